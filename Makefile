@@ -1,0 +1,19 @@
+# `make` builds build/bpftrace-lite. The other jobs live in mk/, a file each.
+
+VERSION := 0.1.0
+BUILD ?= build
+CLANG ?= clang
+PKG_CONFIG ?= pkg-config
+CFLAGS ?= -O2 -g
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+
+include mk/tool.mk
+include $(filter-out mk/tool.mk,$(sort $(wildcard mk/*.mk)))
+
+.PHONY: all clean
+all: $(TOOL)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,38 @@
+# The tool itself, with the header and the BPF programs that it embeds.
+
+TOOL := $(BUILD)/bpftrace-lite
+SOURCES := $(sort $(wildcard tool/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+PROGS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard progs/*.bpf.c))
+SCRIPT_HEADERS := $(wildcard include/*.h include/bpftrace-lite/*.h)
+
+LIBRARIES := libbpf libelf libdw libtraceevent libzstd
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
+
+# Expanded once, at first use: the libraries may be installed after make has read this file.
+TOOL_CPPFLAGS = $(eval TOOL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -Itool -Iinclude \
+	-DVERSION='"$(VERSION)"' -DBUILD_DIR='"$(BUILD)"' $(LIBRARY_INCLUDES))$(TOOL_CPPFLAGS)
+TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
+
+BPF_ARCH ?= $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
+BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Iprogs \
+	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null) -Wall -Werror
+
+$(TOOL): $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
+
+$(BUILD)/tool/%.o: tool/%.c
+	@mkdir -p $(@D)
+	$(CC) $(TOOL_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/progs/%.bpf.o: progs/%.bpf.c $(SCRIPT_HEADERS) $(wildcard progs/*.h)
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@ $<
+
+# The compiler's dependency files do not list what EMBED() brings in.
+EMBEDDERS := $(shell grep -l 'base/embed.h' $(SOURCES) </dev/null)
+EMBEDDED := $(PROGS) $(SCRIPT_HEADERS) $(wildcard tool/*/*.js)
+$(EMBEDDERS:%.c=$(BUILD)/%.o): $(EMBEDDED)
+
+-include $(OBJECTS:.o=.d)
