@@ -36,3 +36,6 @@ EMBEDDED := $(PROGS) $(SCRIPT_HEADERS) $(wildcard tool/*/*.js)
 $(EMBEDDERS:%.c=$(BUILD)/%.o): $(EMBEDDED)
 
 -include $(OBJECTS:.o=.d)
+
+.PHONY: objects
+objects: $(OBJECTS)
