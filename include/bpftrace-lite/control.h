@@ -1,0 +1,84 @@
+/*
+ * The run's target, and the one way out of the kernel. This needs libbpf's helpers but none of the
+ * kernel's types, so that it serves plain libbpf scripts too.
+ */
+#pragma once
+
+#include "abi.h"
+
+struct {
+	__uint(type, 2 /* BPF_MAP_TYPE_ARRAY */);
+	__uint(map_flags, 1 << 10 /* BPF_F_MMAPABLE */);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct btl_control));
+} btl_control SEC(".maps");
+
+struct {
+	__uint(type, 6 /* BPF_MAP_TYPE_PERCPU_ARRAY */);
+	__uint(max_entries, BTL_FAILURE_SLOTS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64));
+} btl_failures SEC(".maps");
+
+/* Nonzero if the script opts out of the target filter. The tool sets it. */
+const volatile __u32 btl_sees_everyone = 0;
+
+static __always_inline volatile struct btl_control *btl_control_block(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&btl_control, &zero);
+}
+
+static __always_inline int btl_has_bit(const volatile __u64 *bits, __u32 size, __u32 bit)
+{
+	return bits[bit / 64 % (size / 64)] >> bit % 64 & 1;
+}
+
+/* Whether the header's calls should act: here, now and for the current task. */
+static __always_inline int btl_wanted(void)
+{
+	volatile struct btl_control *control = btl_control_block();
+	const __u64 ids = bpf_get_current_pid_tgid();
+	const __u32 pid = ids >> 32;
+	__u32 filter;
+
+	if (!control)
+		return 0;
+	if (pid == control->self_pid)
+		return (__u32)ids == control->own_call_tid;
+	filter = control->filter;
+	if (btl_sees_everyone)
+		filter &= BTL_STOPPED;
+	if (filter & BTL_BY_PID && !btl_has_bit(control->pids, BTL_MAX_PIDS, pid))
+		return 0;
+	if (!(filter & ~BTL_BY_PID))
+		return 1;
+	if (filter & BTL_STOPPED)
+		return 0;
+	if (filter & BTL_BY_CPU &&
+	    !btl_has_bit(control->cpus, BTL_MAX_CPUS, bpf_get_smp_processor_id()))
+		return 0;
+	return !(filter & BTL_BY_CGROUP) ||
+	       bpf_get_current_ancestor_cgroup_id(control->cgroup_level) == control->cgroup_id;
+}
+
+/* Sends a payload to the row of `map` that starts at index `first`, and counts a failure. */
+static __always_inline long btl_send(void *ctx, void *map, __u32 first, const void *data,
+				     __u64 size)
+{
+	/* The helper's number, since plain scripts see its name as a macro of ours. */
+	long (*const output)(void *, void *, __u64, const void *, __u64) = (void *)25;
+	const long result = output(ctx, map, first + bpf_get_smp_processor_id(), data, size);
+	__u32 slot;
+	__u64 *count;
+
+	if (__builtin_expect(result >= 0, 1))
+		return result;
+	slot = -result < BTL_FAILURE_SLOTS ? -result : BTL_FAILURE_SLOTS - 1;
+	count = bpf_map_lookup_elem(&btl_failures, &slot);
+	if (count)
+		__sync_fetch_and_add(count, 1);
+	return result;
+}

@@ -1,0 +1,19 @@
+/*
+ * Allocation that ends the process when memory runs out: the kernel detaches everything at exit.
+ * A size that comes from a file must be checked against the file before it gets here.
+ */
+#pragma once
+
+#include "base/types.h"
+
+#define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
+
+NEVER_NULL void *xmalloc(size_t size);
+NEVER_NULL void *xcalloc(size_t count, size_t size);
+NEVER_NULL void *xreallocarray(void *old, size_t count, size_t size);
+NEVER_NULL void *xmemdup(const void *data, size_t size);
+NEVER_NULL char *xstrdup(const char *text);
+NEVER_NULL char *xstrndup(const char *text, size_t limit);
+NEVER_NULL PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
+
+#define NEW(type) ((type *)xcalloc(1, sizeof(type)))

@@ -1,0 +1,73 @@
+/*
+ * A growing byte buffer, with number formatting that is fast enough for the path of one record.
+ * All zeroes is an empty one. Nothing is written to a file but by out_write().
+ */
+#pragma once
+
+#include <string.h>
+
+#include "base/types.h"
+
+struct out {
+	char *data;
+	size_t size, capacity;
+};
+
+void out_grow(struct out *out, size_t extra);
+void out_free(struct out *out);
+
+/* Room for `extra` more bytes. The caller adds what it used to out->size. */
+static inline char *out_reserve(struct out *out, size_t extra)
+{
+	if (unlikely(out->capacity - out->size <= extra))
+		out_grow(out, extra);
+	return out->data + out->size;
+}
+
+static inline void out_bytes(struct out *out, const void *data, size_t size)
+{
+	if (size)
+		memcpy(out_reserve(out, size), data, size);
+	out->size += size;
+}
+
+static inline void out_char(struct out *out, char c)
+{
+	*out_reserve(out, 1) = c;
+	out->size++;
+}
+
+static inline void out_string(struct out *out, const char *text)
+{
+	out_bytes(out, text, strlen(text));
+}
+
+static inline void out_repeat(struct out *out, char c, size_t count)
+{
+	memset(out_reserve(out, count), c, count);
+	out->size += count;
+}
+
+/* Appends the bytes of an lvalue: for wire formats. */
+#define out_object(out, object) out_bytes(out, &(object), sizeof(object))
+
+void out_unsigned(struct out *out, u64 value);
+void out_signed(struct out *out, s64 value);
+void out_hex(struct out *out, u64 value); /* lower case, no prefix */
+
+/* Right-aligned in `width` columns, filled with `fill`. */
+void out_unsigned_in(struct out *out, u64 value, u32 width, char fill);
+void out_hex_in(struct out *out, u64 value, u32 width, char fill);
+
+/* Pads what was appended since out->size was `start` to `width` bytes. */
+void out_align_right(struct out *out, size_t start, size_t width);
+void out_align_left(struct out *out, size_t start, size_t width);
+
+/* Not for the path of one record. */
+PRINTF_LIKE(2) void out_printf(struct out *out, const char *format, ...);
+
+/* The contents with a NUL after them, valid until the next append. */
+const char *out_text(struct out *out);
+
+/* Writes everything to `fd` and empties the buffer. Returns -1 with errno set on failure. */
+int out_write(struct out *out, int fd);

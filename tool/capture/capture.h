@@ -1,0 +1,53 @@
+/* A live run: the source of records. */
+#pragma once
+
+#include "records/catalog.h"
+#include "records/record.h"
+#include "script/script.h"
+
+enum call_graph {
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_DWARF,
+};
+
+struct target_options {
+	char *const *command; /* or NULL */
+	u32_list pids;
+	const char *cgroup;
+	bool everything; /* -a */
+	bool include_self;
+	u32_list cpus;
+};
+
+struct capture_options {
+	struct target_options target;
+	string_list events;
+	u64 frequency, period;
+	enum call_graph call_graph;
+	u32 user_stack_size; /* for CALL_GRAPH_DWARF */
+	u64 ring_size;	     /* 0 to choose one */
+	u64 duration_ns, interval_ns;
+	bool off_cpu; /* record context switches */
+	bool cost;    /* report each program's runs and time */
+
+	/* What the reader of the stream will want. */
+	bool recorded; /* everything, for a later reader */
+	bool command_lines, source_lines, bpf_events;
+};
+
+struct capture;
+
+/* Loads the scripts, opens the events and fills the catalog. Nothing is traced yet. */
+struct capture *capture_create(const struct capture_options *options, const script_list *scripts,
+			       const struct script_options *script_options, struct catalog *catalog,
+			       struct error *err);
+
+/* Attaches the probes and starts tracing, but holds the command back. Describes what it traces. */
+int capture_start(struct capture *capture, struct out *description, struct error *err);
+
+/* Lets the command go, and feeds `sink` until the run ends. Does not finish the sink. */
+int capture_run(struct capture *capture, struct record_sink *sink, struct error *err);
+
+/* Ends the command if it still runs. Returns its exit status if it ended by itself, else 0. */
+int capture_close(struct capture *capture);

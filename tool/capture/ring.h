@@ -1,0 +1,49 @@
+/* The reading side of one perf ring. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+
+struct ring {
+	struct perf_event_mmap_page *page; /* NULL while unmapped */
+	const u8 *data;
+	size_t size;
+	u64 head, tail;
+	u64 *wrapped; /* room for a record that straddles the end */
+};
+
+/* `size` is a power of two, in bytes, and at least a page. err->code is the errno. */
+int ring_map(struct ring *ring, int fd, size_t size, struct error *err);
+void ring_unmap(struct ring *ring);
+
+const struct perf_event_header *ring_unwrap(struct ring *ring, size_t offset, size_t size);
+
+/* A pass over what has arrived: ring_begin(), ring_next() until NULL, then ring_end(). */
+static inline void ring_begin(struct ring *ring)
+{
+	ring->head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+static inline const struct perf_event_header *ring_next(struct ring *ring)
+{
+	const size_t offset = ring->tail & (ring->size - 1);
+	const struct perf_event_header *header = (const void *)(ring->data + offset);
+
+	if (ring->tail >= ring->head)
+		return NULL;
+	if (unlikely(header->size < sizeof(*header))) {
+		/* The size of an oversized payload has wrapped; nothing after it can be found. */
+		ring->tail = ring->head;
+		return NULL;
+	}
+	ring->tail += header->size;
+	if (unlikely(offset + header->size > ring->size))
+		return ring_unwrap(ring, offset, header->size);
+	return header;
+}
+
+static inline void ring_end(struct ring *ring)
+{
+	__atomic_store_n(&ring->page->data_tail, ring->tail, __ATOMIC_RELEASE);
+}

@@ -1,0 +1,16 @@
+/* The stages from ordered records to output, put together as the options ask. */
+#pragma once
+
+#include "cli/options.h"
+
+struct display;
+
+/* Both arguments must outlive the display. With no options, it only keeps the ledger. */
+struct display *display_create(const struct catalog *catalog, const struct display_options *options,
+			       struct error *err);
+struct record_sink *display_sink(struct display *display);
+
+/* The closing summary, on standard error. */
+void display_report(const struct display *display);
+
+void display_free(struct display *display);

@@ -1,0 +1,20 @@
+/* The options that several commands have, each declared once. The comment names its input. */
+#pragma once
+
+#include <argp.h>
+
+#include "views/view.h"
+
+/* All that decides how a stream is shown. */
+struct display_options {
+	struct view_options view;
+	struct timeline_options timeline;
+};
+
+extern const struct argp target_argp;	/* struct capture_options: -p, -a, -C, --duration */
+extern const struct argp sampling_argp; /* struct capture_options: -e, -F, -c, -g, -m */
+extern const struct argp compile_argp;	/* struct compile_options */
+extern const struct argp script_argp;	/* struct script_options; its children are the next two */
+extern const struct argp probe_argp;	/* struct probe_options */
+extern const struct argp output_argp;	/* struct output_options */
+extern const struct argp display_argp;	/* struct display_options: what `run` and `script` share */

@@ -1,0 +1,19 @@
+/* Writing a capture as a perf.data file or pipe. */
+#pragma once
+
+#include "records/catalog.h"
+#include "records/record.h"
+
+struct writer;
+
+struct writer_options {
+	const char *path; /* "-" for standard output, in the pipe format */
+	u32 compression;  /* a zstd level, or 0 */
+};
+
+/* The catalog is complete, and outlives the writer. */
+struct writer *writer_create(const struct catalog *catalog, const struct writer_options *options,
+			     struct error *err);
+struct record_sink *writer_sink(struct writer *writer);
+u64 writer_size(const struct writer *writer); /* bytes written so far */
+void writer_free(struct writer *writer);

@@ -1,0 +1,73 @@
+/* The type of a payload or of an aggregate's key: BTF, turned once into a flat list of fields. */
+#pragma once
+
+#include "base/error.h"
+#include "base/out.h"
+#include "base/vec.h"
+
+struct btf;
+struct print_format;
+
+/* Recordings hold the numbers of both enums. */
+enum field_kind {
+	FIELD_INTEGER, /* 1 to 16 bytes, or a bit-field */
+	FIELD_BOOL,
+	FIELD_ENUM,
+	FIELD_FLOAT,
+	FIELD_POINTER,
+	FIELD_STRING, /* an array of char */
+	FIELD_STRUCT, /* or a union; its members follow it */
+	FIELD_ARRAY,  /* its element follows it */
+};
+
+enum field_display {
+	DISPLAY_PLAIN,
+	DISPLAY_HEX,
+	DISPLAY_DURATION, /* nanoseconds */
+	DISPLAY_BYTES,
+	DISPLAY_ERRNO,
+	DISPLAY_SYMBOL,	 /* a kernel or user address */
+	DISPLAY_ADDRESS, /* IPv4 or IPv6 by its size, in network order */
+	DISPLAY_PORT,	 /* in network order */
+	DISPLAY_STACK,	 /* in an aggregate's key: see records/aggregate.h */
+};
+
+struct enumerator {
+	char *name;
+	u64 value;
+};
+
+struct field {
+	char *name; /* empty for an element, and for the root */
+	enum field_kind kind;
+	enum field_display display;
+	u32 offset;		 /* in bytes, within the enclosing struct or element */
+	u32 size;		 /* in bytes */
+	u8 bit_offset, bit_size; /* bit_size is 0 but for a bit-field */
+	bool is_signed;
+	u32 count;  /* of an array's elements */
+	u32 extent; /* this field and those inside it: the next member is this + extent */
+	VEC(struct enumerator) enumerators;
+};
+
+struct schema {
+	char *name;		  /* slow_read, printf, or a plain libbpf script's map */
+	VEC(struct field) fields; /* the root first; none at all if the type is unknown: hex */
+	char *print_text; /* a printf's format, whose arguments are the root's members; or NULL */
+	struct print_format *print_format; /* the same, compiled */
+
+	/* For a span, indexes in `fields` of members of the root; 0 for none. */
+	u32 duration_field;
+	u32 subject_field;  /* the thread that the span is about, if not the one that sent it */
+	u64 duration_scale; /* nanoseconds in one unit of the duration field */
+};
+
+/* Any sized type may be the root. An anonymous member's fields join those of its parent. */
+struct schema *schema_from_btf(const char *name, const struct btf *btf, u32 type_id,
+			       struct error *err);
+struct schema *schema_unknown(const char *name);
+void schema_free(struct schema *schema);
+
+/* The body of a PRIVATE_SCHEMA record. Decoding trusts nothing. */
+void schema_encode(const struct schema *schema, struct out *out);
+struct schema *schema_decode(const void *data, size_t size, struct error *err);

@@ -1,0 +1,63 @@
+/*
+ * A script on its way into the kernel: opened, loaded, attached, and closed. Each step hands the
+ * object to the parts of this folder in turn.
+ */
+#pragma once
+
+#include "records/schema.h"
+#include "script/compile.h"
+#include "script/outputs.h"
+#include "script/probes.h"
+
+struct bpf_object;
+struct aggregate_maps;
+
+struct script_source {
+	const char *path;     /* a .c or a .o, "-" for standard input; or a built-in's name */
+	const void *built_in; /* a compiled object in memory, or NULL */
+	size_t built_in_size;
+};
+
+/* An option that names a global, program or map applies to whichever script of the run has it. */
+struct script_options {
+	struct compile_options compile;
+	struct output_options outputs;
+	struct probe_options probes;
+	string_list settings;  /* --set NAME=VALUE */
+	string_list map_sizes; /* --map-size [NAME=]ENTRIES */
+	bool verbose;
+};
+
+/* What the run offers its scripts. */
+struct script_host {
+	int control_map;  /* struct btl_control, shared by all */
+	int failures_map; /* failed output calls, by errno */
+	u32 cpu_slots;	  /* the highest possible CPU id, plus one */
+	u32_list pids;	  /* the target's processes as the run starts, if it has any */
+	bool has_target;
+	bool pids_are_command;	  /* the one process has yet to call exec */
+	const char *command_path; /* the file that it will run, or NULL */
+};
+
+struct script {
+	char *name;	  /* for messages: the path as it was typed */
+	struct out image; /* the compiled object */
+	struct bpf_object *object;
+	bool sees_everyone; /* it opts out of the target filter */
+	output_list outputs;
+	struct probes *probes;
+	struct aggregate_maps *aggregates;
+};
+
+typedef VEC(struct script *) script_list;
+
+/* Compiles and opens each, and applies the options. Needs no privileges. */
+int scripts_open(script_list *scripts, const struct script_source *sources, size_t count,
+		 const struct script_options *options, struct error *err);
+
+/* Sizes the maps, picks the programs, and loads them. A refusal is explained. */
+int script_load(struct script *script, const struct script_options *options,
+		const struct script_host *host, struct error *err);
+
+/* Detaches whatever is attached, in parallel, and frees the scripts. */
+void scripts_close(script_list *scripts);

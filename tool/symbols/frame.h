@@ -1,0 +1,25 @@
+/* An address, with all that is known of it. */
+#pragma once
+
+#include "base/types.h"
+
+#define STACK_FRAMES_MAX 1024
+
+enum frame_kind {
+	FRAME_USER,
+	FRAME_KERNEL,
+	FRAME_BPF,
+};
+
+struct frame {
+	u64 address;	    /* as it was in memory */
+	const char *symbol; /* demangled but not escaped, or NULL */
+	u64 offset;	    /* from the start of the symbol */
+	const char *dso;    /* as perf names it, or NULL */
+	enum frame_kind kind;
+};
+
+struct stack {
+	const struct frame *frames; /* the leaf first */
+	u32 depth;
+};

@@ -1,0 +1,32 @@
+/* The account of a whole stream: what was delivered, and what went missing and why. */
+#pragma once
+
+#include "base/out.h"
+#include "base/vec.h"
+#include "records/catalog.h"
+#include "records/loss.h"
+
+struct ledger {
+	u64 events; /* of scripts, prints included, and of kernel tracepoints */
+	u64 samples;
+	u64 late;
+	u64 first_time, last_time;
+	VEC(struct loss) losses; /* one total for each cause, unit, error and subject */
+};
+
+void ledger_add(struct ledger *ledger, const struct loss *loss);
+
+/* The sum of the known counts in one unit. */
+u64 ledger_lost(const struct ledger *ledger, enum loss_unit unit);
+
+/* Whether the record reports a loss, in our words or the kernel's; if so, fills `loss`. */
+bool ledger_read_loss(const struct catalog *catalog, const struct record *record,
+		      struct loss *loss);
+
+/* "12 events of slow_read: the ring was full", not escaped. */
+void loss_describe(struct out *out, const struct loss *loss);
+
+/* The closing summary: one line, and one more for each loss. Not escaped. */
+void ledger_describe(struct out *out, const struct ledger *ledger);
+
+void ledger_free(struct ledger *ledger);
