@@ -18,7 +18,7 @@ PRINTF_LIKE(2) int fail(struct error *err, const char *format, ...);
 PRINTF_LIKE(2) int fail_errno(struct error *err, const char *format, ...);
 PRINTF_LIKE(2) int fail_usage(struct error *err, const char *format, ...);
 
-/* These add to an error that is already set, and return -1 too. */
+/* These add to an error that is already set, and return -1 too. A prefix is joined by ": ". */
 PRINTF_LIKE(2) int error_hint(struct error *err, const char *format, ...);
 PRINTF_LIKE(2) int error_prefix(struct error *err, const char *format, ...);
 

@@ -1,0 +1,59 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static void *checked(void *memory)
+{
+	if (memory)
+		return memory;
+	notice("out of memory");
+	_exit(EXIT_FAILURE);
+}
+
+void *xmalloc(size_t size)
+{
+	return checked(malloc(size ? size : 1));
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+	return checked(count && size ? calloc(count, size) : calloc(1, 1));
+}
+
+void *xreallocarray(void *old, size_t count, size_t size)
+{
+	return checked(count && size ? reallocarray(old, count, size) : realloc(old, 1));
+}
+
+void *xmemdup(const void *data, size_t size)
+{
+	return size ? memcpy(xmalloc(size), data, size) : xmalloc(0);
+}
+
+char *xstrdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *xstrndup(const char *text, size_t limit)
+{
+	return checked(strndup(text, limit));
+}
+
+char *xasprintf(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		text = NULL;
+	va_end(args);
+	return checked(text);
+}
