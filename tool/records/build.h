@@ -5,6 +5,8 @@
 #include "records/catalog.h"
 #include "records/private.h"
 
+#define SIDEBAND_TEXT_MAX 4095 /* as the kernel cuts a path */
+
 /* Pads `fixed` and `text` (NULL for none) to 8 bytes, and adds the trailer of `event`. */
 void build_sideband(struct out *out, const struct event *event, struct perf_event_header header,
 		    struct record_origin origin, const void *fixed, size_t fixed_size,

@@ -51,7 +51,7 @@ int record_parse(const struct catalog *catalog, const struct perf_event_header *
 /* The time alone, for ordering; 0 if it has none or is damaged. */
 u64 record_time(const struct catalog *catalog, const struct perf_event_header *header);
 
-/* Its length in memory, which for a private record may exceed header->size. */
+/* Its length in memory: for a private record the head and the whole body, padded to 8. */
 size_t record_size(const struct perf_event_header *header);
 
 /* A stage of the pipeline. It gets records in their final order, on one thread. */
