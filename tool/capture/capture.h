@@ -28,8 +28,11 @@ struct capture_options {
 	u32 user_stack_size; /* for CALL_GRAPH_DWARF */
 	u64 ring_size;	     /* 0 to choose one */
 	u64 duration_ns, interval_ns;
-	bool off_cpu; /* record context switches */
-	bool cost;    /* report each program's runs and time */
+	bool off_cpu;		/* record context switches */
+	bool cost;		/* report each program's runs and time */
+	bool samplers_only;	/* -e and -F drive the scripts' programs, and no sample is kept */
+	bool command_to_stderr; /* its standard output would damage ours */
+	bool data_to_stdout;	/* so the run ends when its reader does */
 
 	/* What the reader of the stream will want. */
 	bool recorded; /* everything, for a later reader */

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 
+#define PROGRAM_NAME "bpftrace-lite"
 #define EXIT_USAGE 2
 
 /* Each takes its own name as argv[0], and returns the exit status. */
@@ -51,3 +52,6 @@ int report_error(const struct error *err);
 
 /* Prints lines on standard error, escaped. */
 void report_text(const char *text);
+
+/* The same after the tool's name. */
+void report_notice(const char *text);

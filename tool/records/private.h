@@ -24,6 +24,7 @@ enum private_kind {
 	PRIVATE_FILE = 10,	    /* a mapped file's identity */
 	PRIVATE_CMDLINE = 11,	    /* a process's arguments */
 	PRIVATE_SCRIPT_SYMBOL = 12, /* a u64: the next KSYMBOL at this address is of our script */
+	PRIVATE_WAKEUP = 13,	    /* no body: the record's tid became runnable */
 };
 
 struct private_head {

@@ -1,0 +1,152 @@
+#include "timeline/ledger.h"
+
+#include "base/units.h"
+
+/* Beyond this many totals, further subjects share one that has no name. */
+#define LEDGER_SUBJECTS_MAX 1024
+
+static u64 add_counts(u64 a, u64 b)
+{
+	return a > LOSS_UNKNOWN - 1 - b ? LOSS_UNKNOWN - 1 : a + b;
+}
+
+static bool same_total(const struct loss *a, const struct loss *b)
+{
+	return a->cause == b->cause && a->unit == b->unit && a->error == b->error &&
+	       (a->count == LOSS_UNKNOWN) == (b->count == LOSS_UNKNOWN) &&
+	       strcmp(a->subject, b->subject) == 0;
+}
+
+static struct loss *find_total(const struct ledger *ledger, const struct loss *loss)
+{
+	vec_for_each(total, &ledger->losses)
+		if (same_total(total, loss))
+			return total;
+	return NULL;
+}
+
+void ledger_add(struct ledger *ledger, const struct loss *loss)
+{
+	const struct loss nameless = loss_of(loss->cause, loss->unit, loss->count, NULL);
+	struct loss *total = find_total(ledger, loss);
+
+	if (!total && ledger->losses.count >= LEDGER_SUBJECTS_MAX) {
+		loss = &nameless;
+		total = find_total(ledger, loss);
+	}
+	if (!total)
+		vec_push(&ledger->losses, *loss);
+	else if (loss->count != LOSS_UNKNOWN)
+		total->count = add_counts(total->count, loss->count);
+}
+
+u64 ledger_lost(const struct ledger *ledger, enum loss_unit unit)
+{
+	u64 sum = 0;
+
+	vec_for_each(loss, &ledger->losses)
+		if (loss->unit == unit && loss->count != LOSS_UNKNOWN)
+			sum = add_counts(sum, loss->count);
+	return sum;
+}
+
+/* At its exit perf restates each event's share of the LOST records as a LOST_SAMPLES. */
+static bool restates_lost_records(const struct record *record)
+{
+	return record->event->attr.read_format & PERF_FORMAT_LOST && !record->time;
+}
+
+bool ledger_read_loss(const struct catalog *catalog, const struct record *record, struct loss *loss)
+{
+	const struct loss *ours = loss_in(record);
+
+	if (ours)
+		*loss = *ours;
+	if (ours || catalog->ours)
+		return ours;
+	switch (record->header->type) {
+	case PERF_RECORD_LOST:
+		*loss = loss_of(LOSS_RING_FULL, LOST_RECORDS,
+				((const struct lost_body *)record->body)->count, NULL);
+		return true;
+	case PERF_RECORD_LOST_SAMPLES:
+		*loss = loss_of(LOSS_HARDWARE, LOST_SAMPLES,
+				((const struct lost_samples_body *)record->body)->count,
+				record->event->name);
+		return !restates_lost_records(record);
+	case PERF_RECORD_THROTTLE:
+		*loss = loss_of(LOSS_THROTTLED, LOST_TIMES, 1, record->event->name);
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void out_count(struct out *out, u64 count, const char *plural)
+{
+	out_unsigned(out, count);
+	out_char(out, ' ');
+	out_bytes(out, plural, strlen(plural) - (count == 1));
+}
+
+void loss_describe(struct out *out, const struct loss *loss)
+{
+	if (loss->count == LOSS_UNKNOWN)
+		out_printf(out, "an unknown number of %s", loss_unit_name(loss->unit));
+	else if (loss->unit == LOST_NANOSECONDS)
+		out_duration(out, loss->count);
+	else
+		out_count(out, loss->count, loss_unit_name(loss->unit));
+	if (loss->subject[0])
+		out_printf(out, " of %s", loss->subject);
+	out_printf(out, "%s%s", loss->count == LOSS_UNKNOWN ? ", if " : ": ",
+		   loss_cause_text(loss->cause));
+	if (loss->error)
+		out_printf(out, " (%s)", strerrorname_np(loss->error) ?: "unknown error");
+}
+
+/* What the kernel cannot count is no evidence of a loss, so it shares the first line. */
+static void describe_uncounted(struct out *out, const struct ledger *ledger)
+{
+	u32 causes = 0;
+
+	vec_for_each(loss, &ledger->losses) {
+		if (loss->count != LOSS_UNKNOWN || causes >> loss->cause & 1)
+			continue;
+		out_string(out, causes ? ", " : " (not countable here: ");
+		out_string(out, loss_cause_name(loss->cause));
+		causes |= 1U << loss->cause;
+	}
+	if (causes)
+		out_char(out, ')');
+}
+
+void ledger_describe(struct out *out, const struct ledger *ledger)
+{
+	struct out lines = {};
+
+	vec_for_each(loss, &ledger->losses) {
+		if (loss->count == LOSS_UNKNOWN)
+			continue;
+		out_string(&lines, "\n  ");
+		loss_describe(&lines, loss);
+		if (loss->remedy[0])
+			out_printf(&lines, "; %s", loss->remedy);
+	}
+	out_count(out, ledger->events, "events");
+	out_string(out, ", ");
+	out_count(out, ledger->samples, "samples");
+	if (lines.size)
+		out_printf(out, "; lost %llu events, %llu samples",
+			   ledger_lost(ledger, LOST_EVENTS), ledger_lost(ledger, LOST_SAMPLES));
+	else
+		out_string(out, ", 0 lost");
+	describe_uncounted(out, ledger);
+	out_bytes(out, lines.data, lines.size);
+	out_free(&lines);
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	vec_free(&ledger->losses);
+}

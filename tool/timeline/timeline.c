@@ -1,0 +1,201 @@
+#include "timeline/timeline.h"
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "records/private.h"
+
+/* Large enough to make system calls rare, small enough to stay in the CPU's cache. */
+#define FLUSH_SIZE (256 << 10)
+
+struct timeline {
+	struct record_sink sink;
+	const struct catalog *catalog;
+	const struct timeline_filter *filter; /* NULL if it lets everything pass */
+	struct view *view;
+	struct machine *machine;
+	struct ledger ledger;
+	struct payload_context context;
+	const struct record *current;
+	u64 script_symbol; /* the address that the last PRIVATE_SCRIPT_SYMBOL announced */
+	bool script_symbol_due;
+};
+
+static const char *find_symbol(const struct payload_context *context, u64 address, u64 *offset)
+{
+	const struct timeline *timeline = container_of(context, const struct timeline, context);
+	const struct frame *frame =
+		machine_frame(timeline->machine, timeline->current->pid, 0, address);
+
+	*offset = frame->offset;
+	return frame->symbol;
+}
+
+static bool list_admits(const u32_list *list, u32 value)
+{
+	vec_for_each(item, list)
+		if (*item == value)
+			return true;
+	return !list->count;
+}
+
+static bool filter_admits(const struct timeline_filter *filter, const struct moment *moment)
+{
+	const struct record *record = moment->record;
+
+	if (record->time < filter->from_time ||
+	    (filter->until_time && record->time > filter->until_time) ||
+	    !list_admits(&filter->pids, record->pid) || !list_admits(&filter->tids, record->tid) ||
+	    !list_admits(&filter->cpus, record->cpu))
+		return false;
+	vec_for_each(comm, &filter->comms)
+		if (moment->comm && strcmp(*comm, moment->comm) == 0)
+			return true;
+	return !filter->comms.count;
+}
+
+static void note_time(struct ledger *ledger, const struct record *record)
+{
+	if (!record->time || record->private_kind)
+		return;
+	if (unlikely(!ledger->first_time))
+		ledger->first_time = record->time;
+	if (unlikely(record->time < ledger->last_time))
+		ledger->late++;
+	else
+		ledger->last_time = record->time;
+}
+
+static void take_sample(struct timeline *timeline, struct moment *moment)
+{
+	const struct record *record = moment->record;
+
+	if (record->event->kind == EVENT_SWITCH_OUT)
+		return;
+	moment->comm = machine_comm(timeline->machine, record->pid, record->tid);
+	if (timeline->filter && !filter_admits(timeline->filter, moment))
+		return;
+	if (record->event->kind == EVENT_SAMPLED)
+		timeline->ledger.samples++;
+	else
+		timeline->ledger.events++;
+	if (timeline->view->sample)
+		timeline->view->sample(timeline->view, moment);
+}
+
+static void take_loss(struct timeline *timeline, const struct moment *moment,
+		      const struct loss *loss)
+{
+	ledger_add(&timeline->ledger, loss);
+	/* These are no gap in the timeline, so only the summary has them. */
+	if (loss->count == LOSS_UNKNOWN || loss->unit == LOST_DETAILS)
+		return;
+	if (timeline->view->loss)
+		timeline->view->loss(timeline->view, moment, loss);
+}
+
+static bool is_script_symbol(struct timeline *timeline, const struct record *record)
+{
+	const struct ksymbol_body *symbol = record->body;
+
+	if (record->private_kind == PRIVATE_SCRIPT_SYMBOL && record->body_size >= sizeof(u64)) {
+		timeline->script_symbol = load_u64(record->body);
+		timeline->script_symbol_due = true;
+	}
+	if (record->header->type != PERF_RECORD_KSYMBOL || !timeline->script_symbol_due ||
+	    symbol->address != timeline->script_symbol)
+		return false;
+	timeline->script_symbol_due = false;
+	return true;
+}
+
+static void take_other(struct timeline *timeline, struct moment *moment)
+{
+	const struct record *record = moment->record;
+	struct view *view = timeline->view;
+	struct loss loss;
+
+	machine_apply(timeline->machine, record);
+	moment->of_script = is_script_symbol(timeline, record);
+	if (record->tid != NO_TASK)
+		moment->comm = machine_comm(timeline->machine, record->pid, record->tid);
+	if (ledger_read_loss(timeline->catalog, record, &loss))
+		take_loss(timeline, moment, &loss);
+	if (record->private_kind == PRIVATE_AGGREGATE && view->aggregate)
+		view->aggregate(view, moment);
+	if (record->header->type < RECORD_USER_TYPES && view->sideband &&
+	    (!timeline->filter || filter_admits(timeline->filter, moment)))
+		view->sideband(view, moment);
+}
+
+static int put(struct record_sink *sink, const struct record *record, struct error *err)
+{
+	struct timeline *timeline = container_of(sink, struct timeline, sink);
+	struct view *view = timeline->view;
+	struct moment moment = {
+		.record = record,
+		.context = &timeline->context,
+		.machine = timeline->machine,
+	};
+
+	timeline->current = record;
+	note_time(&timeline->ledger, record);
+	if (likely(record->header->type == PERF_RECORD_SAMPLE))
+		take_sample(timeline, &moment);
+	else
+		take_other(timeline, &moment);
+	return view->buffer && view->buffer->size >= FLUSH_SIZE ? view->flush(view, err) : 0;
+}
+
+static int flush(struct record_sink *sink, u64 now, struct error *err)
+{
+	struct view *view = container_of(sink, struct timeline, sink)->view;
+
+	(void)now;
+	return view->flush(view, err);
+}
+
+static int finish(struct record_sink *sink, struct error *err)
+{
+	struct timeline *timeline = container_of(sink, struct timeline, sink);
+	const struct loss late = loss_of(LOSS_LATE, LOST_RECORDS, timeline->ledger.late, NULL);
+
+	if (late.count)
+		ledger_add(&timeline->ledger, &late);
+	return timeline->view->finish(timeline->view, &timeline->ledger, err);
+}
+
+struct timeline *timeline_create(const struct catalog *catalog,
+				 const struct timeline_options *options, struct view *view)
+{
+	const struct timeline_filter *filter = &options->filter;
+	struct timeline *timeline = NEW(struct timeline);
+
+	timeline->sink = (struct record_sink){ .put = put, .flush = flush, .finish = finish };
+	timeline->catalog = catalog;
+	timeline->view = view;
+	timeline->machine = machine_create(catalog, &options->machine);
+	timeline->context.symbol = find_symbol;
+	if (filter->comms.count || filter->pids.count || filter->tids.count || filter->cpus.count ||
+	    filter->from_time || filter->until_time)
+		timeline->filter = filter;
+	return timeline;
+}
+
+struct record_sink *timeline_sink(struct timeline *timeline)
+{
+	return &timeline->sink;
+}
+
+const struct ledger *timeline_ledger(const struct timeline *timeline)
+{
+	return &timeline->ledger;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	machine_free(timeline->machine);
+	ledger_free(&timeline->ledger);
+	free(timeline);
+}
