@@ -5,6 +5,10 @@ BUILD ?= build
 CLANG ?= clang
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
+CCACHE := $(shell command -v ccache)
+
+# For a make inside this one: on every CPU, unless the user gave -j.
+SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:

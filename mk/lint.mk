@@ -1,0 +1,45 @@
+# `make lint`, or `make lint F="FILES"`.
+
+TREE = $(shell find tool include progs examples demo tests .ci packaging mk -type f \
+	-not -path '*/__pycache__/*' 2>/dev/null | sort)
+LINTED = $(eval LINTED := $(or $(F),$(TREE)))$(LINTED)
+LINTED_C = $(filter %.c %.h %.cpp,$(LINTED))
+LINTED_SHELL = $(shell grep -lIE -m1 '^\#(!/.*(ba| |/)sh$$| shellcheck shell=)' $(LINTED))
+LINTED_PYTHON = $(shell grep -lI -m1 '^\#!/usr/bin/python3' $(LINTED))
+
+# Scripts that must not compile, or that other tools' users wrote, are kept as they are.
+NOT_TIDIED := tests/live/data/% tests/unit/data/% tests/data/%
+SCRIPT_PATTERNS := examples/%.c demo/%.bpf.c tests/live/scripts/%.c tests/bench/%.bpf.c
+
+CLANG_TIDY ?= clang-tidy
+CLANG_FORMAT ?= clang-format
+tidy_flags = $(if $(filter progs/%,$1),$(BPF_FLAGS), \
+	$(if $(filter $(SCRIPT_PATTERNS),$1),$(SCRIPT_TIDY_FLAGS), \
+	$(if $(filter %.cpp,$1),-std=gnu++17,$(TOOL_CPPFLAGS) -Itests/unit)))
+SCRIPT_TIDY_FLAGS = $(filter-out -Wall -Werror,$(BPF_FLAGS)) -I$(BUILD)/lint \
+	-fms-extensions -Wno-microsoft-anon-tag
+
+.PHONY: lint lint-files lint-format lint-shell lint-python lint-layers
+lint:
+	@$(MAKE) $(SUBMAKE) -k lint-files
+
+lint-files: lint-format lint-shell lint-python lint-layers \
+	$(if $(filter lint-files,$(MAKECMDGOALS)), \
+		$(addprefix tidy/,$(filter-out %.h $(NOT_TIDIED),$(LINTED_C))))
+
+lint-format:
+	@$(if $(LINTED_C),$(CLANG_FORMAT) --dry-run -Werror $(filter-out $(NOT_TIDIED),$(LINTED_C)) \
+		</dev/null)
+
+lint-shell:
+	@$(if $(LINTED_SHELL),shellcheck $(LINTED_SHELL))
+
+lint-python:
+	@$(if $(LINTED_PYTHON),mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy \
+		--no-error-summary $(LINTED_PYTHON))
+
+lint-layers:
+	@tests/check-layers
+
+tidy/%:
+	@log=$$($(CLANG_TIDY) --quiet $* -- $(call tidy_flags,$*) 2>&1) || { echo "$$log"; false; }
