@@ -6,13 +6,16 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PROGS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard progs/*.bpf.c))
 SCRIPT_HEADERS := $(wildcard include/*.h include/bpftrace-lite/*.h)
 
-LIBRARIES := libbpf libelf libdw libtraceevent libzstd
+CAPSTONE = $(shell $(PKG_CONFIG) --exists capstone && echo capstone)
+LIBRARIES = libbpf libelf libdw libtraceevent libzstd $(CAPSTONE)
+CAPSTONE_FLAGS = $(if $(CAPSTONE),-DHAVE_LIBCAPSTONE)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
 
 # Expanded once, at first use: the libraries may be installed after make has read this file.
 TOOL_CPPFLAGS = $(eval TOOL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -Itool -Iinclude \
-	-DVERSION='"$(VERSION)"' -DBUILD_DIR='"$(BUILD)"' $(LIBRARY_INCLUDES))$(TOOL_CPPFLAGS)
+	-DVERSION='"$(VERSION)"' -DBUILD_DIR='"$(BUILD)"' $(CAPSTONE_FLAGS) \
+	$(LIBRARY_INCLUDES))$(TOOL_CPPFLAGS)
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
 
 BPF_ARCH ?= $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
@@ -22,9 +25,12 @@ BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -I
 $(TOOL): $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
 
+COMPILE = $(CCACHE) $(CC) $(TOOL_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. \
+	-MMD -MP -c -o $@ $<
+
 $(BUILD)/tool/%.o: tool/%.c
 	@mkdir -p $(@D)
-	$(CC) $(TOOL_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(COMPILE) $(CFLAGS)
 
 $(BUILD)/progs/%.bpf.o: progs/%.bpf.c $(SCRIPT_HEADERS) $(wildcard progs/*.h)
 	@mkdir -p $(@D)

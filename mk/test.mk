@@ -1,0 +1,46 @@
+# The test targets, and what the live tests trace and load. tests/run builds what a run needs.
+
+RUN_TESTS = MAKE='$(MAKE_COMMAND) $(SUBMAKE)' BUILD=$(BUILD) tests/run
+
+.PHONY: test test-unit test-live test-guest
+test:
+	@+$(RUN_TESTS) all
+
+test-unit test-live:
+	@+$(RUN_TESTS) $(@:test-%=%) --select '$(T)'
+
+test-guest:
+	@+$(RUN_TESTS) guest --select '$(T)' $(KERNEL:%=--kernel %)
+
+# A workload's line "/* build: FLAGS */" adds to these. lib*.c becomes a shared library.
+WORKLOAD_FLAGS = -O2 -g -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
+	-fno-optimize-sibling-calls -pthread -D_GNU_SOURCE -Wall -Wextra -Werror \
+	-o $@ $< $(LDFLAGS) $(shell sed -n 's|^/\* build: \(.*\) \*/$$|\1|p' $<)
+WORKLOAD_HEADERS := $(wildcard tests/live/workloads/*.h)
+
+$(BUILD)/tests/workloads/%: tests/live/workloads/%.c $(WORKLOAD_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS)
+
+$(BUILD)/tests/workloads/%: tests/live/workloads/%.cpp $(WORKLOAD_HEADERS)
+	@mkdir -p $(@D)
+	$(CXX) $(WORKLOAD_FLAGS)
+
+$(BUILD)/tests/workloads/%.so: tests/live/workloads/%.c $(WORKLOAD_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) -shared -fPIC $(WORKLOAD_FLAGS)
+
+# Scripts are compiled on the host, since clang is slow in a guest.
+SCRIPT_COMPILER ?= $(TOOL)
+define compile_script
+@mkdir -p $(@D)
+$(SCRIPT_COMPILER) build $(SCRIPT_FLAGS) $< -o $@
+endef
+
+$(BUILD)/tests/scripts/%.o: tests/live/scripts/%.c $(SCRIPT_HEADERS) \
+		$(wildcard tests/live/scripts/*.h) | $(SCRIPT_COMPILER)
+	$(compile_script)
+
+$(BUILD)/tests/examples/%.o: examples/%.c $(SCRIPT_HEADERS) $(wildcard examples/*.h) \
+		| $(SCRIPT_COMPILER)
+	$(compile_script)
