@@ -3,7 +3,11 @@
 
 #include "cli/options.h"
 
+struct capture_options;
 struct display;
+
+/* Asks the capture for the records that the display will need. */
+void display_wants(const struct display_options *options, struct capture_options *capture);
 
 /* Both arguments must outlive the display. With no options, it only keeps the ledger. */
 struct display *display_create(const struct catalog *catalog, const struct display_options *options,

@@ -9,6 +9,7 @@
 struct display_options {
 	struct view_options view;
 	struct timeline_options timeline;
+	bool span_event_optional; /* the command has one span event, so --during needs no name */
 };
 
 extern const struct argp target_argp;	/* struct capture_options: -p, -a, -C, --duration */
@@ -18,3 +19,4 @@ extern const struct argp script_argp;	/* struct script_options; its children are
 extern const struct argp probe_argp;	/* struct probe_options */
 extern const struct argp output_argp;	/* struct output_options */
 extern const struct argp display_argp;	/* struct display_options: what `run` and `script` share */
+extern const struct argp replay_argp;	/* struct display_options: filters, -F and -G */

@@ -65,6 +65,14 @@ static void note_time(struct ledger *ledger, const struct record *record)
 		ledger->last_time = record->time;
 }
 
+static void count_sample(struct ledger *ledger, const struct record *sample)
+{
+	if (sample->event->kind == EVENT_SAMPLED)
+		ledger->samples++;
+	else if (sample->event->kind != EVENT_SWITCH_OUT)
+		ledger->events++;
+}
+
 static void take_sample(struct timeline *timeline, struct moment *moment)
 {
 	const struct record *record = moment->record;
@@ -74,10 +82,7 @@ static void take_sample(struct timeline *timeline, struct moment *moment)
 	moment->comm = machine_comm(timeline->machine, record->pid, record->tid);
 	if (timeline->filter && !filter_admits(timeline->filter, moment))
 		return;
-	if (record->event->kind == EVENT_SAMPLED)
-		timeline->ledger.samples++;
-	else
-		timeline->ledger.events++;
+	count_sample(&timeline->ledger, record);
 	if (timeline->view->sample)
 		timeline->view->sample(timeline->view, moment);
 }
@@ -146,12 +151,26 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 	return view->buffer && view->buffer->size >= FLUSH_SIZE ? view->flush(view, err) : 0;
 }
 
+static int put_in_ledger(struct record_sink *sink, const struct record *record, struct error *err)
+{
+	struct timeline *timeline = container_of(sink, struct timeline, sink);
+	struct loss loss;
+
+	(void)err;
+	note_time(&timeline->ledger, record);
+	if (likely(record->header->type == PERF_RECORD_SAMPLE))
+		count_sample(&timeline->ledger, record);
+	else if (ledger_read_loss(timeline->catalog, record, &loss))
+		ledger_add(&timeline->ledger, &loss);
+	return 0;
+}
+
 static int flush(struct record_sink *sink, u64 now, struct error *err)
 {
 	struct view *view = container_of(sink, struct timeline, sink)->view;
 
 	(void)now;
-	return view->flush(view, err);
+	return view ? view->flush(view, err) : 0;
 }
 
 static int finish(struct record_sink *sink, struct error *err)
@@ -161,17 +180,22 @@ static int finish(struct record_sink *sink, struct error *err)
 
 	if (late.count)
 		ledger_add(&timeline->ledger, &late);
-	return timeline->view->finish(timeline->view, &timeline->ledger, err);
+	return timeline->view ? timeline->view->finish(timeline->view, &timeline->ledger, err) : 0;
 }
 
 struct timeline *timeline_create(const struct catalog *catalog,
 				 const struct timeline_options *options, struct view *view)
 {
-	const struct timeline_filter *filter = &options->filter;
+	const struct timeline_filter *filter;
 	struct timeline *timeline = NEW(struct timeline);
 
 	timeline->sink = (struct record_sink){ .put = put, .flush = flush, .finish = finish };
 	timeline->catalog = catalog;
+	if (!view) {
+		timeline->sink.put = put_in_ledger;
+		return timeline;
+	}
+	filter = &options->filter;
 	timeline->view = view;
 	timeline->machine = machine_create(catalog, &options->machine);
 	timeline->context.symbol = find_symbol;
@@ -195,7 +219,8 @@ void timeline_free(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
-	machine_free(timeline->machine);
+	if (timeline->machine)
+		machine_free(timeline->machine);
 	ledger_free(&timeline->ledger);
 	free(timeline);
 }

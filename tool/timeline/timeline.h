@@ -52,14 +52,31 @@ struct timeline_filter {
 	u64 from_time, until_time; /* inclusive; until_time 0 for no end */
 };
 
+enum span_scope {
+	SCOPE_THREAD,
+	SCOPE_CPU,
+	SCOPE_ALL,
+};
+
+/* The join of samples with a script's spans. */
+struct span_options {
+	bool during;
+	const char *event; /* NULL for the only event that is a span */
+	enum span_scope scope;
+	u64 window_ns; /* 0 for the default */
+	bool off_cpu;
+	u32 slowest; /* how many spans to report */
+};
+
 struct timeline_options {
+	struct span_options spans;
 	struct machine_options machine;
 	struct timeline_filter filter;
 };
 
 struct timeline;
 
-/* All three arguments must outlive the timeline. */
+/* All three arguments must outlive the timeline. With no view, it only keeps the ledger. */
 struct timeline *timeline_create(const struct catalog *catalog,
 				 const struct timeline_options *options, struct view *view);
 struct record_sink *timeline_sink(struct timeline *timeline);

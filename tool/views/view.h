@@ -2,14 +2,30 @@
 #pragma once
 
 #include "timeline/timeline.h"
+#include "views/columns.h"
+
+/* The side-band records that can be asked for. */
+enum shown_records {
+	SHOW_BPF = 1 << 0,
+	SHOW_TASKS = 1 << 1,
+	SHOW_MAPPINGS = 1 << 2,
+	SHOW_LOST = 1 << 3,
+	SHOW_SWITCHES = 1 << 4,
+};
 
 struct view_options {
 	const char *format; /* NULL for text */
 	const char *path;   /* NULL or "-" for standard output */
 	u32 top;	    /* the keys shown of each aggregate; 0 for all */
-	bool during;	    /* samples are only those inside spans */
-	bool off_cpu;	    /* and their weights are times */
+	struct column_choices columns;
+	u32 shown; /* of enum shown_records */
+	bool hide_bpf_events;
+	bool hide_call_graph;
+	bool nanoseconds;
 };
+
+/* Fails, as wrong usage, unless `name` is a format. */
+int view_check_format(const char *name, struct error *err);
 
 /* Opens the output. Both arguments must outlive the view. */
 struct view *view_create(const struct catalog *catalog, const struct view_options *options,

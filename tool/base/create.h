@@ -1,0 +1,12 @@
+/*
+ * Opening a path for output. Root may be writing into a folder that others can write too, so a
+ * symbolic link anywhere in the path is followed only if it is ours, root's, or the sudo user's.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Creates the file if it is missing, and does not empty it. `flags` holds the access mode. */
+int open_for_output(const char *path, int flags, mode_t mode, struct error *err);

@@ -1,0 +1,62 @@
+#include "cli/display.h"
+
+#include "base/alloc.h"
+#include "capture/capture.h"
+#include "cli/command.h"
+
+struct display {
+	struct view *view; /* NULL if there is only a ledger to keep */
+	struct timeline *timeline;
+};
+
+void display_wants(const struct display_options *options, struct capture_options *capture)
+{
+	const struct span_options *spans = &options->timeline.spans;
+
+	capture->command_lines |= columns_include(&options->view.columns, COLUMN_CMDLINE);
+	capture->source_lines |= columns_include(&options->view.columns, COLUMN_SRCLINE);
+	capture->bpf_events |= !!(options->view.shown & SHOW_BPF);
+	capture->off_cpu |= spans->off_cpu || (spans->slowest && spans->scope == SCOPE_THREAD) ||
+			    (options->view.shown & SHOW_SWITCHES);
+}
+
+struct display *display_create(const struct catalog *catalog, const struct display_options *options,
+			       struct error *err)
+{
+	struct display *display = NEW(struct display);
+
+	if (options) {
+		display->view = view_create(catalog, &options->view, err);
+		if (!display->view) {
+			display_free(display);
+			return NULL;
+		}
+	}
+	display->timeline =
+		timeline_create(catalog, options ? &options->timeline : NULL, display->view);
+	return display;
+}
+
+struct record_sink *display_sink(struct display *display)
+{
+	return timeline_sink(display->timeline);
+}
+
+void display_report(const struct display *display)
+{
+	struct out text = {};
+
+	ledger_describe(&text, timeline_ledger(display->timeline));
+	report_text(out_text(&text));
+	out_free(&text);
+}
+
+void display_free(struct display *display)
+{
+	if (!display)
+		return;
+	timeline_free(display->timeline);
+	if (display->view)
+		display->view->free(display->view);
+	free(display);
+}

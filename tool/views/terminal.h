@@ -1,0 +1,18 @@
+/* Text for a terminal: its width and its colours. */
+#pragma once
+
+#include "base/out.h"
+
+#define COLOUR_EVENT "\033[36m"
+#define COLOUR_LOSS "\033[31m"
+#define COLOUR_FAINT "\033[2m"
+#define COLOUR_STRONG "\033[1m"
+#define COLOUR_END "\033[m"
+
+/* In columns, or 0 if the terminal does not tell. */
+u32 terminal_width(int fd);
+
+bool terminal_allows_colour(void);
+
+/* Breaks each line that is wider than `width`, at a space if it can, and indents the rest. */
+void terminal_fit(struct out *text, u32 width);

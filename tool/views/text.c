@@ -1,0 +1,422 @@
+/* The text format: that of perf script, with the columns of perf 6.12. */
+#include <time.h>
+
+#include "base/escape.h"
+#include "views/aggregate.h"
+#include "views/prefixes.h"
+#include "views/terminal.h"
+#include "views/text_records.h"
+
+#define COMM_WIDTH 16
+#define ID_WIDTH 7
+#define SECONDS_WIDTH 5
+#define PERIOD_WIDTH 10
+#define ADDRESS_WIDTH 16
+
+/* How the lines of one event look. */
+struct layout {
+	u32 columns;
+	bool flush_left; /* the name is not padded, to stand out from the call chain below it */
+	struct out name;
+};
+
+struct text {
+	struct output output;
+	VEC(struct layout) layouts; /* by event.index */
+	struct layout own_layout;   /* for the tool's own records */
+	struct prefixes prefixes;
+	struct out scratch;
+	time_t date_second;
+	char date[64];
+};
+
+static struct text *text_of(struct view *view)
+{
+	return container_of(view, struct text, output.view);
+}
+
+static void put_name(struct out *out, const char *name)
+{
+	escape_text(out, name, strlen(name));
+}
+
+static void put_colour(struct text *text, struct out *out, const char *colour)
+{
+	if (text->output.coloured)
+		out_string(out, colour);
+}
+
+static void put_event_name(struct text *text, struct out *out, const char *name)
+{
+	size_t width = strlen(name);
+
+	vec_for_each(event, &text->output.catalog->events)
+		width = MAX(width, strlen((*event)->name));
+	out_repeat(out, ' ', width - strlen(name));
+	put_colour(text, out, COLOUR_EVENT);
+	put_name(out, name);
+	out_char(out, ':');
+	put_colour(text, out, COLOUR_END);
+	out_char(out, ' ');
+}
+
+static struct layout make_layout(struct text *text, const struct event *event)
+{
+	const struct output *output = &text->output;
+	struct layout layout = {
+		.columns = columns_of(&output->options->columns, output->catalog, event,
+				      !output->options->hide_call_graph),
+	};
+
+	if (event && event->kind != EVENT_SIDEBAND) {
+		layout.flush_left =
+			(layout.columns & COLUMN_IP) && output_shows_stacks(output, event);
+		put_event_name(text, &layout.name, event->name);
+	} else if (output->catalog->ours) {
+		/* An indented line among call chains would be taken for a frame. */
+		vec_for_each(other, &output->catalog->events)
+			layout.flush_left |= output_shows_stacks(output, *other) &&
+					     (*other)->kind <= EVENT_BPF_OUTPUT;
+	} else if (event) {
+		layout.flush_left =
+			(layout.columns & COLUMN_IP) && output_shows_stacks(output, event);
+	}
+	return layout;
+}
+
+static inline const struct layout *layout_of(struct text *text, const struct event *event)
+{
+	while (unlikely(event->index >= text->layouts.count))
+		vec_push(
+			&text->layouts,
+			make_layout(text, text->output.catalog->events.items[text->layouts.count]));
+	return &text->layouts.items[event->index];
+}
+
+static void put_id(struct out *out, u32 id, void (*align)(struct out *, size_t, size_t))
+{
+	const size_t start = out->size;
+
+	out_signed(out, (s32)id);
+	align(out, start, ID_WIDTH);
+}
+
+static void put_task(struct out *out, const struct layout *layout, const struct moment *moment)
+{
+	const struct record *record = moment->record;
+	const size_t start = out->size;
+	char spare[COMM_SIZE];
+
+	if (layout->columns & COLUMN_COMM) {
+		put_name(out, comm_or_tid(moment->comm, record->tid, spare));
+		out_align_right(out, start, layout->flush_left ? 0 : COMM_WIDTH);
+		out_char(out, ' ');
+	}
+	if (layout->columns & (COLUMN_PID | COLUMN_TID)) {
+		put_id(out, layout->columns & COLUMN_PID ? record->pid : record->tid,
+		       out_align_right);
+		if ((layout->columns & COLUMN_PID) && (layout->columns & COLUMN_TID)) {
+			out_char(out, '/');
+			put_id(out, record->tid, out_align_left);
+		}
+		out_char(out, ' ');
+	}
+	if (layout->columns & COLUMN_CPU) {
+		out_char(out, '[');
+		if (record->cpu == NO_CPU)
+			out_string(out, "-01");
+		else
+			out_unsigned_in(out, record->cpu, 3, '0');
+		out_string(out, "] ");
+	}
+}
+
+static inline void put_fraction(struct text *text, u64 time)
+{
+	const u32 ns = time % NS_PER_SECOND;
+
+	if (text->output.options->nanoseconds)
+		out_unsigned_in(&text->output.buffer, ns, 9, '0');
+	else
+		out_unsigned_in(&text->output.buffer, ns / NS_PER_US, 6, '0');
+}
+
+static void put_time_of_day(struct text *text, u64 time)
+{
+	const struct catalog *catalog = text->output.catalog;
+	const u64 wall_ns = catalog->reference_wall_ns + time - catalog->reference_ns;
+	const time_t second = (time_t)(wall_ns / NS_PER_SECOND);
+	struct tm parts;
+
+	if ((second != text->date_second || !text->date[0]) && localtime_r(&second, &parts) &&
+	    strftime(text->date, sizeof(text->date), "%F %H:%M:%S.", &parts))
+		text->date_second = second;
+	out_string(&text->output.buffer, text->date);
+	put_fraction(text, wall_ns);
+	out_char(&text->output.buffer, ' ');
+}
+
+/* The start of a line, as far as the decimal point of its time. */
+static void put_prefix(struct text *text, const struct layout *layout, const struct moment *moment)
+{
+	struct out *out = &text->output.buffer;
+
+	put_task(out, layout, moment);
+	if (layout->columns & COLUMN_TOD)
+		put_time_of_day(text, moment->record->time);
+	if (layout->columns & COLUMN_TIME) {
+		out_unsigned_in(out, moment->record->time / NS_PER_SECOND, SECONDS_WIDTH, ' ');
+		out_char(out, '.');
+	}
+}
+
+static inline void finish_time(struct text *text, const struct layout *layout, u64 time)
+{
+	if (layout->columns & COLUMN_TIME) {
+		put_fraction(text, time);
+		out_string(&text->output.buffer, ": ");
+	}
+}
+
+static void put_cmdline(struct out *out, const struct moment *moment)
+{
+	const char *line = machine_cmdline(moment->machine, moment->record->pid);
+
+	if (!line) {
+		out_string(out, "[unknown] ");
+		return;
+	}
+	out_char(out, '"');
+	put_name(out, line);
+	out_string(out, "\" ");
+}
+
+static inline void put_sample_head(struct text *text, const struct layout *layout,
+				   const struct moment *moment)
+{
+	struct out *out = &text->output.buffer;
+	const size_t start = out->size;
+
+	if (!prefixes_recall(&text->prefixes, out, moment)) {
+		put_prefix(text, layout, moment);
+		if (!(layout->columns & COLUMN_TOD))
+			prefixes_keep(&text->prefixes, out, start, moment);
+	}
+	finish_time(text, layout, moment->record->time);
+	if (layout->columns & COLUMN_CMDLINE)
+		put_cmdline(out, moment);
+	if (layout->columns & COLUMN_PERIOD) {
+		out_unsigned_in(out, moment->record->period, PERIOD_WIDTH, ' ');
+		out_char(out, ' ');
+	}
+}
+
+static void put_symbol(struct text *text, u32 columns, const struct frame *frame)
+{
+	struct out *out = &text->output.buffer;
+
+	if ((columns & COLUMN_SYM) && frame->symbol) {
+		out_char(out, ' ');
+		put_name(out, frame->symbol);
+		if (columns & COLUMN_SYMOFF) {
+			out_string(out, "+0x");
+			out_hex(out, frame->offset);
+		}
+	} else if (columns & COLUMN_SYM) {
+		out_string(out, " [unknown]");
+	}
+	if (columns & COLUMN_DSO) {
+		put_colour(text, out, COLOUR_FAINT);
+		out_string(out, " (");
+		put_name(out, frame->dso ? frame->dso : "[unknown]");
+		out_char(out, ')');
+		put_colour(text, out, COLOUR_END);
+	}
+}
+
+static void put_frame(struct text *text, u32 columns, const struct moment *moment,
+		      const struct frame *frame)
+{
+	struct out *out = &text->output.buffer;
+	const char *line;
+
+	out_hex_in(out, frame->address, ADDRESS_WIDTH, ' ');
+	put_symbol(text, columns, frame);
+	line = columns & COLUMN_SRCLINE ? machine_srcline(moment->machine, frame) : NULL;
+	if (line) {
+		out_string(out, "\n  ");
+		put_name(out, line);
+	}
+}
+
+static void put_frames(struct text *text, u32 columns, const struct moment *moment)
+{
+	struct out *out = &text->output.buffer;
+	struct stack stack;
+
+	if (!output_shows_stacks(&text->output, moment->record->event)) {
+		out_char(out, ' ');
+		put_frame(text, columns, moment, machine_leaf(moment->machine, moment->record));
+		return;
+	}
+	stack = machine_stack(moment->machine, moment->record);
+	out_char(out, '\n');
+	for (u32 i = 0; i < stack.depth; i++) {
+		out_char(out, '\t');
+		put_frame(text, columns, moment, &stack.frames[i]);
+		out_char(out, '\n');
+	}
+}
+
+static bool is_page_fault(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+static void put_data_address(struct text *text, u32 columns, const struct moment *moment)
+{
+	const struct record *record = moment->record;
+
+	out_hex_in(&text->output.buffer, record->addr, ADDRESS_WIDTH, ' ');
+	if (is_page_fault(&record->event->attr))
+		put_symbol(text, columns,
+			   machine_frame(moment->machine, record->pid, 0, record->addr));
+}
+
+static void text_sample(struct view *view, const struct moment *moment)
+{
+	struct text *text = text_of(view);
+	struct out *out = &text->output.buffer;
+	const struct record *record = moment->record;
+	const struct event *event = record->event;
+	const struct layout *layout = layout_of(text, event);
+	const u32 columns = layout->columns;
+
+	if (!columns)
+		return;
+	put_sample_head(text, layout, moment);
+	if (columns & COLUMN_EVENT)
+		out_bytes(out, layout->name.data, layout->name.size);
+	if ((columns & COLUMN_TRACE) && (event->schema || (event->format && record->body_size)))
+		payload_text(out, record, moment->context);
+	if (columns & COLUMN_ADDR)
+		put_data_address(text, columns, moment);
+	if (columns & COLUMN_IP)
+		put_frames(text, columns, moment);
+	if ((columns & COLUMN_BPF_OUTPUT) && event->kind == EVENT_BPF_OUTPUT && !event->schema)
+		text_bpf_output(out, record->body, record->body_size);
+	out_char(out, '\n');
+}
+
+static void put_head(struct text *text, const struct moment *moment)
+{
+	const struct event *event = moment->record->event;
+	const struct layout *layout = &text->own_layout;
+
+	if (event && !text->output.catalog->ours)
+		layout = layout_of(text, event);
+	else if (!layout->columns)
+		text->own_layout = make_layout(text, NULL);
+	put_prefix(text, layout, moment);
+	finish_time(text, layout, moment->record->time);
+}
+
+/* perf names the task that the record is about, which need not be the one that sent it. */
+static const char *sideband_comm(const struct moment *moment, char spare[static COMM_SIZE])
+{
+	const struct task_body *task = moment->record->body;
+	const struct comm_body *ids = moment->record->body;
+
+	switch (moment->record->header->type) {
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return comm_or_tid(machine_comm(moment->machine, task->pid, task->tid), task->tid,
+				   spare);
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return comm_or_tid(machine_comm(moment->machine, ids->pid, ids->tid), ids->tid,
+				   spare);
+	default:
+		return moment->comm;
+	}
+}
+
+static void text_other_record(struct view *view, const struct moment *moment)
+{
+	struct text *text = text_of(view);
+	struct out *out = &text->output.buffer;
+	struct moment named = *moment;
+	char spare[COMM_SIZE];
+
+	if (!output_shows_sideband(&text->output, moment))
+		return;
+	named.comm = sideband_comm(moment, spare);
+	put_colour(text, out, COLOUR_FAINT);
+	put_head(text, &named);
+	text_sideband(out, moment->record);
+	put_colour(text, out, COLOUR_END);
+	out_char(out, '\n');
+}
+
+static void text_loss(struct view *view, const struct moment *moment, const struct loss *loss)
+{
+	struct text *text = text_of(view);
+	struct out *out = &text->output.buffer;
+
+	if (!text->output.catalog->ours || output_has_only_aggregates(&text->output))
+		return;
+	text->scratch.size = 0;
+	loss_describe(&text->scratch, loss);
+	put_colour(text, out, COLOUR_LOSS);
+	put_head(text, moment);
+	out_string(out, "PERF_RECORD_LOST lost ");
+	escape_text(out, text->scratch.data, text->scratch.size);
+	put_colour(text, out, COLOUR_END);
+	out_char(out, '\n');
+}
+
+static void text_aggregate(struct view *view, const struct moment *moment)
+{
+	struct output *output = output_of(view);
+
+	aggregate_text(&output->buffer, output->catalog, moment, output->options->top);
+}
+
+static int text_finish(struct view *view, const struct ledger *ledger, struct error *err)
+{
+	(void)ledger;
+	return output_flush(view, err);
+}
+
+static int text_start(struct output *output, struct error *err)
+{
+	return columns_check(&output->options->columns, output->catalog, err);
+}
+
+static void text_release(struct output *output)
+{
+	struct text *text = text_of(&output->view);
+
+	vec_for_each(layout, &text->layouts)
+		out_free(&layout->name);
+	vec_free(&text->layouts);
+	out_free(&text->scratch);
+}
+
+const struct format text_format = {
+	.name = "text",
+	.size = sizeof(struct text),
+	.view = {
+		.sample = text_sample,
+		.sideband = text_other_record,
+		.loss = text_loss,
+		.aggregate = text_aggregate,
+		.finish = text_finish,
+	},
+	.for_reading = true,
+	.start = text_start,
+	.release = text_release,
+};

@@ -1,0 +1,157 @@
+#include "views/view.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/create.h"
+#include "base/file.h"
+#include "base/guard.h"
+#include "views/output.h"
+#include "views/terminal.h"
+
+static const struct format *const formats[] = { &text_format, &json_format };
+
+static const struct format *find_format(const char *name, struct error *err)
+{
+	struct out names = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (!name || !strcmp(name, formats[i]->name))
+			return formats[i];
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		out_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
+	fail_usage(err, "there is no format '%s'", name);
+	error_hint(err, "the formats are %s", out_text(&names));
+	out_free(&names);
+	return NULL;
+}
+
+int view_check_format(const char *name, struct error *err)
+{
+	return find_format(name, err) ? 0 : -1;
+}
+
+static bool is_recording(const char *path)
+{
+	AUTO_CLOSE int fd = open_regular(AT_FDCWD, path);
+	char magic[8];
+
+	return fd >= 0 && read(fd, magic, sizeof(magic)) == sizeof(magic) &&
+	       !memcmp(magic, "PERFILE2", sizeof(magic));
+}
+
+static bool is_standard_output(const char *path)
+{
+	return !path || !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
+}
+
+static int open_output(struct output *output, struct error *err)
+{
+	const char *path = output->options->path;
+	struct stat status;
+
+	if (is_standard_output(path)) {
+		output->fd = STDOUT_FILENO;
+		return 0;
+	}
+	output->fd = open_for_output(path, O_WRONLY, 0666, err);
+	if (output->fd < 0)
+		return -1;
+	output->holds_old_contents = !fstat(output->fd, &status) && S_ISREG(status.st_mode);
+	if (!output->holds_old_contents || !is_recording(path))
+		return 0;
+	fail(err, "%s is a recording, and the output would overwrite it", path);
+	return error_hint(err, "give -o another name, or remove the file first");
+}
+
+int output_flush(struct view *view, struct error *err)
+{
+	struct output *output = output_of(view);
+	const char *path = output->options->path;
+
+	if (output->fitted && output->buffer.size)
+		terminal_fit(&output->buffer, terminal_width(output->fd));
+	/* Emptied no sooner than this, so that a run which fails to start destroys nothing. */
+	if ((output->holds_old_contents && ftruncate(output->fd, 0)) ||
+	    out_write(&output->buffer, output->fd))
+		return fail_errno(err, "cannot write %s",
+				  is_standard_output(path) ? "the output" : path);
+	output->holds_old_contents = false;
+	return 0;
+}
+
+static void output_free(struct view *view)
+{
+	struct output *output = output_of(view);
+
+	if (output->format->release)
+		output->format->release(output);
+	if (!is_standard_output(output->options->path))
+		guard_close(&output->fd);
+	out_free(&output->buffer);
+	free(output);
+}
+
+struct view *view_create(const struct catalog *catalog, const struct view_options *options,
+			 struct error *err)
+{
+	const struct format *format = find_format(options->format, err);
+	struct output *output;
+
+	if (!format)
+		return NULL;
+	output = xcalloc(1, format->size);
+	*output = (struct output){ format->view, catalog, options, format, .fd = -1 };
+	output->view.flush = output_flush;
+	output->view.free = output_free;
+	output->view.buffer = &output->buffer;
+	if ((format->start && format->start(output, err)) || open_output(output, err)) {
+		output_free(&output->view);
+		return NULL;
+	}
+	output->fitted = format->for_reading && isatty(output->fd);
+	output->coloured = output->fitted && terminal_allows_colour();
+	return &output->view;
+}
+
+bool output_has_only_aggregates(const struct output *output)
+{
+	vec_for_each(event, &output->catalog->events)
+		if ((*event)->kind <= EVENT_BPF_OUTPUT)
+			return false;
+	return output->catalog->has_aggregates;
+}
+
+bool output_shows_sideband(const struct output *output, const struct moment *moment)
+{
+	static const u8 groups[] = {
+		[PERF_RECORD_MMAP] = SHOW_MAPPINGS,   [PERF_RECORD_MMAP2] = SHOW_MAPPINGS,
+		[PERF_RECORD_COMM] = SHOW_TASKS,      [PERF_RECORD_FORK] = SHOW_TASKS,
+		[PERF_RECORD_EXIT] = SHOW_TASKS,      [PERF_RECORD_LOST] = SHOW_LOST,
+		[PERF_RECORD_SWITCH] = SHOW_SWITCHES, [PERF_RECORD_SWITCH_CPU_WIDE] = SHOW_SWITCHES,
+		[PERF_RECORD_KSYMBOL] = SHOW_BPF,     [PERF_RECORD_BPF_EVENT] = SHOW_BPF,
+	};
+	const u32 type = moment->record->header->type;
+
+	if (type < ARRAY_SIZE(groups) && (groups[type] & output->options->shown))
+		return true;
+	return moment->of_script && !output->options->hide_bpf_events &&
+	       !output_has_only_aggregates(output);
+}
+
+const char *comm_or_tid(const char *comm, u32 tid, char spare[static COMM_SIZE])
+{
+	char *at = spare + COMM_SIZE;
+
+	if (comm)
+		return comm;
+	if (tid == NO_TASK)
+		return ":-1";
+	*--at = '\0';
+	do
+		*--at = (char)('0' + tid % 10);
+	while (tid /= 10);
+	*--at = ':';
+	return at;
+}
