@@ -13,7 +13,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
 
 # Expanded once, at first use: the libraries may be installed after make has read this file.
-TOOL_CPPFLAGS = $(eval TOOL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -Itool -Iinclude \
+TOOL_CPPFLAGS = $(eval TOOL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -Itool -Iinclude -iquote $(BUILD) \
 	-DVERSION='"$(VERSION)"' -DBUILD_DIR='"$(BUILD)"' $(CAPSTONE_FLAGS) \
 	$(LIBRARY_INCLUDES))$(TOOL_CPPFLAGS)
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread

@@ -10,6 +10,7 @@ struct compile_options {
 	string_list defines;	  /* -D */
 	const char *btf_path;	  /* the kernel's types; NULL for the running kernel's */
 	const char *arch;	  /* NULL for this machine's */
+	bool verbose;		  /* show all of clang's messages */
 };
 
 /* Appends the object for `path` to `image`. A file that already is one is just read. */

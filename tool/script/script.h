@@ -43,6 +43,7 @@ struct script {
 	char *name;	  /* for messages: the path as it was typed */
 	struct out image; /* the compiled object */
 	struct bpf_object *object;
+	bool uses_header;   /* written with bpftrace-lite.h, rather than plain libbpf */
 	bool sees_everyone; /* it opts out of the target filter */
 	output_list outputs;
 	struct probes *probes;
@@ -61,3 +62,6 @@ int script_load(struct script *script, const struct script_options *options,
 
 /* Detaches whatever is attached, in parallel, and frees the scripts. */
 void scripts_close(script_list *scripts);
+
+/* Loads an object that is no script, such as one of the tool's own. A refusal is explained. */
+int object_load(struct bpf_object *object, const char *name, struct error *err);

@@ -1,0 +1,52 @@
+/* The options that adjust a script before it is loaded. */
+#include "cli/command.h"
+#include "cli/options.h"
+#include "script/script.h"
+
+enum {
+	OPTION_SET = LONG_OPTION,
+	OPTION_MAP_SIZE
+};
+
+static const struct argp_option options[] = {
+	{ NULL, 0, NULL, 0, "Scripts:", GROUP_SCRIPT },
+	{ "set", OPTION_SET, "NAME=VALUE", 0, "Set a PARAM or a const volatile global", 0 },
+	{ "map-size", OPTION_MAP_SIZE, "[NAME=]ENTRIES", 0,
+	  "Size a map, or all maps that the tool sizes", 0 },
+	{ "verbose", 'v', NULL, 0, "Show all that clang, libbpf and the verifier say", 0 },
+	{},
+};
+
+static const struct argp_child children[] = {
+	{ .argp = &compile_argp },
+	{ .argp = &probe_argp },
+	{ .argp = &output_argp },
+	{},
+};
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+	struct script_options *script = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &script->compile;
+		state->child_inputs[1] = &script->probes;
+		state->child_inputs[2] = &script->outputs;
+		return 0;
+	case OPTION_SET:
+		vec_push(&script->settings, argument);
+		return 0;
+	case OPTION_MAP_SIZE:
+		vec_push(&script->map_sizes, argument);
+		return 0;
+	case 'v':
+		script->verbose = true;
+		script->compile.verbose = true;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp script_argp = { .options = options, .parser = parse, .children = children };

@@ -1,0 +1,204 @@
+#include "script/clang.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/guard.h"
+#include "script/headers.h"
+
+#define OLDEST_CLANG 12
+#define NEWEST_CLANG 40
+#define MAX_OUTPUT (256 << 20)
+
+static bool is_program(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK);
+}
+
+static char *find_on_path(const char *name)
+{
+	const char *folders = getenv("PATH") ?: "/usr/local/bin:/usr/bin:/bin";
+
+	if (strchr(name, '/'))
+		return is_program(name) ? xstrdup(name) : NULL;
+	while (*folders) {
+		const int length = (int)strcspn(folders, ":");
+		AUTO_FREE char *path = xasprintf("%.*s/%s", length, folders, name);
+
+		/* An empty entry means the current folder, which root should not run from. */
+		if (length && is_program(path))
+			return TAKE(path);
+		folders += length + (folders[length] == ':');
+	}
+	return NULL;
+}
+
+char *clang_find(struct error *err)
+{
+	const char *chosen = getenv("CLANG");
+	char *path;
+
+	if (chosen && *chosen) {
+		path = find_on_path(chosen);
+		if (!path) {
+			fail(err, "CLANG is set to %s, but there is no such program", chosen);
+			error_hint(err, "set it to the path of clang, or unset it");
+		}
+		return path;
+	}
+	path = find_on_path("clang");
+	for (int version = NEWEST_CLANG; !path && version >= OLDEST_CLANG; version--) {
+		AUTO_FREE char *name = xasprintf("clang-%d", version);
+
+		path = find_on_path(name);
+	}
+	if (!path) {
+		fail(err, "compiling a script needs clang, which is not on PATH");
+		error_hint(
+			err,
+			"install it (apt install clang, dnf install clang), or set CLANG to its "
+			"path;\n"
+			"or run `bpftrace-lite build SCRIPT -o FILE.o` elsewhere, and FILE.o here");
+	}
+	return path;
+}
+
+void clang_add_argument(struct clang *clang, const char *format, ...)
+{
+	char *argument;
+	va_list values;
+
+	va_start(values, format);
+	if (vasprintf(&argument, format, values) < 0)
+		abort();
+	va_end(values);
+	vec_push(&clang->arguments, argument);
+}
+
+static int memory_file(const void *data, size_t size)
+{
+	AUTO_CLOSE int fd = memfd_create("clang", MFD_CLOEXEC);
+
+	if (fd < 0 || write_all(fd, data, size) || lseek(fd, 0, SEEK_SET))
+		return -1;
+	return take_fd(&fd);
+}
+
+int clang_add_file(struct clang *clang, const char *name, const void *text, size_t size,
+		   struct error *err)
+{
+	const int fd = memory_file(text, size);
+
+	if (fd < 0)
+		return fail_errno(err, "cannot hand %s to clang", name);
+	vec_for_each(file, &clang->files) {
+		if (!strcmp(file->name, name)) {
+			close(file->fd);
+			file->fd = fd;
+			return 0;
+		}
+	}
+	vec_push(&clang->files, (struct clang_file){ xstrdup(name), fd });
+	return 0;
+}
+
+/* The description of a virtual file system, which names the descriptors that clang inherits. */
+static int overlay_file(const struct clang *clang)
+{
+	AUTO(out_free) struct out text = {};
+
+	out_string(&text, "{'version': 0, 'use-external-names': false, 'roots': [\n");
+	vec_for_each(file, &clang->files)
+		out_printf(&text,
+			   "{'type': 'file', 'name': '" HEADER_ROOT "%s', "
+			   "'external-contents': '/proc/self/fd/%d'},\n",
+			   file->name, file->fd);
+	out_string(&text, "]}\n");
+	return memory_file(text.data, text.size);
+}
+
+/* Returns an errno. Duplicating a descriptor onto itself makes it survive the exec. */
+static int spawn(const struct clang *clang, const char *stage, int overlay, const int streams[3],
+		 pid_t *pid)
+{
+	AUTO_FREE char *overlay_path = xasprintf("/proc/self/fd/%d", overlay);
+	const char *const first[] = { clang->path, stage, "-ivfsoverlay", overlay_path, "-o", "-" };
+	posix_spawn_file_actions_t actions;
+	string_list words = {};
+	int code;
+
+	for (size_t i = 0; i < ARRAY_SIZE(first); i++)
+		vec_push(&words, first[i]);
+	vec_for_each(argument, &clang->arguments)
+		vec_push(&words, *argument);
+	vec_push(&words, NULL);
+
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, overlay, overlay);
+	vec_for_each(file, &clang->files)
+		posix_spawn_file_actions_adddup2(&actions, file->fd, file->fd);
+	for (int i = 0; i < 3; i++)
+		posix_spawn_file_actions_adddup2(&actions, streams[i], i);
+	code = posix_spawn(pid, clang->path, &actions, NULL, (char *const *)words.items, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	vec_free(&words);
+	return code;
+}
+
+static int read_back(int fd, struct out *out)
+{
+	return lseek(fd, 0, SEEK_SET) ? -1 : read_fd(fd, MAX_OUTPUT, out);
+}
+
+int clang_run(const struct clang *clang, const char *stage, const struct out *input,
+	      struct out *output, struct out *messages, struct error *err)
+{
+	AUTO_CLOSE int overlay = overlay_file(clang);
+	AUTO_CLOSE int input_fd = memory_file(input->data, input->size);
+	AUTO_CLOSE int output_fd = memory_file(NULL, 0);
+	AUTO_CLOSE int messages_fd = memory_file(NULL, 0);
+	int status;
+	pid_t pid;
+
+	if (overlay < 0 || input_fd < 0 || output_fd < 0 || messages_fd < 0)
+		return fail_errno(err, "cannot prepare to run clang");
+	if (access("/proc/self/fd", X_OK)) {
+		fail(err, "compiling a script needs /proc");
+		return error_hint(err, "mount it: mount -t proc proc /proc");
+	}
+	errno = spawn(clang, stage, overlay, (int[]){ input_fd, output_fd, messages_fd }, &pid);
+	if (errno)
+		return fail_errno(err, "cannot run %s", clang->path);
+	while (waitpid(pid, &status, 0) < 0)
+		if (errno != EINTR)
+			return fail_errno(err, "cannot wait for %s", clang->path);
+	if (WIFSIGNALED(status))
+		return fail(err, "%s was ended by a signal: %s", clang->path,
+			    strsignal(WTERMSIG(status)));
+	if (read_back(output_fd, output) || read_back(messages_fd, messages))
+		return fail_errno(err, "cannot read the output of clang");
+	return WEXITSTATUS(status) != 0;
+}
+
+void clang_free(struct clang *clang)
+{
+	vec_for_each(argument, &clang->arguments)
+		free(*argument);
+	vec_for_each(file, &clang->files) {
+		free(file->name);
+		close(file->fd);
+	}
+	vec_free(&clang->arguments);
+	vec_free(&clang->files);
+	free(clang->path);
+}

@@ -1,0 +1,196 @@
+#include "script/kernel_types.h"
+
+#include <bpf/btf.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+
+/* How much of a type the script can see. */
+enum reach {
+	UNREACHED,
+	REACHED,	/* not through its pointers */
+	REACHED_BEYOND, /* and what it points at */
+};
+
+struct selection {
+	struct btf *btf;
+	const struct mentions *mentions;
+	u8 *reach; /* by type id */
+	u32_list pending;
+};
+
+static struct btf *read_btf(const char *path, struct error *err)
+{
+	struct btf *btf = path ? btf__parse(path, NULL) : btf__load_vmlinux_btf();
+
+	if (btf)
+		return btf;
+	if (path && access(path, R_OK)) {
+		fail_errno(err, "cannot read %s", path);
+	} else if (path) {
+		fail(err, "%s holds no BTF that libbpf can read", path);
+		error_hint(err,
+			   "give a copy of " KERNEL_BTF_PATH ", or a vmlinux with a .BTF section");
+	} else if (access(KERNEL_BTF_PATH, R_OK)) {
+		fail_errno(err, "cannot read the kernel's types (BTF) from " KERNEL_BTF_PATH);
+		error_hint(err, "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y (in a container, "
+				"mount /sys), or give its types with --btf FILE");
+	} else {
+		fail(err, "this libbpf cannot read the kernel's types in " KERNEL_BTF_PATH);
+		error_hint(err, "the kernel is too new for it: upgrade libbpf");
+	}
+	return NULL;
+}
+
+const struct btf *kernel_btf(struct error *err)
+{
+	static struct btf *btf;
+
+	if (!btf)
+		btf = read_btf(NULL, err);
+	return btf;
+}
+
+static u32 mentions_at(const struct selection *selection, u32 name_offset)
+{
+	const char *name = name_offset ? btf__name_by_offset(selection->btf, name_offset) : NULL;
+
+	return name ? mentions_of(selection->mentions, name) : 0;
+}
+
+static bool has_tag(const struct btf_type *type)
+{
+	return btf_is_composite(type) || btf_is_any_enum(type);
+}
+
+static bool is_named_by_script(const struct selection *selection, const struct btf_type *type)
+{
+	if (btf_is_typedef(type))
+		return mentions_at(selection, type->name_off) & MENTION_NAME;
+	if (!has_tag(type))
+		return false;
+	if ((mentions_at(selection, type->name_off) & (MENTION_TAG | MENTION_DEFINITION)) ==
+	    MENTION_TAG)
+		return true;
+	for (u32 i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++) {
+		const u32 name = btf_is_enum(type) ? btf_enum(type)[i].name_off :
+						     btf_enum64(type)[i].name_off;
+
+		if (mentions_at(selection, name) & MENTION_NAME)
+			return true;
+	}
+	return false;
+}
+
+static void reach(struct selection *selection, u32 id, enum reach how)
+{
+	if (id && id < btf__type_cnt(selection->btf) && selection->reach[id] < how) {
+		selection->reach[id] = how;
+		vec_push(&selection->pending, id);
+	}
+}
+
+/* An expression gets past a pointer in a struct only by naming the member. */
+static void reach_parts(struct selection *selection, u32 id)
+{
+	const struct btf_type *type = btf__type_by_id(selection->btf, id);
+	const enum reach how = selection->reach[id];
+
+	if (btf_is_composite(type)) {
+		const struct btf_member *member = btf_members(type);
+
+		for (u32 i = 0; i < btf_vlen(type); i++, member++)
+			reach(selection, member->type,
+			      mentions_at(selection, member->name_off) & MENTION_MEMBER ?
+				      REACHED_BEYOND :
+				      REACHED);
+	} else if (btf_is_array(type)) {
+		reach(selection, btf_array(type)->type, how);
+	} else if (btf_is_mod(type) || btf_is_typedef(type) ||
+		   (btf_is_ptr(type) && how == REACHED_BEYOND)) {
+		reach(selection, type->type, how);
+	}
+}
+
+static void select_types(struct selection *selection)
+{
+	const u32 count = btf__type_cnt(selection->btf);
+
+	for (u32 id = 1; id < count; id++)
+		if (is_named_by_script(selection, btf__type_by_id(selection->btf, id)))
+			reach(selection, id, REACHED_BEYOND);
+	while (selection->pending.count)
+		reach_parts(selection, selection->pending.items[--selection->pending.count]);
+}
+
+/* A script's own `struct event` wins over the kernel's. CO-RE ignores what follows "___". */
+static void rename_clashes(const struct selection *selection)
+{
+	for (u32 id = 1; id < btf__type_cnt(selection->btf); id++) {
+		const struct btf_type *type = btf__type_by_id(selection->btf, id);
+		AUTO_FREE char *name = NULL;
+		int offset;
+
+		if (!selection->reach[id] || !has_tag(type) ||
+		    !(mentions_at(selection, type->name_off) & MENTION_DEFINITION))
+			continue;
+		name = xasprintf("%s___kernel%u",
+				 btf__name_by_offset(selection->btf, type->name_off), id);
+		offset = btf__add_str(selection->btf, name);
+		if (offset > 0)
+			((struct btf_type *)btf__type_by_id(selection->btf, id))->name_off = offset;
+	}
+}
+
+static void print_to_stream(void *stream, const char *format, va_list values)
+{
+	vfprintf(stream, format, values);
+}
+
+static int dump_types(const struct selection *selection, struct out *header)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&text, &size);
+	struct btf_dump *dump =
+		stream ? btf_dump__new(selection->btf, print_to_stream, stream, NULL) : NULL;
+	int result = dump ? 0 : -1;
+
+	for (u32 id = 1; !result && id < btf__type_cnt(selection->btf); id++)
+		if (selection->reach[id])
+			result = btf_dump__dump_type(dump, id);
+	btf_dump__free(dump);
+	if (stream && fclose(stream))
+		result = -1;
+	out_bytes(header, text, size);
+	return result;
+}
+
+int kernel_types_write(const char *btf_path, const struct mentions *mentions, struct out *header,
+		       struct error *err)
+{
+	struct selection selection = { .btf = read_btf(btf_path, err), .mentions = mentions };
+	int result;
+
+	if (!selection.btf)
+		return -1;
+	selection.reach = xcalloc(btf__type_cnt(selection.btf), 1);
+	select_types(&selection);
+	rename_clashes(&selection);
+
+	out_string(header, KERNEL_TYPES_GUARD
+		   "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
+		   "#pragma clang attribute push(__attribute__((preserve_access_index)), "
+		   "apply_to = record)\n#endif\n");
+	result = dump_types(&selection, header);
+	out_string(header,
+		   "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n");
+	if (result)
+		result = fail_errno(err, "cannot turn the types of %s into C",
+				    btf_path ?: KERNEL_BTF_PATH);
+	vec_free(&selection.pending);
+	free(selection.reach);
+	btf__free(selection.btf);
+	return result;
+}

@@ -1,0 +1,24 @@
+/*
+ * The kernel's types, as the vmlinux.h of one script. It defines only what the script can reach by
+ * the names that it mentions: some hundreds of types out of a hundred thousand, which clang gets
+ * through faster than it loads a precompiled header of them all.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "base/out.h"
+#include "script/mentions.h"
+
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
+/* All that the preprocessor needs to see of vmlinux.h. */
+#define KERNEL_TYPES_GUARD "#pragma once\n#define __VMLINUX_H__\n"
+
+struct btf;
+
+/* The running kernel's, read once and kept. */
+const struct btf *kernel_btf(struct error *err);
+
+/* `btf_path` is raw BTF or an ELF vmlinux; NULL for the running kernel. */
+int kernel_types_write(const char *btf_path, const struct mentions *mentions, struct out *header,
+		       struct error *err);

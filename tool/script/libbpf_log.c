@@ -1,0 +1,61 @@
+#include "script/libbpf_log.h"
+
+#include <bpf/libbpf.h>
+#include <stdio.h>
+
+#include "base/error.h"
+#include "base/guard.h"
+#include "base/out.h"
+
+#define PREFIX "libbpf: "
+
+static bool printing;
+static __thread struct out warnings;
+static __thread size_t last_start;
+
+static int keep(enum libbpf_print_level level, const char *format, va_list values)
+{
+	const int saved = errno;
+	AUTO_FREE char *text = NULL;
+	int size;
+
+	if (level == LIBBPF_DEBUG)
+		return 0;
+	size = vasprintf(&text, format, values);
+	if (size < 0) {
+		text = NULL;
+		return 0;
+	}
+	while (size && text[size - 1] == '\n')
+		text[--size] = '\0';
+	if (printing)
+		notice("%s", text);
+	if (warnings.size)
+		out_char(&warnings, '\n');
+	last_start = warnings.size;
+	out_string(&warnings, text + (strncmp(text, PREFIX, strlen(PREFIX)) ? 0 : strlen(PREFIX)));
+	errno = saved;
+	return 0;
+}
+
+void libbpf_log_start(bool verbose)
+{
+	printing |= verbose;
+	libbpf_set_print(keep);
+}
+
+void libbpf_log_clear(void)
+{
+	out_free(&warnings);
+	last_start = 0;
+}
+
+const char *libbpf_log_text(void)
+{
+	return warnings.size ? out_text(&warnings) : "";
+}
+
+const char *libbpf_log_last(void)
+{
+	return libbpf_log_text() + last_start;
+}

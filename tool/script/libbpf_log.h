@@ -1,0 +1,15 @@
+/* libbpf's messages. They are kept, to explain a failure with, and printed only under -v. */
+#pragma once
+
+#include "base/types.h"
+
+/* May be called again. Once verbose, it stays so. */
+void libbpf_log_start(bool verbose);
+
+void libbpf_log_clear(void);
+
+/* The calling thread's warnings since then, valid until it next calls libbpf. */
+const char *libbpf_log_text(void);
+
+/* The last of them, without "libbpf: " and its line end; empty if there is none. */
+const char *libbpf_log_last(void);

@@ -1,0 +1,18 @@
+/* What this process may do, and the way out when the kernel says no. */
+#pragma once
+
+#include <linux/capability.h>
+
+#include "base/error.h"
+
+/* In effect, and in the initial user namespace: no other counts for tracing. */
+bool has_capability(int capability);
+
+/* Whether the capabilities suffice to load tracing programs. */
+bool may_trace(void);
+
+/* "integrity" or "confidentiality"; NULL if the kernel is not locked down, or does not tell. */
+const char *lockdown_mode(void);
+
+/* Adds the likely cause of an EPERM or EACCES, and the way out, as a hint. Returns -1. */
+int explain_denial(struct error *err);

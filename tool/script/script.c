@@ -1,0 +1,103 @@
+#include "script/script.h"
+
+#include <bpf/libbpf.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "script/aggregate_maps.h"
+#include "script/libbpf_log.h"
+#include "script/privileges.h"
+#include "script/settings.h"
+#include "script/source.h"
+
+/* The kernel puts the start of this name on the maps of global variables. */
+static char *object_name(const char *path)
+{
+	const char *name = basename(path);
+	const size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz"
+					   "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+
+	return length ? xstrndup(name, length) : xstrdup("script");
+}
+
+static int open_script(struct script *script, const struct script_source *source,
+		       const struct script_options *options, struct error *err)
+{
+	AUTO_FREE char *name = object_name(source->path);
+	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = name);
+
+	script->name = xstrdup(source_name(source->path));
+	if (source->built_in)
+		out_bytes(&script->image, source->built_in, source->built_in_size);
+	else if (compile_script(source->path, &options->compile, &script->image, err))
+		return -1;
+
+	/* Only a kernel without types of its own is taken to be the one that --btf describes. */
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		open_options.btf_custom_path = options->compile.btf_path;
+	libbpf_log_clear();
+	script->object =
+		bpf_object__open_mem(script->image.data, script->image.size, &open_options);
+	if (!script->object)
+		return fail(err, "cannot open %s: %s", script->name, libbpf_log_text());
+	return outputs_find(script, &options->outputs, err);
+}
+
+int scripts_open(script_list *scripts, const struct script_source *sources, size_t count,
+		 const struct script_options *options, struct error *err)
+{
+	libbpf_log_start(options->verbose);
+	for (size_t i = 0; i < count; i++) {
+		vec_push(scripts, NEW(struct script));
+		if (open_script(*vec_last(scripts), &sources[i], options, err))
+			return -1;
+	}
+	return settings_apply(scripts, &options->settings, err);
+}
+
+static int share_map(const struct script *script, const char *name, int fd, struct error *err)
+{
+	struct bpf_map *map = bpf_object__find_map_by_name(script->object, name);
+
+	if (map && bpf_map__reuse_fd(map, fd))
+		return fail_errno(err, "cannot share the map %s with %s", name, script->name);
+	return 0;
+}
+
+int object_load(struct bpf_object *object, const char *name, struct error *err)
+{
+	libbpf_log_start(false);
+	libbpf_log_clear();
+	if (!bpf_object__load(object))
+		return 0;
+	fail(err, "cannot load %s:\n%s", name, libbpf_log_text());
+	return may_trace() ? -1 : explain_denial(err);
+}
+
+int script_load(struct script *script, const struct script_options *options,
+		const struct script_host *host, struct error *err)
+{
+	if (share_map(script, "btl_control", host->control_map, err) ||
+	    share_map(script, "btl_failures", host->failures_map, err) ||
+	    outputs_prepare(script, host, err) ||
+	    probes_prepare(script, &options->probes, host, err) ||
+	    aggregate_maps_prepare(script, options, host, err))
+		return -1;
+	return object_load(script->object, script->name, err);
+}
+
+void scripts_close(script_list *scripts)
+{
+	probes_close(scripts->items, scripts->count);
+	vec_for_each(item, scripts) {
+		struct script *script = *item;
+
+		aggregate_maps_free(script);
+		outputs_free(script);
+		bpf_object__close(script->object);
+		out_free(&script->image);
+		free(script->name);
+		free(script);
+	}
+	vec_free(scripts);
+}
