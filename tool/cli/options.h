@@ -17,6 +17,7 @@ extern const struct argp sampling_argp; /* struct capture_options: -e, -F, -c, -
 extern const struct argp compile_argp;	/* struct compile_options */
 extern const struct argp script_argp;	/* struct script_options; its children are the next two */
 extern const struct argp probe_argp;	/* struct probe_options */
+extern const struct argp function_probe_argp; /* the same: the part that `latency` has too */
 extern const struct argp output_argp;	/* struct output_options */
 extern const struct argp display_argp;	/* struct display_options: what `run` and `script` share */
 extern const struct argp replay_argp;	/* struct display_options: filters, -F and -G */

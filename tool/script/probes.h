@@ -10,9 +10,19 @@ struct order;
 struct script;
 struct script_host;
 
+/* What reaches a kernel function, where a script leaves the choice. */
+enum probe_mechanism {
+	MECHANISM_ANY,
+	MECHANISM_KPROBE,
+	MECHANISM_FENTRY,
+};
+
 struct probe_options {
 	string_list only, skip; /* programs, by name or pattern */
 	string_list targets;	/* --attach PROGRAM=TARGET */
+	enum probe_mechanism mechanism;
+	bool unsafe;	      /* attach even what is known to break its target */
+	bool confine_uprobes; /* to the target's one process, without its children */
 };
 
 /* A program that runs on each sample. The capture opens its events and attaches it. */
@@ -30,6 +40,10 @@ struct script_counter {
 
 typedef VEC(struct script_sampler) sampler_list;
 typedef VEC(struct script_counter) counter_list;
+
+/* Refuses an option that names no program of any of these scripts. */
+int probes_check_options(struct script *const *scripts, size_t count,
+			 const struct probe_options *options, struct error *err);
 
 /* Before loading: reads the section names, chooses programs, and sets script->probes. */
 int probes_prepare(struct script *script, const struct probe_options *options,

@@ -1,0 +1,147 @@
+#include "script/kernel_names.h"
+
+#include <bpf/btf.h>
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/guard.h"
+#include "base/tracefs.h"
+
+#define MAX_KALLSYMS (1 << 28)
+
+static struct btf *vmlinux;
+static site_list text_symbols, traceable, typed, raw_tracepoints, tracepoints;
+
+struct btf *kernel_types(void)
+{
+	if (!vmlinux)
+		vmlinux = btf__load_vmlinux_btf();
+	return vmlinux;
+}
+
+/* Padding, stubs and the cold halves of functions: nothing calls them. */
+static bool is_function(const char *name)
+{
+	static const char *const prefixes[] = { "__pfx_", "__cfi_", "__ftrace_invalid_address__",
+						"bpf_prog_", "$" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+			return false;
+	return *name && !strstr(name, ".cold");
+}
+
+/* Lines of `[ADDRESS [TYPE]] NAME [MODULE]`, with `columns` words before the name. */
+static void parse_functions(struct out *text, u32 columns, site_list *functions)
+{
+	char *rest = (char *)out_text(text);
+
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		const u64 address = columns ? strtoull(strsep(&line, " "), NULL, 16) : 0;
+		const char *type = columns == 2 ? strsep(&line, " ") : "t";
+		const char *name = strsep(&line, " \t");
+
+		if (name && strchr("tTwW", *type) && is_function(name))
+			sites_add(functions, name, address);
+	}
+}
+
+const site_list *kernel_text_symbols(void)
+{
+	AUTO(out_free) struct out text = { 0 };
+
+	if (!text_symbols.count && !read_file(AT_FDCWD, "/proc/kallsyms", MAX_KALLSYMS, &text))
+		parse_functions(&text, 2, &text_symbols);
+	return &text_symbols;
+}
+
+const site_list *kernel_traceable_functions(void)
+{
+	AUTO(out_free) struct out text = { 0 };
+	struct error ignored;
+
+	if (traceable.count)
+		return &traceable;
+	if (!tracefs_read("available_filter_functions_addrs", &text, &ignored))
+		parse_functions(&text, 1, &traceable);
+	else if (!tracefs_read("available_filter_functions", &text, &ignored))
+		parse_functions(&text, 0, &traceable);
+	return traceable.count ? &traceable : kernel_text_symbols();
+}
+
+static void add_types(site_list *list, u16 kind, const char *prefix)
+{
+	const struct btf *btf = kernel_types();
+
+	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *name;
+
+		if (btf_kind(type) != kind)
+			continue;
+		name = btf__name_by_offset(btf, type->name_off);
+		if (!strncmp(name, prefix, strlen(prefix)))
+			sites_add(list, name + strlen(prefix), id);
+	}
+}
+
+const site_list *kernel_typed_functions(void)
+{
+	if (!typed.count)
+		add_types(&typed, BTF_KIND_FUNC, "");
+	return &typed;
+}
+
+static bool has_name(const site_list *list, const char *name)
+{
+	vec_for_each(site, list)
+		if (!strcmp(site->name, name))
+			return true;
+	return false;
+}
+
+/* The events of these two systems are made otherwise than by tracepoints. */
+static void add_raw_tracepoint(const char *system, const char *name, void *list)
+{
+	if (strcmp(system, "syscalls") != 0 && strcmp(system, "ftrace") != 0 &&
+	    !has_name(list, name))
+		sites_add(list, name, 0);
+}
+
+const site_list *kernel_raw_tracepoints(void)
+{
+	struct error ignored;
+
+	if (!raw_tracepoints.count) {
+		add_types(&raw_tracepoints, BTF_KIND_TYPEDEF, "btf_trace_");
+		tracefs_each_event(add_raw_tracepoint, &raw_tracepoints, &ignored);
+		sites_sort(&raw_tracepoints);
+	}
+	return &raw_tracepoints;
+}
+
+static void add_tracepoint(const char *system, const char *name, void *list)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s", system, name);
+
+	if (strcmp(system, "ftrace") != 0)
+		sites_add(list, path, 0);
+}
+
+const site_list *kernel_tracepoints(struct error *err)
+{
+	if (!tracepoints.count && tracefs_each_event(add_tracepoint, &tracepoints, err))
+		return NULL;
+	return &tracepoints;
+}
+
+void kernel_names_forget(void)
+{
+	btf__free(TAKE(vmlinux));
+	sites_free(&text_symbols);
+	sites_free(&traceable);
+	sites_free(&typed);
+	sites_free(&raw_tracepoints);
+	sites_free(&tracepoints);
+}

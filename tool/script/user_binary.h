@@ -1,0 +1,19 @@
+/* Finding the program or library that a probe names, as the run's target would find it. */
+#pragma once
+
+#include "base/error.h"
+
+struct script_host;
+
+/*
+ * Opens a path, a library's name (libc, c, libssl.so.3) or a command's; "" is the target's own
+ * program. Sets *path, for messages. err->code is ENOENT if there is no such file.
+ */
+int user_binary_open(const char *name, const struct script_host *host, char **path,
+		     struct error *err);
+
+/* Opens a regular file as the target's first process sees it, with links confined to its root. */
+int user_file_open(const struct script_host *host, const char *path);
+
+/* Splits FILE:REST. Returns the rest, and sets *file for the caller to free. */
+const char *user_target_split(const char *target, char **file);
