@@ -1,9 +1,10 @@
 # The test targets, and what the live tests trace and load. tests/run builds what a run needs.
 
-RUN_TESTS = MAKE='$(MAKE_COMMAND) $(SUBMAKE)' BUILD=$(BUILD) tests/run
+RUN_TESTS = SUBMAKE_COMMAND='$(MAKE) $(SUBMAKE)' BUILD=$(BUILD) tests/run
 
 .PHONY: test test-unit test-live test-guest
 test:
+	@mk/install-packages build test $(notdir $(wildcard mk/packages/browser))
 	@+$(RUN_TESTS) all
 
 test-unit test-live:

@@ -19,8 +19,9 @@ TOOL_CPPFLAGS = $(eval TOOL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -Itool -Iinclud
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
 
 BPF_ARCH ?= $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
+SYSTEM_HEADERS ?= /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null)
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Iprogs \
-	-idirafter /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null) -Wall -Werror
+	-idirafter $(SYSTEM_HEADERS) -Wall -Werror
 
 $(TOOL): $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)

@@ -1,0 +1,18 @@
+# `make arm64` cross-builds $(BUILD)/arm64/bpftrace-lite, against a sysroot that it downloads.
+
+ARM64_TARGET = --target=aarch64-linux-gnu --sysroot=$$sysroot
+
+.PHONY: arm64
+arm64: $(if $(ARM64_GOALS),$(TOOL) $(BUILD)/arm64.btf)
+	@+sysroot=$$(tests/guest/prepare sysroot) && \
+	PKG_CONFIG_SYSROOT_DIR=$$sysroot \
+	PKG_CONFIG_LIBDIR=$$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig:$$sysroot/usr/share/pkgconfig \
+	$(MAKE) $(SUBMAKE) BUILD=$(BUILD)/arm64 CC="$(CLANG) $(ARM64_TARGET)" \
+		CXX="$(CLANG) --driver-mode=g++ $(ARM64_TARGET)" LDFLAGS='-fuse-ld=lld $(LDFLAGS)' \
+		SYSTEM_HEADERS=$$sysroot/usr/include/aarch64-linux-gnu SCRIPT_COMPILER=$(TOOL) \
+		SCRIPT_FLAGS='--arch arm64 --btf $(BUILD)/arm64.btf' \
+		$(BUILD)/arm64/bpftrace-lite $(ARM64_GOALS)
+
+$(BUILD)/arm64.btf:
+	@mkdir -p $(@D)
+	tests/guest/run --arch arm64 --disk -- cat /sys/kernel/btf/vmlinux >$@

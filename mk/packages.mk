@@ -1,0 +1,15 @@
+# `make packages-NAME` installs what the build needs, and the list mk/packages/NAME.
+
+packages-%:
+	@mk/install-packages build $*
+
+# Says what is missing before the compiler stumbles over it.
+$(OBJECTS) $(PROGS): | $(BUILD)/requirements-met
+$(BUILD)/requirements-met:
+	@{ $(CLANG) --version >/dev/null && $(PKG_CONFIG) --print-errors --exists $(LIBRARIES) && \
+		$(PKG_CONFIG) --print-errors --exists 'libbpf >= 1.1' && \
+		$(CC) -E -include libiberty/demangle.h -x c /dev/null >/dev/null; } || { \
+		echo 'The build needs clang, pkg-config, libbpf 1.1 or later, libelf, libdw,'; \
+		echo 'libtraceevent, libzstd and libiberty, with their headers.'; \
+		echo "On Debian or Ubuntu, 'make packages-build' installs them."; false; } >&2
+	@mkdir -p $(@D) && touch $@
