@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 
 #include "base/guard.h"
+#include "script/kernel_types.h"
 #include "script/probe.h"
 #include "script/probe_trials.h"
 
@@ -67,7 +68,7 @@ static int prepare_btf_tracepoint(struct probe *probe, struct error *err)
 
 	if (!is_wildcard(probe->target) && !aim_at(probe, probe->target))
 		return 0;
-	if (!kernel_types()) {
+	if (!kernel_btf(err)) {
 		fail(err, "this kernel has no BTF, which tp_btf needs");
 		err->code = EOPNOTSUPP;
 		return error_hint(err, "raw_tp needs no types");

@@ -4,6 +4,8 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "bpftrace-lite/probe_abi.h"
+#include "script/globals.h"
+#include "script/kernel_types.h"
 #include "script/probe.h"
 #include "script/probe_trials.h"
 
@@ -55,7 +57,7 @@ static bool fentry_suits(const char *function)
 
 	if (is_wildcard(function) || trial_fentry(&ignored))
 		return false;
-	id = btf__find_by_name_kind(kernel_types(), function, BTF_KIND_FUNC);
+	id = btf__find_by_name_kind(kernel_btf(&ignored), function, BTF_KIND_FUNC);
 	return id > 0 && trial_fentry_for(id);
 }
 
@@ -99,17 +101,14 @@ static int prepare_function(struct probe *probe, struct error *err)
 
 void function_set_form(const struct probe *probe)
 {
-	u32 size;
-	u8 *form = probe_constant(probe->script, BTL_FORM_PREFIX, probe_name(probe), &size);
+	AUTO_FREE char *name = xasprintf(BTL_FORM_PREFIX "%s", probe_name(probe));
+	u8 form = BTL_FORM_REGISTERS;
 
-	if (!form || size != sizeof(*form))
-		return;
 	if (probe->kind->family->type == BPF_PROG_TYPE_TRACING)
-		*form = BTL_FORM_TRAMPOLINE;
+		form = BTL_FORM_TRAMPOLINE;
 	else if (probe->kind->family->type == BPF_PROG_TYPE_TRACEPOINT)
-		*form = BTL_FORM_SYSCALL;
-	else
-		*form = BTL_FORM_REGISTERS;
+		form = BTL_FORM_SYSCALL;
+	global_set(probe->script->object, name, &form, sizeof(form));
 }
 
 const struct probe_family function_family = {

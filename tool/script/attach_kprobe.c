@@ -100,9 +100,6 @@ static int refuse_function(const char *function, struct error *err)
 			   strchr(function, '+') ?
 				   "the offset must be that of an instruction, in an entry probe" :
 				   "the kernel keeps probes out of this function: try its caller");
-	else if (err->code == EPERM && !geteuid())
-		error_hint(err,
-			   "lockdown forbids kprobes: `bpftrace-lite check` shows if it is on");
 	return -1;
 }
 

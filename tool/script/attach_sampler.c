@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "bpftrace-lite/probe_abi.h"
+#include "script/globals.h"
 #include "script/probe.h"
 
 static int prepare_sampler(struct probe *probe, struct error *err)
@@ -44,9 +45,9 @@ void counters_find(struct script *script, const struct script_host *host)
 
 	bpf_object__for_each_map(map, script->object) {
 		const char *name = counter_name(map);
-		u32 size = 0;
-		const char *event =
-			name ? probe_constant(script, BTL_COUNTED_PREFIX, name, &size) : NULL;
+		AUTO_FREE char *constant = name ? xasprintf(BTL_COUNTED_PREFIX "%s", name) : NULL;
+		size_t size = 0;
+		const char *event = name ? global_find(script->object, constant, &size) : NULL;
 
 		if (!event || !memchr(event, '\0', size))
 			continue;

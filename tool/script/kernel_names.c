@@ -1,24 +1,14 @@
 #include "script/kernel_names.h"
 
 #include <bpf/btf.h>
-#include <fcntl.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/guard.h"
 #include "base/tracefs.h"
+#include "script/kernel_types.h"
+#include "symbols/kallsyms.h"
 
-#define MAX_KALLSYMS (1 << 28)
-
-static struct btf *vmlinux;
 static site_list text_symbols, traceable, typed, raw_tracepoints, tracepoints;
-
-struct btf *kernel_types(void)
-{
-	if (!vmlinux)
-		vmlinux = btf__load_vmlinux_btf();
-	return vmlinux;
-}
 
 /* Padding, stubs and the cold halves of functions: nothing calls them. */
 static bool is_function(const char *name)
@@ -32,28 +22,32 @@ static bool is_function(const char *name)
 	return *name && !strstr(name, ".cold");
 }
 
-/* Lines of `[ADDRESS [TYPE]] NAME [MODULE]`, with `columns` words before the name. */
-static void parse_functions(struct out *text, u32 columns, site_list *functions)
+static bool add_text_symbol(const struct kallsyms_entry *entry, void *list)
 {
-	char *rest = (char *)out_text(text);
-
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		const u64 address = columns ? strtoull(strsep(&line, " "), NULL, 16) : 0;
-		const char *type = columns == 2 ? strsep(&line, " ") : "t";
-		const char *name = strsep(&line, " \t");
-
-		if (name && strchr("tTwW", *type) && is_function(name))
-			sites_add(functions, name, address);
-	}
+	if (strchr("tTwW", entry->type) && is_function(entry->name))
+		sites_add(list, entry->name, entry->address);
+	return true;
 }
 
 const site_list *kernel_text_symbols(void)
 {
-	AUTO(out_free) struct out text = { 0 };
-
-	if (!text_symbols.count && !read_file(AT_FDCWD, "/proc/kallsyms", MAX_KALLSYMS, &text))
-		parse_functions(&text, 2, &text_symbols);
+	if (!text_symbols.count)
+		kallsyms_each(add_text_symbol, &text_symbols);
 	return &text_symbols;
+}
+
+/* Lines of `[ADDRESS] NAME [MODULE]`. */
+static void parse_functions(struct out *text, bool has_addresses, site_list *functions)
+{
+	char *rest = (char *)out_text(text);
+
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		const u64 address = has_addresses ? strtoull(strsep(&line, " "), NULL, 16) : 0;
+		const char *name = strsep(&line, " ");
+
+		if (name && is_function(name))
+			sites_add(functions, name, address);
+	}
 }
 
 const site_list *kernel_traceable_functions(void)
@@ -64,15 +58,16 @@ const site_list *kernel_traceable_functions(void)
 	if (traceable.count)
 		return &traceable;
 	if (!tracefs_read("available_filter_functions_addrs", &text, &ignored))
-		parse_functions(&text, 1, &traceable);
+		parse_functions(&text, true, &traceable);
 	else if (!tracefs_read("available_filter_functions", &text, &ignored))
-		parse_functions(&text, 0, &traceable);
+		parse_functions(&text, false, &traceable);
 	return traceable.count ? &traceable : kernel_text_symbols();
 }
 
 static void add_types(site_list *list, u16 kind, const char *prefix)
 {
-	const struct btf *btf = kernel_types();
+	struct error ignored;
+	const struct btf *btf = kernel_btf(&ignored);
 
 	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
 		const struct btf_type *type = btf__type_by_id(btf, id);
@@ -101,11 +96,10 @@ static bool has_name(const site_list *list, const char *name)
 	return false;
 }
 
-/* The events of these two systems are made otherwise than by tracepoints. */
+/* The events of system calls are made otherwise than by tracepoints. */
 static void add_raw_tracepoint(const char *system, const char *name, void *list)
 {
-	if (strcmp(system, "syscalls") != 0 && strcmp(system, "ftrace") != 0 &&
-	    !has_name(list, name))
+	if (strcmp(system, "syscalls") != 0 && !has_name(list, name))
 		sites_add(list, name, 0);
 }
 
@@ -125,8 +119,7 @@ static void add_tracepoint(const char *system, const char *name, void *list)
 {
 	AUTO_FREE char *path = xasprintf("%s/%s", system, name);
 
-	if (strcmp(system, "ftrace") != 0)
-		sites_add(list, path, 0);
+	sites_add(list, path, 0);
 }
 
 const site_list *kernel_tracepoints(struct error *err)
@@ -138,7 +131,6 @@ const site_list *kernel_tracepoints(struct error *err)
 
 void kernel_names_forget(void)
 {
-	btf__free(TAKE(vmlinux));
 	sites_free(&text_symbols);
 	sites_free(&traceable);
 	sites_free(&typed);

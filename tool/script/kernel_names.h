@@ -3,16 +3,11 @@
 
 #include "script/probe_sites.h"
 
-struct btf;
-
 #if defined(__x86_64__)
 #define SYSCALL_PREFIX "__x64_sys_"
 #elif defined(__aarch64__)
 #define SYSCALL_PREFIX "__arm64_sys_"
 #endif
-
-/* NULL where the kernel has none. */
-struct btf *kernel_types(void);
 
 /* Every function in kallsyms, at its address, or at 0 where addresses are hidden. */
 const site_list *kernel_text_symbols(void);

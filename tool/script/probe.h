@@ -144,9 +144,6 @@ int probe_link_managed(struct probe *probe, struct bpf_link *link);
 
 void probe_links_close(struct script *const *scripts, size_t count);
 
-/* probe_globals.c: a `const volatile` global's value, which may be changed until the load. */
-void *probe_constant(const struct script *script, const char *prefix, const char *name, u32 *size);
-
 /* probe_misses.c */
 void probe_report_loss(struct order *order, u64 time, enum loss_cause cause, u64 count,
 		       const char *subject, const char *remedy);

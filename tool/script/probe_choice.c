@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/suggest.h"
+#include "script/privileges.h"
 #include "script/probe.h"
 
 /* The programs that a plain script does without, as lines of a message. */
@@ -78,9 +79,8 @@ int probes_check_options(struct script *const *scripts, size_t count,
 
 int probe_blame(const struct probe *probe, struct error *err)
 {
-	if ((err->code == EPERM || err->code == EACCES) && !err->hint[0] && geteuid())
-		error_hint(err,
-			   "run as root; `bpftrace-lite check` shows what these privileges allow");
+	if (err->code == EPERM || err->code == EACCES)
+		explain_denial(err);
 	return error_prefix(err, "%s: program %s: ", probe->script->name, probe_name(probe));
 }
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/guard.h"
 #include "script/kernel_names.h"
+#include "script/kernel_types.h"
 
 #define UNTRIED (-1)
 
@@ -56,8 +57,9 @@ int trial_uprobes(struct error *err)
 /* Some kernels load such a program and then cannot attach it. Returns an errno. */
 static int attach_empty_fentry(void)
 {
+	struct error ignored;
+	const struct btf *btf = kernel_btf(&ignored);
 	/* Every kernel has it, and nothing calls it often. */
-	const struct btf *btf = kernel_types();
 	const int id =
 		btf ? btf__find_by_name_kind(btf, SYSCALL_PREFIX "sethostname", BTF_KIND_FUNC) : -1;
 	AUTO_CLOSE int program = -1;

@@ -8,11 +8,11 @@
 #include "base/guard.h"
 #include "base/tracefs.h"
 #include "script/kernel_names.h"
+#include "script/kernel_types.h"
+#include "script/mentions.h"
 
 #define TAG_PREFIX "tracepoint__"
 #define PADDING_PREFIX "btl_padding"
-#define C_NAME "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-#define SPACE " \t\r\n"
 
 struct format {
 	struct tep_handle *parser;
@@ -79,7 +79,8 @@ static const char *unqualified(const char *type)
 /* NULL if the kernel has no such name. */
 static const struct btf_type *resolve_named(const char *name)
 {
-	const struct btf *btf = kernel_types();
+	struct error ignored;
+	const struct btf *btf = kernel_btf(&ignored);
 	int id = btf ? btf__find_by_name_kind(btf, name, BTF_KIND_TYPEDEF) : -1;
 
 	if (id > 0)
@@ -215,72 +216,6 @@ int tracepoint_fields_describe(const char *tracepoint, const char *indent, struc
 	return 0;
 }
 
-/* What is commented out or quoted names no tracepoint. */
-static void blank_comments(char *text)
-{
-	for (char *at = text; *at; at++) {
-		char *end = at;
-
-		if (starts_with(at, "//")) {
-			end += strcspn(at, "\n");
-		} else if (starts_with(at, "/*")) {
-			end = strstr(at + 2, "*/") ?: at + strlen(at);
-		} else if (*at == '"' || *at == '\'') {
-			for (end++; *end && *end != *at && *end != '\n'; end++)
-				end += *end == '\\' && end[1];
-		}
-		memset(at, ' ', end - at);
-		if (!*end)
-			return;
-		at = end;
-	}
-}
-
-/* Reads the sign `before` and then a C name, or returns NULL. */
-static char *scan_argument(const char **at, char before)
-{
-	const char *name = *at + strspn(*at, SPACE);
-
-	if (*name++ != before)
-		return NULL;
-	name += strspn(name, SPACE);
-	*at = name + strspn(name, C_NAME);
-	return xstrndup(name, *at - name);
-}
-
-static void scan_mentions(const char *source, site_list *mentions)
-{
-	for (const char *at = source; *at;) {
-		const size_t length = strspn(at, C_NAME);
-		const char *word = at;
-		AUTO_FREE char *system = NULL;
-		AUTO_FREE char *name = NULL;
-		AUTO_FREE char *mention = NULL;
-
-		at += length ?: 1;
-		if (starts_with(word, TAG_PREFIX))
-			mention = xstrndup(word, length);
-		else if (starts_with(word, "TRACEPOINT") && length == strlen("TRACEPOINT") &&
-			 (system = scan_argument(&at, '(')) && (name = scan_argument(&at, ',')))
-			mention = xasprintf(TAG_PREFIX "%s__%s", system, name);
-		if (mention)
-			sites_add(mentions, mention, 0);
-	}
-	sites_sort(mentions);
-}
-
-/* libbpf scripts call their programs tracepoint__SYSTEM__NAME too, and need no type for that. */
-static bool wants_type(const char *source, const char *tag)
-{
-	AUTO_FREE char *use = xasprintf("struct %s", tag);
-	const char *at = strstr(source, use);
-
-	if (!at)
-		return !strstr(source, tag);
-	at += strlen(use);
-	return at[strspn(at, SPACE)] != '{';
-}
-
 static int declare_tagged(struct out *out, const char *tag, struct error *err)
 {
 	const char *system = tag + strlen(TAG_PREFIX), *name = strstr(system, "__");
@@ -299,22 +234,20 @@ static int declare_tagged(struct out *out, const char *tag, struct error *err)
 	return sites_suggest(all, likely, err);
 }
 
-int tracepoint_types_generate(const char *source, size_t size, struct out *header,
+int tracepoint_types_generate(const struct mentions *mentions, struct out *header,
 			      struct error *err)
 {
-	AUTO(sites_free) site_list mentions = { 0 };
-	AUTO_FREE char *text = xstrndup(source, size);
+	vec_for_each(entry, &mentions->names.entries) {
+		const struct interned *name = *entry;
 
-	blank_comments(text);
-	scan_mentions(text, &mentions);
-	vec_for_each(mention, &mentions) {
-		if (!wants_type(text, mention->name))
+		if ((name->value & (MENTION_TAG | MENTION_DEFINITION)) != MENTION_TAG ||
+		    !starts_with(name->bytes, TAG_PREFIX))
 			continue;
 		if (!header->size)
 			out_string(header,
 				   "struct btl_data_loc { unsigned short offset, size; };\n"
 				   "struct btl_rel_loc { unsigned short distance, size; };\n");
-		if (declare_tagged(header, mention->name, err))
+		if (declare_tagged(header, name->bytes, err))
 			return -1;
 	}
 	return 0;

@@ -5,9 +5,10 @@
 #include "base/out.h"
 
 struct btf;
+struct mentions;
 
-/* Appends the type of each tracepoint that the source names by TRACEPOINT() or by that tag. */
-int tracepoint_types_generate(const char *source, size_t size, struct out *header,
+/* Appends each such type that the script mentions, as TRACEPOINT() does, and does not define. */
+int tracepoint_types_generate(const struct mentions *mentions, struct out *header,
 			      struct error *err);
 
 /* Refuses an object whose type for `tracepoint` (system/name) was made on a kernel that differs. */
