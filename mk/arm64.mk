@@ -12,7 +12,3 @@ arm64: $(if $(ARM64_GOALS),$(TOOL) $(BUILD)/arm64.btf)
 		SYSTEM_HEADERS=$$sysroot/usr/include/aarch64-linux-gnu SCRIPT_COMPILER=$(TOOL) \
 		SCRIPT_FLAGS='--arch arm64 --btf $(BUILD)/arm64.btf' \
 		$(BUILD)/arm64/bpftrace-lite $(ARM64_GOALS)
-
-$(BUILD)/arm64.btf:
-	@mkdir -p $(@D)
-	tests/guest/run --arch arm64 --disk -- cat /sys/kernel/btf/vmlinux >$@

@@ -7,17 +7,15 @@ LINTED_C = $(filter %.c %.h %.cpp,$(LINTED))
 LINTED_SHELL = $(shell grep -lIE -m1 '^\#(!/.*(ba| |/)sh$$| shellcheck shell=)' $(LINTED))
 LINTED_PYTHON = $(shell grep -lI -m1 '^\#!/usr/bin/python3' $(LINTED))
 
-# Scripts that must not compile, or that other tools' users wrote, are kept as they are.
-NOT_TIDIED := tests/live/data/% tests/unit/data/% tests/data/%
-SCRIPT_PATTERNS := examples/%.c demo/%.bpf.c tests/live/scripts/%.c tests/bench/%.bpf.c
+# Test data, such as scripts that must not compile, is left as it is.
+NOT_TIDIED := tests/data/%
+SCRIPT_PATTERNS := examples/%.c demo/slow_reads.c tests/live/scripts/%.c tests/bench/%.bpf.c
 
 CLANG_TIDY ?= clang-tidy
 CLANG_FORMAT ?= clang-format
 tidy_flags = $(if $(filter progs/%,$1),$(BPF_FLAGS), \
-	$(if $(filter $(SCRIPT_PATTERNS),$1),$(SCRIPT_TIDY_FLAGS), \
-	$(if $(filter %.cpp,$1),-std=gnu++17,$(TOOL_CPPFLAGS) -Itests/unit)))
-SCRIPT_TIDY_FLAGS = $(filter-out -Wall -Werror,$(BPF_FLAGS)) -I$(BUILD)/lint \
-	-fms-extensions -Wno-microsoft-anon-tag
+	$(if $(filter %.cpp,$1),-std=gnu++17,$(TOOL_CPPFLAGS) -Itests/unit))
+tidy_goal = $(if $(filter $(SCRIPT_PATTERNS),$1),tidy-script,tidy)/$1
 
 .PHONY: lint lint-files lint-format lint-shell lint-python lint-layers
 lint:
@@ -25,7 +23,7 @@ lint:
 
 lint-files: lint-format lint-shell lint-python lint-layers \
 	$(if $(filter lint-files,$(MAKECMDGOALS)), \
-		$(addprefix tidy/,$(filter-out %.h $(NOT_TIDIED),$(LINTED_C))))
+		$(foreach file,$(filter-out %.h $(NOT_TIDIED),$(LINTED_C)),$(call tidy_goal,$(file))))
 
 lint-format:
 	@$(if $(LINTED_C),$(CLANG_FORMAT) --dry-run -Werror $(filter-out $(NOT_TIDIED),$(LINTED_C)) \
@@ -43,3 +41,6 @@ lint-layers:
 
 tidy/%:
 	@log=$$($(CLANG_TIDY) --quiet $* -- $(call tidy_flags,$*) 2>&1) || { echo "$$log"; false; }
+
+tidy-script/%: | $(TOOL)
+	@CLANG=$(CLANG) CLANG_TIDY=$(CLANG_TIDY) tests/tidy-script $(TOOL) $*

@@ -33,15 +33,21 @@ $(BUILD)/tests/workloads/%.so: tests/live/workloads/%.c $(WORKLOAD_HEADERS)
 
 # Scripts are compiled on the host, since clang is slow in a guest.
 SCRIPT_COMPILER ?= $(TOOL)
+STAND_IN_BTF := $(if $(SCRIPT_FLAGS)$(wildcard /sys/kernel/btf/vmlinux),,$(BUILD)/amd64.btf)
+SCRIPT_FLAGS ?= $(STAND_IN_BTF:%=--btf %)
 define compile_script
 @mkdir -p $(@D)
 $(SCRIPT_COMPILER) build $(SCRIPT_FLAGS) $< -o $@
 endef
 
 $(BUILD)/tests/scripts/%.o: tests/live/scripts/%.c $(SCRIPT_HEADERS) \
-		$(wildcard tests/live/scripts/*.h) | $(SCRIPT_COMPILER)
+		$(wildcard tests/live/scripts/*.h) | $(SCRIPT_COMPILER) $(STAND_IN_BTF)
 	$(compile_script)
 
 $(BUILD)/tests/examples/%.o: examples/%.c $(SCRIPT_HEADERS) $(wildcard examples/*.h) \
-		| $(SCRIPT_COMPILER)
+		| $(SCRIPT_COMPILER) $(STAND_IN_BTF)
 	$(compile_script)
+
+$(BUILD)/amd64.btf $(BUILD)/arm64.btf: $(BUILD)/%.btf:
+	@mkdir -p $(@D)
+	tests/guest/run --arch $* --disk -- cat /sys/kernel/btf/vmlinux >$@

@@ -4,7 +4,7 @@ TOOL := $(BUILD)/bpftrace-lite
 SOURCES := $(sort $(wildcard tool/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PROGS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard progs/*.bpf.c))
-SCRIPT_HEADERS := $(wildcard include/*.h include/bpftrace-lite/*.h)
+SCRIPT_HEADERS := $(sort $(shell find include -name "*.h"))
 
 CAPSTONE = $(shell $(PKG_CONFIG) --exists capstone && echo capstone)
 LIBRARIES = libbpf libelf libdw libtraceevent libzstd $(CAPSTONE)
