@@ -106,6 +106,7 @@ struct view *view_create(const struct catalog *catalog, const struct view_option
 	output->view.flush = output_flush;
 	output->view.free = output_free;
 	output->view.buffer = &output->buffer;
+	out_string(&output->buffer, options->heading ?: "");
 	if ((format->start && format->start(output, err)) || open_output(output, err)) {
 		output_free(&output->view);
 		return NULL;

@@ -14,9 +14,10 @@ enum shown_records {
 };
 
 struct view_options {
-	const char *format; /* NULL for text */
-	const char *path;   /* NULL or "-" for standard output */
-	u32 top;	    /* the keys shown of each aggregate; 0 for all */
+	const char *format;  /* NULL for text */
+	const char *path;    /* NULL or "-" for standard output */
+	const char *heading; /* lines to open the text with, or NULL */
+	u32 top;	     /* the keys shown of each aggregate; 0 for all */
 	struct column_choices columns;
 	u32 shown; /* of enum shown_records */
 	bool hide_bpf_events;

@@ -1,0 +1,52 @@
+#include "cli/recording_options.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "perfdata/reader.h"
+
+#define DEFAULT_PATH "perf.data"
+
+/* perf prefers a pipe, but under ssh or a test runner standard input is one that stays silent. */
+static const char *default_path(void)
+{
+	struct stat input;
+
+	if (fstat(STDIN_FILENO, &input) || !S_ISFIFO(input.st_mode))
+		return DEFAULT_PATH;
+	if (access(DEFAULT_PATH, F_OK))
+		return "-";
+	notice("reading " DEFAULT_PATH "; for standard input, give -i -");
+	return DEFAULT_PATH;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is argp's. */
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct reader_options *options = state->input;
+
+	switch (key) {
+	case 'i':
+		options->path = value;
+		return 0;
+	case 'f':
+		options->force = true;
+		return 0;
+	case ARGP_KEY_SUCCESS:
+		options->path = options->path ?: default_path();
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_option option_table[] = {
+	{ "input", 'i', "FILE", 0, "The recording (default " DEFAULT_PATH "); - is standard input",
+	  GROUP_COMMAND },
+	{ "force", 'f', NULL, 0, "As root, read a recording that another user owns",
+	  GROUP_COMMAND },
+	{},
+};
+
+const struct argp recording_argp = { .options = option_table, .parser = parse_option };

@@ -1,0 +1,84 @@
+#include "cli/script_types.h"
+
+#include <bpf/libbpf.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+
+/* perf ties the two by `-e ./x.o/map:MAP.event=EVENT/`, unless it named the event after the map. */
+static bool is_tied(const struct catalog *catalog, const struct event *event, const char *map)
+{
+	AUTO_FREE char *term = xasprintf("map:%s.event=%s", map, event->name);
+
+	if (strcmp(event->name, map) == 0)
+		return true;
+	vec_for_each(word, &catalog->command_line) {
+		const char *found = strstr(*word, term);
+
+		if (found && strchr("/,", found[strlen(term)]))
+			return true;
+	}
+	return false;
+}
+
+/* The one type that the event's map is sent, or else the one type of the whole script. */
+static const struct schema *find_type(const struct script *script, const struct catalog *catalog,
+				      const struct event *event)
+{
+	const struct schema *found = NULL;
+	bool any_tied = false;
+
+	vec_for_each(output, &script->outputs)
+		any_tied |= is_tied(catalog, event, bpf_map__name(output->map));
+	vec_for_each(output, &script->outputs) {
+		if (any_tied && !is_tied(catalog, event, bpf_map__name(output->map)))
+			continue;
+		if (found && found != output->schema)
+			return NULL;
+		found = output->schema;
+	}
+	return found && found->fields.count ? found : NULL;
+}
+
+static void take_types(struct script *script, struct catalog *catalog)
+{
+	vec_for_each(item, &catalog->events) {
+		struct event *event = *item;
+
+		if (event->kind != EVENT_BPF_OUTPUT)
+			continue;
+		event->schema = find_type(script, catalog, event);
+		if (!event->schema)
+			notice("%s has no one type for the event %s, which is shown as bytes; "
+			       "--type MAP=TYPE gives it one",
+			       script->name, event->name);
+	}
+	vec_for_each(output, &script->outputs) {
+		if (output->owns_schema)
+			catalog_add_schema(catalog, output->schema);
+		output->owns_schema = false;
+	}
+}
+
+static bool has_raw_payloads(const struct catalog *catalog)
+{
+	vec_for_each(event, &catalog->events)
+		if ((*event)->kind == EVENT_BPF_OUTPUT)
+			return true;
+	return false;
+}
+
+int script_types_apply(const char *path, const struct script_options *options,
+		       struct catalog *catalog, struct error *err)
+{
+	AUTO(scripts_close) script_list scripts = {};
+
+	if (!has_raw_payloads(catalog)) {
+		notice("%s is not needed: the recording has no event that lacks a type", path);
+		return 0;
+	}
+	if (scripts_open(&scripts, &(struct script_source){ .path = path }, 1, options, err))
+		return -1;
+	take_types(scripts.items[0], catalog);
+	return 0;
+}

@@ -1,0 +1,9 @@
+/* A script's payload types, given to the bpf-output events that perf recorded from it. */
+#pragma once
+
+#include "records/catalog.h"
+#include "script/script.h"
+
+/* Compiles the script if need be, and loads nothing. */
+int script_types_apply(const char *path, const struct script_options *options,
+		       struct catalog *catalog, struct error *err);
