@@ -63,6 +63,12 @@ void suggest_offer(struct suggestions *suggestions, const char *candidate)
 	suggestions->best[at].distance = distance;
 }
 
+bool suggest_match(struct suggestions *suggestions, const char *candidate)
+{
+	suggest_offer(suggestions, candidate);
+	return strcmp(suggestions->typed, candidate) == 0;
+}
+
 int suggest_hint(const struct suggestions *suggestions, struct error *err)
 {
 	struct out names = {};

@@ -5,6 +5,8 @@
 
 enum {
 	OPTION_SET = LONG_OPTION,
+	OPTION_PRINT_MAP,
+	OPTION_LINEAR_SLOTS,
 	OPTION_MAP_SIZE
 };
 
@@ -13,6 +15,11 @@ static const struct argp_option options[] = {
 	{ "set", OPTION_SET, "NAME=VALUE", 0, "Set a PARAM or a const volatile global", 0 },
 	{ "map-size", OPTION_MAP_SIZE, "[NAME=]ENTRIES", 0,
 	  "Size a map, or all maps that the tool sizes", 0 },
+	{ "print-map", OPTION_PRINT_MAP, "NAME", 0,
+	  "Print this map or global of a script's own, rather than those that look like results",
+	  0 },
+	{ "linear-slots", OPTION_LINEAR_SLOTS, "NAME[=STEP]", 0,
+	  "The slots[] of this map or global are linear, not powers of two", 0 },
 	{ "verbose", 'v', NULL, 0, "Show all that clang, libbpf and the verifier say", 0 },
 	{},
 };
@@ -39,6 +46,12 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_MAP_SIZE:
 		vec_push(&script->map_sizes, argument);
+		return 0;
+	case OPTION_PRINT_MAP:
+		vec_push(&script->results.printed, argument);
+		return 0;
+	case OPTION_LINEAR_SLOTS:
+		vec_push(&script->results.linear, argument);
 		return 0;
 	case 'v':
 		script->verbose = true;

@@ -26,13 +26,15 @@ enum aggregate_kind {
 #define AGGREGATE_BUCKETS_ONLY 0x1   /* a cell's bounds are its bucket's, and it has no sum */
 #define AGGREGATE_OPENS_INTERVAL 0x2 /* the first of a snapshot, in a run that has several */
 
+/* Of a log2 histogram with BUCKETS_ONLY: 0 and 1 share a bucket, and the last starts at `high`. */
+
 #define NO_SCHEMA UINT32_MAX
 
 struct aggregate_head {
 	u32 head_size; /* later releases may add to the head */
 	u16 kind, flags;
 	u64 start, end;
-	s64 low, high, step;	      /* a linear histogram covers [low, high) */
+	s64 low, high, step;	      /* of a linear histogram, which covers [low, high) */
 	u32 key_schema, value_schema; /* indexes in the catalog, or NO_SCHEMA */
 	u32 key_size, value_size;
 	u32 name_size; /* with its NUL */
@@ -62,6 +64,8 @@ struct aggregate_stack {
 	u32 reserved;
 };
 
+#define AGGREGATE_DEPTH_MAX 2048
+
 /* In place of the frames of a stack that could not be stored. */
 #define LOST_KERNEL_FRAMES UINT64_MAX
 #define LOST_USER_FRAMES (UINT64_MAX - 1)
@@ -87,12 +91,25 @@ static inline bool aggregate_frame_is_kernel(u64 frame)
 	return (s64)frame < 0 && frame != LOST_USER_FRAMES;
 }
 
+static inline const u8 *aggregate_key(const struct aggregate *aggregate, u32 row)
+{
+	return aggregate->keys + (size_t)row * aggregate->head.key_size;
+}
+
+static inline const u8 *aggregate_value(const struct aggregate *aggregate, u32 row)
+{
+	return aggregate->values + (size_t)row * aggregate->head.value_size;
+}
+
+/* The schema that a head names, or NULL. */
+const struct schema *aggregate_schema(const struct catalog *catalog, u32 index);
+
 /* Sets the head's head_size and name_size itself. */
 void aggregate_encode(const struct aggregate *aggregate, struct out *out);
 
 /*
- * False if the record is damaged or of a later release. All indexes are then in range, but for the
- * schemas' and those within keys.
+ * False if the record is damaged or of a later release. Otherwise all indexes are in range, but for
+ * the schemas' and those within keys.
  */
 bool aggregate_decode(const struct record *record, struct aggregate *aggregate);
 

@@ -39,6 +39,8 @@ static void list_section(const struct bpf_object *object, const struct btf_type 
 			continue;
 		global.type = variable->type;
 		global.value = data + place->offset;
+		global.section = map;
+		global.offset = place->offset;
 		global.is_option = !strncmp(section_name, ".rodata", strlen(".rodata")) &&
 				   is_volatile(btf, variable->type) && !strchr(name, '.') &&
 				   strncmp(name, "btl_", strlen("btl_")) != 0;

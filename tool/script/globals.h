@@ -3,13 +3,16 @@
 
 #include "base/vec.h"
 
+struct bpf_map;
 struct bpf_object;
 
 struct global {
 	const char *name;
 	u32 type; /* in the object's BTF */
 	u32 size;
-	void *value;	/* the initial one, which may be changed until the object is loaded */
+	void *value; /* the initial one, which may be changed until the object is loaded */
+	struct bpf_map *section;
+	u32 offset;	/* in the value of that map */
 	bool is_option; /* const volatile, and not one of the header's own */
 };
 

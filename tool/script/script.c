@@ -52,6 +52,8 @@ int scripts_open(script_list *scripts, const struct script_source *sources, size
 		if (open_script(*vec_last(scripts), &sources[i], options, err))
 			return -1;
 	}
+	if (aggregate_maps_check_options(scripts, options, err))
+		return -1;
 	return settings_apply(scripts, &options->settings, err);
 }
 

@@ -7,6 +7,7 @@
 #include "records/schema.h"
 #include "script/compile.h"
 #include "script/outputs.h"
+#include "script/plain_results.h"
 #include "script/probes.h"
 
 struct bpf_object;
@@ -23,6 +24,7 @@ struct script_options {
 	struct compile_options compile;
 	struct output_options outputs;
 	struct probe_options probes;
+	struct result_options results;
 	string_list settings;  /* --set NAME=VALUE */
 	string_list map_sizes; /* --map-size [NAME=]ENTRIES */
 	bool verbose;

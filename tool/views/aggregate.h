@@ -3,9 +3,12 @@
 
 #include "timeline/timeline.h"
 
-/* Each appends whole lines, the text after an empty one. `top` limits the keys; 0 for all. */
+/*
+ * Each appends whole lines, the text after an empty one. `top` limits the keys, and `width` the
+ * columns that bars reach; 0 is no limit.
+ */
 void aggregate_text(struct out *out, const struct catalog *catalog, const struct moment *moment,
-		    u32 top);
+		    u32 top, u32 width);
 void aggregate_json(struct out *out, const struct catalog *catalog, const struct moment *moment,
 		    u32 top);
 

@@ -382,7 +382,8 @@ static void text_aggregate(struct view *view, const struct moment *moment)
 {
 	struct output *output = output_of(view);
 
-	aggregate_text(&output->buffer, output->catalog, moment, output->options->top);
+	aggregate_text(&output->buffer, output->catalog, moment, output->options->top,
+		       output->fitted ? terminal_width(output->fd) : 0);
 }
 
 static int text_finish(struct view *view, const struct ledger *ledger, struct error *err)

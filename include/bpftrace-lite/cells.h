@@ -1,0 +1,170 @@
+/*
+ * How an aggregate takes a value. It has a cell for each key and bucket in use, which all CPUs
+ * share, so that its memory does not grow with their number. A CPU that keeps hitting one gets its
+ * own in the hot map. That map is preallocated, so it also serves when the kernel cannot allocate.
+ * The tool adds them all up. Every update is atomic, since a uprobe's program can be preempted.
+ */
+#pragma once
+
+#include "keys.h"
+
+#define BTL_HITS_TO_HEAT 256
+#define BTL_SWAP_TRIES 32
+
+struct {
+	__uint(type, 2 /* BPF_MAP_TYPE_ARRAY */);
+	__uint(map_flags, 1 << 10 /* BPF_F_MMAPABLE */);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct btl_writers));
+} btl_writers SEC(".maps");
+
+/* Here and below, arithmetic stands in for branches, each of which the verifier would follow. */
+static __always_inline __u64 btl_log2(__u64 value)
+{
+	__u64 result = 0;
+
+#pragma unroll
+	for (int step = 5; step >= 0; step--) {
+		__u64 shift = -(value >> (1 << step));
+
+		asm("" : "+r"(shift));
+		shift = shift >> 63 << step;
+		value >>= shift;
+		result |= shift;
+	}
+	return result;
+}
+
+/* The middle of a bucket is within 1.6% of anything in it. */
+static __always_inline __u16 btl_fine_bucket(__u64 magnitude)
+{
+	const __u64 shift = btl_log2(magnitude | 32) - 5;
+
+	return shift * 32 + (magnitude >> shift);
+}
+
+static __always_inline __u16 btl_linear_bucket(const struct btl_shape *shape, __u64 bits,
+					       int negative)
+{
+	if (negative != (__s64)bits < 0 || (__s64)bits >= shape->high)
+		return 0xffff;
+	return (__s64)bits < shape->low ? 0 : 1 + (bits - shape->low) / (__u64)shape->step;
+}
+
+/* Using the result makes the addition a full barrier on arm64. */
+static __always_inline void btl_add_ordered(__u64 *counter, __u64 amount)
+{
+	asm volatile("" : : "r"(__sync_fetch_and_add(counter, amount)) : "memory");
+}
+
+/*
+ * Announces an update and picks its generation. The tool advances the generation, waits for the
+ * writers of the old one, and only then takes its cells away. Returns what to subtract when done.
+ */
+static __always_inline __u64 btl_begin_update(struct btl_writers *writers,
+					      volatile struct btl_control *control,
+					      struct btl_cell_id *id)
+{
+	const __u32 generation = control->generation;
+
+	btl_add_ordered(&writers->busy, BTL_WRITER(generation));
+	id->generation = generation;
+	if (control->generation == generation)
+		return BTL_WRITER(generation);
+	btl_add_ordered(&writers->busy, BTL_WRITER(generation + 1));
+	id->generation = control->generation;
+	return BTL_WRITER(0) + BTL_WRITER(1);
+}
+
+static __always_inline int btl_add_cell(void *map, const struct btl_cell_id *id)
+{
+	const struct btl_cell empty = { .least = -1, .created = bpf_ktime_get_ns() };
+
+	return bpf_map_update_elem(map, id, &empty, 1 /* BPF_NOEXIST */);
+}
+
+/* Leaves the CPU in `id` only if the cell is hot. Without a cell, sets *error. */
+static __always_inline struct btl_cell *btl_find_cell(void *cells, void *hot,
+						      struct btl_cell_id *id, __u32 cpu, int *error)
+{
+	struct btl_cell *cell;
+
+	id->cpu = cpu + 1;
+	cell = bpf_map_lookup_elem(hot, id);
+	if (cell)
+		return cell;
+	id->cpu = 0;
+	cell = bpf_map_lookup_elem(cells, id);
+	if (cell)
+		return cell;
+	*error = btl_add_cell(cells, id);
+	cell = bpf_map_lookup_elem(cells, id);
+	if (cell || *error == -BTL_E2BIG)
+		return cell;
+	id->cpu = cpu + 1;
+	btl_add_cell(hot, id);
+	return bpf_map_lookup_elem(hot, id);
+}
+
+/* Moves *bound out to `value`. Fails only if others move it first at every try. */
+static __always_inline int btl_widen(__u64 *bound, __u64 value, int upward)
+{
+	__u64 seen = *(volatile __u64 *)bound;
+
+#pragma nounroll
+	for (int i = 0; i < BTL_SWAP_TRIES; i++) {
+		if (upward ? seen >= value : seen <= value)
+			return 1;
+		__sync_val_compare_and_swap(bound, seen, value);
+		seen = *(volatile __u64 *)bound;
+	}
+	return 0;
+}
+
+/* Everything but the count. */
+static __always_inline int btl_add_value(struct btl_cell *cell, __u64 kind, __u64 magnitude)
+{
+	if (kind == BTL_COUNT)
+		return 1;
+	if (kind != BTL_SUM && kind != BTL_MEAN &&
+	    !(btl_widen(&cell->least, magnitude, 0) && btl_widen(&cell->most, magnitude, 1)))
+		return 0;
+	if (__sync_fetch_and_add(&cell->sum, magnitude) > ~magnitude)
+		__sync_fetch_and_add(&cell->carries, 1);
+	return 1;
+}
+
+/* `id` opens the whole key. `bits` is the value as a u64, so in two's complement if `negative`. */
+static __always_inline void btl_update(struct btl_aggregate *aggregate,
+				       const struct btl_shape *shape, void *cells, void *hot,
+				       struct btl_cell_id *id, __u64 bits, int negative)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+	const __u64 magnitude = negative ? -bits : bits;
+	volatile struct btl_control *control = btl_control_block();
+	struct btl_writers *writers = bpf_map_lookup_elem(&btl_writers, &cpu);
+	struct btl_cell *cell;
+	__u64 announced;
+	int error = 0;
+
+	if (!control || !writers)
+		return;
+	id->fine = negative ? BTL_NEGATIVE : 0;
+	if (shape->kind == BTL_HIST || shape->kind == BTL_LINEAR_HIST)
+		id->fine |= btl_fine_bucket(magnitude);
+	if (shape->kind == BTL_LINEAR_HIST)
+		id->linear = btl_linear_bucket(shape, bits, negative);
+
+	announced = btl_begin_update(writers, control, id);
+	cell = btl_find_cell(cells, hot, id, cpu, &error);
+	if (!cell) {
+		btl_count_lost(aggregate, error);
+	} else if (!btl_add_value(cell, shape->kind, magnitude)) {
+		btl_count_lost(aggregate, 0);
+	} else if (!((__sync_fetch_and_add(&cell->count, 1) + 1) % BTL_HITS_TO_HEAT) && !id->cpu) {
+		id->cpu = cpu + 1;
+		btl_add_cell(hot, id);
+	}
+	btl_add_ordered(&writers->busy, -announced);
+}

@@ -1,0 +1,93 @@
+/*
+ * The time between two probes, for each thread or for each key:
+ *
+ *	STOPWATCH(in_read);  stopwatch_start(in_read);     stopwatch_stop(in_read, &ns);
+ *	STOPWATCH(on_disk);  stopwatch_start(on_disk, rq);  stopwatch_stop(on_disk, &ns, rq);
+ *
+ * A key is any integer or pointer, or is of the type that follows the name in the declaration.
+ */
+#pragma once
+
+#include "keys.h"
+
+struct btl_any_key {
+	__u64 number;
+};
+
+/* Preallocated, since wake-ups and completions come in bursts with interrupts off. */
+#define STOPWATCH(name, ...)                                                                     \
+	BTL_DECLARE(name, BTL_STOPWATCH, 0, 0, 0, BTL_OR_ELSE(struct btl_any_key, __VA_ARGS__)); \
+	BTL_HASH(btl_cells_, name, 0, __u64)
+
+/* Starts it afresh, even if it was running. */
+#define stopwatch_start(name, ...)                                                     \
+	do {                                                                           \
+		if (btl_wanted()) {                                                    \
+			BTL_WATCH_KEY(name, __VA_ARGS__);                              \
+			btl_start(&btl_aggregate_##name, &btl_cells_##name, &btl_key); \
+		}                                                                      \
+	} while (0)
+
+/* Whether it was running. If so it stops, and *ns is for how long it ran. */
+#define stopwatch_stop(name, ns, ...)                                                    \
+	({                                                                               \
+		const int btl_acts = btl_wanted();                                       \
+		int btl_ran = 0;                                                         \
+		if (btl_acts || btl_filters_cpus()) {                                    \
+			BTL_WATCH_KEY(name, __VA_ARGS__);                                \
+			btl_ran = btl_stop(&btl_cells_##name, &btl_key, ns) && btl_acts; \
+		}                                                                        \
+		btl_ran;                                                                 \
+	})
+
+#define BTL_WATCH_KEY(name, ...)                                              \
+	_Static_assert((int)btl_kind_##name == BTL_STOPWATCH,                 \
+		       #name " is not declared by STOPWATCH()");              \
+	_Static_assert(BTL_KEY_IS(name, struct btl_any_key) __VA_OPT__(|| 1), \
+		       #name " is declared with a key");                      \
+	BTL_NEW_KEY(name);                                                    \
+	BTL_SET_WATCH_KEY(name, BTL_OR_ELSE(btl_thread_key(), __VA_ARGS__))
+
+#define BTL_SET_WATCH_KEY(...) BTL_SET_ANY_KEY(__VA_ARGS__)
+#define BTL_SET_ANY_KEY(name, first, ...)                                                          \
+	BTL_SET_KEY(name,                                                                          \
+		    __builtin_choose_expr(BTL_KEY_IS(name, struct btl_any_key),                    \
+					  (__u64) __builtin_choose_expr(                           \
+						  BTL_KEY_IS(name, struct btl_any_key), first, 0), \
+					  first),                                                  \
+		    __VA_ARGS__)
+
+/* The idle tasks all have the id 0. */
+static __always_inline __u64 btl_thread_key(void)
+{
+	return (__u32)bpf_get_current_pid_tgid() ?: ~(__u64)bpf_get_smp_processor_id();
+}
+
+/* Under -C, a start must be forgotten even on another CPU, or a later stop would find it. */
+static __always_inline int btl_filters_cpus(void)
+{
+	volatile struct btl_control *control = btl_control_block();
+
+	return control && control->filter & BTL_BY_CPU;
+}
+
+static __always_inline void btl_start(struct btl_aggregate *aggregate, void *map, const void *key)
+{
+	const __u64 now = bpf_ktime_get_ns();
+	const int error = bpf_map_update_elem(map, key, &now, 0 /* BPF_ANY */);
+
+	if (error)
+		btl_count_lost(aggregate, error);
+}
+
+static __always_inline int btl_stop(void *map, const void *key, __u64 *ns)
+{
+	const volatile __u64 *found = bpf_map_lookup_elem(map, key);
+	__u64 start;
+
+	if (!found)
+		return 0;
+	start = *found;
+	*ns = bpf_ktime_get_ns() - start;
+	return (int)bpf_map_delete_elem(map, key) != -BTL_ENOENT;
+}
