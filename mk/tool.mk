@@ -7,7 +7,7 @@ PROGS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard progs/*.bpf.c))
 SCRIPT_HEADERS := $(sort $(shell find include -name "*.h"))
 
 CAPSTONE = $(shell $(PKG_CONFIG) --exists capstone && echo capstone)
-LIBRARIES = libbpf libelf libdw libtraceevent libzstd $(CAPSTONE)
+LIBRARIES = libbpf libelf libdw libtraceevent libzstd liblzma zlib $(CAPSTONE)
 CAPSTONE_FLAGS = $(if $(CAPSTONE),-DHAVE_LIBCAPSTONE)
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))

@@ -3,6 +3,8 @@
 
 #include "records/layouts.h"
 
+struct elf_file;
+
 struct build_id {
 	u8 size; /* 0 for none */
 	u8 bytes[BUILD_ID_MAX];
@@ -13,6 +15,7 @@ struct build_id build_id_from(const void *bytes, size_t size);
 
 /* Of any open file, however large or damaged. Any thread may call these. */
 struct build_id build_id_of_file(int fd);
+struct build_id build_id_of_elf(const struct elf_file *file);
 struct build_id build_id_of_kernel(void);
 struct build_id build_id_of_module(const char *name);
 

@@ -17,9 +17,20 @@ struct frame {
 	u64 offset;	    /* from the start of the symbol */
 	const char *dso;    /* as perf names it, or NULL */
 	enum frame_kind kind;
+
+	/* For finding its source line. */
+	bool after_call;  /* a return address: the call is just before it */
+	struct dso *file; /* of a user frame, or NULL */
+	u64 file_offset;
 };
 
 struct stack {
 	const struct frame *frames; /* the leaf first */
 	u32 depth;
 };
+
+/* On x86-64 and arm64. A call chain marks the side of each frame itself. */
+static inline bool is_kernel_address(u64 address)
+{
+	return address >> 63;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/out.h"
+#include "symbols/range_map.h"
 
 struct kernel_excerpt;
 
@@ -16,3 +17,6 @@ void kernel_excerpt_note(struct kernel_excerpt *excerpt, u64 address);
  * whether there were any. It must be written before the record that uses them.
  */
 bool kernel_excerpt_take(struct kernel_excerpt *excerpt, struct out *body);
+
+/* Adds the symbols of such a body to a map of labels. It trusts nothing. */
+void kernel_excerpt_read(const void *body, size_t size, struct range_map *labels);

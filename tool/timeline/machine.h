@@ -3,6 +3,7 @@
 
 #include "records/catalog.h"
 #include "records/record.h"
+#include "symbols/bpf_sources.h"
 #include "symbols/frame.h"
 
 struct machine;
@@ -34,9 +35,12 @@ struct stack machine_stack(struct machine *machine, const struct record *sample)
 
 /*
  * Any kernel or user address, in the address space that `pid` had at `time`. A time in the past
- * needs catalog->has_stack_aggregates; 0 means now.
+ * needs catalog->has_stack_aggregates; 0 means now or, for a process that has gone, at its end.
  */
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address);
 
 /* "file.c:12" for a frame that was just resolved, or NULL. */
 const char *machine_srcline(struct machine *machine, const struct frame *frame);
+
+/* The loaded BPF programs' source lines. */
+const struct bpf_sources *machine_bpf_sources(const struct machine *machine);

@@ -1,0 +1,49 @@
+#include "symbols/demangle.h"
+
+/* No header of base/ can join this one: both define xmemdup() and ARRAY_SIZE. */
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define DEMANGLED_MAX (16 << 10)
+
+typedef int demangler(const char *name, int options, demangle_callbackref append, void *context);
+
+struct output {
+	jmp_buf full;
+	size_t size;
+	char text[DEMANGLED_MAX];
+};
+
+/* A name that refers back to its own parts can double in length with every few bytes. */
+static void append(const char *text, size_t size, void *context)
+{
+	struct output *output = context;
+
+	if (size > sizeof(output->text) - output->size)
+		longjmp(output->full, 1);
+	memcpy(output->text + output->size, text, size);
+	output->size += size;
+}
+
+static bool run(demangler *function, const char *name, struct output *output)
+{
+	output->size = 0;
+	if (setjmp(output->full))
+		return false;
+	return function(name, DMGL_NO_OPTS, append, output);
+}
+
+char *demangle(const char *name)
+{
+	struct output output;
+
+	if (name[0] != '_' || !name[1] || !strchr("ZRG", name[1]))
+		return NULL;
+	/* Rust first: its older scheme is valid C++ too. */
+	if (run(rust_demangle_callback, name, &output) ||
+	    run(cplus_demangle_v3_callback, name, &output))
+		return strndup(output.text, output.size);
+	return NULL;
+}

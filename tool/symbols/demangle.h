@@ -1,0 +1,5 @@
+/* C++ and Rust names as perf shows them: without parameters, and without Rust's hash. */
+#pragma once
+
+/* NULL if the name is not mangled. The caller frees it. */
+char *demangle(const char *name);

@@ -1,0 +1,160 @@
+#include "symbols/dso.h"
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "base/guard.h"
+#include "symbols/elf_symbols.h"
+
+#define OTHER_BUILD_NOTICES 5
+
+static bool open_binary(const struct dso *dso, struct elf_file *binary)
+{
+	return locate_binary(dso->sources, &dso->identity, binary) == LOCATE_FOUND;
+}
+
+static void read_segments(struct dso *dso, const struct elf_file *binary)
+{
+	GElf_Phdr header;
+
+	for (int i = 0; gelf_getphdr(binary->elf, i, &header); i++)
+		if (header.p_type == PT_LOAD)
+			vec_push(&dso->segments, (struct segment){ header.p_offset, header.p_filesz,
+								   header.p_vaddr });
+}
+
+static void read_symbols(struct dso *dso, const struct elf_file *binary)
+{
+	AUTO(elf_file_close) struct elf_file debug = {};
+
+	if (!elf_add_symbols(&dso->symbols, binary, SHT_SYMTAB, 0) &&
+	    (locate_debug_file(dso->sources, &dso->identity, binary, ".symtab", &debug) ||
+	     locate_packed_symbols(binary, &debug)))
+		elf_add_symbols(&dso->symbols, &debug, SHT_SYMTAB, debug_file_bias(binary, &debug));
+	elf_add_symbols(&dso->symbols, binary, SHT_DYNSYM, 0);
+	elf_add_plt(&dso->symbols, binary);
+}
+
+static void load_symbols(struct dso *dso)
+{
+	static u32 notices;
+	AUTO(elf_file_close) struct elf_file binary = {};
+	const enum locate_result result = locate_binary(dso->sources, &dso->identity, &binary);
+
+	dso->has_symbols = true;
+	if (result == LOCATE_OTHER_BUILD && dso->name[0] == '/' && notices++ < OTHER_BUILD_NOTICES)
+		notice("%s is not the build that ran, so its frames have no names; "
+		       "--symfs can point at the right one",
+		       dso->name);
+	if (result != LOCATE_FOUND)
+		return;
+	read_segments(dso, &binary);
+	read_symbols(dso, &binary);
+}
+
+/* By the segment that holds this very byte: with lld, neighbours share a page of the file. */
+static bool linked_address(struct dso *dso, u64 offset, u64 *address)
+{
+	if (dso->jit.pid)
+		return false;
+	if (unlikely(!dso->has_symbols))
+		load_symbols(dso);
+	vec_for_each(segment, &dso->segments) {
+		if (offset - segment->offset < segment->size) {
+			*address = offset - segment->offset + segment->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame)
+{
+	u64 address;
+
+	if (dso->jit.pid) {
+		const struct range *range = jit_map_find(&dso->jit, dso->sources, time, offset);
+
+		if (range)
+			label_describe(range, frame);
+	} else if (linked_address(dso, offset, &address)) {
+		struct symbol *symbol = symbol_table_find(&dso->symbols, address);
+
+		if (symbol) {
+			frame->symbol = symbol_name(&dso->symbols, symbol);
+			frame->offset = address - symbol->start;
+		}
+	}
+	frame->dso = dso->name;
+}
+
+/* Reads the DWARF of the binary or of its debug file, whichever has the section `needed`. */
+static void load_debug_info(struct dso *dso, const char *needed)
+{
+	AUTO(elf_file_close) struct elf_file binary = {};
+	AUTO(elf_file_close) struct elf_file debug = {};
+	struct elf_section section;
+	AUTO_FREE char *packed = xasprintf(".z%s", needed + 1);
+
+	if (dso->debug_info.file.elf || !open_binary(dso, &binary))
+		return;
+	if (elf_section_named(&binary, needed, &section) ||
+	    elf_section_named(&binary, packed, &section))
+		debug_info_open(&dso->debug_info, &binary, 0);
+	else if (locate_debug_file(dso->sources, &dso->identity, &binary, needed, &debug))
+		debug_info_open(&dso->debug_info, &debug, debug_file_bias(&binary, &debug));
+}
+
+static Dwarf_CFI *debug_frame(void *context, u64 *bias)
+{
+	struct dso *dso = context;
+
+	if (!dso->has_debug_frame) {
+		dso->has_debug_frame = true;
+		load_debug_info(dso, ".debug_frame");
+		dso->debug_frame = dwarf_getcfi(dso->debug_info.dwarf);
+	}
+	*bias = dso->debug_info.bias;
+	return dso->debug_frame;
+}
+
+static void load_cfi(struct dso *dso)
+{
+	AUTO(elf_file_close) struct elf_file binary = {};
+
+	dso->has_cfi = true;
+	if (open_binary(dso, &binary) && binary.header.e_ident[EI_CLASS] == ELFCLASS64)
+		cfi_open(&dso->cfi, &binary);
+}
+
+const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset)
+{
+	u64 address;
+
+	if (!linked_address(dso, offset, &address))
+		return NULL;
+	if (unlikely(!dso->has_cfi))
+		load_cfi(dso);
+	return dso->cfi.file.elf ? cfi_rule_at(&dso->cfi, address, debug_frame, dso) : NULL;
+}
+
+const char *dso_source_line(struct dso *dso, u64 offset, u32 *line)
+{
+	u64 address;
+
+	if (!linked_address(dso, offset, &address))
+		return NULL;
+	if (!dso->has_debug_info) {
+		dso->has_debug_info = true;
+		load_debug_info(dso, ".debug_line");
+	}
+	return debug_info_line(&dso->debug_info, address, line);
+}
+
+void dso_unload(struct dso *dso)
+{
+	jit_map_free(&dso->jit);
+	vec_free(&dso->segments);
+	symbol_table_free(&dso->symbols);
+	cfi_close(&dso->cfi);
+	debug_info_close(&dso->debug_info);
+}

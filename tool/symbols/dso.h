@@ -1,0 +1,46 @@
+/* What a process has mapped: an ELF file, or memory with JIT code. Each part is read on first use.
+ */
+#pragma once
+
+#include "symbols/cfi.h"
+#include "symbols/debug_info.h"
+#include "symbols/jit_map.h"
+#include "symbols/symbol_table.h"
+
+struct segment {
+	u64 offset, size, address;
+};
+
+struct dso {
+	struct shared shared;
+	const struct file_sources *sources;
+	struct file_identity identity;
+	struct jit_map jit; /* if its pid is not 0 */
+
+	/* Which parts have been tried. */
+	bool has_symbols, has_cfi, has_debug_info, has_debug_frame;
+	VEC(struct segment) segments;
+	struct symbol_table symbols;
+	struct cfi cfi;
+	struct debug_info debug_info;
+	Dwarf_CFI *debug_frame;
+
+	/* For dso_set.c. */
+	struct dso_set *set;
+	u64 hash;
+	struct dso *same_hash, *older, *newer;
+
+	char name[]; /* as perf gives it */
+};
+
+/* `offset` is in the file; for JIT code it is the address. Sets the symbol, offset and dso. */
+void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame);
+
+/* NULL if there is none. Valid until the next call. */
+const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset);
+
+/* The path of the source file, or NULL. */
+const char *dso_source_line(struct dso *dso, u64 offset, u32 *line);
+
+/* Frees all that was read. */
+void dso_unload(struct dso *dso);

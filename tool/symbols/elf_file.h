@@ -1,0 +1,45 @@
+/*
+ * An ELF file that may be huge, damaged or cut short while we read it. It is never mapped, and no
+ * section is read without a look at its size.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/types.h"
+
+#define ELF_SECTION_MAX (1ULL << 30)
+
+struct elf_file {
+	Elf *elf; /* NULL if it is not open */
+	int fd;
+	GElf_Ehdr header;
+};
+
+struct elf_section {
+	Elf_Scn *handle;
+	GElf_Shdr header;
+	const char *name; /* never NULL */
+};
+
+/* Takes `fd` over, which may be -1. Fails on all but ELF of our own byte order. */
+bool elf_file_open(struct elf_file *file, int fd);
+void elf_file_close(struct elf_file *file);
+
+/* Closes the descriptor, and keeps what has been read. */
+void elf_file_detach(struct elf_file *file);
+
+/* Steps through the sections, from one that is all zeroes. */
+bool elf_next_section(const struct elf_file *file, struct elf_section *section);
+bool elf_section_at(const struct elf_file *file, size_t index, struct elf_section *section);
+bool elf_section_named(const struct elf_file *file, const char *name, struct elf_section *section);
+bool elf_section_of_type(const struct elf_file *file, u32 type, struct elf_section *section);
+
+/* NULL for a section that is absent from this file, too large or damaged. */
+Elf_Data *elf_section_data(const struct elf_section *section);
+
+/* Whether the sections with such names are small enough, once unpacked, for libdw to read. */
+bool elf_sections_fit(const struct elf_file *file, const char *name_part);
+
+/* A descriptor of a file in memory with these contents, or -1. */
+int elf_image_fd(const void *image, size_t size);

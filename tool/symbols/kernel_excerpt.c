@@ -1,0 +1,82 @@
+/* A body is a list of symbols: u64 start, u64 end, then the name and the dso, each with a NUL. */
+#include "symbols/kernel_excerpt.h"
+
+#include <linux/perf_event.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/cursor.h"
+#include "base/table.h"
+#include "symbols/label.h"
+#include "symbols/running_kernel.h"
+
+#define RECENT_BITS 13
+
+struct kernel_excerpt {
+	struct running_kernel *kernel;
+	struct table sent; /* by the symbol's start */
+	u32 generation;
+	struct out pending;
+	u64 recent[1 << RECENT_BITS]; /* addresses whose symbols have been sent */
+};
+
+struct kernel_excerpt *kernel_excerpt_create(void)
+{
+	struct kernel_excerpt *excerpt = NEW(struct kernel_excerpt);
+
+	excerpt->kernel = running_kernel_create();
+	return excerpt;
+}
+
+void kernel_excerpt_free(struct kernel_excerpt *excerpt)
+{
+	if (!excerpt)
+		return;
+	running_kernel_free(excerpt->kernel);
+	table_free(&excerpt->sent, NULL);
+	out_free(&excerpt->pending);
+	free(excerpt);
+}
+
+void kernel_excerpt_note(struct kernel_excerpt *excerpt, u64 address)
+{
+	u64 *recent = &excerpt->recent[address * 0x9e3779b97f4a7c15ULL >> (64 - RECENT_BITS)];
+	struct kernel_symbol symbol;
+
+	if (!is_kernel_address(address) || *recent == address || address >= (u64)PERF_CONTEXT_MAX ||
+	    !running_kernel_find(excerpt->kernel, address, &symbol))
+		return;
+	if (!symbol.in_module)
+		*recent = address;
+	if (symbol.generation != excerpt->generation)
+		table_free(&excerpt->sent, NULL);
+	excerpt->generation = symbol.generation;
+	if (table_put(&excerpt->sent, symbol.start, excerpt))
+		return;
+	out_object(&excerpt->pending, symbol.start);
+	out_object(&excerpt->pending, symbol.end);
+	out_bytes(&excerpt->pending, symbol.name, strlen(symbol.name) + 1);
+	out_bytes(&excerpt->pending, symbol.dso, strlen(symbol.dso) + 1);
+}
+
+bool kernel_excerpt_take(struct kernel_excerpt *excerpt, struct out *body)
+{
+	if (!excerpt->pending.size)
+		return false;
+	out_bytes(body, excerpt->pending.data, excerpt->pending.size);
+	excerpt->pending.size = 0;
+	return true;
+}
+
+void kernel_excerpt_read(const void *body, size_t size, struct range_map *labels)
+{
+	for (struct cursor cursor = cursor_over(body, size); cursor_left(&cursor);) {
+		const u64 start = cursor_u64(&cursor);
+		const u64 end = cursor_u64(&cursor);
+		const char *name = cursor_string(&cursor);
+		const char *dso = cursor_string(&cursor);
+
+		if (!cursor.failed)
+			label_set(labels, start, end, FRAME_KERNEL, name, dso);
+	}
+}

@@ -1,0 +1,36 @@
+#include "symbols/label.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/alloc.h"
+
+static void label_release(struct shared *object)
+{
+	free(container_of(object, struct label, shared));
+}
+
+void label_set(struct range_map *map, u64 start, u64 end, enum frame_kind kind, const char *name,
+	       const char *dso)
+{
+	const size_t name_size = strnlen(name, SYMBOL_NAME_MAX);
+	const size_t dso_size = strnlen(dso, SYMBOL_NAME_MAX);
+	struct label *label = xcalloc(1, sizeof(*label) + name_size + dso_size + 2);
+
+	label->shared = (struct shared){ .owners = 1, .release = label_release };
+	label->kind = kind;
+	memcpy(label->name, name, name_size);
+	label->dso = memcpy(label->name + name_size + 1, dso, dso_size);
+	range_map_set(map, (struct range){ start, end, start, &label->shared });
+	shared_put(&label->shared);
+}
+
+void label_describe(const struct range *range, struct frame *frame)
+{
+	const struct label *label = container_of(range->object, struct label, shared);
+
+	frame->kind = label->kind;
+	frame->symbol = *label->name ? label->name : NULL;
+	frame->offset = frame->symbol ? frame->address - range->bias : 0;
+	frame->dso = *label->dso ? label->dso : NULL;
+}

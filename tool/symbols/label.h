@@ -1,0 +1,22 @@
+/* A symbol that comes by itself, to be kept in a range map: of BPF or JIT code, or of a recording.
+ */
+#pragma once
+
+#include "symbols/frame.h"
+#include "symbols/range_map.h"
+
+#define SYMBOL_NAME_MAX 4096
+
+struct label {
+	struct shared shared;
+	enum frame_kind kind;
+	const char *dso;
+	char name[];
+};
+
+/* Sets [start, end) to a new label. Both strings are copied. */
+void label_set(struct range_map *map, u64 start, u64 end, enum frame_kind kind, const char *name,
+	       const char *dso);
+
+/* Fills in all of a frame but its address. The range must hold a label. */
+void label_describe(const struct range *range, struct frame *frame);

@@ -1,0 +1,183 @@
+#include "symbols/running_kernel.h"
+
+#include <ctype.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "base/intern.h"
+#include "base/units.h"
+#include "symbols/frame.h"
+#include "symbols/kallsyms.h"
+#include "symbols/symbol_table.h"
+
+#define REFRESH_NS (100 * NS_PER_MS)
+
+struct running_kernel {
+	enum {
+		UNREAD,
+		READING,
+		READ
+	} state;
+	pthread_t reader;
+	struct symbol_table table;
+	struct intern dsos; /* symbol.module is an index in this */
+	u64 text, stext;
+	u64 modules_hash, checked_at;
+	u32 generation;
+	struct out former_names;
+};
+
+struct running_kernel *running_kernel_create(void)
+{
+	return NEW(struct running_kernel);
+}
+
+/* Of several names for one address the last is kept, but perf knows none of read-only data. */
+static bool yields_to_last(const struct running_kernel *kernel, const struct kallsyms_entry *entry)
+{
+	return toupper(entry->type) == 'R' && kernel->table.symbols.count &&
+	       vec_last(&kernel->table.symbols)->start == entry->address;
+}
+
+static bool add_symbol(const struct kallsyms_entry *entry, void *context)
+{
+	struct running_kernel *kernel = context;
+	struct symbol symbol = { .start = entry->address, .end = entry->address, .is_plain = true };
+
+	if (!is_kernel_address(entry->address) || !strchr("TWDBR", toupper(entry->type)) ||
+	    entry->name[0] == '$' || yields_to_last(kernel, entry))
+		return true;
+	if (entry->module)
+		symbol.module =
+			intern_bytes(&kernel->dsos, entry->module, strlen(entry->module))->index;
+	else if (!strcmp(entry->name, "_text"))
+		kernel->text = entry->address;
+	else if (!strcmp(entry->name, "_stext"))
+		kernel->stext = entry->address;
+	symbol.name = symbol_table_add_names(&kernel->table, entry->name, strlen(entry->name));
+	symbol_table_add(&kernel->table, symbol);
+	return true;
+}
+
+static void hash_module(const struct kernel_module *module, void *context)
+{
+	*(u64 *)context += hash_bytes(module->name, strlen(module->name)) ^ module->address;
+}
+
+static u64 hash_modules(void)
+{
+	u64 hash = 0;
+
+	kernel_each_module(hash_module, &hash);
+	return hash;
+}
+
+static void *read_symbols(void *context)
+{
+	struct running_kernel *kernel = context;
+
+	kernel->modules_hash = hash_modules();
+	intern_string(&kernel->dsos, KERNEL_DSO);
+	kallsyms_each(add_symbol, kernel);
+	symbol_table_settle(&kernel->table);
+	return NULL;
+}
+
+void running_kernel_prefetch(struct running_kernel *kernel)
+{
+	sigset_t all, before;
+
+	if (kernel->state != UNREAD)
+		return;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	if (!pthread_create(&kernel->reader, NULL, read_symbols, kernel))
+		kernel->state = READING;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void finish_reading(struct running_kernel *kernel)
+{
+	static bool told;
+
+	if (likely(kernel->state == READ))
+		return;
+	if (kernel->state == READING)
+		pthread_join(kernel->reader, NULL);
+	else
+		read_symbols(kernel);
+	kernel->state = READ;
+	if (!kernel->table.symbols.count && !told) {
+		told = true;
+		notice("kernel addresses are hidden, so kernel frames have no names: "
+		       "/proc/kallsyms shows them only with CAP_SYSLOG and kernel.kptr_restrict "
+		       "below 2");
+	}
+}
+
+void running_kernel_free(struct running_kernel *kernel)
+{
+	if (!kernel)
+		return;
+	if (kernel->state == READING)
+		pthread_join(kernel->reader, NULL);
+	symbol_table_free(&kernel->table);
+	out_free(&kernel->former_names);
+	intern_free(&kernel->dsos);
+	free(kernel);
+}
+
+/* No record tells of a module being loaded, so look, but not too often. */
+static bool modules_changed(struct running_kernel *kernel)
+{
+	const u64 now = monotonic_ns();
+
+	if (!kernel->table.symbols.count || now - kernel->checked_at < REFRESH_NS)
+		return false;
+	kernel->checked_at = now;
+	return hash_modules() != kernel->modules_hash;
+}
+
+static void read_again(struct running_kernel *kernel)
+{
+	out_free(&kernel->former_names);
+	kernel->former_names = kernel->table.names;
+	kernel->table.names = (struct out){};
+	symbol_table_free(&kernel->table);
+	kernel->generation++;
+	read_symbols(kernel);
+}
+
+bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kernel_symbol *found)
+{
+	struct symbol *symbol;
+
+	finish_reading(kernel);
+	symbol = symbol_table_find(&kernel->table, address);
+	if ((!symbol || symbol->module) && modules_changed(kernel)) {
+		read_again(kernel);
+		symbol = symbol_table_find(&kernel->table, address);
+	}
+	found->generation = kernel->generation;
+	if (!symbol)
+		return false;
+	*found = (struct kernel_symbol){
+		.start = symbol->start,
+		.end = symbol->end,
+		.name = symbol_name(&kernel->table, symbol),
+		.dso = kernel->dsos.entries.items[symbol->module]->bytes,
+		.in_module = symbol->module,
+		.generation = kernel->generation,
+	};
+	return strcmp(found->dso, "[bpf]") != 0;
+}
+
+u64 running_kernel_landmark(struct running_kernel *kernel, const char *name)
+{
+	finish_reading(kernel);
+	if (!strcmp(name, "_text"))
+		return kernel->text;
+	return strcmp(name, "_stext") ? 0 : kernel->stext;
+}

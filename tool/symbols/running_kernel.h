@@ -1,0 +1,31 @@
+/* The symbols of the running kernel and its modules, read from kallsyms when first needed. */
+#pragma once
+
+#include "base/types.h"
+
+#define KERNEL_DSO "[kernel.kallsyms]"
+
+struct running_kernel;
+
+struct kernel_symbol {
+	u64 start, end;
+	const char *name;
+	const char *dso; /* KERNEL_DSO, or a module's name in brackets */
+	bool in_module;	 /* so another symbol may take its place */
+	u32 generation;	 /* grows each time that kallsyms is read again; set even on failure */
+};
+
+struct running_kernel *running_kernel_create(void);
+void running_kernel_free(struct running_kernel *kernel);
+
+/* Starts reading on another thread, so that the first look-up need not wait. */
+void running_kernel_prefetch(struct running_kernel *kernel);
+
+/*
+ * Never a BPF program: kallsyms does not tell where one ends. It is read again when modules have
+ * come or gone; names last until the second such reading after they were found.
+ */
+bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kernel_symbol *found);
+
+/* The address of a symbol that marks the kernel's image, _text or _stext; else 0. */
+u64 running_kernel_landmark(struct running_kernel *kernel, const char *name);

@@ -1,0 +1,153 @@
+#include "symbols/symbol_table.h"
+
+#include <elf.h>
+
+#include "symbols/demangle.h"
+
+/* How far the last symbol reaches if it has no size. */
+#define PAGE 4096ULL
+#define NESTING_MAX 64
+
+u32 symbol_table_add_names(struct symbol_table *table, const char *names, size_t size)
+{
+	const u32 first = table->names.size;
+
+	out_bytes(&table->names, names, size);
+	out_char(&table->names, '\0');
+	return first;
+}
+
+void symbol_table_add(struct symbol_table *table, struct symbol symbol)
+{
+	symbol.rank = table->symbols.count + SYMBOLS_MAX;
+	if (table->symbols.count < SYMBOLS_MAX && symbol.end >= symbol.start)
+		vec_push(&table->symbols, symbol);
+}
+
+const char *symbol_name(const struct symbol_table *table, struct symbol *symbol)
+{
+	const char *name = table->names.data + symbol->name;
+
+	if (!symbol->is_plain && !symbol->demangled) {
+		symbol->demangled = demangle(name);
+		symbol->is_plain = !symbol->demangled;
+	}
+	return symbol->demangled ? symbol->demangled : name;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->rank, b->rank);
+}
+
+static void sort(struct symbol_table *table)
+{
+	for (size_t i = 1; i < table->symbols.count; i++) {
+		if (by_start(&table->symbols.items[i - 1], &table->symbols.items[i]) > 0) {
+			vec_sort(&table->symbols, by_start);
+			return;
+		}
+	}
+}
+
+static void give_sizes(struct symbol_table *table)
+{
+	vec_for_each(symbol, &table->symbols) {
+		const struct symbol *next = symbol == vec_last(&table->symbols) ? NULL : symbol + 1;
+		const u64 page_end = ROUND_UP(symbol->start, PAGE) + PAGE;
+
+		if (symbol->end != symbol->start)
+			continue;
+		if (!next)
+			symbol->end = page_end;
+		else if (next->module == symbol->module)
+			symbol->end = next->start;
+		else
+			symbol->end = MIN(next->start, page_end);
+	}
+}
+
+static int strength(const struct symbol *symbol)
+{
+	return symbol->binding == STB_WEAK ? 0 : symbol->binding == STB_GLOBAL ? 2 : 1;
+}
+
+static bool is_better_alias(const struct symbol_table *table, struct symbol *a, struct symbol *b)
+{
+	const char *name_a, *name_b;
+
+	if ((a->end == a->start) != (b->end == b->start))
+		return a->end != a->start;
+	if (strength(a) != strength(b))
+		return strength(a) > strength(b);
+	name_a = symbol_name(table, a);
+	name_b = symbol_name(table, b);
+	if (strspn(name_a, "_") != strspn(name_b, "_"))
+		return strspn(name_a, "_") < strspn(name_b, "_");
+	return strlen(name_a) > strlen(name_b);
+}
+
+static void drop_aliases(struct symbol_table *table)
+{
+	size_t kept = 0;
+
+	vec_for_each(symbol, &table->symbols) {
+		struct symbol *last = kept ? &table->symbols.items[kept - 1] : NULL;
+
+		if (!last || last->start != symbol->start) {
+			table->symbols.items[kept++] = *symbol;
+		} else if (is_better_alias(table, symbol, last)) {
+			free(last->demangled);
+			*last = *symbol;
+		} else {
+			free(symbol->demangled);
+		}
+	}
+	table->symbols.count = kept;
+}
+
+/* From the first `count` symbols, 1 + the index of the last that holds the address, or 0. */
+static u32 holder(const struct symbol_table *table, u32 count, u64 address)
+{
+	for (u32 depth = 0; count && depth < NESTING_MAX; depth++) {
+		if (table->symbols.items[count - 1].end > address)
+			return count;
+		count = table->symbols.items[count - 1].rank;
+	}
+	return 0;
+}
+
+void symbol_table_settle(struct symbol_table *table)
+{
+	sort(table);
+	give_sizes(table);
+	drop_aliases(table);
+	for (u32 i = 0; i < table->symbols.count; i++)
+		table->symbols.items[i].rank = holder(table, i, table->symbols.items[i].start);
+}
+
+struct symbol *symbol_table_find(const struct symbol_table *table, u64 address)
+{
+	u32 low = 0, high = table->symbols.count;
+
+	while (low < high) {
+		const u32 middle = low + (high - low) / 2;
+
+		if (table->symbols.items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	low = holder(table, low, address);
+	return low ? &table->symbols.items[low - 1] : NULL;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	vec_for_each(symbol, &table->symbols)
+		free(symbol->demangled);
+	vec_free(&table->symbols);
+	out_free(&table->names);
+}

@@ -1,0 +1,40 @@
+/* The symbols of one file or of the kernel, sorted for look-up. All zeroes is an empty table. */
+#pragma once
+
+#include "base/out.h"
+#include "base/vec.h"
+
+#define SYMBOLS_MAX (16U << 20)
+
+struct symbol {
+	u64 start, end;	 /* equal for a symbol without a size, until the table is settled */
+	char *demangled; /* once it has been tried */
+	u32 name;	 /* in symbol_table.names */
+	u32 rank;	 /* its order of arrival; once settled, 1 + the index of one around it */
+	u16 module;	 /* the caller's */
+	u8 binding;	 /* STB_LOCAL, STB_GLOBAL or STB_WEAK */
+	bool is_plain;	 /* not to be demangled */
+};
+
+struct symbol_table {
+	VEC(struct symbol) symbols;
+	struct out names;
+};
+
+/* Adds names, each ended by a NUL, and returns where the first is. The last gets a NUL anyway. */
+u32 symbol_table_add_names(struct symbol_table *table, const char *names, size_t size);
+void symbol_table_add(struct symbol_table *table, struct symbol symbol);
+
+/*
+ * Makes the table ready for look-up, by perf's rules: a symbol without a size reaches the next one
+ * of its module, and one name is chosen for each address. More may be added and settled later.
+ */
+void symbol_table_settle(struct symbol_table *table);
+
+/* The innermost symbol that holds the address, or NULL. */
+struct symbol *symbol_table_find(const struct symbol_table *table, u64 address);
+
+/* Valid until names are added. */
+const char *symbol_name(const struct symbol_table *table, struct symbol *symbol);
+
+void symbol_table_free(struct symbol_table *table);

@@ -1,0 +1,35 @@
+/* The inside of a machine, shared by machine.c, which keeps it up, and stacks.c, which reads it. */
+#pragma once
+
+#include "symbols/unwind.h"
+#include "timeline/kernel_space.h"
+#include "timeline/machine.h"
+
+#define FRAME_CACHE_BITS 14
+
+struct cached_frame {
+	u64 version; /* of the address space; 0 for an unused entry */
+	struct frame frame;
+};
+
+struct machine {
+	const struct catalog *catalog;
+	bool has_started;
+	const struct unwind_arch *arch;
+	u32 max_stack;
+	u64 now;
+
+	struct tasks tasks;
+	struct mapped_files files;
+	struct kernel_space kernel;
+	struct bpf_sources *bpf;
+
+	/* What the functions of machine.h return. */
+	struct frame leaf, single, stack[STACK_FRAMES_MAX];
+	struct out source_line;
+
+	struct cached_frame cache[1 << FRAME_CACHE_BITS];
+};
+
+/* Looks at the catalog, which is complete only once records flow. */
+void machine_start(struct machine *machine);

@@ -1,0 +1,116 @@
+#include "timeline/mappings.h"
+
+#include "records/details.h"
+
+void mapped_files_learn(struct mapped_files *files, const struct record *record)
+{
+	const struct file_body *body = record->body;
+	struct interned *entry;
+	struct file_key key;
+
+	if (record->body_size < sizeof(*body))
+		return;
+	key = (struct file_key){ body->major, body->minor, body->inode };
+	entry = intern_bytes(&files->inodes, &key, sizeof(key));
+	if (!entry->value) {
+		vec_push(&files->build_ids, (struct build_id){});
+		entry->value = files->build_ids.count;
+	}
+	files->build_ids.items[entry->value - 1] =
+		build_id_from(body->build_id, body->build_id_size);
+}
+
+struct build_id mapped_files_listed(struct mapped_files *files, const char *path)
+{
+	const struct file_build_id *listed = files->catalog->build_ids.items;
+	const struct interned *entry;
+
+	while (files->paths_indexed < files->catalog->build_ids.count) {
+		const char *next = listed[files->paths_indexed++].path;
+
+		intern_bytes(&files->paths, next, strlen(next))->value = files->paths_indexed;
+	}
+	entry = intern_find(&files->paths, path, strlen(path));
+	if (!entry)
+		return (struct build_id){};
+	return build_id_from(listed[entry->value - 1].bytes, listed[entry->value - 1].size);
+}
+
+/* A list by path cannot tell a container's file from the host's, so we never go by ours. */
+static struct build_id build_id_for(struct mapped_files *files, const struct mapped_file *mapped)
+{
+	const struct interned *entry =
+		intern_find(&files->inodes, &mapped->key, sizeof(mapped->key));
+
+	if (entry && mapped->key.inode)
+		return files->build_ids.items[entry->value - 1];
+	if (files->catalog->ours && mapped->path[0] == '/')
+		return (struct build_id){};
+	return mapped_files_listed(files, mapped->path);
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = {
+		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return !*path;
+}
+
+struct mapping mapping_read(struct mapped_files *files, const struct record *record)
+{
+	const struct mmap_body *body = record->body;
+	const struct mmap2_body *more = record->body;
+	const bool has_more = record->header->type == PERF_RECORD_MMAP2;
+	struct mapping mapping = {
+		.identity.mapped = { .path = has_more ? more->path : body->path,
+				     .pid = body->pid,
+				     .start = body->start,
+				     .end = body->start + MIN(body->length, ~body->start) },
+		.offset = body->offset,
+		.is_code = !(record->header->misc & PERF_RECORD_MISC_MMAP_DATA),
+	};
+	struct mapped_file *mapped = &mapping.identity.mapped;
+
+	if (has_more && record->header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+		mapping.identity.build_id = build_id_from(more->build_id, more->build_id_size);
+	else if (has_more)
+		mapped->key = (struct file_key){ more->major, more->minor, more->inode };
+	if (!mapping.identity.build_id.size)
+		mapping.identity.build_id = build_id_for(files, mapped);
+	mapping.is_anonymous = is_anonymous(mapped->path);
+	return mapping;
+}
+
+void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct mapping *mapping,
+		   u64 time)
+{
+	const struct mapped_file *mapped = &mapping->identity.mapped;
+	struct process *process = tasks_process(tasks, mapped->pid);
+	struct range range = { .start = mapped->start, .end = mapped->end };
+
+	if (mapping->is_anonymous && mapping->is_code) {
+		if (!process->jit)
+			process->jit = &dso_set_new_jit(&files->dsos, mapped->pid)->shared;
+		range.object = shared_get(process->jit);
+	} else {
+		/* The offset that the kernel gives for the vDSO means nothing. */
+		range.bias =
+			mapped->start - (strcmp(mapped->path, VDSO_NAME) ? mapping->offset : 0);
+		range.object = &dso_set_file(&files->dsos, &mapping->identity)->shared;
+	}
+	tasks_map(tasks, process, range, time);
+	shared_put(range.object);
+}
+
+void mapped_files_free(struct mapped_files *files)
+{
+	dso_set_free(&files->dsos);
+	intern_free(&files->inodes);
+	intern_free(&files->paths);
+	vec_free(&files->build_ids);
+}

@@ -1,0 +1,39 @@
+/* MMAP and MMAP2 records: which build of which file each one means. */
+#pragma once
+
+#include "base/intern.h"
+#include "records/catalog.h"
+#include "records/record.h"
+#include "symbols/dso_set.h"
+#include "timeline/tasks.h"
+
+struct mapping {
+	struct file_identity identity;
+	u64 offset;
+	bool is_code, is_anonymous;
+};
+
+struct mapped_files {
+	const struct catalog *catalog; /* set this and dsos.sources; the rest starts as zero */
+	struct dso_set dsos;
+
+	/* The value of each entry is 1 + an index: in `build_ids`, and in the catalog's. */
+	struct intern inodes, paths;
+	VEC(struct build_id) build_ids;
+	size_t paths_indexed;
+};
+
+/* Takes a PRIVATE_FILE record. */
+void mapped_files_learn(struct mapped_files *files, const struct record *record);
+
+/* What the header of a recording says about a path; of size 0 if nothing. */
+struct build_id mapped_files_listed(struct mapped_files *files, const char *path);
+
+struct mapping mapping_read(struct mapped_files *files, const struct record *record);
+
+/* Adds a user mapping to its process. */
+void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct mapping *mapping,
+		   u64 time);
+
+/* After the tasks. */
+void mapped_files_free(struct mapped_files *files);

@@ -1,0 +1,271 @@
+/* The frames and stacks of timeline/machine.h. */
+#include "timeline/machine_state.h"
+
+/* Keeps the versions of the kernel's address space apart from those of processes. */
+#define KERNEL_VERSION_BIT (1ULL << 63)
+
+enum side {
+	SIDE_USER,
+	SIDE_KERNEL,
+	SIDE_FOREIGN, /* a guest or a hypervisor */
+};
+
+/* The making of one sample's stack. */
+struct walk {
+	struct machine *machine;
+	const struct record *sample;
+	const struct process *process; /* or NULL */
+	u32 depth;
+};
+
+static struct cached_frame *cache_entry(struct machine *machine, u64 version, u64 address)
+{
+	const u64 hash = (address + (version << 32)) * 0x9e3779b97f4a7c15ULL;
+
+	return &machine->cache[hash >> (64 - FRAME_CACHE_BITS)];
+}
+
+static bool recall(struct machine *machine, u64 version, u64 address, struct frame *frame)
+{
+	const struct cached_frame *entry = cache_entry(machine, version, address);
+
+	if (unlikely(entry->version != version || entry->frame.address != address)) {
+		*frame = (struct frame){ .address = address };
+		return false;
+	}
+	*frame = entry->frame;
+	return true;
+}
+
+static void remember(struct machine *machine, u64 version, const struct frame *frame)
+{
+	*cache_entry(machine, version, frame->address) = (struct cached_frame){ version, *frame };
+}
+
+static void describe_user(const struct range *range, u64 time, struct frame *frame)
+{
+	if (!range)
+		return;
+	frame->file = container_of(range->object, struct dso, shared);
+	frame->file_offset = frame->address - range->bias;
+	dso_describe(frame->file, frame->file_offset, time, frame);
+}
+
+static void resolve_kernel(struct machine *machine, u64 address, struct frame *frame)
+{
+	const u64 version = machine->kernel.changes | KERNEL_VERSION_BIT;
+
+	if (!recall(machine, version, address, frame) &&
+	    kernel_space_describe(&machine->kernel, 0, frame))
+		remember(machine, version, frame);
+}
+
+static void resolve_user(const struct walk *walk, u64 address, struct frame *frame)
+{
+	const struct process *process = walk->process;
+
+	if (!process || !process->version) {
+		*frame = (struct frame){ .address = address };
+	} else if (!recall(walk->machine, process->version, address, frame)) {
+		describe_user(range_map_find(&process->mappings, address), walk->sample->time,
+			      frame);
+		/* JIT code gets its names without a record. */
+		if (!frame->file || !frame->file->jit.pid)
+			remember(walk->machine, process->version, frame);
+	}
+}
+
+static void resolve(const struct walk *walk, enum side side, u64 address, struct frame *frame)
+{
+	if (side == SIDE_KERNEL)
+		resolve_kernel(walk->machine, address, frame);
+	else if (side == SIDE_USER)
+		resolve_user(walk, address, frame);
+	else
+		*frame = (struct frame){ .address = address };
+}
+
+static enum side side_of(const struct record *sample)
+{
+	switch (sample->header->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_USER:
+	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
+		return is_kernel_address(sample->ip) ? SIDE_KERNEL : SIDE_USER;
+	case PERF_RECORD_MISC_KERNEL:
+		return SIDE_KERNEL;
+	default:
+		return SIDE_FOREIGN;
+	}
+}
+
+static struct walk walk_of(struct machine *machine, const struct record *sample)
+{
+	if (unlikely(!machine->has_started))
+		machine_start(machine);
+	machine->now = MAX(machine->now, sample->time);
+	return (struct walk){ machine, sample, tasks_find_process(&machine->tasks, sample->pid),
+			      0 };
+}
+
+const struct frame *machine_leaf(struct machine *machine, const struct record *sample)
+{
+	const struct walk walk = walk_of(machine, sample);
+
+	resolve(&walk, side_of(sample), sample->ip, &machine->leaf);
+	return &machine->leaf;
+}
+
+static bool has_room(const struct walk *walk)
+{
+	return walk->depth < walk->machine->max_stack;
+}
+
+static struct frame *add_frame(struct walk *walk, enum side side, u64 address, bool after_call)
+{
+	struct frame *frame = &walk->machine->stack[walk->depth++];
+
+	resolve(walk, side, address, frame);
+	frame->after_call = after_call;
+	return frame;
+}
+
+/* Inside exec, the user registers are still those of the program that called it. */
+static struct frame *add_user_leaf(struct walk *walk, u64 address)
+{
+	struct frame *frame = add_frame(walk, SIDE_USER, address, false);
+
+	if (!frame->file && walk->process && side_of(walk->sample) == SIDE_KERNEL)
+		describe_user(range_map_find(&walk->process->before_exec, address),
+			      walk->sample->time, frame);
+	return frame;
+}
+
+static const struct cfi_rule *rule_of(const struct frame *frame)
+{
+	return frame->file ? dso_unwind_rule(frame->file, frame->file_offset) : NULL;
+}
+
+/*
+ * Until a function has pushed its frame, the frame pointer is its caller's, and the chain skips
+ * that caller. `next` is what follows in the chain: the kernel may have put it there itself.
+ */
+static void add_skipped_caller(struct walk *walk, const struct frame *leaf, u64 next)
+{
+	const struct cfi_rule *rule;
+	struct unwind unwind;
+
+	if (!has_room(walk) || !unwind_start(&unwind, walk->machine->arch, walk->sample) ||
+	    unwind.pc != leaf->address)
+		return;
+	rule = rule_of(leaf);
+	if (rule ? unwind_has_own_frame(&unwind, rule) || !unwind_by_rule(&unwind, rule) :
+		   !leaf->symbol || leaf->offset || !unwind_from_entry(&unwind))
+		return;
+	if (unwind.pc != next && !add_frame(walk, SIDE_USER, unwind.pc, true)->file)
+		walk->depth--;
+}
+
+/* Returns whether the chain has user frames. */
+static bool add_chain(struct walk *walk)
+{
+	const u64 *end = walk->sample->callchain + walk->sample->callchain_depth;
+	enum side side = side_of(walk->sample);
+	bool has_user = false, after_call = false;
+
+	for (const u64 *at = walk->sample->callchain; at < end && has_room(walk); at++) {
+		if (*at >= (u64)PERF_CONTEXT_MAX) {
+			side = *at == (u64)PERF_CONTEXT_KERNEL ? SIDE_KERNEL :
+			       *at == (u64)PERF_CONTEXT_USER   ? SIDE_USER :
+								 SIDE_FOREIGN;
+			after_call = false;
+			continue;
+		}
+		if (side == SIDE_USER && !has_user) {
+			has_user = true;
+			add_skipped_caller(walk, add_user_leaf(walk, *at),
+					   at + 1 < end ? at[1] : 0);
+		} else {
+			add_frame(walk, side, *at, after_call);
+		}
+		after_call = true;
+	}
+	return has_user;
+}
+
+static void add_unwound(struct walk *walk)
+{
+	const struct frame *frame;
+	struct unwind unwind;
+
+	if (!has_room(walk) || !unwind_start(&unwind, walk->machine->arch, walk->sample))
+		return;
+	frame = add_user_leaf(walk, unwind.pc);
+	while (has_room(walk)) {
+		const struct cfi_rule *rule = rule_of(frame);
+
+		if (rule ? !unwind_by_rule(&unwind, rule) : !unwind_by_frame_pointer(&unwind))
+			return;
+		/* As in perf, the address is inside the call: the next may be another function's.
+		 */
+		frame = add_frame(walk, SIDE_USER, unwind.pc - unwind.after_call, false);
+		/* Without a rule the register may have held anything. */
+		if (!frame->file && !rule) {
+			walk->depth--;
+			return;
+		}
+	}
+}
+
+struct stack machine_stack(struct machine *machine, const struct record *sample)
+{
+	struct walk walk = walk_of(machine, sample);
+
+	if (!sample->callchain_depth || !add_chain(&walk))
+		add_unwound(&walk);
+	if (!walk.depth)
+		add_frame(&walk, side_of(sample), sample->ip, false);
+	return (struct stack){ machine->stack, walk.depth };
+}
+
+const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address)
+{
+	const struct process *process = tasks_find_process(&machine->tasks, pid);
+	struct frame *frame = &machine->single;
+
+	if (unlikely(!machine->has_started))
+		machine_start(machine);
+	*frame = (struct frame){ .address = address };
+	if (is_kernel_address(address))
+		kernel_space_describe(&machine->kernel, time, frame);
+	else
+		describe_user(history_find(&machine->tasks.history, pid,
+					   process ? &process->mappings : NULL, time, address),
+			      machine->now, frame);
+	return frame;
+}
+
+const char *machine_srcline(struct machine *machine, const struct frame *frame)
+{
+	struct out *text = &machine->source_line;
+	const char *path = NULL, *slash;
+	u32 number = 0;
+
+	if (frame->file) {
+		path = dso_source_line(frame->file, frame->file_offset - frame->after_call,
+				       &number);
+	} else if (frame->kind == FRAME_BPF) {
+		const struct bpf_line *line =
+			bpf_sources_find(machine->bpf, frame->address - frame->after_call, NULL);
+
+		path = line ? line->file : NULL;
+		number = line ? line->number : 0;
+	}
+	if (!path)
+		return NULL;
+	slash = strrchr(path, '/');
+	text->size = 0;
+	out_string(text, slash ? slash + 1 : path);
+	out_char(text, ':');
+	out_unsigned(text, number);
+	return out_text(text);
+}
