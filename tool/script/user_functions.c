@@ -262,7 +262,6 @@ void user_functions_select(site_list *sites, const site_list *all, const char *p
 	vec_for_each(site, all)
 		if (version ? !strcmp(wanted, site->name) : symbol_matches(wanted, site->name))
 			sites_add(sites, site->name, site->where);
-	sites_drop_aliases(sites);
 }
 
 void usdt_each(int fd,
