@@ -4,17 +4,24 @@
  */
 #include "script/compile.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/guard.h"
+#include "script/cache.h"
 #include "script/clang.h"
+#include "script/diagnostics.h"
+#include "script/dialects.h"
 #include "script/headers.h"
 #include "script/kernel_types.h"
 #include "script/libbpf_log.h"
 #include "script/source.h"
 
 #define KERNEL_TYPES "system/vmlinux.h"
+#define MAX_NOTES 65536
 
 #ifdef __aarch64__
 #define NATIVE_ARCH "arm64"
@@ -28,7 +35,7 @@ struct compile {
 	struct clang clang;
 	bool brings_types; /* there is a vmlinux.h beside the script */
 	struct mentions mentions;
-	struct out object, messages;
+	struct compiled result;
 };
 
 static const struct architecture {
@@ -98,6 +105,7 @@ static int add_arguments(struct compile *compile, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_arguments); i++)
 		clang_add_argument(clang, "%s", fixed_arguments[i]);
 	clang_add_argument(clang, "-D__TARGET_ARCH_%s", arch->name);
+	clang_add_argument(clang, "-D__%s__", arch->machine); /* for the C library's headers */
 	vec_for_each(folder, &options->include_dirs)
 		clang_add_argument(clang, "-I%s%s", **folder == '/' ? "" : "./", *folder);
 	vec_for_each(define, &options->defines)
@@ -140,27 +148,113 @@ static int add_kernel_types(struct compile *compile, struct error *err)
 static int run_stage(struct compile *compile, const char *stage, struct out *output,
 		     struct error *err)
 {
+	struct source *source = &compile->source;
+	struct out *messages = &compile->result.messages;
 	int result;
 
-	compile->messages.size = 0;
-	result = clang_run(&compile->clang, stage, &compile->source.text, output,
-			   &compile->messages, err);
+	messages->size = 0;
+	result = clang_run(&compile->clang, stage, &source->text, output, messages, err);
 	if (result <= 0)
 		return result;
-	return fail(err, "cannot compile %s:\n%s", compile->source.name,
-		    out_text(&compile->messages));
+	if (!compile->options->verbose &&
+	    dialect_refuse(source->name, out_text(&source->text), err))
+		return -1;
+	return diagnostics_fail(source->name, out_text(messages), compile->options->verbose, err);
 }
 
 static int translate(struct compile *compile, struct error *err)
 {
 	AUTO(out_free) struct out preprocessed = {};
 
-	if (add_headers(compile, err) || run_stage(compile, "-E", &preprocessed, err))
+	if (add_headers(compile, err) || run_stage(compile, "-E", &preprocessed, err) ||
+	    dialect_refuse_old_maps(compile->source.name, out_text(&preprocessed), err))
 		return -1;
 	mentions_scan(&compile->mentions, out_text(&preprocessed));
 	if (add_kernel_types(compile, err))
 		return -1;
-	return run_stage(compile, "-c", &compile->object, err);
+	return run_stage(compile, "-c", &compile->result.object, err);
+}
+
+/* Tells one version of a large file from another without reading it. */
+static void add_identity(struct out *key, const char *path)
+{
+	struct stat status = {};
+
+	stat(path, &status);
+	out_printf(key, "%s %lu %lu %ld %ld.%ld\n", path, status.st_dev, status.st_ino,
+		   status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+/* The notes hold the kernel's build id, which covers its BTF. */
+static void add_running_kernel(struct out *key)
+{
+	struct utsname kernel = {};
+
+	uname(&kernel);
+	out_printf(key, "%s %s\n", kernel.release, kernel.version);
+	read_file(AT_FDCWD, "/sys/kernel/notes", MAX_NOTES, key);
+}
+
+/* All that decides the result, but for the files that the script includes. */
+static void make_key(const struct compile *compile, struct out *key)
+{
+	add_identity(key, "/proc/self/exe"); /* and so the built-in headers */
+	add_identity(key, compile->clang.path);
+	if (compile->options->btf_path)
+		add_identity(key, compile->options->btf_path);
+	else
+		add_running_kernel(key);
+	out_printf(key, "%s\n%s\n", getenv("CPATH") ?: "", getenv("C_INCLUDE_PATH") ?: "");
+	vec_for_each(argument, &compile->clang.arguments)
+		out_bytes(key, *argument, strlen(*argument) + 1);
+	out_bytes(key, compile->source.text.data, compile->source.text.size);
+}
+
+/* A header that appears in `folder` later could be found ahead of the one at `path`. */
+static void watch_rivals(struct intern *inputs, const char *folder, const char *path)
+{
+	const char *name = strchr(path, '\0');
+
+	for (int parts = 0; parts < 2; parts++) {
+		AUTO_FREE char *rival = NULL;
+
+		name = memrchr(path, '/', name - path);
+		rival = xasprintf("%s/%s", folder, name ? name + 1 : path);
+		intern_string(inputs, rival);
+		if (!name)
+			break;
+	}
+}
+
+static void list_inputs(const struct compile *compile, struct intern *inputs)
+{
+	if (compile->source.path)
+		intern_string(inputs, compile->source.path);
+	vec_for_each(file, &compile->mentions.files.entries) {
+		const char *path = (*file)->bytes;
+
+		if (strncmp(path, HEADER_ROOT, strlen(HEADER_ROOT)) != 0)
+			intern_string(inputs, path);
+		watch_rivals(inputs, compile->source.folder, path);
+		vec_for_each(folder, &compile->options->include_dirs)
+			watch_rivals(inputs, *folder, path);
+	}
+}
+
+static int find_or_translate(struct compile *compile, const struct timespec *start,
+			     struct error *err)
+{
+	AUTO(intern_free) struct intern inputs = {};
+	AUTO(out_free) struct out key = {};
+
+	make_key(compile, &key);
+	if (cache_find(&key, &compile->result))
+		return 0;
+	if (translate(compile, err))
+		return -1;
+	list_inputs(compile, &inputs);
+	cache_store(&key, &inputs, start, &compile->result);
+	return 0;
 }
 
 static void compile_free(struct compile *compile)
@@ -168,16 +262,18 @@ static void compile_free(struct compile *compile)
 	source_free(&compile->source);
 	clang_free(&compile->clang);
 	mentions_free(&compile->mentions);
-	out_free(&compile->object);
-	out_free(&compile->messages);
+	out_free(&compile->result.object);
+	out_free(&compile->result.messages);
 }
 
 int compile_script(const char *path, const struct compile_options *options, struct out *image,
 		   struct error *err)
 {
 	AUTO(compile_free) struct compile compile = { .options = options };
+	struct timespec start;
 
-	libbpf_log_start(false);
+	clock_gettime(CLOCK_REALTIME, &start);
+	libbpf_log_start(options->verbose);
 	if (source_read(&compile.source, path, err))
 		return -1;
 	if (compile.source.is_object) {
@@ -186,10 +282,10 @@ int compile_script(const char *path, const struct compile_options *options, stru
 	}
 	compile.brings_types = has_types_beside(&compile.source);
 	compile.clang.path = clang_find(err);
-	if (!compile.clang.path || add_arguments(&compile, err) || translate(&compile, err))
+	if (!compile.clang.path || add_arguments(&compile, err) ||
+	    find_or_translate(&compile, &start, err))
 		return -1;
-	if (compile.messages.size)
-		notice("%s", out_text(&compile.messages));
-	out_bytes(image, compile.object.data, compile.object.size);
+	diagnostics_warn(out_text(&compile.result.messages), options->verbose);
+	out_bytes(image, compile.result.object.data, compile.result.object.size);
 	return 0;
 }

@@ -6,7 +6,7 @@
 #include "base/guard.h"
 #include "script/aggregate_maps.h"
 #include "script/libbpf_log.h"
-#include "script/privileges.h"
+#include "script/refusal.h"
 #include "script/settings.h"
 #include "script/source.h"
 
@@ -66,14 +66,17 @@ static int share_map(const struct script *script, const char *name, int fd, stru
 	return 0;
 }
 
-int object_load(struct bpf_object *object, const char *name, struct error *err)
+static int load(struct bpf_object *object, const char *name, const struct out *image,
+		struct error *err)
 {
 	libbpf_log_start(false);
 	libbpf_log_clear();
-	if (!bpf_object__load(object))
-		return 0;
-	fail(err, "cannot load %s:\n%s", name, libbpf_log_text());
-	return may_trace() ? -1 : explain_denial(err);
+	return bpf_object__load(object) ? refusal_explain(object, name, image, err) : 0;
+}
+
+int object_load(struct bpf_object *object, const char *name, struct error *err)
+{
+	return load(object, name, NULL, err);
 }
 
 int script_load(struct script *script, const struct script_options *options,
@@ -85,7 +88,7 @@ int script_load(struct script *script, const struct script_options *options,
 	    probes_prepare(script, &options->probes, host, err) ||
 	    aggregate_maps_prepare(script, options, host, err))
 		return -1;
-	return object_load(script->object, script->name, err);
+	return load(script->object, script->name, &script->image, err);
 }
 
 void scripts_close(script_list *scripts)

@@ -1,0 +1,24 @@
+/*
+ * Compiled scripts, kept between runs. An entry holds its whole key, and a fingerprint of each file
+ * that the compile depended on. Whatever goes wrong here, the script is just compiled again.
+ */
+#pragma once
+
+#include <time.h>
+
+#include "base/intern.h"
+#include "base/out.h"
+
+#define CACHE_MAX_BYTES (64 << 20)
+#define CACHE_MAX_ENTRIES 256
+
+struct compiled {
+	struct out object;
+	struct out messages; /* clang's */
+};
+
+bool cache_find(const struct out *key, struct compiled *compiled);
+
+/* `inputs` are paths, which need not exist. If one has changed since `start`, nothing is kept. */
+void cache_store(const struct out *key, const struct intern *inputs, const struct timespec *start,
+		 const struct compiled *compiled);

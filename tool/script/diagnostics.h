@@ -1,0 +1,10 @@
+/* Clang's messages, cut down to what concerns the author of the script. */
+#pragma once
+
+#include "base/error.h"
+
+/* Fills `err` with the first errors, and the cure for those that have a usual one. Returns -1. */
+int diagnostics_fail(const char *script, const char *messages, bool verbose, struct error *err);
+
+/* Gives a notice with the warnings about the script's own code, if there are any. */
+void diagnostics_warn(const char *messages, bool verbose);

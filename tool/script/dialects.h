@@ -1,0 +1,10 @@
+/* Scripts written for other tools: bpftrace, bcc's Python front end, and libbpf before 1.0. */
+#pragma once
+
+#include "base/error.h"
+
+/* For source that did not compile. If it is in such a dialect, fills `err` and returns -1. */
+int dialect_refuse(const char *script, const char *source, struct error *err);
+
+/* The same for a map in SEC("maps"), in preprocessed source: it compiles, but never loads. */
+int dialect_refuse_old_maps(const char *script, const char *preprocessed, struct error *err);

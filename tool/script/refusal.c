@@ -1,0 +1,247 @@
+#include "script/refusal.h"
+
+#include <bpf/btf.h>
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "base/suggest.h"
+#include "base/vec.h"
+#include "script/kernel_types.h"
+#include "script/libbpf_log.h"
+#include "script/line_table.h"
+#include "script/privileges.h"
+#include "script/verdicts.h"
+
+#define LOG_BEGIN "': -- BEGIN PROG LOAD LOG --\n"
+#define LOG_END "-- END PROG LOAD LOG --"
+#define TAIL_BYTES (256 << 10)
+#define MAX_MESSAGE_LINES 3
+#define MAX_LINE 200
+
+/* The end of the verifier's log. It lists the path that led to the refusal, then the reason. */
+struct verifier_log {
+	char *program, *text;
+	string_list lines;
+	size_t reason; /* the first line after the last instruction */
+};
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+/* "12: (85) call ..." */
+static bool is_instruction(const char *line)
+{
+	return isdigit((u8)*line) && starts_with(line + strspn(line, "0123456789"), ": (");
+}
+
+/* Register states, source lines and statistics. */
+static bool is_noise(const char *line)
+{
+	static const char *const starts[] = {
+		"; ",
+		"processed ",
+		"verification time",
+		"stack depth",
+		"from ",
+		"cur state",
+		"old state",
+		"mark_precise",
+		"last_idx",
+		"regs=",
+		"parent ",
+		"frame",
+		"caller:",
+		"callee:",
+		"func#",
+		"returning from",
+		"to caller",
+		"<invalid CO-RE",
+		" ",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (starts_with(line, starts[i]))
+			return true;
+	return !*line || isdigit((u8)*line);
+}
+
+static bool read_log(struct verifier_log *log, const char *libbpf_log)
+{
+	const char *start = strstr(libbpf_log, LOG_BEGIN), *name = start;
+	const char *end = start ? strstr(start, LOG_END) : NULL;
+
+	if (!end)
+		return false;
+	while (name > libbpf_log && name[-1] != '\'')
+		name--;
+	log->program = xstrndup(name, start - name);
+	start += strlen(LOG_BEGIN);
+	if (end - start > TAIL_BYTES)
+		start = strchrnul(end - TAIL_BYTES, '\n');
+	log->text = xstrndup(start, start < end ? end - start : 0);
+	for (char *rest = log->text; rest;) {
+		vec_push(&log->lines, strsep(&rest, "\n"));
+		/* libbpf rewrites the line of an instruction that it could not relocate. */
+		if (is_instruction(*vec_last(&log->lines)) ||
+		    strstr(*vec_last(&log->lines), ": <invalid "))
+			log->reason = log->lines.count;
+	}
+	return true;
+}
+
+static void free_log(struct verifier_log *log)
+{
+	free(log->program);
+	free(log->text);
+	vec_free(&log->lines);
+}
+
+static void add_reason(const struct verifier_log *log, struct out *out)
+{
+	size_t first = log->lines.count;
+
+	for (int left = MAX_MESSAGE_LINES; left && first > log->reason;)
+		left -= !is_noise(log->lines.items[--first]);
+	for (size_t i = first; i < log->lines.count; i++)
+		if (!is_noise(log->lines.items[i]))
+			out_printf(out, "%s%.*s", out->size ? "; " : "", MAX_LINE,
+				   log->lines.items[i]);
+}
+
+/* "; TEXT", and on newer kernels "; TEXT @ FILE:LINE". */
+static bool find_quoted(const struct line_table *table, const char *quote, struct source_line *line)
+{
+	AUTO_FREE char *text = xstrdup(quote + strlen("; "));
+	char *place = strrchr(text, '@');
+	const char *number = place ? strrchr(place, ':') : NULL;
+
+	if (line_table_find(table, text, 0, line))
+		return true;
+	if (!number || place == text)
+		return false;
+	place[-1] = '\0';
+	return line_table_find(table, text, strtoul(number + 1, NULL, 10), line);
+}
+
+/* Goes back along the path to the script's own code. In a called function, only quotes tell. */
+static bool find_culprit(const struct verifier_log *log, struct line_table *table,
+			 struct source_line *line)
+{
+	for (size_t i = log->reason; i--;) {
+		const char *text = log->lines.items[i];
+
+		if (is_instruction(text) || i + 1 == log->reason) {
+			if (line_table_at(table, log->program, strtoul(text, NULL, 10), line))
+				return true;
+		} else if (starts_with(text, "; ") && find_quoted(table, text, line)) {
+			return true;
+		}
+	}
+	return line_table_at(table, log->program, 0, line);
+}
+
+/* From "... struct task_struct___old.state (0:0 @ offset 0)". */
+static void suggest_field(const char *reason, struct error *err)
+{
+	const char *subject = strstr(reason, "] struct ");
+	char type_name[128], field[128];
+	struct suggestions near = { .typed = field };
+	const struct btf_type *type;
+	const struct btf *btf;
+	struct error ignored;
+	int id;
+
+	if (!subject || sscanf(subject, "] struct %127[^. ].%127[^.[ ]", type_name, field) != 2)
+		return;
+	*(strstr(type_name, "___") ?: strchr(type_name, '\0')) = '\0';
+	btf = kernel_btf(&ignored);
+	id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
+	if (id < 0)
+		return;
+	type = btf__type_by_id(btf, id);
+	for (u32 i = 0; i < btf_vlen(type); i++)
+		suggest_offer(&near, btf__name_by_offset(btf, btf_members(type)[i].name_off));
+	suggest_hint(&near, err);
+}
+
+static int explain_verifier(const struct verifier_log *log, struct line_table *table,
+			    const char *name, struct error *err)
+{
+	AUTO(out_free) struct out reason = {}, text = {};
+	const char *lockdown = lockdown_mode();
+	const struct verdict *verdict;
+	struct source_line line;
+
+	add_reason(log, &reason);
+	verdict = verdict_for(out_text(&reason));
+	out_printf(&text, "the kernel refuses the program %s of %s:\n", log->program, name);
+	if (!table || !find_culprit(log, table, &line))
+		line = (struct source_line){ .text = "" };
+	if (line.number)
+		out_printf(&text, "%s:%u: ", line.file, line.number);
+	out_string(&text, verdict ? verdict->meaning : out_text(&reason));
+	if (*line.text)
+		out_printf(&text, "\n    %.*s", (int)MIN(strcspn(line.text, "\r"), MAX_LINE),
+			   line.text);
+	fail(err, "%s", out_text(&text));
+
+	/* Without the right to read the kernel, its helpers for that seem not to exist. */
+	if (!may_trace() || (lockdown && !strcmp(lockdown, "confidentiality") &&
+			     strstr(out_text(&reason), "bpf_probe_read")))
+		explain_denial(err);
+	else if (verdict)
+		error_hint(err, "%s", verdict->cure);
+	suggest_field(out_text(&reason), err);
+	if (verdict)
+		error_hint(err, "the verifier says: %s", out_text(&reason));
+	return error_hint(err, "-v shows the verifier's whole log");
+}
+
+/* libbpf's first complaint is the cause; the others tell of the steps that it ended. */
+static int explain_other(const char *name, const char *libbpf_log, int code, struct error *err)
+{
+	const char *cause = libbpf_log;
+
+	if (code == EPERM || code == EACCES) {
+		errno = code;
+		fail_errno(err, "cannot load %s", name);
+		return explain_denial(err);
+	}
+	if (strstr(libbpf_log, "kernel BTF") && !kernel_btf(err))
+		return error_prefix(err, "cannot load %s", name);
+	while (strchr(cause, '\n') && !memmem(cause, strcspn(cause, "\n"), "ailed", 5) &&
+	       !memmem(cause, strcspn(cause, "\n"), "not ", 4))
+		cause = strchr(cause, '\n') + 1;
+	fail(err, "cannot load %s: %.*s", name,
+	     (int)MIN(strcspn(*cause ? cause : strerror(code), "\n"), 2 * MAX_LINE),
+	     *cause ? cause : strerror(code));
+	err->code = code;
+	if (starts_with(cause, "map '"))
+		error_hint(err,
+			   "check the map's type and sizes; --map-size NAME=ENTRIES resizes it");
+	else if (starts_with(cause, "extern "))
+		error_hint(err, "this kernel lacks it: declare it __weak, and test it before use");
+	return error_hint(err, "-v shows all that libbpf says");
+}
+
+int refusal_explain(const struct bpf_object *object, const char *name, const struct out *image,
+		    struct error *err)
+{
+	const int code = errno;
+	AUTO(free_log) struct verifier_log log = {};
+	AUTO_FREE char *libbpf_log = NULL;
+	struct line_table *table;
+
+	if (!read_log(&log, libbpf_log_text())) {
+		libbpf_log = xstrdup(libbpf_log_text());
+		return explain_other(name, libbpf_log, code, err);
+	}
+	table = image ? line_table_open(object, image) : NULL;
+	explain_verifier(&log, table, name, err);
+	line_table_close(table);
+	return -1;
+}

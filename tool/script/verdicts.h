@@ -1,0 +1,12 @@
+/* The verifier's usual complaints, in plain words. */
+#pragma once
+
+#include "base/types.h"
+
+struct verdict {
+	const char *symptoms; /* parts of the verifier's message, each followed by '|' */
+	const char *meaning, *cure;
+};
+
+/* NULL for a message that is not known. */
+const struct verdict *verdict_for(const char *message);
