@@ -106,6 +106,8 @@ static inline int take(struct replay *replay, const struct perf_event_header *he
 static int take_all(struct replay *replay, struct reader *reader,
 		    const struct replay_options *options, struct error *err)
 {
+	struct record_sink *sink = replay->sink;
+
 	for (u32 count = 1;; count++) {
 		const struct perf_event_header *header;
 		const enum input_status status = reader_next(reader, &header, err);
@@ -114,7 +116,7 @@ static int take_all(struct replay *replay, struct reader *reader,
 			if (take(replay, header, err))
 				return -1;
 		} else if (status == INPUT_IDLE) {
-			replay->sink_failed = replay->sink->flush(replay->sink, 0, err);
+			replay->sink_failed = sink->flush && sink->flush(sink, 0, err);
 			if (replay->sink_failed)
 				return -1;
 		} else {
@@ -146,7 +148,7 @@ int replay(struct reader *reader, const struct catalog *catalog,
 					       result ? &later : err);
 	if (result && !replay.sink_failed)
 		error_prefix(err, "%s", reader_name(reader));
-	if (!replay.sink_failed)
+	if (!replay.sink_failed && sink->finish)
 		result |= sink->finish(sink, result ? &later : err);
 	if (!result && reader_incomplete(reader))
 		notice("%s is incomplete: it was cut short, or its run did not finish; "

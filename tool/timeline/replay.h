@@ -14,6 +14,7 @@ struct replay_options {
 /*
  * Feeds the sink and finishes it, even when the recording turns out to be damaged. Ours are in
  * order already; perf's are put in the order that perf gives them. Tells of an incomplete one.
+ * The sink needs only put().
  */
 int replay(struct reader *reader, const struct catalog *catalog,
 	   const struct replay_options *options, struct record_sink *sink, struct error *err);
