@@ -44,7 +44,8 @@ static bool matches(const struct listing *listing, const char *name)
 /* Adds a line: the kind, `prefix` and `name`. Then whatever details have been gathered. */
 static void add_line(struct listing *listing, const char *prefix, const char *name)
 {
-	AUTO_FREE char *line = xasprintf("%s%s%s%s", listing->kind, *listing->kind ? "/" : "", prefix, name);
+	AUTO_FREE char *line =
+		xasprintf("%s%s%s%s", listing->kind, *listing->kind ? "/" : "", prefix, name);
 
 	escape_text(&listing->text, line, strlen(line));
 	out_char(&listing->text, '\n');
@@ -88,7 +89,8 @@ static int list_tracepoints(struct listing *listing, struct error *err)
 
 		if (fnmatch(pattern, name, 0) && fnmatch(pattern, slash + 1, 0))
 			continue;
-		if (listing->verbose && tracepoint_fields_describe(name, INDENT, &listing->details, err))
+		if (listing->verbose &&
+		    tracepoint_fields_describe(name, INDENT, &listing->details, err))
 			return -1;
 		if (!*listing->kind)
 			*slash = ':';
@@ -98,7 +100,8 @@ static int list_tracepoints(struct listing *listing, struct error *err)
 }
 
 static void list_names(struct listing *listing, const site_list *all,
-		       void (*describe)(struct kernel_signatures *, const char *, const char *, struct out *))
+		       void (*describe)(struct kernel_signatures *, const char *, const char *,
+					struct out *))
 {
 	AUTO(kernel_signatures_free) struct kernel_signatures signatures = { 0 };
 	AUTO(sites_free) site_list found = { 0 };
@@ -159,7 +162,8 @@ static int file_listing_open(struct file_listing *file, struct listing *listing,
 	AUTO_FREE char *name = NULL;
 
 	*file = (struct file_listing){ .listing = listing, .pattern = "*" };
-	if (strchr(listing->pattern, ':') || (listing->host.pids.count && is_wildcard(listing->pattern)))
+	if (strchr(listing->pattern, ':') ||
+	    (listing->host.pids.count && is_wildcard(listing->pattern)))
 		file->pattern = user_target_split(listing->pattern, &name);
 	else
 		name = xstrdup(listing->pattern);
@@ -202,8 +206,10 @@ static int list_uprobes(struct listing *listing, struct error *err)
 		if (listing->verbose && source)
 			out_printf(&listing->details, INDENT "%s\n", site->name);
 		if (listing->verbose)
-			out_printf(&listing->details, INDENT "at %#llx in %s\n", site->where, file.path);
-		add_line(listing, file.prefix, source && !strchr(site->name, '@') ? source : site->name);
+			out_printf(&listing->details, INDENT "at %#llx in %s\n", site->where,
+				   file.path);
+		add_line(listing, file.prefix,
+			 source && !strchr(site->name, '@') ? source : site->name);
 	}
 	return 0;
 }
@@ -220,7 +226,10 @@ static void describe_usdt(struct out *out, const char *arguments)
 		while (start > arguments && start[-1] != ' ')
 			start--;
 		size = strtol(start, NULL, 10);
-		out_printf(out, INDENT "%c%ld arg%u\n", at > start && at[-1] == 'f' ? 'f' : size < 0 ? 's' : 'u',
+		out_printf(out, INDENT "%c%ld arg%u\n",
+			   at > start && at[-1] == 'f' ? 'f' :
+			   size < 0		       ? 's' :
+							 'u',
 			   labs(size % 64) * CHAR_BIT, index++);
 	}
 }
@@ -289,8 +298,9 @@ static void list_defaults(struct listing *listing, bool tell_of_gaps)
 	struct error err;
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
-		if (sources[i].by_default && list_kind(listing, sources[i].kind, sources[i].list, &err) &&
-		    tell_of_gaps && err.code != EOPNOTSUPP)
+		if (sources[i].by_default &&
+		    list_kind(listing, sources[i].kind, sources[i].list, &err) && tell_of_gaps &&
+		    err.code != EOPNOTSUPP)
 			notice("%s", err.message);
 }
 
@@ -302,7 +312,8 @@ static int list_all(struct listing *listing, struct error *err)
 	struct error ignored;
 
 	for (size_t i = 0; length && i < ARRAY_SIZE(sources); i++) {
-		if (strlen(sources[i].kind) != length || strncmp(typed, sources[i].kind, length) != 0)
+		if (strlen(sources[i].kind) != length ||
+		    strncmp(typed, sources[i].kind, length) != 0)
 			continue;
 		listing->pattern = typed[length] && typed[length + 1] ? typed + length + 1 : "*";
 		return list_kind(listing, sources[i].kind, sources[i].list, err);

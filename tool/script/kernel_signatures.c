@@ -27,7 +27,8 @@ static const struct btf *start(struct kernel_signatures *signatures, struct out 
 	if (btf && !signatures->printer) {
 		signatures->printer = btf_dump__new(btf, print, signatures, NULL);
 		vec_for_each(site, kernel_typed_functions())
-			intern_bytes(&signatures->functions, site->name, strlen(site->name))->value = site->where;
+			intern_bytes(&signatures->functions, site->name, strlen(site->name))
+				->value = site->where;
 	}
 	return signatures->printer ? btf : NULL;
 }
@@ -40,7 +41,8 @@ static const struct btf_type *find_prototype(const struct kernel_signatures *sig
 	return found ? btf__type_by_id(btf, btf__type_by_id(btf, found->value)->type) : NULL;
 }
 
-static void declare(struct kernel_signatures *signatures, const char *indent, u32 type, const char *name)
+static void declare(struct kernel_signatures *signatures, const char *indent, u32 type,
+		    const char *name)
 {
 	LIBBPF_OPTS(btf_dump_emit_type_decl_opts, options, .field_name = name);
 
@@ -58,7 +60,8 @@ static void declare_parameters(struct kernel_signatures *signatures, const struc
 	for (u32 i = first; i < btf_vlen(prototype); i++) {
 		const struct btf_param *parameter = btf_params(prototype) + i;
 
-		declare(signatures, indent, parameter->type, btf__name_by_offset(btf, parameter->name_off));
+		declare(signatures, indent, parameter->type,
+			btf__name_by_offset(btf, parameter->name_off));
 	}
 }
 
@@ -93,7 +96,9 @@ void kernel_describe_tracepoint(struct kernel_signatures *signatures, const char
 		if (prototype || !btf)
 			break;
 		if (site->where && !strcmp(site->name, name))
-			prototype = btf__type_by_id(btf, btf__type_by_id(btf, btf__type_by_id(btf, site->where)->type)->type);
+			prototype = btf__type_by_id(
+				btf, btf__type_by_id(btf, btf__type_by_id(btf, site->where)->type)
+					     ->type);
 	}
 	/* The first is the kernel's own, which programs do not get. */
 	if (prototype)

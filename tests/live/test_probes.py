@@ -1,0 +1,139 @@
+"""Sections, tracepoints, the choice of programs, and the programs that the tool runs itself."""
+
+import re
+
+import pytest
+from support import execute, script, start_json, tool, tool_json, workload, write_script
+
+CALLS = 10
+
+
+def hooked(*options, steps=(), **keywords):
+    return tool_json("run", script("any_hook"), *options, "--", workload("probed"), *steps, **keywords)
+
+
+def programs_hit(*options, steps=()):
+    result = tool_json("run", script("alternatives"), *options, "--", workload("probed"), *steps)
+    return [fields["program"] for fields in result.fields()], result.stderr
+
+
+@pytest.mark.host_and_guest("6.1", "arm64")
+def test_tracepoint_fields_have_their_names_and_types():
+    program = workload("probed")
+    prints = tool_json("run", script("tracepoint_fields"), "--", program, "seeks", "reads").prints
+    assert [text for text in prints if text.startswith("lseek")] == [
+        f"lseek {2**32 - 100} {offset} 1" for offset in range(5, CALLS)
+    ]
+    assert prints.count("result -9") == CALLS
+    assert "openat -100 /dev/zero" in prints
+    assert f"exec {program}" in prints
+
+
+def test_an_object_for_another_layout_is_refused():
+    result = tool("run", script("other_kernel"), "--", "true", status=1)
+    assert "has the field offset elsewhere" in result.stderr
+
+
+def test_a_misspelt_tracepoint_type_gets_near_matches():
+    source = write_script("TRACEPOINT(sched, sched_swich) { return 0; }")
+    assert "sched/sched_switch" in tool("run", source, "--", "true", status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "aim",
+    ["tp=sched/sched_process_exec", "tp=sched:sched_process_e?ec", "raw_tp=sched_process_exec",
+     "raw_tp=sched_process_exe*", "tp_btf=sched_process_exec"],
+)
+def test_each_kind_of_tracepoint(aim):
+    assert hooked("--attach", aim).prints == [aim.split("=")[0]]
+
+
+@pytest.mark.parametrize("kind", ["tp", "raw_tp", "tp_btf"])
+def test_a_wildcard_of_tracepoints(kind):
+    assert hooked("--attach", f"{kind}=sched_process_[ef][xo][er][ck]", steps=["fork"]).prints == [kind] * 2
+
+
+@pytest.mark.host_and_guest("6.1")
+def test_returning_zero_hides_nothing_from_perf():
+    tracer = start_json("run", script("any_hook"), "--attach", "tp=syscalls/sys_enter_lseek", "--", "cat")
+    counted = execute(["perf", "stat", "-x,", "-e", "syscalls:sys_enter_lseek", workload("probed"), "seeks"])
+    assert counted.stderr.startswith(f"{CALLS},")
+    tracer.stop()
+
+
+@pytest.mark.guest("6.12")
+def test_perfs_old_section_filters_its_tracepoint():
+    result = hooked("--only", "odd_offsets", "-e", "syscalls:sys_enter_lseek", steps=["seeks"])
+    assert [fields["offset"] for fields in result.fields()] == [1, 3, 5, 7, 9]
+
+
+@pytest.mark.parametrize(
+    "options, status, words",
+    [
+        ("--only misspelt", 1, ["program misspelt", "kprobr/vfs_read", "did you mean kprobe"]),
+        ("--only foreign", 1, ['SEC("kprobe/vfs_read")']),
+        ("--only variables", 1, ['SEC("kprobe/null_lseek")', "BPF_KPROBE"]),
+        ("--only tp", 1, ["has no target", "--attach tp="]),
+        ("--attach tp=sched/sched_swich", 1, ["program tp", "sched/sched_switch"]),
+        ("--attach tp=nothing/*", 1, ["no tracepoint matches"]),
+        ("--attach raw_tp=sched_swich", 1, ["program raw_tp", "sched_switch"]),
+        ("--attach tp_btf=sched/sched_switch", 1, ["without its system"]),
+        ("--attach tp=kprobe/vfs_read", 2, ["different contexts"]),
+        ("--attach tp", 2, ["PROGRAM=TARGET"]),
+        ("--skip kprob", 2, ["--skip", "did you mean kprobe"]),
+        ("--probe-with magic", 2, ["kprobe or fentry"]),
+        ("", 1, ["none of its programs is selected"]),
+    ],
+)
+def test_a_refusal_names_the_cause_and_the_way_out(options, status, words):
+    result = tool("run", script("any_hook"), *options.split(), "--", "true", status=status)
+    assert all(word in result.stderr for word in words), result
+
+
+def test_a_plain_script_gets_one_program_to_a_hook_and_skips_what_is_absent():
+    hits, notices = programs_hit()
+    assert hits == ["exec_btf"]
+    assert re.search(r"exec_btf .* not exec_raw", notices)
+    assert re.search(r"gone: .*sys_enter_bygone", notices)
+    assert re.search(r"no target.*unaimed", notices)
+
+
+def test_options_choose_the_programs():
+    assert programs_hit("--skip", "exec_btf,pipe_*")[0] == ["exec_raw"]
+    assert sorted(programs_hit("--only", "exec_raw,exec_btf")[0]) == ["exec_btf", "exec_raw"]
+    aimed = programs_hit("--only", "unaimed", "--attach", "unaimed=:probed_sum", steps=["calls"])
+    assert aimed[0] == ["unaimed"] * CALLS
+
+
+def test_a_plain_script_with_nothing_left_is_an_error():
+    result = tool("run", script("alternatives"), "--only", "gon?", "--", "true", status=1)
+    assert "sys_enter_bygone" in result.stderr
+
+
+@pytest.mark.guest("6.1")
+def test_of_fentry_and_kprobe_one_is_chosen():
+    assert "pipe_fentry (fentry/do_pipe2), not pipe_kprobe" in programs_hit("--only", "pipe_*")[1]
+    forced = programs_hit("--only", "pipe_*", "--probe-with", "kprobe")[1]
+    assert "pipe_kprobe (kprobe/do_pipe2), not pipe_fentry" in forced
+
+
+@pytest.mark.host_and_guest("6.1")
+def test_begin_periodic_and_end_programs_run_whatever_the_target():
+    tracer = start_json("run", script("own_calls"), "--", "cat")
+    assert tracer.wait().prints == ["begin", "tick 1", "tick 2", "tick 3", "end"]
+
+
+def test_too_short_a_period_is_refused():
+    result = tool("run", script("own_calls"), "--attach", "tick=10us", "--", "true", status=1)
+    assert "shorter than 1ms" in result.stderr
+
+
+def test_a_program_on_each_sample_of_its_own_event():
+    prints = hooked("--attach", "sample=context-switches/period=1/", steps=["wander"]).prints
+    assert len(prints) >= 4 and set(prints) == {"sample"}
+
+
+@pytest.mark.host_and_guest("6.12", "arm64")
+def test_a_counter_follows_its_thread_through_sleeps_and_cpus():
+    result = tool_json("run", script("counted"), "--", workload("probed"), "wander")
+    assert 19e6 < result.one("event", "call")["fields"]["ns"] < 150e6

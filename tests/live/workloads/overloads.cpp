@@ -1,0 +1,24 @@
+/* Calls two C++ functions of one name. It also bears the mark of a Go program. */
+namespace shop
+{
+__attribute__((noinline)) long price(long count)
+{
+	asm volatile("" ::: "memory");
+	return count * 3;
+}
+
+__attribute__((noinline)) long price(const char *name)
+{
+	asm volatile("" ::: "memory");
+	return name[0];
+}
+} // namespace shop
+
+__attribute__((section(".go.buildinfo"), used)) static const char go_mark[] = "\xff Go buildinf:";
+
+int main(int argc, char **)
+{
+	const char *volatile name = "A";
+
+	return shop::price(argc) + shop::price(name) != 3 + 'A';
+}
