@@ -1,4 +1,4 @@
-/* What the macros of probes.h and the tool agree on. Compiled objects depend on all of it. */
+/* What the macros of probes.h and counters.h tell the tool. Compiled objects depend on it. */
 #pragma once
 
 /* A one-byte constant for each ON_ENTRY or ON_RETURN program: the tool says what its context is. */

@@ -156,22 +156,6 @@ static int check_returns(struct probe *probe, const struct user_functions *funct
 {
 	size_t kept = 0;
 
-	if (functions->is_go) {
-		fail(err,
-		     "a uretprobe can crash %s: Go moves and walks its stacks, and fails on the "
-		     "return address that the probe plants",
-		     path);
-		return error_hint(
-			err, "probe the function's entry only, or take the risk with --unsafe");
-	}
-	if (probe->sites.count == 1 && breaks_on_return(probe->sites.items[0].name)) {
-		fail(err,
-		     "a uretprobe on %s would crash its process: it does not return as functions "
-		     "do",
-		     probe->sites.items[0].name);
-		return error_hint(
-			err, "probe the function's entry only, or take the risk with --unsafe");
-	}
 	vec_for_each(site, &probe->sites) {
 		if (breaks_on_return(site->name))
 			free(site->name);
@@ -179,7 +163,19 @@ static int check_returns(struct probe *probe, const struct user_functions *funct
 			probe->sites.items[kept++] = *site;
 	}
 	probe->sites.count = kept;
-	return 0;
+	if (functions->is_go)
+		fail(err,
+		     "a uretprobe can crash %s: Go moves and walks its stacks, and fails on the "
+		     "return address that the probe plants",
+		     path);
+	else if (!kept)
+		fail(err,
+		     "a uretprobe on %s would crash its process: it does not return as functions "
+		     "do",
+		     probe->target);
+	else
+		return 0;
+	return error_hint(err, "probe the function's entry only, or take the risk with --unsafe");
 }
 
 static int prepare_uprobe(struct probe *probe, struct error *err)

@@ -3,9 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <linux/openat2.h>
-#include <stdio.h>
-#include <sys/syscall.h>
+#include <limits.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -13,6 +11,7 @@
 #include "base/suggest.h"
 #include "script/script.h"
 #include "script/user_functions.h"
+#include "symbols/process_files.h"
 
 #define MAX_LIST_SIZE (256 << 20)
 
@@ -25,30 +24,16 @@ struct search {
 	char *path;
 };
 
-/* The target's process, if it already runs its own program; else 0. */
-static u32 running_pid(const struct script_host *host)
+u32 running_pid(const struct script_host *host)
 {
 	return host->pids.count && !host->pids_are_command ? host->pids.items[0] : 0;
 }
 
-int user_file_open(const struct script_host *host, const char *path)
+static int user_file_open(const struct script_host *host, const char *path)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
-	AUTO_FREE char *name = NULL;
-	AUTO_CLOSE int root = -1;
-	AUTO_CLOSE int file = -1;
-	char link[32];
-
-	if (!running_pid(host) || *path != '/')
-		return open_regular(AT_FDCWD, path);
-	name = xasprintf("/proc/%u/root", running_pid(host));
-	root = open(name, O_PATH | O_CLOEXEC);
-	if (root >= 0)
-		file = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-	if (file < 0)
-		return -1;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", file);
-	return open_regular(AT_FDCWD, link);
+	if (running_pid(host) && *path == '/')
+		return open_in_process(running_pid(host), path, 0);
+	return open_regular(AT_FDCWD, path);
 }
 
 /* Whether the file's name is `stem`, or that of a library such as stem.so.6 or stem-2.31.so. */
@@ -238,10 +223,14 @@ static int find_by_name(const char *name, const struct script_host *host, char *
 
 static int open_own_program(const struct script_host *host, char **path, struct error *err)
 {
+	AUTO_FREE char *link = xasprintf("/proc/%u/exe", running_pid(host));
 	int fd;
 
 	if (running_pid(host)) {
-		*path = xasprintf("/proc/%u/exe", running_pid(host));
+		char name[PATH_MAX];
+		const ssize_t length = readlink(link, name, sizeof(name));
+
+		*path = length > 0 ? xstrndup(name, length) : xstrdup(link);
 	} else if (host->command_path) {
 		*path = xstrdup(host->command_path);
 	} else {
@@ -249,7 +238,7 @@ static int open_own_program(const struct script_host *host, char **path, struct 
 		err->code = ENOENT;
 		return error_hint(err, "write FILE:FUNCTION, or give -p PID or -- COMMAND");
 	}
-	fd = open_regular(AT_FDCWD, *path);
+	fd = open_regular(AT_FDCWD, running_pid(host) ? link : *path);
 	return fd < 0 ? fail_errno(err, "cannot open %s", *path) : fd;
 }
 

@@ -12,8 +12,8 @@ struct script_host;
 int user_binary_open(const char *name, const struct script_host *host, char **path,
 		     struct error *err);
 
-/* Opens a regular file as the target's first process sees it, with links confined to its root. */
-int user_file_open(const struct script_host *host, const char *path);
+/* The target's first process, if it already runs its own program; else 0. */
+u32 running_pid(const struct script_host *host);
 
 /* Splits FILE:REST. Returns the rest, and sets *file for the caller to free. */
 const char *user_target_split(const char *target, char **file);

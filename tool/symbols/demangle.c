@@ -27,23 +27,33 @@ static void append(const char *text, size_t size, void *context)
 	output->size += size;
 }
 
-static bool run(demangler *function, const char *name, struct output *output)
+static bool run(demangler *function, const char *name, int options, struct output *output)
 {
 	output->size = 0;
 	if (setjmp(output->full))
 		return false;
-	return function(name, DMGL_NO_OPTS, append, output);
+	return function(name, options, append, output);
 }
 
-char *demangle(const char *name)
+static char *demangle_with(const char *name, int options)
 {
 	struct output output;
 
 	if (name[0] != '_' || !name[1] || !strchr("ZRG", name[1]))
 		return NULL;
 	/* Rust first: its older scheme is valid C++ too. */
-	if (run(rust_demangle_callback, name, &output) ||
-	    run(cplus_demangle_v3_callback, name, &output))
+	if (run(rust_demangle_callback, name, options, &output) ||
+	    run(cplus_demangle_v3_callback, name, options, &output))
 		return strndup(output.text, output.size);
 	return NULL;
+}
+
+char *demangle(const char *name)
+{
+	return demangle_with(name, DMGL_NO_OPTS);
+}
+
+char *demangle_with_parameters(const char *name)
+{
+	return demangle_with(name, DMGL_PARAMS | DMGL_ANSI);
 }
