@@ -39,7 +39,7 @@ $(BUILD)/progs/%.bpf.o: progs/%.bpf.c $(SCRIPT_HEADERS) $(wildcard progs/*.h)
 
 # The compiler's dependency files do not list what EMBED() brings in.
 EMBEDDERS := $(shell grep -l 'base/embed.h' $(SOURCES) </dev/null)
-EMBEDDED := $(PROGS) $(SCRIPT_HEADERS) $(wildcard tool/*/*.js)
+EMBEDDED := $(PROGS) $(SCRIPT_HEADERS) $(wildcard tool/*/*.js tool/*/*.css)
 $(EMBEDDERS:%.c=$(BUILD)/%.o): $(EMBEDDED)
 
 -include $(OBJECTS:.o=.d)

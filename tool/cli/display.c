@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "capture/capture.h"
 #include "cli/command.h"
+#include "views/slow_report.h"
 
 struct display {
 	struct view *view; /* NULL if there is only a ledger to keep */
@@ -25,16 +26,15 @@ struct display *display_create(const struct catalog *catalog, const struct displ
 {
 	struct display *display = NEW(struct display);
 
-	if (options) {
-		display->view = view_create(catalog, &options->view, err);
-		if (!display->view) {
-			display_free(display);
-			return NULL;
-		}
-	}
-	display->timeline =
-		timeline_create(catalog, options ? &options->timeline : NULL, display->view);
-	return display;
+	if (options)
+		display->view = view_create(catalog, &options->view, &options->timeline.spans, err);
+	if (display->view || !options)
+		display->timeline = timeline_create(catalog, options ? &options->timeline : NULL,
+						    display->view, err);
+	if (display->timeline)
+		return display;
+	display_free(display);
+	return NULL;
 }
 
 struct record_sink *display_sink(struct display *display)
@@ -44,8 +44,14 @@ struct record_sink *display_sink(struct display *display)
 
 void display_report(const struct display *display)
 {
+	const struct slowest *slowest = timeline_slowest(display->timeline);
 	struct out text = {};
 
+	/* A picture has no room for the report. */
+	if (slowest && !display->view->slowest) {
+		slow_report_text(&text, slowest, false);
+		out_char(&text, '\n');
+	}
 	ledger_describe(&text, timeline_ledger(display->timeline));
 	report_text(out_text(&text));
 	out_free(&text);

@@ -9,7 +9,6 @@
 struct display_options {
 	struct view_options view;
 	struct timeline_options timeline;
-	bool span_event_optional; /* the command has one span event, so --during needs no name */
 };
 
 extern const struct argp target_argp;	/* struct capture_options: -p, -a, -C, --duration */
@@ -18,6 +17,9 @@ extern const struct argp compile_argp;	/* struct compile_options */
 extern const struct argp script_argp;	/* struct script_options; its children are the next two */
 extern const struct argp probe_argp;	/* struct probe_options */
 extern const struct argp function_probe_argp; /* the same: the part that `latency` has too */
-extern const struct argp output_argp;	/* struct output_options */
-extern const struct argp display_argp;	/* struct display_options: what `run` and `script` share */
-extern const struct argp replay_argp;	/* struct display_options: filters, -F and -G */
+extern const struct argp output_argp;	      /* struct output_options */
+extern const struct argp display_argp; /* struct display_options: what `run` and `script` share */
+extern const struct argp latency_display_argp;		 /* the same, but --during takes no name */
+extern const struct argp spans_argp, latency_spans_argp; /* children of those two */
+extern const struct argp view_argp;   /* struct display_options: all but the spans */
+extern const struct argp replay_argp; /* struct display_options: filters, -F and -G */

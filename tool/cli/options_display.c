@@ -108,4 +108,27 @@ static error_t parse_view_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-const struct argp display_argp = { .options = view_options, .parser = parse_view_option };
+const struct argp view_argp = { .options = view_options, .parser = parse_view_option };
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): argp gives the type. */
+static error_t share_input(int key, char *arg, struct argp_state *state)
+{
+	(void)arg;
+	if (key != ARGP_KEY_INIT)
+		return ARGP_ERR_UNKNOWN;
+	state->child_inputs[0] = state->child_inputs[1] = state->input;
+	return 0;
+}
+
+const struct argp display_argp = {
+	.parser = share_input,
+	.children =
+		(const struct argp_child[]){ { .argp = &spans_argp }, { .argp = &view_argp }, {} },
+};
+
+const struct argp latency_display_argp = {
+	.parser = share_input,
+	.children = (const struct argp_child[]){ { .argp = &latency_spans_argp },
+						 { .argp = &view_argp },
+						 {} },
+};

@@ -3,9 +3,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "records/private.h"
-
-/* Large enough to make system calls rare, small enough to stay in the CPU's cache. */
-#define FLUSH_SIZE (256 << 10)
+#include "timeline/window.h"
 
 struct timeline {
 	struct record_sink sink;
@@ -18,6 +16,12 @@ struct timeline {
 	const struct record *current;
 	u64 script_symbol; /* the address that the last PRIVATE_SCRIPT_SYMBOL announced */
 	bool script_symbol_due;
+
+	struct join *join;     /* or NULL */
+	struct window *window; /* in front of `sink`, or NULL */
+	struct join_user join_user;
+	struct window_user window_user;
+	bool report_replaces_samples;
 };
 
 static const char *find_symbol(const struct payload_context *context, u64 address, u64 *offset)
@@ -73,17 +77,24 @@ static void count_sample(struct ledger *ledger, const struct record *sample)
 		ledger->events++;
 }
 
+static bool is_admitted(const struct timeline *timeline, const struct moment *moment)
+{
+	return !timeline->filter || filter_admits(timeline->filter, moment);
+}
+
 static void take_sample(struct timeline *timeline, struct moment *moment)
 {
 	const struct record *record = moment->record;
+	bool shown = true;
 
-	if (record->event->kind == EVENT_SWITCH_OUT)
-		return;
 	moment->comm = machine_comm(timeline->machine, record->pid, record->tid);
-	if (timeline->filter && !filter_admits(timeline->filter, moment))
+	if (unlikely(timeline->join))
+		shown = join_take(timeline->join, moment) &&
+			(record->event->schema || !timeline->report_replaces_samples);
+	if (record->event->kind == EVENT_SWITCH_OUT || !is_admitted(timeline, moment))
 		return;
 	count_sample(&timeline->ledger, record);
-	if (timeline->view->sample)
+	if (shown && timeline->view->sample)
 		timeline->view->sample(timeline->view, moment);
 }
 
@@ -123,12 +134,14 @@ static void take_other(struct timeline *timeline, struct moment *moment)
 	moment->of_script = is_script_symbol(timeline, record);
 	if (record->tid != NO_TASK)
 		moment->comm = machine_comm(timeline->machine, record->pid, record->tid);
+	if (timeline->join)
+		join_take(timeline->join, moment);
 	if (ledger_read_loss(timeline->catalog, record, &loss))
 		take_loss(timeline, moment, &loss);
 	if (record->private_kind == PRIVATE_AGGREGATE && view->aggregate)
 		view->aggregate(view, moment);
 	if (record->header->type < RECORD_USER_TYPES && view->sideband &&
-	    (!timeline->filter || filter_admits(timeline->filter, moment)))
+	    is_admitted(timeline, moment))
 		view->sideband(view, moment);
 }
 
@@ -148,7 +161,7 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 		take_sample(timeline, &moment);
 	else
 		take_other(timeline, &moment);
-	return view->buffer && view->buffer->size >= FLUSH_SIZE ? view->flush(view, err) : 0;
+	return view_flush_if_large(view, err);
 }
 
 static int put_in_ledger(struct record_sink *sink, const struct record *record, struct error *err)
@@ -180,34 +193,88 @@ static int finish(struct record_sink *sink, struct error *err)
 
 	if (late.count)
 		ledger_add(&timeline->ledger, &late);
+	if (timeline->join)
+		join_finish(timeline->join);
+	if (timeline->report_replaces_samples)
+		timeline->view->slowest(timeline->view, timeline_slowest(timeline));
 	return timeline->view ? timeline->view->finish(timeline->view, &timeline->ledger, err) : 0;
 }
 
-struct timeline *timeline_create(const struct catalog *catalog,
-				 const struct timeline_options *options, struct view *view)
+static void take_stretch(struct join_user *user, const struct moment *moment,
+			 const struct stretch *stretch)
 {
-	const struct timeline_filter *filter;
-	struct timeline *timeline = NEW(struct timeline);
+	struct timeline *timeline = container_of(user, struct timeline, join_user);
 
-	timeline->sink = (struct record_sink){ .put = put, .flush = flush, .finish = finish };
+	if (timeline->view->stretch && !timeline->report_replaces_samples &&
+	    is_admitted(timeline, moment))
+		timeline->view->stretch(timeline->view, moment, stretch);
+}
+
+static void take_join_loss(struct join_user *user, const struct moment *moment,
+			   const struct loss *loss)
+{
+	take_loss(container_of(user, struct timeline, join_user), moment, loss);
+}
+
+static bool admits_span(struct join_user *user, const struct moment *moment)
+{
+	return is_admitted(container_of(user, struct timeline, join_user), moment);
+}
+
+static bool preview(struct window_user *user, const struct record *record, u64 held_since)
+{
+	return join_preview(container_of(user, struct timeline, window_user)->join, record,
+			    held_since);
+}
+
+static int add_join(struct timeline *timeline, const struct span_options *spans, struct error *err)
+{
+	timeline->join_user = (struct join_user){ take_stretch, take_join_loss, admits_span };
+	timeline->join = join_create(timeline->catalog, spans, &timeline->join_user, err);
+	if (!timeline->join)
+		return -1;
+	timeline->report_replaces_samples = spans->slowest && timeline->view->slowest;
+	timeline->window_user = (struct window_user){ preview, &timeline->sink };
+	if (spans->during)
+		timeline->window = window_create(spans->window_ns ?: SPAN_WINDOW_DEFAULT_NS,
+						 &timeline->window_user);
+	return 0;
+}
+
+struct timeline *timeline_create(const struct catalog *catalog,
+				 const struct timeline_options *options, struct view *view,
+				 struct error *err)
+{
+	struct timeline *timeline = NEW(struct timeline);
+	const struct timeline_filter *filter;
+
+	timeline->sink = (struct record_sink){ view ? put : put_in_ledger, flush, finish };
 	timeline->catalog = catalog;
-	if (!view) {
-		timeline->sink.put = put_in_ledger;
+	if (!view)
 		return timeline;
-	}
-	filter = &options->filter;
 	timeline->view = view;
 	timeline->machine = machine_create(catalog, &options->machine);
 	timeline->context.symbol = find_symbol;
+	filter = &options->filter;
 	if (filter->comms.count || filter->pids.count || filter->tids.count || filter->cpus.count ||
 	    filter->from_time || filter->until_time)
 		timeline->filter = filter;
+	if ((options->spans.during || options->spans.off_cpu) &&
+	    add_join(timeline, &options->spans, err)) {
+		timeline_free(timeline);
+		return NULL;
+	}
 	return timeline;
 }
 
 struct record_sink *timeline_sink(struct timeline *timeline)
 {
-	return &timeline->sink;
+	return timeline->window ? window_sink(timeline->window) : &timeline->sink;
+}
+
+const struct slowest *timeline_slowest(const struct timeline *timeline)
+{
+	return timeline->join ? join_slowest(timeline->join) : NULL;
 }
 
 const struct ledger *timeline_ledger(const struct timeline *timeline)
@@ -219,6 +286,8 @@ void timeline_free(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
+	window_free(timeline->window);
+	join_free(timeline->join);
 	if (timeline->machine)
 		machine_free(timeline->machine);
 	ledger_free(&timeline->ledger);

@@ -1,32 +1,21 @@
 /* The last stage: applies each record to the state and the ledger, and shows it to a view. */
 #pragma once
 
-#include "records/payload.h"
+#include "timeline/join.h"
 #include "timeline/ledger.h"
-#include "timeline/machine.h"
 
-/* A record as a view gets it, with the machine as of its time. */
-struct moment {
-	const struct record *record;
-	const char *comm;		       /* not escaped, or NULL */
-	const struct payload_context *context; /* for printing the record's payload */
-	struct machine *machine;
-
-	bool of_script; /* a KSYMBOL of one of the run's own programs */
-
-	/* Under --off-cpu, the time that a sample stands for; else 0. */
-	u64 weight_ns;
-	enum thread_state {
-		THREAD_RUNNING,
-		THREAD_WAITING, /* for a CPU */
-		THREAD_BLOCKED,
-	} state; /* unless running, the sample is the EVENT_SWITCH_OUT where the thread left */
-};
+/* Large enough to make system calls rare, small enough to stay in the CPU's cache. */
+#define VIEW_FLUSH_SIZE (256 << 10)
 
 /* What a view does with the stream. Any but `flush` and `finish` may be NULL. */
 struct view {
 	/* A sample of any event: record->event->kind tells which. */
 	void (*sample)(struct view *view, const struct moment *moment);
+
+	/* Under --off-cpu. The moment's record has only its time, its ids and the EVENT_SWITCH_OUT.
+	 */
+	void (*stretch)(struct view *view, const struct moment *moment,
+			const struct stretch *stretch);
 
 	/* A record of the kernel's, of any other type: COMM, MMAP2, KSYMBOL, LOST and so on. */
 	void (*sideband)(struct view *view, const struct moment *moment);
@@ -35,6 +24,9 @@ struct view {
 
 	/* A PRIVATE_AGGREGATE record. */
 	void (*aggregate)(struct view *view, const struct moment *moment);
+
+	/* Just before finish(). A view that has this gets it in place of samples and stretches. */
+	void (*slowest)(struct view *view, const struct slowest *report);
 
 	/* Writes what is buffered. A closed pipe is the error EPIPE. */
 	int (*flush)(struct view *view, struct error *err);
@@ -45,27 +37,16 @@ struct view {
 	const struct out *buffer;
 };
 
+static inline int view_flush_if_large(struct view *view, struct error *err)
+{
+	return view->buffer && view->buffer->size >= VIEW_FLUSH_SIZE ? view->flush(view, err) : 0;
+}
+
 /* Which records reach the view. The state follows them all. */
 struct timeline_filter {
 	string_list comms;
 	u32_list pids, tids, cpus;
 	u64 from_time, until_time; /* inclusive; until_time 0 for no end */
-};
-
-enum span_scope {
-	SCOPE_THREAD,
-	SCOPE_CPU,
-	SCOPE_ALL,
-};
-
-/* The join of samples with a script's spans. */
-struct span_options {
-	bool during;
-	const char *event; /* NULL for the only event that is a span */
-	enum span_scope scope;
-	u64 window_ns; /* 0 for the default */
-	bool off_cpu;
-	u32 slowest; /* how many spans to report */
 };
 
 struct timeline_options {
@@ -76,9 +57,11 @@ struct timeline_options {
 
 struct timeline;
 
-/* All three arguments must outlive the timeline. With no view, it only keeps the ledger. */
+/* The first three must outlive the timeline. With no view, it only keeps the ledger. */
 struct timeline *timeline_create(const struct catalog *catalog,
-				 const struct timeline_options *options, struct view *view);
+				 const struct timeline_options *options, struct view *view,
+				 struct error *err);
 struct record_sink *timeline_sink(struct timeline *timeline);
 const struct ledger *timeline_ledger(const struct timeline *timeline);
+const struct slowest *timeline_slowest(const struct timeline *timeline); /* or NULL */
 void timeline_free(struct timeline *timeline);

@@ -2,6 +2,7 @@
 #include "views/aggregate.h"
 #include "views/json_values.h"
 #include "views/prefixes.h"
+#include "views/slow_report.h"
 
 struct json {
 	struct output output;
@@ -94,14 +95,8 @@ static void put_event_keys(struct out *out, const struct moment *moment)
 	}
 }
 
-static void put_stack(struct json *json, const struct moment *moment)
+static void put_stack(struct json *json, const struct moment *moment, struct stack stack)
 {
-	struct stack stack = { .depth = 1 };
-
-	if (output_shows_stacks(&json->output, moment->record->event))
-		stack = machine_stack(moment->machine, moment->record);
-	else
-		stack.frames = machine_leaf(moment->machine, moment->record);
 	json_key(&json->output.buffer, "stack");
 	json_stack(&json->output.buffer, stack, json->source_lines ? moment->machine : NULL);
 }
@@ -121,14 +116,35 @@ static void json_sample(struct view *view, const struct moment *moment)
 		json_payload(out, moment);
 	} else if (event->kind == EVENT_SAMPLED) {
 		json_number(out, "period", record->period);
+		if (json->output.spans->off_cpu)
+			json_number(out, "weight", moment->weight_ns);
 		if (event->attr.sample_type & PERF_SAMPLE_ADDR)
 			json_address(out, "addr", record->addr);
 	} else {
 		put_event_keys(out, moment);
 	}
 	if (event->kind == EVENT_SAMPLED || output_shows_stacks(&json->output, event))
-		put_stack(json, moment);
+		put_stack(json, moment, output_stack(&json->output, moment));
 	out_string(out, "}\n");
+}
+
+static void json_stretch(struct view *view, const struct moment *moment,
+			 const struct stretch *stretch)
+{
+	struct output *output = output_of(view);
+	struct out *out = &output->buffer;
+
+	open_record(out, "stretch", moment);
+	json_string(out, "state", stretch_name(stretch->state));
+	json_number(out, "weight", stretch->ns);
+	json_key(out, "stack");
+	json_stack(out, output_stretch_stack(output, stretch), NULL);
+	out_string(out, "}\n");
+}
+
+static void json_slowest(struct view *view, const struct slowest *report)
+{
+	slow_report_json(&output_of(view)->buffer, report);
 }
 
 static void put_mapping(struct out *out, const struct record *record)
@@ -253,6 +269,8 @@ const struct format json_format = {
 	.size = sizeof(struct json),
 	.view = {
 		.sample = json_sample,
+		.stretch = json_stretch,
+		.slowest = json_slowest,
 		.sideband = json_sideband,
 		.loss = json_loss,
 		.aggregate = json_aggregate,

@@ -1,6 +1,7 @@
 /* What every format is built on: the file that it writes, and the choice of what to show. */
 #pragma once
 
+#include "views/names.h"
 #include "views/view.h"
 
 /* The first member of each format's own struct. */
@@ -8,6 +9,7 @@ struct output {
 	struct view view;
 	const struct catalog *catalog;
 	const struct view_options *options;
+	const struct span_options *spans;
 	const struct format *format;
 	struct out buffer;
 	int fd;
@@ -27,7 +29,8 @@ struct format {
 	void (*release)(struct output *output);
 };
 
-extern const struct format text_format, json_format;
+extern const struct format text_format, json_format, folded_format, flamegraph_format,
+	trace_event_format;
 
 static inline struct output *output_of(struct view *view)
 {
@@ -48,6 +51,16 @@ static inline bool output_shows_stacks(const struct output *output, const struct
 	       !output->options->hide_call_graph;
 }
 
-/* A task's name as perf gives it, which is ":TID" if `comm` is NULL. Not escaped. */
-#define COMM_SIZE 16
-const char *comm_or_tid(const char *comm, u32 tid, char spare[static COMM_SIZE]);
+/* A sample's call chain, or just its leaf if that is not shown. */
+static inline struct stack output_stack(const struct output *output, const struct moment *moment)
+{
+	if (output_shows_stacks(output, moment->record->event))
+		return machine_stack(moment->machine, moment->record);
+	return (struct stack){ machine_leaf(moment->machine, moment->record), 1 };
+}
+
+static inline struct stack output_stretch_stack(const struct output *output,
+						const struct stretch *stretch)
+{
+	return output->options->hide_call_graph ? (struct stack){} : stretch->stack;
+}

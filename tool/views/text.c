@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "views/aggregate.h"
 #include "views/prefixes.h"
+#include "views/slow_report.h"
 #include "views/terminal.h"
 #include "views/text_records.h"
 
@@ -191,6 +192,20 @@ static void put_cmdline(struct out *out, const struct moment *moment)
 	out_string(out, "\" ");
 }
 
+static inline void finish_head(struct text *text, const struct layout *layout,
+			       const struct moment *moment, u64 period)
+{
+	struct out *out = &text->output.buffer;
+
+	finish_time(text, layout, moment->record->time);
+	if (layout->columns & COLUMN_CMDLINE)
+		put_cmdline(out, moment);
+	if (layout->columns & COLUMN_PERIOD) {
+		out_unsigned_in(out, period, PERIOD_WIDTH, ' ');
+		out_char(out, ' ');
+	}
+}
+
 static inline void put_sample_head(struct text *text, const struct layout *layout,
 				   const struct moment *moment)
 {
@@ -202,13 +217,7 @@ static inline void put_sample_head(struct text *text, const struct layout *layou
 		if (!(layout->columns & COLUMN_TOD))
 			prefixes_keep(&text->prefixes, out, start, moment);
 	}
-	finish_time(text, layout, moment->record->time);
-	if (layout->columns & COLUMN_CMDLINE)
-		put_cmdline(out, moment);
-	if (layout->columns & COLUMN_PERIOD) {
-		out_unsigned_in(out, moment->record->period, PERIOD_WIDTH, ' ');
-		out_char(out, ' ');
-	}
+	finish_head(text, layout, moment, moment->record->period);
 }
 
 static void put_symbol(struct text *text, u32 columns, const struct frame *frame)
@@ -249,23 +258,27 @@ static void put_frame(struct text *text, u32 columns, const struct moment *momen
 	}
 }
 
-static void put_frames(struct text *text, u32 columns, const struct moment *moment)
+static void put_stack(struct text *text, u32 columns, const struct moment *moment,
+		      struct stack stack)
 {
 	struct out *out = &text->output.buffer;
-	struct stack stack;
 
-	if (!output_shows_stacks(&text->output, moment->record->event)) {
-		out_char(out, ' ');
-		put_frame(text, columns, moment, machine_leaf(moment->machine, moment->record));
-		return;
-	}
-	stack = machine_stack(moment->machine, moment->record);
 	out_char(out, '\n');
 	for (u32 i = 0; i < stack.depth; i++) {
 		out_char(out, '\t');
 		put_frame(text, columns, moment, &stack.frames[i]);
 		out_char(out, '\n');
 	}
+}
+
+static void put_frames(struct text *text, u32 columns, const struct moment *moment)
+{
+	if (output_shows_stacks(&text->output, moment->record->event)) {
+		put_stack(text, columns, moment, machine_stack(moment->machine, moment->record));
+		return;
+	}
+	out_char(&text->output.buffer, ' ');
+	put_frame(text, columns, moment, machine_leaf(moment->machine, moment->record));
 }
 
 static bool is_page_fault(const struct perf_event_attr *attr)
@@ -308,6 +321,32 @@ static void text_sample(struct view *view, const struct moment *moment)
 	if ((columns & COLUMN_BPF_OUTPUT) && event->kind == EVENT_BPF_OUTPUT && !event->schema)
 		text_bpf_output(out, record->body, record->body_size);
 	out_char(out, '\n');
+}
+
+/* It looks like a sample of a clock, whose period is its length. */
+static void text_stretch(struct view *view, const struct moment *moment,
+			 const struct stretch *stretch)
+{
+	struct text *text = text_of(view);
+	struct out *out = &text->output.buffer;
+	const struct layout *layout = layout_of(text, moment->record->event);
+
+	if (!layout->columns)
+		return;
+	put_prefix(text, layout, moment);
+	finish_head(text, layout, moment, stretch->ns);
+	if (layout->columns & COLUMN_EVENT)
+		put_event_name(text, out, stretch_name(stretch->state));
+	if (layout->flush_left)
+		put_stack(text, layout->columns & ~COLUMN_SRCLINE, moment, stretch->stack);
+	out_char(out, '\n');
+}
+
+static void text_slowest(struct view *view, const struct slowest *report)
+{
+	struct output *output = output_of(view);
+
+	slow_report_text(&output->buffer, report, output->coloured);
 }
 
 static void put_head(struct text *text, const struct moment *moment)
@@ -394,6 +433,7 @@ static int text_finish(struct view *view, const struct ledger *ledger, struct er
 
 static int text_start(struct output *output, struct error *err)
 {
+	out_string(&output->buffer, output->options->heading ?: "");
 	return columns_check(&output->options->columns, output->catalog, err);
 }
 
@@ -412,6 +452,8 @@ const struct format text_format = {
 	.size = sizeof(struct text),
 	.view = {
 		.sample = text_sample,
+		.stretch = text_stretch,
+		.slowest = text_slowest,
 		.sideband = text_other_record,
 		.loss = text_loss,
 		.aggregate = text_aggregate,

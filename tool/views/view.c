@@ -10,7 +10,8 @@
 #include "views/output.h"
 #include "views/terminal.h"
 
-static const struct format *const formats[] = { &text_format, &json_format };
+static const struct format *const formats[] = { &text_format, &json_format, &folded_format,
+						&flamegraph_format, &trace_event_format };
 
 static const struct format *find_format(const char *name, struct error *err)
 {
@@ -94,7 +95,7 @@ static void output_free(struct view *view)
 }
 
 struct view *view_create(const struct catalog *catalog, const struct view_options *options,
-			 struct error *err)
+			 const struct span_options *spans, struct error *err)
 {
 	const struct format *format = find_format(options->format, err);
 	struct output *output;
@@ -102,11 +103,10 @@ struct view *view_create(const struct catalog *catalog, const struct view_option
 	if (!format)
 		return NULL;
 	output = xcalloc(1, format->size);
-	*output = (struct output){ format->view, catalog, options, format, .fd = -1 };
+	*output = (struct output){ format->view, catalog, options, spans, format, .fd = -1 };
 	output->view.flush = output_flush;
 	output->view.free = output_free;
 	output->view.buffer = &output->buffer;
-	out_string(&output->buffer, options->heading ?: "");
 	if ((format->start && format->start(output, err)) || open_output(output, err)) {
 		output_free(&output->view);
 		return NULL;
@@ -139,20 +139,4 @@ bool output_shows_sideband(const struct output *output, const struct moment *mom
 		return true;
 	return moment->of_script && !output->options->hide_bpf_events &&
 	       !output_has_only_aggregates(output);
-}
-
-const char *comm_or_tid(const char *comm, u32 tid, char spare[static COMM_SIZE])
-{
-	char *at = spare + COMM_SIZE;
-
-	if (comm)
-		return comm;
-	if (tid == NO_TASK)
-		return ":-1";
-	*--at = '\0';
-	do
-		*--at = (char)('0' + tid % 10);
-	while (tid /= 10);
-	*--at = ':';
-	return at;
 }

@@ -28,6 +28,6 @@ struct view_options {
 /* Fails, as wrong usage, unless `name` is a format. */
 int view_check_format(const char *name, struct error *err);
 
-/* Opens the output. Both arguments must outlive the view. */
+/* Opens the output. The first three must outlive the view. */
 struct view *view_create(const struct catalog *catalog, const struct view_options *options,
-			 struct error *err);
+			 const struct span_options *spans, struct error *err);

@@ -1,0 +1,41 @@
+/* A record as a view gets it, with the machine as of its time. */
+#pragma once
+
+#include "records/payload.h"
+#include "timeline/machine.h"
+
+enum thread_state {
+	THREAD_RUNNING,
+	THREAD_WAITING, /* for a CPU */
+	THREAD_BLOCKED,
+	THREAD_UNSEEN, /* no record has told yet, or the thread is outside the target */
+	THREAD_STATES
+};
+
+struct moment {
+	const struct record *record;
+	const char *comm;		       /* not escaped, or NULL */
+	const struct payload_context *context; /* for printing the record's payload */
+	struct machine *machine;
+
+	bool of_script; /* a KSYMBOL of one of the run's own programs */
+
+	/* Under --off-cpu, the running time that a sample stands for; else 0. */
+	u64 weight_ns;
+};
+
+/* Time of a thread that no sample stands for. It ends at the time of its moment. */
+struct stretch {
+	enum thread_state state;
+	u64 ns;
+	struct stack stack; /* where the thread left its CPU; may be empty */
+};
+
+/* A word for the state of a stretch: blocked, waiting, unsampled or unknown. */
+static inline const char *stretch_name(enum thread_state state)
+{
+	static const char *const names[THREAD_STATES] = { "unsampled", "waiting", "blocked",
+							  "unknown" };
+
+	return names[state];
+}
