@@ -46,8 +46,12 @@ static __always_inline int btl_wanted(void)
 
 	if (!control)
 		return 0;
-	if (pid == control->self_pid)
-		return (__u32)ids == control->own_call_tid;
+	if (pid == control->self_pid) {
+		if ((__u32)ids == control->own_call_tid)
+			return 1;
+		if (!control->include_self)
+			return 0;
+	}
 	filter = control->filter;
 	if (btl_sees_everyone)
 		filter &= BTL_STOPPED;

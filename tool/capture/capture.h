@@ -1,43 +1,10 @@
 /* A live run: the source of records. */
 #pragma once
 
+#include "capture/options.h"
 #include "records/catalog.h"
 #include "records/record.h"
 #include "script/script.h"
-
-enum call_graph {
-	CALL_GRAPH_NONE,
-	CALL_GRAPH_FP,
-	CALL_GRAPH_DWARF,
-};
-
-struct target_options {
-	char *const *command; /* or NULL */
-	u32_list pids;
-	const char *cgroup;
-	bool everything; /* -a */
-	bool include_self;
-	u32_list cpus;
-};
-
-struct capture_options {
-	struct target_options target;
-	string_list events;
-	u64 frequency, period;
-	enum call_graph call_graph;
-	u32 user_stack_size; /* for CALL_GRAPH_DWARF */
-	u64 ring_size;	     /* 0 to choose one */
-	u64 duration_ns, interval_ns;
-	bool off_cpu;		/* record context switches */
-	bool cost;		/* report each program's runs and time */
-	bool samplers_only;	/* -e and -F drive the scripts' programs, and no sample is kept */
-	bool command_to_stderr; /* its standard output would damage ours */
-	bool data_to_stdout;	/* so the run ends when its reader does */
-
-	/* What the reader of the stream will want. */
-	bool recorded; /* everything, for a later reader */
-	bool command_lines, source_lines, bpf_events;
-};
 
 struct capture;
 
@@ -51,6 +18,12 @@ int capture_start(struct capture *capture, struct out *description, struct error
 
 /* Lets the command go, and feeds `sink` until the run ends. Does not finish the sink. */
 int capture_run(struct capture *capture, struct record_sink *sink, struct error *err);
+
+/* With options->cost, a notice for each program. */
+void capture_report_cost(const struct capture *capture);
+
+/* Makes capture_run() wind up, as a signal would. */
+void capture_stop(void);
 
 /* Ends the command if it still runs. Returns its exit status if it ended by itself, else 0. */
 int capture_close(struct capture *capture);

@@ -1,21 +1,31 @@
 /*
- * Records for what was there before the capture began. Call each after the side-band event is
+ * Records for what was there before the capture began. Call each after the side-band events are
  * enabled, so that nothing falls in between. `event` lends its trailer; the time is 0.
  */
 #pragma once
 
+#include "capture/file_details.h"
 #include "timeline/order.h"
 
+struct existing {
+	const struct event *event;
+	struct order *order;
+	bool mappings, build_ids, command_lines, program_details;
+	struct file_details files;
+};
+
 /* The kernel's and its modules' MMAP records. */
-void existing_kernel(const struct event *event, struct order *order);
+void existing_kernel(const struct existing *existing);
 
-/* COMM for each thread of a process and, with `mappings`, MMAP2 and its command line. */
-void existing_process(u32 pid, bool mappings, const struct event *event, struct order *order);
-void existing_processes(bool mappings, const struct event *event, struct order *order);
+/* COMM for each thread of a process, and what else is wanted of it. */
+void existing_process(struct existing *existing, u32 pid);
+void existing_processes(struct existing *existing);
 
-/* KSYMBOL, BPF_EVENT and details of every loaded BPF program but the `own` ids; trampolines. */
-void existing_bpf_programs(const u32_list *own, const struct event *event, struct order *order);
+/* The ids of all loaded BPF programs. Returns -1 with errno set if we may not know them. */
+int existing_program_ids(u32_list *ids);
 
-/* The same for one program of the run's scripts, at `origin`, each with PRIVATE_SCRIPT_SYMBOL. */
-void existing_script_program(int fd, struct record_origin origin, const struct event *event,
-			     struct order *order);
+/* KSYMBOL, BPF_EVENT and the details of these. */
+void existing_programs(const struct existing *existing, const u32_list *ids);
+
+/* KSYMBOL for BPF trampolines and dispatchers, which only kallsyms knows. */
+void existing_trampolines(const struct existing *existing);

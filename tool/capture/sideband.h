@@ -4,21 +4,43 @@
  */
 #pragma once
 
+#include "capture/event_set.h"
 #include "timeline/order.h"
+
+enum sideband_result {
+	SIDEBAND_DONE,
+	SIDEBAND_AGAIN, /* hand it the same record a moment later */
+	SIDEBAND_TOO_BRIEF,
+};
+
+struct sideband_handler {
+	const char *subject;			   /* in the ledger */
+	u32 type;				   /* the PERF_RECORD_* that it takes */
+	void (*ask)(struct perf_event_attr *attr); /* sets the bit for that type */
+	size_t state_size;			   /* of zeroed memory that it gets on every call */
+
+	/* Runs on the thread, and appends whole records. */
+	enum sideband_result (*handle)(void *state, const struct perf_event_header *header,
+				       struct out *records);
+	void (*free_state)(void *state); /* may be NULL */
+};
+
+/* How long before its record a handler may date what it adds, to make it come first. */
+#define SIDEBAND_LEAD_NS NS_PER_MS
+
+extern const struct sideband_handler program_handler, file_handler, command_line_handler;
 
 struct sideband;
 
-struct sideband_options {
-	const u32_list *cpus;
-	const u32_list *tids; /* the threads to follow, with their children; none for all tasks */
-	bool on_exec;	      /* start following at their exec */
-	bool programs, files, command_lines; /* the handlers that are wanted */
-};
+struct sideband *sideband_create(const struct target *target);
+void sideband_register(struct sideband *sideband, const struct sideband_handler *handler,
+		       bool follows_target);
 
-struct sideband *sideband_start(const struct sideband_options *options, struct error *err);
+/* The caller opens and closes these with its own. */
+struct event_set *sideband_events(struct sideband *sideband);
 
-/* Follows a CPU that has come online. */
-void sideband_add_cpu(struct sideband *sideband, u32 cpu);
+int sideband_start(struct sideband *sideband, struct error *err);
+int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err);
 
 /*
  * Moves what the handlers learnt into `order`, and returns a time, `until` at most, up to which
@@ -26,5 +48,6 @@ void sideband_add_cpu(struct sideband *sideband, u32 cpu);
  */
 u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order);
 
-/* Handles what is left, collects it, and frees everything. */
-void sideband_stop(struct sideband *sideband, struct order *order);
+/* Handles what is left and collects it, with a count of what got away. */
+void sideband_stop(struct sideband *sideband, u64 time, struct order *order);
+void sideband_free(struct sideband *sideband);

@@ -1,0 +1,213 @@
+/* Setting a capture up and taking it down. loop.c runs it. */
+#include "capture/capture.h"
+
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/guard.h"
+#include "base/units.h"
+#include "capture/cost.h"
+#include "capture/ending.h"
+#include "capture/existing.h"
+#include "capture/hotplug.h"
+#include "capture/snapshots.h"
+#include "capture/state.h"
+
+static void describe_machine(struct catalog *catalog, const struct target *target)
+{
+	struct utsname names = {};
+	struct timespec wall;
+
+	uname(&names);
+	catalog->ours = catalog->live = true;
+	catalog->hostname = xstrdup(names.nodename);
+	catalog->release = xstrdup(names.release);
+	catalog->arch = xstrdup(names.machine);
+	catalog->cpus_online = target->online_cpus.count;
+	catalog->cpus_possible = target->cpu_slots;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	catalog->reference_ns = monotonic_ns();
+	catalog->reference_wall_ns = wall.tv_sec * NS_PER_SECOND + wall.tv_nsec;
+}
+
+static int load_scripts(struct capture *capture, const struct script_options *options,
+			struct error *err)
+{
+	const struct target *target = &capture->target;
+
+	if (!capture->scripts->count)
+		return 0;
+	if (control_open(&capture->control, target, capture->options->target.include_self, err))
+		return -1;
+	capture->host = (struct script_host){
+		.control_map = capture->control.control_map,
+		.failures_map = capture->control.failures_map,
+		.cpu_slots = target->cpu_slots,
+		.pids = target->pids,
+		.has_target = target->kind != TARGET_SYSTEM,
+		.pids_are_command = target->kind == TARGET_COMMAND,
+		.command_path = target->kind == TARGET_COMMAND ? target->child.path : NULL,
+	};
+	vec_for_each(script, capture->scripts)
+		if (own_programs_load(&capture->own, *script, options, &capture->host, err))
+			return -1;
+	capture->snapshots =
+		snapshots_create(capture->scripts, capture->control.block, capture->catalog, err);
+	return capture->snapshots ? 0 : -1;
+}
+
+static bool may_open_programs(void)
+{
+	u32_list ids = {};
+	const bool allowed = existing_program_ids(&ids) == 0;
+
+	vec_free(&ids);
+	return allowed;
+}
+
+static void register_handlers(struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+	const struct plan *plan = &capture->plan;
+
+	capture->sideband = sideband_create(&capture->target);
+	if ((options->recorded || options->source_lines) && may_open_programs())
+		sideband_register(capture->sideband, &program_handler, false);
+	if (plan->needs_symbols)
+		sideband_register(capture->sideband, &file_handler, !plan->sees_everyone);
+	if (options->recorded || options->command_lines)
+		sideband_register(capture->sideband, &command_line_handler, !plan->sees_everyone);
+}
+
+static int set_up(struct capture *capture, const struct script_options *script_options,
+		  struct error *err)
+{
+	const struct capture_options *options = capture->options;
+
+	if (target_open(&capture->target, &options->target, options->command_to_stderr, err))
+		return -1;
+	describe_machine(capture->catalog, &capture->target);
+	event_set_init(&capture->set, &capture->target);
+	capture->plan =
+		(struct plan){ options, capture->scripts, capture->catalog, .set = &capture->set };
+	capture->hotplug = hotplug_open();
+	if (plan_events(&capture->plan, err) || load_scripts(capture, script_options, err) ||
+	    plan_scripts(&capture->plan, err))
+		return -1;
+	register_handlers(capture);
+	capture->drain = (struct drain){
+		.set = &capture->set,
+		.control = &capture->control,
+		.order = capture->order,
+		.self_pid = getpid(),
+		.include_self = options->target.include_self,
+		.check_pids = target_is_tasks(&capture->target),
+		.start_time = UINT64_MAX,
+	};
+	return capture_open_events(capture, err);
+}
+
+struct capture *capture_create(const struct capture_options *options, const script_list *scripts,
+			       const struct script_options *script_options, struct catalog *catalog,
+			       struct error *err)
+{
+	struct capture *capture = NEW(struct capture);
+
+	capture->options = options;
+	capture->scripts = scripts;
+	capture->catalog = catalog;
+	capture->control = CONTROL_CLOSED;
+	capture->order = order_create(catalog);
+	capture->hotplug = capture->statistics = -1;
+	if (set_up(capture, script_options, err) == 0)
+		return capture;
+	capture_close(capture);
+	return NULL;
+}
+
+static void describe(const struct capture *capture, u32 probes, struct out *out)
+{
+	const char *separator = " with ";
+	u32 tracepoints = 0;
+
+	target_describe(&capture->target, out);
+	if (probes) {
+		out_printf(out, "%s%u probe%s", separator, probes, probes > 1 ? "s" : "");
+		separator = ", ";
+	}
+	vec_for_each(each, &capture->set.sources) {
+		const struct source *source = *each;
+
+		if (source->role != ROLE_SAMPLER &&
+		    (source->role != ROLE_SAMPLES || source->attr.context_switch))
+			continue;
+		if (source->attr.type == PERF_TYPE_TRACEPOINT && ++tracepoints > 3)
+			continue;
+		out_printf(out, "%s%s", separator, source->name);
+		if (source->attr.freq)
+			out_printf(out, " at %llu Hz", source->attr.sample_freq);
+		separator = ", ";
+	}
+	if (tracepoints > 3)
+		out_printf(out, " and %u more", tracepoints - 3);
+}
+
+int capture_start(struct capture *capture, struct out *description, struct error *err)
+{
+	u32 probes = 0;
+
+	if (sideband_start(capture->sideband, err))
+		return -1;
+	capture_add_existing(capture);
+	vec_for_each(script, capture->scripts) {
+		const int attached = probes_attach(*script, &capture->host, err);
+
+		if (attached < 0)
+			return -1;
+		probes += attached;
+	}
+	if (capture->options->cost && (capture->statistics = cost_start(err)) < 0)
+		return -1;
+	ending_arm(capture->control.block);
+	vec_for_each(script, capture->scripts)
+		if (probes_run_begin(*script, err))
+			return -1;
+	capture->drain.start_time = monotonic_ns();
+	event_set_start(&capture->set);
+	control_start(&capture->control);
+	describe(capture, probes, description);
+	return 0;
+}
+
+void capture_report_cost(const struct capture *capture)
+{
+	if (capture->options->cost)
+		cost_report(capture->scripts);
+}
+
+void capture_stop(void)
+{
+	ending_now();
+}
+
+int capture_close(struct capture *capture)
+{
+	const int status = capture->command_status;
+
+	ending_disarm();
+	guard_close(&capture->hotplug);
+	guard_close(&capture->statistics);
+	sideband_free(capture->sideband);
+	event_set_free(&capture->set);
+	target_close(&capture->target);
+	if (capture->snapshots)
+		snapshots_free(capture->snapshots);
+	control_close(&capture->control);
+	own_programs_free(&capture->own);
+	order_free(capture->order);
+	free(capture);
+	return status;
+}

@@ -1,0 +1,217 @@
+#include "capture/drain.h"
+
+#include <errno.h>
+
+#include "base/cursor.h"
+#include "base/units.h"
+#include "capture/losses.h"
+#include "capture/perf_event.h"
+#include "script/outputs.h"
+
+/*
+ * A record is stamped before it is stored, so the order waits for writers in flight. A ring that
+ * has moved on has none but those that were interrupted. One that has just fallen silent may belong
+ * to a virtual CPU that was paused in mid-write, and is waited for longer.
+ */
+#define IN_FLIGHT_NS (3 * NS_PER_MS)
+#define QUIET_RING_NS (15 * NS_PER_MS)
+#define PAUSED_CPU_NS (80 * NS_PER_MS)
+
+static inline struct source *source_of(struct drain *drain, u64 id)
+{
+	if (id != drain->last_id) {
+		drain->last_id = id;
+		drain->last_source = table_get(&drain->set->sources_by_id, id);
+	}
+	return drain->last_source;
+}
+
+static bool is_in_target(const struct drain *drain, const struct sample_start *sample)
+{
+	const u64 *pids = drain->control->block->pids;
+
+	if (sample->time < drain->start_time || !target_has_cpu(drain->set->target, sample->cpu) ||
+	    (sample->pid == drain->self_pid && !drain->include_self))
+		return false;
+	return !drain->check_pids || pids[sample->pid % BTL_MAX_PIDS / 64] >> sample->pid % 64 & 1;
+}
+
+static inline void take_payload(struct drain *drain, const struct source *source,
+				const struct sample_start *sample)
+{
+	const u8 *from = (const u8 *)sample;
+	const size_t size = sample->header.size;
+	const size_t raw_at = sizeof(*sample) + (source->attr.sample_type & PERF_SAMPLE_CALLCHAIN ?
+							 8 + 8 * load_u64(sample + 1) :
+							 0);
+	const size_t data_at = raw_at + sizeof(u32);
+	const u32 data_size = load_u32(from + raw_at);
+	const struct script_payload_head head = {
+		.type = source->event->attr.config,
+		.padding = MIN(source->output->padding, data_size),
+		.tid = sample->tid,
+	};
+	const u32 raw_size = sizeof(head) + data_size;
+	struct sample_start *copy;
+	u8 *to;
+
+	if (unlikely(data_at + data_size > size || size + sizeof(head) > UINT16_MAX)) {
+		struct loss loss = loss_of(LOSS_OUTPUT_FAILED, LOST_EVENTS, 1, source->name);
+
+		loss.error = EMSGSIZE;
+		order_add_loss(drain->order, origin_at(sample->time), &loss);
+		return;
+	}
+	copy = order_reserve(drain->order, sample->time, size + sizeof(head));
+	to = (u8 *)copy;
+	*copy = *sample;
+	copy->header.size = size + sizeof(head);
+	copy->id = source->event->index + 1;
+	if (raw_at > sizeof(*sample))
+		memcpy(copy + 1, sample + 1, raw_at - sizeof(*sample));
+	memcpy(to + raw_at, &raw_size, sizeof(raw_size));
+	memcpy(to + data_at, &head, sizeof(head));
+	memcpy(to + data_at + sizeof(head), from + data_at, size - data_at);
+	/* The kernel skips the padding, which so holds whatever the ring held before. */
+	for (u32 i = 1; i <= head.padding; i++)
+		to[data_at + raw_size - i] = 0;
+}
+
+static void take_wakeup(struct drain *drain, const struct source *source,
+			const struct sample_start *sample)
+{
+	struct cursor cursor = cursor_over(sample + 1, sample->header.size - sizeof(*sample));
+	struct record_origin origin = { sample->time, NO_TASK, NO_TASK, sample->cpu };
+
+	/* The period, the raw data's size, and the fields before the thread's id. */
+	cursor_take(&cursor, sizeof(u64) + sizeof(u32) + source->tid_offset);
+	origin.tid = cursor_u32(&cursor);
+	order_add_private(drain->order, PRIVATE_WAKEUP, origin, NULL, 0);
+}
+
+static inline void take_sample(struct drain *drain, const struct sample_start *sample)
+{
+	const struct source *source = source_of(drain, sample->id);
+	struct sample_start *copy;
+
+	if (unlikely(!source))
+		return;
+	switch (source->role) {
+	case ROLE_OUTPUT:
+		if (likely(!source->output->unfiltered) || is_in_target(drain, sample))
+			take_payload(drain, source, sample);
+		break;
+	case ROLE_SAMPLES:
+		if (sample->pid == drain->self_pid && !drain->include_self)
+			break;
+		copy = order_reserve(drain->order, sample->time, sample->header.size);
+		memcpy(copy, sample, sample->header.size);
+		copy->id = source->event->index + 1;
+		break;
+	case ROLE_WAKEUPS:
+		take_wakeup(drain, source, sample);
+		break;
+	default:
+		break;
+	}
+}
+
+/* What we load while attaching are trials, of ours and of libbpf's. */
+static bool is_own_trial(const struct drain *drain, const struct perf_event_header *header)
+{
+	const struct ksymbol_body *symbol = (const void *)(header + 1);
+
+	return trailer_of(header)->pid == drain->self_pid &&
+	       (header->type == PERF_RECORD_BPF_EVENT ||
+		(header->type == PERF_RECORD_KSYMBOL &&
+		 strncmp(symbol->name, "bpf_prog_", 9) == 0));
+}
+
+/* The records that carry an event's id in their body too. */
+static void rewrite_ids(struct perf_event_header *header, u64 id)
+{
+	struct throttle_body *throttle = (void *)(header + 1);
+
+	((struct trailer *)trailer_of(header))->id = id;
+	if (header->type == PERF_RECORD_LOST)
+		((struct lost_body *)(header + 1))->id = id;
+	if (header->type == PERF_RECORD_THROTTLE || header->type == PERF_RECORD_UNTHROTTLE)
+		throttle->id = throttle->stream_id = id;
+}
+
+static void take_sideband(struct drain *drain, const struct perf_event_header *header)
+{
+	const struct trailer *trailer = trailer_of(header);
+	const struct bpf_event_body *program = (const void *)(header + 1);
+	struct source *source = source_of(drain, trailer->id);
+	struct perf_event_header *copy;
+
+	if (!source || is_own_trial(drain, header))
+		return;
+	if (header->type == PERF_RECORD_THROTTLE)
+		source->throttles++;
+	if (header->type == PERF_RECORD_BPF_EVENT && drain->loaded_programs)
+		vec_push(drain->loaded_programs, program->id);
+	if (header->type == PERF_RECORD_LOST_SAMPLES) {
+		const struct loss loss =
+			loss_of(LOSS_HARDWARE, LOST_SAMPLES, load_u64(header + 1), source->name);
+
+		order_add_loss(drain->order, origin_at(trailer->time), &loss);
+	}
+	if (!source->event)
+		return;
+	copy = order_reserve(drain->order, trailer->time, header->size);
+	memcpy(copy, header, header->size);
+	rewrite_ids(copy, source->event->index + 1);
+}
+
+static void drain_ring(struct drain *drain, u32 cpu)
+{
+	struct cpu_ring *ring = &drain->set->rings[cpu];
+	const u64 start = ring->ring.tail;
+	u64 time = ring->last_time, lost_at = 0, lost = 0;
+
+	ring_begin(&ring->ring);
+	if (ring->ring.head == start)
+		return;
+	for (const struct perf_event_header *header; (header = ring_next(&ring->ring));) {
+		if (likely(header->type == PERF_RECORD_SAMPLE)) {
+			time = ((const struct sample_start *)header)->time;
+			take_sample(drain, (const struct sample_start *)header);
+			continue;
+		}
+		if (header->type == PERF_RECORD_LOST) {
+			lost += ((const struct lost_body *)(header + 1))->count;
+			lost_at = lost_at ?: time;
+		}
+		time = trailer_of(header)->time;
+		take_sideband(drain, header);
+	}
+	ring_end(&ring->ring);
+	ring->last_time = time;
+	/* The kernel writes LOST only with the next record that fits, which may never come. */
+	if (lost || ring->ring.tail - start > ring->ring.size / 2)
+		losses_of_ring(drain->set,
+			       (struct record_origin){ lost_at ?: time, NO_TASK, NO_TASK, cpu },
+			       lost, drain->order);
+}
+
+u64 drain_rings(struct drain *drain)
+{
+	const u64 now = monotonic_ns();
+	u64 complete = now - IN_FLIGHT_NS;
+
+	for (u32 cpu = 0; cpu < drain->set->target->cpu_slots; cpu++) {
+		const struct cpu_ring *ring = &drain->set->rings[cpu];
+
+		if (!ring->ring.page)
+			continue;
+		drain_ring(drain, cpu);
+		if (ring->last_time + PAUSED_CPU_NS < now)
+			complete = MIN(complete, now - QUIET_RING_NS);
+		else
+			complete = MIN(complete,
+				       MAX(ring->last_time - IN_FLIGHT_NS, now - PAUSED_CPU_NS));
+	}
+	return complete;
+}

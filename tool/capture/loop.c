@@ -1,0 +1,215 @@
+/* A capture's main loop, and its orderly end. */
+#include <poll.h>
+#include <sys/stat.h>
+
+#include "base/guard.h"
+#include "base/units.h"
+#include "capture/ending.h"
+#include "capture/hotplug.h"
+#include "capture/losses.h"
+#include "capture/snapshots.h"
+#include "capture/state.h"
+
+/* A ring wakes us only at its watermark, so these bound a line's delay, with drain.c's waits. */
+#define IDLE_TICK_NS (100 * NS_PER_MS)
+#define BUSY_TICK_NS (25 * NS_PER_MS)
+
+enum {
+	WAIT_RINGS,
+	WAIT_ENDING,
+	WAIT_TARGET,
+	WAIT_HOTPLUG,
+	WAIT_READER,
+	WAITS
+};
+
+struct loop {
+	struct capture *capture;
+	struct record_sink *sink;
+	struct pollfd waits[WAITS];
+	u64 next_tick, next_periodic;
+	u64 interval_start, next_interval;
+	u64 released;
+};
+
+static int next_to_exit(const struct target *target)
+{
+	if (target->child.pid)
+		return target->child.pidfd;
+	return target->pidfds.count ? *vec_last(&target->pidfds) : -1;
+}
+
+static void wait_for_work(struct loop *loop)
+{
+	const u64 until = MIN(loop->next_tick, MIN(loop->next_periodic, loop->next_interval));
+	const u64 now = monotonic_ns(), ns = until > now ? until - now : 0;
+
+	loop->waits[WAIT_TARGET].fd = next_to_exit(&loop->capture->target);
+	if (ppoll(loop->waits, WAITS, &(struct timespec){ ns / NS_PER_SECOND, ns % NS_PER_SECOND },
+		  NULL) < 0)
+		for (int i = 0; i < WAITS; i++)
+			loop->waits[i].revents = 0;
+}
+
+static int follow_new_cpus(struct capture *capture, struct error *err)
+{
+	for (u32 cpu; hotplug_next_online(capture->hotplug, &cpu);) {
+		const struct record_origin now = { monotonic_ns(), NO_TASK, NO_TASK, cpu };
+		const struct loss gap =
+			loss_of(LOSS_CPU_UNWATCHED, LOST_RECORDS, LOSS_UNKNOWN, NULL);
+
+		if (cpu >= capture->target.cpu_slots)
+			continue;
+		/* Its old events are about to be closed, and their counts with them. */
+		losses_of_ring(&capture->set, now, 0, capture->order);
+		order_add_loss(capture->order, now, &gap);
+		if (sideband_open_cpu(capture->sideband, cpu, err) ||
+		    event_set_open_cpu(&capture->set, cpu, err))
+			return error_prefix(err, "CPU %u came online", cpu);
+	}
+	return 0;
+}
+
+static int run_timers(struct loop *loop, u64 now, struct error *err)
+{
+	struct capture *capture = loop->capture;
+	const u64 interval = capture->options->interval_ns;
+
+	if (now >= loop->next_periodic) {
+		loop->next_periodic = UINT64_MAX;
+		vec_for_each(script, capture->scripts)
+			if (probes_run_periodic(*script, now, &loop->next_periodic, err))
+				return -1;
+	}
+	if (now < loop->next_interval)
+		return 0;
+	if (snapshots_take(capture->snapshots, loop->interval_start, now, false, capture->order,
+			   err))
+		return -1;
+	loop->interval_start = now;
+	loop->next_interval += ((now - loop->next_interval) / interval + 1) * interval;
+	return 0;
+}
+
+static int pass_records_on(struct loop *loop, u64 now, struct error *err)
+{
+	struct capture *capture = loop->capture;
+	const u64 complete =
+		sideband_collect(capture->sideband, drain_rings(&capture->drain), capture->order);
+	const bool tick = now >= loop->next_tick;
+
+	/* What is kept is sorted and copied again, so between ticks wait until half can go. */
+	if (!tick && (complete <= loop->released || complete - loop->released < now - complete))
+		return 0;
+	if (tick)
+		losses_of_throttling(&capture->set, now, capture->order);
+	loop->released = complete;
+	if (order_release(capture->order, complete, loop->sink, err))
+		return -1;
+	if (order_size(capture->order) && !tick)
+		loop->next_tick = MIN(loop->next_tick, now + BUSY_TICK_NS);
+	if (!tick)
+		return 0;
+	loop->next_tick = now + (order_size(capture->order) ? BUSY_TICK_NS : IDLE_TICK_NS);
+	return loop->sink->flush(loop->sink, now, err);
+}
+
+static bool should_end(struct loop *loop)
+{
+	struct capture *capture = loop->capture;
+	const struct btl_control *control = capture->control.block;
+
+	return ending_time() || loop->waits[WAIT_READER].revents ||
+	       (control && __atomic_load_n(&control->exit_requested, __ATOMIC_RELAXED)) ||
+	       (loop->waits[WAIT_TARGET].revents && target_ended(&capture->target));
+}
+
+static int run_until_end(struct loop *loop, struct error *err)
+{
+	while (!should_end(loop)) {
+		const u64 now = monotonic_ns();
+
+		if ((loop->waits[WAIT_HOTPLUG].revents && follow_new_cpus(loop->capture, err)) ||
+		    run_timers(loop, now, err) || pass_records_on(loop, now, err))
+			return -1;
+		wait_for_work(loop);
+	}
+	return 0;
+}
+
+/* A command that was ended by the same Ctrl-C as we were has not failed. */
+static void note_command_status(struct capture *capture)
+{
+	struct child *child = &capture->target.child;
+
+	if (child->pid && child_ended(child) && !(ending_was_interrupt() && child->status > 128))
+		capture->command_status = child->status;
+}
+
+/* The scripts stop first and their outputs last, so nothing after the end counts as lost. */
+static int wind_up(struct loop *loop, struct error *err)
+{
+	struct capture *capture = loop->capture;
+	struct order *order = capture->order;
+	u64 end;
+
+	ending_now();
+	event_set_stop(&capture->set, false);
+	note_command_status(capture);
+	drain_rings(&capture->drain);
+	vec_for_each(script, capture->scripts) {
+		probes_report_misses(*script, order, monotonic_ns());
+		if (probes_run_end(*script, err))
+			return -1;
+	}
+	losses_of_output_calls(&capture->control, monotonic_ns(), order);
+	event_set_stop(&capture->set, true);
+	drain_rings(&capture->drain);
+	end = monotonic_ns();
+	sideband_stop(capture->sideband, end, order);
+	for (u32 cpu = 0; cpu < capture->target.cpu_slots; cpu++)
+		losses_of_ring(&capture->set, (struct record_origin){ end, NO_TASK, NO_TASK, cpu },
+			       0, order);
+	losses_of_throttling(&capture->set, end, order);
+	losses_of_multiplexing(&capture->set, end, order);
+	if (capture->snapshots &&
+	    snapshots_take(capture->snapshots, loop->interval_start, end, true, order, err))
+		return -1;
+	return order_release(order, UINT64_MAX, loop->sink, err);
+}
+
+static int reader_descriptor(const struct capture_options *options)
+{
+	struct stat status;
+
+	/* A pipe's writing end reports an error once its reader has gone. */
+	if (options->data_to_stdout && fstat(STDOUT_FILENO, &status) == 0 &&
+	    S_ISFIFO(status.st_mode))
+		return STDOUT_FILENO;
+	return -1;
+}
+
+int capture_run(struct capture *capture, struct record_sink *sink, struct error *err)
+{
+	const struct capture_options *options = capture->options;
+	const u64 start = capture->drain.start_time;
+	struct loop loop = {
+		.capture = capture,
+		.sink = sink,
+		.waits = {
+			[WAIT_RINGS] = { capture->set.poller, POLLIN, 0 },
+			[WAIT_ENDING] = { ending_descriptor(), POLLIN, 0 },
+			[WAIT_HOTPLUG] = { capture->hotplug, POLLIN, 0 },
+			[WAIT_READER] = { reader_descriptor(options), 0, 0 },
+		},
+		.interval_start = start,
+		.next_interval = options->interval_ns && capture->snapshots ? start + options->interval_ns : UINT64_MAX,
+	};
+
+	if (options->duration_ns)
+		ending_after(options->duration_ns);
+	if (capture->target.child.pid && !should_end(&loop) &&
+	    child_release(&capture->target.child, err))
+		return -1;
+	return run_until_end(&loop, err) ?: wind_up(&loop, err);
+}

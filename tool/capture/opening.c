@@ -1,0 +1,98 @@
+/* Opening a run's events: ring sizes, resource limits, and threads that appear meanwhile. */
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <errno.h>
+
+#include "capture/state.h"
+
+/* Each CPU gets the most that fits the total, within these bounds. */
+#define RINGS_TOTAL (128 << 20)
+#define RING_MOST (4 << 20)
+#define RING_LEAST (256 << 10)
+#define RING_DESPERATE (16 << 10)
+
+#define SPARE_DESCRIPTORS 24
+#define OPEN_ATTEMPTS 5
+
+static size_t default_ring_size(const struct event_set *set)
+{
+	size_t size = RING_LEAST;
+
+	vec_for_each(source, &set->sources)
+		if ((*source)->event && (*source)->role != ROLE_SIDEBAND)
+			size = RING_MOST;
+	while (size > RING_LEAST && size * set->target->online_cpus.count > RINGS_TOTAL)
+		size /= 2;
+	return size;
+}
+
+static void set_ring_size(struct event_set *set, size_t least)
+{
+	for (set->ring_size = sysconf(_SC_PAGESIZE); set->ring_size < least;)
+		set->ring_size *= 2;
+	/* An early wake-up leaves most of the ring for the time that the reader is kept waiting. */
+	set->watermark = set->ring_size / 8;
+}
+
+static int check_descriptors(struct capture *capture, struct error *err)
+{
+	u32_list open = {};
+	struct rlimit limit;
+	u64 needed;
+
+	list_numbered("/proc/self/fd", &open);
+	needed = open.count + SPARE_DESCRIPTORS + event_set_descriptors(&capture->set) +
+		 event_set_descriptors(sideband_events(capture->sideband));
+	vec_free(&open);
+	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= needed ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ needed * 2, needed * 2 }) == 0)
+		return 0;
+	fail(err, "this run needs %llu open files, and the limit is %llu", needed,
+	     (u64)limit.rlim_cur);
+	return error_hint(err, "raise it: ulimit -n %llu", needed);
+}
+
+/* Locked memory may be short without root, and a ring size of our own choosing can give way. */
+static int open_main_events(struct capture *capture, struct error *err)
+{
+	struct event_set *set = &capture->set;
+	const size_t wanted = capture->options->ring_size ?: default_ring_size(set);
+	const size_t least = MAX(RING_DESPERATE, sysconf(_SC_PAGESIZE));
+
+	for (set_ring_size(set, wanted); event_set_open(set, err);
+	     set_ring_size(set, set->ring_size / 2))
+		if (capture->options->ring_size || set->ring_size <= least ||
+		    (err->code != EPERM && err->code != ENOMEM))
+			return -1;
+	if (set->ring_size < MIN(wanted, RING_LEAST))
+		notice("locked memory is short, so the rings have only %zu KiB; raise `ulimit -l`",
+		       set->ring_size >> 10);
+	return 0;
+}
+
+/*
+ * A thread that starts while we open may or may not inherit its parent's events, so opening it too
+ * could count it twice. The only safe way is to start over.
+ */
+int capture_open_events(struct capture *capture, struct error *err)
+{
+	struct event_set *sideband = sideband_events(capture->sideband);
+
+	target_list_threads(&capture->target);
+	for (int attempt = 1;; attempt++) {
+		if (check_descriptors(capture, err) ||
+		    (sideband->sources.count && event_set_open(sideband, err)) ||
+		    open_main_events(capture, err))
+			return -1;
+		if (!target_list_threads(&capture->target))
+			return 0;
+		if (attempt == OPEN_ATTEMPTS) {
+			notice("the target keeps starting threads: one begun just now may lack "
+			       "samples");
+			return 0;
+		}
+		event_set_close(&capture->set);
+		event_set_close(sideband);
+	}
+}

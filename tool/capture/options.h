@@ -1,0 +1,38 @@
+/* What a live run is asked to capture. */
+#pragma once
+
+#include "base/vec.h"
+
+enum call_graph {
+	CALL_GRAPH_NONE,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_DWARF,
+};
+
+struct target_options {
+	char *const *command; /* or NULL */
+	u32_list pids;
+	const char *cgroup;
+	bool everything; /* -a */
+	bool include_self;
+	u32_list cpus;
+};
+
+struct capture_options {
+	struct target_options target;
+	string_list events;
+	u64 frequency, period;
+	enum call_graph call_graph;
+	u32 user_stack_size; /* for CALL_GRAPH_DWARF */
+	u64 ring_size;	     /* 0 to choose one */
+	u64 duration_ns, interval_ns;
+	bool off_cpu;		/* record context switches */
+	bool cost;		/* report each program's runs and time */
+	bool samplers_only;	/* -e and -F drive the scripts' programs, and no sample is kept */
+	bool command_to_stderr; /* its standard output would damage ours */
+	bool data_to_stdout;	/* so the run ends when its reader does */
+
+	/* What the reader of the stream will want. */
+	bool recorded; /* everything, for a later reader */
+	bool command_lines, source_lines, bpf_events;
+};

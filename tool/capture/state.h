@@ -1,0 +1,32 @@
+/* The parts of a capture, shared by the files that set it up, start it and run it. */
+#pragma once
+
+#include "capture/capture.h"
+#include "capture/drain.h"
+#include "capture/own_programs.h"
+#include "capture/plan.h"
+#include "capture/sideband.h"
+
+struct capture {
+	const struct capture_options *options;
+	const script_list *scripts;
+	struct catalog *catalog;
+	struct target target;
+	struct control control;
+	struct script_host host;
+	struct own_programs own;
+	struct plan plan;
+	struct event_set set;
+	struct sideband *sideband;
+	struct snapshots *snapshots;
+	struct order *order;
+	struct drain drain;
+	int hotplug, statistics;
+	int command_status;
+};
+
+/* Opens the main events and the side-band thread's, within the limits on files and memory. */
+int capture_open_events(struct capture *capture, struct error *err);
+
+/* Adds the records for what was there before. */
+void capture_add_existing(struct capture *capture);
