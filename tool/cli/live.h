@@ -14,5 +14,12 @@ struct live_options {
 	bool record_only;		 /* there is no view */
 };
 
+/* The scripts and the capture's options. Its input is struct live_options. */
+extern const struct argp live_argp;
+
+/* parse_options() for a command that has live_argp. `SCRIPT --help` lists the script's options. */
+void parse_live_options(const struct argp *argp, int argc, char **argv,
+			struct live_options *options);
+
 /* Prints its own errors and summary, and returns the exit status. */
 int live_run(struct live_options *options);

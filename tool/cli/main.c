@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/file_limit.h"
 #include "base/suggest.h"
 #include "cli/command.h"
 
@@ -67,6 +68,7 @@ int main(int argc, char **argv)
 	/* A closed pipe and a file too large are errors to report, not reasons to die. */
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
+	file_limit_raise();
 	notice_set_printer(report_notice);
 	if (!first) {
 		print_usage(stderr);

@@ -1,0 +1,207 @@
+#include "cli/live.h"
+
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/file.h"
+#include "base/guard.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/display.h"
+#include "records/details.h"
+#include "script/settings.h"
+
+/* The recording, if there is one, and the display. A failure of one ends the run, but not the
+ * other. */
+struct live {
+	struct record_sink sink;
+	struct record_sink *stages[2];
+	u32 stage_count;
+	struct error failure;
+	bool failed;
+
+	struct live_options *options;
+	script_list scripts;
+	struct catalog catalog;
+	struct capture *capture;
+	struct writer *writer;
+	struct display *display;
+};
+
+static void stage_failed(struct live *live, const struct error *err)
+{
+	capture_stop();
+	/* A reader that has seen enough is no failure. */
+	if (err->code != EPIPE && !live->failed) {
+		live->failure = *err;
+		live->failed = true;
+	}
+}
+
+static int put(struct record_sink *sink, const struct record *record, struct error *err)
+{
+	struct live *live = container_of(sink, struct live, sink);
+
+	for (u32 i = 0; i < live->stage_count; i++)
+		if (unlikely(live->stages[i]->put(live->stages[i], record, err)))
+			stage_failed(live, err);
+	return 0;
+}
+
+static int flush(struct record_sink *sink, u64 now, struct error *err)
+{
+	struct live *live = container_of(sink, struct live, sink);
+
+	for (u32 i = 0; i < live->stage_count; i++)
+		if (live->stages[i]->flush(live->stages[i], now, err))
+			stage_failed(live, err);
+	return 0;
+}
+
+static int finish(struct record_sink *sink, struct error *err)
+{
+	struct live *live = container_of(sink, struct live, sink);
+
+	for (u32 i = 0; i < live->stage_count; i++)
+		if (live->stages[i]->finish(live->stages[i], err))
+			stage_failed(live, err);
+	return 0;
+}
+
+static bool is_stdout(const char *path)
+{
+	return path && strcmp(path, "-") == 0;
+}
+
+static int settle_outputs(struct live_options *options, struct error *err)
+{
+	const struct view_options *view = &options->display.view;
+	const bool shows = !options->record_only && (!view->path || is_stdout(view->path));
+	const bool is_document = view->format && (strcmp(view->format, "flamegraph") == 0 ||
+						  strcmp(view->format, "trace") == 0);
+	const char *recording = options->recording.path;
+	struct capture_options *capture = &options->capture;
+
+	if (shows && is_stdout(recording))
+		return fail_usage(err,
+				  "the recording and the view cannot both go to standard output");
+	if (recording && view->path && strcmp(recording, view->path) == 0)
+		return fail_usage(err, "the recording and the view cannot both go to %s",
+				  recording);
+	capture->recorded = recording;
+	capture->data_to_stdout = shows || is_stdout(recording);
+	capture->command_to_stderr = is_stdout(recording) || (shows && is_document);
+	if (!options->record_only)
+		display_wants(&options->display, capture);
+	return 0;
+}
+
+static void note_command_line(struct catalog *catalog)
+{
+	AUTO(out_free) struct out words = {};
+
+	read_file(AT_FDCWD, "/proc/self/cmdline", CMDLINE_MAX, &words);
+	out_text(&words);
+	for (size_t at = 0; at < words.size; at += strlen(words.data + at) + 1)
+		vec_push(&catalog->command_line, xstrdup(words.data + at));
+}
+
+/* After the probes are attached, so that a run that cannot start leaves existing files alone. */
+static int open_outputs(struct live *live, struct error *err)
+{
+	const struct live_options *options = live->options;
+
+	live->display = display_create(&live->catalog,
+				       options->record_only ? NULL : &options->display, err);
+	if (!live->display)
+		return -1;
+	if (options->recording.path) {
+		note_command_line(&live->catalog);
+		live->writer = writer_create(&live->catalog, &options->recording, err);
+		if (!live->writer)
+			return -1;
+		live->stages[live->stage_count++] = writer_sink(live->writer);
+	}
+	live->stages[live->stage_count++] = display_sink(live->display);
+	return 0;
+}
+
+/* A plain script's defaults can mislead, since its own loader would have changed them. */
+static void report_settings(const script_list *scripts)
+{
+	vec_for_each(script, scripts) {
+		AUTO(out_free) struct out settings = {};
+
+		if (!(*script)->uses_header)
+			settings_in_force(*script, &settings);
+		if (settings.size)
+			notice("options of %s: %s", (*script)->name, out_text(&settings));
+	}
+}
+
+static int start(struct live *live, struct error *err)
+{
+	struct live_options *options = live->options;
+	AUTO(out_free) struct out line = {};
+
+	if (settle_outputs(options, err) ||
+	    scripts_open(&live->scripts, options->sources.items, options->sources.count,
+			 &options->script, err))
+		return -1;
+	live->capture = capture_create(&options->capture, &live->scripts, &options->script,
+				       &live->catalog, err);
+	out_string(&line, "Tracing ");
+	if (!live->capture || capture_start(live->capture, &line, err) || open_outputs(live, err))
+		return -1;
+	report_settings(&live->scripts);
+	if (!options->capture.target.command && !options->capture.duration_ns)
+		out_string(&line, "; Ctrl-C ends the run");
+	report_text(out_text(&line));
+	return 0;
+}
+
+static void report_totals(const struct live *live)
+{
+	AUTO(out_free) struct out size = {};
+
+	capture_report_cost(live->capture);
+	if (live->writer && !live->failed && !is_stdout(live->options->recording.path)) {
+		out_size(&size, writer_size(live->writer));
+		notice("wrote %s to %s", out_text(&size), live->options->recording.path);
+	}
+	display_report(live->display);
+}
+
+static int trace(struct live *live, struct error *err)
+{
+	int result;
+
+	if (start(live, err))
+		return -1;
+	result = capture_run(live->capture, &live->sink, err);
+	finish(&live->sink, &(struct error){});
+	if (!result)
+		report_totals(live);
+	if (!result && live->failed) {
+		*err = live->failure;
+		return -1;
+	}
+	return result;
+}
+
+int live_run(struct live_options *options)
+{
+	struct live live = { .sink = { put, flush, finish }, .options = options };
+	struct error err;
+	const int failure = trace(&live, &err) ? report_error(&err) : 0;
+	/* The results are out by now: detaching can take a while. */
+	const int status = live.capture ? capture_close(live.capture) : 0;
+
+	scripts_close(&live.scripts);
+	if (live.display)
+		display_free(live.display);
+	if (live.writer)
+		writer_free(live.writer);
+	catalog_free(&live.catalog);
+	return failure ?: status;
+}
