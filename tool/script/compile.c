@@ -4,7 +4,6 @@
  */
 #include "script/compile.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
@@ -19,9 +18,10 @@
 #include "script/kernel_types.h"
 #include "script/libbpf_log.h"
 #include "script/source.h"
+#include "script/tracepoint_types.h"
 
 #define KERNEL_TYPES "system/vmlinux.h"
-#define MAX_NOTES 65536
+#define TRACEPOINT_TYPES "system/tracepoints.h"
 
 #ifdef __aarch64__
 #define NATIVE_ARCH "arm64"
@@ -133,6 +133,19 @@ static int add_headers(struct compile *compile, struct error *err)
 			      strlen(KERNEL_TYPES_GUARD), err);
 }
 
+static int add_tracepoint_types(struct compile *compile, struct error *err)
+{
+	AUTO(out_free) struct out header = {};
+
+	if (tracepoint_types_generate(&compile->mentions, &header, err))
+		return error_prefix(err, "%s", compile->source.name);
+	if (!header.size)
+		return 0;
+	mentions_scan(&compile->mentions, out_text(&header));
+	clang_add_argument(&compile->clang, "-include" HEADER_ROOT TRACEPOINT_TYPES);
+	return clang_add_file(&compile->clang, TRACEPOINT_TYPES, header.data, header.size, err);
+}
+
 static int add_kernel_types(struct compile *compile, struct error *err)
 {
 	const char *path = HEADER_ROOT KERNEL_TYPES;
@@ -170,7 +183,7 @@ static int translate(struct compile *compile, struct error *err)
 	    dialect_refuse_old_maps(compile->source.name, out_text(&preprocessed), err))
 		return -1;
 	mentions_scan(&compile->mentions, out_text(&preprocessed));
-	if (add_kernel_types(compile, err))
+	if (add_tracepoint_types(compile, err) || add_kernel_types(compile, err))
 		return -1;
 	return run_stage(compile, "-c", &compile->result.object, err);
 }
@@ -185,14 +198,14 @@ static void add_identity(struct out *key, const char *path)
 		   status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
-/* The notes hold the kernel's build id, which covers its BTF. */
+/* Its types and tracepoints stay the same until the next boot. */
 static void add_running_kernel(struct out *key)
 {
+	AUTO_FREE char *boot = read_setting("/proc/sys/kernel/random/boot_id");
 	struct utsname kernel = {};
 
 	uname(&kernel);
-	out_printf(key, "%s %s\n", kernel.release, kernel.version);
-	read_file(AT_FDCWD, "/sys/kernel/notes", MAX_NOTES, key);
+	out_printf(key, "%s %s %s\n", kernel.release, kernel.version, boot ?: "");
 }
 
 /* All that decides the result, but for the files that the script includes. */
@@ -202,8 +215,7 @@ static void make_key(const struct compile *compile, struct out *key)
 	add_identity(key, compile->clang.path);
 	if (compile->options->btf_path)
 		add_identity(key, compile->options->btf_path);
-	else
-		add_running_kernel(key);
+	add_running_kernel(key);
 	out_printf(key, "%s\n%s\n", getenv("CPATH") ?: "", getenv("C_INCLUDE_PATH") ?: "");
 	vec_for_each(argument, &compile->clang.arguments)
 		out_bytes(key, *argument, strlen(*argument) + 1);

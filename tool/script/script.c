@@ -5,6 +5,9 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "script/aggregate_maps.h"
+#include "script/dialects.h"
+#include "script/globals.h"
+#include "script/kernel_types.h"
 #include "script/libbpf_log.h"
 #include "script/refusal.h"
 #include "script/settings.h"
@@ -20,6 +23,18 @@ static char *object_name(const char *path)
 	return length ? xstrndup(name, length) : xstrdup("script");
 }
 
+static int refuse_object(const struct script *script, struct error *err)
+{
+	const char *log = libbpf_log_text();
+
+	if (strstr(log, "legacy map"))
+		return dialect_refuse_old_maps(script->name, "section(\"maps\")", err);
+	fail(err, "libbpf cannot open %s: %.600s", script->name, *log ? log : "it is damaged");
+	if (strstr(log, "BTF is required"))
+		error_hint(err, "compile it with -g, or with `bpftrace-lite build`");
+	return -1;
+}
+
 static int open_script(struct script *script, const struct script_source *source,
 		       const struct script_options *options, struct error *err)
 {
@@ -33,13 +48,14 @@ static int open_script(struct script *script, const struct script_source *source
 		return -1;
 
 	/* Only a kernel without types of its own is taken to be the one that --btf describes. */
-	if (access("/sys/kernel/btf/vmlinux", R_OK))
+	if (access(KERNEL_BTF_PATH, R_OK))
 		open_options.btf_custom_path = options->compile.btf_path;
 	libbpf_log_clear();
 	script->object =
 		bpf_object__open_mem(script->image.data, script->image.size, &open_options);
 	if (!script->object)
-		return fail(err, "cannot open %s: %s", script->name, libbpf_log_text());
+		return refuse_object(script, err);
+	script->uses_header = global_find(script->object, "btl_uses_header", NULL);
 	return outputs_find(script, &options->outputs, err);
 }
 
@@ -53,6 +69,8 @@ int scripts_open(script_list *scripts, const struct script_source *sources, size
 			return -1;
 	}
 	if (aggregate_maps_check_options(scripts, options, err))
+		return -1;
+	if (probes_check_options(scripts->items, scripts->count, &options->probes, err))
 		return -1;
 	return settings_apply(scripts, &options->settings, err);
 }
