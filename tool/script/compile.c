@@ -17,7 +17,7 @@
 #include "script/headers.h"
 #include "script/kernel_types.h"
 #include "script/libbpf_log.h"
-#include "script/source.h"
+#include "script/script_file.h"
 #include "script/tracepoint_types.h"
 
 #define KERNEL_TYPES "system/vmlinux.h"
@@ -31,7 +31,7 @@
 
 struct compile {
 	const struct compile_options *options;
-	struct source source;
+	struct script_file source;
 	struct clang clang;
 	bool brings_types; /* there is a vmlinux.h beside the script */
 	struct mentions mentions;
@@ -78,7 +78,7 @@ static const struct architecture *find_architecture(const char *name)
 }
 
 /* In a shared folder such as /tmp, a stranger's vmlinux.h is not the script's. */
-static bool has_types_beside(const struct source *source)
+static bool has_types_beside(const struct script_file *source)
 {
 	AUTO_FREE char *path = xasprintf("%s/vmlinux.h", source->folder);
 	struct stat status;
@@ -161,7 +161,7 @@ static int add_kernel_types(struct compile *compile, struct error *err)
 static int run_stage(struct compile *compile, const char *stage, struct out *output,
 		     struct error *err)
 {
-	struct source *source = &compile->source;
+	struct script_file *source = &compile->source;
 	struct out *messages = &compile->result.messages;
 	int result;
 
@@ -271,7 +271,7 @@ static int find_or_translate(struct compile *compile, const struct timespec *sta
 
 static void compile_free(struct compile *compile)
 {
-	source_free(&compile->source);
+	script_file_free(&compile->source);
 	clang_free(&compile->clang);
 	mentions_free(&compile->mentions);
 	out_free(&compile->result.object);
@@ -286,7 +286,7 @@ int compile_script(const char *path, const struct compile_options *options, stru
 
 	clock_gettime(CLOCK_REALTIME, &start);
 	libbpf_log_start(options->verbose);
-	if (source_read(&compile.source, path, err))
+	if (script_file_read(&compile.source, path, err))
 		return -1;
 	if (compile.source.is_object) {
 		out_bytes(image, compile.source.text.data, compile.source.text.size);

@@ -11,7 +11,7 @@
 #include "script/libbpf_log.h"
 #include "script/refusal.h"
 #include "script/settings.h"
-#include "script/source.h"
+#include "script/script_file.h"
 
 /* The kernel puts the start of this name on the maps of global variables. */
 static char *object_name(const char *path)
@@ -41,7 +41,7 @@ static int open_script(struct script *script, const struct script_source *source
 	AUTO_FREE char *name = object_name(source->path);
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = name);
 
-	script->name = xstrdup(source_name(source->path));
+	script->name = xstrdup(script_file_name(source->path));
 	if (source->built_in)
 		out_bytes(&script->image, source->built_in, source->built_in_size);
 	else if (compile_script(source->path, &options->compile, &script->image, err))

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/out.h"
 
-struct source {
+struct script_file {
 	const char *name; /* for messages */
 	char *path;	  /* for clang; NULL if it cannot be read again, as a pipe cannot */
 	char *folder;
@@ -14,8 +14,8 @@ struct source {
 };
 
 /* "-" is standard input. What can be neither compiled nor loaded is refused. */
-int source_read(struct source *source, const char *path, struct error *err);
+int script_file_read(struct script_file *source, const char *path, struct error *err);
 
-const char *source_name(const char *path);
+const char *script_file_name(const char *path);
 
-void source_free(struct source *source);
+void script_file_free(struct script_file *source);

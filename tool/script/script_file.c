@@ -1,4 +1,4 @@
-#include "script/source.h"
+#include "script/script_file.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@ static bool starts_with(const struct out *text, const char *bytes)
 	return text->size >= strlen(bytes) && !memcmp(text->data, bytes, strlen(bytes));
 }
 
-static int check_object(const struct source *source, struct error *err)
+static int check_object(const struct script_file *source, struct error *err)
 {
 	if (source->text.size < sizeof(Elf64_Ehdr))
 		return fail(err, "%s is an ELF file that is cut short", source->name);
@@ -28,7 +28,7 @@ static int check_object(const struct source *source, struct error *err)
 			       "use `bpftrace-lite build`");
 }
 
-static int check_text(const struct source *source, struct error *err)
+static int check_text(const struct script_file *source, struct error *err)
 {
 	const struct out *text = &source->text;
 
@@ -50,7 +50,7 @@ static int check_text(const struct source *source, struct error *err)
 }
 
 /* Clang would take a name that starts with - or @ for an option. */
-static void locate(struct source *source, const char *path)
+static void locate(struct script_file *source, const char *path)
 {
 	AUTO_FREE char *copy = xstrdup(path);
 
@@ -58,19 +58,19 @@ static void locate(struct source *source, const char *path)
 	source->folder = xstrdup(dirname(copy));
 }
 
-const char *source_name(const char *path)
+const char *script_file_name(const char *path)
 {
 	return strcmp(path, "-") ? path : "<stdin>";
 }
 
-int source_read(struct source *source, const char *path, struct error *err)
+int script_file_read(struct script_file *source, const char *path, struct error *err)
 {
 	const bool is_stdin = !strcmp(path, "-");
 	AUTO_CLOSE int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
 				       open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	struct stat status;
 
-	source->name = source_name(path);
+	source->name = script_file_name(path);
 	if (fd < 0 || fstat(fd, &status))
 		return fail_errno(err, "cannot open %s", source->name);
 	if (S_ISDIR(status.st_mode)) {
@@ -92,7 +92,7 @@ int source_read(struct source *source, const char *path, struct error *err)
 	return source->is_object ? check_object(source, err) : check_text(source, err);
 }
 
-void source_free(struct source *source)
+void script_file_free(struct script_file *source)
 {
 	free(source->path);
 	free(source->folder);
