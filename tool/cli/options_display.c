@@ -13,6 +13,8 @@ enum {
 	OPTION_HIDE_CALL_GRAPH,
 	OPTION_MAX_STACK,
 	OPTION_SYMFS,
+	OPTION_INLINE,
+	OPTION_NO_INLINE,
 	OPTION_HIDE_BPF,
 	OPTION_SHOW = LONG_OPTION * 2, /* plus one of enum shown_records */
 };
@@ -29,6 +31,8 @@ static const struct argp_option view_options[] = {
 	{ "ns", OPTION_NS, .doc = "Print times to the nanosecond" },
 	{ "hide-call-graph", OPTION_HIDE_CALL_GRAPH, .doc = "Leave call stacks out" },
 	{ "max-stack", OPTION_MAX_STACK, "N", .doc = "Keep the N innermost frames of each stack" },
+	{ "inline", OPTION_INLINE, .doc = "Add a frame for each inlined call, from DWARF" },
+	{ "no-inline", OPTION_NO_INLINE, .flags = OPTION_HIDDEN },
 	{ "symfs", OPTION_SYMFS, "DIR", .doc = "Look for user binaries under DIR" },
 	{ "show-bpf-events", OPTION_SHOW + SHOW_BPF,
 	  .doc = "Show the loads and unloads of every BPF program" },
@@ -88,6 +92,10 @@ static error_t parse_view_option(int key, char *arg, struct argp_state *state)
 		break;
 	case OPTION_MAX_STACK:
 		result = parse_count(arg, UINT32_MAX, &options->timeline.machine.max_stack, &err);
+		break;
+	case OPTION_INLINE:
+	case OPTION_NO_INLINE:
+		options->timeline.machine.inlined = key == OPTION_INLINE;
 		break;
 	case OPTION_SYMFS:
 		options->timeline.machine.symfs = arg;

@@ -1,8 +1,14 @@
 #include "symbols/debug_info.h"
 
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+
+#include "base/alloc.h"
 #include "base/guard.h"
+#include "symbols/demangle.h"
 
 #define UNIT_RANGES_MAX (16 << 20)
+#define SCOPES_MAX 64
 
 struct unit_range {
 	u64 start, end;
@@ -11,6 +17,8 @@ struct unit_range {
 
 void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias)
 {
+	struct elf_section section;
+
 	*info = (struct debug_info){ .file = *file, .bias = bias };
 	file->elf = NULL;
 	if (elf_sections_fit(&info->file, "debug"))
@@ -19,6 +27,40 @@ void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias)
 	/* Left alone, libdw would open whatever path .gnu_debugaltlink holds, even a FIFO. */
 	if (info->dwarf)
 		dwarf_setalt(info->dwarf, info->dwarf);
+	info->lacks_supplement = elf_section_named(&info->file, ".gnu_debugaltlink", &section) ||
+				 elf_section_named(&info->file, ".debug_sup", &section);
+}
+
+const char *debug_info_supplement_link(const struct debug_info *info, struct build_id *id)
+{
+	const char *path;
+	const void *bytes;
+	const ssize_t size =
+		info->dwarf ? dwelf_dwarf_gnu_debugaltlink(info->dwarf, &path, &bytes) : 0;
+
+	if (size <= 0)
+		return NULL;
+	*id = build_id_from(bytes, size);
+	return path;
+}
+
+void debug_info_add_supplement(struct debug_info *info, struct elf_file *file)
+{
+	info->supplement = NEW(struct debug_info);
+	debug_info_open(info->supplement, file, 0);
+	if (!info->supplement->dwarf)
+		return;
+	dwarf_setalt(info->dwarf, info->supplement->dwarf);
+	info->lacks_supplement = false;
+}
+
+static void free_calls(void *object)
+{
+	struct inlined_calls *calls = object;
+
+	for (u32 i = 0; i < calls->count; i++)
+		free(calls->items[i].name);
+	free(calls);
 }
 
 void debug_info_close(struct debug_info *info)
@@ -26,6 +68,10 @@ void debug_info_close(struct debug_info *info)
 	vec_free(&info->units);
 	dwarf_end(TAKE(info->dwarf));
 	elf_file_close(&info->file);
+	table_free(&info->inlined, free_calls);
+	if (info->supplement)
+		debug_info_close(info->supplement);
+	free(info->supplement);
 }
 
 static int by_start(const void *left, const void *right)
@@ -62,21 +108,98 @@ static void index_units(struct debug_info *info)
 	vec_sort(&info->units, by_start);
 }
 
-const char *debug_info_line(struct debug_info *info, u64 address, u32 *line)
+static Dwarf_Die *unit_at(struct debug_info *info, u64 address)
 {
 	struct unit_range *range;
-	Dwarf_Line *row;
-	int number;
 
 	if (info->dwarf && !info->has_units)
 		index_units(info);
 	if (!info->units.count)
 		return NULL;
-	address -= info->bias;
 	range = bsearch(&address, info->units.items, info->units.count, sizeof(*range), by_holding);
-	row = range ? dwarf_getsrc_die(&range->unit, address) : NULL;
+	return range ? &range->unit : NULL;
+}
+
+struct source_line debug_info_line(struct debug_info *info, u64 address)
+{
+	Dwarf_Die *unit = unit_at(info, address - info->bias);
+	Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address - info->bias) : NULL;
+	int number;
+
 	if (!row || dwarf_lineno(row, &number))
+		return (struct source_line){};
+	return (struct source_line){ dwarf_linesrc(row, NULL, NULL), number };
+}
+
+/* dwarf_getscopes() does not look into namespaces, where rustc and clang put their functions. */
+static bool enter_scope(Dwarf_Die *scope, u64 address, u32 depth)
+{
+	Dwarf_Die child;
+
+	for (int end = dwarf_child(scope, &child); !end; end = dwarf_siblingof(&child, &child)) {
+		Dwarf_Die inner = child;
+
+		if (dwarf_tag(&child) == DW_TAG_namespace ?
+			    depth < SCOPES_MAX && enter_scope(&inner, address, depth + 1) :
+			    dwarf_haspc(&child, address) > 0) {
+			*scope = inner;
+			return true;
+		}
+	}
+	return false;
+}
+
+static u64 number_of(Dwarf_Die *die, u32 name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) ? 0 : value;
+}
+
+static struct inlined_call describe_call(Dwarf_Die *unit, Dwarf_Die *die)
+{
+	struct inlined_call call = { .site.number = number_of(die, DW_AT_call_line) };
+	Dwarf_Attribute attribute;
+	const char *mangled =
+		dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
+	const char *plain = dwarf_diename(die);
+	Dwarf_Files *files;
+
+	call.name = mangled ? demangle(mangled) : NULL;
+	if (!call.name && plain)
+		call.name = xstrdup(plain);
+	if (!dwarf_getsrcfiles(unit, &files, NULL))
+		call.site.path = dwarf_filesrc(files, number_of(die, DW_AT_call_file), NULL, NULL);
+	return call;
+}
+
+static struct inlined_calls *find_calls(Dwarf_Die *unit, u64 address)
+{
+	Dwarf_Die scope = *unit, inlined[SCOPES_MAX];
+	struct inlined_calls *calls;
+	u32 count = 0;
+
+	while (count < SCOPES_MAX && enter_scope(&scope, address, 0))
+		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
+			inlined[count++] = scope;
+	calls = xcalloc(1, sizeof(*calls) + count * sizeof(*calls->items));
+	while (count)
+		calls->items[calls->count++] = describe_call(unit, &inlined[--count]);
+	return calls;
+}
+
+const struct inlined_calls *debug_info_inlined(struct debug_info *info, u64 address)
+{
+	struct inlined_calls *calls = table_get(&info->inlined, address);
+	Dwarf_Die *unit;
+
+	if (calls || info->lacks_supplement)
+		return calls;
+	unit = unit_at(info, address - info->bias);
+	if (!unit)
 		return NULL;
-	*line = number;
-	return dwarf_linesrc(row, NULL, NULL);
+	calls = find_calls(unit, address - info->bias);
+	table_put(&info->inlined, address, calls);
+	return calls;
 }

@@ -41,8 +41,9 @@ static char *demangle_with(const char *name, int options)
 
 	if (name[0] != '_' || !name[1] || !strchr("ZRG", name[1]))
 		return NULL;
-	/* Rust first: its older scheme is valid C++ too. */
-	if (run(rust_demangle_callback, name, options, &output) ||
+	/* Rust first: its older scheme is valid C++ too, and ends in a hash. */
+	if (((name[1] == 'R' || strstr(name, "17h")) &&
+	     run(rust_demangle_callback, name, options, &output)) ||
 	    run(cplus_demangle_v3_callback, name, options, &output))
 		return strndup(output.text, output.size);
 	return NULL;

@@ -87,6 +87,16 @@ void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame)
 	frame->dso = dso->name;
 }
 
+static void load_supplement(struct dso *dso)
+{
+	struct elf_file file;
+	struct build_id id;
+	const char *path = debug_info_supplement_link(&dso->debug_info, &id);
+
+	if (path && locate_supplement(dso->sources, &dso->identity, path, &id, &file))
+		debug_info_add_supplement(&dso->debug_info, &file);
+}
+
 /* Reads the DWARF of the binary or of its debug file, whichever has the section `needed`. */
 static void load_debug_info(struct dso *dso, const char *needed)
 {
@@ -102,6 +112,7 @@ static void load_debug_info(struct dso *dso, const char *needed)
 		debug_info_open(&dso->debug_info, &binary, 0);
 	else if (locate_debug_file(dso->sources, &dso->identity, &binary, needed, &debug))
 		debug_info_open(&dso->debug_info, &debug, debug_file_bias(&binary, &debug));
+	load_supplement(dso);
 }
 
 static Dwarf_CFI *debug_frame(void *context, u64 *bias)
@@ -137,17 +148,33 @@ const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset)
 	return dso->cfi.file.elf ? cfi_rule_at(&dso->cfi, address, debug_frame, dso) : NULL;
 }
 
-const char *dso_source_line(struct dso *dso, u64 offset, u32 *line)
+static bool debug_address(struct dso *dso, u64 offset, u64 *address)
 {
-	u64 address;
-
-	if (!linked_address(dso, offset, &address))
-		return NULL;
+	if (!linked_address(dso, offset, address))
+		return false;
 	if (!dso->has_debug_info) {
 		dso->has_debug_info = true;
 		load_debug_info(dso, ".debug_line");
 	}
-	return debug_info_line(&dso->debug_info, address, line);
+	return true;
+}
+
+struct source_line dso_source_line(struct dso *dso, u64 offset)
+{
+	u64 address;
+
+	if (!debug_address(dso, offset, &address))
+		return (struct source_line){};
+	return debug_info_line(&dso->debug_info, address);
+}
+
+const struct inlined_calls *dso_inlined_calls(struct dso *dso, u64 offset)
+{
+	u64 address;
+
+	if (!debug_address(dso, offset, &address))
+		return NULL;
+	return debug_info_inlined(&dso->debug_info, address);
 }
 
 void dso_unload(struct dso *dso)

@@ -39,8 +39,10 @@ void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame);
 /* NULL if there is none. Valid until the next call. */
 const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset);
 
-/* The path of the source file, or NULL. */
-const char *dso_source_line(struct dso *dso, u64 offset, u32 *line);
+struct source_line dso_source_line(struct dso *dso, u64 offset);
+
+/* NULL if nothing is known. */
+const struct inlined_calls *dso_inlined_calls(struct dso *dso, u64 offset);
 
 /* Frees all that was read. */
 void dso_unload(struct dso *dso);

@@ -11,17 +11,24 @@ enum frame_kind {
 	FRAME_BPF,
 };
 
+struct source_line {
+	const char *path; /* NULL if unknown */
+	u32 number;
+};
+
 struct frame {
 	u64 address;	    /* as it was in memory */
 	const char *symbol; /* demangled but not escaped, or NULL */
 	u64 offset;	    /* from the start of the symbol */
 	const char *dso;    /* as perf names it, or NULL */
 	enum frame_kind kind;
+	bool inlined; /* into the next frame, whose address and offset it has */
 
 	/* For finding its source line. */
 	bool after_call;  /* a return address: the call is just before it */
 	struct dso *file; /* of a user frame, or NULL */
 	u64 file_offset;
+	const struct source_line *call_site; /* if the frame before it was inlined there */
 };
 
 struct stack {

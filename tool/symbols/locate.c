@@ -153,6 +153,13 @@ static bool try_debug_path(const struct debug_search *search, char *path)
 	return found;
 }
 
+static bool try_build_id(const struct debug_search *search)
+{
+	AUTO_FREE char *entry = build_id_path(&search->build_id);
+
+	return try_debug_path(search, xasprintf(DEBUG_ROOT "/.build-id/%s.debug", entry));
+}
+
 static bool try_debuglink(struct debug_search *search, const struct elf_file *binary,
 			  const char *path)
 {
@@ -188,16 +195,29 @@ bool locate_debug_file(const struct file_sources *sources, const struct file_ide
 		.needed = needed,
 		.found = debug,
 	};
-	AUTO_FREE char *entry = build_id_path(&search.build_id);
 	const char *path = identity->mapped.path;
 
 	if (try_debuglink(&search, binary, path))
 		return true;
 	return search.build_id.size &&
-	       (try_debug_path(&search, xasprintf(DEBUG_ROOT "/.build-id/%s.debug", entry)) ||
+	       (try_build_id(&search) ||
 		try_debug_path(&search, xasprintf(DEBUG_ROOT "%s.debug", path)) ||
 		try_debug_path(&search, xasprintf(DEBUG_ROOT "%s", path)) ||
 		try_debug_file(&search, open_in_perf_cache(sources, &search.build_id, "debug")));
+}
+
+bool locate_supplement(const struct file_sources *sources, const struct file_identity *identity,
+		       const char *path, const struct build_id *id, struct elf_file *supplement)
+{
+	const struct debug_search search = {
+		.sources = sources,
+		.pid = identity->mapped.pid,
+		.build_id = *id,
+		.needed = ".debug_str",
+		.found = supplement,
+	};
+
+	return try_build_id(&search) || (*path == '/' && try_debug_path(&search, xstrdup(path)));
 }
 
 static bool unpack_xz(const Elf_Data *packed, struct out *out)

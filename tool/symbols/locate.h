@@ -33,6 +33,10 @@ enum locate_result locate_binary(const struct file_sources *sources,
 bool locate_debug_file(const struct file_sources *sources, const struct file_identity *identity,
 		       const struct elf_file *binary, const char *needed, struct elf_file *debug);
 
+/* The file that a .gnu_debugaltlink names. */
+bool locate_supplement(const struct file_sources *sources, const struct file_identity *identity,
+		       const char *path, const struct build_id *id, struct elf_file *supplement);
+
 /* MiniDebugInfo: the packed symbols that Fedora and its kin leave in a stripped file. */
 bool locate_packed_symbols(const struct elf_file *binary, struct elf_file *packed);
 

@@ -2,11 +2,14 @@
 
 #include <elf.h>
 
+#include "base/alloc.h"
 #include "symbols/demangle.h"
 
 /* How far the last symbol reaches if it has no size. */
 #define PAGE 4096ULL
 #define NESTING_MAX 64
+#define DIGIT_BITS 10
+#define DIGITS (1U << DIGIT_BITS)
 
 u32 symbol_table_add_names(struct symbol_table *table, const char *names, size_t size)
 {
@@ -19,7 +22,6 @@ u32 symbol_table_add_names(struct symbol_table *table, const char *names, size_t
 
 void symbol_table_add(struct symbol_table *table, struct symbol symbol)
 {
-	symbol.rank = table->symbols.count + SYMBOLS_MAX;
 	if (table->symbols.count < SYMBOLS_MAX && symbol.end >= symbol.start)
 		vec_push(&table->symbols, symbol);
 }
@@ -35,21 +37,43 @@ const char *symbol_name(const struct symbol_table *table, struct symbol *symbol)
 	return symbol->demangled ? symbol->demangled : name;
 }
 
-static int by_start(const void *left, const void *right)
+static void sort_by_digit(const struct symbol *from, struct symbol *to, size_t count, u32 shift)
 {
-	const struct symbol *a = left, *b = right;
+	u32 places[DIGITS + 1] = {};
 
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->rank, b->rank);
+	for (size_t i = 0; i < count; i++)
+		places[(from[i].start >> shift) % DIGITS + 1]++;
+	for (u32 digit = 1; digit < DIGITS; digit++)
+		places[digit] += places[digit - 1];
+	for (size_t i = 0; i < count; i++)
+		to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
+/* By radix: aliases must keep their order, and qsort() took most of the time for a large file. */
 static void sort(struct symbol_table *table)
 {
-	for (size_t i = 1; i < table->symbols.count; i++) {
-		if (by_start(&table->symbols.items[i - 1], &table->symbols.items[i]) > 0) {
-			vec_sort(&table->symbols, by_start);
-			return;
-		}
+	const size_t count = table->symbols.count;
+	struct symbol *items = table->symbols.items, *spare;
+	bool is_sorted = true;
+	u64 varying = 0;
+
+	for (size_t i = 1; i < count; i++) {
+		is_sorted &= items[i - 1].start <= items[i].start;
+		varying |= items[i - 1].start ^ items[i].start;
 	}
+	if (is_sorted)
+		return;
+	spare = xreallocarray(NULL, count, sizeof(*spare));
+	for (u32 shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
+		struct symbol *sorted = spare;
+
+		sort_by_digit(items, sorted, count, shift);
+		spare = items;
+		items = sorted;
+	}
+	free(spare);
+	table->symbols.items = items;
+	table->symbols.capacity = count;
 }
 
 static void give_sizes(struct symbol_table *table)
@@ -82,6 +106,8 @@ static bool is_better_alias(const struct symbol_table *table, struct symbol *a, 
 		return a->end != a->start;
 	if (strength(a) != strength(b))
 		return strength(a) > strength(b);
+	if (!strcmp(table->names.data + a->name, table->names.data + b->name))
+		return false;
 	name_a = symbol_name(table, a);
 	name_b = symbol_name(table, b);
 	if (strspn(name_a, "_") != strspn(name_b, "_"))
@@ -114,7 +140,7 @@ static u32 holder(const struct symbol_table *table, u32 count, u64 address)
 	for (u32 depth = 0; count && depth < NESTING_MAX; depth++) {
 		if (table->symbols.items[count - 1].end > address)
 			return count;
-		count = table->symbols.items[count - 1].rank;
+		count = table->symbols.items[count - 1].outer;
 	}
 	return 0;
 }
@@ -125,7 +151,7 @@ void symbol_table_settle(struct symbol_table *table)
 	give_sizes(table);
 	drop_aliases(table);
 	for (u32 i = 0; i < table->symbols.count; i++)
-		table->symbols.items[i].rank = holder(table, i, table->symbols.items[i].start);
+		table->symbols.items[i].outer = holder(table, i, table->symbols.items[i].start);
 }
 
 struct symbol *symbol_table_find(const struct symbol_table *table, u64 address)

@@ -10,7 +10,7 @@ struct symbol {
 	u64 start, end;	 /* equal for a symbol without a size, until the table is settled */
 	char *demangled; /* once it has been tried */
 	u32 name;	 /* in symbol_table.names */
-	u32 rank;	 /* its order of arrival; once settled, 1 + the index of one around it */
+	u32 outer;	 /* once settled, 1 + the index of the symbol around it, or 0 */
 	u16 module;	 /* the caller's */
 	u8 binding;	 /* STB_LOCAL, STB_GLOBAL or STB_WEAK */
 	bool is_plain;	 /* not to be demangled */

@@ -24,22 +24,12 @@ static void release_region(struct shared *object)
 	free(region);
 }
 
-/* From "[nf_nat]" or "/lib/modules/.../nf-nat.ko.xz". */
-static char *module_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-	const char *base = slash ? slash + 1 : path + (*path == '[');
-	char *name = xstrndup(base, strcspn(base, ".]"));
-
-	for (char *dash = name; (dash = strchr(dash, '-'));)
-		*dash = '_';
-	return name;
-}
-
 void kernel_space_map(struct kernel_space *space, const struct mapping *mapping)
 {
 	const struct mapped_file *mapped = &mapping->identity.mapped;
 	const bool is_image = !strncmp(mapped->path, KERNEL_DSO, strlen(KERNEL_DSO));
+	const char *path = is_image ? KERNEL_DSO : mapped->path;
+	const struct file_build_id *listed = mapped_files_listed(space->files, path);
 	struct region *region;
 
 	if (space->files->catalog->ours)
@@ -47,14 +37,14 @@ void kernel_space_map(struct kernel_space *space, const struct mapping *mapping)
 	region = NEW(struct region);
 	*region = (struct region){
 		.shared = { .owners = 1, .release = release_region },
-		.dso = xstrdup(is_image ? KERNEL_DSO : mapped->path),
+		.dso = xstrdup(listed ? listed->path : path),
 		.name = is_image ? xstrdup(mapped->path + strlen(KERNEL_DSO)) :
 				   module_name(mapped->path),
 		.anchor = is_image ? mapping->offset : mapped->start,
 		.build_id = mapping->identity.build_id,
 	};
-	if (!region->build_id.size)
-		region->build_id = mapped_files_listed(space->files, region->dso);
+	if (listed && !region->build_id.size)
+		region->build_id = build_id_from(listed->bytes, listed->size);
 	range_map_set(&space->regions,
 		      (struct range){ mapped->start, mapped->end, 0, &region->shared });
 	if (is_image) {

@@ -11,6 +11,7 @@ struct machine;
 struct machine_options {
 	const char *symfs; /* where user binaries are, or NULL */
 	u32 max_stack;	   /* 0 for no limit */
+	bool inlined;	   /* stacks have a frame for each inlined call */
 };
 
 struct machine *machine_create(const struct catalog *catalog,

@@ -17,6 +17,7 @@ struct machine {
 	bool has_started;
 	const struct unwind_arch *arch;
 	u32 max_stack;
+	bool shows_inlined;
 	u64 now;
 
 	struct tasks tasks;
@@ -25,7 +26,7 @@ struct machine {
 	struct bpf_sources *bpf;
 
 	/* What the functions of machine.h return. */
-	struct frame leaf, single, stack[STACK_FRAMES_MAX];
+	struct frame leaf, single, stack[STACK_FRAMES_MAX], inlined_stack[STACK_FRAMES_MAX];
 	struct out source_line;
 
 	struct cached_frame cache[1 << FRAME_CACHE_BITS];

@@ -1,5 +1,7 @@
 #include "timeline/mappings.h"
 
+#include "base/alloc.h"
+#include "base/guard.h"
 #include "records/details.h"
 
 void mapped_files_learn(struct mapped_files *files, const struct record *record)
@@ -20,20 +22,38 @@ void mapped_files_learn(struct mapped_files *files, const struct record *record)
 		build_id_from(body->build_id, body->build_id_size);
 }
 
-struct build_id mapped_files_listed(struct mapped_files *files, const char *path)
+char *module_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	const char *base = slash ? slash + 1 : path + (*path == '[');
+	char *name = xstrndup(base, strcspn(base, ".]"));
+
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+static void index_path(struct mapped_files *files, const char *path, size_t index)
+{
+	intern_bytes(&files->paths, path, strlen(path))->value = index + 1;
+	/* An older perf lists a module by its path, and maps it by its name in brackets. */
+	if (strstr(path, ".ko")) {
+		AUTO_FREE char *name = module_name(path);
+		AUTO_FREE char *alias = xasprintf("[%s]", name);
+
+		intern_bytes(&files->paths, alias, strlen(alias))->value = index + 1;
+	}
+}
+
+const struct file_build_id *mapped_files_listed(struct mapped_files *files, const char *path)
 {
 	const struct file_build_id *listed = files->catalog->build_ids.items;
 	const struct interned *entry;
 
-	while (files->paths_indexed < files->catalog->build_ids.count) {
-		const char *next = listed[files->paths_indexed++].path;
-
-		intern_bytes(&files->paths, next, strlen(next))->value = files->paths_indexed;
-	}
+	for (; files->paths_indexed < files->catalog->build_ids.count; files->paths_indexed++)
+		index_path(files, listed[files->paths_indexed].path, files->paths_indexed);
 	entry = intern_find(&files->paths, path, strlen(path));
-	if (!entry)
-		return (struct build_id){};
-	return build_id_from(listed[entry->value - 1].bytes, listed[entry->value - 1].size);
+	return entry ? &listed[entry->value - 1] : NULL;
 }
 
 /* A list by path cannot tell a container's file from the host's, so we never go by ours. */
@@ -41,12 +61,14 @@ static struct build_id build_id_for(struct mapped_files *files, const struct map
 {
 	const struct interned *entry =
 		intern_find(&files->inodes, &mapped->key, sizeof(mapped->key));
+	const struct file_build_id *listed;
 
 	if (entry && mapped->key.inode)
 		return files->build_ids.items[entry->value - 1];
 	if (files->catalog->ours && mapped->path[0] == '/')
 		return (struct build_id){};
-	return mapped_files_listed(files, mapped->path);
+	listed = mapped_files_listed(files, mapped->path);
+	return listed ? build_id_from(listed->bytes, listed->size) : (struct build_id){};
 }
 
 static bool is_anonymous(const char *path)

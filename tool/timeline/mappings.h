@@ -26,8 +26,11 @@ struct mapped_files {
 /* Takes a PRIVATE_FILE record. */
 void mapped_files_learn(struct mapped_files *files, const struct record *record);
 
-/* What the header of a recording says about a path; of size 0 if nothing. */
-struct build_id mapped_files_listed(struct mapped_files *files, const char *path);
+/* What the header of a recording says about a path, or NULL. */
+const struct file_build_id *mapped_files_listed(struct mapped_files *files, const char *path);
+
+/* From "[nf_nat]" or "/lib/modules/.../nf-nat.ko.xz". The caller frees it. */
+char *module_name(const char *path);
 
 struct mapping mapping_read(struct mapped_files *files, const struct record *record);
 

@@ -4,6 +4,9 @@
 /* Keeps the versions of the kernel's address space apart from those of processes. */
 #define KERNEL_VERSION_BIT (1ULL << 63)
 
+/* Newer than our headers. What follows it is a cookie, and no address. */
+#define CONTEXT_USER_DEFERRED ((u64)-640)
+
 enum side {
 	SIDE_USER,
 	SIDE_KERNEL,
@@ -89,6 +92,7 @@ static enum side side_of(const struct record *sample)
 {
 	switch (sample->header->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
 	case PERF_RECORD_MISC_USER:
+		return SIDE_USER;
 	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
 		return is_kernel_address(sample->ip) ? SIDE_KERNEL : SIDE_USER;
 	case PERF_RECORD_MISC_KERNEL:
@@ -165,6 +169,27 @@ static void add_skipped_caller(struct walk *walk, const struct frame *leaf, u64 
 		walk->depth--;
 }
 
+/* Any other value is a frame, if only what a broken chain of frame pointers led to. */
+static bool is_marker(u64 value, enum side *side)
+{
+	switch (value) {
+	case PERF_CONTEXT_KERNEL:
+		*side = SIDE_KERNEL;
+		return true;
+	case PERF_CONTEXT_USER:
+		*side = SIDE_USER;
+		return true;
+	case PERF_CONTEXT_HV:
+	case PERF_CONTEXT_GUEST:
+	case PERF_CONTEXT_GUEST_KERNEL:
+	case PERF_CONTEXT_GUEST_USER:
+		*side = SIDE_FOREIGN;
+		return true;
+	default:
+		return false;
+	}
+}
+
 /* Returns whether the chain has user frames. */
 static bool add_chain(struct walk *walk)
 {
@@ -173,10 +198,9 @@ static bool add_chain(struct walk *walk)
 	bool has_user = false, after_call = false;
 
 	for (const u64 *at = walk->sample->callchain; at < end && has_room(walk); at++) {
-		if (*at >= (u64)PERF_CONTEXT_MAX) {
-			side = *at == (u64)PERF_CONTEXT_KERNEL ? SIDE_KERNEL :
-			       *at == (u64)PERF_CONTEXT_USER   ? SIDE_USER :
-								 SIDE_FOREIGN;
+		if (*at == CONTEXT_USER_DEFERRED)
+			break;
+		if (is_marker(*at, &side)) {
 			after_call = false;
 			continue;
 		}
@@ -216,6 +240,29 @@ static void add_unwound(struct walk *walk)
 	}
 }
 
+/* The same stack, with a frame for each inlined call. */
+static struct stack with_inlined(struct machine *machine, u32 depth)
+{
+	struct frame *to = machine->inlined_stack, *const end = to + machine->max_stack;
+
+	for (const struct frame *real = machine->stack; real < machine->stack + depth; real++) {
+		const u64 offset = real->file_offset - real->after_call;
+		const struct inlined_calls *calls =
+			real->file ? dso_inlined_calls(real->file, offset) : NULL;
+		const u32 count = calls ? calls->count : 0;
+
+		for (u32 i = 0; i <= count && to < end; i++, to++) {
+			*to = *real;
+			to->inlined = i < count;
+			if (to->inlined)
+				to->symbol = calls->items[i].name;
+			if (i)
+				to->call_site = &calls->items[i - 1].site;
+		}
+	}
+	return (struct stack){ machine->inlined_stack, to - machine->inlined_stack };
+}
+
 struct stack machine_stack(struct machine *machine, const struct record *sample)
 {
 	struct walk walk = walk_of(machine, sample);
@@ -224,6 +271,8 @@ struct stack machine_stack(struct machine *machine, const struct record *sample)
 		add_unwound(&walk);
 	if (!walk.depth)
 		add_frame(&walk, side_of(sample), sample->ip, false);
+	if (machine->shows_inlined)
+		return with_inlined(machine, walk.depth);
 	return (struct stack){ machine->stack, walk.depth };
 }
 
@@ -244,28 +293,32 @@ const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u6
 	return frame;
 }
 
+static struct source_line source_of(const struct machine *machine, const struct frame *frame)
+{
+	const struct bpf_line *line;
+
+	if (frame->call_site)
+		return *frame->call_site;
+	if (frame->file)
+		return dso_source_line(frame->file, frame->file_offset - frame->after_call);
+	line = frame->kind == FRAME_BPF ?
+		       bpf_sources_find(machine->bpf, frame->address - frame->after_call, NULL) :
+		       NULL;
+	return line ? (struct source_line){ line->file, line->number } : (struct source_line){};
+}
+
 const char *machine_srcline(struct machine *machine, const struct frame *frame)
 {
+	const struct source_line line = source_of(machine, frame);
 	struct out *text = &machine->source_line;
-	const char *path = NULL, *slash;
-	u32 number = 0;
+	const char *slash;
 
-	if (frame->file) {
-		path = dso_source_line(frame->file, frame->file_offset - frame->after_call,
-				       &number);
-	} else if (frame->kind == FRAME_BPF) {
-		const struct bpf_line *line =
-			bpf_sources_find(machine->bpf, frame->address - frame->after_call, NULL);
-
-		path = line ? line->file : NULL;
-		number = line ? line->number : 0;
-	}
-	if (!path)
+	if (!line.path)
 		return NULL;
-	slash = strrchr(path, '/');
+	slash = strrchr(line.path, '/');
 	text->size = 0;
-	out_string(text, slash ? slash + 1 : path);
+	out_string(text, slash ? slash + 1 : line.path);
 	out_char(text, ':');
-	out_unsigned(text, number);
+	out_unsigned(text, line.number);
 	return out_text(text);
 }

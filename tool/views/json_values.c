@@ -8,6 +8,8 @@ void json_stack(struct out *out, struct stack stack, struct machine *source)
 		json_hex(out, frame->address);
 		json_string(out, "sym", frame->symbol);
 		json_string(out, "dso", frame->dso);
+		if (frame->inlined)
+			out_string(out, ",\"inlined\":true");
 		if (source)
 			json_string(out, "srcline", machine_srcline(source, frame));
 		out_char(out, '}');

@@ -237,7 +237,7 @@ static void put_symbol(struct text *text, u32 columns, const struct frame *frame
 	if (columns & COLUMN_DSO) {
 		put_colour(text, out, COLOUR_FAINT);
 		out_string(out, " (");
-		put_name(out, frame->dso ? frame->dso : "[unknown]");
+		put_name(out, frame->inlined ? "inlined" : frame->dso ? frame->dso : "[unknown]");
 		out_char(out, ')');
 		put_colour(text, out, COLOUR_END);
 	}
