@@ -32,7 +32,7 @@ static const struct argp_option view_options[] = {
 	{ "hide-call-graph", OPTION_HIDE_CALL_GRAPH, .doc = "Leave call stacks out" },
 	{ "max-stack", OPTION_MAX_STACK, "N", .doc = "Keep the N innermost frames of each stack" },
 	{ "inline", OPTION_INLINE, .doc = "Add a frame for each inlined call, from DWARF" },
-	{ "no-inline", OPTION_NO_INLINE, .flags = OPTION_HIDDEN },
+	{ "no-inline", OPTION_NO_INLINE, .doc = "Add none, not even to perf's DWARF stacks" },
 	{ "symfs", OPTION_SYMFS, "DIR", .doc = "Look for user binaries under DIR" },
 	{ "show-bpf-events", OPTION_SHOW + SHOW_BPF,
 	  .doc = "Show the loads and unloads of every BPF program" },
@@ -95,7 +95,8 @@ static error_t parse_view_option(int key, char *arg, struct argp_state *state)
 		break;
 	case OPTION_INLINE:
 	case OPTION_NO_INLINE:
-		options->timeline.machine.inlined = key == OPTION_INLINE;
+		options->timeline.machine.inlined =
+			key == OPTION_INLINE ? INLINED_SHOWN : INLINED_HIDDEN;
 		break;
 	case OPTION_SYMFS:
 		options->timeline.machine.symfs = arg;

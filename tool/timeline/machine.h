@@ -11,7 +11,13 @@ struct machine;
 struct machine_options {
 	const char *symfs; /* where user binaries are, or NULL */
 	u32 max_stack;	   /* 0 for no limit */
-	bool inlined;	   /* stacks have a frame for each inlined call */
+
+	/* Whether stacks have a frame for each inlined call. Reading DWARF can stall a capture. */
+	enum inlined_frames {
+		INLINED_DEFAULT, /* as perf would in its own recordings, and not in ours */
+		INLINED_SHOWN,
+		INLINED_HIDDEN,
+	} inlined;
 };
 
 struct machine *machine_create(const struct catalog *catalog,

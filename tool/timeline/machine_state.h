@@ -17,7 +17,7 @@ struct machine {
 	bool has_started;
 	const struct unwind_arch *arch;
 	u32 max_stack;
-	bool shows_inlined;
+	enum inlined_frames inlined;
 	u64 now;
 
 	struct tasks tasks;

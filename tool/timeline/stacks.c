@@ -263,6 +263,13 @@ static struct stack with_inlined(struct machine *machine, u32 depth)
 	return (struct stack){ machine->inlined_stack, to - machine->inlined_stack };
 }
 
+static bool shows_inlined(const struct machine *machine, const struct record *sample)
+{
+	if (machine->inlined == INLINED_DEFAULT)
+		return !machine->catalog->ours && sample->user_stack;
+	return machine->inlined == INLINED_SHOWN;
+}
+
 struct stack machine_stack(struct machine *machine, const struct record *sample)
 {
 	struct walk walk = walk_of(machine, sample);
@@ -271,7 +278,7 @@ struct stack machine_stack(struct machine *machine, const struct record *sample)
 		add_unwound(&walk);
 	if (!walk.depth)
 		add_frame(&walk, side_of(sample), sample->ip, false);
-	if (machine->shows_inlined)
+	if (shows_inlined(machine, sample))
 		return with_inlined(machine, walk.depth);
 	return (struct stack){ machine->stack, walk.depth };
 }
