@@ -4,7 +4,9 @@ import os
 import pathlib
 
 import pytest
-from support import ARM64, GUESTS, PLACE, execute
+from support import ARM64, GUESTS, IN_GUEST, PLACE, ROOT, execute
+
+USER_CACHE = os.environ.get("XDG_CACHE_HOME", "")
 
 
 @pytest.mark.guest(*GUESTS)
@@ -22,3 +24,14 @@ def test_the_kernel_loads_modules_on_demand():
     os.mkdir("mounted")
     execute("unshare", "-m", "mount", "-t", "binfmt_misc", "none", "mounted")
     assert os.path.exists("/sys/module/binfmt_misc")
+
+
+@pytest.mark.skipif(IN_GUEST, reason="a guest cannot start another")
+def test_run_passes_on_words_output_and_status(tmp_path):
+    code = 'printf "%s|" "$@" "$PWD"; echo trouble >&2; echo kept >"$SHARE/file"; sleep 999 & exit 7'
+    command = ["sh", "-c", code, "sh", "it's", "two words", "$HOME"]
+    run = [ROOT / "tests/guest/run", "--disk", "--share", "shared", "--", *command]
+    result = execute(*run, status=7, timeout=900, env={"XDG_CACHE_HOME": USER_CACHE})
+    assert result.stdout == f"it's|two words|$HOME|{tmp_path}|"
+    assert result.stderr.endswith("trouble\n")
+    assert (tmp_path / "shared/file").read_text() == "kept\n"
