@@ -1,0 +1,33 @@
+/*
+ * The header that scripts include: the kernel's types, libbpf's helpers, output and aggregation.
+ * docs/header.md is its reference.
+ */
+#pragma once
+
+#define BPFTRACE_LITE_H
+
+#include <vmlinux.h>
+
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_tracing.h>
+
+#include "bpftrace-lite/aggregates.h"
+#include "bpftrace-lite/control.h"
+#include "bpftrace-lite/counters.h"
+#include "bpftrace-lite/displays.h"
+#include "bpftrace-lite/events.h"
+#include "bpftrace-lite/print.h"
+#include "bpftrace-lite/probes.h"
+#include "bpftrace-lite/stopwatch.h"
+#include "bpftrace-lite/strings.h"
+#include "bpftrace-lite/tasks.h"
+
+const volatile __u8 btl_uses_header BTL_NOTE = 1;
+
+/* libbpf takes the section's first string. Subsection 1 comes after a script's own licence. */
+__asm__(".pushsection license, 1, \"aw\"\n.asciz \"GPL\"\n.popsection");
+
+/* An option, set by --set NAME=VALUE. The verifier knows its value, and drops dead code. */
+#define PARAM(type, name, ...) const volatile typeof(type) name = __VA_ARGS__

@@ -1,0 +1,98 @@
+/* Where a payload is put together: on the stack if it is small, else in a slot of a per-CPU map. */
+#pragma once
+
+#include "site.h"
+
+#define BTL_STACK_PAYLOAD 192
+#define BTL_SCRATCH_SLOTS 8
+#define BTL_ENOBUFS 105
+
+/* The tool sizes both maps. */
+struct {
+	__uint(type, 4 /* BPF_MAP_TYPE_PERF_EVENT_ARRAY */);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} btl_output SEC(".maps");
+
+/* A slot is a word that says whether it is taken, then the payload. */
+struct {
+	__uint(type, 6 /* BPF_MAP_TYPE_PERCPU_ARRAY */);
+	__uint(max_entries, BTL_SCRATCH_SLOTS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64));
+} btl_scratch SEC(".maps");
+
+typedef __u64 btl_word __attribute__((may_alias));
+
+/*
+ * Interrupts nest, and a uprobe's program can be preempted by another that outlasts it. So slots
+ * are not freed in the order of a stack, and each has its own flag.
+ */
+static __always_inline btl_word *btl_take_slot(void)
+{
+	__u32 cause = BTL_ENOBUFS;
+	__u64 *failures;
+
+#pragma clang loop unroll(disable)
+	for (__u32 i = 0; i < BTL_SCRATCH_SLOTS; i++) {
+		__u32 key = i;
+		btl_word *slot = bpf_map_lookup_elem(&btl_scratch, &key);
+
+		if (slot && !__sync_lock_test_and_set(slot, 1))
+			return slot;
+	}
+	failures = bpf_map_lookup_elem(&btl_failures, &cause);
+	if (failures)
+		__sync_fetch_and_add(failures, 1);
+	return 0;
+}
+
+static __always_inline void btl_release_slot(btl_word **slot)
+{
+	if (*slot)
+		*(volatile btl_word *)*slot = 0;
+}
+
+#define btl_words(type) ((sizeof(type) + 7) / 8)
+#define btl_fits_stack(type) (sizeof(type) <= BTL_STACK_PAYLOAD)
+
+/*
+ * Runs the statement that follows with btl_buffer pointing at room for a `type`, unless the call is
+ * filtered or no slot is free. However that statement is left, the slot is released.
+ */
+#define btl_with_buffer(type)                                                                \
+	for (btl_word btl_stack[btl_fits_stack(type) ? btl_words(type) ?: 1 : 1],            \
+	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,                       \
+	     *btl_buffer = !btl_wanted()                ? 0 :                                \
+			   btl_fits_stack(type)         ? btl_stack :                        \
+			   (btl_slot = btl_take_slot()) ? btl_slot + 1 :                     \
+							  0;                                 \
+	     btl_buffer; btl_buffer = 0)
+
+/*
+ * Sets each word btl_i of the buffer to `value`. The stores are volatile lest they become a call of
+ * memset(), which BPF lacks, and come in runs that are short enough for clang to unroll.
+ */
+/* clang-format off */
+#define btl_fill_run(type, run, value)                                                        \
+	if (btl_words(type) > 512 * run) {                                                    \
+		enum { btl_end = btl_lesser(btl_words(type), 512 * (run + 1)) };              \
+		_Pragma("clang loop unroll(full)")                                            \
+		for (long btl_i = 512 * run; btl_i < btl_end; btl_i++)                        \
+			((volatile btl_word *)btl_buffer)[btl_i] = (value);                   \
+	}
+/* clang-format on */
+
+#define btl_fill(type, value)                                                                \
+	({                                                                                   \
+		_Static_assert(sizeof(type) <= BTL_MAX_PAYLOAD,                              \
+			       "an event or a printf can send 32760 bytes at most");         \
+		btl_fill_run(type, 0, value);                                                \
+		btl_fill_run(type, 1, value);                                                \
+		btl_fill_run(type, 2, value);                                                \
+		btl_fill_run(type, 3, value);                                                \
+		btl_fill_run(type, 4, value);                                                \
+		btl_fill_run(type, 5, value);                                                \
+		btl_fill_run(type, 6, value);                                                \
+		btl_fill_run(type, 7, value);                                                \
+	})

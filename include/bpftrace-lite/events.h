@@ -1,0 +1,80 @@
+/* Typed records: EVENT, emit() and their kin. */
+#pragma once
+
+#include "buffer.h"
+
+/* The tool lists the members of btl_fields as if they stood beside `duration`. */
+#define EVENT(name, ...)                            \
+	struct btl_event_##name __VA_ARGS__;        \
+	struct btl_span_##name {                    \
+		__u64 duration;                     \
+		struct btl_event_##name btl_fields; \
+	}
+
+/* The type of an event's fields, for a function that fills them. */
+#define EVENT_TYPE(name) struct btl_event_##name
+
+/*
+ * C leaves padding undefined. But clang clears the whole of an object whose initializer is mostly
+ * zeroes and not constant, hence `zeroes` and `live`. The draft never reaches the stack: the
+ * optimizer takes it apart into the words that are copied out of it.
+ *
+ * An array given to `.field =` would set only the field's first element, with a mere warning.
+ */
+/* clang-format off */
+#define btl_initialize(type, ...)                                                            \
+	({                                                                                   \
+		_Pragma("clang diagnostic push")                                             \
+		_Pragma("clang diagnostic error \"-Wint-conversion\"")                       \
+		_Pragma("clang diagnostic error \"-Wmissing-braces\"")                       \
+		_Pragma("clang diagnostic error \"-Wexcess-initializers\"")                  \
+		struct {                                                                     \
+			type payload;                                                        \
+			char zeroes[4 * sizeof(type) + 64];                                  \
+			void *live;                                                          \
+		} btl_draft = { .payload = __VA_ARGS__, .live = btl_buffer };                \
+		_Pragma("clang diagnostic pop")                                              \
+		btl_fill(type, ((btl_word *)&btl_draft)[btl_i]);                             \
+		(type *)btl_buffer;                                                          \
+	})
+/* clang-format on */
+
+#define btl_send_event(type, kind, name)                                        \
+	({                                                                      \
+		static const volatile struct {                                  \
+			BTL_SITE_MEMBERS(type);                                 \
+			char kind[sizeof(name)];                                \
+		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .kind = name };        \
+		btl_send((void *)ctx, &btl_output, btl_site.first, btl_buffer, sizeof(type)); \
+	})
+
+#define btl_emit(type, name, pointer, ...)                                        \
+	btl_with_buffer(type)                                                     \
+		for (type *pointer = btl_initialize(type, { __VA_ARGS__ }); pointer; \
+		     btl_send_event(type, event, name), pointer = 0)
+
+#define btl_emit_span(type, name, ns, pointer, ...)                                              \
+	btl_with_buffer(type)                                                                    \
+		for (typeof(btl_some(type).btl_fields) *pointer =                                \
+			     &btl_initialize(type, { (ns), { __VA_ARGS__ } })->btl_fields;       \
+		     pointer; btl_send_event(type, span, name), pointer = 0)
+
+/* Sends an event. Fields that are left out are zero. */
+#define emit(name, ...)                                                       \
+	do {                                                                  \
+		btl_emit(struct btl_event_##name, #name, btl_event, __VA_ARGS__); \
+	} while (0)
+
+/* The same, for something that ends now and has lasted `ns`. */
+#define emit_span(name, ns, ...)                                                       \
+	do {                                                                           \
+		btl_emit_span(struct btl_span_##name, #name, ns, btl_event, __VA_ARGS__); \
+	} while (0)
+
+/*
+ * These take a block, in which `pointer` points at the event, and send it when the block ends.
+ * After `break`, `goto` or `return` nothing is sent.
+ */
+#define emit_with(name, pointer, ...) btl_emit(struct btl_event_##name, #name, pointer, __VA_ARGS__)
+#define emit_span_with(name, ns, pointer, ...) \
+	btl_emit_span(struct btl_span_##name, #name, ns, pointer, __VA_ARGS__)
