@@ -40,5 +40,8 @@ struct btl_control {
 /* Above this a record's 16-bit size could wrap, given a call chain and a user stack beside it. */
 #define BTL_MAX_PAYLOAD 32760
 
+/* A larger payload is put together in the map btl_scratch, which the tool sizes. */
+#define BTL_STACK_PAYLOAD 192
+
 /* What a string that could not be read starts with. No string that was read does. */
 #define BTL_UNREADABLE "\0\xff?\xfe"

@@ -3,7 +3,6 @@
 
 #include "site.h"
 
-#define BTL_STACK_PAYLOAD 192
 #define BTL_SCRATCH_SLOTS 8
 #define BTL_ENOBUFS 105
 

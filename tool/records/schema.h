@@ -30,6 +30,8 @@ enum field_display {
 	DISPLAY_ADDRESS, /* IPv4 or IPv6 by its size, in network order */
 	DISPLAY_PORT,	 /* in network order */
 	DISPLAY_STACK,	 /* in an aggregate's key: see records/aggregate.h */
+	DISPLAY_STRINGS, /* strings, each ended by a NUL */
+	FIELD_DISPLAYS
 };
 
 struct enumerator {
@@ -39,6 +41,7 @@ struct enumerator {
 
 struct field {
 	char *name; /* empty for an element, and for the root */
+	u32 name_size;
 	enum field_kind kind;
 	enum field_display display;
 	u32 offset;		 /* in bytes, within the enclosing struct or element */
@@ -47,6 +50,8 @@ struct field {
 	bool is_signed;
 	u32 count;  /* of an array's elements */
 	u32 extent; /* this field and those inside it: the next member is this + extent */
+
+	/* In order of value. A printf's literal that is not sent is a string's one enumerator. */
 	VEC(struct enumerator) enumerators;
 };
 
@@ -60,13 +65,30 @@ struct schema {
 	u32 duration_field;
 	u32 subject_field;  /* the thread that the span is about, if not the one that sent it */
 	u64 duration_scale; /* nanoseconds in one unit of the duration field */
+
+	bool has_symbols; /* printing it looks up addresses */
 };
+
+#define SCHEMA_MAX_DEPTH 32
+#define SCHEMA_MAX_FIELDS 65536
+
+/* `member` points at each of a struct's own members in turn. */
+#define for_each_member(member, parent)                                                      \
+	for (typeof(*(parent)) *(member) = (parent) + 1; (member) < (parent) + (parent)->extent; \
+	     (member) += (member)->extent)
 
 /* Any sized type may be the root. An anonymous member's fields join those of its parent. */
 struct schema *schema_from_btf(const char *name, const struct btf *btf, u32 type_id,
 			       struct error *err);
 struct schema *schema_unknown(const char *name);
 void schema_free(struct schema *schema);
+void field_free(struct field *field);
+
+/* Whether a field of this kind and size can be shown that way. */
+bool field_allows(const struct field *field, enum field_display display);
+
+/* After any change: checks that the schema is safe to print by, and works out what follows from it. */
+int schema_finish(struct schema *schema, struct error *err);
 
 /* The body of a PRIVATE_SCHEMA record. Decoding trusts nothing. */
 void schema_encode(const struct schema *schema, struct out *out);

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/out.h"
 
+struct payload_context;
 struct trace_format;
 struct trace_formats;
 
@@ -22,3 +24,13 @@ const struct trace_format *trace_formats_find(const struct trace_formats *format
 const char *trace_format_system(const struct trace_format *format);
 const char *trace_format_name(const struct trace_format *format);
 const char *trace_format_text(const struct trace_format *format); /* as given */
+
+/* A hit as perf prints it, or an object of its fields. False if the data is too damaged for that. */
+bool trace_format_print(struct out *out, const struct trace_format *format, const void *data,
+			size_t size, const struct payload_context *context);
+bool trace_format_json(struct out *out, const struct trace_format *format, const void *data,
+		       size_t size, const struct payload_context *context);
+
+/* Calls `visit` for each address that printing the hit would look up. */
+void trace_format_each_address(const struct trace_format *format, const void *data, size_t size,
+			       void (*visit)(u64 address, void *context), void *context);

@@ -17,10 +17,19 @@ struct script_output {
 	struct bpf_map *map;
 	u32 row;	 /* CPU c's event goes at index row * cpu_slots + c */
 	u8 padding;	 /* the bytes that the kernel adds to round up each payload of this row */
+	bool any_size;	/* it is one of eight rows, one for each size modulo 8 */
 	bool unfiltered; /* the sender does not know of the target: the tool must filter */
 };
 
 typedef VEC(struct script_output) output_list;
+
+/* A call that sends, and where in the object it looks for the index at which its row starts. */
+struct output_sender {
+	void *first;
+	u32 row;
+};
+
+typedef VEC(struct output_sender) sender_list;
 
 struct output_options {
 	string_list types;    /* --type MAP=TYPE */
@@ -30,6 +39,14 @@ struct output_options {
 
 /* Fills script->outputs from the opened object. A printf that does not fit is refused here. */
 int outputs_find(struct script *script, const struct output_options *options, struct error *err);
+
+#define OUTPUT_ANY_SIZE UINT32_MAX
+
+/*
+ * Finds or makes the rows for a call that sends `size` bytes of output.schema to output.map, and
+ * takes the schema over. `first` is NULL for a sender that knows nothing of rows.
+ */
+void outputs_add(struct script *script, struct script_output output, u32 size, void *first);
 
 /* Before loading: sizes the perf_event_arrays, and tells each sender its row. */
 int outputs_prepare(struct script *script, const struct script_host *host, struct error *err);

@@ -48,6 +48,8 @@ struct script {
 	bool uses_header;   /* written with bpftrace-lite.h, rather than plain libbpf */
 	bool sees_everyone; /* it opts out of the target filter */
 	output_list outputs;
+	sender_list senders;
+	u32 largest_payload; /* of the header's calls */
 	struct probes *probes;
 	struct aggregate_maps *aggregates;
 };

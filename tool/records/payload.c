@@ -1,0 +1,84 @@
+#include "records/payload.h"
+
+#include "records/catalog.h"
+#include "records/print_format.h"
+#include "records/scalar.h"
+#include "records/schema_leaves.h"
+#include "records/trace_format.h"
+#include "records/value.h"
+
+static void print_payload(struct out *out, const struct record *record,
+			  const struct payload_context *context, bool json)
+{
+	const struct event *event = record->event;
+
+	if (event->schema && event->schema->print_format)
+		print_format_render(out, event->schema->print_format, record->body,
+				    record->body_size, context, json);
+	else if (event->schema || !event->format ||
+		 !(json ? trace_format_json : trace_format_print)(out, event->format, record->body,
+								  record->body_size, context))
+		value_fields(out, event->schema, record->body, record->body_size, context, json);
+}
+
+void payload_text(struct out *out, const struct record *record,
+		  const struct payload_context *context)
+{
+	print_payload(out, record, context, false);
+}
+
+void payload_json(struct out *out, const struct record *record,
+		  const struct payload_context *context)
+{
+	print_payload(out, record, context, true);
+}
+
+static bool load_member(const struct record *record, u32 index, u64 *value)
+{
+	const struct field *field = index ? &record->event->schema->fields.items[index] : NULL;
+
+	if (!field || field->offset + field->size > record->body_size)
+		return false;
+	*value = scalar_load(field, (const u8 *)record->body + field->offset);
+	return !field->is_signed || (s64)*value >= 0;
+}
+
+bool payload_span(const struct record *record, u64 *duration_ns, u32 *subject_tid)
+{
+	const struct schema *schema = record->event->schema;
+	u64 value;
+
+	if (!schema || !load_member(record, schema->duration_field, &value))
+		return false;
+	if (__builtin_mul_overflow(value, schema->duration_scale, duration_ns))
+		*duration_ns = UINT64_MAX;
+	*subject_tid = load_member(record, schema->subject_field, &value) ? value : record->tid;
+	return true;
+}
+
+struct address_walk {
+	const u8 *data;
+	void (*visit)(u64 address, void *context);
+	void *context;
+};
+
+static void visit_symbol(const struct field *field, u32 offset, void *context)
+{
+	const struct address_walk *walk = context;
+
+	if (field->display == DISPLAY_SYMBOL)
+		walk->visit(scalar_load(field, walk->data + offset), walk->context);
+}
+
+void payload_each_address(const struct record *record, void (*visit)(u64 address, void *context),
+			  void *context)
+{
+	const struct event *event = record->event;
+
+	if (event->schema && event->schema->has_symbols)
+		schema_each_leaf(event->schema, record->body_size, visit_symbol,
+				 &(struct address_walk){ record->body, visit, context });
+	else if (event->format)
+		trace_format_each_address(event->format, record->body, record->body_size, visit,
+					  context);
+}
