@@ -40,7 +40,7 @@ bool string_is_unreadable(const u8 *at, size_t size)
 	return size >= mark_size && !memcmp(at, BTL_UNREADABLE, mark_size);
 }
 
-void out_wide(struct out *out, u128 value, bool is_signed)
+void out_integer128(struct out *out, u128 value, bool is_signed)
 {
 	const u64 piece = 10000000000000000000ULL;
 	const u32 piece_digits = 19;

@@ -33,7 +33,7 @@ double scalar_load_float(const struct field *field, const u8 *at);
 /* Whether a string holds the header's mark for one that could not be read. */
 bool string_is_unreadable(const u8 *at, size_t size);
 
-void out_wide(struct out *out, u128 value, bool is_signed);
+void out_integer128(struct out *out, u128 value, bool is_signed);
 void out_pointer(struct out *out, u64 address); /* with 0x */
 void out_errno(struct out *out, s64 result);	/* -ENOENT, or the number */
 

@@ -85,7 +85,7 @@ static void print_string(const struct printer *printer, const struct field *fiel
 static inline void print_integer(struct out *out, const struct field *field, const u8 *at)
 {
 	if (unlikely(field->size > sizeof(u64)))
-		out_wide(out, scalar_load_wide(field, at), field->is_signed);
+		out_integer128(out, scalar_load_wide(field, at), field->is_signed);
 	else if (field->is_signed)
 		out_signed(out, (s64)scalar_load(field, at));
 	else
