@@ -5,6 +5,10 @@
 #include "cli/options.h"
 #include "perfdata/writer.h"
 
+/* The source for a program that EMBED_PROG() has brought in. */
+#define BUILT_IN_SCRIPT(command, name) \
+	((struct script_source){ command, name##_prog, EMBEDDED_SIZE(name##_prog) })
+
 struct live_options {
 	VEC(struct script_source) sources;
 	struct script_options script;

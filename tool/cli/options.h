@@ -14,7 +14,8 @@ struct display_options {
 extern const struct argp target_argp;	/* struct capture_options: -p, -a, -C, --duration */
 extern const struct argp sampling_argp; /* struct capture_options: -e, -F, -c, -g, -m */
 extern const struct argp compile_argp;	/* struct compile_options */
-extern const struct argp script_argp;	/* struct script_options; its children are the next two */
+extern const struct argp script_argp;	/* struct script_options */
+extern const struct argp built_in_argp; /* the same: the part that a built-in script has too */
 extern const struct argp probe_argp;	/* struct probe_options */
 extern const struct argp function_probe_argp; /* the same: the part that `latency` has too */
 extern const struct argp output_argp;	      /* struct output_options */

@@ -1,0 +1,16 @@
+/* The parts of the scripts' header that built-in commands use, without the kernel's types. */
+#pragma once
+
+#include <linux/types.h>
+
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+
+#include "bpftrace-lite/aggregates.h"
+#include "bpftrace-lite/displays.h"
+#include "bpftrace-lite/events.h"
+#include "bpftrace-lite/stopwatch.h"
+#include "bpftrace-lite/strings.h"
+#include "bpftrace-lite/probes.h"
+
+char LICENSE[] SEC("license") = "GPL";
