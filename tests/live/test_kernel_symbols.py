@@ -1,0 +1,54 @@
+"""Names for the kernel and its modules."""
+
+import pathlib
+
+import pytest
+from support import execute, script, tool, tool_json, workload
+
+KERNEL_DSO = "[kernel.kallsyms]"
+
+
+def kernel_frames(event):
+    return [frame for frame in event["stack"] if int(frame["addr"], 16) >> 63]
+
+
+def at_getppid(command, *options):
+    aim = ["--attach", "enter=kprobe/__task_pid_nr_ns", "-g"]
+    return tool(command, script("stack_at"), *aim, *options, "--", workload("entries"))
+
+
+@pytest.mark.guest("6.1", "6.12", "arm64")
+def test_a_kprobes_stack_has_its_caller_once_live_and_in_a_replay():
+    live = kernel_frames(at_getppid("run", "--format", "json").records("event")[-1])
+    at_getppid("record")
+    assert kernel_frames(tool_json("script").records("event")[-1]) == live
+    names = [frame["sym"] for frame in live]
+    assert names[0] == "__task_pid_nr_ns" and names[1].endswith("sys_getppid")
+    assert None not in names and len(set(names)) == len(names)
+    assert {frame["dso"] for frame in live} == {KERNEL_DSO}
+
+
+@pytest.mark.guest("6.1")
+@pytest.mark.parametrize("command", ["run", "record"])
+def test_a_module_that_is_loaded_during_the_run(command):
+    use = "modprobe brd rd_nr=1 rd_size=16384 && dd if=/dev/zero of=/dev/ram0 bs=1M count=16 oflag=direct"
+    arguments = ["-e", "cpu-clock", "-F", "199", "-g", "--", "sh", "-c", use]
+    if command == "record":
+        tool("record", *arguments)
+    result = tool_json("script") if command == "record" else tool_json("run", *arguments)
+    execute("rmmod", "brd")
+    frames = [frame for sample in result.records("sample") for frame in sample["stack"]]
+    assert "brd_submit_bio" in {frame["sym"] for frame in frames if frame["dso"] == "[brd]"}
+
+
+@pytest.mark.guest("6.1")
+def test_hidden_addresses_get_one_notice():
+    setting = pathlib.Path("/proc/sys/kernel/kptr_restrict")
+    before = setting.read_text()
+    setting.write_text("2")
+    try:
+        result = at_getppid("run", "--format", "json")
+    finally:
+        setting.write_text(before)
+    assert result.stderr.count("kptr_restrict") == 1
+    assert {frame["sym"] for frame in kernel_frames(result.records("event")[-1])} == {None}

@@ -1,0 +1,320 @@
+"""Names for user code: file layouts, debug files, namespaces, JIT code and unwinding."""
+
+import collections
+import lzma
+import os
+import pathlib
+import re
+import shutil
+import struct
+
+import pytest
+from support import ROOT, Process, execute, script, script_source, start_json, tool, tool_json
+from support import wait_until, workload
+
+CHAIN = ROOT / "tests/live/workloads/chain.c"
+NAMES = ["leaf", "middle", "outer", "main"]
+SAMPLED = ["-e", "cpu-clock", "-F", "999"]
+BASE = 0x7F0000000000
+
+
+def build(name, *flags):
+    path = pathlib.Path(name).resolve()
+    keep_frames = ["-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"]
+    execute("gcc", "-O2", "-g", *keep_frames, "-Wl,--build-id", CHAIN, "-o", path, *flags)
+    return path
+
+
+def names(record):
+    return [frame["sym"] for frame in record["stack"]]
+
+
+def commonest(result):
+    """The stack of most samples."""
+    samples = result.records("sample")
+    assert samples, result
+    winner = collections.Counter(tuple(names(sample)) for sample in samples).most_common(1)[0][0]
+    return next(sample for sample in samples if tuple(names(sample)) == winner)
+
+
+def sampled(*command, options=("-g",), **keywords):
+    return tool_json("run", *SAMPLED, *options, "--", *command, **keywords)
+
+
+def record(*command, options=("-g",)):
+    tool("record", *SAMPLED, *options, "--", *command)
+
+
+def leaves(result, dso):
+    """The names of the innermost frames that lie in a file, in order of time and without repeats."""
+    frames = (sample["stack"][0] for sample in result.records("sample"))
+    return list(dict.fromkeys(frame["sym"] for frame in frames if frame["dso"] == str(dso)))
+
+
+def write_samples(places):
+    """Writes perf.data, with a process for each file and a sample at each of its offsets."""
+
+    def entry(type, body):
+        body += bytes(-len(body) % 8)
+        return struct.pack("IHH", type, 2, 8 + len(body)) + body
+
+    data = b""
+    for pid, (path, offsets) in enumerate(places.items(), 100):
+        data += entry(1, struct.pack("IIQQQ", pid, pid, BASE, 1 << 30, 0) + bytes(path) + b"\0")
+        data += b"".join(entry(9, struct.pack("QII", BASE + at, pid, pid)) for at in offsets)
+    attr = struct.pack("IIQQQ", 1, 128, 0, 1, 3).ljust(144, b"\0")
+    header = struct.pack("8s8Q", b"PERFILE2", 104, 144, 104, 144, 248, len(data), 0, 0)
+    pathlib.Path("perf.data").write_bytes(header.ljust(104, b"\0") + attr + data)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    ["-pie", "-no-pie", "-static", "-fuse-ld=lld", "-fuse-ld=lld -no-pie", "-Wl,-z,noseparate-code"],
+)
+def test_each_layout_gives_the_whole_stack(flags):
+    path = build("chain", *flags.split())
+    sample = commonest(sampled(path, 40))
+    assert names(sample)[:4] == NAMES
+    assert sample["stack"][0]["dso"] == str(path)
+
+
+@pytest.mark.parametrize("flags", ["-pie", "-fuse-ld=lld", "-fcf-protection -Wl,-z,ibtplt"])
+def test_plt_entries_are_named_as_objdump_names_them(flags):
+    if "ibtplt" in flags and os.uname().machine != "x86_64":
+        flags = "-Wl,-z,pac-plt"
+    path = build("chain", *flags.split())
+    listing = execute("objdump", "-dF", path).stdout
+    entries = re.findall(r"^\w+ <(\w+@plt)> \(File Offset: (\w+)\):", listing, re.M)
+    assert "clock@plt" in dict(entries)
+    write_samples({path: [int(offset, 16) + 2 for _, offset in entries]})
+    assert leaves(tool_json("script"), path) == [name for name, _ in entries]
+
+
+def test_every_part_of_libc_has_the_name_that_perf_gives_it():
+    maps = pathlib.Path("/proc/self/maps").read_text()
+    start, end, offset, path = re.search(r"(\w+)-(\w+) r-xp (\w+) .* (/.*/libc\.so.*)", maps).groups()
+    first = int(offset, 16)
+    write_samples({pathlib.Path(path): range(first, first + int(end, 16) - int(start, 16), 61)})
+    fields = ["-F", "ip,sym,symoff,dso"]
+    pairs = zip(execute("perf", "script", *fields).lines, tool("script", *fields).lines, strict=True)
+    named = [pair for pair in pairs if "+0x" in pair[0] and "plt" not in pair[0] + pair[1]]
+    assert len(named) > 5000
+    assert [pair for pair in named if pair[0].split() != pair[1].split()] == []
+
+
+def strip(path, debug, *options):
+    pathlib.Path(debug).parent.mkdir(parents=True, exist_ok=True)
+    execute("objcopy", "--only-keep-debug", path, debug)
+    execute("objcopy", "--strip-all", *options, path)
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_debuglink_is_followed_only_to_the_same_build(build_id):
+    path = build("chain", f"-Wl,--build-id={build_id}")
+    strip(path, ".debug/chain.debug", "--add-gnu-debuglink=.debug/chain.debug")
+    record(path, 40)
+    assert names(commonest(tool_json("script")))[:4] == NAMES
+    strip(build("other", "-DLEAF=impostor", f"-Wl,--build-id={build_id}"), ".debug/chain.debug")
+    assert leaves(tool_json("script"), path) == [None]
+
+
+def test_a_prelinked_file_finds_its_debug_file_by_build_id_under_symfs():
+    same = ["-no-pie", "-Wl,--build-id=0x" + "ab" * 20]
+    strip(build("before", *same), f"root/usr/lib/debug/.build-id/ab/{'ab' * 19}.debug")
+    path = build("chain", *same, "-Wl,-Ttext-segment=0x3000000")
+    strip(path, "unused")
+    record(path, 40)
+    os.renames(path, f"root{path}")
+    assert leaves(tool_json("script"), path) == [None]
+    assert names(commonest(tool_json("script", "--symfs", "root")))[:4] == NAMES
+
+
+def test_packed_symbols_inside_a_stripped_file():
+    path = build("chain")
+    strip(path, "symbols")
+    pathlib.Path("symbols.xz").write_bytes(lzma.compress(pathlib.Path("symbols").read_bytes()))
+    execute("objcopy", "--add-section", ".gnu_debugdata=symbols.xz", path)
+    assert names(commonest(sampled(path, 40)))[:4] == NAMES
+
+
+def test_names_are_demangled():
+    assert names(commonest(sampled(build("chain", "-DLEAF=_ZN5shape4areaEl"), 40)))[0] == "shape::area"
+
+
+def line_of(path, marker):
+    lines = pathlib.Path(path).read_text().split("\n")
+    number = next(i for i, line in enumerate(lines, 1) if marker in line)
+    return f"{os.path.basename(path)}:{number}"
+
+
+def test_source_lines_and_inlined_calls():
+    options = ["-g", "--inline", "--fields", "+srcline"]
+    burn, leaf, middle, *_ = commonest(sampled(workload("chain"), 60, options=options))["stack"]
+    assert (burn["sym"], burn["inlined"]) == ("burn", True)
+    assert burn["srcline"].startswith("burn.h:")
+    assert (leaf["sym"], leaf["srcline"]) == ("leaf", line_of(CHAIN, "the inlined call"))
+    assert (middle["sym"], middle["srcline"]) == ("middle", line_of(CHAIN, "the real call"))
+
+
+def test_100_brief_children_each_resolve_against_their_own_mappings():
+    first, second = build("first"), build("second", "-DLEAF=after_exec")
+    result = sampled("sh", "-c", f"for i in $(seq 99); do {first} 20; done; {first} 20 {second} 20")
+    seen = collections.defaultdict(set)
+    for sample in result.records("sample"):
+        if names(sample)[1:4] == NAMES[1:] and sample["stack"][0]["dso"] == sample["stack"][1]["dso"]:
+            seen[sample["comm"], names(sample)[0], sample["stack"][0]["dso"]].add(sample["pid"])
+    assert seen.keys() == {("first", "leaf", str(first)), ("second", "after_exec", str(second))}
+    parents, execed = seen.values()
+    assert len(parents) == 100 and len(execed) == 1 and execed <= parents
+
+
+def test_a_library_takes_the_address_of_one_that_was_unloaded():
+    libraries = [build(f"lib{name}.so", "-shared", "-fPIC", f"-DLEAF={name}") for name in "ab"]
+    result = sampled(workload("plugins"), *libraries)
+    assert len(set(re.findall(r"outer at (\w+)", result.stderr))) == 1
+    found = [names(sample)[0] for sample in result.records("sample")]
+    found = [name for name in found if name in ("a", "b")]
+    assert found == sorted(found) and set(found) == {"a", "b"}
+
+
+def test_a_deleted_file_is_read_in_a_live_run():
+    path = pathlib.Path(shutil.copy(workload("chain"), "brief")).resolve()
+    result = sampled("sh", "-c", f"exec 3<{path}; rm {path}; /proc/self/fd/3 300")
+    assert names(commonest(result))[:4] == NAMES
+
+
+def test_another_mount_namespace_has_another_binary_at_the_same_path():
+    path, inner = build("chain"), build("inner", "-DLEAF=contained")
+    command = ["unshare", "-m", "sh", "-c", f"mount --bind {inner} {path} && exec {path} 300"]
+    live = leaves(sampled(*command), path)
+    assert "contained" in live and "leaf" not in live
+    record(*command)
+    replay = tool_json("script")
+    assert leaves(replay, path) == [None]
+    assert f"{path} is not the build that ran" in replay.stderr
+
+
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_rebuilt_file_is_never_used(build_id):
+    path = build("chain", f"-Wl,--build-id={build_id}")
+    record(path, 40)
+    assert "leaf" in leaves(tool_json("script"), path)
+    build("new", "-DLEAF=impostor", f"-Wl,--build-id={build_id}").rename(path)
+    assert leaves(tool_json("script"), path) == [None]
+
+
+def test_odd_files_at_mapped_paths_neither_hang_nor_crash():
+    image = pathlib.Path(workload("chain")).read_bytes()
+    paths = [pathlib.Path(name).resolve() for name in ("fifo", "zero", "empty", "cut", "huge")]
+    fifo, zero, empty, cut, huge = paths
+    os.mkfifo(fifo)
+    zero.symlink_to("/dev/zero")
+    empty.touch()
+    cut.write_bytes(image[: len(image) // 2])
+    swollen = bytearray(image)
+    (table,), (count,) = struct.unpack_from("Q", image, 0x28), struct.unpack_from("H", image, 0x3C)
+    for index in range(1, count - 1):
+        struct.pack_into("Q", swollen, table + 64 * index + 32, 96 << 30)
+    huge.write_bytes(swollen)
+    os.truncate(huge, 100 << 30)
+    write_samples(dict.fromkeys(paths, range(0, len(image), 64)))
+    result = tool_json("script", "--fields", "+srcline", under=["prlimit", f"--data={1 << 30}"])
+    huge.unlink()
+    assert [leaves(result, path) for path in paths] == [[None]] * len(paths)
+
+
+def test_a_fifo_as_supplementary_debug_file_is_not_opened():
+    path = build("chain")
+    os.mkfifo("fifo")
+    pathlib.Path("link").write_bytes(os.path.abspath("fifo").encode() + b"\0" + b"i" * 20)
+    execute("objcopy", "--add-section", ".gnu_debugaltlink=link", path)
+    options = ["-g", "--inline", "--fields", "+srcline"]
+    assert commonest(sampled(path, 40, options=options))["stack"][0]["srcline"].startswith("burn.h")
+
+
+def test_the_vdso_has_names():
+    loop = "import time\nwhile time.process_time() < 0.3: [time.time() for _ in range(1000)]"
+    stacks = sampled("python3", "-c", loop).records("sample")
+    found = {frame["sym"] for sample in stacks for frame in sample["stack"] if frame["dso"] == "[vdso]"}
+    assert found & {"__vdso_clock_gettime", "__kernel_clock_gettime"}
+
+
+def wait_for_leaf(tracer, name):
+    while names(tracer.read_record("sample"))[0] != name:
+        pass
+
+
+@pytest.mark.host_and_guest("arm64")
+def test_jit_code_is_named_as_its_map_grows_in_another_namespace():
+    inside = f"exec 3<{workload('jit')}; mount -t tmpfs none /tmp && exec /proc/self/fd/3"
+    tracer = start_json("run", *SAMPLED, "--", "unshare", "-mpf", "sh", "-c", inside)
+    for name in ("LazyCompile:*first app.js:1", "second"):
+        tracer.send(name + "\n")
+        wait_for_leaf(tracer, name)
+    tracer.wait()
+
+
+@pytest.mark.parametrize("fault", ["owner", "mode", "link"])
+def test_a_jit_map_that_another_user_could_have_planted_is_refused(fault):
+    target = Process(workload("jit"))
+    path = pathlib.Path(f"/tmp/perf-{target.pid}.map")
+    alias = path.with_suffix(".alias")
+    tracer = start_json("run", *SAMPLED, "-p", target.pid)
+    wait_until(path.exists)
+    spoil = {"owner": lambda: os.chown(path, 12345, 0), "mode": lambda: path.chmod(0o666)}
+    spoil.get(fault, lambda: os.link(path, alias))()
+    try:
+        target.send("planted\n")
+        tracer.wait_for(f"not using {path}")
+    finally:
+        alias.unlink(missing_ok=True)
+        target.wait()
+    assert leaves(tracer.wait(), path) == [None]
+
+
+@pytest.mark.host_and_guest("arm64")
+def test_dwarf_unwinds_through_libc_and_a_signal():
+    result = sampled(workload("frameless"), options=["--call-graph", "dwarf", "-F", "199"])
+    stack = next(names(sample) for sample in result.records("sample") if names(sample)[0] == "leaf")
+    wanted = ["leaf", "realigned", "handler", "compare", "main", "_start"]
+    assert [name for name in stack if name in wanted] == wanted
+    assert stack[-1] == "_start"
+
+
+@pytest.mark.parametrize("graph", ["fp", "dwarf"])
+def test_perf_names_no_frame_of_its_own_recording_that_we_do_not(graph):
+    command = f"{workload('frameless')}; {workload('chain')} 30; ls -lR /usr/include >/dev/null"
+    execute("perf", "record", "-N", *SAMPLED, "--call-graph", graph, "--", "sh", "-c", command)
+    options = ["script", "-F", "tid,ip,sym,dso", "--no-inline"]
+    samples = (run.stdout.strip().split("\n\n") for run in (execute("perf", *options), tool(*options)))
+    compared = 0
+    for theirs, ours in zip(*samples, strict=True):
+        theirs, ours = (re.findall(r"^\t *\w+ (.*)", text, re.M) for text in (theirs, ours))
+        for depth, frame in enumerate(theirs):
+            if not frame.startswith("[unknown]") and "plt" not in frame + ours[depth] and "_init " not in frame:
+                assert ours[depth] == frame
+                compared += 1
+    assert compared > 100
+
+
+@pytest.mark.host_and_guest("6.1", "6.12", "arm64")
+@pytest.mark.parametrize("graph", ["fp", "dwarf"])
+def test_a_stack_at_a_functions_entry_has_its_caller_once(graph):
+    path = workload("entries")
+    aim = ["--attach", f"enter={path}:framed", "--attach", f"enter={path}:bare"]
+    result = tool_json("run", script("stack_at"), *aim, "--call-graph", graph, "--", path)
+    framed, bare = map(names, result.records("event"))
+    assert framed[:3] == ["framed", "caller", "main"]
+    assert bare[:4] == ["bare", "framed", "caller", "main"]
+
+
+def test_bpf_frames_have_names_and_source_lines():
+    options = ["--only", "inside", "-g", "--fields", "+srcline"]
+    result = tool_json("run", script("stack_at"), *options, "--", workload("entries"))
+    stack = result.records("event")[0]["stack"]
+    send, inside = [frame for frame in stack if (frame["sym"] or "").startswith("bpf_prog_")][-2:]
+    source = script_source("stack_at")
+    assert send["sym"].endswith("_send") and send["dso"] == send["sym"]
+    assert inside["sym"].endswith("_inside")
+    assert send["srcline"] == line_of(source, "the sample's ip")
+    assert inside["srcline"] == line_of(source, "its caller")
