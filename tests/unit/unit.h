@@ -8,6 +8,11 @@
 
 #include <cmocka.h>
 
+/* base/error.h has a fail() of its own. */
+#undef fail
+#undef fail_msg
+#define fail_msg(...) (print_error(__VA_ARGS__), print_error("\n"), _fail(__FILE__, __LINE__))
+
 /* SplitMix64. Any seed will do as the first `*state`. */
 static inline uint64_t random_next(uint64_t *state)
 {
