@@ -51,8 +51,11 @@ static void apply_private(enum private_kind kind, u32 pid, const void *body, u32
 {
 	const struct perf_event_header header = { .type = RECORD_PRIVATE };
 
-	machine_apply(machine, &(struct record){ .header = &header, .pid = pid, .private_kind = kind,
-						 .body = body, .body_size = size });
+	machine_apply(machine, &(struct record){ .header = &header,
+						 .pid = pid,
+						 .private_kind = kind,
+						 .body = body,
+						 .body_size = size });
 }
 
 static void ksymbol(u64 address, u32 length, u16 flags, const char *name)
@@ -71,7 +74,8 @@ static void map(u32 pid, u64 address, u64 length, const char *path)
 
 static void task(u32 type, u32 pid, u32 tid, u32 parent)
 {
-	apply(type, 0, &(struct task_body){ pid, parent, tid, parent, 0 }, sizeof(struct task_body), "");
+	apply(type, 0, &(struct task_body){ pid, parent, tid, parent, 0 }, sizeof(struct task_body),
+	      "");
 }
 
 static void exec(u32 pid, const char *comm)
@@ -90,7 +94,8 @@ static const struct frame *leaf(u32 pid, u64 address)
 {
 	const struct perf_event_header header = { .type = PERF_RECORD_SAMPLE };
 
-	return machine_leaf(machine, &(struct record){ .header = &header, .pid = pid, .ip = address });
+	return machine_leaf(machine,
+			    &(struct record){ .header = &header, .pid = pid, .ip = address });
 }
 
 #define assert_symbol(address, name) assert_string_equal(or_dash(leaf(0, address)->symbol), name)
@@ -288,8 +293,11 @@ static u32 visit_file(const void *image, size_t size, uint64_t *seed)
 	const struct perf_event_header header = { .misc = PERF_RECORD_MISC_USER };
 	AUTO_CLOSE int fd = elf_image_fd(image, size);
 	u64 words[32], registers[3] = { 0x1040, 0x1000 };
-	const struct record sample = { .header = &header, .event = &event, .pid = 1,
-				       .user_regs = registers, .user_stack = (const u8 *)words,
+	const struct record sample = { .header = &header,
+				       .event = &event,
+				       .pid = 1,
+				       .user_regs = registers,
+				       .user_stack = (const u8 *)words,
 				       .user_stack_size = sizeof(words) };
 	char path[32];
 	u32 named = 0;
@@ -322,7 +330,8 @@ static void damaged_files_do_no_harm(void **state)
 		out_bytes(&copy, file.data, file.size);
 		for (int i = 0; i < 30; i++) {
 			/* The headers and tables are at either end. */
-			const u64 near = random_below(&seed, i % 3 ? MIN(4096, file.size) : file.size);
+			const u64 near =
+				random_below(&seed, i % 3 ? MIN(4096, file.size) : file.size);
 
 			copy.data[i % 2 ? near : file.size - 1 - near] = (char)random_next(&seed);
 		}

@@ -53,7 +53,8 @@ static void copies_never_see_each_others_changes(void **state)
 		} else if (action < 3) {
 			range_map_erase(&model->map, start, end);
 		} else {
-			range_map_set(&model->map, (struct range){ start, end, step, &objects[step] });
+			range_map_set(&model->map,
+				      (struct range){ start, end, step, &objects[step] });
 		}
 		for (u64 address = start; action && address < end; address++)
 			model->at[address] = action < 3 ? NULL : &objects[step];

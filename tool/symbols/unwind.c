@@ -53,6 +53,13 @@ bool unwind_register(const struct unwind *unwind, u64 number, u64 *value)
 	return true;
 }
 
+u64 unwind_frame_pointer(const struct unwind *unwind)
+{
+	u64 value;
+
+	return unwind_register(unwind, unwind->arch->frame_pointer, &value) ? value : 0;
+}
+
 bool unwind_load(const struct unwind *unwind, u64 address, u64 *value)
 {
 	const u64 offset = address - unwind->stack_start;

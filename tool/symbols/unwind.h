@@ -31,6 +31,7 @@ bool unwind_from_entry(struct unwind *unwind); /* at a function's first instruct
 /* Whether the frame pointer is already this function's own, so that its chain has the caller. */
 bool unwind_has_own_frame(const struct unwind *unwind, const struct cfi_rule *rule);
 
+u64 unwind_frame_pointer(const struct unwind *unwind); /* 0 if unknown */
 bool unwind_load(const struct unwind *unwind, u64 address, u64 *value);
 bool unwind_register(const struct unwind *unwind, u64 number, u64 *value);
 

@@ -146,27 +146,44 @@ static struct frame *add_user_leaf(struct walk *walk, u64 address)
 
 static const struct cfi_rule *rule_of(const struct frame *frame)
 {
-	return frame->file ? dso_unwind_rule(frame->file, frame->file_offset) : NULL;
+	return frame->file ? dso_unwind_rule(frame->file, frame->file_offset - frame->after_call) :
+			     NULL;
 }
 
 /*
- * Until a function has pushed its frame, the frame pointer is its caller's, and the chain skips
- * that caller. `next` is what follows in the chain: the kernel may have put it there itself.
+ * A function that has pushed no frame, or none yet, leaves its caller out of the chain of frame
+ * pointers. This adds such callers, as far as the sample's copy of the stack goes. `next` follows
+ * in the chain; the kernel may have put it there itself. Returns whether the rest of the chain is
+ * sound: it is not if a function had other uses for the register.
  */
-static void add_skipped_caller(struct walk *walk, const struct frame *leaf, u64 next)
+static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u64 next)
 {
-	const struct cfi_rule *rule;
 	struct unwind unwind;
+	u64 chain_start;
 
-	if (!has_room(walk) || !unwind_start(&unwind, walk->machine->arch, walk->sample) ||
-	    unwind.pc != leaf->address)
-		return;
-	rule = rule_of(leaf);
-	if (rule ? unwind_has_own_frame(&unwind, rule) || !unwind_by_rule(&unwind, rule) :
-		   !leaf->symbol || leaf->offset || !unwind_from_entry(&unwind))
-		return;
-	if (unwind.pc != next && !add_frame(walk, SIDE_USER, unwind.pc, true)->file)
-		walk->depth--;
+	if (!unwind_start(&unwind, walk->machine->arch, walk->sample) ||
+	    unwind.pc != frame->address)
+		return true;
+	chain_start = unwind_frame_pointer(&unwind);
+	while (has_room(walk)) {
+		const struct cfi_rule *rule = rule_of(frame);
+		const bool is_sound = unwind_frame_pointer(&unwind) == chain_start;
+		const bool at_entry = frame->symbol && !frame->offset && !frame->after_call;
+
+		if (rule && is_sound && unwind_has_own_frame(&unwind, rule))
+			break;
+		if (rule ? !unwind_by_rule(&unwind, rule) :
+			   !at_entry || !unwind_from_entry(&unwind))
+			return is_sound;
+		if (unwind.pc == next)
+			break;
+		frame = add_frame(walk, SIDE_USER, unwind.pc, unwind.after_call);
+		if (!frame->file) {
+			walk->depth--;
+			break;
+		}
+	}
+	return true;
 }
 
 /* Any other value is a frame, if only what a broken chain of frame pointers led to. */
@@ -206,8 +223,9 @@ static bool add_chain(struct walk *walk)
 		}
 		if (side == SIDE_USER && !has_user) {
 			has_user = true;
-			add_skipped_caller(walk, add_user_leaf(walk, *at),
-					   at + 1 < end ? at[1] : 0);
+			if (!add_skipped_callers(walk, add_user_leaf(walk, *at),
+						 at + 1 < end ? at[1] : 0))
+				break;
 		} else {
 			add_frame(walk, side, *at, after_call);
 		}
