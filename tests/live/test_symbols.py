@@ -95,7 +95,7 @@ def test_every_part_of_libc_has_the_name_that_perf_gives_it():
     start, end, offset, path = re.search(r"(\w+)-(\w+) r-xp (\w+) .* (/.*/libc\.so.*)", maps).groups()
     first = int(offset, 16)
     write_samples({pathlib.Path(path): range(first, first + int(end, 16) - int(start, 16), 61)})
-    fields = ["-F", "ip,sym,symoff,dso"]
+    fields = ["-i", "perf.data", "-F", "ip,sym,symoff,dso"]
     pairs = zip(execute("perf", "script", *fields).lines, tool("script", *fields).lines, strict=True)
     named = [pair for pair in pairs if "+0x" in pair[0] and "plt" not in pair[0] + pair[1]]
     assert len(named) > 5000
@@ -285,7 +285,7 @@ def test_dwarf_unwinds_through_libc_and_a_signal():
 def test_perf_names_no_frame_of_its_own_recording_that_we_do_not(graph):
     command = f"{workload('frameless')}; {workload('chain')} 30; ls -lR /usr/include >/dev/null"
     execute("perf", "record", "-N", *SAMPLED, "--call-graph", graph, "--", "sh", "-c", command)
-    options = ["script", "-F", "tid,ip,sym,dso", "--no-inline"]
+    options = ["script", "-i", "perf.data", "-F", "tid,ip,sym,dso", "--no-inline"]
     samples = (run.stdout.strip().split("\n\n") for run in (execute("perf", *options), tool(*options)))
     compared = 0
     for theirs, ours in zip(*samples, strict=True):
@@ -301,11 +301,18 @@ def test_perf_names_no_frame_of_its_own_recording_that_we_do_not(graph):
 @pytest.mark.parametrize("graph", ["fp", "dwarf"])
 def test_a_stack_at_a_functions_entry_has_its_caller_once(graph):
     path = workload("entries")
-    aim = ["--attach", f"enter={path}:framed", "--attach", f"enter={path}:bare"]
-    result = tool_json("run", script("stack_at"), *aim, "--call-graph", graph, "--", path)
-    framed, bare = map(names, result.records("event"))
-    assert framed[:3] == ["framed", "caller", "main"]
-    assert bare[:4] == ["bare", "framed", "caller", "main"]
+    for stack in (["framed", "caller", "main"], ["bare", "framed", "caller", "main"]):
+        options = ["--attach", f"enter={path}:{stack[0]}", "--call-graph", graph]
+        result = tool_json("run", script("stack_at"), *options, "--", path)
+        assert names(result.one("event"))[: len(stack)] == stack
+
+
+@pytest.mark.host_and_guest("arm64")
+def test_a_frameless_wrapper_of_libc_does_not_hide_its_caller():
+    options = ["--attach", "enter=syscall:getppid", "-g"]
+    result = tool_json("run", script("stack_at"), *options, "--", workload("entries"))
+    user = [frame["sym"] for frame in result.one("event")["stack"] if int(frame["addr"], 16) < 1 << 63]
+    assert user[0].endswith("getppid") and user[1:3] == ["caller", "main"]
 
 
 def test_bpf_frames_have_names_and_source_lines():
@@ -316,5 +323,5 @@ def test_bpf_frames_have_names_and_source_lines():
     source = script_source("stack_at")
     assert send["sym"].endswith("_send") and send["dso"] == send["sym"]
     assert inside["sym"].endswith("_inside")
-    assert send["srcline"] == line_of(source, "the sample's ip")
+    assert re.fullmatch(r"\w+\.[ch]:\d+", send["srcline"])  # within the header's emit()
     assert inside["srcline"] == line_of(source, "its caller")

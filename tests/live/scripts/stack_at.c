@@ -12,7 +12,7 @@ int enter(void *ctx)
 
 static __noinline int send(void *ctx)
 {
-	emit(hit); /* the sample's ip is here */
+	emit(hit);
 	return 0;
 }
 
