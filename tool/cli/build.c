@@ -126,7 +126,7 @@ static int write_object(const char *path, const struct out *image)
 
 static int build_object(const struct build_options *build, struct error *err)
 {
-	AUTO(out_free) struct out image = {};
+	AUTO(scripts_close) script_list scripts = {};
 	AUTO_FREE char *output = NULL;
 
 	if (!build->source.path)
@@ -138,9 +138,9 @@ static int build_object(const struct build_options *build, struct error *err)
 	/* Opening it finds now what `run` would refuse later, such as a printf that does not fit.
 	 */
 	if (check_output(build->source.path, output, err) ||
-	    compile_script(build->source.path, &build->script.compile, &image, err))
+	    scripts_open(&scripts, &build->source, 1, &build->script, err))
 		return -1;
-	if (write_object(output, &image))
+	if (write_object(output, &scripts.items[0]->image))
 		return fail_errno(err, "cannot write %s", output);
 	return 0;
 }

@@ -65,7 +65,7 @@ static int try_types(struct out *found, struct error *err)
 
 static int try_clang(struct out *found, struct error *err)
 {
-	static const char source[] = "#include <bpf/bpf_endian.h>\nint one = bpf_htons(1);\n";
+	static const char source[] = "#include <bpf/bpf_endian.h>\nint one = 1;\n";
 	const struct compile_options options = {};
 	AUTO_FREE char *clang = clang_find(err);
 	AUTO_CLOSE int fd = memfd_create("trial", MFD_CLOEXEC);

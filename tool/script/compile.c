@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/guard.h"
+#include "base/text.h"
 #include "script/cache.h"
 #include "script/clang.h"
 #include "script/diagnostics.h"
@@ -63,7 +64,7 @@ static const char *const fixed_arguments[] = {
 	"-Werror=implicit-function-declaration",
 	"-fno-color-diagnostics",
 	"-fno-crash-diagnostics",
-	"-fmacro-backtrace-limit=0",
+	"-ferror-limit=100",
 	"-I" HEADER_ROOT "shims",
 	"-I" HEADER_ROOT,
 	"-isystem" HEADER_ROOT "system",
@@ -172,7 +173,8 @@ static int run_stage(struct compile *compile, const char *stage, struct out *out
 	if (!compile->options->verbose &&
 	    dialect_refuse(source->name, out_text(&source->text), err))
 		return -1;
-	return diagnostics_fail(source->name, out_text(messages), compile->options->verbose, err);
+	return diagnostics_fail(source->name, out_text(&source->text), out_text(messages),
+				compile->options->verbose, err);
 }
 
 static int translate(struct compile *compile, struct error *err)
@@ -245,7 +247,7 @@ static void list_inputs(const struct compile *compile, struct intern *inputs)
 	vec_for_each(file, &compile->mentions.files.entries) {
 		const char *path = (*file)->bytes;
 
-		if (strncmp(path, HEADER_ROOT, strlen(HEADER_ROOT)) != 0)
+		if (!starts_with(path, HEADER_ROOT))
 			intern_string(inputs, path);
 		watch_rivals(inputs, compile->source.folder, path);
 		vec_for_each(folder, &compile->options->include_dirs)

@@ -4,8 +4,10 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text.h"
 #include "base/intern.h"
 #include "base/out.h"
+#include "script/cures.h"
 #include "script/headers.h"
 
 #define MAX_SHOWN 3
@@ -24,36 +26,9 @@ struct diagnostic {
 	const char *start, *text, *quote, *end;
 };
 
-static const struct cure {
-	const char *symptom, *hint;
-} cures[] = {
-	{ "stack limit",
-	  "a BPF program has 512 bytes of stack: keep large values in a per-CPU array "
-	  "map, or in an EVENT" },
-	{ "signed division", "BPF divides unsigned numbers only: cast both sides to u64" },
-	{ "call to built-in function", "BPF has no C library and no floating point; memcpy and "
-				       "memset need a small, constant size" },
-	{ "too many arg",
-	  "a BPF function takes at most 5 arguments, unless it is __always_inline" },
-	{ "no member named",
-	  "kernel structs have the fields of the kernel compiled against: "
-	  "`bpftool btf dump file /sys/kernel/btf/vmlinux format c` shows them" },
-	{ "'linux/", "kernel headers are not needed: <bpftrace-lite.h> or <vmlinux.h> has the "
-		     "kernel's types; UAPI headers come with linux-libc-dev" },
-	{ "file not found", "add the header's folder with -I DIR" },
-	{ "unknown type name 'u", "start the script with #include <bpftrace-lite.h>" },
-	{ "unknown type name '__u", "start the script with #include <bpftrace-lite.h>" },
-	{ "No available targets", "this clang has no BPF back end: set CLANG to one that has" },
-};
-
 static const char *find_in(const char *start, const char *end, const char *text)
 {
 	return memmem(start, end - start, text, strlen(text));
-}
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
 }
 
 static const char *next_line(const char *line)
@@ -96,11 +71,18 @@ static bool is_caret_line(const char *line)
 	return *caret == '^' && strchr("\n", caret[1 + strspn(caret + 1, " ~")]);
 }
 
+static bool is_chatter(const char *text)
+{
+	return starts_with(text, "too many errors emitted") ||
+	       starts_with(text, "clang frontend command failed") ||
+	       starts_with(text, "forward declaration of 'struct btl_");
+}
+
 static bool next_diagnostic(const char **at, struct diagnostic *found)
 {
 	for (; **at; *at = next_line(*at)) {
 		found->severity = severity_of(*at, &found->text);
-		if (!found->severity)
+		if (!found->severity || is_chatter(found->text))
 			continue;
 		found->start = *at;
 		found->quote = next_line(*at);
@@ -120,20 +102,11 @@ static bool is_in_tool(const struct diagnostic *diagnostic)
 	       starts_with(diagnostic->start, "<built-in>");
 }
 
-/* A failed assertion of the header says what is wrong; its condition is only noise. */
 static void add_text(const struct diagnostic *diagnostic, struct out *out)
 {
-	const char *text = diagnostic->text, *end = strchrnul(text, '\n');
+	AUTO_FREE char *text = xstrndup(diagnostic->text, strcspn(diagnostic->text, "\n"));
 
-	if (starts_with(text, "static_assert failed") && end[-1] == '"') {
-		const char *reason = find_in(text, end, "' \"") ?: find_in(text, end, "d \"");
-
-		text = reason ? reason + 3 : text;
-		end -= reason != NULL;
-	} else if (starts_with(text, "static assertion failed") && find_in(text, end, "': ")) {
-		text = find_in(text, end, "': ") + 3;
-	}
-	out_bytes(out, text, end - text);
+	cure_reword(text, out);
 }
 
 static void add_diagnostic(const struct diagnostic *diagnostic, struct out *out)
@@ -191,24 +164,22 @@ static void summarize(const char *messages, enum severity wanted, struct out *ou
 }
 
 /* Only the first error's cure: the later ones may follow from it. */
-static int add_cure(const char *messages, struct error *err)
+static int add_cure(const char *messages, const char *source, struct error *err)
 {
+	AUTO(out_free) struct out text = {};
 	struct diagnostic first;
 
 	do {
 		if (!next_diagnostic(&messages, &first))
 			return -1;
 	} while (first.severity != SEVERITY_ERROR);
-	if (find_in(first.text, first.quote, "did you mean") ||
-	    find_in(first.text, first.quote, "too many arguments to"))
-		return -1;
-	for (size_t i = 0; i < ARRAY_SIZE(cures); i++)
-		if (find_in(first.text, first.quote, cures[i].symptom))
-			return error_hint(err, "%s", cures[i].hint);
+	add_text(&first, &text);
+	cure_hint(out_text(&text), source, err);
 	return -1;
 }
 
-int diagnostics_fail(const char *script, const char *messages, bool verbose, struct error *err)
+int diagnostics_fail(const char *script, const char *source, const char *messages, bool verbose,
+		     struct error *err)
 {
 	AUTO(out_free) struct out brief = {};
 
@@ -219,7 +190,7 @@ int diagnostics_fail(const char *script, const char *messages, bool verbose, str
 	     brief.size ? out_text(&brief) :
 	     *messages	? messages :
 			  "clang failed without a word");
-	return add_cure(messages, err);
+	return add_cure(messages, source, err);
 }
 
 void diagnostics_warn(const char *messages, bool verbose)

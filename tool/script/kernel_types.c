@@ -64,6 +64,12 @@ static bool has_tag(const struct btf_type *type)
 	return btf_is_composite(type) || btf_is_any_enum(type);
 }
 
+static u32 *enumerator_name(const struct btf_type *type, u32 index)
+{
+	return btf_is_enum(type) ? &btf_enum(type)[index].name_off :
+				   &btf_enum64(type)[index].name_off;
+}
+
 static bool is_named_by_script(const struct selection *selection, const struct btf_type *type)
 {
 	if (btf_is_typedef(type))
@@ -73,13 +79,9 @@ static bool is_named_by_script(const struct selection *selection, const struct b
 	if ((mentions_at(selection, type->name_off) & (MENTION_TAG | MENTION_DEFINITION)) ==
 	    MENTION_TAG)
 		return true;
-	for (u32 i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++) {
-		const u32 name = btf_is_enum(type) ? btf_enum(type)[i].name_off :
-						     btf_enum64(type)[i].name_off;
-
-		if (mentions_at(selection, name) & MENTION_NAME)
+	for (u32 i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
+		if (mentions_at(selection, *enumerator_name(type, i)) & MENTION_NAME)
 			return true;
-	}
 	return false;
 }
 
@@ -124,22 +126,45 @@ static void select_types(struct selection *selection)
 		reach_parts(selection, selection->pending.items[--selection->pending.count]);
 }
 
-/* A script's own `struct event` wins over the kernel's. CO-RE ignores what follows "___". */
+/* Name 0 is the type's own, and those of its enumerators follow. */
+static u32 *name_in(struct btf *btf, u32 id, u32 index)
+{
+	struct btf_type *type = (struct btf_type *)btf__type_by_id(btf, id);
+
+	return index ? enumerator_name(type, index - 1) : &type->name_off;
+}
+
+/* The offset of a name that clashes with none. CO-RE ignores what follows "___". */
+static u32 other_name(struct btf *btf, u32 name_offset, u32 id)
+{
+	AUTO_FREE char *name =
+		xasprintf("%s___kernel%u", btf__name_by_offset(btf, name_offset), id);
+	const int offset = btf__add_str(btf, name);
+
+	return offset > 0 ? (u32)offset : name_offset;
+}
+
+/* What the script defines wins over the kernel's `struct event` or `READ`, say. */
 static void rename_clashes(const struct selection *selection)
 {
-	for (u32 id = 1; id < btf__type_cnt(selection->btf); id++) {
-		const struct btf_type *type = btf__type_by_id(selection->btf, id);
-		AUTO_FREE char *name = NULL;
-		int offset;
+	struct btf *btf = selection->btf;
 
-		if (!selection->reach[id] || !has_tag(type) ||
-		    !(mentions_at(selection, type->name_off) & MENTION_DEFINITION))
+	for (u32 id = 1; id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		u32 count;
+
+		if (!selection->reach[id] || !has_tag(type))
 			continue;
-		name = xasprintf("%s___kernel%u",
-				 btf__name_by_offset(selection->btf, type->name_off), id);
-		offset = btf__add_str(selection->btf, name);
-		if (offset > 0)
-			((struct btf_type *)btf__type_by_id(selection->btf, id))->name_off = offset;
+		count = btf_is_any_enum(type) ? btf_vlen(type) : 0;
+		for (u32 i = 0; i <= count; i++) {
+			const u32 clash = i ? MENTION_ENUMERATOR : MENTION_DEFINITION;
+			u32 name = *name_in(btf, id, i);
+
+			if (!(mentions_at(selection, name) & clash))
+				continue;
+			name = other_name(btf, name, id); /* which may move the types */
+			*name_in(btf, id, i) = name;
+		}
 	}
 }
 

@@ -5,6 +5,18 @@
 #include "base/guard.h"
 #include "base/out.h"
 
+/* As much of C's grammar as it takes to tell how a name appears. */
+struct context {
+	enum mention next;
+	int depth; /* of braces and parentheses */
+	/* What the outermost braces enclose, and what they would if they opened now. */
+	enum block {
+		BLOCK_OTHER,
+		BLOCK_ENUM,
+		BLOCK_FUNCTION
+	} block, coming;
+};
+
 static bool is_word(char c)
 {
 	return isalnum((u8)c) || c == '_' || c == '$' || (u8)c >= 0x80;
@@ -64,44 +76,58 @@ static const char *skip_parentheses(const char *at)
 	return at;
 }
 
-/* Notes the word at `at`. *role tells how it appears, and then how the next one does. */
-static const char *read_word(struct mentions *mentions, const char *at, enum mention *role)
+static const char *read_word(struct mentions *mentions, const char *at, struct context *context)
 {
+	const enum mention role = context->next;
 	const char *end = at;
 	struct interned *word;
 
 	while (is_word(*end))
 		end++;
 	word = intern_bytes(&mentions->names, at, end - at);
-	if (*role == MENTION_TAG && !strcmp(word->bytes, "__attribute__"))
+	if (role == MENTION_TAG && !strcmp(word->bytes, "__attribute__"))
 		return skip_parentheses(end);
-	word->value |= *role;
-	if (*role == MENTION_TAG && end[strspn(end, " \t\n")] == '{')
+	word->value |= role;
+	if (role == MENTION_TAG && end[strspn(end, " \t\n")] == '{' &&
+	    !(context->depth && context->block == BLOCK_FUNCTION))
 		word->value |= MENTION_DEFINITION;
-	*role = opens_tag(word) ? MENTION_TAG : MENTION_NAME;
+	if (role != MENTION_TAG)
+		context->coming = strcmp(word->bytes, "enum") ? BLOCK_OTHER : BLOCK_ENUM;
+	context->next = opens_tag(word) ? MENTION_TAG : MENTION_NAME;
 	return end;
+}
+
+static const char *read_punctuation(const char *at, struct context *context)
+{
+	const bool is_arrow = at[0] == '-' && at[1] == '>';
+
+	context->depth += (*at == '{' || *at == '(') - (*at == '}' || *at == ')');
+	if (context->depth == 1 && (*at == '{' || *at == '('))
+		context->block = *at == '{' ? context->coming : BLOCK_OTHER;
+	context->coming = *at == ')' ? BLOCK_FUNCTION : BLOCK_OTHER;
+	if (context->block == BLOCK_ENUM && context->depth == 1 && (*at == '{' || *at == ','))
+		context->next = MENTION_ENUMERATOR;
+	else
+		context->next = is_arrow || *at == '.' ? MENTION_MEMBER : MENTION_NAME;
+	return at + 1 + is_arrow;
 }
 
 void mentions_scan(struct mentions *mentions, const char *text)
 {
 	AUTO(out_free) struct out scratch = {};
-	enum mention role = MENTION_NAME;
+	struct context context = { .next = MENTION_NAME };
 
 	for (const char *at = text; *at;) {
-		if (isspace((u8)*at)) {
+		if (isspace((u8)*at))
 			at++;
-		} else if (is_word(*at)) {
-			at = read_word(mentions, at, &role);
-		} else if (*at == '#') {
+		else if (is_word(*at))
+			at = read_word(mentions, at, &context);
+		else if (*at == '#')
 			at = read_directive(mentions, at, &scratch);
-		} else if (*at == '"' || *at == '\'') {
+		else if (*at == '"' || *at == '\'')
 			at = read_literal(at, &scratch);
-		} else {
-			const bool arrow = at[0] == '-' && at[1] == '>';
-
-			role = arrow || *at == '.' ? MENTION_MEMBER : MENTION_NAME;
-			at += 1 + arrow;
-		}
+		else
+			at = read_punctuation(at, &context);
 	}
 }
 

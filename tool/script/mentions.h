@@ -5,10 +5,11 @@
 
 /* How a name appears. A name may have several of these. */
 enum mention {
-	MENTION_NAME = 1,	/* on its own: a typedef or an enumerator, perhaps */
-	MENTION_MEMBER = 2,	/* after . or -> */
-	MENTION_TAG = 4,	/* after struct, union or enum */
-	MENTION_DEFINITION = 8, /* as the tag of a type that the script defines */
+	MENTION_NAME = 1,	 /* on its own: a typedef or an enumerator, perhaps */
+	MENTION_MEMBER = 2,	 /* after . or -> */
+	MENTION_TAG = 4,	 /* after struct, union or enum */
+	MENTION_DEFINITION = 8,	 /* as the tag of a type that the script defines */
+	MENTION_ENUMERATOR = 16, /* as a constant of an enum that the script defines */
 };
 
 struct mentions {

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text.h"
 #include "base/suggest.h"
 #include "base/vec.h"
 #include "script/kernel_types.h"
@@ -19,6 +20,7 @@
 #define TAIL_BYTES (256 << 10)
 #define MAX_MESSAGE_LINES 3
 #define MAX_LINE 200
+#define MAX_USE_DISTANCE 1000
 
 /* The end of the verifier's log. It lists the path that led to the refusal, then the reason. */
 struct verifier_log {
@@ -27,10 +29,9 @@ struct verifier_log {
 	size_t reason; /* the first line after the last instruction */
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
+struct missing_field {
+	char type[128], name[128];
+};
 
 /* "12: (85) call ..." */
 static bool is_instruction(const char *line)
@@ -145,26 +146,45 @@ static bool find_culprit(const struct verifier_log *log, struct line_table *tabl
 }
 
 /* From "... struct task_struct___old.state (0:0 @ offset 0)". */
-static void suggest_field(const char *reason, struct error *err)
+static bool read_missing_field(const char *reason, struct missing_field *missing)
 {
 	const char *subject = strstr(reason, "] struct ");
-	char type_name[128], field[128];
-	struct suggestions near = { .typed = field };
-	const struct btf_type *type;
-	const struct btf *btf;
-	struct error ignored;
-	int id;
 
-	if (!subject || sscanf(subject, "] struct %127[^. ].%127[^.[ ]", type_name, field) != 2)
-		return;
-	*(strstr(type_name, "___") ?: strchr(type_name, '\0')) = '\0';
-	btf = kernel_btf(&ignored);
-	id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
-	if (id < 0)
-		return;
-	type = btf__type_by_id(btf, id);
-	for (u32 i = 0; i < btf_vlen(type); i++)
-		suggest_offer(&near, btf__name_by_offset(btf, btf_members(type)[i].name_off));
+	if (!subject ||
+	    sscanf(subject, "] struct %127[^. ].%127[^.[ ]", missing->type, missing->name) != 2)
+		return false;
+	*(strstr(missing->type, "___") ?: strchr(missing->type, '\0')) = '\0';
+	return true;
+}
+
+/* Clang loads a field's offset ahead of its use, in an instruction that has no line of its own. */
+static void find_use(const struct verifier_log *log, struct line_table *table, const char *field,
+		     struct source_line *line)
+{
+	u32 instruction = log->reason ? strtoul(log->lines.items[log->reason - 1], NULL, 10) : 0;
+	struct source_line later;
+
+	for (u32 end = instruction + MAX_USE_DISTANCE;
+	     instruction < end && line_table_at(table, log->program, instruction, &later);
+	     instruction++) {
+		if (strstr(later.text, field)) {
+			*line = later;
+			return;
+		}
+	}
+}
+
+static void suggest_field(const struct missing_field *missing, struct error *err)
+{
+	struct suggestions near = { .typed = missing->name };
+	struct error ignored;
+	const struct btf *btf = kernel_btf(&ignored);
+	const int id = btf ? btf__find_by_name_kind(btf, missing->type, BTF_KIND_STRUCT) : -1;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	for (u32 i = 0; type && i < btf_vlen(type); i++)
+		if (suggest_match(&near, btf__name_by_offset(btf, btf_members(type)[i].name_off)))
+			return; /* what is missing lies deeper */
 	suggest_hint(&near, err);
 }
 
@@ -174,13 +194,18 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 	AUTO(out_free) struct out reason = {}, text = {};
 	const char *lockdown = lockdown_mode();
 	const struct verdict *verdict;
+	struct missing_field missing;
 	struct source_line line;
+	bool lacks_field;
 
 	add_reason(log, &reason);
+	lacks_field = read_missing_field(out_text(&reason), &missing);
 	verdict = verdict_for(out_text(&reason));
 	out_printf(&text, "the kernel refuses the program %s of %s:\n", log->program, name);
 	if (!table || !find_culprit(log, table, &line))
 		line = (struct source_line){ .text = "" };
+	else if (lacks_field)
+		find_use(log, table, missing.name, &line);
 	if (line.number)
 		out_printf(&text, "%s:%u: ", line.file, line.number);
 	out_string(&text, verdict ? verdict->meaning : out_text(&reason));
@@ -195,7 +220,8 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 		explain_denial(err);
 	else if (verdict)
 		error_hint(err, "%s", verdict->cure);
-	suggest_field(out_text(&reason), err);
+	if (lacks_field)
+		suggest_field(&missing, err);
 	if (verdict)
 		error_hint(err, "the verifier says: %s", out_text(&reason));
 	return error_hint(err, "-v shows the verifier's whole log");

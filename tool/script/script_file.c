@@ -12,7 +12,7 @@
 
 #define MAX_SCRIPT_MIB 64
 
-static bool starts_with(const struct out *text, const char *bytes)
+static bool has_magic(const struct out *text, const char *bytes)
 {
 	return text->size >= strlen(bytes) && !memcmp(text->data, bytes, strlen(bytes));
 }
@@ -34,13 +34,13 @@ static int check_text(const struct script_file *source, struct error *err)
 
 	if (!text->size)
 		return fail(err, "%s is empty", source->name);
-	if (starts_with(text, "\xff\xfe") || starts_with(text, "\xfe\xff") ||
+	if (has_magic(text, "\xff\xfe") || has_magic(text, "\xfe\xff") ||
 	    (text->size > 4 && !text->data[1] && !text->data[3] && text->data[0] &&
 	     text->data[2])) {
 		fail(err, "%s is saved as UTF-16, which clang cannot read", source->name);
 		return error_hint(err, "save it as UTF-8, or convert it: iconv -f UTF-16 -t UTF-8");
 	}
-	if (starts_with(text, "PERFILE2")) {
+	if (has_magic(text, "PERFILE2")) {
 		fail(err, "%s is a recording, not a script", source->name);
 		return error_hint(err, "print it with `bpftrace-lite script -i FILE`");
 	}
@@ -88,7 +88,7 @@ int script_file_read(struct script_file *source, const char *path, struct error 
 		locate(source, path);
 	else
 		source->folder = xstrdup(".");
-	source->is_object = starts_with(&source->text, ELFMAG);
+	source->is_object = has_magic(&source->text, ELFMAG);
 	return source->is_object ? check_object(source, err) : check_text(source, err);
 }
 

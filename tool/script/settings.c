@@ -97,8 +97,6 @@ void settings_in_force(const struct script *script, struct out *out)
 	const size_t start = out->size;
 	global_list globals = {};
 
-	if (script->uses_header)
-		return;
 	globals_list(script->object, &globals);
 	vec_for_each(global, &globals) {
 		if (!global->is_option)

@@ -9,5 +9,5 @@ int settings_apply(const script_list *scripts, const string_list *settings, stru
 /* For --help: a line for each option, with its type and its value. Nothing if there are none. */
 void settings_describe(const struct script *script, struct out *out);
 
-/* "a=1 b=false", on one line. Nothing for a script of the header, whose defaults are its own. */
+/* "a=1 b=false", on one line. */
 void settings_in_force(const struct script *script, struct out *out);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text.h"
 #include "base/tracefs.h"
 #include "script/kernel_names.h"
 #include "script/kernel_types.h"
@@ -64,11 +65,6 @@ static int format_read(const char *tracepoint, struct format *format, struct err
 		return fail(err, "cannot parse the format of %s", tracepoint);
 	format->fields = event->format.fields;
 	return 0;
-}
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
 }
 
 static const char *unqualified(const char *type)

@@ -1,0 +1,190 @@
+"""From a file as people save it to an object, or to a message that helps."""
+
+import os
+import pathlib
+import shutil
+
+import pytest
+from support import TOOL, Process, script, tool, tool_json, write_script
+
+GREETING = '#include <bpftrace-lite.h>\n\nBEGIN(greet)\n{\n\tprintf("héllo %d\\n", \\\n1);\n}\n'
+HEADER = "#include <bpftrace-lite.h>\n"
+PLAIN = "#include <vmlinux.h>\n#include <bpf/bpf_helpers.h>\n"
+
+
+def write(name, contents):
+    path = pathlib.Path(name)
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    return name
+
+
+def prints(*arguments, **keywords):
+    result = tool_json("run", *arguments, "--", "true", **keywords)
+    assert "warning" not in result.stderr
+    return [text.strip() for text in result.prints]
+
+
+def refusal(name, contents):
+    message = tool("build", write(name, contents), "-o", "out.o", status=1).stderr
+    assert not pathlib.Path("out.o").exists()
+    assert "/bpftrace-lite/" not in message and "/proc/" not in message
+    return message
+
+
+def test_a_file_from_windows_in_an_awkward_place():
+    saved = b"\xef\xbb\xbf" + GREETING.replace("\n", "\r\n").encode()
+    assert prints(write("my déjà \"vu\"/it's $a\\b #1.c", saved)) == ["héllo 1"]
+
+
+@pytest.mark.parametrize("name", ["-o.c", "@list.c"])
+def test_a_name_that_looks_like_an_option(name):
+    tool("build", "-o", "out.o", "--", write(name, GREETING))
+    assert prints("out.o") == ["héllo 1"]
+
+
+def test_standard_input():
+    process = Process(TOOL, "run", "--format", "json", "-", "--", "true")
+    process.send(GREETING)
+    assert [text.strip() for text in process.wait().prints] == ["héllo 1"]
+
+
+@pytest.mark.host_and_guest("6.12")
+def test_kernel_types_are_reached_through_pointers():
+    source = write_script(
+        """
+#define TYPE(name) struct name##_struct
+struct file { int mine; };
+enum { PIDTYPE_SID = 77 };
+BEGIN(look)
+{
+	TYPE(task) *task = (void *)bpf_get_current_task();
+
+	printf("%d %d %d\\n", BPF_CORE_READ(task, mm, exe_file) != NULL, PIDTYPE_SID,
+	       BPF_CORE_READ(task, signal, pids[PIDTYPE_TGID], numbers[0].nr) == BPF_CORE_READ(task, tgid));
+}
+"""
+    )
+    assert prints(source) == ["1 77 1"]
+
+
+def test_a_script_brings_its_own_vmlinux_h():
+    write("theirs/vmlinux.h", "typedef int only_theirs;\n")
+    source = "#include <vmlinux.h>\nonly_theirs number;\n"
+    tool("build", write("theirs/beside.c", source))
+    tool("build", write("apart.c", source), "-I", "theirs")
+    os.chown("theirs/vmlinux.h", 65534, 65534)
+    assert "only_theirs" in tool("build", "theirs/beside.c", status=1).stderr
+
+
+def test_uapi_headers_and_newer_libbpf_macros():
+    source = """
+#include <errno.h>
+#include <stdint.h>
+#include <linux/bpf.h>
+#include <linux/ptrace.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+_Static_assert(sizeof(uintptr_t) == 8 && LIMIT == 4, "");
+long sum;
+SEC("uprobe") int BPF_UPROBE(enter, long a, long b, long c, long d, long e, long f)
+{
+	int i;
+
+	bpf_for(i, 0, LIMIT)
+		sum += f;
+	return EPERM;
+}
+"""
+    assert tool("build", write("uapi.c", source), "-DLIMIT=4").stderr == ""
+    assert pathlib.Path("uapi.o").read_bytes().startswith(b"\x7fELF")
+
+
+def test_a_mistake_in_a_macro_points_at_the_script():
+    body = "EVENT(seen, { int count; });\nBEGIN(go)\n{\n\temit(seen, .cuont = 1);\n}\n"
+    message = refusal("a.c", HEADER + body)
+    assert "a.c:5:" in message and "emit(seen, .cuont = 1);" in message
+    assert "did you mean count" in message
+    assert len(message.splitlines()) <= 10
+
+
+def test_many_errors_are_cut_short():
+    source = "".join(f"int a{n} = absent{n};\n" for n in range(8))
+    message = refusal("a.c", source)
+    assert "absent2" in message and "absent3" not in message and "5 more" in message
+    assert "absent7" in tool("build", "a.c", "-v", status=1).stderr
+
+
+LARGE_STACK = """SEC("raw_tp/task_rename") int large(void *ctx)
+{
+	char text[600];
+
+	return bpf_get_current_comm(text, sizeof(text));
+}
+"""
+OLD_MAP = """struct bpf_map_def SEC("maps") counts = {
+	.type = BPF_MAP_TYPE_HASH,
+	.key_size = sizeof(int),
+	.max_entries = 64
+};
+"""
+OLD_MAP_WORDS = ["__uint(key_size, sizeof(int));", "__uint(max_entries, 64);", '} counts SEC(".maps");']
+BCC = """#include <uapi/linux/ptrace.h>
+BPF_HASH(start, u32);
+int kprobe__vfs_read(struct pt_regs *ctx) { start.update(&pid, &now); return 0; }
+"""
+REFUSED = {
+    "empty": ("", ["is empty"]),
+    "utf16": (GREETING.encode("utf-16"), ["UTF-16", "iconv"]),
+    "binary": (b"\x89PNG\r\n\0\0\0", ["neither C source nor a BPF object"]),
+    "program": (pathlib.Path("/bin/true").read_bytes(), ["not a BPF object", "after `--`"]),
+    "kernel_header": ("#include <linux/blkdev.h>\n", ["a.c:1:", "<vmlinux.h>"]),
+    "own_header": ('#include "absent.h"\n', ["absent.h", "-I DIR"]),
+    "large_stack": (PLAIN + LARGE_STACK, ["a.c:", "512 bytes", "per-CPU"]),
+    "undeclared": (HEADER + "HIST(sizes);\nBEGIN(go) { hist(sizse, 1); }\n", ["a.c:3:", "mean sizes"]),
+    "bpftrace": ("kprobe:vfs_read { @ = count(); }\n", ["bpftrace's", 'SEC("kprobe/vfs_read")']),
+    "bcc": (BCC, ["bcc", "__type(key, u32)", '} start SEC(".maps")', "bpf_map_update_elem(&start"]),
+    "old_map": (PLAIN + OLD_MAP, OLD_MAP_WORDS),
+    "old_map_and_headers": ('#include "bpf_legacy.h"\n' + OLD_MAP, OLD_MAP_WORDS),
+}
+
+
+@pytest.mark.parametrize("kind", REFUSED)
+def test_what_cannot_compile_is_explained(kind):
+    contents, expected = REFUSED[kind]
+    message = refusal("a.c", contents)
+    for words in expected:
+        assert words in message
+    assert len(message.splitlines()) <= 10
+
+
+def test_what_is_no_file_or_is_cut_short():
+    assert "No such file" in tool("build", "absent.c", status=1).stderr
+    assert "is a folder" in tool("build", ".", "-o", "out.o", status=1).stderr
+    write("cut.o", pathlib.Path(script("settings")).read_bytes()[:2000])
+    assert "cannot open cut.o" in tool("run", "cut.o", "--", "true", status=1).stderr
+
+
+def test_clang_is_found_by_any_of_its_names():
+    write("a.c", "int number;\n")
+    env = {"PATH": pathlib.Path.cwd(), "CLANG": ""}
+    assert "install clang" in tool("build", "a.c", env=env, status=1).stderr
+    assert "CLANG is set" in tool("build", "a.c", env={"CLANG": "absent"}, status=1).stderr
+    os.symlink(shutil.which(os.environ.get("CLANG") or "clang"), "clang-17")
+    tool("build", "a.c", env=env)
+
+
+def test_build_loses_nothing():
+    write("a.c", "int number;\n")
+    assert "overwrite" in tool("build", "a.c", "-o", "./a.c", status=2).stderr
+    write("a.o", "the last good one")
+    tool("build", write("a.c", "int number = ;\n"), status=1)
+    assert pathlib.Path("a.o").read_text() == "the last good one"
+
+
+def test_building_for_another_machine():
+    other = "x86" if os.uname().machine == "aarch64" else "arm64"
+    write("a.c", f"#include <vmlinux.h>\n#ifndef __TARGET_ARCH_{other}\n#error\n#endif\nu8 byte;\n")
+    assert "--btf" in tool("build", "a.c", "--arch", other, status=2).stderr
+    assert "no BTF" in tool("build", "a.c", "--arch", other, "--btf", "a.c", status=1).stderr
+    tool("build", "a.c", "--arch", other, "--btf", "/sys/kernel/btf/vmlinux")
