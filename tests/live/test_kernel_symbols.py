@@ -8,7 +8,9 @@ from support import execute, script, tool, tool_json, workload
 KERNEL_DSO = "[kernel.kallsyms]"
 
 
-def kernel_frames(event):
+def kernel_frames(result):
+    """Of the one event within getppid(); exec and exit may hit the same probe."""
+    (event,) = (e for e in result.records("event") if any("getppid" in (f["sym"] or "") for f in e["stack"]))
     return [frame for frame in event["stack"] if int(frame["addr"], 16) >> 63]
 
 
@@ -19,9 +21,9 @@ def at_getppid(command, *options):
 
 @pytest.mark.guest("6.1", "6.12", "arm64")
 def test_a_kprobes_stack_has_its_caller_once_live_and_in_a_replay():
-    live = kernel_frames(at_getppid("run", "--format", "json").records("event")[-1])
+    live = kernel_frames(at_getppid("run", "--format", "json"))
     at_getppid("record")
-    assert kernel_frames(tool_json("script").records("event")[-1]) == live
+    assert kernel_frames(tool_json("script")) == live
     names = [frame["sym"] for frame in live]
     assert names[0] == "__task_pid_nr_ns" and names[1].endswith("sys_getppid")
     assert None not in names and len(set(names)) == len(names)
@@ -51,4 +53,4 @@ def test_hidden_addresses_get_one_notice():
     finally:
         setting.write_text(before)
     assert result.stderr.count("kptr_restrict") == 1
-    assert {frame["sym"] for frame in kernel_frames(result.records("event")[-1])} == {None}
+    assert {frame["sym"] for frame in kernel_frames(result)} == {None}

@@ -1,7 +1,6 @@
 """Names for user code: file layouts, debug files, namespaces, JIT code and unwinding."""
 
 import collections
-import itertools
 import lzma
 import os
 import pathlib
@@ -284,6 +283,12 @@ def test_dwarf_unwinds_through_libc_and_a_signal():
     assert stack[-1] == "_start"
 
 
+def named_frames(text):
+    """Without the PLT, which older perfs misname."""
+    frames = re.findall(r"^\t *\w+ (.*)", text, re.M)
+    return collections.Counter(f for f in frames if not re.search(r"^\[unknown|plt |^_init ", f))
+
+
 @pytest.mark.parametrize("graph", ["fp", "dwarf"])
 def test_the_frames_that_perf_names_have_the_same_names(graph):
     command = f"{workload('frameless')}; {workload('chain')} 30; ls -lR /usr/include >/dev/null"
@@ -291,13 +296,14 @@ def test_the_frames_that_perf_names_have_the_same_names(graph):
     execute("perf", *capture, "--", "sh", "-c", command)
     options = ["script", "-i", "perf.data", "-F", "tid,ip,sym,dso", "--no-inline"]
     samples = (run.stdout.strip().split("\n\n") for run in (execute("perf", *options), tool(*options)))
-    pairs = []
+    named, missed = collections.Counter(), collections.Counter()
     for texts in zip(*samples, strict=True):
-        pairs += itertools.zip_longest(*(re.findall(r"^\t *\w+ (.*)", text, re.M) for text in texts))
-    named = [pair for pair in pairs if pair[0] and not re.search(r"^\[unknown|plt |^_init ", pair[0])]
+        theirs, ours = (named_frames(text) for text in texts)
+        named.update(perf=theirs.total(), ours=ours.total())
+        missed += theirs - ours
+    assert named["ours"] >= named["perf"] > 500
     # perf keeps mappings past an exec, and now and then names a stray address by them.
-    different = [pair for pair in named if pair[0] != pair[1]]
-    assert len(named) > 500 and len(different) <= len(named) // 200, different
+    assert missed.total() <= named["perf"] // 200, missed
 
 
 @pytest.mark.host_and_guest("6.1", "6.12", "arm64")

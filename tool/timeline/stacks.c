@@ -245,6 +245,11 @@ static void add_unwound(struct walk *walk)
 	while (has_room(walk)) {
 		const struct cfi_rule *rule = rule_of(frame);
 
+		/* A signal handler returns to code that never called it. */
+		if (rule && rule->is_signal && unwind.after_call) {
+			walk->depth--;
+			add_frame(walk, SIDE_USER, unwind.pc, false);
+		}
 		if (rule ? !unwind_by_rule(&unwind, rule) : !unwind_by_frame_pointer(&unwind))
 			return;
 		/* As in perf, the address is inside the call: the next may be another function's.
