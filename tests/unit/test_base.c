@@ -15,7 +15,7 @@ static void numbers_print_as_printf_does(void **state)
 	char expected[256];
 
 	(void)state;
-	for (u64 i = 0, power = 1; i < 100000; i++, power = power > UINT64_MAX / 10 ? 1 : power * 10) {
+	for (u64 i = 0, power = 1; i<100000; i++, power = power> UINT64_MAX / 10 ? 1 : power * 10) {
 		const u64 value = i < 200 ? power - i % 3 : random_next(&seed) >> i % 64;
 		const int width = (int)random_below(&seed, 40);
 
@@ -23,7 +23,8 @@ static void numbers_print_as_printf_does(void **state)
 		out_unsigned_in(&out, value, width, ' ');
 		out_hex_in(&out, value, width, '0');
 		out_signed(&out, (s64)value);
-		snprintf(expected, sizeof(expected), "%*llu%0*llx%lld", width, value, width, value, (s64)value);
+		snprintf(expected, sizeof(expected), "%*llu%0*llx%lld", width, value, width, value,
+			 (s64)value);
 		assert_string_equal(out_text(&out), expected);
 	}
 	out_free(&out);
@@ -43,7 +44,9 @@ static void a_table_agrees_with_an_array(void **state)
 		char *value = random_below(&seed, 2) ? &values[i % 2] : NULL;
 
 		assert_ptr_equal(table_get(&table, key << 40), model[key]);
-		assert_ptr_equal(value ? table_put(&table, key << 40, value) : table_remove(&table, key << 40), model[key]);
+		assert_ptr_equal(value ? table_put(&table, key << 40, value) :
+					 table_remove(&table, key << 40),
+				 model[key]);
 		count += !!value - !!model[key];
 		model[key] = value;
 		assert_int_equal(table.count, count);
@@ -79,7 +82,8 @@ static void hostile_text_stays_text(void **state)
 {
 	(void)state;
 	assert_escaped(escape_text, "a\n\033[2J;b é", "a\\n\\x1b[2J;b é");
-	assert_escaped(escape_text, "\xc2\x9b \xe2\x80\xae \xc3", "\\xc2\\x9b \\xe2\\x80\\xae \\xc3");
+	assert_escaped(escape_text, "\xc2\x9b \xe2\x80\xae \xc3",
+		       "\\xc2\\x9b \\xe2\\x80\\xae \\xc3");
 	assert_escaped(escape_text, "\xc0\x80\xed\xa0\x80", "\\xc0\\x80\\xed\\xa0\\x80");
 	assert_escaped(escape_lines, "a\n\tb\r", "a\n\tb\\r");
 	assert_escaped(escape_json, "\"\\\033\x7f é\xc3", "\\\"\\\\\\u001b\\u007f é\\ufffd");
@@ -88,7 +92,8 @@ static void hostile_text_stays_text(void **state)
 
 static void durations_and_sizes_parse(void **state)
 {
-	static const char *const bad[] = { "", "0", "-1s", "1 ", "1x", "s", "1e3", "99999999999h", "1,5s" };
+	static const char *const bad[] = { "",	"0",   "-1s",	       "1 ",  "1x",
+					   "s", "1e3", "99999999999h", "1,5s" };
 	struct error err;
 	u64 value;
 
@@ -109,7 +114,8 @@ static void durations_and_sizes_parse(void **state)
 
 static void durations_and_sizes_print_three_digits(void **state)
 {
-	static const u64 values[] = { 999, 1000, 9995, 99949, 99950, 999499, 999500, 1420000, UINT64_MAX };
+	static const u64 values[] = { 999,    1000,   9995,    99949,	  99950,
+				      999499, 999500, 1420000, UINT64_MAX };
 	struct out out = {};
 
 	(void)state;

@@ -62,7 +62,8 @@ static void records_leave_in_time_order_and_ties_keep_theirs(void **state)
 		const u64 spread = 1ULL << random_below(&seed, 45);
 
 		for (u64 left = random_below(&seed, 1 << round % 11); left; left--)
-			add_sample(order, checker.limit + 1 + random_below(&seed, spread), ++serial);
+			add_sample(order, checker.limit + 1 + random_below(&seed, spread),
+				   ++serial);
 		checker.limit += spread / 2;
 		assert_int_equal(order_release(order, checker.limit, &checker.sink, &err), 0);
 	}
@@ -127,7 +128,8 @@ static void a_late_record_is_shown_and_counted(void **state)
 static void a_built_symbol_has_the_padded_name_and_its_events_trailer(void **state)
 {
 	static const u64 types[] = { 0, PERF_SAMPLE_TID | PERF_SAMPLE_TIME, STREAM_SAMPLE_FIELDS,
-				     STREAM_SAMPLE_FIELDS | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID };
+				     STREAM_SAMPLE_FIELDS | PERF_SAMPLE_ID |
+					     PERF_SAMPLE_STREAM_ID };
 	static const u32 trailers[] = { 0, 16, 32, 48 };
 	const struct ksymbol_body symbol = { .address = 0x1000 };
 	const char *const names = "abcdefghijklmnopq";
@@ -143,10 +145,12 @@ static void a_built_symbol_has_the_padded_name_and_its_events_trailer(void **sta
 
 		if (types[i / 17] & PERF_SAMPLE_IDENTIFIER)
 			event = add_event(&catalog, types[i / 17]);
-		build_sideband(&out, event, (struct perf_event_header){ .type = PERF_RECORD_KSYMBOL },
-			       (struct record_origin){ 77, 1, 2, 3 }, &symbol, sizeof(symbol), name);
+		build_sideband(
+			&out, event, (struct perf_event_header){ .type = PERF_RECORD_KSYMBOL },
+			(struct record_origin){ 77, 1, 2, 3 }, &symbol, sizeof(symbol), name);
 		assert_int_equal(record_parse(&catalog, (const void *)out.data, &record, &err), 0);
-		assert_int_equal(record.header->size, 24 + ROUND_UP(strlen(name) + 1, 8) + trailers[i / 17]);
+		assert_int_equal(record.header->size,
+				 24 + ROUND_UP(strlen(name) + 1, 8) + trailers[i / 17]);
 		assert_int_equal(record.header->size, out.size);
 		assert_ptr_equal(record.event, event);
 		assert_int_equal(record.time, i < 17 ? 0 : 77);
@@ -195,7 +199,8 @@ static void the_ledger_keeps_what_cannot_be_counted_apart(void **state)
 	(void)state;
 	ledger_add(&ledger, &unknown);
 	ledger_describe(&text, &ledger);
-	assert_string_equal(out_text(&text), "1 event, 0 samples, 0 lost (not countable here: recursion)");
+	assert_string_equal(out_text(&text),
+			    "1 event, 0 samples, 0 lost (not countable here: recursion)");
 	ledger_add(&ledger, &known);
 	ledger_add(&ledger, &known);
 	assert_int_equal(ledger.losses.count, 2);

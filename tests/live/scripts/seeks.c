@@ -17,7 +17,8 @@ int BPF_PROG(on_seek, struct pt_regs *regs)
 {
 	const u64 number = PT_REGS_PARM2_CORE_SYSCALL(regs);
 
-	if (PT_REGS_PARM3_CORE_SYSCALL(regs) != SEEKER_MARK || (int)PT_REGS_PARM1_CORE_SYSCALL(regs) != -1)
+	if (PT_REGS_PARM3_CORE_SYSCALL(regs) != SEEKER_MARK ||
+	    (int)PT_REGS_PARM1_CORE_SYSCALL(regs) != -1)
 		return 0;
 	if (busy_loops)
 		bpf_loop(busy_loops, burn, NULL, 0);

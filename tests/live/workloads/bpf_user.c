@@ -1,6 +1,7 @@
 /*
- * Another user of BPF. `bpf_user exists ID...` prints the ids that are loaded. `bpf_user load NAME US`
- * loads a program and prints its id, then unloads it after US microseconds, or if -1 at end of input.
+ * Another user of BPF. `bpf_user exists ID...` prints the ids that are loaded. `bpf_user load NAME
+ * US` loads a program and prints its id, then unloads it after US microseconds, or if -1 at end of
+ * input.
  */
 #include <linux/bpf.h>
 #include <stdio.h>

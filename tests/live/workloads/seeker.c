@@ -107,7 +107,7 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(long);
 	} steps[] = {
-		{ "calls", calls }, { "cpu", cpu }, { "hop", hop },
+		{ "calls", calls },	{ "cpu", cpu },	    { "hop", hop },
 		{ "threads", threads }, { "child", child }, { "spin", spin },
 	};
 

@@ -1,0 +1,25 @@
+# `make bench [B="GROUP..."] [ROUNDS=N]`: docs/performance.md has the groups and the method.
+
+BENCH := $(addprefix $(BUILD)/bench/,flood floor floor.bpf.o lseek.o)
+ROUNDS ?= 5
+
+.PHONY: bench
+bench: packages-bench
+	@$(MAKE) $(SUBMAKE) $(TOOL) $(BENCH)
+	@$(if $(filter 0,$(shell id -u)),,sudo) env BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE=1 \
+		tests/bench/run --rounds $(ROUNDS) $(B)
+
+$(BUILD)/bench/flood: tests/bench/flood.c
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS)
+
+$(BUILD)/bench/floor: tests/bench/floor.c
+	@mkdir -p $(@D)
+	$(CC) $(TOOL_CPPFLAGS) $(WARNINGS) $(CFLAGS) -o $@ $< $(shell $(PKG_CONFIG) --libs libbpf)
+
+$(BUILD)/bench/floor.bpf.o: tests/bench/floor.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
+
+$(BUILD)/bench/lseek.o: tests/bench/lseek.bpf.c $(SCRIPT_HEADERS) | $(TOOL)
+	$(compile_script)

@@ -1,0 +1,30 @@
+/* The floor's programs: plain libbpf, with nothing of ours. */
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+
+struct lseek_arguments {
+	__u64 common, number, fd, offset, whence;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, 4);
+	__uint(value_size, 4);
+} rings SEC(".maps");
+
+char LICENSE[] SEC("license") = "GPL";
+
+SEC("tracepoint/syscalls/sys_enter_lseek")
+int bare(struct lseek_arguments *ctx)
+{
+	__u64 payload[] = { ctx->number, ctx->fd, ctx->offset, ctx->whence };
+
+	bpf_perf_event_output(ctx, &rings, BPF_F_CURRENT_CPU, payload, sizeof(payload));
+	return 1;
+}
+
+SEC("tracepoint/syscalls/sys_enter_lseek")
+int empty(void *ctx)
+{
+	return 1;
+}
