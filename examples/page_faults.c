@@ -1,0 +1,18 @@
+/*
+ * Page faults, counted by the user code that caused them.
+ *
+ *	bpftrace-lite run page_faults.c --top 10 -- ./program
+ */
+#include <bpftrace-lite.h>
+
+COUNT(faults, struct {
+	comm_t comm;
+	callstack_t stack;
+});
+
+SEC("perf_event/page-faults/period=1/")
+int faulted(void *ctx)
+{
+	count(faults, comm(), user_stack());
+	return 0;
+}

@@ -1,0 +1,114 @@
+"""Each example, against a workload whose answer is known."""
+
+import pathlib
+import re
+
+import pytest
+from support import ARM64, EXAMPLES, example, tool, tool_json, workload
+
+NAP_NS = 20_000_000
+
+
+def chores(name, count):
+    return ["--", workload("chores"), name, count]
+
+
+def folded(*arguments):
+    lines = tool("run", "--format", "folded", *arguments).lines
+    return [(line.rsplit(" ", 1)[0].split(";"), int(line.rsplit(" ", 1)[1])) for line in lines]
+
+
+def test_every_example_has_a_test():
+    tests = "".join(path.read_text() for path in pathlib.Path(__file__).parent.glob("test_*.py"))
+    assert [name for name in EXAMPLES if f'example("{name}")' not in tests] == []
+
+
+@pytest.mark.guest("6.1", "6.12", "arm64")
+def test_read_latency():
+    result = tool_json("run", example("read_latency"), "--set", "min_us=0", *chores("nap", 5))
+    naps = [event["duration"] for event in result.records("event", "slow_read") if event["fields"]["bytes"] == 8]
+    assert len(naps) == 5 and max(naps) > NAP_NS / 2
+    histogram = result.one("hist", "read_ns")
+    assert histogram["count"] == len(result.records("event"))
+    assert histogram["sum"] == sum(event["duration"] for event in result.records("event"))
+
+
+def test_slow_reads():
+    result = tool_json("run", example("slow_reads"), "--set", "min_us=0", *chores("nap", 3))
+    assert result.fields("slow_read").count({"bytes": 8}) == 3
+
+
+def test_slow_syscalls():
+    result = tool_json("run", example("slow_syscalls"), "--set", "min_ms=1", "--call-graph", "dwarf", *chores("nap", 4))
+    naps = [event for event in result.records("event") if event["fields"] == {"number": 0, "result": 8}]
+    assert len(naps) == 4
+    assert all("nap" in [frame["sym"] for frame in event["stack"]] for event in naps)
+
+
+@pytest.mark.guest("6.1", "6.12")
+def test_block_latency():
+    histogram = tool_json("run", example("block_latency"), *chores("disk", 30)).one("hist", "disk_ns")
+    assert (histogram["key"], histogram["count"]) == ("vda", 30)
+
+
+@pytest.mark.guest("6.12")
+def test_runqueue_latency():
+    result = tool_json("run", example("runqueue_latency"), "--set", "min_us=0", "-e", "sched:sched_switch", *chores("nap", 10))
+    # It waits once for each time that it has left its CPU, but for the last.
+    switches = result.records("event", "sched:sched_switch")
+    waits = result.fields("waited")
+    assert 10 <= len(waits) == result.one("hist")["count"] and abs(len(waits) - len(switches)) <= 3
+    assert {wait["tid"] for wait in waits} == {switches[0]["tid"]}
+
+
+@pytest.mark.guest("6.1", "6.12")
+def test_off_cpu():
+    result = tool_json("run", example("off_cpu"), *chores("nap", 10))
+    napping = [row for row in result.records(name="off_cpu_ns") if "timerfd_read" in str(row["key"])]
+    [row] = [row for row in napping if row["sum"] > NAP_NS]
+    assert 10 * NAP_NS / 2 < row["sum"] < row["end"] - row["start"] and row["key"]["comm"] == "chores"
+
+
+def test_opened_files():
+    long_path = "/absent/" + "d/" * 1500
+    result = tool_json("run", example("opened_files"), "--", "sh", "-c", f"true </etc/passwd; true <{long_path}; true")
+    assert result.fields("open")[-2] == {"result": 3, "path": "/etc/passwd"}
+    assert result.fields("open")[-1]["path"] == long_path
+    assert "result=-ENOENT path=" in tool("run", example("opened_files"), "--", "cat", "/absent", status=1).stdout
+
+
+def test_new_processes():
+    result = tool_json("run", example("new_processes"), "--", "sh", "-c", f"/bin/true a 'b c'; /bin/true {'x' * 2000}; exit")
+    *_, short, long = result.records("event", "exec")
+    assert short["fields"]["arguments"] == "/bin/true a b c" and not short["fields"]["cut"]
+    assert long["fields"]["cut"] and long["fields"]["parent"] == short["fields"]["parent"] != short["pid"]
+
+
+@pytest.mark.host_and_guest("arm64")
+def test_syscall_counts():
+    top = tool_json("run", example("syscall_counts"), "--top", 1, *chores("ask", 1234)).records(name="syscalls")
+    assert [(row["key"], row["count"]) for row in top] == [({"comm": "chores", "number": 173 if ARM64 else 110}, 1234)]
+
+
+def test_tcp_connects():
+    result = tool_json("run", example("tcp_connects"), *chores("dial", 3))
+    ports = re.findall(r"port (\d+)", result.stderr)
+    assert len(ports) == 3 and [text.strip() for text in result.prints] == [f"connect to 127.0.0.1:{port}" for port in ports]
+
+
+def test_page_faults():
+    stacks = folded(example("page_faults"), *chores("touch", 500))
+    assert max(weight for frames, weight in stacks if frames[-1] == "touch") == 500
+
+
+def test_malloc_sizes():
+    histogram = tool_json("run", example("malloc_sizes"), "--confine-uprobes", *chores("allocate", 100)).one("hist")
+    # The first call of malloc() may call it again.
+    assert histogram["count"] in (100, 101) and histogram["min"] == histogram["max"] == 3000
+
+
+@pytest.mark.guest("arm64")
+def test_cycles_per_call():
+    target = f"*={workload('chores')}:labour"
+    histogram = tool_json("run", example("cycles_per_call"), "--attach", target, *chores("labour", 2)).one("hist")
+    assert histogram["count"] == 4 and histogram["max"] > 3 * histogram["min"] > 0
