@@ -82,6 +82,7 @@ static const char *output_remedy(u32 error)
 {
 	switch (error) {
 	case EBUSY:
+	case ENOBUFS: /* the header had no scratch space left for a large payload */
 		return "probes fired inside each other too deeply";
 	case ENOENT:
 	case EOPNOTSUPP:

@@ -220,15 +220,6 @@ static u64 unused_tracepoint_id(const struct catalog *catalog)
 	return id;
 }
 
-static bool shows_symbols(const struct schema *schema)
-{
-	vec_for_each(field, &schema->fields)
-		if (field->display == DISPLAY_SYMBOL)
-			return true;
-	return schema->print_text &&
-	       (strstr(schema->print_text, "pS") || strstr(schema->print_text, "ps"));
-}
-
 static struct event *event_for_schema(struct plan *plan, const struct schema *schema,
 				      struct perf_event_attr attr)
 {
@@ -280,7 +271,7 @@ static bool needs_symbols(const struct plan *plan)
 		if (!event_is_from_script(*event))
 			return true;
 	vec_for_each(schema, &catalog->schemas)
-		if (shows_symbols(*schema))
+		if ((*schema)->has_symbols)
 			return true;
 	return plan->options->recorded || plan->options->call_graph != CALL_GRAPH_NONE ||
 	       plan->options->source_lines || catalog->has_stack_aggregates;
