@@ -199,6 +199,7 @@ int capture_run(struct capture *capture, struct record_sink *sink, struct error 
 		.waits = {
 			[WAIT_RINGS] = { capture->set.poller, POLLIN, 0 },
 			[WAIT_ENDING] = { ending_descriptor(), POLLIN, 0 },
+			[WAIT_TARGET] = { -1, POLLIN, 0 },
 			[WAIT_HOTPLUG] = { capture->hotplug, POLLIN, 0 },
 			[WAIT_READER] = { reader_descriptor(options), 0, 0 },
 		},
