@@ -61,14 +61,14 @@ static void statistics_match_the_values(void **state)
 		struct distribution distribution;
 		struct aggregate aggregate;
 		s64 values[VALUES];
-		wide sum = 0;
+		s128 sum = 0;
 
 		random_histogram(&seed, values, &body);
 		assert_true(aggregate_decode(
 			&(struct record){ .body = body.data, .body_size = body.size }, &aggregate));
 		distribution = distribution_of(&aggregate, 0);
 		for (u32 i = 0; i < VALUES; i++) {
-			const wide estimate = distribution_percentile(&distribution, i + 1);
+			const s128 estimate = distribution_percentile(&distribution, i + 1);
 
 			assert_true(magnitude_of(estimate - values[i]) <=
 				    magnitude_of(values[i]) * 16 / 1000);
@@ -81,7 +81,7 @@ static void statistics_match_the_values(void **state)
 	}
 }
 
-static void expect_mean(wide sum, u64 count, const char *expected)
+static void expect_mean(s128 sum, u64 count, const char *expected)
 {
 	AUTO(out_free) struct out text = {};
 
@@ -96,7 +96,7 @@ static void means_are_rounded(void **state)
 	expect_mean(-1, 20, "-0.05");
 	expect_mean(-1, 10000, "0");
 	expect_mean(19999, 10000, "2");
-	expect_mean((wide)UINT64_MAX * 3, 3, "18446744073709551615");
+	expect_mean((s128)UINT64_MAX * 3, 3, "18446744073709551615");
 }
 
 static void ignore_notice(const char *text)

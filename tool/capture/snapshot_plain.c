@@ -6,6 +6,7 @@
 #include "base/cursor.h"
 #include "base/guard.h"
 #include "capture/snapshot_sources.h"
+#include "records/scalar.h"
 #include "records/schema_leaves.h"
 
 struct reading {
@@ -50,7 +51,7 @@ static void inspect_leaf(const struct field *field, u32 offset, void *context)
 
 	if (!field_is_word(field) || field->display == DISPLAY_STACK)
 		return;
-	number = load_word(field, reading->part + offset);
+	number = scalar_load(field, reading->part + offset);
 	if (is_tgid || !strcmp(field->name, "pid")) {
 		reading->pid = reading->has_tgid ? reading->pid : number;
 		reading->has_tgid |= is_tgid;
@@ -154,7 +155,7 @@ static void add_leaf(const struct field *field, u32 offset, void *context)
 	const u8 *value = addition->value + offset;
 
 	if (field_is_word(field) && field->display != DISPLAY_STACK) {
-		const u64 sum = load_word(field, total) + load_word(field, value);
+		const u64 sum = scalar_load(field, total) + scalar_load(field, value);
 
 		memcpy(total, &sum, field->size);
 	} else if (is_all_zero(total, field->size)) {

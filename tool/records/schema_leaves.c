@@ -37,12 +37,3 @@ bool field_is_word(const struct field *field)
 	return field->kind == FIELD_INTEGER && !field->bit_size && field->size <= sizeof(u64) &&
 	       __builtin_popcount(field->size) == 1;
 }
-
-u64 load_word(const struct field *field, const void *from)
-{
-	const u32 spare = 64 - field->size * 8;
-	u64 value = 0;
-
-	memcpy(&value, from, field->size);
-	return field->is_signed ? (u64)((s64)(value << spare) >> spare) : value;
-}

@@ -13,6 +13,3 @@ void schema_each_leaf(const struct schema *schema, u32 size, leaf_visitor visit,
 
 /* Whether it is a whole integer of 1, 2, 4 or 8 bytes. */
 bool field_is_word(const struct field *field);
-
-/* The value of such a field, its sign extended. */
-u64 load_word(const struct field *field, const void *from);

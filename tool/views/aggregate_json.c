@@ -22,15 +22,15 @@ static void put_name(struct out *out, const char *name)
 }
 
 /* A number that 64 bits cannot hold is an overflow, or a bucket's open end. */
-static void put_number(struct out *out, bool known, wide value)
+static void put_number(struct out *out, bool known, s128 value)
 {
 	if (known && value >= INT64_MIN && value <= UINT64_MAX)
-		out_wide(out, value);
+		out_integer128(out, value, true);
 	else
 		out_string(out, "null");
 }
 
-static void put_member(struct out *out, const char *name, bool known, wide value)
+static void put_member(struct out *out, const char *name, bool known, s128 value)
 {
 	put_name(out, name);
 	put_number(out, known, value);

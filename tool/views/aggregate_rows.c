@@ -6,7 +6,7 @@
 #include "views/aggregate.h"
 #include "views/json_values.h"
 
-static wide rank_of(const struct distribution *distribution)
+static s128 rank_of(const struct distribution *distribution)
 {
 	switch (distribution->head->kind) {
 	case AGGREGATE_SUM:
@@ -17,8 +17,7 @@ static wide rank_of(const struct distribution *distribution)
 	case AGGREGATE_MAXIMUM:
 		return distribution->max;
 	case AGGREGATE_MEAN: /* to a thousandth */
-		return (wide)((unsigned_wide)distribution->sum * 1000) /
-		       MAX(distribution->count, 1);
+		return (s128)((u128)distribution->sum * 1000) / MAX(distribution->count, 1);
 	default:
 		return distribution->count;
 	}

@@ -7,7 +7,7 @@
 
 struct ranked_row {
 	struct distribution distribution;
-	wide rank; /* the largest comes first */
+	s128 rank; /* the largest comes first */
 	u32 index;
 };
 

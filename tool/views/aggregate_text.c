@@ -41,26 +41,26 @@ static const struct unit *unit_of(const char *name)
 	return unit;
 }
 
-static void put_exact(const struct printer *printer, wide value)
+static void put_exact(const struct printer *printer, s128 value)
 {
-	out_wide(printer->out, value);
+	out_integer128(printer->out, value, true);
 	out_string(printer->out, printer->unit->symbol);
 }
 
-static bool can_scale(const struct unit *unit, wide value)
+static bool can_scale(const struct unit *unit, s128 value)
 {
-	return unit->print && magnitude_of(value) <= ((wide)UINT64_MAX + 1) / unit->scale;
+	return unit->print && magnitude_of(value) <= ((s128)UINT64_MAX + 1) / unit->scale;
 }
 
 /* Prints `scaled`, which is in nanoseconds or bytes. */
-static void put_scaled(const struct printer *printer, wide scaled)
+static void put_scaled(const struct printer *printer, s128 scaled)
 {
 	if (scaled < 0)
 		out_char(printer->out, '-');
 	printer->unit->print(printer->out, MIN(magnitude_of(scaled), UINT64_MAX));
 }
 
-static void put_amount(const struct printer *printer, const char *before, wide value)
+static void put_amount(const struct printer *printer, const char *before, s128 value)
 {
 	out_string(printer->out, before);
 	if (can_scale(printer->unit, value))
@@ -72,8 +72,8 @@ static void put_amount(const struct printer *printer, const char *before, wide v
 static void put_mean(const struct printer *printer, const char *before,
 		     const struct distribution *distribution)
 {
-	const wide count = distribution->count, whole = distribution->sum / count;
-	const wide scale = printer->unit->scale;
+	const s128 count = distribution->count, whole = distribution->sum / count;
+	const s128 scale = printer->unit->scale;
 
 	out_string(printer->out, before);
 	if (can_scale(printer->unit, whole) && magnitude_of(whole) * scale >= 100) {
@@ -85,7 +85,7 @@ static void put_mean(const struct printer *printer, const char *before,
 }
 
 /* A linear edge is exact, since its neighbours may be close. Others are powers of two. */
-static void put_edge(const struct printer *printer, wide edge)
+static void put_edge(const struct printer *printer, s128 edge)
 {
 	const char *prefix = " KMGTPE";
 
@@ -96,7 +96,7 @@ static void put_edge(const struct printer *printer, wide edge)
 	} else {
 		for (; edge && edge % 1024 == 0 && prefix[1]; prefix++)
 			edge /= 1024;
-		out_wide(printer->out, edge);
+		out_integer128(printer->out, edge, true);
 		if (*prefix != ' ')
 			out_char(printer->out, *prefix);
 	}
@@ -136,7 +136,7 @@ static void list_buckets(bucket_list *list, struct distribution distribution)
 		const size_t gap_start = list->count;
 
 		while (list->count && vec_last(list)->max + 1 < used.min) {
-			const wide next = vec_last(list)->max + 1;
+			const s128 next = vec_last(list)->max + 1;
 
 			if (list->count - gap_start == LONGEST_GAP) {
 				list->count = gap_start;
@@ -171,7 +171,7 @@ static void put_bars(const struct printer *printer, const struct distribution *d
 		bar_width--;
 
 	vec_for_each(bucket, &buckets) {
-		const size_t length = (unsigned_wide)bucket->count * bar_width / most;
+		const size_t length = (u128)bucket->count * bar_width / most;
 		size_t start;
 
 		if (bucket > buckets.items && bucket[-1].max + 1 < bucket->min)

@@ -1,13 +1,13 @@
 #include "views/distribution.h"
 
-static wide cell_min(const struct aggregate_cell *cell)
+static s128 cell_min(const struct aggregate_cell *cell)
 {
-	return cell->negative ? -(wide)cell->most : (wide)cell->least;
+	return cell->negative ? -(s128)cell->most : (s128)cell->least;
 }
 
-static wide cell_max(const struct aggregate_cell *cell)
+static s128 cell_max(const struct aggregate_cell *cell)
 {
-	return cell->negative ? -(wide)cell->least : (wide)cell->most;
+	return cell->negative ? -(s128)cell->least : (s128)cell->most;
 }
 
 struct distribution distribution_of(const struct aggregate *aggregate, u32 row)
@@ -18,23 +18,23 @@ struct distribution distribution_of(const struct aggregate *aggregate, u32 row)
 		.cells = cells,
 		.cells_end = cells + aggregate->rows[row].cell_count,
 	};
-	unsigned_wide sum = 0;
+	u128 sum = 0;
 
 	for (const struct aggregate_cell *cell = cells; cell < result.cells_end; cell++) {
-		const unsigned_wide part = (unsigned_wide)cell->sum_high << 64 | cell->sum;
+		const u128 part = (u128)cell->sum_high << 64 | cell->sum;
 
 		result.min = cell == cells ? cell_min(cell) : MIN(result.min, cell_min(cell));
 		result.max = cell == cells ? cell_max(cell) : MAX(result.max, cell_max(cell));
 		result.count += cell->count;
 		sum += cell->negative ? -part : part;
 	}
-	result.sum = (wide)sum;
+	result.sum = (s128)sum;
 	return result;
 }
 
-wide distribution_percentile(const struct distribution *distribution, u32 per_mille)
+s128 distribution_percentile(const struct distribution *distribution, u32 per_mille)
 {
-	u64 rank = ((unsigned_wide)distribution->count * per_mille + 999) / 1000;
+	u64 rank = ((u128)distribution->count * per_mille + 999) / 1000;
 
 	for (const struct aggregate_cell *cell = distribution->cells;
 	     cell < distribution->cells_end; cell++) {
@@ -47,22 +47,22 @@ wide distribution_percentile(const struct distribution *distribution, u32 per_mi
 	return distribution->max;
 }
 
-static struct bucket linear_bucket(const struct aggregate_head *head, wide value)
+static struct bucket linear_bucket(const struct aggregate_head *head, s128 value)
 {
-	wide start;
+	s128 start;
 
 	if (value < head->low)
-		return (struct bucket){ .min = NO_LOWER_BOUND, .max = (wide)head->low - 1 };
+		return (struct bucket){ .min = NO_LOWER_BOUND, .max = (s128)head->low - 1 };
 	if (value >= head->high)
 		return (struct bucket){ .min = head->high, .max = NO_UPPER_BOUND };
 	start = value - (value - head->low) % head->step;
 	return (struct bucket){ .min = start, .max = MIN(start + head->step, head->high) - 1 };
 }
 
-struct bucket bucket_around(const struct aggregate_head *head, wide value)
+struct bucket bucket_around(const struct aggregate_head *head, s128 value)
 {
 	const u64 magnitude = magnitude_of(value);
-	const wide power = magnitude ? 1ULL << (63 - __builtin_clzll(magnitude)) : 0;
+	const s128 power = magnitude ? 1ULL << (63 - __builtin_clzll(magnitude)) : 0;
 
 	if (head->kind == AGGREGATE_LINEAR_HIST)
 		return linear_bucket(head, value);
@@ -87,26 +87,9 @@ bool distribution_take_bucket(struct distribution *distribution, struct bucket *
 	return true;
 }
 
-static void out_magnitude(struct out *out, unsigned_wide value)
-{
-	char digits[40], *first = digits + sizeof(digits);
-
-	do
-		*--first = (char)('0' + (int)(value % 10));
-	while (value /= 10);
-	out_bytes(out, first, digits + sizeof(digits) - first);
-}
-
-void out_wide(struct out *out, wide value)
-{
-	if (value < 0)
-		out_char(out, '-');
-	out_magnitude(out, magnitude_of(value));
-}
-
 void out_mean(struct out *out, const struct distribution *distribution, u32 places)
 {
-	const unsigned_wide sum = magnitude_of(distribution->sum);
+	const u128 sum = magnitude_of(distribution->sum);
 	const u64 count = distribution->count;
 	u64 scale = 1, fraction;
 
@@ -115,7 +98,7 @@ void out_mean(struct out *out, const struct distribution *distribution, u32 plac
 	fraction = (sum % count * scale + count / 2) / count;
 	if (distribution->sum < 0 && (sum >= count || fraction))
 		out_char(out, '-');
-	out_magnitude(out, sum / count + fraction / scale);
+	out_integer128(out, sum / count + fraction / scale, false);
 	fraction %= scale;
 	if (!fraction)
 		return;
