@@ -14,3 +14,4 @@
 #include "bpftrace-lite/probes.h"
 
 char LICENSE[] SEC("license") = "GPL";
+const volatile __u8 btl_uses_header BTL_NOTE = 1;
