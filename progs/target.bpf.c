@@ -7,7 +7,7 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 
-#include <bpftrace-lite/control.h>
+#include <bpftrace-lite/tasks.h>
 #include "target.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -74,6 +74,27 @@ int btl_exec(void *ctx)
 		set_member(control, pid, 1);
 		control->exec_pid = 0;
 	}
+	return 0;
+}
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} btl_wakeups SEC(".maps");
+
+/* For --off-cpu. It runs on the waker, where an event that follows the target would not see it. */
+SEC("raw_tp/sched_wakeup")
+int btl_wakeup(struct bpf_raw_tracepoint_args *ctx)
+{
+	const void *task = (const void *)ctx->args[0];
+	__u32 woken;
+
+	if (!in_target(task))
+		return 0;
+	woken = task_tid(task);
+	if (woken)
+		bpf_perf_event_output(ctx, &btl_wakeups, BPF_F_CURRENT_CPU, &woken, sizeof(woken));
 	return 0;
 }
 

@@ -38,10 +38,11 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 {
 	const struct target *target = &capture->target;
 
+	if ((capture->scripts->count || capture->options->off_cpu) &&
+	    control_open(&capture->control, target, capture->options, err))
+		return -1;
 	if (!capture->scripts->count)
 		return 0;
-	if (control_open(&capture->control, target, capture->options->target.include_self, err))
-		return -1;
 	capture->host = (struct script_host){
 		.control_map = capture->control.control_map,
 		.failures_map = capture->control.failures_map,
@@ -95,7 +96,7 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 		(struct plan){ options, capture->scripts, capture->catalog, .set = &capture->set };
 	capture->hotplug = hotplug_open();
 	if (plan_events(&capture->plan, err) || load_scripts(capture, script_options, err) ||
-	    plan_scripts(&capture->plan, err))
+	    plan_scripts(&capture->plan, capture->control.wakeups, err))
 		return -1;
 	register_handlers(capture);
 	capture->drain = (struct drain){

@@ -24,7 +24,7 @@ static u32 pid_namespace(void)
 	return stat("/proc/self/ns/pid", &status) ? INITIAL_PID_NAMESPACE : status.st_ino;
 }
 
-bool in_initial_pid_namespace(void)
+static bool in_initial_pid_namespace(void)
 {
 	return pid_namespace() == INITIAL_PID_NAMESPACE;
 }
@@ -66,7 +66,8 @@ static struct bpf_program *program_named(const struct control *control, const ch
 }
 
 /* Loads just the programs that this run needs, if any. */
-static int load_tracker(struct control *control, const struct target *target, struct error *err)
+static int load_tracker(struct control *control, const struct target *target, bool wakeups,
+			struct error *err)
 {
 	const struct {
 		const char *name;
@@ -74,13 +75,14 @@ static int load_tracker(struct control *control, const struct target *target, st
 	} programs[] = {
 		{ "btl_fork", target_is_tasks(target) },
 		{ "btl_exec", target->kind == TARGET_COMMAND },
+		{ "btl_wakeup", wakeups },
 		{ "btl_list_pids", !in_initial_pid_namespace() },
 		{ "btl_find_cgroup", target->kind == TARGET_CGROUP },
 	};
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "btl_target");
 	struct bpf_object *object;
 
-	if (target->kind == TARGET_SYSTEM && in_initial_pid_namespace())
+	if (target->kind == TARGET_SYSTEM && in_initial_pid_namespace() && !wakeups)
 		return 0;
 	control->tracker = object =
 		bpf_object__open_mem(target_prog, EMBEDDED_SIZE(target_prog), &options);
@@ -89,6 +91,8 @@ static int load_tracker(struct control *control, const struct target *target, st
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		bpf_program__set_autoload(program_named(control, programs[i].name),
 					  programs[i].needed);
+	control->wakeups = bpf_object__find_map_by_name(object, "btl_wakeups");
+	bpf_map__set_max_entries(control->wakeups, target->cpu_slots);
 	if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "btl_control"),
 			      control->control_map) ||
 	    bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "btl_failures"),
@@ -199,13 +203,13 @@ static int name_cgroup(struct control *control, const struct target *target, str
 	return 0;
 }
 
-int control_open(struct control *control, const struct target *target, bool include_self,
-		 struct error *err)
+int control_open(struct control *control, const struct target *target,
+		 const struct capture_options *options, struct error *err)
 {
-	if (create_maps(control, err) || load_tracker(control, target, err))
+	if (create_maps(control, err) || load_tracker(control, target, options->off_cpu, err))
 		return -1;
 	control->block->filter = BTL_STOPPED | (target->chosen_cpus->count ? BTL_BY_CPU : 0);
-	control->block->include_self = include_self;
+	control->block->include_self = options->target.include_self;
 	vec_for_each(cpu, target->chosen_cpus)
 		set_bit(control->block->cpus, *cpu);
 	if (name_tasks(control, target, err))

@@ -9,25 +9,24 @@
 #include "capture/target.h"
 
 struct bpf_link;
+struct bpf_map;
 struct bpf_object;
 
 struct control {
-	struct btl_control *block; /* NULL in a run without scripts */
+	struct btl_control *block; /* NULL in a run that needs no BPF */
 	int control_map, failures_map;
 	struct bpf_object *tracker;
-	struct bpf_link *links[2];
+	struct bpf_link *links[3];
+	struct bpf_map *wakeups; /* with off_cpu: a perf_event_array for woken threads' ids */
 };
 
 #define CONTROL_CLOSED ((struct control){ .control_map = -1, .failures_map = -1 })
 
 /* The scripts' calls do nothing until control_start(). control_close() copes with a failure. */
-int control_open(struct control *control, const struct target *target, bool include_self,
-		 struct error *err);
+int control_open(struct control *control, const struct target *target,
+		 const struct capture_options *options, struct error *err);
 void control_start(struct control *control);
 void control_close(struct control *control);
-
-/* Whether our pids are the kernel's own, which tracepoints and BPF helpers report. */
-bool in_initial_pid_namespace(void);
 
 /* How often an output call has failed with this errno, on all CPUs together. */
 u64 control_failures(const struct control *control, u32 error);

@@ -77,15 +77,11 @@ static inline void take_payload(struct drain *drain, const struct source *source
 		to[data_at + raw_size - i] = 0;
 }
 
-static void take_wakeup(struct drain *drain, const struct source *source,
-			const struct sample_start *sample)
+static void take_wakeup(struct drain *drain, const struct sample_start *sample)
 {
-	struct cursor cursor = cursor_over(sample + 1, sample->header.size - sizeof(*sample));
-	struct record_origin origin = { sample->time, NO_TASK, NO_TASK, sample->cpu };
+	const u32 *raw = (const u32 *)(sample + 1); /* its size, then the woken thread */
+	const struct record_origin origin = { sample->time, NO_TASK, raw[1], sample->cpu };
 
-	/* The period, the raw data's size, and the fields before the thread's id. */
-	cursor_take(&cursor, sizeof(u64) + sizeof(u32) + source->tid_offset);
-	origin.tid = cursor_u32(&cursor);
 	order_add_private(drain->order, PRIVATE_WAKEUP, origin, NULL, 0);
 }
 
@@ -109,7 +105,7 @@ static inline void take_sample(struct drain *drain, const struct sample_start *s
 		copy->id = source->event->index + 1;
 		break;
 	case ROLE_WAKEUPS:
-		take_wakeup(drain, source, sample);
+		take_wakeup(drain, sample);
 		break;
 	default:
 		break;

@@ -39,7 +39,6 @@ struct source {
 	struct bpf_program *program;
 	struct bpf_map *map;	  /* a perf_event_array that gets each CPU's event, */
 	u32 map_row;		  /* in this row */
-	u32 tid_offset;		  /* of the woken thread, in the raw data of ROLE_WAKEUPS */
 	instance_list *instances; /* by CPU */
 	u64 throttles;		  /* not yet reported */
 };

@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/tracefs.h"
-#include "capture/control.h"
 #include "capture/event_names.h"
 #include "capture/perf_event.h"
 #include "capture/sampling.h"
@@ -89,26 +88,6 @@ static int parse_events(const struct capture_options *options, sampled_list *eve
 	return 0;
 }
 
-/* The tracepoint names the woken thread by its id in the initial namespace. */
-static bool plan_wakeups(struct plan *plan)
-{
-	static const char field[] = " pid;\toffset:";
-	AUTO(sampling_free) sampled_list events = {};
-	AUTO(out_free) struct out format = {};
-	struct error ignored;
-	const char *offset;
-
-	if (!in_initial_pid_namespace() ||
-	    sampling_add(&events, "sched:sched_wakeup", (struct rate){}, &ignored) ||
-	    tracefs_read("events/sched/sched_wakeup/format", &format, &ignored))
-		return false;
-	offset = strstr(out_text(&format), field);
-	if (offset)
-		add_following(plan, ROLE_WAKEUPS, vec_last(&events))->tid_offset =
-			strtoul(offset + strlen(field), NULL, 10);
-	return offset;
-}
-
 static int plan_switches(struct plan *plan, struct error *err)
 {
 	AUTO(sampling_free) sampled_list events = {};
@@ -119,13 +98,9 @@ static int plan_switches(struct plan *plan, struct error *err)
 	source = add_following(plan, ROLE_SAMPLES, vec_last(&events));
 	source->attr.exclude_user = source->attr.exclude_hv = 0;
 	source->attr.context_switch = 1;
-	sampling_add_stacks(&source->attr, plan->options, false);
-	source->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	sampling_add_stacks(&source->attr, plan->options, STACK_AT_SWITCH);
 	source->event = add_to_catalog(plan, &source->attr, "context-switches");
 	source->event->kind = EVENT_SWITCH_OUT;
-	if (!plan_wakeups(plan))
-		notice("wake-ups cannot be traced here: the wait for a CPU after one counts as "
-		       "blocked");
 	return 0;
 }
 
@@ -150,7 +125,7 @@ int plan_events(struct plan *plan, struct error *err)
 
 		if (options->samplers_only)
 			continue;
-		sampling_add_stacks(&source->attr, options, false);
+		sampling_add_stacks(&source->attr, options, STACK_ANYWHERE);
 		source->event = add_to_catalog(plan, &source->attr, source->name);
 		if (source->event->kind == EVENT_TRACEPOINT &&
 		    add_format(plan->catalog, source->event, err))
@@ -237,7 +212,7 @@ static struct event *event_for_schema(struct plan *plan, const struct schema *sc
 	return event;
 }
 
-static void plan_output(struct plan *plan, struct script_output *output)
+static struct perf_event_attr output_attr(void)
 {
 	/* PERF_SAMPLE_PERIOD would be 0 in these samples, and perf would give them no weight. */
 	struct perf_event_attr attr = {
@@ -246,10 +221,17 @@ static void plan_output(struct plan *plan, struct script_output *output)
 		.sample_type = PERF_SAMPLE_RAW,
 		.sample_period = 1,
 	};
-	struct source *source;
 
 	perf_attr_for_stream(&attr);
-	sampling_add_stacks(&attr, plan->options, true);
+	return attr;
+}
+
+static void plan_output(struct plan *plan, struct script_output *output)
+{
+	struct perf_event_attr attr = output_attr();
+	struct source *source;
+
+	sampling_add_stacks(&attr, plan->options, STACK_AT_PROBE);
 	if (output->owns_schema)
 		catalog_add_schema(plan->catalog, output->schema);
 	output->owns_schema = false;
@@ -327,9 +309,10 @@ static void drop_unshown_events(struct event_set *set)
 	set->sources.count = kept;
 }
 
-int plan_scripts(struct plan *plan, struct error *err)
+int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err)
 {
 	const size_t run_sources = plan->set->sources.count;
+	const struct perf_event_attr wakeup_attr = output_attr();
 	const u64 read_format = loss_read_format();
 
 	vec_for_each(script, plan->scripts) {
@@ -343,6 +326,8 @@ int plan_scripts(struct plan *plan, struct error *err)
 			if (plan_counter(plan, counter, err))
 				return -1;
 	}
+	if (plan->options->off_cpu)
+		event_set_add(plan->set, ROLE_WAKEUPS, "wake-ups", &wakeup_attr)->map = wakeups;
 	drop_unshown_events(plan->set);
 	plan_sideband(plan);
 	vec_for_each(source, &plan->set->sources)

@@ -22,4 +22,4 @@ struct plan {
 int plan_events(struct plan *plan, struct error *err);
 
 /* After they are: their outputs, samplers and counters, and the side-band events. */
-int plan_scripts(struct plan *plan, struct error *err);
+int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err);

@@ -13,7 +13,6 @@
 
 #define DEFAULT_FREQUENCY 4000 /* as perf's */
 #define CLOCK_PERIOD_MIN 10000 /* nanoseconds: the kernel's timer goes no faster */
-#define ENTRY_STACK_SIZE 64
 
 #if defined(__x86_64__)
 #define FRAME_REGISTERS \
@@ -27,18 +26,18 @@
 #endif
 
 void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_options *options,
-			 bool at_probe)
+			 enum stack_site site)
 {
 	const bool dwarf = options->call_graph == CALL_GRAPH_DWARF;
 
-	if (options->call_graph == CALL_GRAPH_NONE)
+	if (options->call_graph == CALL_GRAPH_NONE && site != STACK_AT_SWITCH)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	if (!dwarf && !at_probe)
+	if (!dwarf && site == STACK_ANYWHERE)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = dwarf ? ALL_REGISTERS : FRAME_REGISTERS;
-	attr->sample_stack_user = dwarf ? options->user_stack_size : ENTRY_STACK_SIZE;
+	attr->sample_stack_user = dwarf ? options->user_stack_size : site;
 	attr->exclude_callchain_user = dwarf;
 }
 

@@ -24,6 +24,13 @@ struct rate {
 int sampling_add(sampled_list *events, const char *names, struct rate rate, struct error *err);
 void sampling_free(sampled_list *events);
 
-/* `at_probe`: the stack may be taken at a function's first instruction, before it has a frame. */
+/* Where a stack is taken tells how much of it frame pointers miss. Each is the bytes to copy for
+ * that. */
+enum stack_site {
+	STACK_ANYWHERE = 0,
+	STACK_AT_PROBE = 64,   /* perhaps a function's first instruction, before it has a frame */
+	STACK_AT_SWITCH = 256, /* under libc's wrappers, which have none; taken even without -g */
+};
+
 void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_options *options,
-			 bool at_probe);
+			 enum stack_site site);
