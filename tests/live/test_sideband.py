@@ -46,7 +46,7 @@ def test_a_synthesized_symbol_equals_the_one_that_the_kernel_sends_at_unload():
 
 def test_by_default_only_the_scripts_own_symbols_are_shown():
     result = tool("run", seeks(), "--", workload("bpf_user"), "load", "other", 0)
-    assert [line.rsplit("_", 1)[1] for line in result.lines if "PERF_RECORD" in line] == ["seek", "burn"]
+    assert [line.rsplit("_", 1)[1] for line in result.lines if "PERF_RECORD" in line] == ["seek"]
     assert "PERF_RECORD" not in tool("run", seeks(), "--hide-bpf-events", "--", "true").stdout
 
 

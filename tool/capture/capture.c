@@ -1,12 +1,10 @@
 /* Setting a capture up and taking it down. loop.c runs it. */
 #include "capture/capture.h"
 
-#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <time.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/guard.h"
 #include "base/units.h"
 #include "capture/cost.h"

@@ -1,9 +1,8 @@
 /* Opening a run's events: ring sizes, resource limits, and threads that appear meanwhile. */
-#include <sys/resource.h>
+#include <errno.h>
 #include <unistd.h>
 
-#include <errno.h>
-
+#include "base/file_limit.h"
 #include "capture/state.h"
 
 /* Each CPU gets the most that fits the total, within these bounds. */
@@ -38,19 +37,13 @@ static void set_ring_size(struct event_set *set, size_t least)
 static int check_descriptors(struct capture *capture, struct error *err)
 {
 	u32_list open = {};
-	struct rlimit limit;
 	u64 needed;
 
 	list_numbered("/proc/self/fd", &open);
 	needed = open.count + SPARE_DESCRIPTORS + event_set_descriptors(&capture->set) +
 		 event_set_descriptors(sideband_events(capture->sideband));
 	vec_free(&open);
-	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= needed ||
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ needed * 2, needed * 2 }) == 0)
-		return 0;
-	fail(err, "this run needs %llu open files, and the limit is %llu", needed,
-	     (u64)limit.rlim_cur);
-	return error_hint(err, "raise it: ulimit -n %llu", needed);
+	return file_limit_require(needed, err);
 }
 
 /* Locked memory may be short without root, and a ring size of our own choosing can give way. */

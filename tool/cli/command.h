@@ -48,7 +48,7 @@ __attribute__((noreturn)) void reject_option(const struct argp_state *state, int
 					     struct error *err);
 
 /* Prints the error, and returns the exit status for it. */
-int report_error(const struct error *err);
+int report_error(struct error *err);
 
 /* Prints lines on standard error, escaped. */
 void report_text(const char *text);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "base/file_limit.h"
 #include "base/guard.h"
 #include "cli/command.h"
 
@@ -31,10 +32,11 @@ void report_notice(const char *text)
 	report(PROGRAM_NAME ": ", text);
 }
 
-int report_error(const struct error *err)
+int report_error(struct error *err)
 {
 	AUTO(out_free) struct out out = {};
 
+	file_limit_explain(err);
 	add_lines(&out, PROGRAM_NAME ": error: ", err->message);
 	for (const char *line = err->hint; *line; line += *line == '\n') {
 		const size_t size = strcspn(line, "\n");

@@ -103,7 +103,8 @@ static void take_loss(struct timeline *timeline, const struct moment *moment,
 {
 	ledger_add(&timeline->ledger, loss);
 	/* These are no gap in the timeline, so only the summary has them. */
-	if (loss->count == LOSS_UNKNOWN || loss->unit == LOST_DETAILS)
+	if (loss->count == LOSS_UNKNOWN || loss->unit == LOST_DETAILS ||
+	    loss->unit == LOST_SIDEBAND)
 		return;
 	if (timeline->view->loss)
 		timeline->view->loss(timeline->view, moment, loss);
