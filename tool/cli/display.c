@@ -5,10 +5,23 @@
 #include "cli/command.h"
 #include "views/slow_report.h"
 
+#define JOIN_FREQUENCY 999
+
 struct display {
 	struct view *view; /* NULL if there is only a ledger to keep */
 	struct timeline *timeline;
 };
+
+/* Only what the user has left open. */
+static void sample_for_join(const struct span_options *spans, struct capture_options *capture)
+{
+	const bool unsampled = !capture->events.count && !capture->frequency && !capture->period;
+
+	if (unsampled)
+		capture->frequency = JOIN_FREQUENCY;
+	if (!capture->call_graph && (unsampled || spans->off_cpu || spans->slowest))
+		capture->call_graph = CALL_GRAPH_FP;
+}
 
 void display_wants(const struct display_options *options, struct capture_options *capture)
 {
@@ -19,6 +32,8 @@ void display_wants(const struct display_options *options, struct capture_options
 	capture->bpf_events |= !!(options->view.shown & SHOW_BPF);
 	capture->off_cpu |= spans->off_cpu || (spans->slowest && spans->scope == SCOPE_THREAD) ||
 			    (options->view.shown & SHOW_SWITCHES);
+	if (spans->during || spans->off_cpu)
+		sample_for_join(spans, capture);
 }
 
 struct display *display_create(const struct catalog *catalog, const struct display_options *options,

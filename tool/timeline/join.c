@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "records/private.h"
 #include "timeline/join_events.h"
 #include "timeline/subject.h"
 
@@ -44,12 +43,6 @@ static bool is_span(const struct join *join, const struct record *record)
 	return false;
 }
 
-static bool is_switch(const struct record *record)
-{
-	return record->header->type == PERF_RECORD_SWITCH ||
-	       record->header->type == PERF_RECORD_SWITCH_CPU_WIDE;
-}
-
 /* What a script sends is always shown. */
 static bool is_joined_sample(const struct record *record)
 {
@@ -68,9 +61,7 @@ bool join_preview(struct join *join, const struct record *record, u64 held_since
 	struct span span = {};
 
 	if (!is_span(join, record))
-		return is_joined_sample(record) ||
-		       (join->timed &&
-			(is_switch(record) || record->private_kind == PRIVATE_WAKEUP));
+		return is_joined_sample(record) || (join->timed && record_is_scheduling(record));
 	if (!payload_span(record, &span.duration, &span.subject_tid))
 		return false;
 	span.start = record->time - MIN(span.duration, record->time);
@@ -370,10 +361,10 @@ bool join_take(struct join *join, struct moment *moment)
 		close_span(join, moment);
 	else if (record->header->type == PERF_RECORD_EXIT && join->options->scope == SCOPE_THREAD)
 		take_exit(join, record->body);
-	else if (join->timed && is_switch(record))
-		take_switch(join, moment);
 	else if (join->timed && record->private_kind == PRIVATE_WAKEUP)
 		take_wakeup(join, record);
+	else if (join->timed && record_is_scheduling(record))
+		take_switch(join, moment);
 	return true;
 }
 

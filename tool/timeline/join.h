@@ -7,6 +7,7 @@
 #pragma once
 
 #include "records/loss.h"
+#include "records/private.h"
 #include "timeline/slowest.h"
 
 #define SPAN_WINDOW_DEFAULT_NS (5 * NS_PER_SECOND)
@@ -36,6 +37,14 @@ struct join_user {
 	/* Whether the report may list the span of this record. */
 	bool (*admits)(struct join_user *user, const struct moment *moment);
 };
+
+/* A context switch or a wake-up. */
+static inline bool record_is_scheduling(const struct record *record)
+{
+	return record->header->type == PERF_RECORD_SWITCH ||
+	       record->header->type == PERF_RECORD_SWITCH_CPU_WIDE ||
+	       record->private_kind == PRIVATE_WAKEUP;
+}
 
 struct join;
 

@@ -84,6 +84,5 @@ int join_events_find(struct join_events *events, const struct catalog *catalog,
 	if (events->sampled || has_tracepoints || options->off_cpu || options->slowest)
 		return 0;
 	fail(err, "nothing is sampled, so --during has nothing to choose from");
-	return error_hint(err, catalog->live ? "add -F 999 -g, or --off-cpu" :
-					       "record with -F 999 -g, or with --off-cpu");
+	return error_hint(err, "record with -F 999 -g, or with --off-cpu");
 }

@@ -18,6 +18,9 @@ struct moment {
 	const struct payload_context *context; /* for printing the record's payload */
 	struct machine *machine;
 
+	/* While this stays the same and is not 0, a frame's names stay at their addresses. */
+	u32 epoch;
+
 	bool of_script; /* a KSYMBOL of one of the run's own programs */
 
 	/* Under --off-cpu, the running time that a sample stands for; else 0. */

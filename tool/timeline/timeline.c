@@ -16,6 +16,7 @@ struct timeline {
 	const struct record *current;
 	u64 script_symbol; /* the address that the last PRIVATE_SCRIPT_SYMBOL announced */
 	bool script_symbol_due;
+	u32 epoch;
 
 	struct join *join;     /* or NULL */
 	struct window *window; /* in front of `sink`, or NULL */
@@ -132,6 +133,7 @@ static void take_other(struct timeline *timeline, struct moment *moment)
 	struct loss loss;
 
 	machine_apply(timeline->machine, record);
+	timeline->epoch += !record_is_scheduling(record);
 	moment->of_script = is_script_symbol(timeline, record);
 	if (record->tid != NO_TASK)
 		moment->comm = machine_comm(timeline->machine, record->pid, record->tid);
@@ -154,6 +156,7 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 		.record = record,
 		.context = &timeline->context,
 		.machine = timeline->machine,
+		.epoch = timeline->epoch,
 	};
 
 	timeline->current = record;

@@ -98,7 +98,7 @@ static void print_stack(const struct payload_context *context, struct out *out, 
 	aggregate_rows_resolve(rows, aggregate_rows_stack(rows, field, size));
 	stack = (struct stack){ rows->frames.items, rows->frames.count };
 	if (json) {
-		json_stack(out, stack, NULL);
+		json_stack(out, stack);
 	} else {
 		out_char(out, '\n');
 		for (u32 i = 0; i < stack.depth; i++)

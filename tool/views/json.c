@@ -1,5 +1,6 @@
 /* The json format: one object a line, and a summary last. */
 #include "views/aggregate.h"
+#include "views/frame_texts.h"
 #include "views/json_values.h"
 #include "views/prefixes.h"
 #include "views/slow_report.h"
@@ -7,6 +8,7 @@
 struct json {
 	struct output output;
 	struct prefixes prefixes;
+	struct frame_texts frames;
 	bool command_lines, source_lines;
 };
 
@@ -95,10 +97,24 @@ static void put_event_keys(struct out *out, const struct moment *moment)
 	}
 }
 
-static void put_stack(struct json *json, const struct moment *moment, struct stack stack)
+static void put_stack(struct json *json, const struct moment *moment)
 {
-	json_key(&json->output.buffer, "stack");
-	json_stack(&json->output.buffer, stack, json->source_lines ? moment->machine : NULL);
+	struct stack stack = output_stack(&json->output, moment);
+	const u32 epoch = json->source_lines ? 0 : moment->epoch;
+	struct out *out = &json->output.buffer;
+
+	out_string(out, ",\"stack\":[");
+	for (const struct frame *frame = stack.frames; stack.depth--; frame++) {
+		const size_t start = out->size;
+
+		if (!frame_texts_recall(&json->frames, out, frame, epoch, 0)) {
+			json_frame(out, frame, json->source_lines ? moment->machine : NULL);
+			frame_texts_keep(&json->frames, out, start, frame, epoch, 0);
+		}
+		if (stack.depth)
+			out_char(out, ',');
+	}
+	out_char(out, ']');
 }
 
 static void json_sample(struct view *view, const struct moment *moment)
@@ -124,7 +140,7 @@ static void json_sample(struct view *view, const struct moment *moment)
 		put_event_keys(out, moment);
 	}
 	if (event->kind == EVENT_SAMPLED || output_shows_stacks(&json->output, event))
-		put_stack(json, moment, output_stack(&json->output, moment));
+		put_stack(json, moment);
 	out_string(out, "}\n");
 }
 
@@ -138,7 +154,7 @@ static void json_stretch(struct view *view, const struct moment *moment,
 	json_string(out, "state", stretch_name(stretch->state));
 	json_number(out, "weight", stretch->ns);
 	json_key(out, "stack");
-	json_stack(out, output_stretch_stack(output, stretch), NULL);
+	json_stack(out, output_stretch_stack(output, stretch));
 	out_string(out, "}\n");
 }
 

@@ -1,20 +1,25 @@
 #include "views/json_values.h"
 
-void json_stack(struct out *out, struct stack stack, struct machine *source)
+void json_frame(struct out *out, const struct frame *frame, struct machine *source)
+{
+	out_string(out, "{\"addr\":");
+	json_hex(out, frame->address);
+	json_string(out, "sym", frame->symbol);
+	json_string(out, "dso", frame->dso);
+	if (frame->inlined)
+		json_bool(out, "inlined", true);
+	if (source)
+		json_string(out, "srcline", machine_srcline(source, frame));
+	out_char(out, '}');
+}
+
+void json_stack(struct out *out, struct stack stack)
 {
 	out_char(out, '[');
-	for (const struct frame *frame = stack.frames; stack.depth--; frame++) {
-		out_string(out, "{\"addr\":");
-		json_hex(out, frame->address);
-		json_string(out, "sym", frame->symbol);
-		json_string(out, "dso", frame->dso);
-		if (frame->inlined)
-			out_string(out, ",\"inlined\":true");
-		if (source)
-			json_string(out, "srcline", machine_srcline(source, frame));
-		out_char(out, '}');
-		if (stack.depth)
+	for (u32 i = 0; i < stack.depth; i++) {
+		if (i)
 			out_char(out, ',');
+		json_frame(out, &stack.frames[i], NULL);
 	}
 	out_char(out, ']');
 }

@@ -24,8 +24,11 @@ static inline void json_hex(struct out *out, u64 value)
 	out_char(out, '"');
 }
 
-/* A list of frames, leaf first. With `source`, each has its source line too. */
-void json_stack(struct out *out, struct stack stack, struct machine *source);
+/* With `source`, it has its source line too. */
+void json_frame(struct out *out, const struct frame *frame, struct machine *source);
+
+/* A list of frames, leaf first. */
+void json_stack(struct out *out, struct stack stack);
 
 /* The fields of an event as an object; a printf's text; or null if their type is unknown. */
 void json_payload(struct out *out, const struct moment *moment);

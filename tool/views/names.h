@@ -1,7 +1,7 @@
-/* What tasks and frames are called when their names are not known. Nothing here is escaped. */
+/* The names of tasks and frames, known or not. Only escape_name() escapes. */
 #pragma once
 
-#include "base/out.h"
+#include "base/escape.h"
 #include "symbols/frame.h"
 
 #define COMM_SIZE 16
@@ -11,3 +11,8 @@ const char *comm_or_tid(const char *comm, u32 tid, char spare[static COMM_SIZE])
 
 /* As in stackcollapse-perf.pl: the symbol, else "[libc.so.6]", else "[unknown]". */
 void frame_name(struct out *out, const struct frame *frame);
+
+static inline void escape_name(struct out *out, const char *name)
+{
+	escape_text(out, name, strlen(name));
+}

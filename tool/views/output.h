@@ -37,6 +37,12 @@ static inline struct output *output_of(struct view *view)
 	return container_of(view, struct output, view);
 }
 
+static inline void output_colour(const struct output *output, struct out *out, const char *colour)
+{
+	if (output->coloured)
+		out_string(out, colour);
+}
+
 int output_flush(struct view *view, struct error *err);
 
 /* Whether a side-band record is to be shown. */

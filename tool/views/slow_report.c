@@ -52,7 +52,7 @@ static void put_span(struct out *out, const struct slow_span *span, bool timed)
 	char spare[COMM_SIZE];
 	const char *comm = comm_or_tid(span->comm, span->tid, spare);
 
-	escape_text(out, comm, strlen(comm));
+	escape_name(out, comm);
 	out_printf(out, " %d until %llu.%06llu: ", (s32)span->tid, span->end / NS_PER_SECOND,
 		   span->end % NS_PER_SECOND / NS_PER_US);
 	out_bytes(out, span->text.data, span->text.size);
@@ -67,7 +67,7 @@ static void put_span(struct out *out, const struct slow_span *span, bool timed)
 void slow_report_text(struct out *out, const struct slowest *slowest, bool coloured)
 {
 	out_printf(out, "\n%s", coloured ? COLOUR_STRONG : "");
-	escape_text(out, slowest->event, strlen(slowest->event));
+	escape_name(out, slowest->event);
 	if (slowest->seen)
 		out_printf(out, ": the %zu slowest of %llu", slowest->spans.count, slowest->seen);
 	else
@@ -94,7 +94,7 @@ static void json_stacks(struct out *out, const struct slow_span *span, bool time
 		json_time(out, "duration", stack->ns, timed);
 		json_number(out, "samples", stack->samples);
 		json_key(out, "stack");
-		json_stack(out, stack->stack, NULL);
+		json_stack(out, stack->stack);
 		out_char(out, '}');
 	}
 	out_char(out, ']');

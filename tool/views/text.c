@@ -6,6 +6,7 @@
 #include "views/prefixes.h"
 #include "views/slow_report.h"
 #include "views/terminal.h"
+#include "views/text_frames.h"
 #include "views/text_records.h"
 
 #define COMM_WIDTH 16
@@ -26,6 +27,7 @@ struct text {
 	VEC(struct layout) layouts; /* by event.index */
 	struct layout own_layout;   /* for the tool's own records */
 	struct prefixes prefixes;
+	struct frame_texts frames;
 	struct out scratch;
 	time_t date_second;
 	char date[64];
@@ -36,17 +38,6 @@ static struct text *text_of(struct view *view)
 	return container_of(view, struct text, output.view);
 }
 
-static void put_name(struct out *out, const char *name)
-{
-	escape_text(out, name, strlen(name));
-}
-
-static void put_colour(struct text *text, struct out *out, const char *colour)
-{
-	if (text->output.coloured)
-		out_string(out, colour);
-}
-
 static void put_event_name(struct text *text, struct out *out, const char *name)
 {
 	size_t width = strlen(name);
@@ -54,10 +45,10 @@ static void put_event_name(struct text *text, struct out *out, const char *name)
 	vec_for_each(event, &text->output.catalog->events)
 		width = MAX(width, strlen((*event)->name));
 	out_repeat(out, ' ', width - strlen(name));
-	put_colour(text, out, COLOUR_EVENT);
-	put_name(out, name);
+	output_colour(&text->output, out, COLOUR_EVENT);
+	escape_name(out, name);
 	out_char(out, ':');
-	put_colour(text, out, COLOUR_END);
+	output_colour(&text->output, out, COLOUR_END);
 	out_char(out, ' ');
 }
 
@@ -109,7 +100,7 @@ static void put_task(struct out *out, const struct layout *layout, const struct 
 	char spare[COMM_SIZE];
 
 	if (layout->columns & COLUMN_COMM) {
-		put_name(out, comm_or_tid(moment->comm, record->tid, spare));
+		escape_name(out, comm_or_tid(moment->comm, record->tid, spare));
 		out_align_right(out, start, layout->flush_left ? 0 : COMM_WIDTH);
 		out_char(out, ' ');
 	}
@@ -188,7 +179,7 @@ static void put_cmdline(struct out *out, const struct moment *moment)
 		return;
 	}
 	out_char(out, '"');
-	put_name(out, line);
+	escape_name(out, line);
 	out_string(out, "\" ");
 }
 
@@ -220,65 +211,15 @@ static inline void put_sample_head(struct text *text, const struct layout *layou
 	finish_head(text, layout, moment, moment->record->period);
 }
 
-static void put_symbol(struct text *text, u32 columns, const struct frame *frame)
-{
-	struct out *out = &text->output.buffer;
-
-	if ((columns & COLUMN_SYM) && frame->symbol) {
-		out_char(out, ' ');
-		put_name(out, frame->symbol);
-		if (columns & COLUMN_SYMOFF) {
-			out_string(out, "+0x");
-			out_hex(out, frame->offset);
-		}
-	} else if (columns & COLUMN_SYM) {
-		out_string(out, " [unknown]");
-	}
-	if (columns & COLUMN_DSO) {
-		put_colour(text, out, COLOUR_FAINT);
-		out_string(out, " (");
-		put_name(out, frame->inlined ? "inlined" : frame->dso ? frame->dso : "[unknown]");
-		out_char(out, ')');
-		put_colour(text, out, COLOUR_END);
-	}
-}
-
-static void put_frame(struct text *text, u32 columns, const struct moment *moment,
-		      const struct frame *frame)
-{
-	struct out *out = &text->output.buffer;
-	const char *line;
-
-	out_hex_in(out, frame->address, ADDRESS_WIDTH, ' ');
-	put_symbol(text, columns, frame);
-	line = columns & COLUMN_SRCLINE ? machine_srcline(moment->machine, frame) : NULL;
-	if (line) {
-		out_string(out, "\n  ");
-		put_name(out, line);
-	}
-}
-
-static void put_stack(struct text *text, u32 columns, const struct moment *moment,
-		      struct stack stack)
-{
-	struct out *out = &text->output.buffer;
-
-	out_char(out, '\n');
-	for (u32 i = 0; i < stack.depth; i++) {
-		out_char(out, '\t');
-		put_frame(text, columns, moment, &stack.frames[i]);
-		out_char(out, '\n');
-	}
-}
-
 static void put_frames(struct text *text, u32 columns, const struct moment *moment)
 {
 	if (output_shows_stacks(&text->output, moment->record->event)) {
-		put_stack(text, columns, moment, machine_stack(moment->machine, moment->record));
+		text_stack(&text->output, &text->frames, columns, moment,
+			   machine_stack(moment->machine, moment->record));
 		return;
 	}
 	out_char(&text->output.buffer, ' ');
-	put_frame(text, columns, moment, machine_leaf(moment->machine, moment->record));
+	text_frame(&text->output, columns, moment, machine_leaf(moment->machine, moment->record));
 }
 
 static bool is_page_fault(const struct perf_event_attr *attr)
@@ -294,8 +235,8 @@ static void put_data_address(struct text *text, u32 columns, const struct moment
 
 	out_hex_in(&text->output.buffer, record->addr, ADDRESS_WIDTH, ' ');
 	if (is_page_fault(&record->event->attr))
-		put_symbol(text, columns,
-			   machine_frame(moment->machine, record->pid, 0, record->addr));
+		text_symbol(&text->output, columns,
+			    machine_frame(moment->machine, record->pid, 0, record->addr));
 }
 
 static void text_sample(struct view *view, const struct moment *moment)
@@ -338,7 +279,8 @@ static void text_stretch(struct view *view, const struct moment *moment,
 	if (layout->columns & COLUMN_EVENT)
 		put_event_name(text, out, stretch_name(stretch->state));
 	if (layout->flush_left)
-		put_stack(text, layout->columns & ~COLUMN_SRCLINE, moment, stretch->stack);
+		text_stack(&text->output, &text->frames, layout->columns & ~COLUMN_SRCLINE, moment,
+			   stretch->stack);
 	out_char(out, '\n');
 }
 
@@ -367,20 +309,23 @@ static const char *sideband_comm(const struct moment *moment, char spare[static 
 {
 	const struct task_body *task = moment->record->body;
 	const struct comm_body *ids = moment->record->body;
+	u32 tid;
 
 	switch (moment->record->header->type) {
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		return comm_or_tid(machine_comm(moment->machine, task->pid, task->tid), task->tid,
-				   spare);
+		tid = task->tid;
+		break;
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return comm_or_tid(machine_comm(moment->machine, ids->pid, ids->tid), ids->tid,
-				   spare);
+		tid = ids->tid;
+		break;
 	default:
 		return moment->comm;
 	}
+	/* The kernel's mappings are those of thread 0 in process -1. */
+	return comm_or_tid(machine_comm(moment->machine, tid ? ids->pid : 0, tid), tid, spare);
 }
 
 static void text_other_record(struct view *view, const struct moment *moment)
@@ -393,10 +338,10 @@ static void text_other_record(struct view *view, const struct moment *moment)
 	if (!output_shows_sideband(&text->output, moment))
 		return;
 	named.comm = sideband_comm(moment, spare);
-	put_colour(text, out, COLOUR_FAINT);
+	output_colour(&text->output, out, COLOUR_FAINT);
 	put_head(text, &named);
 	text_sideband(out, moment->record);
-	put_colour(text, out, COLOUR_END);
+	output_colour(&text->output, out, COLOUR_END);
 	out_char(out, '\n');
 }
 
@@ -409,11 +354,11 @@ static void text_loss(struct view *view, const struct moment *moment, const stru
 		return;
 	text->scratch.size = 0;
 	loss_describe(&text->scratch, loss);
-	put_colour(text, out, COLOUR_LOSS);
+	output_colour(&text->output, out, COLOUR_LOSS);
 	put_head(text, moment);
 	out_string(out, "PERF_RECORD_LOST lost ");
 	escape_text(out, text->scratch.data, text->scratch.size);
-	put_colour(text, out, COLOUR_END);
+	output_colour(&text->output, out, COLOUR_END);
 	out_char(out, '\n');
 }
 

@@ -2,16 +2,11 @@
 
 #include <sys/mman.h>
 
-#include "base/escape.h"
 #include "records/layouts.h"
+#include "views/names.h"
 
 #define DUMP_ROW 8
 #define DUMP_MARGIN 17
-
-static void put_name(struct out *out, const char *name)
-{
-	escape_text(out, name, strlen(name));
-}
 
 static void put_ids(struct out *out, u32 pid, char separator, u32 tid)
 {
@@ -33,7 +28,7 @@ static void put_mmap(struct out *out, const struct record *record)
 	out_string(out, "MMAP ");
 	put_range(out, map);
 	out_string(out, record->header->misc & PERF_RECORD_MISC_MMAP_DATA ? "]: r " : "]: x ");
-	put_name(out, map->path);
+	escape_name(out, map->path);
 }
 
 static void put_mmap2(struct out *out, const struct record *record)
@@ -54,7 +49,7 @@ static void put_mmap2(struct out *out, const struct record *record)
 	out_printf(out, "]: %c%c%c%c ", map->prot & PROT_READ ? 'r' : '-',
 		   map->prot & PROT_WRITE ? 'w' : '-', map->prot & PROT_EXEC ? 'x' : '-',
 		   map->flags & MAP_SHARED ? 's' : 'p');
-	put_name(out, map->path);
+	escape_name(out, map->path);
 }
 
 static void put_comm(struct out *out, const struct record *record)
@@ -63,7 +58,7 @@ static void put_comm(struct out *out, const struct record *record)
 
 	out_string(out,
 		   record->header->misc & PERF_RECORD_MISC_COMM_EXEC ? "COMM exec: " : "COMM: ");
-	put_name(out, comm->comm);
+	escape_name(out, comm->comm);
 	out_char(out, ':');
 	put_ids(out, comm->pid, '/', comm->tid);
 }
@@ -115,7 +110,7 @@ static void put_ksymbol(struct out *out, const struct record *record)
 
 	out_printf(out, "KSYMBOL addr %llx len %u type %u flags 0x%x name ", symbol->address,
 		   symbol->length, symbol->type, symbol->flags);
-	put_name(out, symbol->name);
+	escape_name(out, symbol->name);
 }
 
 static void put_bpf_event(struct out *out, const struct record *record)

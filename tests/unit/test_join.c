@@ -1,0 +1,336 @@
+/* The join against brute force, on random histories of threads and spans. */
+#include "unit.h"
+
+#include "base/alloc.h"
+#include "records/private.h"
+#include "timeline/timeline.h"
+
+#define THREADS 3
+#define FIRST_TID 100
+#define TICKS 1500
+#define TICK_NS NS_PER_MS
+#define LONGEST_SPAN 60
+#define REPORTED 4
+
+struct span_payload {
+	u64 duration;
+	u32 subject;
+};
+
+/* What happens at each tick, and each thread's state from then to the next. */
+struct story {
+	struct step {
+		enum {
+			SAMPLE,
+			LEAVE,
+			PREEMPT,
+			WAKE,
+			ENTER,
+			SPAN
+		} what;
+		u32 thread, subject, length;
+	} steps[TICKS];
+	enum thread_state states[TICKS][THREADS];
+};
+
+struct observer {
+	struct view view;
+	struct catalog catalog;
+	struct record_sink *sink;
+	struct out log;
+	u64 time[THREAD_STATES];
+	u32 shown[TICKS];
+	u64 last_time, outlasted;
+};
+
+static u64 time_of(u32 tick)
+{
+	return 10 * NS_PER_SECOND + tick * TICK_NS;
+}
+
+static void make_story(struct story *story, uint64_t *seed)
+{
+	enum thread_state now[THREADS] = {};
+
+	for (u32 tick = 0; tick < TICKS; tick++) {
+		struct step step = { .thread =
+					     tick < THREADS ? tick : random_below(seed, THREADS) };
+		enum thread_state *state = &now[step.thread];
+		const u64 dice = tick < THREADS + LONGEST_SPAN ? 0 : random_below(seed, 10);
+
+		if (*state == THREAD_BLOCKED)
+			step.what = dice < 7 ? WAKE : ENTER;
+		else if (*state == THREAD_WAITING)
+			step.what = dice < 2 ? WAKE : ENTER;
+		else
+			step.what = dice < 6 ? SAMPLE :
+				    dice < 8 ? LEAVE :
+				    dice < 9 ? PREEMPT :
+					       SPAN;
+		*state = step.what == LEAVE			   ? THREAD_BLOCKED :
+			 step.what == PREEMPT || step.what == WAKE ? THREAD_WAITING :
+								     THREAD_RUNNING;
+		step.subject = random_below(seed, THREADS);
+		step.length = random_below(seed, LONGEST_SPAN);
+		story->steps[tick] = step;
+		memcpy(story->states[tick], now, sizeof(now));
+	}
+}
+
+/* Whether a span of the thread holds everything from the first tick to the second. */
+static bool is_inside(const struct story *story, u32 thread, u32 from, u32 to)
+{
+	for (u32 end = to; end < MIN(TICKS, to + LONGEST_SPAN); end++) {
+		const struct step *step = &story->steps[end];
+
+		if (step->what == SPAN && step->subject == thread && end - step->length <= from)
+			return true;
+	}
+	return false;
+}
+
+static void note(struct observer *observer, const struct moment *moment, u32 state, u64 ns)
+{
+	assert_true(moment->record->time >= observer->last_time);
+	observer->last_time = moment->record->time;
+	observer->time[state] += ns;
+	out_printf(&observer->log, "%llu %u %u %llu\n", moment->record->time, moment->record->tid,
+		   state, ns);
+}
+
+static void see_sample(struct view *view, const struct moment *moment)
+{
+	struct observer *observer = container_of(view, struct observer, view);
+
+	observer->shown[(moment->record->time - time_of(0)) / TICK_NS]++;
+	note(observer, moment, THREAD_RUNNING, moment->weight_ns);
+}
+
+static void see_stretch(struct view *view, const struct moment *moment,
+			const struct stretch *stretch)
+{
+	note(container_of(view, struct observer, view), moment, stretch->state, stretch->ns);
+}
+
+static void see_loss(struct view *view, const struct moment *moment, const struct loss *loss)
+{
+	(void)moment;
+	assert_int_equal(loss->cause, LOSS_SPAN_WINDOW);
+	container_of(view, struct observer, view)->outlasted += loss->count;
+}
+
+static int see_flush(struct view *view, struct error *err)
+{
+	(void)view, (void)err;
+	return 0;
+}
+
+static int see_finish(struct view *view, const struct ledger *ledger, struct error *err)
+{
+	(void)ledger;
+	return see_flush(view, err);
+}
+
+static struct schema *span_schema(void)
+{
+	struct schema *schema = schema_unknown("job");
+
+	vec_push(&schema->fields,
+		 (struct field){ xstrdup(""), FIELD_STRUCT, .size = sizeof(struct span_payload),
+				 .extent = 3 });
+	vec_push(&schema->fields, (struct field){ xstrdup("duration"), .size = 8, .extent = 1 });
+	vec_push(&schema->fields,
+		 (struct field){ xstrdup("of"), .offset = 8, .size = 4, .extent = 1 });
+	schema->duration_field = 1;
+	schema->subject_field = 2;
+	schema->duration_scale = 1;
+	return schema;
+}
+
+static void make_catalog(struct catalog *catalog)
+{
+	const struct perf_event_attr clock = { .type = PERF_TYPE_SOFTWARE,
+					       .sample_period = TICK_NS };
+	struct schema *schema = span_schema();
+	struct event *job;
+
+	catalog->ours = true;
+	catalog_add_event(catalog, &clock, "cpu-clock");
+	catalog_add_event(catalog, &clock, "switch")->kind = EVENT_SWITCH_OUT;
+	job = catalog_add_event(catalog, &clock, "bpf:job");
+	job->kind = EVENT_SCRIPT;
+	job->schema = schema;
+	catalog_add_schema(catalog, schema);
+}
+
+static void send(struct observer *observer, u32 tick, const struct step *step)
+{
+	static const struct perf_event_header headers[] = {
+		[SAMPLE] = { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER },
+		[LEAVE] = { PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT },
+		[PREEMPT] = { PERF_RECORD_SWITCH,
+			      PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT },
+		[ENTER] = { PERF_RECORD_SWITCH },
+		[SPAN] = { PERF_RECORD_SAMPLE },
+	};
+	struct {
+		struct private_head head;
+		struct span_payload payload;
+	} bytes = { private_head(PRIVATE_WAKEUP, origin_at(0), 0),
+		    { step->length * TICK_NS, FIRST_TID + step->subject } };
+	struct record record = {
+		.header = &bytes.head.header,
+		.time = time_of(tick),
+		.pid = FIRST_TID,
+		.tid = FIRST_TID + step->thread,
+		.private_kind = PRIVATE_WAKEUP,
+	};
+	struct error err;
+
+	if (step->what != WAKE) {
+		bytes.head.header = headers[step->what];
+		bytes.head.header.size = sizeof(bytes);
+		record.private_kind = 0;
+		record.event = observer->catalog.events.items[step->what == SPAN ? 2 : 0];
+		record.body = &bytes.payload;
+		record.body_size = sizeof(bytes.payload);
+	}
+	assert_int_equal(observer->sink->put(observer->sink, &record, &err), 0);
+}
+
+/* With a seed, it flushes now and then, at times as late as a live run's can be. */
+static struct timeline *play(struct observer *observer, const struct story *story,
+			     const struct timeline_options *options, uint64_t *seed)
+{
+	struct timeline *timeline;
+	struct error err;
+
+	*observer = (struct observer){ .view = { .sample = see_sample,
+						 .stretch = see_stretch,
+						 .loss = see_loss,
+						 .flush = see_flush,
+						 .finish = see_finish } };
+	make_catalog(&observer->catalog);
+	timeline = timeline_create(&observer->catalog, options, &observer->view, &err);
+	assert_non_null(timeline);
+	observer->sink = timeline_sink(timeline);
+	for (u32 tick = 0; tick < TICKS; tick++) {
+		if (seed && !random_below(seed, 3))
+			observer->sink->flush(observer->sink, time_of(tick) + NS_PER_SECOND, &err);
+		send(observer, tick, &story->steps[tick]);
+	}
+	assert_int_equal(observer->sink->finish(observer->sink, &err), 0);
+	return timeline;
+}
+
+static void clean_up(struct observer *observer, struct timeline *timeline)
+{
+	timeline_free(timeline);
+	catalog_free(&observer->catalog);
+	out_free(&observer->log);
+}
+
+static void check_totals(const struct story *story, const struct observer *observer)
+{
+	u64 expected[THREAD_STATES] = {};
+
+	for (u32 tick = 0; tick < TICKS; tick++) {
+		const struct step *step = &story->steps[tick];
+
+		for (u32 thread = 0; thread < THREADS; thread++)
+			if (is_inside(story, thread, tick, tick + 1))
+				expected[story->states[tick][thread]] += TICK_NS;
+		assert_int_equal(observer->shown[tick],
+				 step->what == SPAN ||
+					 (step->what == SAMPLE &&
+					  is_inside(story, step->thread, tick, tick)));
+	}
+	assert_true(expected[THREAD_BLOCKED] && expected[THREAD_WAITING]);
+	assert_memory_equal(observer->time, expected, sizeof(expected));
+	assert_int_equal(observer->outlasted, 0);
+}
+
+static u32 spans_longer_than(const struct story *story, u64 ns)
+{
+	u32 count = 0;
+
+	for (u32 tick = 0; tick < TICKS; tick++)
+		count +=
+			story->steps[tick].what == SPAN && story->steps[tick].length * TICK_NS > ns;
+	return count;
+}
+
+static void check_report(const struct story *story, const struct slowest *report)
+{
+	assert_int_equal(report->spans.count, REPORTED);
+	for (u32 rank = 0; rank < REPORTED; rank++) {
+		const struct slow_span *span = report->spans.items[rank];
+		const u32 end = (span->end - time_of(0)) / TICK_NS, thread = span->tid - FIRST_TID;
+		u64 spent[THREAD_STATES] = {}, samples = 0;
+
+		assert_true(spans_longer_than(story, span->duration) <= rank);
+		for (u32 tick = end - story->steps[end].length; tick < end; tick++) {
+			spent[story->states[tick][thread]] += TICK_NS;
+			samples += story->steps[tick].what == SAMPLE &&
+				   story->steps[tick].thread == thread;
+		}
+		assert_memory_equal(span->spent, spent, sizeof(spent));
+		assert_int_equal(span->samples, samples);
+	}
+}
+
+static void time_inside_spans_is_shown_exactly_once(void **unused)
+{
+	static struct story story;
+	static struct observer observer;
+
+	(void)unused;
+	for (uint64_t round = 0, seed = 1; round < 20; round++) {
+		const struct timeline_options options = {
+			.spans = { .during = true,
+				   .off_cpu = true,
+				   .slowest = REPORTED,
+				   .window_ns = round % 2 ? LONGEST_SPAN * TICK_NS : 0 },
+		};
+		struct timeline *timeline;
+
+		make_story(&story, &seed);
+		timeline = play(&observer, &story, &options, NULL);
+		check_totals(&story, &observer);
+		check_report(&story, timeline_slowest(timeline));
+		clean_up(&observer, timeline);
+	}
+}
+
+static void flushes_change_nothing_even_when_spans_outlast_the_window(void **unused)
+{
+	static struct story story;
+	static struct observer replayed, live;
+
+	(void)unused;
+	for (uint64_t window = 1, seed = 2; window < LONGEST_SPAN; window += 6) {
+		const struct timeline_options options = {
+			.spans = { .during = true, .off_cpu = true, .window_ns = window * TICK_NS },
+		};
+		struct timeline *first, *second;
+
+		make_story(&story, &seed);
+		first = play(&replayed, &story, &options, NULL);
+		second = play(&live, &story, &options, &seed);
+		assert_string_equal(out_text(&live.log), out_text(&replayed.log));
+		assert_int_equal(live.outlasted, spans_longer_than(&story, window * TICK_NS));
+		assert_int_equal(replayed.outlasted, live.outlasted);
+		clean_up(&replayed, first);
+		clean_up(&live, second);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(time_inside_spans_is_shown_exactly_once),
+		cmocka_unit_test(flushes_change_nothing_even_when_spans_outlast_the_window),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
