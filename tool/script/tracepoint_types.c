@@ -17,8 +17,17 @@
 
 struct format {
 	struct tep_handle *parser;
-	const struct tep_format_field *fields;
+	const struct tep_format_field *fields, *end;
 };
+
+#define for_each_field(field, format)                                                         \
+	for (const struct tep_format_field *field = (format)->fields; field != (format)->end; \
+	     field = field->next)
+
+static bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
 
 static char c_letter(char c)
 {
@@ -64,6 +73,12 @@ static int format_read(const char *tracepoint, struct format *format, struct err
 	if (!event)
 		return fail(err, "cannot parse the format of %s", tracepoint);
 	format->fields = event->format.fields;
+	/* Recent kernels list the strings of a system call last, but give programs the arguments
+	 * only. */
+	for (struct tep_format_field *field = event->format.fields; field && !format->end;
+	     field = field->next)
+		if (starts_with(tracepoint, "syscalls/") && field->flags & TEP_FIELD_IS_DYNAMIC)
+			format->end = field;
 	return 0;
 }
 
@@ -180,7 +195,7 @@ static int declare_struct(struct out *out, const char *tracepoint, struct error 
 	if (format_read(tracepoint, &format, err))
 		return -1;
 	out_printf(out, "struct %s {\n", tag);
-	for (const struct tep_format_field *field = format.fields; field; field = field->next) {
+	for_each_field(field, &format) {
 		if ((u32)field->offset < end)
 			continue;
 		if ((u32)field->offset > end)
@@ -201,7 +216,7 @@ int tracepoint_fields_describe(const char *tracepoint, const char *indent, struc
 
 	if (format_read(tracepoint, &format, err))
 		return -1;
-	for (const struct tep_format_field *field = format.fields; field; field = field->next) {
+	for_each_field(field, &format) {
 		out_string(out, indent);
 		if (field->flags & TEP_FIELD_IS_DYNAMIC)
 			out_printf(out, "%s %s", field->type, field->name);
@@ -250,7 +265,7 @@ int tracepoint_types_generate(const struct mentions *mentions, struct out *heade
 }
 
 static bool member_agrees(const struct btf *btf, const struct btf_type *type, u32 index,
-			  const char *tracepoint, const struct tep_format_field *fields)
+			  const char *tracepoint, const struct format *format)
 {
 	const struct btf_member *member = btf_members(type) + index;
 	const char *name = btf__name_by_offset(btf, member->name_off) ?: "";
@@ -258,7 +273,7 @@ static bool member_agrees(const struct btf *btf, const struct btf_type *type, u3
 
 	if (starts_with(name, PADDING_PREFIX))
 		return true;
-	for (const struct tep_format_field *field = fields; field; field = field->next)
+	for_each_field(field, format)
 		if (!strcmp(field->name, name))
 			return btf_member_bit_offset(type, index) == 8U * field->offset &&
 			       btf__resolve_size(btf, member->type) ==
@@ -281,7 +296,7 @@ int tracepoint_types_check(const struct btf *btf, const char *tracepoint, struct
 	if (format_read(tracepoint, &format, err))
 		return -1;
 	for (u32 i = 0; i < btf_vlen(type); i++) {
-		if (member_agrees(btf, type, i, tracepoint, format.fields))
+		if (member_agrees(btf, type, i, tracepoint, &format))
 			continue;
 		fail(err, "it was built for a kernel whose %s has the field %s elsewhere",
 		     tracepoint, btf__name_by_offset(btf, btf_members(type)[i].name_off));
