@@ -88,7 +88,7 @@ static int prepare_function(struct probe *probe, struct error *err)
 	const char *target = probe->target;
 	enum probe_mechanism mechanism;
 
-	if (!strncmp(target, SYSCALL_TARGET, strlen(SYSCALL_TARGET)))
+	if (starts_with(target, SYSCALL_TARGET))
 		return prepare_syscall(probe, target + strlen(SYSCALL_TARGET), err);
 	if (strchr(target, ':'))
 		return probe_become(probe, returns ? "uretprobe" : "uprobe", target, err);

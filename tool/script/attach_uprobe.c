@@ -122,7 +122,7 @@ static int select_functions(struct probe *probe, const struct user_functions *fu
 	char *end;
 	const u64 address = strtoull(name, &end, 16);
 
-	if (!strncmp(name, "0x", 2) && !*end) {
+	if (starts_with(name, "0x") && !*end) {
 		sites_add(&probe->sites, name, user_file_offset(probe->binary, address));
 		return probe->sites.items[0].where ? 0 :
 						     fail(err, "%s has no code at %s", path, name);

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text.h"
 #include "base/tracefs.h"
 #include "script/kernel_types.h"
 #include "symbols/kallsyms.h"
@@ -17,7 +18,7 @@ static bool is_function(const char *name)
 						"bpf_prog_", "$" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+		if (starts_with(name, prefixes[i]))
 			return false;
 	return *name && !strstr(name, ".cold");
 }
@@ -76,7 +77,7 @@ static void add_types(site_list *list, u16 kind, const char *prefix)
 		if (btf_kind(type) != kind)
 			continue;
 		name = btf__name_by_offset(btf, type->name_off);
-		if (!strncmp(name, prefix, strlen(prefix)))
+		if (starts_with(name, prefix))
 			sites_add(list, name + strlen(prefix), id);
 	}
 }

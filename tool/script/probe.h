@@ -3,6 +3,7 @@
 
 #include <bpf/libbpf.h>
 
+#include "base/text.h"
 #include "records/loss.h"
 #include "script/kernel_names.h"
 #include "script/script.h"
@@ -101,7 +102,7 @@ static inline bool probe_is(const struct probe *probe, u32 flag)
 /* The header's own programs are no option's business. */
 static inline bool is_internal(const char *program)
 {
-	return !strncmp(program, "btl_", strlen("btl_"));
+	return starts_with(program, "btl_");
 }
 
 /* sections.c */

@@ -82,7 +82,7 @@ static bool yields_to_other_programs(const struct probe *probe)
 		bool is_syscall = false;
 
 		for (size_t i = 0; i < ARRAY_SIZE(syscalls); i++)
-			is_syscall |= !strncmp(site->name, syscalls[i], strlen(syscalls[i]));
+			is_syscall |= starts_with(site->name, syscalls[i]);
 		if (!is_syscall)
 			return true;
 	}

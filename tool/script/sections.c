@@ -90,7 +90,7 @@ static int parse_perf_probe(struct probe *probe, const char *section, struct err
 	while (strchr(rest, ';')) {
 		const char *setting = strsep(&rest, ";");
 
-		if (!strncmp(setting, "exec=", strlen("exec=")))
+		if (starts_with(setting, "exec="))
 			binary = setting + strlen("exec=");
 		rest += strspn(rest, " \n");
 	}

@@ -24,11 +24,6 @@ struct format {
 	for (const struct tep_format_field *field = (format)->fields; field != (format)->end; \
 	     field = field->next)
 
-static bool starts_with(const char *text, const char *prefix)
-{
-	return !strncmp(text, prefix, strlen(prefix));
-}
-
 static char c_letter(char c)
 {
 	return isalnum((u8)c) ? c : '_';

@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/guard.h"
+#include "base/text.h"
 #include "base/suggest.h"
 #include "script/script.h"
 #include "script/user_functions.h"
@@ -41,13 +42,13 @@ static bool has_stem(const char *file, const char *stem)
 {
 	const char *rest = file + strlen(stem);
 
-	if (strncmp(file, stem, strlen(stem)) != 0)
+	if (!starts_with(file, stem))
 		return false;
 	if (!*rest || (*rest == '.' && strstr(stem, ".so")))
 		return true;
 	if (*rest == '-' && rest[1] >= '0' && rest[1] <= '9')
 		rest = strstr(rest, ".so") ?: "";
-	return !strncmp(rest, ".so", 3) && (!rest[3] || rest[3] == '.');
+	return starts_with(rest, ".so") && (!rest[3] || rest[3] == '.');
 }
 
 static bool is_wanted(struct search *search, const char *path)
@@ -58,7 +59,7 @@ static bool is_wanted(struct search *search, const char *path)
 	if (search->fd >= 0)
 		return false;
 	if (has_stem(file, search->name) ||
-	    (!strncmp(file, "lib", 3) && has_stem(file + 3, search->name)))
+	    (starts_with(file, "lib") && has_stem(file + 3, search->name)))
 		return true;
 	stem = xstrndup(file, (strstr(file, ".so") ?: file + strlen(file)) - file);
 	suggest_offer(&search->near, stem);
@@ -136,9 +137,9 @@ static void search_folders(struct search *search, const char *folders, const cha
 	for (const char *folder; (folder = strsep(&rest, ":"));) {
 		AUTO_FREE char *expanded = NULL;
 
-		if (origin && !strncmp(folder, "$ORIGIN", strlen("$ORIGIN")))
+		if (origin && starts_with(folder, "$ORIGIN"))
 			expanded = xasprintf("%s%s", origin, folder + strlen("$ORIGIN"));
-		else if (origin && !strncmp(folder, "${ORIGIN}", strlen("${ORIGIN}")))
+		else if (origin && starts_with(folder, "${ORIGIN}"))
 			expanded = xasprintf("%s%s", origin, folder + strlen("${ORIGIN}"));
 		search_folder(search, expanded ?: folder);
 	}
@@ -208,7 +209,7 @@ static int find_by_name(const char *name, const struct script_host *host, char *
 	else if (host->command_path)
 		search_command(&search, host->command_path);
 	/* `bash` is the command, even beside a libbash.so. */
-	if (strncmp(name, "lib", 3) != 0)
+	if (!starts_with(name, "lib"))
 		search_commands(&search);
 	search_loader_cache(&search);
 	search_commands(&search);
@@ -253,7 +254,7 @@ int user_binary_open(const char *name, const struct script_host *host, char **pa
 		return find_by_name(name, host, path, err);
 	*path = xstrdup(name);
 	/* A path through /proc already says whose view it is. */
-	if (strncmp(name, "/proc/", strlen("/proc/")) != 0)
+	if (!starts_with(name, "/proc/"))
 		fd = user_file_open(host, name);
 	if (fd < 0)
 		fd = open_regular(AT_FDCWD, name);
