@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 INSTALL ?= install
 MAN_PAGE := $(BUILD)/bpftrace-lite.1
 DESTINATION = $(DESTDIR)$(PREFIX)
-install_data = $(INSTALL) -D -m 644 -t "$(DESTINATION)/$1" $2
+install_data = $(if $2,$(INSTALL) -D -m 644 -t "$(DESTINATION)/$1" $2)
 
 $(MAN_PAGE): $(TOOL) packaging/make-man-page packaging/help-to-man.awk packaging/bpftrace-lite.1.in
 	packaging/make-man-page $(TOOL) >$@
