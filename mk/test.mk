@@ -4,7 +4,7 @@ RUN_TESTS = SUBMAKE_COMMAND='$(MAKE) $(SUBMAKE)' BUILD=$(BUILD) tests/run
 
 .PHONY: test test-unit test-live test-guest
 test:
-	@mk/install-packages build test $(notdir $(wildcard mk/packages/browser))
+	@mk/install-packages build test
 	@+$(RUN_TESTS) all
 
 test-unit test-live:
@@ -50,4 +50,7 @@ $(BUILD)/tests/examples/%.o: examples/%.c $(SCRIPT_HEADERS) $(wildcard examples/
 
 $(BUILD)/amd64.btf $(BUILD)/arm64.btf: $(BUILD)/%.btf:
 	@mkdir -p $(@D)
-	tests/guest/run --arch $* --disk -- cat /sys/kernel/btf/vmlinux >$@
+	@kernel=$$(tests/guest/prepare kernel $* 6.12) && if [ ! -s "$$kernel/btf" ]; then \
+		tests/guest/run --arch $* --disk -- cat /sys/kernel/btf/vmlinux >$@ && \
+		cp $@ "$$kernel/btf.$$$$" && mv "$$kernel/btf.$$$$" "$$kernel/btf"; \
+	else cp "$$kernel/btf" $@; fi

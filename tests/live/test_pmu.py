@@ -1,0 +1,41 @@
+"""Hardware samples beside a script's data. Only the arm64 guest is sure to have a PMU."""
+
+import pytest
+from support import script, tool_json
+
+pytestmark = pytest.mark.guest("arm64")
+
+READS = 50
+SIZE = 65521
+READER = ["dd", "if=/dev/urandom", "of=/dev/null", f"bs={SIZE}", f"count={READS}", "status=none"]
+
+
+def trace(*options):
+    return tool_json("run", script("read_latency_kprobes"), "--set", "min_us=0", *options, "--", *READER)
+
+
+def test_cycles_share_a_timeline_with_a_kprobe_script():
+    result = trace("-e", "cycles", "-c", 2_000_000, "-g")
+    spans = [e for e in result.records("event", "slow_read") if e["fields"]["bytes"] == SIZE]
+    samples = result.records("sample")
+    assert len(spans) == READS
+    assert result.one("hist", "read_ns")["count"] == len(result.records("event"))
+    assert {(sample["name"], sample["period"]) for sample in samples} == {("cycles", 2_000_000)}
+    assert [record["type"] for record in result.records()[:2]] == ["ksymbol"] * 2
+
+    times = [record["time"] for record in result.records() if record["type"] in ("event", "sample")]
+    assert sum(after < before for before, after in zip(times, times[1:])) <= result.summary["late"]
+
+    # The two agree on the clock: what is sampled in the generator lies inside a read.
+    generating = [s for s in samples if "get_random_bytes_user" in [f["sym"] for f in s["stack"]]]
+    assert generating
+    for sample in generating:
+        assert any(0 <= span["time"] - sample["time"] <= span["duration"] for span in spans)
+    assert result.summary["samples"] == len(samples)
+    assert result.summary["lost_events"] == result.summary["lost_samples"] == 0
+
+
+def test_a_frequency_alone_samples_cycles():
+    result = trace("-F", 499)
+    assert {sample["name"] for sample in result.records("sample")} == {"cycles"}
+    assert "cpu-clock" not in result.stderr
