@@ -65,8 +65,8 @@ def test_runqueue_latency():
 def test_off_cpu():
     result = tool_json("run", example("off_cpu"), *chores("nap", 10))
     napping = [row for row in result.records(name="off_cpu_ns") if "timerfd_read" in str(row["key"])]
-    [row] = [row for row in napping if row["sum"] > NAP_NS]
-    assert 10 * NAP_NS / 2 < row["sum"] < row["end"] - row["start"] and row["key"]["comm"] == "chores"
+    [row] = [row for row in napping if row["value"] > NAP_NS]
+    assert 10 * NAP_NS / 2 < row["value"] < row["end"] - row["start"] and row["key"]["comm"] == "chores"
 
 
 def test_opened_files():
@@ -87,7 +87,7 @@ def test_new_processes():
 @pytest.mark.host_and_guest("arm64")
 def test_syscall_counts():
     top = tool_json("run", example("syscall_counts"), "--top", 1, *chores("ask", 1234)).records(name="syscalls")
-    assert [(row["key"], row["count"]) for row in top] == [({"comm": "chores", "number": 173 if ARM64 else 110}, 1234)]
+    assert [(row["key"], row["value"]) for row in top] == [({"comm": "chores", "number": 173 if ARM64 else 110}, 1234)]
 
 
 def test_tcp_connects():

@@ -1,5 +1,6 @@
 /* A capture's main loop, and its orderly end. */
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/guard.h"
@@ -13,6 +14,8 @@
 /* A ring wakes us only at its watermark, so these bound a line's delay, with drain.c's waits. */
 #define IDLE_TICK_NS (100 * NS_PER_MS)
 #define BUSY_TICK_NS (25 * NS_PER_MS)
+
+#define READER_NICENESS (-10)
 
 enum {
 	WAIT_RINGS,
@@ -207,6 +210,9 @@ int capture_run(struct capture *capture, struct record_sink *sink, struct error 
 		.next_interval = options->interval_ns && capture->snapshots ? start + options->interval_ns : UINT64_MAX,
 	};
 
+	/* The rings fill fastest when every CPU is busy, which is when we would wait for one. */
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
 	if (options->duration_ns)
 		ending_after(options->duration_ns);
 	if (capture->target.child.pid && !should_end(&loop) &&
