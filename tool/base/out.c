@@ -7,11 +7,10 @@
 #include "base/alloc.h"
 #include "base/file.h"
 
-#define PAIRS(tens) \
-	tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+#define EIGHT_DIGITS 100000000
+#define EIGHT_ZEROES 0x3030303030303030ULL
 
-static const char digit_pairs[] = PAIRS("0") PAIRS("1") PAIRS("2") PAIRS("3") PAIRS("4") PAIRS("5")
-	PAIRS("6") PAIRS("7") PAIRS("8") PAIRS("9");
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "digits are stored lowest byte first");
 
 void out_grow(struct out *out, size_t extra)
 {
@@ -25,57 +24,91 @@ void out_free(struct out *out)
 	*out = (struct out){};
 }
 
-static u32 decimal_digits(u64 value)
+/*
+ * The eight digits of a number, one in each byte and the first in the lowest. Each step halves
+ * every group of digits at once, dividing by a multiplication that is exact in that range.
+ */
+static inline u64 spread_decimal(u32 value)
 {
-	static const u64 powers[] = { 0,    1e1,  1e2,	1e3,  1e4,  1e5,  1e6,	1e7,  1e8,  1e9,
-				      1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19 };
-	/* 1233 / 4096 is just below log10(2). */
-	const u32 estimate = (64 - __builtin_clzll(value | 1)) * 1233 >> 12;
+	const u64 fours = value / 10000 | (u64)(value % 10000) << 32;
+	const u64 hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
+	const u64 twos = hundreds | (fours - hundreds * 100) << 16;
+	const u64 tens = twos * 103 >> 10 & 0x000f000f000f000f;
 
-	return estimate + (value >= powers[estimate]);
+	return tens | (twos - tens * 10) << 8;
 }
 
-/* Appends the fill and room for the digits, and returns the end of that room. */
-static inline char *make_room(struct out *out, u32 digits, u32 width, char fill)
+/* The same in hexadecimal, and already as text. */
+static inline u64 spell_hex(u32 value)
 {
-	const u32 total = MAX(digits, width);
-	char *start = out_reserve(out, total + 16);
+	u64 digits = value >> 16 | (u64)(value & 0xffff) << 32;
 
-	/* A fixed size becomes one store. */
-	if (total - digits > 16)
-		memset(start, fill, total - digits);
+	digits = (digits >> 8 & 0x000000ff000000ff) | (digits & 0x000000ff000000ff) << 16;
+	digits = (digits >> 4 & 0x000f000f000f000f) | (digits & 0x000f000f000f000f) << 8;
+	return digits + EIGHT_ZEROES +
+	       ((digits + 0x0606060606060606) >> 4 & 0x0101010101010101) * ('a' - '9' - 1);
+}
+
+/* Appends the fill, `first` without its leading zeroes, and `count` more groups of eight. */
+static inline void put_groups(struct out *out, u64 first, const u64 *more, u32 count, u32 width,
+			      char fill)
+{
+	const u32 zeroes = __builtin_ctzll((first ^ EIGHT_ZEROES) | 1ULL << 56) / 8;
+	const u32 digits = 8 - zeroes + 8 * count;
+	const u32 gap = width > digits ? width - digits : 0;
+	char *at = out_reserve(out, gap + 32);
+
+	/* Stores of a fixed size are single instructions, and what spills over is overwritten. */
+	if (unlikely(gap > 16))
+		memset(at, fill, gap);
 	else
-		memset(start, fill, 16);
-	out->size += total;
-	return start + total;
+		memset(at, fill, 16);
+	first >>= 8 * zeroes;
+	memcpy(at + gap, &first, 8);
+	for (u32 i = 0; i < count; i++)
+		memcpy(at + gap + 8 - zeroes + 8 * i, &more[i], 8);
+	out->size += gap + digits;
+}
+
+static inline u64 spell_decimal(u64 value)
+{
+	return spread_decimal(value % EIGHT_DIGITS) + EIGHT_ZEROES;
+}
+
+static inline __attribute__((always_inline)) void put_decimal(struct out *out, u64 value, u32 width,
+							      char fill)
+{
+	const u64 upper = value / EIGHT_DIGITS;
+
+	if (value < 10)
+		put_groups(out, value << 56 | EIGHT_ZEROES, NULL, 0, width, fill);
+	else if (!upper)
+		put_groups(out, spell_decimal(value), NULL, 0, width, fill);
+	else if (upper < EIGHT_DIGITS)
+		put_groups(out, spell_decimal(upper), (u64[]){ spell_decimal(value) }, 1, width,
+			   fill);
+	else
+		put_groups(out, spell_decimal(upper / EIGHT_DIGITS),
+			   (u64[]){ spell_decimal(upper), spell_decimal(value) }, 2, width, fill);
 }
 
 void out_unsigned_in(struct out *out, u64 value, u32 width, char fill)
 {
-	char *at = make_room(out, decimal_digits(value), width, fill);
-
-	for (; value >= 100; value /= 100) {
-		at -= 2;
-		memcpy(at, &digit_pairs[value % 100 * 2], 2);
-	}
-	if (value >= 10)
-		memcpy(at - 2, &digit_pairs[value * 2], 2);
-	else
-		at[-1] = (char)('0' + value);
+	put_decimal(out, value, width, fill);
 }
 
 void out_hex_in(struct out *out, u64 value, u32 width, char fill)
 {
-	char *at = make_room(out, (67 - __builtin_clzll(value | 1)) / 4, width, fill);
-
-	do
-		*--at = "0123456789abcdef"[value & 15];
-	while (value >>= 4);
+	if (value >> 32)
+		put_groups(out, spell_hex(value >> 32), (u64[]){ spell_hex(value) }, 1, width,
+			   fill);
+	else
+		put_groups(out, spell_hex(value), NULL, 0, width, fill);
 }
 
 void out_unsigned(struct out *out, u64 value)
 {
-	out_unsigned_in(out, value, 0, ' ');
+	put_decimal(out, value, 0, ' ');
 }
 
 void out_signed(struct out *out, s64 value)

@@ -170,8 +170,6 @@ int order_release(struct order *order, u64 time, struct record_sink *sink, struc
 	while (!result && done < order->entries.count && order->entries.items[done].time <= time) {
 		struct record record;
 
-		if (done + 8 < order->entries.count)
-			__builtin_prefetch(record_of(order, done + 8));
 		result = record_parse(order->catalog, record_of(order, done++), &record, err);
 		if (!result)
 			result = sink->put(sink, &record, err);
