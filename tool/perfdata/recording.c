@@ -207,9 +207,8 @@ static int read_events(struct recording *recording, struct catalog *catalog, str
 	const struct file_header *header = &recording->header;
 	u64 room = EVENT_IDS_MAX * sizeof(u64);
 
-	for (u64 i = 0; i < header->attrs.size / header->attr_size; i++) {
-		struct section section = { header->attrs.offset + i * header->attr_size,
-					   header->attr_size };
+	for (u64 at = 0; at + header->attr_size <= header->attrs.size; at += header->attr_size) {
+		struct section section = { header->attrs.offset + at, header->attr_size };
 		struct perf_event_attr attr;
 		struct wire entry;
 

@@ -9,14 +9,13 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/intern.h"
+#include "records/conversion.h"
 #include "records/schema.h"
 
 /* libtraceevent gets slow with more: longer arrays print as bytes. */
 #define ELEMENTS_MAX 256
 #define FIELDS_MAX 4096
 #define ENUMERATORS_MAX 1024
-
-#define ETHERNET_ADDRESS_SIZE 6
 
 struct translation {
 	const struct schema *schema;
@@ -43,6 +42,13 @@ static void append_literal(struct out *out, const char *text, size_t size, bool 
 		else
 			out_char(out, iscntrl((u8)text[i]) ? '?' : text[i]);
 	}
+}
+
+static void append_quoted(struct out *out, const char *text)
+{
+	out_char(out, '"');
+	append_literal(out, text, strlen(text), false);
+	out_char(out, '"');
 }
 
 /* A name that C would take and that no other field has. */
@@ -110,28 +116,24 @@ static void bits_argument(struct translation *t, struct place place)
 	place.offset = payload_size >= size ? MIN(first / 8, payload_size - size) : 0;
 	shift = first - place.offset * 8;
 	name = declare_integer(t, place, size, false);
+	out_printf(&t->arguments, "((REC->%s >> %u) & 0x%llx)", name, shift,
+		   low_bits(field->bit_size));
+
+	/* libtraceevent regroups by precedence even across brackets, so this cannot subtract. */
 	if (field->is_signed)
-		out_printf(&t->arguments,
-			   "(((REC->%s >> %u) & 0x%llx) - ((REC->%s >> %u) & 0x%llx))", name, shift,
-			   low_bits(field->bit_size - 1), name, shift,
-			   1ULL << (MIN(field->bit_size, 64) - 1));
-	else
-		out_printf(&t->arguments, "((REC->%s >> %u) & 0x%llx)", name, shift,
-			   low_bits(field->bit_size));
+		out_printf(&t->arguments, " | (((REC->%s >> %u) & 1) * 0x%llx)", name,
+			   shift + field->bit_size - 1, ~low_bits(field->bit_size));
 }
 
-/* Appends an integer's expression, and returns the length modifier that prints it. */
-static const char *integer_argument(struct translation *t, struct place place)
+static void integer_argument(struct translation *t, struct place place)
 {
 	const u32 size = MIN(place.field->size, sizeof(u64));
 
-	if (place.field->bit_size) {
+	if (place.field->bit_size)
 		bits_argument(t, place);
-		return "ll";
-	}
-	out_printf(&t->arguments, "REC->%s",
-		   declare_integer(t, place, size, place.field->is_signed));
-	return size == 1 ? "hh" : size == 2 ? "h" : size == 4 ? "" : "ll";
+	else
+		out_printf(&t->arguments, "REC->%s",
+			   declare_integer(t, place, size, place.field->is_signed));
 }
 
 static void print_bytes(struct translation *t, struct place place)
@@ -141,17 +143,29 @@ static void print_bytes(struct translation *t, struct place place)
 		   declare(t, "u8", place, place.field->size, true), place.field->size);
 }
 
-static void print_string(struct translation *t, struct place place, const char *flags)
+static void print_string_of(struct translation *t, const char *flags, const char *name)
 {
 	out_printf(&t->format, "%%%ss", flags);
-	out_printf(&t->arguments, ", REC->%s", declare_string(t, place));
+	out_printf(&t->arguments, ", REC->%s", name);
 }
 
-static void print_integer(struct translation *t, struct place place, const char *flags,
-			  char conversion)
+static void print_integer(struct translation *t, struct place place, const char *flags, u32 size,
+			  char letter)
 {
 	out_string(&t->arguments, ", ");
-	out_printf(&t->format, "%%%s%s%c", flags, integer_argument(t, place), conversion);
+	integer_argument(t, place);
+	out_printf(&t->format, "%%%s%s%c", flags,
+		   size == 1 ? "hh" :
+		   size == 2 ? "h" :
+		   size == 4 ? "" :
+			       "ll",
+		   letter);
+}
+
+static void print_hex(struct translation *t, struct place place)
+{
+	out_string(&t->format, "0x");
+	print_integer(t, place, "", sizeof(u64), 'x');
 }
 
 static void print_symbol(struct translation *t, struct place place, char style)
@@ -159,6 +173,11 @@ static void print_symbol(struct translation *t, struct place place, char style)
 	out_string(&t->arguments, ", ");
 	integer_argument(t, place);
 	out_printf(&t->format, "%%p%c", style);
+}
+
+static bool is_address_size(u32 size)
+{
+	return size == 4 || size == 16;
 }
 
 static void print_network_address(struct translation *t, struct place place)
@@ -188,9 +207,9 @@ static void print_named(struct translation *t, struct place place)
 	for (size_t i = 0; i < field->enumerators.count && i < ENUMERATORS_MAX; i++) {
 		const struct enumerator *named = &field->enumerators.items[i];
 
-		out_printf(&t->arguments, ", { 0x%llx, \"", named->value & mask);
-		append_literal(&t->arguments, named->name, strlen(named->name), false);
-		out_string(&t->arguments, "\" }");
+		out_printf(&t->arguments, ", { 0x%llx, ", named->value & mask);
+		append_quoted(&t->arguments, named->name);
+		out_string(&t->arguments, " }");
 	}
 	out_char(&t->arguments, ')');
 }
@@ -209,9 +228,7 @@ static void print_value(struct translation *t, struct place place);
 
 static void print_members(struct translation *t, struct place place)
 {
-	const struct field *end = place.field + place.field->extent;
-
-	for (const struct field *member = place.field + 1; member < end; member += member->extent) {
+	for_each_member(member, place.field) {
 		AUTO_FREE char *name =
 			xasprintf("%s%s%s", place.name, *place.name ? "_" : "", member->name);
 
@@ -258,10 +275,10 @@ static void print_scalar(struct translation *t, struct place place)
 		print_named(t, place);
 	} else if (field->display == DISPLAY_HEX || field->kind == FIELD_POINTER ||
 		   field->kind == FIELD_FLOAT) {
-		out_string(&t->format, "0x");
-		print_integer(t, place, "", 'x');
+		print_hex(t, place);
 	} else {
-		print_integer(t, place, "", field->is_signed ? 'd' : 'u');
+		print_integer(t, place, "", field->bit_size ? sizeof(u64) : field->size,
+			      field->is_signed ? 'd' : 'u');
 	}
 }
 
@@ -270,10 +287,10 @@ static void print_value(struct translation *t, struct place place)
 	const struct field *field = place.field;
 	const bool nested = field->kind == FIELD_STRUCT || field->kind == FIELD_ARRAY;
 
-	if (field->display == DISPLAY_ADDRESS && (field->size == 4 || field->size == 16)) {
+	if (field->display == DISPLAY_ADDRESS && is_address_size(field->size)) {
 		print_network_address(t, place);
 	} else if (field->kind == FIELD_STRING) {
-		print_string(t, place, "");
+		print_string_of(t, "", declare_string(t, place));
 	} else if (!nested) {
 		print_scalar(t, place);
 	} else if (field->count > ELEMENTS_MAX || t->names.entries.count > FIELDS_MAX) {
@@ -287,30 +304,40 @@ static void print_value(struct translation *t, struct place place)
 	}
 }
 
-/* `flags` is what stood between the % and the length modifier; `conversion` is the rest. */
 static void print_argument(struct translation *t, struct place place, const char *flags,
-			   const char *conversion)
+			   const struct conversion *conversion)
 {
 	const struct field *field = place.field;
+	const enum conversion_kind kind = conversion->kind;
 
-	if (field->kind == FIELD_STRING && *conversion == 's') {
-		print_string(t, place, flags);
-	} else if (strncmp(conversion, "pI", 2) == 0 && (field->size == 4 || field->size == 16)) {
+	if (kind == CONVERT_STRING && field->enumerators.count) {
+		out_printf(&t->format, "%%%ss", flags);
+		out_string(&t->arguments, ", ");
+		append_quoted(&t->arguments, field->enumerators.items[0].name);
+	} else if (kind == CONVERT_STRING && field->kind == FIELD_STRING) {
+		print_string_of(t, flags, declare_string(t, place));
+	} else if ((kind == CONVERT_IPV4 || kind == CONVERT_IPV6) && is_address_size(field->size)) {
 		print_network_address(t, place);
-	} else if (strncmp(conversion, "pM", 2) == 0 && field->size == ETHERNET_ADDRESS_SIZE) {
+	} else if (kind == CONVERT_MAC) {
 		out_string(&t->format, "%pM");
 		out_printf(&t->arguments, ", REC->%s", declare(t, "u8", place, field->size, true));
+	} else if (kind == CONVERT_HEX_BYTES) {
+		print_bytes(t, place);
 	} else if (field->extent > 1 || field->kind == FIELD_STRING || !is_word(field)) {
 		print_value(t, place);
-	} else if (strchr("diuxXoc", *conversion)) {
-		print_integer(t, place, flags, *conversion);
-	} else if (*conversion == 'p' && (conversion[1] == 'S' || conversion[1] == 's')) {
-		print_symbol(t, place, conversion[1]);
-	} else if (*conversion == 'p' && conversion[1] == 'e') {
-		print_integer(t, place, flags, 'd');
-	} else if (*conversion == 'p') {
-		out_string(&t->format, "0x");
-		print_integer(t, place, "", 'x');
+	} else if (kind == CONVERT_INTEGER) {
+		/* libtraceevent extends no sign, but its printf does. */
+		print_integer(t, place, flags,
+			      field->is_signed && !field->bit_size ?
+				      MIN(field->size, conversion->size) :
+				      conversion->size,
+			      conversion->letter);
+	} else if (kind == CONVERT_CHAR) {
+		print_string_of(t, flags, declare(t, "char", place, 1, true));
+	} else if (kind == CONVERT_SYMBOL) {
+		print_symbol(t, place, conversion->letter == 's' ? 's' : 'S');
+	} else if (kind == CONVERT_POINTER) {
+		print_hex(t, place);
 	} else {
 		print_scalar(t, place);
 	}
@@ -330,47 +357,49 @@ static bool next_argument(const struct translation *t, struct place *place)
 	return true;
 }
 
-/* Takes what follows a %, and returns the text after the conversion. */
-static const char *print_conversion(struct translation *t, const char *text, struct place *argument)
+/* A width or a precision. */
+static void append_amount(struct translation *t, struct out *flags, int amount,
+			  struct place *argument)
 {
-	AUTO_FREE char *flags = xstrndup(text, strspn(text, "-+ #0123456789.*"));
-
-	text += strlen(flags);
-	text += strspn(text, "hlLqjzt");
-	if (!*text)
-		return text;
-	for (const char *star = strchr(flags, '*'); star; star = strchr(star + 1, '*')) {
-		if (!next_argument(t, argument))
-			break;
+	if (amount >= 0) {
+		out_unsigned(flags, amount);
+	} else if (amount == FROM_ARGUMENT && next_argument(t, argument)) {
+		out_char(flags, '*');
 		out_string(&t->arguments, ", ");
 		integer_argument(t, *argument);
 	}
-	if (next_argument(t, argument))
-		print_argument(t, *argument, flags, text);
+}
 
-	/* As in the kernel, all letters and digits after %p belong to it. */
-	if (*text++ == 'p')
-		while (isalnum((u8)*text))
-			text++;
-	return text;
+/* The flags + and space are left out: only a recent libtraceevent knows them. */
+static void print_conversion(struct translation *t, const struct conversion *conversion,
+			     struct place *argument)
+{
+	AUTO(out_free) struct out flags = {};
+
+	out_printf(&flags, "%s%s%s", conversion->alternate ? "#" : "", conversion->left ? "-" : "",
+		   conversion->zero ? "0" : "");
+	append_amount(t, &flags, conversion->width, argument);
+	out_string(&flags, conversion->precision == NOT_GIVEN ? "" : ".");
+	append_amount(t, &flags, conversion->precision, argument);
+	if (next_argument(t, argument))
+		print_argument(t, *argument, out_text(&flags), conversion);
 }
 
 static void print_text(struct translation *t)
 {
-	AUTO_FREE char *format = xstrdup(t->schema->print_text);
 	struct place argument = {};
+	struct conversion conversion;
 
-	if (*format && format[strlen(format) - 1] == '\n')
-		format[strlen(format) - 1] = 0;
-	for (const char *text = format; *text;) {
+	for (const char *text = t->schema->print_text; *text && strcmp(text, "\n") != 0;) {
 		if (*text != '%') {
 			append_literal(&t->format, text++, 1, true);
-		} else if (text[1] == '%') {
-			append_literal(&t->format, text, 1, true);
-			text += 2;
-		} else {
-			text = print_conversion(t, text + 1, &argument);
+			continue;
 		}
+		text = conversion_parse(text, &conversion);
+		if (conversion.kind == CONVERT_PERCENT)
+			out_string(&t->format, "%%");
+		else
+			print_conversion(t, &conversion, &argument);
 	}
 }
 

@@ -4,12 +4,14 @@
 #include "records/bpf_program.h"
 
 #define TAB_WIDTH 8
+#define OWN_HEADERS "/bpftrace-lite/"
 
 struct listing {
 	struct out *out;
 	const struct sampled_program *program;
 	struct disassembler *disassembler;
 	struct bpf_program_details details;
+	const char *file; /* of the last line printed */
 };
 
 /* Machine code that comes from one line of source. */
@@ -123,6 +125,8 @@ static u64 count_by_line(const struct sampled_program *program, stretch_list *st
 
 	vec_for_each(line, &program->source->lines)
 		vec_push(stretches, (struct stretch){ .line = line });
+	if (!stretches->count)
+		return program->samples;
 	table_for_each(slot, &program->counts) {
 		struct stretch *stretch = bsearch(&slot->key, stretches->items, stretches->count,
 						  sizeof(*stretch), by_holding);
@@ -132,8 +136,13 @@ static u64 count_by_line(const struct sampled_program *program, stretch_list *st
 	return elsewhere;
 }
 
-static void print_file_name(struct out *out, const char *name)
+static void print_file_name(struct listing *listing, const char *name)
 {
+	struct out *out = listing->out;
+
+	if (listing->file && strcmp(listing->file, name) == 0)
+		return;
+	listing->file = name;
 	while (strncmp(name, "./", 2) == 0)
 		name += 2;
 	out_printf(out, "%19s", "");
@@ -142,7 +151,7 @@ static void print_file_name(struct out *out, const char *name)
 }
 
 /* Prints the line that the stretches from `first` on share, and returns the first of the next. */
-static const struct stretch *print_line(const struct listing *listing, const struct stretch *first,
+static const struct stretch *print_line(struct listing *listing, const struct stretch *first,
 					const struct stretch *end)
 {
 	const struct stretch *next = first;
@@ -150,11 +159,19 @@ static const struct stretch *print_line(const struct listing *listing, const str
 
 	for (; next < end && !by_source_line(first->line, next->line); next++)
 		samples += next->samples;
-	print_share(listing, samples);
+
+	/* Hundreds of lines come from the header, and matter only where they cost. */
+	if (!samples && !listing->disassembler &&
+	    (!first->line->number ||
+	     strncmp(first->line->file, OWN_HEADERS, strlen(OWN_HEADERS)) == 0))
+		return next;
 	if (first->line->number) {
+		print_file_name(listing, first->line->file);
+		print_share(listing, samples);
 		out_printf(listing->out, " %6u  ", first->line->number);
 		print_source_text(listing->out, first->line->text);
 	} else {
+		print_share(listing, samples);
 		out_printf(listing->out, "%9s(code that the compiler ties to no line)\n", "");
 	}
 	for (; listing->disassembler && first < next; first++)
@@ -162,21 +179,15 @@ static const struct stretch *print_line(const struct listing *listing, const str
 	return next;
 }
 
-static void print_lines(const struct listing *listing)
+static void print_lines(struct listing *listing)
 {
 	stretch_list stretches = {};
 	const u64 elsewhere = count_by_line(listing->program, &stretches);
 	const struct stretch *end = stretches.items + stretches.count;
-	const char *file = NULL;
 
 	vec_sort(&stretches, by_source_then_address);
-	for (const struct stretch *at = stretches.items; at < end;) {
-		if (at->line->number && (!file || strcmp(file, at->line->file) != 0)) {
-			file = at->line->file;
-			print_file_name(listing->out, file);
-		}
+	for (const struct stretch *at = stretches.items; at < end;)
 		at = print_line(listing, at, end);
-	}
 	if (elsewhere) {
 		print_share(listing, elsewhere);
 		out_printf(listing->out, "%9s(code before the first line)\n", "");
@@ -187,7 +198,7 @@ static void print_lines(const struct listing *listing)
 void annotate_listing(struct out *out, const struct sampled_program *program,
 		      struct disassembler *disassembler)
 {
-	struct listing listing = { out, program, disassembler, {} };
+	struct listing listing = { .out = out, .program = program, .disassembler = disassembler };
 
 	if (!bpf_program_decode(program->details.data, program->details.size, &listing.details)) {
 		out_string(out, "The recording does not describe this program.\n");
