@@ -1,0 +1,207 @@
+"""Our own recordings: in `script`, in `annotate` and in stock perf."""
+
+import os
+import pathlib
+import pty
+import re
+import shutil
+import signal
+import stat
+
+import perf_data
+import pytest
+import support
+from support import ROOT, execute, script, start, tool, tool_json, wait_until, workload
+
+NUMBERS = "--set", "only_numbers=1"
+SAMPLING = "-e", "cpu-clock", "-F", 1000 if support.IN_GUEST else 5000
+
+
+def seeks(count, spins=0):
+    return "--", workload("numbered"), count, spins
+
+
+def perf(*arguments, **options):
+    return execute("perf", *arguments, env={"HOME": os.getcwd()}, **options)
+
+
+def numbers_in(path):
+    result = tool_json("script", "-i", path)
+    return [fields["number"] for fields in result.fields("numbered")], result.stderr
+
+
+def replays_as_it_ran(view, capture):
+    live = tool("run", script("recorded"), "--record", "kept", *view, *capture)
+    replayed = tool("script", "-i", "kept", *view)
+    assert live.raw and replayed.raw == live.raw
+    assert live.stderr.count(replayed.stderr) == 1
+    return replayed
+
+
+@pytest.mark.parametrize("format", ["text", "json", "folded", "flamegraph", "trace"])
+def test_replay_equals_the_live_run(format):
+    capture = "-g", *SAMPLING, "-e", "kmem:kmalloc", "--interval", "20ms", *seeks(40, 500000)
+    replays_as_it_ran(("--format", format), capture)
+
+
+@pytest.mark.guest("6.1", "arm64")
+def test_replay_equals_the_live_run_on_other_kernels():
+    replays_as_it_ran((), ("-g", *SAMPLING, *seeks(10, 500000)))
+
+
+def test_losses_replay():
+    summary = replays_as_it_ran(("--format", "json"), ("-m", "4K", *seeks(20000))).summary
+    assert summary["events"] + summary["lost_events"] == 2 * 20000 + 4
+
+
+SHAPES = (
+    "bpf:shapes: tiny=-1 small=-2 medium=-3 large=-4 yes=true parity=ODD none=NEITHER "
+    "point={x=5 y=6} row=[7,-8,9] low=5 signed_bits=-200 word=12345678 host=10.0.1.2 port=8080 "
+    "mask=0xabc last=end"
+)
+
+
+@pytest.mark.parametrize("options", ["-o kept", "-o kept -z", "-o -", "-o - -z"])
+def test_stock_perf_reads_ours(options):
+    capture = script("recorded"), "--set", "work=20000", "-g", *SAMPLING, *seeks(100, 200000)
+    recorded = tool("record", *options.split(), *capture)
+    if recorded.raw:
+        pathlib.Path("kept").write_bytes(recorded.raw)
+
+    theirs = perf("script", "-i", "kept")
+    assert not theirs.stderr
+    assert SHAPES in theirs.stdout
+    assert r'"numbered" \ 100% [   -7] [8   ] 0xff z -9 50%' in theirs.stdout
+    assert "bpf:printf: [   1] [   six] 200 127.0.0.1" in theirs.stdout
+    assert "bpf:printf: no arguments" in theirs.stdout
+    assert re.findall(r"bpf:numbered: number=(\d+)", theirs.stdout) == [*map(str, range(1, 101))]
+    for frame in r"spin\+0x.*/numbered", r"bpf_prog_\w+_on_seek\+0x", r"\w\+0x\w+ \(\[kernel.kallsyms":
+        assert re.search(frame, theirs.stdout)
+    assert "_on_seek" in perf("report", "-i", "kept", "--stdio", "-g", "none").stdout
+
+    ours = tool_json("script", "-i", "kept")
+    assert len(ours.records("sample")) == theirs.stdout.count(" cpu-clock: ")
+    assert "incomplete" not in ours.stderr
+
+
+def test_the_header_has_what_perf_needs_later():
+    tool("record", script("recorded"), *SAMPLING, *seeks(1))
+    header = perf("script", "-i", "perf.data", "--header-only").stdout
+    assert re.search(r"bpf_prog_info \d+:.*_on_seek", header, re.S) and "btf info of id" in header
+    assert "reference time" in header and "name = bpf:numbered" in header
+    files = perf("buildid-list", "-i", "perf.data").stdout
+    assert "[kernel.kallsyms]" in files and workload("numbered") in files
+
+
+def test_a_killed_run_keeps_what_it_had():
+    recorder = start("record", script("recorded"), *NUMBERS, *seeks(500), "wait")
+    assert recorder.read_line() == "done"
+    wait_until(lambda: len(numbers_in("perf.data")[0]) == 500)
+    recorder.stop(signal.SIGKILL, status=-signal.SIGKILL)
+    numbers, notices = numbers_in("perf.data")
+    assert numbers == [*range(1, 501)] and "incomplete" in notices
+    assert perf("script", "-i", "perf.data").stdout.count("bpf:numbered") == 500
+
+
+def whole_samples(data):
+    return sum(type == perf_data.SAMPLE for _, type, _ in perf_data.records_of(data))
+
+
+def assert_whole_records_are_read(path):
+    numbers, notices = numbers_in(path)
+    assert numbers == [*range(1, whole_samples(pathlib.Path(path).read_bytes()) + 1)]
+    assert numbers and "incomplete" in notices
+
+
+def test_a_cut_copy():
+    tool("record", script("recorded"), *NUMBERS, *seeks(2000))
+    data = pathlib.Path("perf.data").read_bytes()
+    samples = [at for at, type, _ in perf_data.records_of(data) if type == perf_data.SAMPLE]
+    for size in samples[1], samples[1000] + 3, samples[1500] + 30, len(data) - 1:
+        pathlib.Path("cut").write_bytes(data[:size])
+        assert_whole_records_are_read("cut")
+
+
+def test_a_full_disk():
+    os.mkdir("small")
+    steps = 'mount -t tmpfs -o size=1m none small && "$@"; status=$?; cp small/kept .; exit $status'
+    under = "unshare", "-m", "sh", "-c", steps, "sh"
+    capture = script("recorded"), *NUMBERS, "-m", "8M", *seeks(40000)
+    result = tool("record", "-o", "small/kept", *capture, under=under, status=1)
+    assert "No space left on device" in result.stderr
+    assert_whole_records_are_read("kept")
+
+
+def record_nothing(path, **options):
+    return tool("record", "-e", "cpu-clock", "-o", path, "--", "true", **options)
+
+
+def test_an_existing_file_becomes_old():
+    pathlib.Path("kept").write_text("earlier")
+    record_nothing("kept", umask=0)
+    assert pathlib.Path("kept.old").read_text() == "earlier"
+    assert stat.S_IMODE(os.stat("kept").st_mode) == 0o600
+
+
+def test_another_users_link_is_not_followed():
+    os.mkdir("private")
+    pathlib.Path("private/file").write_text("precious")
+    for link, target in ("kept", "private/file"), ("folder", "private"):
+        os.symlink(target, link)
+        os.lchown(link, 12345, 12345)
+    record_nothing("kept")
+    assert "symbolic link" in record_nothing("folder/file", status=1).stderr
+    assert os.listdir("private") == ["file"] and not os.path.islink("kept")
+    assert pathlib.Path("private/file").read_text() == "precious"
+
+
+def test_no_recording_goes_to_a_terminal():
+    ends = pty.openpty()
+    assert "terminal" in record_nothing("-", stdout=ends[1], status=2).stderr
+    for end in ends:
+        os.close(end)
+
+
+def test_a_later_format_version_is_refused():
+    record_nothing("kept")
+    data = pathlib.Path("kept").read_bytes()
+    pathlib.Path("kept").write_bytes(data.replace(b"bftl\1\0", b"bftl\x63\0"))
+    assert "format version 99" in tool("script", "-i", "kept", status=1).stderr
+
+
+def test_symfs_finds_binaries_elsewhere():
+    program = shutil.copy(workload("numbered"), os.getcwd())
+    tool("record", *SAMPLING, "--", program, 10, 2000000)
+    os.renames(program, f"root{program}")
+    assert " spin+0x" not in tool("script", "-i", "perf.data").stdout
+    assert " spin+0x" in tool("script", "-i", "perf.data", "--symfs", "root").stdout
+
+
+def line_shares(text):
+    """The percentage and the samples on each line of source that has any."""
+    rows = re.findall(r"^ *([\d.]+)% +(\d+) {1,6}\d+  (.*)", text, re.M)
+    return {source: (float(share), int(samples)) for share, samples, source in rows}
+
+
+@pytest.mark.host_and_guest("arm64")
+def test_annotate():
+    tool("record", script("recorded"), *NUMBERS, "--set", "work=20000", *SAMPLING, *seeks(400))
+    samples = tool_json("script", "-i", "perf.data").records("sample")
+    inside = sum((sample["stack"][0]["sym"] or "").endswith("_on_seek") for sample in samples)
+
+    text = tool("annotate", "-i", "perf.data", "on_seek").stdout
+    assert re.search(rf"_on_seek \(id \d+\): {inside} of the {len(samples)} samples", text)
+    source, (share, count) = max(line_shares(text).items(), key=lambda item: item[1])
+    assert "the hot line" in source and share == pytest.approx(100 * count / inside, abs=0.01)
+    assert text in tool("annotate", "-i", "perf.data").stdout
+
+    code = tool("annotate", "-i", "perf.data", "--asm", "on_seek")
+    counts = re.findall(r"% +(\d+) +[0-9a-f]{16}: ", code.stdout)
+    assert sum(map(int, counts)) == inside and line_shares(code.stdout) == line_shares(text)
+    assert re.search(r":  u?div", code.stdout) or "no libcapstone" in code.stderr
+    assert "on_seek?" in tool("annotate", "-i", "perf.data", "on_seak", status=1).stderr
+
+
+def test_annotate_needs_samples():
+    tool("record", script("recorded"), *seeks(1))
+    assert "-F HZ" in tool("annotate", "-i", "perf.data", status=1).stderr
