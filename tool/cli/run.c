@@ -1,4 +1,5 @@
 #include "cli/command.h"
+#include "cli/display.h"
 #include "cli/live.h"
 
 enum {
@@ -48,8 +49,10 @@ static const struct argp run_argp = {
 
 static int check_options(const struct live_options *options, struct error *err)
 {
-	const struct capture_options *capture = &options->capture;
+	struct capture_options wanted = options->capture;
+	const struct capture_options *capture = &wanted;
 
+	display_wants(&options->display, &wanted);
 	if (options->recording.compression && !options->recording.path)
 		return fail_usage(err, "-z compresses a recording: add --record FILE");
 	if (options->sources.count || capture->events.count || capture->frequency ||
