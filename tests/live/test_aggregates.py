@@ -200,24 +200,19 @@ def test_a_misspelt_map_is_refused():
     assert "did you mean numbers" in result.stderr
 
 
-def test_mistakes_are_compile_errors():
-    source = write_script("""
-        LINEAR_HIST(flat, 0, 10, 0);
-        HIST(plain);
-        COUNT(pairs, struct { int a, b; });
-        SEC("raw_tp/sys_enter") int take(void *ctx)
-        {
-            hist(plain, 1, 2);
-            sum(plain, 1);
-            count(pairs, 1);
-            return 0;
-        }
-    """)
-    errors = tool("build", source, "-o", "script.o", status=1).stderr
-    assert "the step of flat must be more than 0" in errors
-    assert "give plain a key if" in errors
-    assert "plain is not declared by SUM()" in errors
-    assert "missing field 'b'" in errors
+@pytest.mark.parametrize(
+    "declaration, call, message",
+    [
+        ("LINEAR_HIST(it, 0, 10, 0)", "", "the step of it must be more than 0"),
+        ("HIST(it)", "hist(it, 1, 2)", "give it a key if"),
+        ("HIST(it)", "sum(it, 1)", "it is not declared by SUM()"),
+        ("COUNT(it, struct { int a, b; })", "count(it, 1)", "missing field 'b'"),
+    ],
+)
+def test_a_mistake_is_a_compile_error(declaration, call, message):
+    program = 'SEC("raw_tp/sys_enter") int take(void *ctx) { %s; return 0; }' % call
+    source = write_script(f"{declaration};\n{program}\n")
+    assert message in tool("build", source, "-o", "script.o", status=1).stderr
 
 
 @pytest.mark.guest("6.12")
