@@ -52,7 +52,7 @@ struct btl_no_key {
 			       #name " is not declared by " #KIND "()");                         \
 		_Static_assert(BTL_KEY_IS(name, struct btl_no_key) __VA_OPT__(== 0),             \
 			       "give " #name " a key if, and only if, it is declared with one"); \
-		_Static_assert(sizeof((value) | 0) <= 8, "a value has at most 64 bits");         \
+		_Static_assert(sizeof(typeof((value) | 0)) <= 8, "a value has at most 64 bits"); \
 		if (btl_wanted()) {                                                              \
 			const typeof((value) | 0) btl_value = (value);                           \
 			BTL_NEW_KEY(name);                                                       \

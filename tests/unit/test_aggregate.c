@@ -26,7 +26,7 @@ static void add_value(struct snapshot_table *table, s64 value)
 		&(struct aggregate_cell){ 1, magnitude, magnitude, magnitude, 0, value < 0, 0 });
 }
 
-static void random_histogram(u64 *seed, s64 *values, struct out *body)
+static void random_histogram(uint64_t *seed, s64 *values, struct out *body)
 {
 	struct snapshot_table table = { .name = "random_ns", .head.kind = AGGREGATE_HIST };
 	const u32 spread = 1 + random_below(seed, 64);
@@ -53,7 +53,7 @@ static void check_buckets(struct distribution distribution, const s64 *values)
 
 static void statistics_match_the_values(void **state)
 {
-	u64 seed = 1;
+	uint64_t seed = 1;
 
 	(void)state;
 	for (int round = 0; round < 50; round++) {
@@ -110,7 +110,7 @@ static void damaged_records_are_harmless(void **state)
 	const struct catalog catalog = {};
 	u32 refused = 0;
 	s64 values[VALUES];
-	u64 seed = 2;
+	uint64_t seed = 2;
 
 	(void)state;
 	notice_set_printer(ignore_notice);
