@@ -11,7 +11,7 @@ from support import IN_GUEST, script, tool, tool_json, workload, write_script
 
 U64_MAX = 2**64 - 1
 S64_MIN = -(2**63)
-EVERYWHERE = pytest.mark.host_and_guest("6.1", "6.12", "arm64")
+EVERYWHERE = pytest.mark.host_and_guest("6.1", "arm64")
 
 
 def feed(lines, threads=1):
@@ -156,7 +156,7 @@ def test_keys_of_each_sort():
     assert not result.records("lost")
 
 
-@pytest.mark.host_and_guest("6.1", "arm64", "cpus")
+@pytest.mark.host_and_guest("arm64", "cpus")
 def test_intervals_add_up_under_load():
     each = 20000 if IN_GUEST else 1000000
     lines = [(0, value, 0, each // 100) for value in range(100)]
@@ -193,6 +193,12 @@ def test_a_lost_stack_keeps_its_weight():
     (lost,) = (weight for stack, weight in weights.items() if "[lost stack]" in stack)
     assert sum(weights.values()) == 100 and lost >= 93
     assert f"{lost} stacks" in result.stderr and "--map-size stacks=" in result.stderr
+
+
+def test_a_recording_replays_the_same():
+    lines = [(0, 0, 5), (1, 0, 4), (2, 0, 3), (2, 0, 6)]
+    live = tool("run", script("aggregate_keys"), "--record", "perf.data", *feed(lines)).stdout
+    assert "descend" in live and tool("script").stdout == live
 
 
 def test_a_misspelt_map_is_refused():

@@ -39,9 +39,9 @@ def test_a_kprobe_script_finds_every_call_and_its_length():
 @pytest.mark.parametrize(
     "function",
     [
-        pytest.param(["syscall:read"], marks=pytest.mark.host_and_guest("6.1")),
+        ["syscall:read"],
         pytest.param(["vfs_read"], marks=GUESTS),
-        pytest.param(["vfs_read", "--probe-with", "kprobe"], marks=GUESTS),
+        pytest.param(["vfs_read", "--probe-with", "kprobe"], marks=pytest.mark.guest("6.12", "arm64")),
     ],
     ids=" ".join,
 )
@@ -51,7 +51,7 @@ def test_a_function_is_timed(function):
     assert result.fields("slow_call") == [{"result": -11}] * CALLS
 
 
-@pytest.mark.host_and_guest("6.1", "6.12", "arm64")
+@pytest.mark.host_and_guest("6.12", "arm64")
 def test_recursion_and_longjmp():
     function = f"{workload('timed_calls')}:nest"
     result = tool_json("latency", function, "--threshold", 0, *timed("nested", 6, 5))

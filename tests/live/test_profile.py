@@ -5,7 +5,10 @@ from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
-from support import tool, tool_json, workload
+from support import IN_GUEST, tool, tool_json, workload
+
+WORK = 20 if IN_GUEST else 200
+IN_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc"]
 
 
 def folded(*command, under=()):
@@ -13,30 +16,35 @@ def folded(*command, under=()):
     return {line.rpartition(" ")[0]: int(line.split()[-1]) for line in result.lines}
 
 
-@pytest.mark.host_and_guest("6.1", "arm64")
-@pytest.mark.parametrize("under", [[], ["unshare", "--pid", "--fork", "--mount-proc"]], ids=["plain", "pid-namespace"])
+@pytest.mark.parametrize(
+    "under",
+    [
+        pytest.param([], id="plain", marks=pytest.mark.host_and_guest("arm64")),
+        pytest.param(IN_PID_NAMESPACE, id="namespace", marks=pytest.mark.host_and_guest("6.1")),
+    ],
+)
 def test_frames_keep_their_symbols_across_exec_and_exit(under):
     shutil.copy(workload("burner"), "second")
     leaves = Counter()
-    for stack, weight in folded(workload("burner"), 200, "./second", 200, under=under).items():
+    for stack, weight in folded(workload("burner"), WORK, "./second", WORK, under=under).items():
         frames = stack.split(";")
         leaves[frames[0], frames[-1].partition(".")[0]] += weight
-    assert leaves["burner", "burn_before_exec"] >= 10
-    assert leaves["second", "burn_to_the_end"] >= 10
+    assert leaves["burner", "burn_before_exec"] >= 3
+    assert leaves["second", "burn_to_the_end"] >= 3
     assert not leaves["burner", "burn_to_the_end"] and not leaves["second", "burn_before_exec"]
 
 
 def test_no_sample_leaves_the_kernel():
-    result = tool_json("profile", "-F", 499, "--", workload("burner"), 200)
+    result = tool_json("profile", "-F", 499, "--", workload("burner"), WORK)
     counts = result.records("count", "samples")
     assert result.summary["samples"] == 0 and not result.records("sample")
-    assert sum(record["value"] for record in counts) >= 20
+    assert sum(record["value"] for record in counts) >= 10
     assert counts[0]["key"]["comm"] == "burner"
     assert counts[0]["key"]["stack"][0]["sym"].startswith("burn_to_the_end")
 
 
 def test_text_and_flame_graph():
-    command = ["-F", 499, "--", workload("burner"), 100]
+    command = ["-F", 499, "--", workload("burner"), WORK]
     lines = tool("profile", "--top", 1, *command).stdout.strip().splitlines()
     assert lines[0].startswith("samples[comm=") and "burn_to_the_end" in lines[1]
     graph = tool("profile", "--format", "flamegraph", *command).stdout

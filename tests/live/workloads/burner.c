@@ -1,38 +1,35 @@
 /*
- * burner MS [PROGRAM...]: uses MS milliseconds of CPU time in burn_before_exec() and then runs
- * PROGRAM; without one, in burn_to_the_end().
+ * burner MILLIONS [PROGRAM...]: counts that far in burn_before_exec() and then runs PROGRAM;
+ * without one, in burn_to_the_end(). Unlike a length of time, that is never cut short by a busy
+ * host.
  */
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
-static inline __attribute__((always_inline)) void burn(long ms)
+static inline __attribute__((always_inline)) void burn(long millions)
 {
-	const clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000);
-
-	while (clock() < end)
-		for (volatile int i = 0; i < 100000; i++)
-			;
+	for (volatile long i = 0; i < millions * 1000000; i++)
+		;
 }
 
-__attribute__((noinline)) static void burn_before_exec(long ms, char **program)
+__attribute__((noinline)) static void burn_before_exec(long millions, char **program)
 {
-	burn(ms);
+	burn(millions);
 	execv(program[0], program);
 }
 
-__attribute__((noinline)) static void burn_to_the_end(long ms)
+__attribute__((noinline)) static void burn_to_the_end(long millions)
 {
-	burn(ms);
+	burn(millions);
 }
 
 int main(int argc, char **argv)
 {
-	const long ms = strtol(argv[1], NULL, 10);
+	const long millions = strtol(argv[1], NULL, 10);
 
 	if (argc > 2)
-		burn_before_exec(ms, argv + 2);
+		burn_before_exec(millions, argv + 2);
 	else
-		burn_to_the_end(ms);
+		burn_to_the_end(millions);
 	return argc > 2;
 }
