@@ -35,9 +35,12 @@ $(BUILD)/tests/workloads/%.so: tests/live/workloads/%.c $(WORKLOAD_HEADERS)
 SCRIPT_COMPILER ?= $(TOOL)
 STAND_IN_BTF := $(if $(SCRIPT_FLAGS)$(wildcard /sys/kernel/btf/vmlinux),,$(BUILD)/amd64.btf)
 SCRIPT_FLAGS ?= $(STAND_IN_BTF:%=--btf %)
+# TRACEPOINT() reads tracefs, so it needs a guest where tests/run found that the host cannot trace.
+with_tracefs = $(if $(HOST_CANNOT_TRACE),$(if $(findstring TRACEPOINT,$(file <$<)), \
+	tests/guest/run --disk --share $(@D) --))
 define compile_script
 @mkdir -p $(@D)
-$(SCRIPT_COMPILER) build $(SCRIPT_FLAGS) $< -o $@
+$(with_tracefs) $(SCRIPT_COMPILER) build $(SCRIPT_FLAGS) $< -o $@
 endef
 
 $(BUILD)/tests/scripts/%.o: tests/live/scripts/%.c $(SCRIPT_HEADERS) \

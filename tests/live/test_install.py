@@ -86,7 +86,7 @@ def test_the_package_depends_on_each_library_and_not_on_clang(package, unpacked)
     for library in re.findall(r"Shared library: \[(.*)\]", dynamic):
         owners = execute("dpkg", "-S", f"*/{library}").lines
         assert names & {line.split(":")[0] for line in owners}, library
-    assert "libbpf1" in names and "clang" not in depends
+    assert re.search(r"libbpf1 \(>= 1:1\.[1-9]", depends) and "clang" not in depends
 
 
 def test_uninstall_leaves_no_file(tmp_path):
