@@ -33,8 +33,8 @@ lint-shell:
 	@$(if $(LINTED_SHELL),shellcheck $(LINTED_SHELL))
 
 lint-python:
-	@$(if $(LINTED_PYTHON),mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy \
-		--no-error-summary $(LINTED_PYTHON))
+	@for program in $(LINTED_PYTHON); do \
+		mypy --strict --cache-dir $(BUILD)/mypy --no-error-summary $$program || exit; done
 
 lint-layers:
 	@tests/check-layers
