@@ -18,6 +18,7 @@
 #include "bpftrace-lite/counters.h"
 #include "bpftrace-lite/displays.h"
 #include "bpftrace-lite/events.h"
+#include "bpftrace-lite/plain.h"
 #include "bpftrace-lite/print.h"
 #include "bpftrace-lite/probes.h"
 #include "bpftrace-lite/stopwatch.h"

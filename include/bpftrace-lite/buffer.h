@@ -29,9 +29,6 @@ typedef __u64 btl_word __attribute__((may_alias));
  */
 static __always_inline btl_word *btl_take_slot(void)
 {
-	__u32 cause = BTL_ENOBUFS;
-	__u64 *failures;
-
 #pragma clang loop unroll(disable)
 	for (__u32 i = 0; i < BTL_SCRATCH_SLOTS; i++) {
 		__u32 key = i;
@@ -40,9 +37,7 @@ static __always_inline btl_word *btl_take_slot(void)
 		if (slot && !__sync_lock_test_and_set(slot, 1))
 			return slot;
 	}
-	failures = bpf_map_lookup_elem(&btl_failures, &cause);
-	if (failures)
-		__sync_fetch_and_add(failures, 1);
+	btl_count_failure(BTL_ENOBUFS);
 	return 0;
 }
 

@@ -68,6 +68,15 @@ static __always_inline int btl_wanted(void)
 	       bpf_get_current_ancestor_cgroup_id(control->cgroup_level) == control->cgroup_id;
 }
 
+static __always_inline void btl_count_failure(__u64 error)
+{
+	__u32 slot = error < BTL_FAILURE_SLOTS ? error : BTL_FAILURE_SLOTS - 1;
+	__u64 *count = bpf_map_lookup_elem(&btl_failures, &slot);
+
+	if (count)
+		__sync_fetch_and_add(count, 1);
+}
+
 /* Sends a payload to the row of `map` that starts at index `first`, and counts a failure. */
 static __always_inline long btl_send(void *ctx, void *map, __u32 first, const void *data,
 				     __u64 size)
@@ -75,14 +84,8 @@ static __always_inline long btl_send(void *ctx, void *map, __u32 first, const vo
 	/* The helper's number, since plain scripts see its name as a macro of ours. */
 	long (*const output)(void *, void *, __u64, const void *, __u64) = (void *)25;
 	const long result = output(ctx, map, first + bpf_get_smp_processor_id(), data, size);
-	__u32 slot;
-	__u64 *count;
 
-	if (__builtin_expect(result >= 0, 1))
-		return result;
-	slot = -result < BTL_FAILURE_SLOTS ? -result : BTL_FAILURE_SLOTS - 1;
-	count = bpf_map_lookup_elem(&btl_failures, &slot);
-	if (count)
-		__sync_fetch_and_add(count, 1);
+	if (__builtin_expect(result < 0, 0))
+		btl_count_failure(-result);
 	return result;
 }

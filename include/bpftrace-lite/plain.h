@@ -1,1 +1,103 @@
+/*
+ * Follows libbpf's helpers into every script, so that what a plain libbpf script sends has a type,
+ * is limited to the target, and is counted when it fails. tool/script/plain_outputs.c reads this.
+ */
 #pragma once
+
+#include "site.h"
+
+#define BTL_EMSGSIZE 90
+
+/* The length of a row. The tool sets it. */
+const volatile __u32 btl_cpu_slots BTL_NOTE = 0;
+
+/* The tool defines this as pointers to the types that --type names, which brings them into BTF. */
+#ifdef BTL_NAMED_TYPES
+BTL_NAMED_TYPES
+#endif
+
+/* The kernel pads a payload without saying by how much, so each size modulo 8 has its own row. */
+static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first, const void *data,
+					      __u64 size)
+{
+	if (size <= BTL_MAX_PAYLOAD)
+		return btl_send(ctx, map, first + size % 8 * btl_cpu_slots, data, size);
+	btl_count_failure(BTL_EMSGSIZE);
+	return -BTL_EMSGSIZE;
+}
+
+#define btl_paste(a, b) btl_paste_expanded(a, b)
+#define btl_paste_expanded(a, b) a##b
+
+/* A pointer to what is sent: for an array, to the whole of it. */
+#define btl_pointer_type(data)                                                            \
+	typeof(__builtin_choose_expr(                                                     \
+		__builtin_types_compatible_p(typeof(data), typeof(((void)0, (data)))),    \
+		((void)0, (data)), (typeof(data) *)0))
+
+/* The type is told by a variable of its own, since it may be void or incomplete. */
+#define btl_plain_output(number, context, map_text, map_pointer, flags, data, bytes)               \
+	({                                                                                         \
+		static btl_pointer_type(data) const volatile btl_paste(btl_type_, number)          \
+			BTL_NOTE = 0;                                                              \
+		static const volatile struct {                                                     \
+			BTL_SITE_MEMBERS(char);                                                    \
+			__u32 type_number, size;                                                   \
+			char map[sizeof(map_text)];                                                \
+		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .type_number = number, .map = map_text,   \
+					.size = __builtin_choose_expr(__builtin_constant_p(bytes), \
+								      (bytes), -1) };              \
+		enum { btl_is_fixed = __builtin_constant_p(bytes) };                               \
+		void *const btl_context = (context), *const btl_map = (map_pointer);               \
+		const void *const btl_data = (data);                                               \
+		const __u64 btl_bytes = (bytes);                                                   \
+                                                                                                   \
+		(void)(flags);                                                                     \
+		!btl_wanted() ? 0 :                                                                \
+		btl_is_fixed  ? btl_send(btl_context, btl_map, btl_site.first, btl_data, btl_bytes) : \
+				btl_send_any_size(btl_context, btl_map, btl_site.first, btl_data,  \
+						  btl_bytes);                                      \
+	})
+
+#define bpf_perf_event_output(context, map, flags, data, size) \
+	btl_after_output(__COMPAT_BPF_H)           \
+		btl_plain_output(__COUNTER__, context, #map, map, flags, data, size)
+
+/*
+ * bcc's compat.bpf.h sends through the function submit_buf(), whose void pointer hides the type.
+ * This macro has the same effect and keeps the type. It is held back until that function has been
+ * defined, which is when bpf_perf_event_output() first expands with that header's guard set.
+ */
+#define submit_buf(context, data, size) \
+	btl_plain_output(__COUNTER__, context, "&events", &events, 0, data, size)
+#pragma push_macro("submit_buf")
+#undef submit_buf
+#define btl_after_output(guard) btl_after_output_expanded(guard)
+#define btl_after_output_expanded(guard) BTL_AFTER_OUTPUT_##guard
+#define BTL_AFTER_OUTPUT_ _Pragma("pop_macro(\"submit_buf\")") _Pragma("push_macro(\"submit_buf\")")
+#define BTL_AFTER_OUTPUT___COMPAT_BPF_H
+
+/* A ring buffer is not read. Each use leaves a note of what to write instead, for the refusal. */
+#define btl_instead(advice, call)                                              \
+	({                                                                     \
+		static const volatile struct {                                 \
+			BTL_SITE_MEMBERS(char);                                \
+			char instead[sizeof(advice)];                          \
+		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .instead = advice };  \
+		call;                                                          \
+	})
+
+#define bpf_ringbuf_output(map, data, size, flags)                                           \
+	btl_instead("for bpf_ringbuf_output(), write bpf_perf_event_output(ctx, " #map       \
+		    ", BPF_F_CURRENT_CPU, " #data ", " #size ")",                            \
+		    bpf_ringbuf_output(map, data, size, flags))
+#define bpf_ringbuf_reserve(...)                                                             \
+	btl_instead("for bpf_ringbuf_reserve(), point at a zeroed local variable, or into a " \
+		    "per-CPU array",                                                         \
+		    bpf_ringbuf_reserve(__VA_ARGS__))
+#define bpf_ringbuf_submit(data, flags)                                                      \
+	btl_instead("for bpf_ringbuf_submit(), write bpf_perf_event_output(ctx, &MAP, "      \
+		    "BPF_F_CURRENT_CPU, " #data ", sizeof(*" #data "))",                     \
+		    bpf_ringbuf_submit(data, flags))
+#define bpf_ringbuf_discard(...) \
+	btl_instead("drop bpf_ringbuf_discard()", bpf_ringbuf_discard(__VA_ARGS__))

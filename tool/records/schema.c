@@ -57,8 +57,10 @@ bool field_allows(const struct field *field, enum field_display display)
 		return !field->bit_size && (field->size == 4 || field->size == 16);
 	case DISPLAY_PORT:
 		return is_number(field) && !field->bit_size && field->size >= 2 && field->size <= 8;
+	case DISPLAY_STRING:
 	case DISPLAY_STRINGS:
-		return field->kind == FIELD_STRING;
+		return field->kind == FIELD_STRING ||
+		       (field->kind == FIELD_ARRAY && field->count == field->size);
 	case FIELD_DISPLAYS:
 		return false;
 	default:
@@ -124,12 +126,10 @@ static u64 count_values(const struct field *field, u32 room, u32 depth)
 	return values;
 }
 
-static bool is_whole_member(const struct schema *schema, u32 index)
+bool schema_has_number_at(const struct schema *schema, u32 index)
 {
 	const struct field *root = schema->fields.items;
 
-	if (!index)
-		return true;
 	if (root && root->kind == FIELD_STRUCT)
 		for_each_member(member, root)
 			if ((u32)(member - root) == index)
@@ -143,12 +143,15 @@ int schema_finish(struct schema *schema, struct error *err)
 
 	if ((root && (root->extent != schema->fields.count || root->offset ||
 		      count_values(root, root->extent, 0) > MAX_VALUES)) ||
-	    !is_whole_member(schema, schema->duration_field) ||
-	    !is_whole_member(schema, schema->subject_field))
+	    (schema->duration_field && !schema_has_number_at(schema, schema->duration_field)) ||
+	    (schema->subject_field && !schema_has_number_at(schema, schema->subject_field)))
 		return fail(err, "the type of %s is malformed, or has over %u values", schema->name,
 			    MAX_VALUES);
 	vec_for_each(field, &schema->fields) {
 		field->name_size = make_harmless(field->name);
+		if ((!strcmp(field->name, "family") || !strcmp(field->name, "af")) &&
+		    schema_has_number_at(schema, field - root))
+			schema->family_field = field - root;
 		if (field->kind != FIELD_ENUM)
 			continue;
 		vec_for_each(enumerator, &field->enumerators)

@@ -30,6 +30,7 @@ enum field_display {
 	DISPLAY_ADDRESS, /* IPv4 or IPv6 by its size, in network order */
 	DISPLAY_PORT,	 /* in network order */
 	DISPLAY_STACK,	 /* in an aggregate's key: see records/aggregate.h */
+	DISPLAY_STRING, /* an array of bytes that are not char */
 	DISPLAY_STRINGS, /* strings, each ended by a NUL */
 	FIELD_DISPLAYS
 };
@@ -66,6 +67,7 @@ struct schema {
 	u32 subject_field;  /* the thread that the span is about, if not the one that sent it */
 	u64 duration_scale; /* nanoseconds in one unit of the duration field */
 
+	u32 family_field; /* a member that says whether an address of 16 bytes holds IPv4 */
 	bool has_symbols; /* printing it looks up addresses */
 };
 
@@ -86,6 +88,9 @@ void field_free(struct field *field);
 
 /* Whether a field of this kind and size can be shown that way. */
 bool field_allows(const struct field *field, enum field_display display);
+
+/* Whether fields[index] is an integer of up to 8 bytes, and a member of the root. */
+bool schema_has_number_at(const struct schema *schema, u32 index);
 
 /* After any change: checks that the schema is safe to print by, and works out what follows from it. */
 int schema_finish(struct schema *schema, struct error *err);

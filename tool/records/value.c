@@ -1,6 +1,7 @@
 #include "records/value.h"
 
 #include <math.h>
+#include <sys/socket.h>
 
 #include "base/escape.h"
 #include "base/units.h"
@@ -11,7 +12,7 @@ struct printer {
 	const struct payload_context *context;
 	const u8 *data;
 	size_t size;
-	const struct field *duration;
+	const struct field *duration, *family;
 	u64 duration_scale;
 	const struct field *open_ended; /* a flexible array, which takes whatever follows */
 	bool json;
@@ -168,6 +169,14 @@ static void print_number_for_people(const struct printer *printer, const struct 
 		out_duration(out, value);
 }
 
+static bool holds_ipv4(const struct printer *printer)
+{
+	const struct field *family = printer->family;
+
+	return family && family->offset + family->size <= printer->size &&
+	       scalar_load(family, printer->data + family->offset) == AF_INET;
+}
+
 /* False if the field is to be printed plainly after all. */
 static bool print_displayed(const struct printer *printer, const struct field *field, const u8 *at,
 			    size_t size)
@@ -178,11 +187,13 @@ static bool print_displayed(const struct printer *printer, const struct field *f
 		print_bytes(printer, at, size);
 		return true;
 	}
+	if (field->display == DISPLAY_STRING || field->display == DISPLAY_STRINGS) {
+		print_string(printer, field, at, size);
+		return true;
+	}
 	if (size != field->size)
 		return false;
 	switch (field->display) {
-	case DISPLAY_STRINGS:
-		return false;
 	case DISPLAY_STACK:
 		if (!context || !context->stack)
 			return false;
@@ -195,7 +206,7 @@ static bool print_displayed(const struct printer *printer, const struct field *f
 		return true;
 	case DISPLAY_ADDRESS:
 		quote(printer);
-		out_ip_address(printer->out, at, size);
+		out_ip_address(printer->out, at, holds_ipv4(printer) ? sizeof(u32) : size);
 		quote(printer);
 		return true;
 	case DISPLAY_PORT:
@@ -225,7 +236,7 @@ static bool print_members(const struct printer *printer, const struct field *par
 	for_each_member(member, parent) {
 		const bool sent = was_sent(printer, member, base + member->offset);
 
-		if (printer->json ? member == printer->duration : !sent)
+		if (printer->json ? member == printer->duration && !strcmp(member->name, "duration") : !sent)
 			continue;
 		print_label(printer, member->name, member->name_size, first);
 		first = false;
@@ -320,6 +331,7 @@ void value_fields(struct out *out, const struct schema *schema, const void *data
 		out_char(out, '{');
 	if (root && has_members(root)) {
 		printer.duration = schema->duration_field ? root + schema->duration_field : NULL;
+		printer.family = schema->family_field ? root + schema->family_field : NULL;
 		printer.duration_scale = schema->duration_scale;
 		printer.open_ended = size > root->size ? flexible_member(root) : NULL;
 		any = print_members(&printer, root, 0);

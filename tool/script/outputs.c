@@ -1,24 +1,22 @@
 #include "script/outputs.h"
 
 #include <bpf/libbpf.h>
-#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/cursor.h"
-#include "base/guard.h"
 #include "bpftrace-lite/abi.h"
 #include "records/print_format.h"
 #include "script/globals.h"
-#include "script/script.h"
-#include "script/sites.h"
+#include "script/plain_outputs.h"
 
+#define ABI_VERSION "btl_abi_version"
 #define OUTPUT_MAP "btl_output"
 #define SCRATCH_MAP "btl_scratch"
 
 static int check_abi_version(const struct script *script, struct error *err)
 {
 	size_t size = 0;
-	const void *version = global_find(script->object, "btl_abi_version", &size);
+	const void *version = global_find(script->object, ABI_VERSION, &size);
 
 	if (!version || (size == sizeof(u32) && load_u32(version) <= BTL_ABI_VERSION))
 		return 0;
@@ -48,37 +46,52 @@ static u8 padding_after(u32 size)
 	return (sizeof(u32) - size) % sizeof(u64);
 }
 
-void outputs_add(struct script *script, struct script_output output, u32 size, void *first)
+u32 outputs_next_row(const struct script *script)
 {
-	const u32 rows = size == OUTPUT_ANY_SIZE ? sizeof(u64) : 1;
-	struct output_sender sender = { .first = first };
+	return script->outputs.count ? script->outputs.items[script->outputs.count - 1].row + 1 : 0;
+}
 
-	output.owns_schema = true;
-	output.any_size = size == OUTPUT_ANY_SIZE;
-	output.padding = first && !output.any_size ? padding_after(size) : 0;
+/* Sites that send the same type to one map share a schema, and so an event. */
+static void share_schema(const struct script *script, struct script_output *output)
+{
 	vec_for_each(other, &script->outputs) {
-		if (other->map != output.map)
-			continue;
-		output.row++;
-		if (other->schema != output.schema) {
-			if (!output.owns_schema || !same_schema(other->schema, output.schema))
-				continue;
-			schema_free(output.schema);
-			output.schema = other->schema;
-			output.owns_schema = false;
-		}
-		if (other->any_size == output.any_size &&
-		    (output.any_size || other->padding == output.padding)) {
-			sender.row = other->row;
-			vec_push(&script->senders, sender);
+		if (other->owns_schema && other->map == output->map &&
+		    same_schema(other->schema, output->schema)) {
+			schema_free(output->schema);
+			output->schema = other->schema;
 			return;
 		}
 	}
-	sender.row = output.row;
-	vec_push(&script->senders, sender);
-	for (u32 i = 0; i < rows; i++, output.row++, output.owns_schema = false) {
-		if (output.any_size)
-			output.padding = padding_after(i);
+	output->owns_schema = true;
+}
+
+static const struct script_output *find_row(const struct script *script,
+					    const struct script_output *wanted)
+{
+	vec_for_each(other, &script->outputs)
+		if (other->schema == wanted->schema && other->any_size == wanted->any_size &&
+		    other->padding == wanted->padding)
+			return other;
+	return NULL;
+}
+
+void outputs_add(struct script *script, struct script_output output, u32 size, void *first,
+		 bool may_share_row)
+{
+	const struct script_output *known;
+
+	output.any_size = size == OUTPUT_ANY_SIZE;
+	output.padding = padding_after(output.any_size ? 0 : size);
+	share_schema(script, &output);
+	known = may_share_row ? find_row(script, &output) : NULL;
+	vec_push(&script->senders, (struct output_sender){ first, known ? known->row : output.row });
+	if (known)
+		return;
+	vec_push(&script->outputs, output);
+	for (u32 remainder = 1; output.any_size && remainder < sizeof(u64); remainder++) {
+		output.owns_schema = false;
+		output.row++;
+		output.padding = padding_after(remainder);
 		vec_push(&script->outputs, output);
 	}
 }
@@ -125,6 +138,7 @@ static int add_header_site(struct script *script, const struct note *site, struc
 	const char *span = note_text(site, "span"), *event = span ?: note_text(site, "event");
 	struct script_output output = {
 		.map = bpf_object__find_map_by_name(script->object, OUTPUT_MAP),
+		.row = outputs_next_row(script),
 	};
 
 	if (!output.map || (!event && !note_text(site, "format")))
@@ -140,33 +154,36 @@ static int add_header_site(struct script *script, const struct note *site, struc
 	}
 	script->largest_payload = MAX(script->largest_payload, output.schema->fields.items->size);
 	outputs_add(script, output, output.schema->fields.items->size,
-		    note_member(site, "first").value);
+		    note_member(site, "first").value, true);
 	return 0;
 }
 
-static int blame_site(const struct note *site, struct error *err)
+static int add_site(struct script *script, const struct note *site,
+		    const struct output_options *options, struct error *err)
 {
-	const char *file = note_text(site, "file") ?: "?";
-
-	while (!strncmp(file, "./", 2))
-		file += 2;
-	return error_prefix(err, "%s:%u", file, note_number(site, "line"));
+	if (note_text(site, "instead"))
+		return 0;
+	if (note_text(site, "map") ? plain_outputs_add_site(script, site, options, err) :
+				     add_header_site(script, site, err))
+		return err->usage ? -1 :
+				    error_prefix(err, "%s:%u", site_file(site), note_number(site, "line"));
+	return 0;
 }
 
 int outputs_find(struct script *script, const struct output_options *options, struct error *err)
 {
+	const u32 sees_everyone = !!global_find(script->object, "btl_unfiltered", NULL);
 	note_list sites = {};
 	int result = check_abi_version(script, err);
-	u32 sees_everyone;
 
-	(void)options;
-	script->sees_everyone = global_find(script->object, "btl_unfiltered", NULL);
-	sees_everyone = script->sees_everyone;
+	script->sees_everyone = sees_everyone;
 	global_set(script->object, "btl_sees_everyone", &sees_everyone, sizeof(sees_everyone));
+	if (!global_find(script->object, ABI_VERSION, NULL))
+		result = plain_outputs_add_foreign(script, options, err);
 	sites_list(script->object, &sites);
 	vec_for_each(site, &sites)
-		if (!result && add_header_site(script, site, err))
-			result = blame_site(site, err);
+		result = result ?: add_site(script, site, options, err);
+	result = result ?: plain_outputs_check(script, &sites, err);
 	vec_free(&sites);
 	return result;
 }
@@ -176,7 +193,8 @@ static u32 count_rows(const struct script *script, const struct bpf_map *map)
 	u32 rows = 0;
 
 	vec_for_each(output, &script->outputs)
-		rows += output->map == map;
+		if (output->map == map)
+			rows = MAX(rows, output->row + 1);
 	return rows;
 }
 
@@ -198,9 +216,9 @@ int outputs_prepare(struct script *script, const struct script_host *host, struc
 	vec_for_each(sender, &script->senders) {
 		const u32 first = sender->row * host->cpu_slots;
 
-		if (sender->first)
-			memcpy(sender->first, &first, sizeof(first));
+		memcpy(sender->first, &first, sizeof(first));
 	}
+	global_set(script->object, "btl_cpu_slots", &host->cpu_slots, sizeof(host->cpu_slots));
 	return 0;
 }
 

@@ -42,11 +42,15 @@ int outputs_find(struct script *script, const struct output_options *options, st
 
 #define OUTPUT_ANY_SIZE UINT32_MAX
 
+/* Rows are numbered through the whole script, whatever their map. */
+u32 outputs_next_row(const struct script *script);
+
 /*
- * Finds or makes the rows for a call that sends `size` bytes of output.schema to output.map, and
- * takes the schema over. `first` is NULL for a sender that knows nothing of rows.
+ * Gives rows, from output.row on, to a call that sends `size` bytes of output.schema to output.map;
+ * or those of an earlier call that sends the same. Takes the schema over.
  */
-void outputs_add(struct script *script, struct script_output output, u32 size, void *first);
+void outputs_add(struct script *script, struct script_output output, u32 size, void *first,
+		 bool may_share_row);
 
 /* Before loading: sizes the perf_event_arrays, and tells each sender its row. */
 int outputs_prepare(struct script *script, const struct script_host *host, struct error *err);

@@ -9,6 +9,7 @@
 #include "script/globals.h"
 #include "script/kernel_types.h"
 #include "script/libbpf_log.h"
+#include "script/output_options.h"
 #include "script/refusal.h"
 #include "script/settings.h"
 #include "script/script_file.h"
@@ -35,6 +36,23 @@ static int refuse_object(const struct script *script, struct error *err)
 	return -1;
 }
 
+static int compile(struct script *script, const char *path, const struct script_options *options,
+		   struct error *err)
+{
+	AUTO_FREE char *named_types = output_types_definition(&options->outputs);
+	struct compile_options all = options->compile;
+	int result;
+
+	all.defines = (string_list){};
+	vec_for_each(define, &options->compile.defines)
+		vec_push(&all.defines, *define);
+	if (named_types)
+		vec_push(&all.defines, named_types);
+	result = compile_script(path, &all, &script->image, err);
+	vec_free(&all.defines);
+	return result;
+}
+
 static int open_script(struct script *script, const struct script_source *source,
 		       const struct script_options *options, struct error *err)
 {
@@ -44,7 +62,7 @@ static int open_script(struct script *script, const struct script_source *source
 	script->name = xstrdup(script_file_name(source->path));
 	if (source->built_in)
 		out_bytes(&script->image, source->built_in, source->built_in_size);
-	else if (compile_script(source->path, &options->compile, &script->image, err))
+	else if (compile(script, source->path, options, err))
 		return -1;
 
 	/* Only a kernel without types of its own is taken to be the one that --btf describes. */
@@ -68,6 +86,8 @@ int scripts_open(script_list *scripts, const struct script_source *sources, size
 		if (open_script(*vec_last(scripts), &sources[i], options, err))
 			return -1;
 	}
+	if (output_options_apply(scripts, &options->outputs, err))
+		return -1;
 	if (aggregate_maps_check_options(scripts, options, err))
 		return -1;
 	if (probes_check_options(scripts->items, scripts->count, &options->probes, err))

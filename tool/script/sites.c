@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "script/globals.h"
 
-static const struct btf_type *bare_type(const struct btf *btf, u32 id)
+const struct btf_type *bare_type(const struct btf *btf, u32 id)
 {
 	const int bare = btf__resolve_type(btf, id);
 
@@ -68,4 +68,13 @@ u32 note_element_type(const struct note *note, const char *name)
 	const struct btf_type *type = member.value ? bare_type(note->btf, member.type) : NULL;
 
 	return type && btf_is_array(type) ? btf_array(type)->type : 0;
+}
+
+const char *site_file(const struct note *site)
+{
+	const char *file = note_text(site, "file") ?: "?";
+
+	while (!strncmp(file, "./", strlen("./")))
+		file += strlen("./");
+	return file;
 }

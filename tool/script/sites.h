@@ -5,6 +5,7 @@
 
 struct bpf_object;
 struct btf;
+struct btf_type;
 
 /* A struct among the object's read-only data, or a member of one. */
 struct note {
@@ -24,3 +25,8 @@ struct note note_member(const struct note *note, const char *name);
 const char *note_text(const struct note *note, const char *name);
 u32 note_number(const struct note *note, const char *name);
 u32 note_element_type(const struct note *note, const char *name);
+
+const char *site_file(const struct note *site);
+
+/* A type without its typedefs and qualifiers, or NULL. */
+const struct btf_type *bare_type(const struct btf *btf, u32 id);
