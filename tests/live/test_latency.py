@@ -77,6 +77,7 @@ def test_one_histogram_for_each(per, counts):
     "arguments, message",
     [
         ([], "needs a function"),
+        (["syscall:read", "ls"], "goes after --"),
         (["vfs_*"], "is a pattern"),
         (["syscall:read", "--per", "cpu"], "comm or process"),
     ],

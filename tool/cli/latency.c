@@ -68,8 +68,12 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 			reject_option(state, key, &err);
 		return 0;
 	case ARGP_KEY_ARG:
-		if (options->function)
-			return ARGP_ERR_UNKNOWN;
+		if (options->function) {
+			fail_usage(&err, "latency times one function, and a command goes after --");
+			error_hint(&err, PROGRAM_NAME " latency %s -- %s", options->function,
+				   argument);
+			exit(report_error(&err));
+		}
 		options->function = argument;
 		return 0;
 	default:

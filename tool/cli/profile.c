@@ -5,29 +5,58 @@
 
 EMBED_PROG(profile);
 
+enum {
+	OPTION_SPANS = LONG_OPTION
+};
+
+/* Known only so that the refusal can point to `run`. */
+static const struct argp_option span_options[] = {
+	{ "during", OPTION_SPANS, "EVENT", .flags = OPTION_HIDDEN | OPTION_ARG_OPTIONAL },
+	{ "slowest", OPTION_SPANS, "N", .flags = OPTION_HIDDEN | OPTION_ARG_OPTIONAL },
+	{ "off-cpu", OPTION_SPANS, .flags = OPTION_HIDDEN },
+	{},
+};
+
+static int needs_samples(const char *option, struct error *err)
+{
+	fail_usage(err, "profile keeps only counts of stacks, and %s needs each sample", option);
+	return error_hint(err, "use `" PROGRAM_NAME " run -F 99 -g`, which takes that option");
+}
+
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
 	struct live_options *live = state->input;
+	struct error err;
 
-	(void)argument;
-	if (key != ARGP_KEY_INIT)
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &live->capture;
+		state->child_inputs[1] = &live->capture;
+		state->child_inputs[2] = &live->script;
+		state->child_inputs[3] = &live->display;
+		return 0;
+	case OPTION_SPANS:
+		needs_samples(state->argv[state->next - 1], &err);
+		exit(report_error(&err));
+	case ARGP_KEY_ARG:
+		fail_usage(&err, "profile takes no script, and a command goes after --");
+		error_hint(&err, PROGRAM_NAME " profile [OPTION...] -- %s", argument);
+		exit(report_error(&err));
+	default:
 		return ARGP_ERR_UNKNOWN;
-	state->child_inputs[0] = &live->capture;
-	state->child_inputs[1] = &live->capture;
-	state->child_inputs[2] = &live->script;
-	state->child_inputs[3] = &live->display;
-	return 0;
+	}
 }
 
 static const struct argp_child children[] = {
 	{ .argp = &target_argp },
 	{ .argp = &sampling_argp },
 	{ .argp = &built_in_argp },
-	{ .argp = &latency_display_argp },
+	{ .argp = &view_argp },
 	{},
 };
 
 static const struct argp profile_argp = {
+	.options = span_options,
 	.parser = parse,
 	.args_doc = "[-- COMMAND]",
 	.doc = "Sample call stacks, by default 99 times a second, and count them in the kernel.\v"
@@ -37,30 +66,14 @@ static const struct argp profile_argp = {
 	.children = children,
 };
 
-/* What was asked for that needs the samples themselves, or NULL. */
-static const char *needs_samples(const struct live_options *live)
+static int check_options(const struct live_options *live, struct error *err)
 {
-	const struct span_options *spans = &live->display.timeline.spans;
 	const char *format = live->display.view.format;
 
 	if (format && !strcmp(format, "trace"))
-		return "--format trace";
-	if (spans->off_cpu)
-		return "--off-cpu";
-	if (spans->during)
-		return "--during";
-	return live->capture.call_graph == CALL_GRAPH_DWARF ? "--call-graph dwarf" : NULL;
-}
-
-static int check_options(const struct live_options *live, struct error *err)
-{
-	const char *option = needs_samples(live);
-
-	if (option) {
-		fail_usage(err, "profile keeps only counts of stacks, and %s needs each sample",
-			   option);
-		return error_hint(err, "use `bpftrace-lite run -F 99 -g`, which takes that option");
-	}
+		return needs_samples("--format trace", err);
+	if (live->capture.call_graph == CALL_GRAPH_DWARF)
+		return needs_samples("--call-graph dwarf", err);
 	if (live->capture.events.count > 1)
 		return fail_usage(err, "profile counts the samples of one event: give -e once");
 	return 0;
