@@ -201,7 +201,7 @@ def test_a_rebuilt_file_is_never_used(build_id):
     path = build("chain", f"-Wl,--build-id={build_id}")
     record(path, 40)
     assert "leaf" in leaves(tool_json("script"), path)
-    build("new", "-DLEAF=impostor", f"-Wl,--build-id={build_id}").rename(path)
+    path.write_bytes(build("new", "-DLEAF=impostor", f"-Wl,--build-id={build_id}").read_bytes())
     assert leaves(tool_json("script"), path) == [None]
 
 

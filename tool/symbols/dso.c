@@ -41,6 +41,7 @@ static void load_symbols(struct dso *dso)
 	const enum locate_result result = locate_binary(dso->sources, &dso->identity, &binary);
 
 	dso->has_symbols = true;
+	dso->is_absent = result == LOCATE_ABSENT;
 	if (result == LOCATE_OTHER_BUILD && dso->name[0] == '/' && notices++ < OTHER_BUILD_NOTICES)
 		notice("%s is not the build that ran, so its frames have no names; "
 		       "--symfs can point at the right one",

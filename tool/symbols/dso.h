@@ -19,6 +19,7 @@ struct dso {
 
 	/* Which parts have been tried. */
 	bool has_symbols, has_cfi, has_debug_info, has_debug_frame;
+	bool is_absent;
 	VEC(struct segment) segments;
 	struct symbol_table symbols;
 	struct cfi cfi;
@@ -32,6 +33,14 @@ struct dso {
 
 	char name[]; /* as perf gives it */
 };
+
+/* Of all the processes that map the file, the one in a sample is likeliest to be there still. */
+static inline void dso_seen_in(struct dso *dso, u32 pid, const struct range *range)
+{
+	dso->identity.mapped.pid = pid;
+	dso->identity.mapped.start = range->start;
+	dso->identity.mapped.end = range->end;
+}
 
 /* `offset` is in the file; for JIT code it is the address. Sets the symbol, offset and dso. */
 void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame);

@@ -61,7 +61,7 @@ static void become_idle(struct shared *object)
 static bool is_same_file(const struct file_identity *a, const struct file_identity *b)
 {
 	return !memcmp(&a->mapped.key, &b->mapped.key, sizeof(a->mapped.key)) &&
-	       build_id_equal(&a->build_id, &b->build_id) &&
+	       build_id_equal(&a->build_id, &b->build_id) && a->edition == b->edition &&
 	       !strcmp(a->mapped.path, b->mapped.path) &&
 	       /* The vDSOs of 32-bit and 64-bit processes differ in nothing else. */
 	       (a->mapped.path[0] == '/' ||
@@ -73,7 +73,7 @@ struct dso *dso_set_file(struct dso_set *set, const struct file_identity *identi
 	const struct mapped_file *mapped = &identity->mapped;
 	const u64 hash = hash_bytes(mapped->path, strlen(mapped->path)) +
 			 3 * hash_bytes(&mapped->key, sizeof(mapped->key)) +
-			 5 * hash_bytes(identity->build_id.bytes, BUILD_ID_MAX);
+			 5 * hash_bytes(identity->build_id.bytes, BUILD_ID_MAX) + identity->edition;
 	struct dso *dso = table_get(&set->by_hash, hash);
 
 	while (dso && !is_same_file(&dso->identity, identity))
@@ -85,6 +85,9 @@ struct dso *dso_set_file(struct dso_set *set, const struct file_identity *identi
 	} else if (shared_get(&dso->shared)->owners == 1) {
 		leave_idle(set, dso);
 	}
+	/* This process may still have the file that the last one took with it. */
+	if (dso->is_absent && set->sources.live)
+		dso->is_absent = dso->has_symbols = false;
 	dso->identity = *identity;
 	dso->identity.mapped.path = dso->name;
 	return dso;
@@ -96,7 +99,7 @@ struct dso *dso_set_new_jit(struct dso_set *set, u32 pid)
 	struct dso *dso = create(set, name, destroy);
 
 	free(name);
-	dso->jit.pid = pid;
+	jit_map_start(&dso->jit, &set->sources, pid);
 	return dso;
 }
 

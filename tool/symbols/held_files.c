@@ -1,10 +1,13 @@
 #include "symbols/held_files.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/sysmacros.h>
 
 #include "base/guard.h"
 #include "symbols/process_files.h"
@@ -70,11 +73,22 @@ static int lend(const struct file_key *key, int *fd)
 	return lent;
 }
 
+/* Overlayfs and btrfs give stat() a device of their own. */
+static bool is_on_device(int fd, const struct stat *status, const struct file_key *key)
+{
+	struct statfs system;
+
+	return status->st_dev == makedev(key->major, key->minor) ||
+	       (!fstatfs(fd, &system) &&
+		(system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC));
+}
+
 static int keep_if_same(int fd, const struct file_key *key)
 {
 	struct stat status;
 
-	if (fd >= 0 && (fstat(fd, &status) || status.st_ino != key->inode))
+	if (fd >= 0 &&
+	    (fstat(fd, &status) || status.st_ino != key->inode || !is_on_device(fd, &status, key)))
 		guard_close(&fd);
 	return fd;
 }

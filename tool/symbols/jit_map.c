@@ -34,6 +34,14 @@ static void look_at_process(struct jit_map *map)
 		map->inner_pid = map->pid;
 }
 
+void jit_map_start(struct jit_map *map, const struct file_sources *sources, u32 pid)
+{
+	*map = (struct jit_map){ .pid = pid };
+	/* It may have gone by the time that its stacks are printed. */
+	if (sources->live && !sources->symfs)
+		look_at_process(map);
+}
+
 static int open_map(struct jit_map *map, const struct file_sources *sources)
 {
 	char path[PATH_MAX];

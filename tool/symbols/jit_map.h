@@ -9,7 +9,7 @@
 #define JIT_MAP_MAX (1ULL << 30)
 
 struct jit_map {
-	u32 pid; /* set this; the rest starts as zero */
+	u32 pid;
 	struct range_map labels;
 	u32 inner_pid; /* in the process's own namespace; 0 if we never saw the process */
 	uid_t owner;
@@ -17,6 +17,8 @@ struct jit_map {
 	u64 inode, read_size;
 	u64 read_at; /* when the file was last looked at */
 };
+
+void jit_map_start(struct jit_map *map, const struct file_sources *sources, u32 pid);
 
 /* A live run reads what was added to the file before `time`; a later line replaces an earlier. */
 const struct range *jit_map_find(struct jit_map *map, const struct file_sources *sources, u64 time,

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/out.h"
+#include "records/catalog.h"
 #include "symbols/range_map.h"
 
 struct kernel_excerpt;
 
-struct kernel_excerpt *kernel_excerpt_create(void);
+struct kernel_excerpt *kernel_excerpt_create(const struct catalog *catalog);
 void kernel_excerpt_free(struct kernel_excerpt *excerpt);
 
 /* Notes that a record holds this address. Cheap for a user address, or one seen before. */

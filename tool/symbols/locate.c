@@ -3,6 +3,7 @@
 #include <lzma.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <zlib.h>
 
 #include "base/alloc.h"
@@ -14,6 +15,13 @@
 #define DEBUG_ROOT "/usr/lib/debug"
 #define PACKED_SYMBOLS_MAX (256 << 20)
 #define DEBUG_FILE_MAX (4 * ELF_SECTION_MAX)
+
+struct binary_search {
+	const struct file_identity *identity;
+	bool checks_inode;
+	bool met_other_build;
+	struct elf_file *found;
+};
 
 struct debug_search {
 	const struct file_sources *sources;
@@ -61,51 +69,72 @@ static bool has_build_id(const struct elf_file *file, const struct build_id *wan
 	return build_id_equal(&id, wanted);
 }
 
-/* `inode` vouches for a file whose build id is not known, unless it is 0. */
-static void try_binary(int fd, const struct build_id *id, u64 inode, struct elf_file *binary,
-		       enum locate_result *result)
+static bool changed_since(const struct stat *status, u64 wall_ns)
 {
+	const u64 changed = status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
+
+	/* A time in the future tells nothing. */
+	return wall_ns && changed > wall_ns && status->st_mtim.tv_sec <= time(NULL);
+}
+
+static bool is_the_build(const struct binary_search *search)
+{
+	const struct file_identity *identity = search->identity;
 	struct stat status;
 
-	if (!elf_file_open(binary, fd))
-		return;
-	if (id->size ? has_build_id(binary, id) :
-		       !inode || (!fstat(fd, &status) && status.st_ino == inode)) {
-		*result = LOCATE_FOUND;
-		return;
-	}
-	*result = LOCATE_OTHER_BUILD;
-	elf_file_close(binary);
+	if (identity->build_id.size)
+		return has_build_id(search->found, &identity->build_id);
+	return !search->checks_inode ||
+	       (!fstat(search->found->fd, &status) && status.st_ino == identity->mapped.key.inode &&
+		!changed_since(&status, identity->mapped_wall_ns));
+}
+
+static bool try_binary(struct binary_search *search, int fd)
+{
+	if (!elf_file_open(search->found, fd))
+		return false;
+	if (is_the_build(search))
+		return true;
+	search->met_other_build = true;
+	elf_file_close(search->found);
+	return false;
+}
+
+static bool try_vdso(struct binary_search *search, const struct file_sources *sources)
+{
+	const struct build_id *id = &search->identity->build_id;
+	/* A 32-bit process has another one. */
+	const bool is_like_ours =
+		sources->same_release && search->identity->mapped.start > UINT32_MAX;
+
+	return ((id->size || is_like_ours) && try_binary(search, open_own_vdso())) ||
+	       try_binary(search, open_in_perf_cache(sources, id, "vdso"));
+}
+
+static bool try_file(struct binary_search *search, const struct file_sources *sources)
+{
+	const struct mapped_file *mapped = &search->identity->mapped;
+	const struct build_id *id = &search->identity->build_id;
+
+	search->checks_inode = sources->check_inodes && !sources->symfs && mapped->key.inode;
+	return (sources->live && !sources->symfs && try_binary(search, held_file_open(mapped))) ||
+	       try_binary(search, open_in_symfs(sources, mapped->path)) ||
+	       /* A container may outlive its recording. */
+	       (id->size && !sources->symfs &&
+		try_binary(search, open_in_process(mapped->pid, mapped->path, 0))) ||
+	       try_binary(search, open_in_perf_cache(sources, id, "elf"));
 }
 
 enum locate_result locate_binary(const struct file_sources *sources,
 				 const struct file_identity *identity, struct elf_file *binary)
 {
-	const struct mapped_file *mapped = &identity->mapped;
-	const struct build_id *id = &identity->build_id;
-	const bool is_vdso = !strcmp(mapped->path, VDSO_NAME);
-	const u64 inode = sources->check_inodes && !sources->symfs ? mapped->key.inode : 0;
-	enum locate_result result = LOCATE_ABSENT;
+	struct binary_search search = { .identity = identity, .found = binary };
+	const char *path = identity->mapped.path;
 
-	if (is_vdso) {
-		/* A 32-bit process has another one. */
-		if (id->size || (sources->same_release && mapped->start > UINT32_MAX))
-			try_binary(open_own_vdso(), id, 0, binary, &result);
-	} else if (mapped->path[0] == '/') {
-		if (sources->live && !sources->symfs)
-			try_binary(held_file_open(mapped), id, 0, binary, &result);
-		if (result != LOCATE_FOUND)
-			try_binary(open_in_symfs(sources, mapped->path), id, inode, binary,
-				   &result);
-		/* A container may outlive its recording. */
-		if (result != LOCATE_FOUND && id->size && !sources->symfs)
-			try_binary(open_in_process(mapped->pid, mapped->path, 0), id, 0, binary,
-				   &result);
-	}
-	if (result != LOCATE_FOUND)
-		try_binary(open_in_perf_cache(sources, id, is_vdso ? "vdso" : "elf"), id, 0, binary,
-			   &result);
-	return result;
+	if (*path == '/' ? try_file(&search, sources) :
+			   !strcmp(path, VDSO_NAME) && try_vdso(&search, sources))
+		return LOCATE_FOUND;
+	return search.met_other_build ? LOCATE_OTHER_BUILD : LOCATE_ABSENT;
 }
 
 static bool has_checksum(const struct elf_file *file, u32 wanted)

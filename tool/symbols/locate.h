@@ -18,6 +18,10 @@ struct file_sources {
 struct file_identity {
 	struct mapped_file mapped; /* its latest mapping */
 	struct build_id build_id;
+
+	/* For a file without a build id, whose inode may be written over or used again. */
+	u32 edition;	    /* grows with each change that we saw */
+	u64 mapped_wall_ns; /* or 0 */
 };
 
 enum locate_result {

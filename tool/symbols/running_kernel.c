@@ -21,6 +21,7 @@ struct running_kernel {
 		READ
 	} state;
 	pthread_t reader;
+	bool is_unwanted; /* tells the reader to stop */
 	struct symbol_table table;
 	struct intern dsos; /* symbol.module is an index in this */
 	u64 text, stext;
@@ -58,7 +59,7 @@ static bool add_symbol(const struct kallsyms_entry *entry, void *context)
 		kernel->stext = entry->address;
 	symbol.name = symbol_table_add_names(&kernel->table, entry->name, strlen(entry->name));
 	symbol_table_add(&kernel->table, symbol);
-	return true;
+	return !__atomic_load_n(&kernel->is_unwanted, __ATOMIC_RELAXED);
 }
 
 static void hash_module(const struct kernel_module *module, void *context)
@@ -85,11 +86,23 @@ static void *read_symbols(void *context)
 	return NULL;
 }
 
-void running_kernel_prefetch(struct running_kernel *kernel)
+static bool needs_kernel_symbols(const struct catalog *catalog)
+{
+	vec_for_each(event, &catalog->events) {
+		const struct perf_event_attr *attr = &(*event)->attr;
+
+		if ((*event)->kind != EVENT_SIDEBAND && !attr->exclude_kernel &&
+		    ((*event)->kind == EVENT_SAMPLED || attr->sample_type & PERF_SAMPLE_CALLCHAIN))
+			return true;
+	}
+	return catalog->has_stack_aggregates;
+}
+
+void running_kernel_prefetch(struct running_kernel *kernel, const struct catalog *catalog)
 {
 	sigset_t all, before;
 
-	if (kernel->state != UNREAD)
+	if (kernel->state != UNREAD || !needs_kernel_symbols(catalog))
 		return;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -121,6 +134,7 @@ void running_kernel_free(struct running_kernel *kernel)
 {
 	if (!kernel)
 		return;
+	__atomic_store_n(&kernel->is_unwanted, true, __ATOMIC_RELAXED);
 	if (kernel->state == READING)
 		pthread_join(kernel->reader, NULL);
 	symbol_table_free(&kernel->table);

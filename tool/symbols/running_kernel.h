@@ -1,7 +1,7 @@
 /* The symbols of the running kernel and its modules, read from kallsyms when first needed. */
 #pragma once
 
-#include "base/types.h"
+#include "records/catalog.h"
 
 #define KERNEL_DSO "[kernel.kallsyms]"
 
@@ -18,8 +18,8 @@ struct kernel_symbol {
 struct running_kernel *running_kernel_create(void);
 void running_kernel_free(struct running_kernel *kernel);
 
-/* Starts reading on another thread, so that the first look-up need not wait. */
-void running_kernel_prefetch(struct running_kernel *kernel);
+/* If the events will need them, starts reading on another thread, so that no record waits. */
+void running_kernel_prefetch(struct running_kernel *kernel, const struct catalog *catalog);
 
 /*
  * Never a BPF program: kallsyms does not tell where one ends. It is read again when modules have

@@ -7,6 +7,7 @@
 
 /* How far the last symbol reaches if it has no size. */
 #define PAGE 4096ULL
+#define NAME_SIZE_MAX (64 << 10) /* a longer one is cut: aliases are compared by name */
 #define NESTING_MAX 64
 #define DIGIT_BITS 10
 #define DIGITS (1U << DIGIT_BITS)
@@ -17,6 +18,14 @@ u32 symbol_table_add_names(struct symbol_table *table, const char *names, size_t
 
 	out_bytes(&table->names, names, size);
 	out_char(&table->names, '\0');
+	for (char *name = table->names.data + first; size > NAME_SIZE_MAX;) {
+		const char *end = memrchr(name, '\0', NAME_SIZE_MAX);
+		const size_t step = end ? end + 1 - name : NAME_SIZE_MAX;
+
+		name[step - 1] = '\0';
+		name += step;
+		size -= step;
+	}
 	return first;
 }
 

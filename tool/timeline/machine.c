@@ -5,18 +5,6 @@
 #include "base/alloc.h"
 #include "records/private.h"
 
-static bool needs_kernel_symbols(const struct catalog *catalog)
-{
-	vec_for_each(event, &catalog->events) {
-		const struct perf_event_attr *attr = &(*event)->attr;
-
-		if ((*event)->kind != EVENT_SIDEBAND && !attr->exclude_kernel &&
-		    ((*event)->kind == EVENT_SAMPLED || attr->sample_type & PERF_SAMPLE_CALLCHAIN))
-			return true;
-	}
-	return catalog->has_stack_aggregates;
-}
-
 void machine_start(struct machine *machine)
 {
 	const struct catalog *catalog = machine->catalog;
@@ -32,9 +20,8 @@ void machine_start(struct machine *machine)
 	sources->check_inodes = catalog->ours;
 	sources->same_release =
 		catalog->live || (catalog->release && !strcmp(catalog->release, running.release));
-	if ((catalog->live || (!catalog->ours && sources->same_release)) &&
-	    needs_kernel_symbols(catalog))
-		running_kernel_prefetch(machine->kernel.running);
+	if (catalog->live || (!catalog->ours && sources->same_release))
+		running_kernel_prefetch(machine->kernel.running, catalog);
 }
 
 struct machine *machine_create(const struct catalog *catalog, const struct machine_options *options)

@@ -4,9 +4,15 @@
 #include "base/guard.h"
 #include "records/details.h"
 
+struct learnt_file {
+	struct build_id build_id;
+	u32 edition;
+};
+
 void mapped_files_learn(struct mapped_files *files, const struct record *record)
 {
 	const struct file_body *body = record->body;
+	struct learnt_file *file;
 	struct interned *entry;
 	struct file_key key;
 
@@ -15,11 +21,12 @@ void mapped_files_learn(struct mapped_files *files, const struct record *record)
 	key = (struct file_key){ body->major, body->minor, body->inode };
 	entry = intern_bytes(&files->inodes, &key, sizeof(key));
 	if (!entry->value) {
-		vec_push(&files->build_ids, (struct build_id){});
-		entry->value = files->build_ids.count;
+		vec_push(&files->learnt, (struct learnt_file){});
+		entry->value = files->learnt.count;
 	}
-	files->build_ids.items[entry->value - 1] =
-		build_id_from(body->build_id, body->build_id_size);
+	file = &files->learnt.items[entry->value - 1];
+	file->build_id = build_id_from(body->build_id, body->build_id_size);
+	file->edition++;
 }
 
 char *module_name(const char *path)
@@ -56,19 +63,35 @@ const struct file_build_id *mapped_files_listed(struct mapped_files *files, cons
 	return entry ? &listed[entry->value - 1] : NULL;
 }
 
-/* A list by path cannot tell a container's file from the host's, so we never go by ours. */
-static struct build_id build_id_for(struct mapped_files *files, const struct mapped_file *mapped)
+static void identify(struct mapped_files *files, struct file_identity *identity)
 {
+	const struct mapped_file *mapped = &identity->mapped;
 	const struct interned *entry =
 		intern_find(&files->inodes, &mapped->key, sizeof(mapped->key));
 	const struct file_build_id *listed;
 
-	if (entry && mapped->key.inode)
-		return files->build_ids.items[entry->value - 1];
+	if (entry && mapped->key.inode) {
+		const struct learnt_file *file = &files->learnt.items[entry->value - 1];
+
+		identity->build_id = file->build_id;
+		identity->edition = file->build_id.size ? 0 : file->edition;
+		return;
+	}
+	/* A list by path cannot tell a container's file from the host's, so we never go by ours. */
 	if (files->catalog->ours && mapped->path[0] == '/')
-		return (struct build_id){};
+		return;
 	listed = mapped_files_listed(files, mapped->path);
-	return listed ? build_id_from(listed->bytes, listed->size) : (struct build_id){};
+	if (listed)
+		identity->build_id = build_id_from(listed->bytes, listed->size);
+}
+
+/* What was there before the capture has no time, and is listed within moments of its start. */
+static u64 wall_time(const struct catalog *catalog, u64 time)
+{
+	if (!catalog->reference_wall_ns)
+		return 0;
+	return catalog->reference_wall_ns +
+	       (time ? time - MIN(time, catalog->reference_ns) : NS_PER_SECOND);
 }
 
 static bool is_anonymous(const char *path)
@@ -103,7 +126,8 @@ struct mapping mapping_read(struct mapped_files *files, const struct record *rec
 	else if (has_more)
 		mapped->key = (struct file_key){ more->major, more->minor, more->inode };
 	if (!mapping.identity.build_id.size)
-		mapping.identity.build_id = build_id_for(files, mapped);
+		identify(files, &mapping.identity);
+	mapping.identity.mapped_wall_ns = wall_time(files->catalog, record->time);
 	mapping.is_anonymous = is_anonymous(mapped->path);
 	return mapping;
 }
@@ -134,5 +158,5 @@ void mapped_files_free(struct mapped_files *files)
 	dso_set_free(&files->dsos);
 	intern_free(&files->inodes);
 	intern_free(&files->paths);
-	vec_free(&files->build_ids);
+	vec_free(&files->learnt);
 }

@@ -17,9 +17,9 @@ struct mapped_files {
 	const struct catalog *catalog; /* set this and dsos.sources; the rest starts as zero */
 	struct dso_set dsos;
 
-	/* The value of each entry is 1 + an index: in `build_ids`, and in the catalog's. */
+	/* The value of each entry is 1 + an index: in `learnt`, and in the catalog's build ids. */
 	struct intern inodes, paths;
-	VEC(struct build_id) build_ids;
+	VEC(struct learnt_file) learnt;
 	size_t paths_indexed;
 };
 

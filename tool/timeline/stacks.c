@@ -45,12 +45,13 @@ static void remember(struct machine *machine, u64 version, const struct frame *f
 	*cache_entry(machine, version, frame->address) = (struct cached_frame){ version, *frame };
 }
 
-static void describe_user(const struct range *range, u64 time, struct frame *frame)
+static void describe_user(const struct range *range, u32 pid, u64 time, struct frame *frame)
 {
 	if (!range)
 		return;
 	frame->file = container_of(range->object, struct dso, shared);
 	frame->file_offset = frame->address - range->bias;
+	dso_seen_in(frame->file, pid, range);
 	dso_describe(frame->file, frame->file_offset, time, frame);
 }
 
@@ -70,8 +71,8 @@ static void resolve_user(const struct walk *walk, u64 address, struct frame *fra
 	if (!process || !process->version) {
 		*frame = (struct frame){ .address = address };
 	} else if (!recall(walk->machine, process->version, address, frame)) {
-		describe_user(range_map_find(&process->mappings, address), walk->sample->time,
-			      frame);
+		describe_user(range_map_find(&process->mappings, address), process->pid,
+			      walk->sample->time, frame);
 		/* JIT code gets its names without a record. */
 		if (!frame->file || !frame->file->jit.pid)
 			remember(walk->machine, process->version, frame);
@@ -140,7 +141,7 @@ static struct frame *add_user_leaf(struct walk *walk, u64 address)
 
 	if (!frame->file && walk->process && side_of(walk->sample) == SIDE_KERNEL)
 		describe_user(range_map_find(&walk->process->before_exec, address),
-			      walk->sample->time, frame);
+			      walk->sample->pid, walk->sample->time, frame);
 	return frame;
 }
 
@@ -319,7 +320,7 @@ const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u6
 	else
 		describe_user(history_find(&machine->tasks.history, pid,
 					   process ? &process->mappings : NULL, time, address),
-			      machine->now, frame);
+			      pid, machine->now, frame);
 	return frame;
 }
 
