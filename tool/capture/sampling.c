@@ -39,6 +39,13 @@ void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_opti
 	attr->sample_regs_user = dwarf ? ALL_REGISTERS : FRAME_REGISTERS;
 	attr->sample_stack_user = dwarf ? options->user_stack_size : site;
 	attr->exclude_callchain_user = dwarf;
+#ifdef __aarch64__
+	/* At a kprobe on a function's entry, only this register knows the caller. */
+	if (site == STACK_AT_PROBE) {
+		attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+		attr->sample_regs_intr = SAMPLE_LINK_REGISTER;
+	}
+#endif
 }
 
 static bool is_clock(const struct perf_event_attr *attr)

@@ -125,6 +125,8 @@ static void add_noted_symbols(struct writer *writer, u64 time)
 static void note_sample(struct writer *writer, const struct record *sample)
 {
 	kernel_excerpt_note(writer->excerpt, sample->ip);
+	if (sample->link_register)
+		kernel_excerpt_note(writer->excerpt, sample->link_register);
 	if (sample->addr)
 		kernel_excerpt_note(writer->excerpt, sample->addr);
 	for (u32 i = 0; i < sample->callchain_depth; i++)

@@ -131,7 +131,17 @@ static void take_user_state(struct cursor *cursor, const struct perf_event_attr 
 	record->user_stack_size = MIN(used, size);
 }
 
-/* Fields after the user stack are not shown, and need not be understood. */
+static void take_link_register(struct cursor *cursor, u64 fields, struct record *record)
+{
+	const u64 between =
+		PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION;
+
+	cursor_take_array(cursor, words(fields & between), 8);
+	if (cursor_u64(cursor))
+		record->link_register = cursor_u64(cursor);
+}
+
+/* The later fields are not shown, and need not be understood. */
 static inline bool parse_sample(struct cursor *cursor, struct record *record)
 {
 	const struct perf_event_attr *attr = &record->event->attr;
@@ -170,6 +180,9 @@ static inline bool parse_sample(struct cursor *cursor, struct record *record)
 		take_raw(cursor, record);
 	if (fields & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
 		take_user_state(cursor, attr, record);
+	if (fields & PERF_SAMPLE_REGS_INTR && fields & PERF_SAMPLE_STACK_USER &&
+	    attr->sample_regs_intr == SAMPLE_LINK_REGISTER)
+		take_link_register(cursor, fields, record);
 	return !cursor->failed;
 }
 

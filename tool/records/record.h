@@ -15,6 +15,9 @@ enum {
 	RECORD_FINISHED_ROUND = 68,
 };
 
+/* As attr.sample_regs_intr, this asks arm64 for its link register alone. */
+#define SAMPLE_LINK_REGISTER (1ULL << 30)
+
 #define NO_CPU UINT32_MAX
 #define NO_TASK UINT32_MAX
 
@@ -41,6 +44,7 @@ struct record {
 	u32 user_stack_size;
 	const u8 *user_stack;
 	const u64 *user_regs;	/* one for each bit of attr.sample_regs_user, or NULL */
+	u64 link_register;	/* arm64's, at the event itself, or 0 */
 	const u64 *read_values; /* PERF_SAMPLE_READ, laid out by attr.read_format, or NULL */
 };
 

@@ -187,6 +187,16 @@ static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u6
 	return true;
 }
 
+/* The same for a kernel function at its entry. x86-64 needs no help there. */
+static void add_linked_caller(struct walk *walk, const struct frame *leaf, u64 next)
+{
+	const u64 caller = walk->sample->link_register;
+
+	if (is_kernel_address(caller) && caller != next && leaf->symbol && !leaf->offset &&
+	    has_room(walk))
+		add_frame(walk, SIDE_KERNEL, caller, true);
+}
+
 /* Any other value is a frame, if only what a broken chain of frame pointers led to. */
 static bool is_marker(u64 value, enum side *side)
 {
@@ -216,6 +226,8 @@ static bool add_chain(struct walk *walk)
 	bool has_user = false, after_call = false;
 
 	for (const u64 *at = walk->sample->callchain; at < end && has_room(walk); at++) {
+		const u64 next = at + 1 < end ? at[1] : 0;
+
 		if (*at == CONTEXT_USER_DEFERRED)
 			break;
 		if (is_marker(*at, &side)) {
@@ -224,9 +236,10 @@ static bool add_chain(struct walk *walk)
 		}
 		if (side == SIDE_USER && !has_user) {
 			has_user = true;
-			if (!add_skipped_callers(walk, add_user_leaf(walk, *at),
-						 at + 1 < end ? at[1] : 0))
+			if (!add_skipped_callers(walk, add_user_leaf(walk, *at), next))
 				break;
+		} else if (side == SIDE_KERNEL && !after_call) {
+			add_linked_caller(walk, add_frame(walk, side, *at, false), next);
 		} else {
 			add_frame(walk, side, *at, after_call);
 		}
