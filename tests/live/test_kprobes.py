@@ -24,7 +24,7 @@ def hooked(*options, steps):
 def kprobes_in_place():
     """The kernel's kprobes, and the definitions in tracefs."""
     show = "mount -t debugfs none /mnt && cat /mnt/kprobes/list /mnt/tracing/kprobe_events"
-    return execute(["unshare", "-m", "sh", "-c", show]).lines
+    return execute("unshare", "-m", "sh", "-c", show).lines
 
 
 @pytest.mark.guest("6.1", "6.12", "arm64")

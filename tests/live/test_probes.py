@@ -56,7 +56,7 @@ def test_a_wildcard_of_tracepoints(kind):
 @pytest.mark.host_and_guest("6.1")
 def test_returning_zero_hides_nothing_from_perf():
     tracer = start_json("run", script("any_hook"), "--attach", "tp=syscalls/sys_enter_lseek", "--", "cat")
-    counted = execute(["perf", "stat", "-x,", "-e", "syscalls:sys_enter_lseek", workload("probed"), "seeks"])
+    counted = execute("perf", "stat", "-x,", "-e", "syscalls:sys_enter_lseek", workload("probed"), "seeks")
     assert counted.stderr.startswith(f"{CALLS},")
     tracer.stop()
 
@@ -120,6 +120,8 @@ def test_of_fentry_and_kprobe_one_is_chosen():
 @pytest.mark.host_and_guest("6.1")
 def test_begin_periodic_and_end_programs_run_whatever_the_target():
     tracer = start_json("run", script("own_calls"), "--", "cat")
+    while tracer.read_record("print")["text"] != "end":
+        pass
     assert tracer.wait().prints == ["begin", "tick 1", "tick 2", "tick 3", "end"]
 
 

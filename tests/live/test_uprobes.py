@@ -87,10 +87,10 @@ def test_a_path_is_looked_up_in_the_targets_mount_namespace():
 
 
 def test_a_separate_debug_file_of_the_same_build_only():
-    execute(["objcopy", "--only-keep-debug", workload("probed"), "bare.debug"])
-    execute(["objcopy", "--strip-all", "--add-gnu-debuglink=bare.debug", workload("probed"), "bare"])
+    execute("objcopy", "--only-keep-debug", workload("probed"), "bare.debug")
+    execute("objcopy", "--strip-all", "--add-gnu-debuglink=bare.debug", workload("probed"), "bare")
     assert traced("./bare:probed_sum", "./bare", "calls") == SUMS
-    execute(["objcopy", "--redefine-sym", "main=probed_sum", workload("overloads"), "bare.debug"])
+    execute("objcopy", "--redefine-sym", "main=probed_sum", workload("overloads"), "bare.debug")
     assert "it is stripped" in refusal("./bare:probed_sum", "./bare")
 
 
