@@ -107,6 +107,18 @@ def test_wildcards_without_multi_links():
     assert prints.count("kprobe") == prints.count("fentry") >= 2 * CALLS
 
 
+@pytest.mark.guest("arm64")
+def test_probes_attach_while_cpu_0_is_offline():
+    online = pathlib.Path("/sys/devices/system/cpu/cpu0/online")
+    online.write_text("0")
+    try:
+        aims = ["ksyscall=lseek", "tp=syscalls/sys_enter_lseek", "uprobe=:probed_sum", "usdt=:guarded"]
+        result = hooked(*(f"--attach={aim}" for aim in aims), steps=["seeks", "calls", "usdt"])
+    finally:
+        online.write_text("1")
+    assert len(result.prints) == len(aims) * CALLS
+
+
 def test_a_kernel_without_kprobes_says_what_works():
     if os.path.exists("/sys/bus/event_source/devices/kprobe"):
         pytest.skip("this kernel has kprobes")

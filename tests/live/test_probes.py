@@ -74,7 +74,7 @@ def test_perfs_old_section_filters_its_tracepoint():
         ("--only foreign", 1, ['SEC("kprobe/vfs_read")']),
         ("--only variables", 1, ['SEC("kprobe/null_lseek")', "BPF_KPROBE"]),
         ("--only tp", 1, ["has no target", "--attach tp="]),
-        ("--attach tp=sched/sched_swich", 1, ["program tp", "sched/sched_switch"]),
+        ("--attach tp=sched/sched_swich", 1, ["program tp: the kernel has no", "sched/sched_switch"]),
         ("--attach tp=nothing/*", 1, ["no tracepoint matches"]),
         ("--attach raw_tp=sched_swich", 1, ["program raw_tp", "sched_switch"]),
         ("--attach tp_btf=sched/sched_switch", 1, ["without its system"]),

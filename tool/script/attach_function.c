@@ -78,7 +78,9 @@ static int choose_mechanism(const struct probe *probe, enum probe_mechanism *mec
 		return 0;
 	if (err->code != EOPNOTSUPP)
 		return -1;
-	error_prefix(err, "cannot probe %s: there are no kprobes, and ", probe->target);
+	fail(err, "cannot probe %s: this kernel has no kprobes, and allows no fentry programs",
+	     probe->target);
+	err->code = EOPNOTSUPP;
 	return suggest_tracepoints(err);
 }
 

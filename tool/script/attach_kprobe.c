@@ -95,12 +95,13 @@ static size_t open_events(struct probe *probe)
 static int refuse_function(const char *function, struct error *err)
 {
 	fail_errno(err, "cannot put a kprobe on %s", function);
-	if (err->code == EINVAL || err->code == EILSEQ)
-		error_hint(err,
-			   strchr(function, '+') ?
-				   "the offset must be that of an instruction, in an entry probe" :
-				   "the kernel keeps probes out of this function: try its caller");
-	return -1;
+	if (err->code != EINVAL && err->code != EILSEQ)
+		return -1;
+	if (strchr(function, '+'))
+		return error_hint(err,
+				  "the offset must be that of an instruction, in an entry probe");
+	err->code = EOPNOTSUPP;
+	return error_hint(err, "the kernel keeps probes out of this function: try its caller");
 }
 
 /* Opening the event is the quickest test of a name, and the only sure one. */

@@ -81,7 +81,7 @@ int probe_blame(const struct probe *probe, struct error *err)
 {
 	if (err->code == EPERM || err->code == EACCES)
 		explain_denial(err);
-	return error_prefix(err, "%s: program %s: ", probe->script->name, probe_name(probe));
+	return error_prefix(err, "%s: program %s", probe->script->name, probe_name(probe));
 }
 
 static bool is_selected(const struct probe *probe)

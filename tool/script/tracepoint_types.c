@@ -232,7 +232,7 @@ static int declare_tagged(struct out *out, const char *tag, struct error *err)
 	if (!likely || !declare_struct(out, likely, err))
 		return 0;
 	if (err->code != ENOENT || !(all = kernel_tracepoints(err)))
-		return error_prefix(err, "cannot make the type of tracepoint %s: ", likely);
+		return error_prefix(err, "cannot make the type of tracepoint %s", likely);
 	vec_for_each(site, all)
 		if (tracepoint_names_agree(site->name, likely))
 			return declare_struct(out, site->name, err);
