@@ -195,3 +195,12 @@ def test_off_cpu_needs_a_recording_made_with_it():
     assert "record --off-cpu" in tool("script", "--off-cpu", status=1).stderr
     span = tool_json("script", "--during", "request", "--slowest", 1).one("slow_span")
     assert span["running"] is None and span["samples"] > 0
+
+
+@pytest.mark.guest("6.1", "6.12")
+def test_system_wide_a_thread_that_has_exited_is_not_blocked():
+    command = ("sh", "-c", f"{workload('requests')} odd brief; sleep 1")
+    stacks = folded(tool("run", "-a", "-F", 99, "--off-cpu", "--format", "folded", "--", *command))
+    assert weight_of(stacks, "brief", "wait_for_disk", "[blocked]") >= 4000
+    assert weight_of(stacks, "brief", "do_task_dead") == 0
+    assert weight_of(stacks, "sleep", "do_nanosleep", "[blocked]") == pytest.approx(1e6, rel=0.2)

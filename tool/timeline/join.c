@@ -12,7 +12,7 @@
 /* An NMI can still sample a thread this long after the record of its leaving. */
 #define SWITCH_SLACK_NS (50 * NS_PER_US)
 
-/* Beyond this many subjects, those known only from a span are forgotten when it closes. */
+/* Of the threads that have exited, and of those known only from a span. */
 #define SUBJECTS_KEPT 4096
 
 struct join {
@@ -22,6 +22,8 @@ struct join {
 	bool timed; /* the states of threads are followed */
 	struct spans spans;
 	struct table subjects;
+	u32 exited[SUBJECTS_KEPT]; /* tids, in a ring */
+	u64 exits;
 	struct slowest slowest;
 	struct machine *machine;
 	u64 now;
@@ -92,7 +94,7 @@ static void count_time(const struct join *join, struct subject *subject, u64 tim
 {
 	if (time <= subject->since)
 		return;
-	if (join->timed && is_covered(join, subject)) {
+	if (join->timed && (subject->open.count || !(join->options->during || subject->exited))) {
 		subject->spent[subject->state] += time - subject->since;
 		subject->owed[subject->state] += time - subject->since;
 	}
@@ -181,42 +183,46 @@ static void carry_running_time(struct join *join, struct subject *subject)
 	}
 }
 
-/* The thread of a record that only a running thread makes; NULL if it is not followed. */
-static struct subject *running_thread(struct join *join, const struct moment *moment)
+/* The thread of a record, or NULL if it is not followed. */
+static struct subject *thread_of(struct join *join, const struct moment *moment)
 {
-	const struct record *record = moment->record;
+	const u32 tid = moment->record->tid;
 	struct subject *subject;
 
 	/* Thread 0 is every CPU's idle task, and every task outside our pid namespace. */
-	if (!join->timed || !record->tid || record->tid == NO_TASK)
+	if (!join->timed || !tid || tid == NO_TASK)
 		return NULL;
-	subject = find_subject(join, record->tid, join->now);
+	subject = find_subject(join, tid, join->now);
 	subject_identify(subject, moment);
+	return subject->exited ? NULL : subject;
+}
+
+/* The same, for a record that only a running thread makes. */
+static struct subject *running_thread(struct join *join, const struct moment *moment)
+{
+	struct subject *subject = thread_of(join, moment);
+
+	if (!subject || subject->state == THREAD_RUNNING)
+		return subject;
 	if (subject->state == THREAD_UNSEEN)
 		subject->state = THREAD_RUNNING; /* and always was, or there would be a switch */
-	else if (subject->state != THREAD_RUNNING &&
-		 record->time > subject->since + SWITCH_SLACK_NS)
+	else if (moment->record->time > subject->since + SWITCH_SLACK_NS)
 		change_state(join, subject, THREAD_RUNNING); /* its switch was lost */
 	return subject;
 }
 
 static void take_switch(struct join *join, const struct moment *moment)
 {
-	const struct record *record = moment->record;
-	const u16 misc = record->header->misc;
-	struct subject *subject;
+	const u16 misc = moment->record->header->misc;
+	const bool leaves = misc & PERF_RECORD_MISC_SWITCH_OUT;
+	const bool preempted = misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+	struct subject *subject = leaves ? running_thread(join, moment) : thread_of(join, moment);
 
-	if (misc & PERF_RECORD_MISC_SWITCH_OUT) {
-		subject = running_thread(join, moment);
-		if (subject)
-			change_state(join, subject,
-				     misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? THREAD_WAITING :
-										  THREAD_BLOCKED);
-	} else if (record->tid && record->tid != NO_TASK) {
-		subject = find_subject(join, record->tid, join->now);
-		subject_identify(subject, moment);
-		change_state(join, subject, THREAD_RUNNING);
-	}
+	if (subject)
+		change_state(join, subject,
+			     !leaves   ? THREAD_RUNNING :
+			     preempted ? THREAD_WAITING :
+					 THREAD_BLOCKED);
 }
 
 static void take_wakeup(struct join *join, const struct record *record)
@@ -227,15 +233,40 @@ static void take_wakeup(struct join *join, const struct record *record)
 		change_state(join, subject, THREAD_WAITING);
 }
 
-static void take_exit(struct join *join, const struct task_body *task)
+static void forget_if_exited(struct join *join, u32 tid)
 {
-	struct subject *subject = table_get(&join->subjects, task->tid);
+	struct subject *subject = table_get(&join->subjects, tid);
 
-	if (!subject || subject->open.count)
-		return;
-	settle(join, subject, join->now);
+	if (subject && subject->exited && !subject->open.count)
+		subject_free(table_remove(&join->subjects, tid));
+	else if (subject)
+		subject->exited = false;
+}
+
+/* A thread leaves its CPU once more after its EXIT record, and that begins no sleep. */
+static void take_exit(struct join *join, u32 tid)
+{
+	u32 *oldest = &join->exited[join->exits++ % SUBJECTS_KEPT];
+	struct subject *subject;
+
+	forget_if_exited(join, *oldest);
+	*oldest = tid;
+	subject = find_subject(join, tid, join->now);
+	change_state(join, subject, THREAD_UNSEEN);
 	carry_running_time(join, subject);
-	subject_free(table_remove(&join->subjects, task->tid));
+	subject->exited = true;
+}
+
+static void take_task(struct join *join, const struct record *record)
+{
+	const struct task_body *task = record->body;
+
+	if (join->options->scope != SCOPE_THREAD)
+		return;
+	if (record->header->type == PERF_RECORD_EXIT)
+		take_exit(join, task->tid);
+	else
+		forget_if_exited(join, task->tid);
 }
 
 static u64 weigh(struct join *join, struct subject *subject)
@@ -359,8 +390,9 @@ bool join_take(struct join *join, struct moment *moment)
 		return take_sample(join, moment);
 	if (is_span(join, record) && payload_span(record, &duration, &tid))
 		close_span(join, moment);
-	else if (record->header->type == PERF_RECORD_EXIT && join->options->scope == SCOPE_THREAD)
-		take_exit(join, record->body);
+	else if (record->header->type == PERF_RECORD_EXIT ||
+		 record->header->type == PERF_RECORD_FORK)
+		take_task(join, record);
 	else if (join->timed && record->private_kind == PRIVATE_WAKEUP)
 		take_wakeup(join, record);
 	else if (join->timed && record_is_scheduling(record))

@@ -9,6 +9,7 @@ struct subject {
 	u32 pid, tid, cpu;
 	char comm[16]; /* empty until a record of the thread is seen */
 	enum thread_state state;
+	bool exited;
 	u64 since; /* the time is counted up to here */
 
 	/* Time inside spans: all of it, and what has not been shown yet. */

@@ -40,7 +40,10 @@ static void put_origin(struct out *out, const struct moment *moment)
 
 static inline void finish_time(struct out *out, u64 time)
 {
-	out_unsigned_in(out, time % NS_PER_SECOND, time >= NS_PER_SECOND ? 9 : 0, '0');
+	if (likely(time >= NS_PER_SECOND))
+		put_nanoseconds(out, time % NS_PER_SECOND);
+	else
+		out_unsigned(out, time);
 }
 
 static void open_record(struct out *out, const char *type, const struct moment *moment)

@@ -128,9 +128,9 @@ static inline void put_fraction(struct text *text, u64 time)
 	const u32 ns = time % NS_PER_SECOND;
 
 	if (text->output.options->nanoseconds)
-		out_unsigned_in(&text->output.buffer, ns, 9, '0');
+		put_nanoseconds(&text->output.buffer, ns);
 	else
-		out_unsigned_in(&text->output.buffer, ns / NS_PER_US, 6, '0');
+		put_digits(&text->output.buffer, ns / NS_PER_US, 6);
 }
 
 static void put_time_of_day(struct text *text, u64 time)
