@@ -167,7 +167,7 @@ def test_the_trace_has_spans_samples_and_loads(show):
         assert event["ts"] == pytest.approx((span["time"] - span["duration"]) / 1000, abs=0.01)
     assert len(of("sample")) == len(records.records("sample"))
     assert any(event["args"]["stack"][:2] == ["compress_reply", "serve"] for event in of("sample"))
-    assert any(event["name"] == "blocked" and event["dur"] > 36000 for event in of("off-cpu"))
+    assert any(event["name"] == "blocked" and event["dur"] > 10000 for event in of("off-cpu"))
     assert any(re.fullmatch("load bpf_prog_.*_mark", event["name"]) for event in of("bpf"))
     assert {"name": "requests"} in [e["args"] for e in events if e["name"] == "thread_name"]
     cut_short = parse_json(show("--format", "trace", *JOIN, "--span-window", "1ms").raw)

@@ -94,6 +94,14 @@ static error_t parse_span_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
+/* There, the time off the CPU that matters is that of the calls. */
+static error_t parse_latency_option(int key, char *arg, struct argp_state *state)
+{
+	if (key == OPTION_OFF_CPU)
+		parse_span_option(OPTION_DURING, NULL, state);
+	return parse_span_option(key, arg, state);
+}
+
 const struct argp spans_argp = {
 	.options = (const struct argp_option[])SPAN_OPTIONS(
 		"EVENT", "Keep only the samples inside the spans of EVENT"),
@@ -103,5 +111,5 @@ const struct argp spans_argp = {
 const struct argp latency_spans_argp = {
 	.options = (const struct argp_option[])SPAN_OPTIONS(
 		NULL, "Keep only the samples inside the slow calls"),
-	.parser = parse_span_option,
+	.parser = parse_latency_option,
 };

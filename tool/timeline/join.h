@@ -38,6 +38,11 @@ struct join_user {
 	bool (*admits)(struct join_user *user, const struct moment *moment);
 };
 
+static inline bool event_is_span(const struct event *event)
+{
+	return event->schema && event->schema->duration_field;
+}
+
 /* A context switch or a wake-up. */
 static inline bool record_is_scheduling(const struct record *record)
 {

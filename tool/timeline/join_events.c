@@ -2,11 +2,6 @@
 
 #include "base/guard.h"
 
-static bool is_span(const struct event *event)
-{
-	return event->schema && event->schema->duration_field;
-}
-
 static bool is_called(const struct event *event, const char *name)
 {
 	return !strcmp(event->name, name) || !strcmp(event_short_name(event), name);
@@ -17,7 +12,7 @@ static int hint_at_spans(const struct catalog *catalog, struct error *err)
 	AUTO(out_free) struct out names = {};
 
 	vec_for_each(event, &catalog->events)
-		if (is_span(*event))
+		if (event_is_span(*event))
 			out_printf(&names, "%s%s", names.size ? ", " : "",
 				   event_short_name(*event));
 	if (names.size)
@@ -34,7 +29,7 @@ static int find_spans(struct join_events *events, const struct catalog *catalog,
 		if (name && !is_called(*event, name))
 			continue;
 		exists = true;
-		if (!is_span(*event))
+		if (!event_is_span(*event))
 			continue;
 		vec_push(&events->spans, *event);
 		ambiguous |= !is_called(events->spans.items[0], (*event)->name);

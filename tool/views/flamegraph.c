@@ -19,6 +19,9 @@ EMBED(flamegraph_style, "tool/views/flamegraph.css");
 /* Narrower boxes are left out, which bounds the size of the file. */
 #define NARROWEST_SHARE 0.00005
 
+/* A frame has the colour of time off the CPU if this much of its time is. */
+#define OFF_CPU_SHARE 0.9
+
 enum paint {
 	PAINT_USER = LEVEL_USER,
 	PAINT_KERNEL = LEVEL_KERNEL,
@@ -73,7 +76,7 @@ static enum paint paint_of(const struct box *box)
 		return PAINT_OFF_CPU_KERNEL;
 	if (kind >= LEVEL_TASK)
 		return PAINT_TASK;
-	if (box->off_cpu * 2 > box->weight)
+	if (box->off_cpu > box->weight * OFF_CPU_SHARE)
 		return kind == LEVEL_USER ? PAINT_OFF_CPU_USER : PAINT_OFF_CPU_KERNEL;
 	return (enum paint)kind;
 }
@@ -192,6 +195,14 @@ static void put_box(struct out *out, const struct graph *graph, const struct box
 	out_string(out, "</text></g>\n");
 }
 
+static const char *span_name(const struct output *output)
+{
+	vec_for_each(event, &output->catalog->events)
+		if (!output->spans->event && event_is_span(*event))
+			return event_short_name(*event);
+	return output->spans->event;
+}
+
 static void put_title(struct out *out, const struct graph *graph)
 {
 	const struct span_options *spans = graph->profile->output.spans;
@@ -199,7 +210,7 @@ static void put_title(struct out *out, const struct graph *graph)
 	out_printf(out, "<text id=\"title\" x=\"%d\" y=\"28\">%s", MARGIN,
 		   spans->off_cpu ? "Time on and off the CPU" : "Flame graph");
 	if (spans->during) {
-		const char *name = spans->event ? spans->event : "the spans";
+		const char *name = span_name(&graph->profile->output);
 
 		out_string(out, " during ");
 		escape_xml(out, name, strlen(name));

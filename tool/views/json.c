@@ -87,7 +87,7 @@ static void put_event_keys(struct out *out, const struct moment *moment)
 	u64 duration;
 	u32 subject;
 
-	if (schema && schema->duration_field && payload_span(record, &duration, &subject)) {
+	if (event_is_span(record->event) && payload_span(record, &duration, &subject)) {
 		json_number(out, "duration", duration);
 		if (subject != record->tid)
 			json_id(out, "subject", subject);

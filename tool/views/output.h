@@ -16,6 +16,7 @@ struct output {
 	bool holds_old_contents;
 	bool fitted; /* to a terminal's width */
 	bool coloured;
+	bool hides_stacks;
 };
 
 struct format {
@@ -53,8 +54,7 @@ bool output_has_only_aggregates(const struct output *output);
 
 static inline bool output_shows_stacks(const struct output *output, const struct event *event)
 {
-	return (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) &&
-	       !output->options->hide_call_graph;
+	return (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) && !output->hides_stacks;
 }
 
 /* A sample's call chain, or just its leaf if that is not shown. */
@@ -68,5 +68,5 @@ static inline struct stack output_stack(const struct output *output, const struc
 static inline struct stack output_stretch_stack(const struct output *output,
 						const struct stretch *stretch)
 {
-	return output->options->hide_call_graph ? (struct stack){} : stretch->stack;
+	return output->hides_stacks ? (struct stack){} : stretch->stack;
 }

@@ -69,7 +69,7 @@ void slow_report_text(struct out *out, const struct slowest *slowest, bool colou
 	out_printf(out, "\n%s", coloured ? COLOUR_STRONG : "");
 	escape_name(out, slowest->event);
 	if (slowest->seen)
-		out_printf(out, ": the %zu slowest of %llu", slowest->spans.count, slowest->seen);
+		out_printf(out, ": the slowest %zu of %llu", slowest->spans.count, slowest->seen);
 	else
 		out_string(out, ": no spans");
 	out_printf(out, "%s\n", coloured ? COLOUR_END : "");

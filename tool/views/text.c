@@ -57,7 +57,7 @@ static struct layout make_layout(struct text *text, const struct event *event)
 	const struct output *output = &text->output;
 	struct layout layout = {
 		.columns = columns_of(&output->options->columns, output->catalog, event,
-				      !output->options->hide_call_graph),
+				      !output->hides_stacks),
 	};
 
 	if (event && event->kind != EVENT_SIDEBAND) {

@@ -251,7 +251,7 @@ static void trace_sample(struct view *view, const struct moment *moment)
 		put_sample(trace, moment);
 		return;
 	}
-	if (!record->event->schema || !payload_span(record, &duration, &subject)) {
+	if (!event_is_span(record->event) || !payload_span(record, &duration, &subject)) {
 		open_instant(trace, "event", name, track_of(trace, moment), record->time);
 		put_fields(trace, moment);
 		return;

@@ -104,6 +104,8 @@ struct view *view_create(const struct catalog *catalog, const struct view_option
 		return NULL;
 	output = xcalloc(1, format->size);
 	*output = (struct output){ format->view, catalog, options, spans, format, .fd = -1 };
+	/* The report has the stacks that matter. */
+	output->hides_stacks = options->hide_call_graph || (spans->slowest && format->view.slowest);
 	output->view.flush = output_flush;
 	output->view.free = output_free;
 	output->view.buffer = &output->buffer;

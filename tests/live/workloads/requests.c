@@ -30,7 +30,8 @@ FRAME void look_in_cache(long us);
 FRAME void serve(int slow);
 FRAME void oddly_named(long us) __asm__("\"<b>&amp;]]>;x\"");
 
-static long microseconds(clockid_t clock)
+/* The C library has no frame pointers, so a sample in it misses its caller: this function. */
+static FRAME long microseconds(clockid_t clock)
 {
 	struct timespec now;
 
@@ -43,17 +44,17 @@ static void mark(enum mark kind, long id)
 	syscall(SYS_lseek, MARK_FD, id, kind);
 }
 
+/* Uses this much CPU time, and returns how long that took. */
 static inline __attribute__((always_inline)) long spin(long us)
 {
-	const long start = microseconds(CLOCK_THREAD_CPUTIME_ID);
-	long spent;
+	const long start = microseconds(CLOCK_MONOTONIC);
+	const long until = microseconds(CLOCK_THREAD_CPUTIME_ID) + us;
 
 	do {
 		for (volatile int i = 0; i < 50000; i++)
 			;
-		spent = microseconds(CLOCK_THREAD_CPUTIME_ID) - start;
-	} while (spent < us);
-	return spent;
+	} while (microseconds(CLOCK_THREAD_CPUTIME_ID) < until);
+	return microseconds(CLOCK_MONOTONIC) - start;
 }
 
 void compress_reply(long us)
@@ -150,7 +151,7 @@ static void odd(void)
 {
 	mark(MARK_BEGIN, 1);
 	oddly_named(30000);
-	wait_for_disk(5000);
+	wait_for_disk(40000);
 	mark(MARK_END, 1);
 }
 
