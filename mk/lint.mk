@@ -34,7 +34,8 @@ lint-shell:
 
 lint-python:
 	@for program in $(LINTED_PYTHON); do \
-		mypy --strict --cache-dir $(BUILD)/mypy --no-error-summary $$program || exit; done
+		MYPYPATH=$$(dirname $$program) mypy --strict --cache-dir $(BUILD)/mypy \
+			--no-error-summary $$program || exit; done
 
 lint-layers:
 	@tests/check-layers
