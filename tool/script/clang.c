@@ -91,24 +91,22 @@ static int memory_file(const void *data, size_t size)
 
 	if (fd < 0 || write_all(fd, data, size) || lseek(fd, 0, SEEK_SET))
 		return -1;
-	return take_fd(&fd);
+	/* Were a standard stream closed, its number would be taken twice in clang. */
+	return fd > STDERR_FILENO ? take_fd(&fd) : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
 int clang_add_file(struct clang *clang, const char *name, const void *text, size_t size,
 		   struct error *err)
 {
-	const int fd = memory_file(text, size);
+	int fd = -1;
 
-	if (fd < 0)
+	vec_for_each(file, &clang->files)
+		if (!strcmp(file->name, name))
+			fd = file->fd;
+	if (fd < 0 && (fd = memory_file(NULL, 0)) >= 0)
+		vec_push(&clang->files, (struct clang_file){ xstrdup(name), fd });
+	if (fd < 0 || ftruncate(fd, 0) || lseek(fd, 0, SEEK_SET) || write_all(fd, text, size))
 		return fail_errno(err, "cannot hand %s to clang", name);
-	vec_for_each(file, &clang->files) {
-		if (!strcmp(file->name, name)) {
-			close(file->fd);
-			file->fd = fd;
-			return 0;
-		}
-	}
-	vec_push(&clang->files, (struct clang_file){ xstrdup(name), fd });
 	return 0;
 }
 
@@ -127,12 +125,17 @@ static int overlay_file(const struct clang *clang)
 	return memory_file(text.data, text.size);
 }
 
-/* Returns an errno. Duplicating a descriptor onto itself makes it survive the exec. */
-static int spawn(const struct clang *clang, const char *stage, int overlay, const int streams[3],
-		 pid_t *pid)
+/*
+ * The first file that clang includes is the gate: an empty pipe, which holds it until it is closed.
+ * Returns an errno. Duplicating a descriptor onto itself makes it survive the exec.
+ */
+static int spawn(const struct clang *clang, const char *stage, int overlay, int gate,
+		 const int streams[3], pid_t *pid)
 {
 	AUTO_FREE char *overlay_path = xasprintf("/proc/self/fd/%d", overlay);
-	const char *const first[] = { clang->path, stage, "-ivfsoverlay", overlay_path, "-o", "-" };
+	AUTO_FREE char *gate_option = xasprintf("-include/proc/self/fd/%d", gate);
+	const char *const first[] = { clang->path,  stage,	 "-ivfsoverlay",
+				      overlay_path, gate_option, "-o-" };
 	posix_spawn_file_actions_t actions;
 	string_list words = {};
 	int code;
@@ -145,6 +148,7 @@ static int spawn(const struct clang *clang, const char *stage, int overlay, cons
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, overlay, overlay);
+	posix_spawn_file_actions_adddup2(&actions, gate, gate);
 	vec_for_each(file, &clang->files)
 		posix_spawn_file_actions_adddup2(&actions, file->fd, file->fd);
 	for (int i = 0; i < 3; i++)
@@ -160,34 +164,67 @@ static int read_back(int fd, struct out *out)
 	return lseek(fd, 0, SEEK_SET) ? -1 : read_fd(fd, MAX_OUTPUT, out);
 }
 
-int clang_run(const struct clang *clang, const char *stage, const struct out *input,
-	      struct out *output, struct out *messages, struct error *err)
+int clang_start(const struct clang *clang, const char *stage, const struct out *input,
+		struct clang_run *run, struct error *err)
 {
 	AUTO_CLOSE int overlay = overlay_file(clang);
 	AUTO_CLOSE int input_fd = memory_file(input->data, input->size);
-	AUTO_CLOSE int output_fd = memory_file(NULL, 0);
-	AUTO_CLOSE int messages_fd = memory_file(NULL, 0);
-	int status;
-	pid_t pid;
+	AUTO_CLOSE int gate = -1;
+	int ends[2] = { -1, -1 };
 
-	if (overlay < 0 || input_fd < 0 || output_fd < 0 || messages_fd < 0)
+	if (!pipe2(ends, O_CLOEXEC))
+		gate = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+	guard_close(&ends[0]);
+	*run = (struct clang_run){ .path = clang->path, .gate = ends[1] };
+	run->output = memory_file(NULL, 0);
+	run->messages = memory_file(NULL, 0);
+	if (overlay < 0 || input_fd < 0 || gate < 0 || run->output < 0 || run->messages < 0)
 		return fail_errno(err, "cannot prepare to run clang");
 	if (access("/proc/self/fd", X_OK)) {
 		fail(err, "compiling a script needs /proc");
 		return error_hint(err, "mount it: mount -t proc proc /proc");
 	}
-	errno = spawn(clang, stage, overlay, (int[]){ input_fd, output_fd, messages_fd }, &pid);
-	if (errno)
-		return fail_errno(err, "cannot run %s", clang->path);
-	while (waitpid(pid, &status, 0) < 0)
-		if (errno != EINTR)
-			return fail_errno(err, "cannot wait for %s", clang->path);
+	signal(SIGCHLD, SIG_DFL); /* were it ignored, the exit status would be thrown away */
+	errno = spawn(clang, stage, overlay, gate, (int[]){ input_fd, run->output, run->messages },
+		      &run->pid);
+	return errno ? fail_errno(err, "cannot run %s", clang->path) : 0;
+}
+
+static int reap(struct clang_run *run, int *status)
+{
+	pid_t reaped;
+
+	guard_close(&run->gate);
+	do
+		reaped = waitpid(run->pid, status, 0);
+	while (reaped < 0 && errno == EINTR);
+	run->pid = 0;
+	return reaped < 0 ? -1 : 0;
+}
+
+int clang_finish(struct clang_run *run, struct out *output, struct out *messages, struct error *err)
+{
+	int status;
+
+	if (reap(run, &status))
+		return fail_errno(err, "cannot wait for %s", run->path);
 	if (WIFSIGNALED(status))
-		return fail(err, "%s was ended by a signal: %s", clang->path,
+		return fail(err, "%s was ended by a signal: %s", run->path,
 			    strsignal(WTERMSIG(status)));
-	if (read_back(output_fd, output) || read_back(messages_fd, messages))
+	if (read_back(run->output, output) || read_back(run->messages, messages))
 		return fail_errno(err, "cannot read the output of clang");
 	return WEXITSTATUS(status) != 0;
+}
+
+void clang_run_free(struct clang_run *run)
+{
+	if (!run->path)
+		return;
+	if (run->pid > 0 && !kill(run->pid, SIGKILL))
+		reap(run, NULL);
+	guard_close(&run->gate);
+	guard_close(&run->output);
+	guard_close(&run->messages);
 }
 
 void clang_free(struct clang *clang)

@@ -1,6 +1,8 @@
 /* Running clang. All that it is given and gives back lies in memory: no disk need be writable. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "base/out.h"
 #include "base/vec.h"
@@ -25,8 +27,25 @@ PRINTF_LIKE(2) void clang_add_argument(struct clang *clang, const char *format, 
 int clang_add_file(struct clang *clang, const char *name, const void *text, size_t size,
 		   struct error *err);
 
-/* `stage` is -E or -c. Returns 0, 1 if clang found errors, or -1 if it could not do its work. */
-int clang_run(const struct clang *clang, const char *stage, const struct out *input,
-	      struct out *output, struct out *messages, struct error *err);
+/* One run of clang. Zeroes stand for one that has not started. */
+struct clang_run {
+	const char *path;
+	pid_t pid;
+	int gate, output, messages;
+};
+
+/*
+ * `stage` is -E or -c. Clang spends long on starting, so it can be started early: it reads no
+ * header before clang_finish(), and until then those already added may be replaced.
+ */
+int clang_start(const struct clang *clang, const char *stage, const struct out *input,
+		struct clang_run *run, struct error *err);
+
+/* Returns 0, 1 if clang found errors, or -1 if it could not do its work. */
+int clang_finish(struct clang_run *run, struct out *output, struct out *messages,
+		 struct error *err);
+
+/* Ends the run if it still goes on. */
+void clang_run_free(struct clang_run *run);
 
 void clang_free(struct clang *clang);

@@ -114,6 +114,7 @@ static int add_arguments(struct compile *compile, struct error *err)
 	clang_add_argument(clang, "-idirafter/usr/include/%s-linux-gnu", arch->machine);
 	if (compile->brings_types)
 		clang_add_argument(clang, "-idirafter%s", compile->source.folder);
+	clang_add_argument(clang, "-include" HEADER_ROOT TRACEPOINT_TYPES);
 	clang_add_argument(clang, "-xc");
 	clang_add_argument(clang, "%s", compile->source.path ?: "-");
 	return 0;
@@ -128,6 +129,8 @@ static int add_headers(struct compile *compile, struct error *err)
 				   header->end - header->text, err))
 			return -1;
 	}
+	if (clang_add_file(&compile->clang, TRACEPOINT_TYPES, NULL, 0, err))
+		return -1;
 	if (compile->brings_types)
 		return 0;
 	return clang_add_file(&compile->clang, KERNEL_TYPES, KERNEL_TYPES_GUARD,
@@ -140,10 +143,7 @@ static int add_tracepoint_types(struct compile *compile, struct error *err)
 
 	if (tracepoint_types_generate(&compile->mentions, &header, err))
 		return error_prefix(err, "%s", compile->source.name);
-	if (!header.size)
-		return 0;
 	mentions_scan(&compile->mentions, out_text(&header));
-	clang_add_argument(&compile->clang, "-include" HEADER_ROOT TRACEPOINT_TYPES);
 	return clang_add_file(&compile->clang, TRACEPOINT_TYPES, header.data, header.size, err);
 }
 
@@ -159,15 +159,15 @@ static int add_kernel_types(struct compile *compile, struct error *err)
 	return clang_add_file(&compile->clang, KERNEL_TYPES, header.data, header.size, err);
 }
 
-static int run_stage(struct compile *compile, const char *stage, struct out *output,
-		     struct error *err)
+static int finish(struct compile *compile, struct clang_run *run, struct out *output,
+		  struct error *err)
 {
 	struct script_file *source = &compile->source;
 	struct out *messages = &compile->result.messages;
 	int result;
 
 	messages->size = 0;
-	result = clang_run(&compile->clang, stage, &source->text, output, messages, err);
+	result = clang_finish(run, output, messages, err);
 	if (result <= 0)
 		return result;
 	if (!compile->options->verbose &&
@@ -179,15 +179,19 @@ static int run_stage(struct compile *compile, const char *stage, struct out *out
 
 static int translate(struct compile *compile, struct error *err)
 {
+	const struct out *text = &compile->source.text;
+	AUTO(clang_run_free) struct clang_run first = {}, second = {};
 	AUTO(out_free) struct out preprocessed = {};
 
-	if (add_headers(compile, err) || run_stage(compile, "-E", &preprocessed, err) ||
+	if (add_headers(compile, err) || clang_start(&compile->clang, "-E", text, &first, err) ||
+	    clang_start(&compile->clang, "-c", text, &second, err) ||
+	    finish(compile, &first, &preprocessed, err) ||
 	    dialect_refuse_old_maps(compile->source.name, out_text(&preprocessed), err))
 		return -1;
 	mentions_scan(&compile->mentions, out_text(&preprocessed));
 	if (add_tracepoint_types(compile, err) || add_kernel_types(compile, err))
 		return -1;
-	return run_stage(compile, "-c", &compile->result.object, err);
+	return finish(compile, &second, &compile->result.object, err);
 }
 
 /* Tells one version of a large file from another without reading it. */
@@ -247,6 +251,8 @@ static void list_inputs(const struct compile *compile, struct intern *inputs)
 	vec_for_each(file, &compile->mentions.files.entries) {
 		const char *path = (*file)->bytes;
 
+		if (starts_with(path, "/proc/self/fd/"))
+			continue;
 		if (!starts_with(path, HEADER_ROOT))
 			intern_string(inputs, path);
 		watch_rivals(inputs, compile->source.folder, path);

@@ -44,6 +44,11 @@ void libbpf_log_start(bool verbose)
 	libbpf_set_print(keep);
 }
 
+bool libbpf_log_is_verbose(void)
+{
+	return printing;
+}
+
 void libbpf_log_clear(void)
 {
 	out_free(&warnings);

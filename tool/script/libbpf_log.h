@@ -6,6 +6,8 @@
 /* May be called again. Once verbose, it stays so. */
 void libbpf_log_start(bool verbose);
 
+bool libbpf_log_is_verbose(void);
+
 void libbpf_log_clear(void);
 
 /* The calling thread's warnings since then, valid until it next calls libbpf. */

@@ -59,6 +59,11 @@ int explain_denial(struct error *err)
 	if (prctl(PR_GET_SECCOMP) > 0)
 		return error_hint(err, "a seccomp filter may forbid it: start the container with "
 				       "--privileged, or allow bpf and perf_event_open");
+	if (!has_capability(CAP_SYS_ADMIN) &&
+	    read_number("/proc/sys/kernel/perf_event_paranoid", 0) > 2)
+		return error_hint(err,
+				  "above 2, kernel.perf_event_paranoid asks for CAP_SYS_ADMIN: "
+				  "set it to 2, or run with sudo");
 	if (!has_capability(CAP_SYS_ADMIN))
 		return error_hint(err, "this may need CAP_SYS_ADMIN too: run it with sudo");
 	return error_hint(err, "the kernel or a security module forbids it, even to root: "

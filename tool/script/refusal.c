@@ -15,8 +15,7 @@
 #include "script/privileges.h"
 #include "script/verdicts.h"
 
-#define LOG_BEGIN "': -- BEGIN PROG LOAD LOG --\n"
-#define LOG_END "-- END PROG LOAD LOG --"
+#define LOAD_FAILED "': BPF program load failed"
 #define TAIL_BYTES (256 << 10)
 #define MAX_MESSAGE_LINES 3
 #define MAX_LINE 200
@@ -26,6 +25,7 @@
 struct verifier_log {
 	char *program, *text;
 	string_list lines;
+	bool is_cut;
 	size_t reason; /* the first line after the last instruction */
 };
 
@@ -70,20 +70,19 @@ static bool is_noise(const char *line)
 	return !*line || isdigit((u8)*line);
 }
 
-static bool read_log(struct verifier_log *log, const char *libbpf_log)
+static bool read_log(struct verifier_log *log, const char *libbpf_log, const char *text)
 {
-	const char *start = strstr(libbpf_log, LOG_BEGIN), *name = start;
-	const char *end = start ? strstr(start, LOG_END) : NULL;
+	const char *name_end = strstr(libbpf_log, LOAD_FAILED), *name = name_end;
+	const size_t size = strlen(text);
 
-	if (!end)
+	if (!name_end || !size)
 		return false;
 	while (name > libbpf_log && name[-1] != '\'')
 		name--;
-	log->program = xstrndup(name, start - name);
-	start += strlen(LOG_BEGIN);
-	if (end - start > TAIL_BYTES)
-		start = strchrnul(end - TAIL_BYTES, '\n');
-	log->text = xstrndup(start, start < end ? end - start : 0);
+	log->program = xstrndup(name, name_end - name);
+	log->text = xstrdup(size > TAIL_BYTES ? strchrnul(text + size - TAIL_BYTES, '\n') : text);
+	/* Before Linux 6.4, a log that does not fit loses its end. */
+	log->is_cut = size > TAIL_BYTES && !strstr(log->text, "\nprocessed ");
 	for (char *rest = log->text; rest;) {
 		vec_push(&log->lines, strsep(&rest, "\n"));
 		/* libbpf rewrites the line of an instruction that it could not relocate. */
@@ -105,6 +104,10 @@ static void add_reason(const struct verifier_log *log, struct out *out)
 {
 	size_t first = log->lines.count;
 
+	if (log->is_cut) {
+		out_string(out, LOG_OVERFLOW);
+		return;
+	}
 	for (int left = MAX_MESSAGE_LINES; left && first > log->reason;)
 		left -= !is_noise(log->lines.items[--first]);
 	for (size_t i = first; i < log->lines.count; i++)
@@ -192,7 +195,6 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 			    const char *name, struct error *err)
 {
 	AUTO(out_free) struct out reason = {}, text = {};
-	const char *lockdown = lockdown_mode();
 	const struct verdict *verdict;
 	struct missing_field missing;
 	struct source_line line;
@@ -214,9 +216,7 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 			   line.text);
 	fail(err, "%s", out_text(&text));
 
-	/* Without the right to read the kernel, its helpers for that seem not to exist. */
-	if (!may_trace() || (lockdown && !strcmp(lockdown, "confidentiality") &&
-			     strstr(out_text(&reason), "bpf_probe_read")))
+	if (!may_trace())
 		explain_denial(err);
 	else if (verdict)
 		error_hint(err, "%s", verdict->cure);
@@ -255,14 +255,14 @@ static int explain_other(const char *name, const char *libbpf_log, int code, str
 }
 
 int refusal_explain(const struct bpf_object *object, const char *name, const struct out *image,
-		    struct error *err)
+		    const char *verifier_text, struct error *err)
 {
 	const int code = errno;
 	AUTO(free_log) struct verifier_log log = {};
 	AUTO_FREE char *libbpf_log = NULL;
 	struct line_table *table;
 
-	if (!read_log(&log, libbpf_log_text())) {
+	if (!read_log(&log, libbpf_log_text(), verifier_text)) {
 		libbpf_log = xstrdup(libbpf_log_text());
 		return explain_other(name, libbpf_log, code, err);
 	}

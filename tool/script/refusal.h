@@ -6,6 +6,6 @@
 
 struct bpf_object;
 
-/* Works from libbpf's log and errno. `image` is the object's file, or NULL. Returns -1. */
+/* Also reads libbpf's log and errno. `image` is the object's file, or NULL. Returns -1. */
 int refusal_explain(const struct bpf_object *object, const char *name, const struct out *image,
-		    struct error *err);
+		    const char *verifier_text, struct error *err);

@@ -14,6 +14,10 @@
 #include "script/settings.h"
 #include "script/script_file.h"
 
+/* Only a refusal touches this memory. */
+#define LOG_BYTES (32 << 20)
+#define VERBOSE_LOG_BYTES (512 << 20)
+
 /* The kernel puts the start of this name on the maps of global variables. */
 static char *object_name(const char *path)
 {
@@ -107,9 +111,20 @@ static int share_map(const struct script *script, const char *name, int fd, stru
 static int load(struct bpf_object *object, const char *name, const struct out *image,
 		struct error *err)
 {
+	const size_t size = libbpf_log_is_verbose() ? VERBOSE_LOG_BYTES : LOG_BYTES;
+	AUTO_FREE char *log = xcalloc(size, 1);
+	struct bpf_program *program;
+
+	/* Left to itself, libbpf has a runaway loop verified again for each doubling of the log. */
+	bpf_object__for_each_program(program, object)
+		bpf_program__set_log_buf(program, log, size);
 	libbpf_log_start(false);
 	libbpf_log_clear();
-	return bpf_object__load(object) ? refusal_explain(object, name, image, err) : 0;
+	if (!bpf_object__load(object))
+		return 0;
+	if (libbpf_log_is_verbose() && *log)
+		notice("the verifier's log:\n%s", log);
+	return refusal_explain(object, name, image, log, err);
 }
 
 int object_load(struct bpf_object *object, const char *name, struct error *err)

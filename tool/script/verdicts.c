@@ -16,7 +16,8 @@ static const struct verdict verdicts[] = {
 	  "memory is read directly, through a pointer that the verifier cannot vouch for",
 	  "read kernel memory with BPF_CORE_READ(pointer, field) or bpf_probe_read_kernel(),\n"
 	  "and user memory with bpf_probe_read_user()" },
-	{ "infinite loop detected|back-edge from|program is too large|jumps is too complex|",
+	{ "infinite loop detected|back-edge from|program is too large|jumps is too "
+	  "complex|" LOG_OVERFLOW "|",
 	  "the verifier cannot see that a loop ends, or there are too many paths to check",
 	  "give the loop a small constant bound (i < n && i < 64), or use bpf_loop()" },
 	{ "combined stack size|stack size exceeds|",
@@ -30,6 +31,10 @@ static const struct verdict verdicts[] = {
 	  "bound it just before its use, as an unsigned value: if (i >= SIZE) return 0;" },
 	{ "read from stack|!read_ok|", "a variable is read before it is set",
 	  "initialise it, padding included: struct key key = {};" },
+	{ "func bpf_probe_read|helper bpf_probe_read|",
+	  "the kernel's memory may not be read, as in lockdown (confidentiality)",
+	  "boot with lockdown=integrity, or without Secure Boot; `bpftrace-lite check` tells "
+	  "more" },
 	{ "unknown func |cannot use helper|helper call is not allowed|helper call might sleep|"
 	  "sleepable helper|",
 	  "this helper is not allowed in this kind of program",

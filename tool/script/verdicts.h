@@ -3,6 +3,9 @@
 
 #include "base/types.h"
 
+/* Stands for the message when the log was cut before it. */
+#define LOG_OVERFLOW "more than its log can hold"
+
 struct verdict {
 	const char *symptoms; /* parts of the verifier's message, each followed by '|' */
 	const char *meaning, *cure;
