@@ -56,7 +56,7 @@ def test_a_wildcard_of_tracepoints(kind):
 @pytest.mark.host_and_guest("6.1")
 def test_returning_zero_hides_nothing_from_perf():
     tracer = start_json("run", script("any_hook"), "--attach", "tp=syscalls/sys_enter_lseek", "--", "cat")
-    counted = execute("perf", "stat", "-x,", "-e", "syscalls:sys_enter_lseek", workload("probed"), "seeks")
+    counted = execute("unshare", "-m", "perf", "stat", "-x,", "-e", "syscalls:sys_enter_lseek", workload("probed"), "seeks")
     assert counted.stderr.startswith(f"{CALLS},")
     tracer.stop()
 
@@ -138,4 +138,6 @@ def test_a_program_on_each_sample_of_its_own_event():
 @pytest.mark.host_and_guest("6.12", "arm64")
 def test_a_counter_follows_its_thread_through_sleeps_and_cpus():
     result = tool_json("run", script("counted"), "--", workload("probed"), "wander")
-    assert 19e6 < result.one("event", "call")["fields"]["ns"] < 150e6
+    call = result.one("event", "call")
+    worked, slept = 20e6, 200e6
+    assert 0.75 * worked < call["fields"]["ns"] < call["duration"] - slept / 2

@@ -2,11 +2,13 @@
 #include <bpftrace-lite.h>
 
 COUNTER(clock, "cpu-clock");
+STOPWATCH(in_call);
 EVENT(call, { u64 ns; });
 
 SEC("entry/:probed_wander")
 int ON_ENTRY(enter)
 {
+	stopwatch_start(in_call);
 	counter_start(clock);
 	return 0;
 }
@@ -14,9 +16,9 @@ int ON_ENTRY(enter)
 SEC("return/:probed_wander")
 int ON_RETURN(leave)
 {
-	u64 ns;
+	u64 ns, duration;
 
-	if (counter_stop(clock, &ns))
-		emit(call, .ns = ns);
+	if (counter_stop(clock, &ns) && stopwatch_stop(in_call, &duration))
+		emit_span(call, duration, .ns = ns);
 	return 0;
 }
