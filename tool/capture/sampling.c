@@ -10,6 +10,7 @@
 #include "base/tracefs.h"
 #include "capture/event_names.h"
 #include "capture/perf_event.h"
+#include "records/record.h"
 
 #define DEFAULT_FREQUENCY 4000 /* as perf's */
 #define CLOCK_PERIOD_MIN 10000 /* nanoseconds: the kernel's timer goes no faster */
