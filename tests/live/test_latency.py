@@ -19,7 +19,8 @@ def check_calls(result, histogram, event):
     bounds = [map(int, line.split()) for line in Path("bounds").read_text().splitlines()]
     durations = [span["duration"] for span in result.records("event", event)]
     assert len(durations) == len(bounds)
-    assert all(least <= ns <= most for ns, (least, most) in zip(durations, bounds))
+    for ns, (least, most) in zip(durations, bounds):
+        assert least <= ns <= most
     record = result.one("hist", histogram)
     assert (record["count"], record["sum"]) == (len(durations), sum(durations))
     assert (record["min"], record["max"]) == (min(durations), max(durations))
@@ -30,10 +31,10 @@ def check_calls(result, histogram, event):
 
 @GUESTS
 def test_a_kprobe_script_finds_every_call_and_its_length():
-    result = tool_json("run", script("read_latency_kprobes"), *timed("reads", CALLS, 44))
+    result = tool_json("run", script("read_latency_kprobes"), *timed("reads", CALLS, 34))
     record = check_calls(result, "read_ns", "slow_read")
     assert record["count"] == CALLS and record["buckets"][0]["min"] >= 2**25
-    assert result.fields("slow_read") == [{"bytes": -11}] * CALLS
+    assert result.fields("slow_read") == [{"bytes": 2}] * CALLS
 
 
 @pytest.mark.parametrize(
@@ -48,7 +49,7 @@ def test_a_kprobe_script_finds_every_call_and_its_length():
 def test_a_function_is_timed(function):
     result = tool_json("latency", *function, "--threshold", "1ms", *timed("reads", CALLS, 20))
     assert check_calls(result, "latency_ns", "slow_call")["count"] == CALLS
-    assert result.fields("slow_call") == [{"result": -11}] * CALLS
+    assert result.fields("slow_call") == [{"result": 2}] * CALLS
 
 
 @pytest.mark.host_and_guest("6.12", "arm64")

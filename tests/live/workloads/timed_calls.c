@@ -2,22 +2,23 @@
  * Calls whose lengths are known, because the program times them too. It prints to FILE, for each,
  * the least and the most nanoseconds that a tracer may find.
  *
- * timed_calls FILE reads COUNT MS: read() from a silent socket, with a timeout of MS milliseconds
- * timed_calls FILE nested DEPTH MS: nest(), which sleeps MS and calls itself, leaving by longjmp()
- * from a second recursion at the bottom
+ * timed_calls FILE reads COUNT MS: each read() waits MS milliseconds for its second byte.
+ * timed_calls FILE nested DEPTH MS: nest() sleeps MS and calls itself. At the bottom, four more
+ * calls are left by longjmp().
  */
 /* build: -static */
+#include <pthread.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
 #define NS_PER_MS 1000000L
 #define NS_PER_SECOND 1000000000L
-#define LONGEST_TICK_NS (10 * NS_PER_MS)
 
 static FILE *report;
 static jmp_buf bottom;
@@ -31,20 +32,34 @@ static long now(void)
 	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
-/* The kernel counts the timeout in ticks, so it may end one early. */
-static void read_in_vain(void)
+/* The pause starts only when the first byte has been taken, and so within the read(). */
+static void *send_slowly(void *socket)
 {
-	const struct timeval timeout = { .tv_usec = pause_ns / 1000 };
+	const int fd = *(int *)socket;
+	int unread = (int)send(fd, "a", 1, 0);
+
+	while (!ioctl(fd, TIOCOUTQ, &unread) && unread)
+		usleep(200);
+	nanosleep(&(struct timespec){ .tv_nsec = pause_ns }, NULL);
+	send(fd, "b", 1, 0);
+	return NULL;
+}
+
+static void read_slowly(void)
+{
+	char bytes[2];
+	pthread_t sender;
 	int ends[2];
 	long start;
-	char byte;
 
 	socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
-	setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(ends[0], SOL_SOCKET, SO_RCVLOWAT, &(int){ sizeof(bytes) }, sizeof(int));
+	pthread_create(&sender, NULL, send_slowly, &ends[1]);
 	start = now();
-	if (read(ends[0], &byte, 1) >= 0)
+	if (read(ends[0], bytes, sizeof(bytes)) != sizeof(bytes))
 		abort();
-	fprintf(report, "%ld %ld\n", pause_ns - LONGEST_TICK_NS, now() - start);
+	fprintf(report, "%ld %ld\n", pause_ns, now() - start);
+	pthread_join(sender, NULL);
 	close(ends[0]);
 	close(ends[1]);
 }
@@ -83,7 +98,7 @@ int main(int argc, char **argv)
 		fprintf(report, "%ld %ld\n", inside, now() - before);
 	} else {
 		while (count--)
-			read_in_vain();
+			read_slowly();
 	}
 	return fclose(report);
 }
