@@ -8,7 +8,7 @@
 #include "base/escape.h"
 #include "base/guard.h"
 #include "records/payload.h"
-#include "records/trace_internal.h"
+#include "records/trace_program.h"
 
 /* libtraceevent trusts lengths in the data, so it gets a copy with this much room. */
 #define MAX_HIT_SIZE 0x10000U
@@ -97,6 +97,7 @@ static void free_format(void *opaque)
 {
 	struct trace_format *format = opaque;
 
+	trace_program_free(format->program);
 	vec_free(&format->fields);
 	free(format->text);
 	free(format);
@@ -122,7 +123,7 @@ static void add_fields(struct trace_format *format, const struct tep_format_fiel
 	for (; from; from = from->next) {
 		const bool is_array = from->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC);
 		const u32 element = from->elementsize;
-		const struct trace_field field = {
+		struct trace_field field = {
 			.name = from->name ?: "",
 			.offset = MIN((u32)from->offset, MAX_HIT_SIZE),
 			.size = MIN((u32)from->size, MAX_HIT_SIZE),
@@ -138,6 +139,10 @@ static void add_fields(struct trace_format *format, const struct tep_format_fiel
 			.is_relative = from->flags & TEP_FIELD_IS_RELATIVE,
 		};
 
+		/* A system call's int comes in a whole register, and its format calls that unsigned. */
+		if (field.size == sizeof(u64) && from->type &&
+		    (!strcmp(from->type, "int") || !strcmp(from->type, "pid_t")))
+			field.is_widened_int = true;
 		format->least_size = MAX(format->least_size, field.offset + field.size);
 		format->has_dynamic_fields |= field.is_dynamic;
 		vec_push(&format->fields, field);
@@ -177,6 +182,7 @@ const struct trace_format *trace_formats_add(struct trace_formats *formats, cons
 	format->has_symbols = prints_symbols(event);
 	add_fields(format, event->format.common_fields, true);
 	add_fields(format, event->format.fields, false);
+	format->program = trace_program_compile(format);
 	table_put(&formats->by_id, (u32)event->id, format);
 	return format;
 }
@@ -294,6 +300,10 @@ bool trace_format_print(struct out *out, const struct trace_format *format, cons
 
 	if (!trace_hit_is_whole(format, data, size))
 		return false;
+	if (format->program) {
+		trace_program_print(out, format, data, size, context);
+		return true;
+	}
 	print_with_library(format, data, size, context);
 	escape_text(out, text->buffer, text->len ? strnlen(text->buffer, text->len) : 0);
 	return true;

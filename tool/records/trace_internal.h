@@ -25,7 +25,7 @@ struct trace_field {
 	const char *name;
 	u32 offset, size;
 	u32 element_size; /* 0 unless it is an array */
-	bool is_signed, is_string, is_pointer, is_common;
+	bool is_signed, is_string, is_pointer, is_common, is_widened_int;
 	bool is_dynamic;  /* it holds the place and length of its data */
 	bool is_relative; /* and that place counts from the field's end */
 };

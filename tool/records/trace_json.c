@@ -13,6 +13,8 @@ static void print_number(struct out *out, const struct trace_format *format,
 		out_char(out, '"');
 		out_pointer(out, value);
 		out_char(out, '"');
+	} else if (field->is_widened_int) {
+		out_signed(out, (s32)value);
 	} else if (field->is_signed) {
 		out_signed(out, (s64)(value << spare) >> spare);
 	} else {
