@@ -91,7 +91,7 @@ def test_strings_are_whole_or_marked():
 
 def test_strings_as_keys():
     result = strings("a", "skipped", "a", "", "absent")
-    assert {row["key"]: row["count"] for row in result.records("count", "seen")} == {"a": 2, "": 1, None: 1}
+    assert {row["key"]: row["value"] for row in result.records("count", "seen")} == {"a": 2, "": 1, None: 1}
 
 
 def test_hostile_text_stays_text():

@@ -26,9 +26,9 @@ def test_types_are_told_apart_and_lengths_are_true():
 
 
 def test_other_processes_are_left_out():
-    target = Process(["sh", "-c", 'read go; exec "$0" inside', workload("messenger")])
+    target = Process("sh", "-c", 'read go; exec "$0" inside', workload("messenger"))
     tracer = start_json("run", script("plain_sends"), "-p", target.pid)
-    execute([workload("messenger"), "outside"])
+    execute(workload("messenger"), "outside")
     target.send("go\n")
     target.wait()
     assert [fields["words"] for fields in tracer.wait().fields("commands")] == ["ls\0inside"]
@@ -81,7 +81,7 @@ def test_an_object_compiled_elsewhere_is_hex_until_its_type_is_named():
         char LICENSE[] SEC("license") = "GPL";
     """)
     include = "-I/usr/include/" + sysconfig.get_config_var("MULTIARCH")
-    execute(["clang", "-target", "bpf", "-O2", "-g", include, "-c", "foreign.c"])
+    execute("clang", "-target", "bpf", "-O2", "-g", include, "-c", "foreign.c")
     result = sends(source="foreign.o")
     assert result.fields("out") == [{"raw": "010000000200000003000000"}]
     assert "--type out=TYPE" in result.stderr
