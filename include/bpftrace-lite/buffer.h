@@ -54,13 +54,13 @@ static __always_inline void btl_release_slot(btl_word **slot)
  * Runs the statement that follows with btl_buffer pointing at room for a `type`, unless the call is
  * filtered or no slot is free. However that statement is left, the slot is released.
  */
-#define btl_with_buffer(type)                                                                \
-	for (btl_word btl_stack[btl_fits_stack(type) ? btl_words(type) ?: 1 : 1],            \
-	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,                       \
-	     *btl_buffer = !btl_wanted()                ? 0 :                                \
-			   btl_fits_stack(type)         ? btl_stack :                        \
-			   (btl_slot = btl_take_slot()) ? btl_slot + 1 :                     \
-							  0;                                 \
+#define btl_with_buffer(type)                                                      \
+	for (btl_word btl_stack[btl_fits_stack(type) ? btl_words(type) ?: 1 : 1],  \
+	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,             \
+		       *btl_buffer = !btl_wanted()		  ? 0 :            \
+				     btl_fits_stack(type)	  ? btl_stack :    \
+				     (btl_slot = btl_take_slot()) ? btl_slot + 1 : \
+								    0;             \
 	     btl_buffer; btl_buffer = 0)
 
 /*
@@ -77,16 +77,16 @@ static __always_inline void btl_release_slot(btl_word **slot)
 	}
 /* clang-format on */
 
-#define btl_fill(type, value)                                                                \
-	({                                                                                   \
-		_Static_assert(sizeof(type) <= BTL_MAX_PAYLOAD,                              \
-			       "an event or a printf can send 32760 bytes at most");         \
-		btl_fill_run(type, 0, value);                                                \
-		btl_fill_run(type, 1, value);                                                \
-		btl_fill_run(type, 2, value);                                                \
-		btl_fill_run(type, 3, value);                                                \
-		btl_fill_run(type, 4, value);                                                \
-		btl_fill_run(type, 5, value);                                                \
-		btl_fill_run(type, 6, value);                                                \
-		btl_fill_run(type, 7, value);                                                \
+#define btl_fill(type, value)                                                        \
+	({                                                                           \
+		_Static_assert(sizeof(type) <= BTL_MAX_PAYLOAD,                      \
+			       "an event or a printf can send 32760 bytes at most"); \
+		btl_fill_run(type, 0, value);                                        \
+		btl_fill_run(type, 1, value);                                        \
+		btl_fill_run(type, 2, value);                                        \
+		btl_fill_run(type, 3, value);                                        \
+		btl_fill_run(type, 4, value);                                        \
+		btl_fill_run(type, 5, value);                                        \
+		btl_fill_run(type, 6, value);                                        \
+		btl_fill_run(type, 7, value);                                        \
 	})

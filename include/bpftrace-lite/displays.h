@@ -19,8 +19,8 @@ typedef __u32 btl_subject_t;
 #define hex_t btl_hex_t
 #define duration_t btl_duration_t /* nanoseconds */
 #define bytes_t btl_bytes_t
-#define errno_t btl_errno_t /* a call's result: a negative one is shown by name */
-#define symbol_t btl_symbol_t /* an address in the kernel or in the current process */
+#define errno_t btl_errno_t	/* a call's result: a negative one is shown by name */
+#define symbol_t btl_symbol_t	/* an address in the kernel or in the current process */
 #define ipv4_t btl_address_v4_t /* these three are in network order */
 #define ipv6_t btl_address_v6_t
 #define port_t btl_port_t

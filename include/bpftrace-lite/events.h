@@ -39,35 +39,35 @@
 	})
 /* clang-format on */
 
-#define btl_send_event(type, kind, name)                                        \
-	({                                                                      \
-		static const volatile struct {                                  \
-			BTL_SITE_MEMBERS(type);                                 \
-			char kind[sizeof(name)];                                \
-		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .kind = name };        \
+#define btl_send_event(type, kind, name)                                                      \
+	({                                                                                    \
+		static const volatile struct {                                                \
+			BTL_SITE_MEMBERS(type);                                               \
+			char kind[sizeof(name)];                                              \
+		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .kind = name };                      \
 		btl_send((void *)ctx, &btl_output, btl_site.first, btl_buffer, sizeof(type)); \
 	})
 
-#define btl_emit(type, name, pointer, ...)                                        \
-	btl_with_buffer(type)                                                     \
+#define btl_emit(type, name, pointer, ...)                                           \
+	btl_with_buffer(type)                                                        \
 		for (type *pointer = btl_initialize(type, { __VA_ARGS__ }); pointer; \
 		     btl_send_event(type, event, name), pointer = 0)
 
-#define btl_emit_span(type, name, ns, pointer, ...)                                              \
-	btl_with_buffer(type)                                                                    \
-		for (typeof(btl_some(type).btl_fields) *pointer =                                \
-			     &btl_initialize(type, { (ns), { __VA_ARGS__ } })->btl_fields;       \
+#define btl_emit_span(type, name, ns, pointer, ...)                                        \
+	btl_with_buffer(type)                                                              \
+		for (typeof(btl_some(type).btl_fields) *pointer =                          \
+			     &btl_initialize(type, { (ns), { __VA_ARGS__ } })->btl_fields; \
 		     pointer; btl_send_event(type, span, name), pointer = 0)
 
 /* Sends an event. Fields that are left out are zero. */
-#define emit(name, ...)                                                       \
-	do {                                                                  \
+#define emit(name, ...)                                                           \
+	do {                                                                      \
 		btl_emit(struct btl_event_##name, #name, btl_event, __VA_ARGS__); \
 	} while (0)
 
 /* The same, for something that ends now and has lasted `ns`. */
-#define emit_span(name, ns, ...)                                                       \
-	do {                                                                           \
+#define emit_span(name, ns, ...)                                                          \
+	do {                                                                              \
 		btl_emit_span(struct btl_span_##name, #name, ns, btl_event, __VA_ARGS__); \
 	} while (0)
 

@@ -30,9 +30,9 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 #define btl_paste_expanded(a, b) a##b
 
 /* A pointer to what is sent: for an array, to the whole of it. */
-#define btl_pointer_type(data)                                                            \
-	typeof(__builtin_choose_expr(                                                     \
-		__builtin_types_compatible_p(typeof(data), typeof(((void)0, (data)))),    \
+#define btl_pointer_type(data)                                                         \
+	typeof(__builtin_choose_expr(                                                  \
+		__builtin_types_compatible_p(typeof(data), typeof(((void)0, (data)))), \
 		((void)0, (data)), (typeof(data) *)0))
 
 /* The type is told by a variable of its own, since it may be void or incomplete. */
@@ -47,20 +47,24 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .type_number = number, .map = map_text,   \
 					.size = __builtin_choose_expr(__builtin_constant_p(bytes), \
 								      (bytes), -1) };              \
-		enum { btl_is_fixed = __builtin_constant_p(bytes) };                               \
+		enum {                                                                             \
+			btl_is_fixed = __builtin_constant_p(bytes)                                 \
+		};                                                                                 \
 		void *const btl_context = (context), *const btl_map = (map_pointer);               \
 		const void *const btl_data = (data);                                               \
 		const __u64 btl_bytes = (bytes);                                                   \
                                                                                                    \
 		(void)(flags);                                                                     \
-		!btl_wanted() ? 0 :                                                                \
-		btl_is_fixed  ? btl_send(btl_context, btl_map, btl_site.first, btl_data, btl_bytes) : \
-				btl_send_any_size(btl_context, btl_map, btl_site.first, btl_data,  \
-						  btl_bytes);                                      \
+		!btl_wanted() ?                                                                    \
+			0 :                                                                        \
+		btl_is_fixed ?                                                                     \
+			btl_send(btl_context, btl_map, btl_site.first, btl_data, btl_bytes) :      \
+			btl_send_any_size(btl_context, btl_map, btl_site.first, btl_data,          \
+					  btl_bytes);                                              \
 	})
 
 #define bpf_perf_event_output(context, map, flags, data, size) \
-	btl_after_output(__COMPAT_BPF_H)           \
+	btl_after_output(__COMPAT_BPF_H)                       \
 		btl_plain_output(__COUNTER__, context, #map, map, flags, data, size)
 
 /*
@@ -78,26 +82,26 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 #define BTL_AFTER_OUTPUT___COMPAT_BPF_H
 
 /* A ring buffer is not read. Each use leaves a note of what to write instead, for the refusal. */
-#define btl_instead(advice, call)                                              \
-	({                                                                     \
-		static const volatile struct {                                 \
-			BTL_SITE_MEMBERS(char);                                \
-			char instead[sizeof(advice)];                          \
-		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .instead = advice };  \
-		call;                                                          \
+#define btl_instead(advice, call)                                             \
+	({                                                                    \
+		static const volatile struct {                                \
+			BTL_SITE_MEMBERS(char);                               \
+			char instead[sizeof(advice)];                         \
+		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .instead = advice }; \
+		call;                                                         \
 	})
 
-#define bpf_ringbuf_output(map, data, size, flags)                                           \
-	btl_instead("for bpf_ringbuf_output(), write bpf_perf_event_output(ctx, " #map       \
-		    ", BPF_F_CURRENT_CPU, " #data ", " #size ")",                            \
+#define bpf_ringbuf_output(map, data, size, flags)                                     \
+	btl_instead("for bpf_ringbuf_output(), write bpf_perf_event_output(ctx, " #map \
+		    ", BPF_F_CURRENT_CPU, " #data ", " #size ")",                      \
 		    bpf_ringbuf_output(map, data, size, flags))
-#define bpf_ringbuf_reserve(...)                                                             \
+#define bpf_ringbuf_reserve(...)                                                              \
 	btl_instead("for bpf_ringbuf_reserve(), point at a zeroed local variable, or into a " \
-		    "per-CPU array",                                                         \
+		    "per-CPU array",                                                          \
 		    bpf_ringbuf_reserve(__VA_ARGS__))
-#define bpf_ringbuf_submit(data, flags)                                                      \
-	btl_instead("for bpf_ringbuf_submit(), write bpf_perf_event_output(ctx, &MAP, "      \
-		    "BPF_F_CURRENT_CPU, " #data ", sizeof(*" #data "))",                     \
+#define bpf_ringbuf_submit(data, flags)                                                 \
+	btl_instead("for bpf_ringbuf_submit(), write bpf_perf_event_output(ctx, &MAP, " \
+		    "BPF_F_CURRENT_CPU, " #data ", sizeof(*" #data "))",                \
 		    bpf_ringbuf_submit(data, flags))
 #define bpf_ringbuf_discard(...) \
 	btl_instead("drop bpf_ringbuf_discard()", bpf_ringbuf_discard(__VA_ARGS__))

@@ -31,29 +31,28 @@
 #define btl_each_pick(_, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s, t, u, v, w, x, \
 		      count, ...)                                                                \
 	btl_each_##count
-#define btl_each(step, ...)                                                                      \
-	btl_each_pick(_, ##__VA_ARGS__, over, over, over, over, over, over, over, over, 16, 15, 14, \
-		      13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, )(step, ##__VA_ARGS__)
+#define btl_each(step, ...)                                                                     \
+	btl_each_pick(_, ##__VA_ARGS__, over, over, over, over, over, over, over, over, 16, 15, \
+		      14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, )(step, ##__VA_ARGS__)
 
 /* typeof() refuses a bit-field, and the comma that gets round this makes a pointer of an array. */
-#define btl_print_types(n, argument)                                                             \
-	typedef typeof(((void)0, (argument))) btl_value_##n;                                     \
+#define btl_print_types(n, argument)                                                              \
+	typedef typeof(((void)0, (argument))) btl_value_##n;                                      \
 	typedef typeof(__builtin_choose_expr(btl_is_pointer(btl_some(btl_value_##n)), (argument), \
-					     btl_some(btl_value_##n))) btl_whole_##n;            \
-	enum {                                                                                   \
-		btl_array_##n = !__builtin_types_compatible_p(btl_value_##n, btl_whole_##n),     \
-		btl_literal_##n = btl_array_##n && __builtin_constant_p(argument),               \
+					     btl_some(btl_value_##n))) btl_whole_##n;             \
+	enum {                                                                                    \
+		btl_array_##n = !__builtin_types_compatible_p(btl_value_##n, btl_whole_##n),      \
+		btl_literal_##n = btl_array_##n && __builtin_constant_p(argument),                \
 	};
 
-#define btl_print_member(n, argument)                                                            \
-	typeof(__builtin_choose_expr(btl_literal_##n, btl_some(char[0]),                         \
+#define btl_print_member(n, argument)                                                              \
+	typeof(__builtin_choose_expr(btl_literal_##n, btl_some(char[0]),                           \
 				     __builtin_choose_expr(btl_array_##n, btl_some(btl_whole_##n), \
 							   btl_some(btl_value_##n)))) a##n;
 
 #define btl_print_literal_member(n, argument) \
 	char a##n[btl_literal_##n ? sizeof(btl_whole_##n) : 1];
-#define btl_print_literal(n, argument) \
-	.a##n = __builtin_choose_expr(btl_literal_##n, argument, ""),
+#define btl_print_literal(n, argument) .a##n = __builtin_choose_expr(btl_literal_##n, argument, ""),
 
 /* An array may lie in the kernel's memory as well as in the script's. */
 static __always_inline void btl_copy_array(void *to, __u32 size, const volatile void *from)
@@ -62,40 +61,43 @@ static __always_inline void btl_copy_array(void *to, __u32 size, const volatile 
 		btl_mark_unreadable(to, size);
 }
 
-#define btl_print_store(n, argument)                                                             \
-	{                                                                                        \
-		void *const btl_place = (void *)&((struct btl_arguments *)btl_buffer)->a##n;     \
-		enum {                                                                           \
-			btl_size = sizeof(btl_some(struct btl_arguments).a##n),                  \
-			btl_place_size = btl_is_struct(btl_some(btl_value_##n)) ? btl_size : 0,  \
-		};                                                                               \
-		__builtin_choose_expr(                                                           \
-			btl_array_##n,                                                           \
-			btl_copy_array(btl_place, btl_size,                                      \
-				       __builtin_choose_expr(btl_array_##n, (argument), btl_place)), \
-			(void)(*(btl_value_##n *)btl_place = (argument)));                       \
+#define btl_print_store(n, argument)                                                            \
+	{                                                                                       \
+		void *const btl_place = (void *)&((struct btl_arguments *)btl_buffer)->a##n;    \
+		enum {                                                                          \
+			btl_size = sizeof(btl_some(struct btl_arguments).a##n),                 \
+			btl_place_size = btl_is_struct(btl_some(btl_value_##n)) ? btl_size : 0, \
+		};                                                                              \
+		__builtin_choose_expr(                                                          \
+			btl_array_##n,                                                          \
+			btl_copy_array(                                                         \
+				btl_place, btl_size,                                            \
+				__builtin_choose_expr(btl_array_##n, (argument), btl_place)),   \
+			(void)(*(btl_value_##n *)btl_place = (argument)));                      \
 	}
 
-#define printf(format_literal, ...)                                                              \
-	do {                                                                                     \
-		enum { btl_string_size = BTL_PRINT_STRING };                                     \
-		btl_each(btl_print_types, ##__VA_ARGS__)                                         \
-		struct btl_arguments {                                                           \
-			btl_each(btl_print_member, ##__VA_ARGS__)                                \
-		};                                                                               \
-		static const volatile struct {                                                   \
-			BTL_SITE_MEMBERS(struct btl_arguments);                                  \
-			char format[sizeof("" format_literal)];                                  \
-			struct {                                                                 \
-				btl_each(btl_print_literal_member, ##__VA_ARGS__)                \
-			} literals;                                                              \
-		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .format = format_literal,               \
-					.literals = { btl_each(btl_print_literal, ##__VA_ARGS__) } }; \
-                                                                                                 \
-		btl_with_buffer(struct btl_arguments) {                                          \
-			btl_fill(struct btl_arguments, 0);                                       \
-			btl_each(btl_print_store, ##__VA_ARGS__)                                 \
-			btl_send((void *)ctx, &btl_output, btl_site.first, btl_buffer,           \
-				 sizeof(struct btl_arguments));                                  \
-		}                                                                                \
+#define printf(format_literal, ...)                                                             \
+	do {                                                                                    \
+		enum {                                                                          \
+			btl_string_size = BTL_PRINT_STRING                                      \
+		};                                                                              \
+		btl_each(btl_print_types, ##__VA_ARGS__) struct btl_arguments {                 \
+			btl_each(btl_print_member, ##__VA_ARGS__)                               \
+		};                                                                              \
+		static const volatile struct {                                                  \
+			BTL_SITE_MEMBERS(struct btl_arguments);                                 \
+			char format[sizeof("" format_literal)];                                 \
+			struct {                                                                \
+				btl_each(btl_print_literal_member, ##__VA_ARGS__)               \
+			} literals;                                                             \
+		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .format = format_literal,              \
+					.literals = {                                           \
+						btl_each(btl_print_literal, ##__VA_ARGS__) } }; \
+                                                                                                \
+		btl_with_buffer(struct btl_arguments) {                                         \
+			btl_fill(struct btl_arguments, 0);                                      \
+			btl_each(btl_print_store, ##__VA_ARGS__)                                \
+				btl_send((void *)ctx, &btl_output, btl_site.first, btl_buffer,  \
+					 sizeof(struct btl_arguments));                         \
+		}                                                                               \
 	} while (0)

@@ -59,13 +59,13 @@ static __always_inline long btl_read_string(char *to, __u32 size, const void *fr
 	return length;
 }
 
-#define btl_room(field)                                                                        \
-	({                                                                                     \
-		_Static_assert(!__builtin_types_compatible_p(typeof(field),                    \
-							     typeof(((void)0, (field)))) ||    \
-				       btl_is_struct(field),                                   \
-			       "a string is read into an array or a STRING, not a pointer");   \
-		sizeof(field);                                                                 \
+#define btl_room(field)                                                                      \
+	({                                                                                   \
+		_Static_assert(!__builtin_types_compatible_p(typeof(field),                  \
+							     typeof(((void)0, (field)))) ||  \
+				       btl_is_struct(field),                                 \
+			       "a string is read into an array or a STRING, not a pointer"); \
+		sizeof(field);                                                               \
 	})
 
 /* These fill an array of char or a STRING, such as a field in the block of emit_with(). */
@@ -79,23 +79,26 @@ static __always_inline long btl_read_string(char *to, __u32 size, const void *fr
  * printf() hides these three with its own, so that a string is read straight into its payload and
  * can be longer than the stack allows.
  */
-enum { btl_string_size = sizeof(str_t), btl_place_size = 0 };
+enum {
+	btl_string_size = sizeof(str_t),
+	btl_place_size = 0
+};
 static void *const btl_place __attribute__((unused));
 
-#define btl_string_value(user, pointer, size, ...)                                             \
-	__builtin_choose_expr(                                                                 \
-		sizeof(STRING(size)) == btl_place_size,                                        \
-		*(btl_read_string(btl_place, btl_place_size, (const void *)(pointer), user),   \
-		  (STRING(size) *)btl_place),                                                  \
-		({                                                                             \
-			_Static_assert((size) <= 4096, "a string has 4096 bytes at most");     \
-			_Static_assert((size) <= 128 || btl_string_size != sizeof(str_t),      \
-				       "too long for the stack: use emit_with() and "          \
-				       "read_user_str() or read_kernel_str()");                \
-			STRING(size) btl_string = {};              \
-			btl_read_string(btl_string.btl_text, sizeof(btl_string),               \
-					(const void *)(pointer), user);                        \
-			btl_string;                                                            \
+#define btl_string_value(user, pointer, size, ...)                                           \
+	__builtin_choose_expr(                                                               \
+		sizeof(STRING(size)) == btl_place_size,                                      \
+		*(btl_read_string(btl_place, btl_place_size, (const void *)(pointer), user), \
+		  (STRING(size) *)btl_place),                                                \
+		({                                                                           \
+			_Static_assert((size) <= 4096, "a string has 4096 bytes at most");   \
+			_Static_assert((size) <= 128 || btl_string_size != sizeof(str_t),    \
+				       "too long for the stack: use emit_with() and "        \
+				       "read_user_str() or read_kernel_str()");              \
+			STRING(size) btl_string = {};                                        \
+			btl_read_string(btl_string.btl_text, sizeof(btl_string),             \
+					(const void *)(pointer), user);                      \
+			btl_string;                                                          \
 		}))
 
 /* The string at a pointer, as a str_t; or as a STRING(size), given a size too. */
@@ -103,14 +106,15 @@ static void *const btl_place __attribute__((unused));
 #define kernel_str(...) btl_string_value(0, __VA_ARGS__, btl_string_size, )
 
 /* The name of the current task, as a comm_t. */
-#define comm()                                               \
-	({                                                   \
-		comm_t btl_comm; \
-		read_comm(btl_comm);                         \
-		btl_comm;                                    \
+#define comm()                       \
+	({                           \
+		comm_t btl_comm;     \
+		read_comm(btl_comm); \
+		btl_comm;            \
 	})
 
-static __always_inline int btl_same_bytes(const volatile char *a, const volatile char *b, __u32 size)
+static __always_inline int btl_same_bytes(const volatile char *a, const volatile char *b,
+					  __u32 size)
 {
 	for (__u32 i = 0; i < size; i++) {
 		const char c = a[i];
@@ -123,14 +127,15 @@ static __always_inline int btl_same_bytes(const volatile char *a, const volatile
 	return 1;
 }
 
-#define btl_chars(string)                                                                        \
-	__builtin_choose_expr(                                                                   \
-		btl_is_struct(string),                                                           \
-		__builtin_choose_expr(btl_is_struct(string), string, btl_some(str_t)).btl_text, string)
+#define btl_chars(string)                                                                       \
+	__builtin_choose_expr(                                                                  \
+		btl_is_struct(string),                                                          \
+		__builtin_choose_expr(btl_is_struct(string), string, btl_some(str_t)).btl_text, \
+		string)
 
 /* Each side is a string value, a literal, or an array in the script's own memory. */
 #define str_equal(a, b) \
 	btl_same_bytes(btl_chars(a), btl_chars(b), btl_lesser(btl_room(a), btl_room(b)))
-#define str_starts_with(string, literal)                \
+#define str_starts_with(string, literal)               \
 	(btl_room(string) >= sizeof("" literal) - 1 && \
 	 btl_same_bytes(btl_chars(string), literal, sizeof(literal) - 1))

@@ -94,7 +94,8 @@ static __always_inline int btl_in_cgroup(const struct task_struct___btl_ids *tas
 
 	if ((__u32)BPF_CORE_READ(group, level) < level)
 		return 0;
-	bpf_probe_read_kernel(&group, sizeof(group), (void *)&group->ancestors + level * sizeof(group));
+	bpf_probe_read_kernel(&group, sizeof(group),
+			      (void *)&group->ancestors + level * sizeof(group));
 	return BPF_CORE_READ(group, kn, id) == id;
 }
 

@@ -61,8 +61,9 @@ static void only_what_was_sent_is_printed(void **state)
 	assert_prints(schema, sample, 7, "result=-ENOENT pair=[1]",
 		      "{\"result\":-2,\"pair\":[1],\"words\":null}");
 	assert_prints(schema, sample, 3, "", "{\"result\":null,\"pair\":null,\"words\":null}");
-	assert_prints(schema, sample, 24, "result=-ENOENT pair=[1,2] words=ab raw=0000000000000000",
-		      "{\"result\":-2,\"pair\":[1,2],\"words\":\"ab\",\"raw\":\"0000000000000000\"}");
+	assert_prints(
+		schema, sample, 24, "result=-ENOENT pair=[1,2] words=ab raw=0000000000000000",
+		"{\"result\":-2,\"pair\":[1,2],\"words\":\"ab\",\"raw\":\"0000000000000000\"}");
 	assert_prints(NULL, sample, 2, "raw=feff", "{\"raw\":\"feff\"}");
 	schema_free(schema);
 }
@@ -135,7 +136,8 @@ static void a_damaged_schema_is_refused_or_harmless(void **state)
 		wire.size = 0;
 		schema_encode(schema, &wire);
 		for (int hits = 0; hits <= i % 3; hits++)
-			wire.data[random_below(&seed, wire.size)] = (char)(random_next(&seed) >> (56 + i % 8));
+			wire.data[random_below(&seed, wire.size)] =
+				(char)(random_next(&seed) >> (56 + i % 8));
 		decoded = schema_decode(wire.data, wire.size - !(i % 50), &err);
 		if (decoded)
 			print_anyhow(decoded, 1 + random_below(&seed, 40), &seed);

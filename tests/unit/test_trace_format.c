@@ -1,4 +1,5 @@
-/* Tracepoint formats: the compiled ones print what libtraceevent prints, and bad data is refused. */
+/* Tracepoint formats: the compiled ones print what libtraceevent prints, and bad data is refused.
+ */
 #include "unit.h"
 
 #include "base/alloc.h"
@@ -9,15 +10,14 @@
 
 #define HIT_SIZE 4096
 
-static const char fields[] =
-	"name: sample\nID: 7\nformat:\n"
-	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
-	"\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
-	"\tfield:int number;\toffset:8;\tsize:4;\tsigned:1;\n"
-	"\tfield:__data_loc char[] path;\toffset:12;\tsize:4;\tsigned:0;\n"
-	"\tfield:void * where;\toffset:16;\tsize:8;\tsigned:0;\n"
-	"\tfield:char comm[8];\toffset:24;\tsize:8;\tsigned:0;\n"
-	"\tfield:u16 pair[2];\toffset:32;\tsize:4;\tsigned:0;\n\n";
+static const char fields[] = "name: sample\nID: 7\nformat:\n"
+			     "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"
+			     "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
+			     "\tfield:int number;\toffset:8;\tsize:4;\tsigned:1;\n"
+			     "\tfield:__data_loc char[] path;\toffset:12;\tsize:4;\tsigned:0;\n"
+			     "\tfield:void * where;\toffset:16;\tsize:8;\tsigned:0;\n"
+			     "\tfield:char comm[8];\toffset:24;\tsize:8;\tsigned:0;\n"
+			     "\tfield:u16 pair[2];\toffset:32;\tsize:4;\tsigned:0;\n\n";
 
 static const char *odd_addresses(const struct payload_context *context, u64 address, u64 *offset)
 {
@@ -94,10 +94,12 @@ static void compiled_formats_agree_with_the_library(void **state)
 		"REC->pair[1]",
 		"\"%s %-12s|%.3s %p %pS %ps\", __get_str(path), REC->comm, REC->comm, REC->where, "
 		"REC->where, REC->where",
-		"\"%d,%d %u %d\", ((unsigned int) ((REC->number) >> 4)), (REC->number & ((1U << 4) - 1)), "
+		"\"%d,%d %u %d\", ((unsigned int) ((REC->number) >> 4)), (REC->number & ((1U << 4) "
+		"- 1)), "
 		"(u8)REC->number * 3 / 2, !REC->number || REC->pair[0] >= 7",
 		"\"%s %s\", REC->number & 1 ? \"odd\" : \"even\", REC->number & 7 ? "
-		"__print_flags(REC->number, \"|\", { 1, \"A\" }, { 0x6, \"BC\" }, { 8, \"D\" }) : \"R\"",
+		"__print_flags(REC->number, \"|\", { 1, \"A\" }, { 0x6, \"BC\" }, { 8, \"D\" }) : "
+		"\"R\"",
 		"\"%s\", __print_symbolic(REC->number, { 1, \"ONE\" }, { 2, \"TWO\" })",
 	};
 
@@ -114,7 +116,7 @@ static void compiled_formats_agree_with_the_library(void **state)
 
 static void check_kernel_format(const char *system, const char *name, void *formats)
 {
-	static const char *const systems[] = { "block", "irq",	 "kmem",  "net",  "raw_syscalls",
+	static const char *const systems[] = { "block", "irq",	  "kmem",  "net",  "raw_syscalls",
 					       "sched", "signal", "timer", "task", "syscalls" };
 	AUTO_FREE char *path = xasprintf("events/%s/%s/format", system, name);
 	const struct trace_format *format;

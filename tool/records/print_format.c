@@ -70,9 +70,9 @@ static const char *wanted_by(const struct conversion *conversion)
 		[CONVERT_DURATION] = "an integer",
 	};
 
-	return wanted[conversion->kind] ?:
-	       conversion->size == sizeof(u64) ? "an integer of 8 bytes" :
-						 "an integer of up to 4 bytes";
+	return wanted[conversion->kind]		       ?:
+		       conversion->size == sizeof(u64) ? "an integer of 8 bytes" :
+							 "an integer of up to 4 bytes";
 }
 
 static const char *cure_for(const struct conversion *conversion, const struct field *field)
@@ -102,10 +102,10 @@ static int refuse_argument(const struct compiler *compiler, const struct convers
 		[FIELD_POINTER] = "a pointer",	[FIELD_STRING] = "a string",
 		[FIELD_STRUCT] = "a struct",	[FIELD_ARRAY] = "an array",
 	};
-	AUTO_FREE char *size = field->kind == FIELD_POINTER || field->kind == FIELD_STRING ?
-				       NULL :
-				       xasprintf(" of %u byte%s", field->size,
-						 field->size == 1 ? "" : "s");
+	AUTO_FREE char *size =
+		field->kind == FIELD_POINTER || field->kind == FIELD_STRING ?
+			NULL :
+			xasprintf(" of %u byte%s", field->size, field->size == 1 ? "" : "s");
 
 	fail(compiler->err, "%.*s takes %s, but argument %u is %s%s", compiler->spelling_size,
 	     compiler->spelling, wanted_by(conversion), compiler->taken, kinds[field->kind],
@@ -138,9 +138,10 @@ static int bind_arguments(struct compiler *compiler, struct print_piece *piece)
 	if (conversion->kind == CONVERT_UNKNOWN) {
 		fail(compiler->err, "%.*s is not a conversion", compiler->spelling_size,
 		     compiler->spelling);
-		return error_hint(compiler->err,
-				  "there are %%d %%i %%u %%x %%X %%o %%c %%s %%f %%e %%g %%p %%pS %%ps "
-				  "%%pe %%pI4 %%pI6 %%pI6c %%pM %%ph %%pZ %%pT, and %%%% for itself");
+		return error_hint(
+			compiler->err,
+			"there are %%d %%i %%u %%x %%X %%o %%c %%s %%f %%e %%g %%p %%pS %%ps "
+			"%%pe %%pI4 %%pI6 %%pI6c %%pM %%ph %%pZ %%pT, and %%%% for itself");
 	}
 	if (MAX(conversion->width, conversion->precision) > CONVERSION_MAX_WIDTH)
 		return fail(compiler->err, "%.*s: a width or a precision is %u at most",
@@ -201,8 +202,9 @@ int print_format_compile(struct schema *schema, struct error *err)
 	print_format_free(schema->print_format);
 	schema->print_format = NEW(struct print_format);
 	schema->print_format->size = root->size;
-	return compile_pieces(&(struct compiler){ schema, root + 1, root + root->extent, .err = err },
-			      schema->print_format);
+	return compile_pieces(
+		&(struct compiler){ schema, root + 1, root + root->extent, .err = err },
+		schema->print_format);
 }
 
 void print_format_free(struct print_format *format)

@@ -68,17 +68,33 @@ static const char *errno_name(u64 code)
 {
 	/* User space never sees these, but a probe does. */
 	static const char *const internal[] = {
-		"ERESTARTSYS",	"ERESTARTNOINTR",	 "ERESTARTNOHAND", "ENOIOCTLCMD",
-		"ERESTART_RESTARTBLOCK", "EPROBE_DEFER", "EOPENSTALE",	   "ENOPARAM",
-		NULL,		"EBADHANDLE",		 "ENOTSYNC",	   "EBADCOOKIE",
-		"ENOTSUPP",	"ETOOSMALL",		 "ESERVERFAULT",   "EBADTYPE",
-		"EJUKEBOX",	"EIOCBQUEUED",		 "ERECALLCONFLICT", "ENOGRACE",
+		"ERESTARTSYS",
+		"ERESTARTNOINTR",
+		"ERESTARTNOHAND",
+		"ENOIOCTLCMD",
+		"ERESTART_RESTARTBLOCK",
+		"EPROBE_DEFER",
+		"EOPENSTALE",
+		"ENOPARAM",
+		NULL,
+		"EBADHANDLE",
+		"ENOTSYNC",
+		"EBADCOOKIE",
+		"ENOTSUPP",
+		"ETOOSMALL",
+		"ESERVERFAULT",
+		"EBADTYPE",
+		"EJUKEBOX",
+		"EIOCBQUEUED",
+		"ERECALLCONFLICT",
+		"ENOGRACE",
 	};
 	const u64 first_internal = 512;
 
 	if (code < first_internal)
 		return strerrorname_np((int)code);
-	return code - first_internal < ARRAY_SIZE(internal) ? internal[code - first_internal] : NULL;
+	return code - first_internal < ARRAY_SIZE(internal) ? internal[code - first_internal] :
+							      NULL;
 }
 
 void out_errno(struct out *out, s64 result)

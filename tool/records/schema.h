@@ -30,7 +30,7 @@ enum field_display {
 	DISPLAY_ADDRESS, /* IPv4 or IPv6 by its size, in network order */
 	DISPLAY_PORT,	 /* in network order */
 	DISPLAY_STACK,	 /* in an aggregate's key: see records/aggregate.h */
-	DISPLAY_STRING, /* an array of bytes that are not char */
+	DISPLAY_STRING,	 /* an array of bytes that are not char */
 	DISPLAY_STRINGS, /* strings, each ended by a NUL */
 	FIELD_DISPLAYS
 };
@@ -75,7 +75,7 @@ struct schema {
 #define SCHEMA_MAX_FIELDS 65536
 
 /* `member` points at each of a struct's own members in turn. */
-#define for_each_member(member, parent)                                                      \
+#define for_each_member(member, parent)                                                          \
 	for (typeof(*(parent)) *(member) = (parent) + 1; (member) < (parent) + (parent)->extent; \
 	     (member) += (member)->extent)
 
@@ -92,7 +92,8 @@ bool field_allows(const struct field *field, enum field_display display);
 /* Whether fields[index] is an integer of up to 8 bytes, and a member of the root. */
 bool schema_has_number_at(const struct schema *schema, u32 index);
 
-/* After any change: checks that the schema is safe to print by, and works out what follows from it. */
+/* After any change: checks that the schema is safe to print by, and works out what follows from it.
+ */
 int schema_finish(struct schema *schema, struct error *err);
 
 /* The body of a PRIVATE_SCHEMA record. Decoding trusts nothing. */

@@ -138,7 +138,8 @@ static int describe(const struct builder *builder, const struct btf_type *type, 
 static int add_field(const struct builder *builder, u32 id, struct place place);
 
 /* NOLINTNEXTLINE(misc-no-recursion): the depth is bounded. */
-static int add_members(const struct builder *builder, const struct btf_type *type, struct place base)
+static int add_members(const struct builder *builder, const struct btf_type *type,
+		       struct place base)
 {
 	if (base.depth > SCHEMA_MAX_DEPTH)
 		return fail(builder->err, "the type of %s nests more than %u deep",
@@ -173,11 +174,14 @@ static int add_field(const struct builder *builder, u32 id, struct place place)
 	const s64 size = btf__resolve_size(builder->btf, id);
 	const struct place inside = { "", 0, 0, place.level + 1, place.depth + 1 };
 	const u32 index = schema->fields.count;
-	struct field field = { .display = bare.display, .offset = place.bit_offset / 8, .size = size };
+	struct field field = { .display = bare.display,
+			       .offset = place.bit_offset / 8,
+			       .size = size };
 	int result = 0;
 
 	if (index == SCHEMA_MAX_FIELDS || place.depth > SCHEMA_MAX_DEPTH)
-		return fail(builder->err, "the type of %s has over %u fields, or nests over %u deep",
+		return fail(builder->err,
+			    "the type of %s has over %u fields, or nests over %u deep",
 			    schema->name, SCHEMA_MAX_FIELDS, SCHEMA_MAX_DEPTH);
 	if (!bare.type || size < 0 || describe(builder, bare.type, &field))
 		return fail(builder->err, "the type of %s is incomplete", schema->name);

@@ -19,12 +19,12 @@ typedef const struct trace_node *(*node_compiler)(struct compiler *compiler,
 						  const struct tep_print_arg *arg, u32 depth);
 
 static const char *const operators[] = {
-	[TRACE_ADD] = "+",	   [TRACE_SUBTRACT] = "-",     [TRACE_MULTIPLY] = "*",
-	[TRACE_DIVIDE] = "/",	   [TRACE_REMAINDER] = "%",    [TRACE_AND] = "&",
-	[TRACE_OR] = "|",	   [TRACE_SHIFT_LEFT] = "<<",  [TRACE_SHIFT_RIGHT] = ">>",
-	[TRACE_BOTH] = "&&",	   [TRACE_EITHER] = "||",      [TRACE_EQUAL] = "==",
-	[TRACE_UNEQUAL] = "!=",	   [TRACE_LESS] = "<",	       [TRACE_AT_MOST] = "<=",
-	[TRACE_GREATER] = ">",	   [TRACE_AT_LEAST] = ">=",
+	[TRACE_ADD] = "+",	[TRACE_SUBTRACT] = "-",	   [TRACE_MULTIPLY] = "*",
+	[TRACE_DIVIDE] = "/",	[TRACE_REMAINDER] = "%",   [TRACE_AND] = "&",
+	[TRACE_OR] = "|",	[TRACE_SHIFT_LEFT] = "<<", [TRACE_SHIFT_RIGHT] = ">>",
+	[TRACE_BOTH] = "&&",	[TRACE_EITHER] = "||",	   [TRACE_EQUAL] = "==",
+	[TRACE_UNEQUAL] = "!=", [TRACE_LESS] = "<",	   [TRACE_AT_MOST] = "<=",
+	[TRACE_GREATER] = ">",	[TRACE_AT_LEAST] = ">=",
 };
 
 static struct trace_node *add_node(struct compiler *compiler, struct trace_node node)
@@ -45,7 +45,8 @@ static const struct trace_node *constant(struct compiler *compiler, u64 number)
 }
 
 static const struct trace_node *binary(struct compiler *compiler, enum trace_op op,
-				       const struct trace_node *left, const struct trace_node *right)
+				       const struct trace_node *left,
+				       const struct trace_node *right)
 {
 	return add_node(compiler, (struct trace_node){ .op = op, .left = left, .right = right });
 }
@@ -71,8 +72,8 @@ static u64 mask_of_cast(const char *type)
 		const char *name;
 		u64 mask;
 	} casts[] = {
-		{ "u8", 0xff },	      { "s8", 0xff },	    { "char", 0xff },
-		{ "u16", 0xffff },    { "s16", 0xffff },    { "short", 0xffff },
+		{ "u8", 0xff },	       { "s8", 0xff },	      { "char", 0xff },
+		{ "u16", 0xffff },     { "s16", 0xffff },     { "short", 0xffff },
 		{ "u32", UINT32_MAX }, { "s32", UINT32_MAX }, { "int", UINT32_MAX },
 	};
 
@@ -87,11 +88,13 @@ static u64 mask_of_cast(const char *type)
 static const struct trace_node *compile_element(struct compiler *compiler,
 						const struct tep_print_arg_op *op)
 {
-	const struct trace_field *field =
-		op->left->type == TEP_PRINT_FIELD ? find_field(compiler, op->left->field.name) : NULL;
+	const struct trace_field *field = op->left->type == TEP_PRINT_FIELD ?
+						  find_field(compiler, op->left->field.name) :
+						  NULL;
 	u64 index;
 
-	if (!field || !field->element_size || field->is_dynamic || op->right->type != TEP_PRINT_ATOM)
+	if (!field || !field->element_size || field->is_dynamic ||
+	    op->right->type != TEP_PRINT_ATOM)
 		return give_up(compiler);
 	index = strtoull(op->right->atom.atom, NULL, 0);
 	if (index >= field->size / field->element_size)
@@ -134,8 +137,8 @@ static const struct trace_node *compile_operator(struct compiler *compiler,
 		return binary(compiler, TRACE_SUBTRACT, constant(compiler, UINT64_MAX), right);
 	for (enum trace_op known = TRACE_ADD; known < ARRAY_SIZE(operators); known++)
 		if (!strcmp(op->op, operators[known]))
-			return binary(compiler, known, compile_number(compiler, op->left, depth + 1),
-				      right);
+			return binary(compiler, known,
+				      compile_number(compiler, op->left, depth + 1), right);
 	return give_up(compiler);
 }
 

@@ -51,7 +51,8 @@ static void load_plugins(struct trace_formats *formats)
 	library = xstrdup(info.dli_fname);
 	parent = xasprintf("%s/traceevent", dirname(library));
 	folder = xasprintf("%s/plugins", parent);
-	listing = only_root_can_write(parent) && only_root_can_write(folder) ? opendir(folder) : NULL;
+	listing =
+		only_root_can_write(parent) && only_root_can_write(folder) ? opendir(folder) : NULL;
 	if (!listing)
 		return;
 	for (const struct dirent *entry; (entry = readdir(listing));)
@@ -118,7 +119,8 @@ void trace_formats_free(struct trace_formats *formats)
 	free(formats);
 }
 
-static void add_fields(struct trace_format *format, const struct tep_format_field *from, bool common)
+static void add_fields(struct trace_format *format, const struct tep_format_field *from,
+		       bool common)
 {
 	for (; from; from = from->next) {
 		const bool is_array = from->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC);
@@ -127,7 +129,7 @@ static void add_fields(struct trace_format *format, const struct tep_format_fiel
 			.name = from->name ?: "",
 			.offset = MIN((u32)from->offset, MAX_HIT_SIZE),
 			.size = MIN((u32)from->size, MAX_HIT_SIZE),
-			.element_size = !is_array					      ? 0 :
+			.element_size = !is_array				     ? 0 :
 					element == 2 || element == 4 || element == 8 ? element :
 										       1,
 			.is_signed = from->flags & TEP_FIELD_IS_SIGNED,
@@ -139,7 +141,8 @@ static void add_fields(struct trace_format *format, const struct tep_format_fiel
 			.is_relative = from->flags & TEP_FIELD_IS_RELATIVE,
 		};
 
-		/* A system call's int comes in a whole register, and its format calls that unsigned. */
+		/* A system call's int comes in a whole register, and its format calls that
+		 * unsigned. */
 		if (field.size == sizeof(u64) && from->type &&
 		    (!strcmp(from->type, "int") || !strcmp(from->type, "pid_t")))
 			field.is_widened_int = true;
@@ -166,7 +169,8 @@ const struct trace_format *trace_formats_add(struct trace_formats *formats, cons
 	struct tep_event *event = NULL;
 	struct trace_format *format;
 
-	/* An event whose print format is beyond the library is still added, and shows its fields. */
+	/* An event whose print format is beyond the library is still added, and shows its fields.
+	 */
 	if (tep_parse_format(formats->tep, &event, text, size, system) || !event) {
 		fail(err, "the format of a tracepoint in %s cannot be parsed", system);
 		return NULL;
@@ -197,7 +201,8 @@ void trace_formats_add_strings(struct trace_formats *formats, const char *text, 
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		const char *string = strstr(line, " : \"");
 
-		/* The library looks at the last three bytes without asking whether there are any. */
+		/* The library looks at the last three bytes without asking whether there are any.
+		 */
 		if (string && strlen(string) >= strlen(" : \"ab\""))
 			tep_register_print_string(formats->tep, string + strlen(" : "),
 						  strtoull(line, NULL, 16));
@@ -270,7 +275,8 @@ bool trace_hit_is_whole(const struct trace_format *format, const u8 *data, size_
 		return false;
 	if (format->has_dynamic_fields)
 		vec_for_each(field, &format->fields)
-			if (field->is_dynamic && !trace_field_bytes(format, field, data, size, &length))
+			if (field->is_dynamic &&
+			    !trace_field_bytes(format, field, data, size, &length))
 				return false;
 	return true;
 }

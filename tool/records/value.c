@@ -201,7 +201,8 @@ static bool print_displayed(const struct printer *printer, const struct field *f
 		return true;
 	case DISPLAY_SYMBOL:
 		quote(printer);
-		out_symbol(printer->out, context, scalar_load(field, at), true, escaper_of(printer));
+		out_symbol(printer->out, context, scalar_load(field, at), true,
+			   escaper_of(printer));
 		quote(printer);
 		return true;
 	case DISPLAY_ADDRESS:
@@ -236,7 +237,9 @@ static bool print_members(const struct printer *printer, const struct field *par
 	for_each_member(member, parent) {
 		const bool sent = was_sent(printer, member, base + member->offset);
 
-		if (printer->json ? member == printer->duration && !strcmp(member->name, "duration") : !sent)
+		if (printer->json ?
+			    member == printer->duration && !strcmp(member->name, "duration") :
+			    !sent)
 			continue;
 		print_label(printer, member->name, member->name_size, first);
 		first = false;

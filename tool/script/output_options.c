@@ -13,10 +13,11 @@ static const struct {
 	const char *name;
 	enum field_display display;
 } formats[] = {
-	{ "address", DISPLAY_ADDRESS }, { "bytes", DISPLAY_BYTES },   { "duration", DISPLAY_DURATION },
-	{ "errno", DISPLAY_ERRNO },	{ "hex", DISPLAY_HEX },	      { "plain", DISPLAY_PLAIN },
-	{ "port", DISPLAY_PORT },	{ "string", DISPLAY_STRING }, { "strings", DISPLAY_STRINGS },
-	{ "symbol", DISPLAY_SYMBOL },
+	{ "address", DISPLAY_ADDRESS },	  { "bytes", DISPLAY_BYTES },
+	{ "duration", DISPLAY_DURATION }, { "errno", DISPLAY_ERRNO },
+	{ "hex", DISPLAY_HEX },		  { "plain", DISPLAY_PLAIN },
+	{ "port", DISPLAY_PORT },	  { "string", DISPLAY_STRING },
+	{ "strings", DISPLAY_STRINGS },	  { "symbol", DISPLAY_SYMBOL },
 };
 
 static const struct {
@@ -63,9 +64,10 @@ char *output_types_definition(const struct output_options *options)
 		const char *name = type_name_in(*option, &is_union);
 
 		if (name)
-			out_printf(&text, "%s%s %s *const volatile btl_named_%zu BTL_NOTE = 0;",
-				   text.size ? "" : "BTL_NAMED_TYPES=", is_union ? "union" : "struct",
-				   name, (size_t)(option - options->types.items));
+			out_printf(
+				&text, "%s%s %s *const volatile btl_named_%zu BTL_NOTE = 0;",
+				text.size ? "" : "BTL_NAMED_TYPES=", is_union ? "union" : "struct",
+				name, (size_t)(option - options->types.items));
 	}
 	return text.size ? (char *)out_text(&text) : NULL;
 }
@@ -113,7 +115,8 @@ static int check_type_option(const script_list *scripts, const char *option, str
 	bool is_union;
 
 	if (!type_name_in(option, &is_union))
-		return fail_usage(err, "--type %s: expected MAP=TYPE, such as events=event", option);
+		return fail_usage(err, "--type %s: expected MAP=TYPE, such as events=event",
+				  option);
 	vec_for_each(script, scripts)
 		vec_for_each(output, &(*script)->outputs)
 			if (suggest_match(&near, bpf_map__name(output->map)))
@@ -179,7 +182,8 @@ static int change_members(struct change *change, struct schema *schema, struct f
 			  const char *prefix, struct error *err)
 {
 	for_each_member(member, parent) {
-		AUTO_FREE char *path = xasprintf("%s%s%s", prefix, *member->name ? "." : "", member->name);
+		AUTO_FREE char *path =
+			xasprintf("%s%s%s", prefix, *member->name ? "." : "", member->name);
 
 		if (*member->name && ends_with_path(path, change->path)) {
 			change->matches++;
@@ -203,14 +207,16 @@ static int apply_change(struct change *change, const script_list *scripts, struc
 
 			if (!output->owns_schema || schema->print_text || !schema->fields.count)
 				continue;
-			if (change_members(change, schema, schema->fields.items, schema->name, err) ||
+			if (change_members(change, schema, schema->fields.items, schema->name,
+					   err) ||
 			    schema_finish(schema, err))
 				return -1;
 		}
 	}
 	if (change->matches)
 		return 0;
-	fail_usage(err, "%s %s: no event has a field %s", change->option, change->text, change->path);
+	fail_usage(err, "%s %s: no event has a field %s", change->option, change->text,
+		   change->path);
 	return suggest_hint(&change->near, err);
 }
 
@@ -240,9 +246,11 @@ static int apply_span(const script_list *scripts, const char *text, struct error
 {
 	AUTO_FREE char *path = xstrndup(text, strcspn(text, ":"));
 	const char *colon = strchr(text, ':'), *unit = colon ?: strrchr(text, '_');
-	struct change change = {
-		.option = "--span", .text = text, .path = path, .apply = set_duration, .scale = !colon
-	};
+	struct change change = { .option = "--span",
+				 .text = text,
+				 .path = path,
+				 .apply = set_duration,
+				 .scale = !colon };
 
 	for (size_t i = 0; unit && i < ARRAY_SIZE(units); i++)
 		if (!strcmp(unit + 1, units[i].name))

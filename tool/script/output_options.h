@@ -1,9 +1,11 @@
-/* --type, --field-format and --span: what the user knows of a payload and its script does not say. */
+/* --type, --field-format and --span: what the user knows of a payload and its script does not say.
+ */
 #pragma once
 
 #include "script/script.h"
 
-/* A definition for clang's -D that keeps the types of --type in BTF, or NULL. The caller frees it. */
+/* A definition for clang's -D that keeps the types of --type in BTF, or NULL. The caller frees it.
+ */
 char *output_types_definition(const struct output_options *options);
 
 /* Sets *type if --type names one for this map. */

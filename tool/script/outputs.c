@@ -84,7 +84,8 @@ void outputs_add(struct script *script, struct script_output output, u32 size, v
 	output.padding = padding_after(output.any_size ? 0 : size);
 	share_schema(script, &output);
 	known = may_share_row ? find_row(script, &output) : NULL;
-	vec_push(&script->senders, (struct output_sender){ first, known ? known->row : output.row });
+	vec_push(&script->senders,
+		 (struct output_sender){ first, known ? known->row : output.row });
 	if (known)
 		return;
 	vec_push(&script->outputs, output);
@@ -105,7 +106,8 @@ static int describe_print(struct schema *schema, const struct note *site, struct
 		const char *literal = note_text(&literals, argument->name);
 
 		if (argument->kind == FIELD_STRING && !argument->size && literal)
-			vec_push(&argument->enumerators, (struct enumerator){ xstrdup(literal), 0 });
+			vec_push(&argument->enumerators,
+				 (struct enumerator){ xstrdup(literal), 0 });
 		free(argument->name);
 		argument->name = xasprintf("arg%u", ++number);
 	}
@@ -166,7 +168,8 @@ static int add_site(struct script *script, const struct note *site,
 	if (note_text(site, "map") ? plain_outputs_add_site(script, site, options, err) :
 				     add_header_site(script, site, err))
 		return err->usage ? -1 :
-				    error_prefix(err, "%s:%u", site_file(site), note_number(site, "line"));
+				    error_prefix(err, "%s:%u", site_file(site),
+						 note_number(site, "line"));
 	return 0;
 }
 

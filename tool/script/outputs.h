@@ -17,7 +17,7 @@ struct script_output {
 	struct bpf_map *map;
 	u32 row;	 /* CPU c's event goes at index row * cpu_slots + c */
 	u8 padding;	 /* the bytes that the kernel adds to round up each payload of this row */
-	bool any_size;	/* it is one of eight rows, one for each size modulo 8 */
+	bool any_size;	 /* it is one of eight rows, one for each size modulo 8 */
 	bool unfiltered; /* the sender does not know of the target: the tool must filter */
 };
 

@@ -58,7 +58,8 @@ static u32 pointee_of_site(const struct script *script, const struct note *site)
 	return pointer && btf_is_ptr(pointer) ? pointer->type : 0;
 }
 
-/* What the site sends, or 0. A pointer to a number says nothing of a buffer that starts with one. */
+/* What the site sends, or 0. A pointer to a number says nothing of a buffer that starts with one.
+ */
 static u32 type_of_site(const struct script *script, const struct note *site)
 {
 	const u32 id = pointee_of_site(script, site);
@@ -67,8 +68,9 @@ static u32 type_of_site(const struct script *script, const struct note *site)
 
 	if (size < 0)
 		return 0;
-	return btf_is_composite(type) || btf_is_array(type) || size == note_number(site, "size") ? id :
-												   0;
+	return btf_is_composite(type) || btf_is_array(type) || size == note_number(site, "size") ?
+		       id :
+		       0;
 }
 
 /* --type has the last word. `type` may be 0. */
@@ -121,7 +123,9 @@ int plain_outputs_add_foreign(struct script *script, const struct output_options
 	struct bpf_map *map;
 
 	bpf_object__for_each_map(map, script->object) {
-		struct script_output output = { .map = map, .owns_schema = true, .unfiltered = true };
+		struct script_output output = { .map = map,
+						.owns_schema = true,
+						.unfiltered = true };
 
 		if (!is_own_event_array(map))
 			continue;
@@ -161,7 +165,9 @@ static int refuse_ring_buffer(const struct script *script, const char *map, cons
 			   "\nand send with bpf_perf_event_output(ctx, &%s, BPF_F_CURRENT_CPU, "
 			   "&event, sizeof(event))",
 			   map);
-	fail(err, "%s sends only through a BPF ring buffer (ringbuf), and the timeline is in perf's rings",
+	fail(err,
+	     "%s sends only through a BPF ring buffer (ringbuf), and the timeline is in perf's "
+	     "rings",
 	     script->name);
 	error_hint(err, "%s", out_text(&changes));
 	out_free(&changes);
@@ -197,7 +203,8 @@ int plain_outputs_check(const struct script *script, const note_list *sites, str
 		const char *name = output->schema->name;
 
 		if (output->owns_schema && !output->schema->fields.count)
-			notice("%s: the type of what is sent to %s is unknown, so it is shown in hex%s; "
+			notice("%s: the type of what is sent to %s is unknown, so it is shown in "
+			       "hex%s; "
 			       "name it with --type %s=TYPE",
 			       script->name, name,
 			       output->unfiltered ? ", with up to 7 bytes of padding" : "", name);

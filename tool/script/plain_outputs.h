@@ -1,4 +1,5 @@
-/* What scripts send through maps of their own, with libbpf's helper rather than the header's calls. */
+/* What scripts send through maps of their own, with libbpf's helper rather than the header's calls.
+ */
 #pragma once
 
 #include "script/script.h"
@@ -12,5 +13,6 @@ int plain_outputs_add_site(struct script *script, const struct note *site,
 int plain_outputs_add_foreign(struct script *script, const struct output_options *options,
 			      struct error *err);
 
-/* Refuses a script whose only way out is a ring buffer, and tells of other output that is not read. */
+/* Refuses a script whose only way out is a ring buffer, and tells of other output that is not read.
+ */
 int plain_outputs_check(const struct script *script, const note_list *sites, struct error *err);

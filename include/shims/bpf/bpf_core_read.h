@@ -1,4 +1,5 @@
-/* libbpf's header, but a script that asks whether there are ring buffers is told that there are none. */
+/* libbpf's header, but a script that asks whether there are ring buffers is told that there are
+ * none. */
 #pragma once
 
 #include_next <bpf/bpf_core_read.h>

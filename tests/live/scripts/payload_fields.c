@@ -5,7 +5,11 @@
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-enum color { RED = 1, BLUE = 2, UNSET = -1 };
+enum color {
+	RED = 1,
+	BLUE = 2,
+	UNSET = -1
+};
 
 /* The kernel has a struct request too. */
 EVENT(request, {
@@ -86,9 +90,10 @@ ON_MESSAGE(conversions)
 	printf("bare 100%%\n");
 	printf("[%5d|%-5d|%05d|%+d|%.3d|%#x|%X|%#o|%hhd|%llu|%lld|%c]\n", 42, 42, -42, 42, 7, 255,
 	       255, 8, 200, -1ULL, 1LL << 63, 'z');
-	printf("[%s|%6s|%-6s|%.2s|%*s|%.*d|%d]\n", "50%", "ab", "ab", "abc", 3, "x", 4, 5, small.bits);
+	printf("[%s|%6s|%-6s|%.2s|%*s|%.*d|%d]\n", "50%", "ab", "ab", "abc", 3, "x", 4, 5,
+	       small.bits);
 	printf("%pe %pe %pI4 %pI6c %pI6\n", -2, -512L, bpf_htonl(0x0a000001), address, address);
 	printf("%pM %*ph %phN %pZ %pT %p %.2f\n", mac, 2, mac, mac, 4096, 1420000, (void *)16, 2.5);
-	printf("%d %d %d %d %d %d %d %d %d %d %d %d %d %d %d %d\n", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11,
-	       12, 13, 14, 15, 16);
+	printf("%d %d %d %d %d %d %d %d %d %d %d %d %d %d %d %d\n", 1, 2, 3, 4, 5, 6, 7, 8, 9, 10,
+	       11, 12, 13, 14, 15, 16);
 }

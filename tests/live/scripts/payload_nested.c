@@ -16,5 +16,5 @@ ON_MESSAGE(nest)
 	OPEN(1) OPEN(2) OPEN(3) OPEN(4) OPEN(5) OPEN(6) OPEN(7) OPEN(8) OPEN(9) {}
 	/* clang-format on */
 	OPEN(10)
-		return;
+	return;
 }
