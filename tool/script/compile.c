@@ -65,9 +65,6 @@ static const char *const fixed_arguments[] = {
 	"-fno-color-diagnostics",
 	"-fno-crash-diagnostics",
 	"-ferror-limit=100",
-	"-I" HEADER_ROOT "shims",
-	"-I" HEADER_ROOT,
-	"-isystem" HEADER_ROOT "system",
 };
 
 static const struct architecture *find_architecture(const char *name)
@@ -107,6 +104,11 @@ static int add_arguments(struct compile *compile, struct error *err)
 		clang_add_argument(clang, "%s", fixed_arguments[i]);
 	clang_add_argument(clang, "-D__TARGET_ARCH_%s", arch->name);
 	clang_add_argument(clang, "-D__%s__", arch->machine); /* for the C library's headers */
+	/* The shims wrap whichever headers of libbpf come next: the user's, or else those in
+	 * system/. */
+	clang_add_argument(clang, "-I" HEADER_ROOT "shims");
+	clang_add_argument(clang, "-I" HEADER_ROOT);
+	clang_add_argument(clang, "-isystem" HEADER_ROOT "system");
 	vec_for_each(folder, &options->include_dirs)
 		clang_add_argument(clang, "-I%s%s", **folder == '/' ? "" : "./", *folder);
 	vec_for_each(define, &options->defines)

@@ -1,4 +1,4 @@
-/* Each program makes one common mistake. A test picks one with --only, and finds its line by name. */
+/* Each program makes one mistake. A test picks one with --only, and finds its line by name. */
 #include <bpftrace-lite.h>
 
 /* NOLINTBEGIN */

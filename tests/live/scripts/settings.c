@@ -1,7 +1,10 @@
 /* An option of every kind, sent back as an event. */
 #include <bpftrace-lite.h>
 
-enum speed { SPEED_SLOW, SPEED_FAST = 5 };
+enum speed {
+	SPEED_SLOW,
+	SPEED_FAST = 5
+};
 
 PARAM(u64, big, 7);
 PARAM(s8, small, -1);
@@ -22,7 +25,8 @@ EVENT(values, {
 
 BEGIN(tell)
 {
-	emit_with(values, event, .big = big, .small = small, .enabled = enabled, .speed = speed) {
+	emit_with(values, event, .big = big, .small = small, .enabled = enabled, .speed = speed)
+	{
 		for (int i = 0; i < 8; i++)
 			event->word[i] = word[i];
 		for (int i = 0; i < 3; i++)
