@@ -59,7 +59,7 @@ def test_text_equals_perfs(options):
 
 
 def test_perfs_pipe():
-    save(perf_record("-e syscalls:sys_enter_lseek -o -").raw)
+    save(perf_record("-e syscalls:sys_enter_lseek -g -o -").raw)
     ours = execute("sh", "-c", f"cat perf.data | {TOOL} script -i -").lines
     assert sum("fd: 0x00001092" in line for line in ours) == 20
     assert comparable(ours) == comparable(perf("script", "-i", "perf.data").lines)

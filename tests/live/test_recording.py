@@ -77,6 +77,8 @@ def test_stock_perf_reads_ours(options):
     assert re.findall(r"bpf:numbered: number=(\d+)", theirs.stdout) == [*map(str, range(1, 101))]
     for frame in r"spin\+0x.*/numbered", r"bpf_prog_\w+_on_seek\+0x", r"\w\+0x\w+ \(\[kernel.kallsyms":
         assert re.search(frame, theirs.stdout)
+    for sample in theirs.stdout.split("\n\n"):
+        assert sample.count(" syscall+0x") <= 1
     assert "_on_seek" in perf("report", "-i", "kept", "--stdio", "-g", "none").stdout
 
     ours = tool_json("script", "-i", "kept")

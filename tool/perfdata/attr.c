@@ -45,6 +45,13 @@ void attr_write(struct out *out, const struct perf_event_attr *attr)
 	struct perf_event_attr written = *attr;
 
 	written.size = WRITTEN_ATTR_SIZE;
+
+	/*
+	 * perf would unwind a user stack that only mends the call chain, and print each frame
+	 * twice. These fields end the sample, so it can do without knowing of them.
+	 */
+	if (!attr->exclude_callchain_user)
+		written.sample_type &= ~(u64)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
 	out_bytes(out, &written, WRITTEN_ATTR_SIZE);
 }
 

@@ -8,7 +8,7 @@
 /* Reads one of `size` bytes, whatever ours has: members that it lacks are zero. */
 void attr_read(struct wire *wire, u64 size, struct perf_event_attr *attr);
 
-/* Appends WRITTEN_ATTR_SIZE bytes. */
+/* Appends WRITTEN_ATTR_SIZE bytes: the attr as perf should see it. */
 void attr_write(struct out *out, const struct perf_event_attr *attr);
 
 /* The name that perf makes up for an event that the file does not name. */

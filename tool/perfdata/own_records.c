@@ -95,6 +95,7 @@ void own_catalog_write(struct out *out, const struct catalog *catalog,
 		put_u32(&body, (*event)->index);
 		put_u32(&body, (*event)->kind);
 		put_u32(&body, schema_index(catalog, (*event)->schema));
+		put_u64(&body, (*event)->attr.sample_type);
 		write_opening(out, PRIVATE_EVENT, &body);
 	}
 	out_free(&body);
@@ -119,6 +120,7 @@ static int read_stream(struct wire body, struct catalog *catalog, struct feature
 static int read_event(struct wire body, struct catalog *catalog, struct error *err)
 {
 	const u32 index = wire_u32(&body), kind = wire_u32(&body), schema = wire_u32(&body);
+	const u64 sample_type = wire_u64(&body);
 	const bool of_script = kind == EVENT_SCRIPT || kind == EVENT_PRINT;
 	struct event *event;
 
@@ -127,6 +129,7 @@ static int read_event(struct wire body, struct catalog *catalog, struct error *e
 		return fail(err, "damaged: the description of event %u is not valid", index);
 	event = catalog->events.items[index];
 	event->kind = kind;
+	event->attr.sample_type = sample_type;
 	event->schema = schema < catalog->schemas.count ? catalog->schemas.items[schema] : NULL;
 	return 0;
 }

@@ -234,6 +234,7 @@ static int read_opening(struct reader *reader, struct error *err)
 	if (!reader->catalog->events.count)
 		return fail(err, "the recording is incomplete: it describes no event");
 
+	reader->catalog->piped = reader->recording.is_pipe && !reader->catalog->ours;
 	features_to_catalog(&reader->recording.features, reader->catalog);
 	reader->holding = reader->opened = true;
 	tell_of_gaps(reader);

@@ -52,6 +52,7 @@ struct catalog {
 	/* A capture of ours: in order as it stands, and its PRIVATE_LOSS records are the losses. */
 	bool ours;
 	bool live;
+	bool piped; /* read from perf's pipe format */
 	bool has_aggregates;
 	bool has_stack_aggregates; /* so mappings must be kept after their process has gone */
 

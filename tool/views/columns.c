@@ -203,7 +203,7 @@ u32 columns_of(const struct column_choices *choices, const struct catalog *catal
 	/* In perf even +pid hides a tracepoint's call chain. In our streams it stays. */
 	if (class == PERF_TYPE_TRACEPOINT && call_graphs && (sample_type & PERF_SAMPLE_CALLCHAIN) &&
 	    !choice->replaces_defaults && (catalog->ours || !(choice->added | choice->removed)))
-		columns |= FRAME_COLUMNS;
+		columns |= catalog->piped ? COLUMN_IP | COLUMN_SYM : FRAME_COLUMNS;
 	columns = (columns | choice->added) & ~choice->removed;
 	if (class != PERF_TYPE_TRACEPOINT)
 		columns &= ~COLUMN_TRACE;

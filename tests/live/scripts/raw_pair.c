@@ -11,9 +11,10 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__uint(key_size, sizeof(int));
 	__uint(value_size, sizeof(int));
+	__uint(max_entries, 2);
 } channel SEC(".maps");
 
-SEC("tracepoint/syscalls/sys_enter_lseek")
+SEC("syscalls:sys_enter_lseek")
 int send(void *ctx)
 {
 	struct pair pair = { -5, 6 };
