@@ -22,7 +22,7 @@ struct subject {
 };
 
 struct subject *subject_create(u32 tid, u64 time);
-void subject_free(void *subject);
+void subject_free(void *pointer);
 
 void subject_open(struct subject *subject, struct span *span);
 void subject_close(struct subject *subject, struct span *span);
