@@ -10,6 +10,6 @@ $(BUILD)/requirements-met:
 		$(PKG_CONFIG) --print-errors --exists 'libbpf >= 1.1' && \
 		$(CC) -E -include libiberty/demangle.h -x c /dev/null >/dev/null; } || { \
 		echo 'The build needs clang, pkg-config, libbpf 1.1 or later, libelf, libdw,'; \
-		echo 'libtraceevent, libzstd and libiberty, with their headers.'; \
+		echo 'libtraceevent, libzstd, liblzma, zlib and libiberty, with their headers.'; \
 		echo "On Debian or Ubuntu, 'make packages-build' installs them."; false; } >&2
 	@mkdir -p $(@D) && touch $@
