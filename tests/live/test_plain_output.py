@@ -15,7 +15,7 @@ def sends(*options, words=("x",), source=None, run=tool_json, **keywords):
     return run("run", source or script("plain_sends"), *options, "--", workload("messenger"), *words, **keywords)
 
 
-@pytest.mark.host_and_guest("6.1", "arm64")
+@pytest.mark.host_and_guest("6.1")
 def test_types_are_told_apart_and_lengths_are_true():
     words = ["abcdefghi"[:size] for size in range(1, 10)]
     result = sends(words=words)

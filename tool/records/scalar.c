@@ -10,7 +10,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "bit-fields are read f
 u128 scalar_load_wide(const struct field *field, const u8 *at)
 {
 	const u32 size = MIN(field->size, sizeof(u128));
-	const u32 spare = 128 - (field->bit_size ?: size * 8);
+	const u32 spare = (128 - (field->bit_size ?: size * 8)) % 128;
 	u128 value = 0;
 
 	for (u32 i = 0; i < size; i++)
