@@ -9,7 +9,7 @@
 #define PAGE 4096ULL
 #define NAME_SIZE_MAX (64 << 10) /* a longer one is cut: aliases are compared by name */
 #define NESTING_MAX 64
-#define DIGIT_BITS 10
+#define DIGIT_BITS 8
 #define DIGITS (1U << DIGIT_BITS)
 
 u32 symbol_table_add_names(struct symbol_table *table, const char *names, size_t size)
@@ -58,31 +58,39 @@ static void sort_by_digit(const struct symbol *from, struct symbol *to, size_t c
 		to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
 }
 
+/* How many are in their final places already: in kallsyms, all but those of modules. */
+static size_t sorted_prefix(const struct symbol_table *table)
+{
+	size_t prefix = table->symbols.count;
+	u64 least = UINT64_MAX;
+
+	for (size_t i = prefix; i--;) {
+		if (table->symbols.items[i].start > least)
+			prefix = i;
+		else
+			least = table->symbols.items[i].start;
+	}
+	return prefix;
+}
+
 /* By radix: aliases must keep their order, and qsort() took most of the time for a large file. */
 static void sort(struct symbol_table *table)
 {
-	const size_t count = table->symbols.count;
-	struct symbol *items = table->symbols.items, *spare;
-	bool is_sorted = true;
+	const size_t prefix = sorted_prefix(table), count = table->symbols.count - prefix;
+	struct symbol *items, *spare;
 	u64 varying = 0;
 
-	for (size_t i = 1; i < count; i++) {
-		is_sorted &= items[i - 1].start <= items[i].start;
-		varying |= items[i - 1].start ^ items[i].start;
-	}
-	if (is_sorted)
+	if (!count)
 		return;
+	items = table->symbols.items + prefix;
+	for (size_t i = 1; i < count; i++)
+		varying |= items[i - 1].start ^ items[i].start;
 	spare = xreallocarray(NULL, count, sizeof(*spare));
-	for (u32 shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
-		struct symbol *sorted = spare;
-
-		sort_by_digit(items, sorted, count, shift);
-		spare = items;
-		items = sorted;
+	for (u32 shift = 0; shift < 64 && varying >> shift; shift += 2 * DIGIT_BITS) {
+		sort_by_digit(items, spare, count, shift);
+		sort_by_digit(spare, items, count, shift + DIGIT_BITS);
 	}
 	free(spare);
-	table->symbols.items = items;
-	table->symbols.capacity = count;
 }
 
 static void give_sizes(struct symbol_table *table)
