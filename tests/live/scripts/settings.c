@@ -25,8 +25,7 @@ EVENT(values, {
 
 BEGIN(tell)
 {
-	emit_with(values, event, .big = big, .small = small, .enabled = enabled, .speed = speed)
-	{
+	emit_with(values, event, .big = big, .small = small, .enabled = enabled, .speed = speed) {
 		for (int i = 0; i < 8; i++)
 			event->word[i] = word[i];
 		for (int i = 0; i < 3; i++)
