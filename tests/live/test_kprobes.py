@@ -112,8 +112,8 @@ def test_probes_attach_while_cpu_0_is_offline():
     online = pathlib.Path("/sys/devices/system/cpu/cpu0/online")
     online.write_text("0")
     try:
-        aims = ["ksyscall=lseek", "tp=syscalls/sys_enter_lseek", "uprobe=:probed_sum", "usdt=:guarded"]
-        result = hooked(*(f"--attach={aim}" for aim in aims), steps=["seeks", "calls", "usdt"])
+        aims = ["ksyscall=lseek", "tp=syscalls/sys_enter_lseek", "uprobe=:probed_sum"]
+        result = hooked(*(f"--attach={aim}" for aim in aims), steps=["seeks", "calls"])
     finally:
         online.write_text("1")
     assert len(result.prints) == len(aims) * CALLS

@@ -302,8 +302,13 @@ static int attach_usdt(struct probe *probe, struct error *err)
 			probe->program, confining_pid(probe), binary_path(probe, path), provider,
 			site->name + strlen(provider) + 1, NULL);
 
-		if (probe_link_managed(probe, link))
-			return fail_errno(err, "cannot attach to the USDT probe %s", site->name);
+		if (!probe_link_managed(probe, link))
+			continue;
+		fail_errno(err, "cannot attach to the USDT probe %s", site->name);
+		if (err->code == ENODEV)
+			error_hint(err, "libbpf needs CPU 0 online for this, unless you give "
+					"--confine-uprobes");
+		return -1;
 	}
 	return (int)probe->sites.count;
 }
