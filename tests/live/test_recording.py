@@ -207,3 +207,23 @@ def test_annotate():
 def test_annotate_needs_samples():
     tool("record", script("recorded"), *seeks(1))
     assert "-F HZ" in tool("annotate", "-i", "perf.data", status=1).stderr
+
+
+def known_part(value, expected):
+    """`value` without the keys that later releases have added."""
+    if isinstance(value, dict) and isinstance(expected, dict):
+        return {key: known_part(value[key], expected[key]) for key in value if key in expected}
+    if isinstance(value, list) and isinstance(expected, list) and len(value) == len(expected):
+        return [*map(known_part, value, expected)]
+    return value
+
+
+@pytest.mark.parametrize("version", [1])
+def test_each_format_version_is_still_read(version):
+    """Made in a guest, from scripts/recorded.c: its kernel's and BPF symbols are not ours."""
+    path = ROOT / f"tests/live/recordings/version-{version}.data"
+    expected = support.parse_json_lines(path.with_suffix(".jsonl").read_bytes())
+    result = tool_json("script", "--force", "-i", path, "--symfs", os.getcwd())
+    assert known_part(result.records(), expected) == expected
+    assert "incomplete" not in result.stderr
+    assert "the hot line" in tool("annotate", "--force", "-i", path).stdout

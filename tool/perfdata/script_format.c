@@ -44,10 +44,18 @@ static void append_literal(struct out *out, const char *text, size_t size, bool 
 	}
 }
 
+/* libtraceevent never finds the end of a string whose last character is a backslash. */
+static void end_literal(struct out *out)
+{
+	if (out->size && out->data[out->size - 1] == '\\')
+		out_char(out, ' ');
+}
+
 static void append_quoted(struct out *out, const char *text)
 {
 	out_char(out, '"');
 	append_literal(out, text, strlen(text), false);
+	end_literal(out);
 	out_char(out, '"');
 }
 
@@ -416,6 +424,7 @@ void script_format_text(struct out *out, const struct event *event)
 		print_members(&t, (struct place){ root, 0, "" });
 	else
 		print_value(&t, (struct place){ root, 0, "value" });
+	end_literal(&t.format);
 
 	out_printf(out,
 		   "name: %s\nID: %llu\nformat:\n"

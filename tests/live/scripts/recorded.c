@@ -62,6 +62,6 @@ int on_seek(struct trace_event_raw_sys_enter *ctx)
 	printf("\"%s\" \\ 100%% [%5d] [%-4u] %#x %c %lld %s\n", comm(), -7, 8, 255, 'z', -9LL,
 	       "50%");
 	printf("[%*d] [%6s] %d %pI4\n", 4, 1, "six", (u8)200, bpf_htonl(0x7f000001));
-	printf("no arguments\n");
+	printf("no arguments\\\n");
 	return 0;
 }
