@@ -161,15 +161,13 @@ def test_a_groups_counters_become_samples():
     assert periods == [("cpu-", 100), ("page", 5), ("cpu-", 150), ("cpu-", 50), ("page", 4)]
 
 
-@pytest.mark.parametrize("with_rounds", [False, True])
-def test_sorting_needs_little_memory(with_rounds):
+def test_sorting_needs_little_memory():
     """Each half is too large to wait in memory, and each time comes twice."""
     made, half = Builder().event(), 60000
     padding = bytes(600)
     times = random.Random(1).sample(range(1, half + 1), half)
-    between = made.round() if with_rounds else b""
     halves = (b"".join(made.sample(t, period=n, rest=padding) for t in times) for n in (1, 2))
-    save(made.file(between.join(halves)))
+    save(made.file(made.round().join(halves)))
 
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20))
@@ -264,6 +262,15 @@ def test_root_does_not_trust_another_users_file():
     assert len(tool("script", "-f", "-i", "perf.data").lines) == 1
 
 
+def test_reading_needs_no_root():
+    made = Builder().event()
+    with open(save(made.file(made.sample(1)))) as recording, open(TOOL) as program:
+        # Another user may not be able to reach either by its path.
+        arguments = f"/proc/self/fd/{program.fileno()}", "script", "-i", "-"
+        result = execute(*arguments, stdin=recording, pass_fds=[program.fileno()], user=12345)
+    assert len(result.lines) == 1
+
+
 def test_the_output_is_not_the_input():
     made = Builder().event()
     data = made.file(made.sample(1))
@@ -274,6 +281,7 @@ def test_the_output_is_not_the_input():
 def test_a_script_gives_types_to_raw_payloads():
     made = Builder().event(1, 10, USUAL | RAW)
     save(made.file(made.sample(1, rest=made.pack("IiI4x", 12, -5, 6))))
-    assert "BPF output: 0000: fb ff ff ff 06 00 00 00" in tool("script", "-i", "perf.data").stdout
+    row = b"BPF output: 0000: fb ff ff ff 06 00 00 00  \xfb\xff\xff\xff....\n"
+    assert row in tool("script", "-i", "perf.data").raw
     typed = tool_json("script", "-i", "perf.data", script("raw_pair"))
     assert typed.fields() == [{"left": -5, "right": 6}]

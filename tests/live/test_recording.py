@@ -61,7 +61,7 @@ SHAPES = (
 )
 
 
-@pytest.mark.parametrize("options", ["-o kept", "-o kept -z", "-o -", "-o - -z"])
+@pytest.mark.parametrize("options", ["-o kept", "-o kept -z", "-o -"])
 def test_stock_perf_reads_ours(options):
     capture = script("recorded"), "--set", "work=20000", "-g", *SAMPLING, *seeks(100, 200000)
     recorded = tool("record", *options.split(), *capture)

@@ -137,9 +137,10 @@ void text_sideband(struct out *out, const struct record *record)
 		printers[type](out, record);
 }
 
+/* As in perf, Latin-1 counts. No control character is made of such bytes alone. */
 static bool is_printable(u8 byte)
 {
-	return byte >= ' ' && byte <= '~';
+	return (byte >= ' ' && byte <= '~') || byte >= 0xa0;
 }
 
 /* Printable characters, then one NUL or more, and nothing else. */
