@@ -8,6 +8,9 @@
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
 
+/* The words that open a sample. */
+#define LEADING_FIELDS (TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
+
 /* Newer than the oldest headers that we build with. */
 #define BRANCH_HAS_COUNTERS (1ULL << 19)
 
@@ -33,12 +36,7 @@ static const struct body_shape {
 /* The number of 8-byte words that these fields take. */
 static inline u32 words(u64 fields)
 {
-	u32 count = 0;
-
-	/* There are few, and a baseline x86-64 build has no popcnt instruction. */
-	for (; fields; fields &= fields - 1)
-		count++;
-	return count;
+	return __builtin_popcountll(fields);
 }
 
 /* All events of a stream have their id in the same place. Id 0 is perf's for the first event. */
@@ -141,33 +139,35 @@ static void take_link_register(struct cursor *cursor, u64 fields, struct record 
 		record->link_register = cursor_u64(cursor);
 }
 
+static inline void take_leading_words(const u64 *word, u64 fields, struct record *record)
+{
+	word += !!(fields & PERF_SAMPLE_IDENTIFIER);
+	if (fields & PERF_SAMPLE_IP)
+		record->ip = *word++;
+	if (fields & PERF_SAMPLE_TID) {
+		record->pid = load_u32(word);
+		record->tid = load_u32((const u32 *)word++ + 1);
+	}
+	if (fields & PERF_SAMPLE_TIME)
+		record->time = *word++;
+	if (fields & PERF_SAMPLE_ADDR)
+		record->addr = *word++;
+	word += !!(fields & PERF_SAMPLE_ID) + !!(fields & PERF_SAMPLE_STREAM_ID);
+	if (fields & PERF_SAMPLE_CPU)
+		record->cpu = load_u32(word++);
+	record->period = fields & PERF_SAMPLE_PERIOD ? *word : record->event->attr.sample_period;
+}
+
 /* The later fields are not shown, and need not be understood. */
 static inline bool parse_sample(struct cursor *cursor, struct record *record)
 {
 	const struct perf_event_attr *attr = &record->event->attr;
 	const u64 fields = attr->sample_type;
+	const u64 *leading = cursor_take(cursor, 8 * words(fields & LEADING_FIELDS));
 
-	if (fields & PERF_SAMPLE_IDENTIFIER)
-		cursor_u64(cursor);
-	if (fields & PERF_SAMPLE_IP)
-		record->ip = cursor_u64(cursor);
-	if (fields & PERF_SAMPLE_TID) {
-		record->pid = cursor_u32(cursor);
-		record->tid = cursor_u32(cursor);
-	}
-	if (fields & PERF_SAMPLE_TIME)
-		record->time = cursor_u64(cursor);
-	if (fields & PERF_SAMPLE_ADDR)
-		record->addr = cursor_u64(cursor);
-	if (fields & PERF_SAMPLE_ID)
-		cursor_u64(cursor);
-	if (fields & PERF_SAMPLE_STREAM_ID)
-		cursor_u64(cursor);
-	if (fields & PERF_SAMPLE_CPU) {
-		record->cpu = cursor_u32(cursor);
-		cursor_u32(cursor);
-	}
-	record->period = fields & PERF_SAMPLE_PERIOD ? cursor_u64(cursor) : attr->sample_period;
+	if (unlikely(!leading))
+		return false;
+	take_leading_words(leading, fields, record);
 	if (fields & PERF_SAMPLE_READ)
 		take_read_values(cursor, attr->read_format, record);
 	if (fields & PERF_SAMPLE_CALLCHAIN) {
@@ -226,11 +226,14 @@ static void parse_private(const struct private_head *head, struct record *record
 int record_parse(const struct catalog *catalog, const struct perf_event_header *header,
 		 struct record *record, struct error *err)
 {
-	static const struct record blank = { .pid = NO_TASK, .tid = NO_TASK, .cpu = NO_CPU };
 	struct cursor cursor;
 
-	*record = blank;
+	/* gcc would clear the whole with `rep stos`, which is slower than all the parsing. */
+	memset(record, 0, offsetof(struct record, ip));
+	memset(&record->ip, 0, sizeof(*record) - offsetof(struct record, ip));
 	record->header = header;
+	record->pid = record->tid = NO_TASK;
+	record->cpu = NO_CPU;
 	if (header->type == RECORD_PRIVATE) {
 		parse_private((const struct private_head *)header, record);
 		return 0;
