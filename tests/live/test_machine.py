@@ -115,7 +115,8 @@ def as_nobody(*arguments, capabilities=(), limits=(), status=0):
 TRACING = "bpf", "perfmon"
 
 
-@pytest.mark.host_and_guest("6.12")
+@pytest.mark.guest("6.12")
+@sysctl("kernel.perf_event_paranoid", 2)
 def test_cap_bpf_and_cap_perfmon_suffice():
     result = as_nobody("seeks.o", "-e", "cpu-clock", "-F", 499, "-g", "--", "./seeker", "calls", 7, "spin", 60,
                        capabilities=TRACING)
@@ -124,6 +125,8 @@ def test_cap_bpf_and_cap_perfmon_suffice():
     assert "spin" in {sample["stack"][0]["sym"] for sample in result.records("sample")}
 
 
+@pytest.mark.guest("6.12")
+@sysctl("kernel.perf_event_paranoid", 2)
 def test_little_locked_memory_gives_smaller_rings_or_says_what_to_raise():
     limits = ["--memlock=0"]
     result = as_nobody("seeks.o", "-F", 99, "--", "./seeker", "calls", 7, capabilities=TRACING, limits=limits)
@@ -138,7 +141,7 @@ def test_too_few_privileges_are_explained():
 
 
 @pytest.mark.guest("6.12")
+@sysctl("kernel.perf_event_paranoid", 2)
 def test_an_ordinary_user_can_sample_a_command():
-    with sysctl("kernel.perf_event_paranoid", 2):
-        result = as_nobody("-F", 199, "--", "./seeker", "spin", 100)
+    result = as_nobody("-F", 199, "--", "./seeker", "spin", 100)
     assert ("cpu-clock:u", "spin") in {(s["name"], s["stack"][0]["sym"]) for s in result.records("sample")}

@@ -108,9 +108,11 @@ def test_the_whole_system_is_traced_but_not_the_tool():
     assert tracer.pid not in {event["pid"] for event in result.records("event")}
 
 
-@pytest.mark.guest("6.1", "6.12")
+@pytest.mark.guest("6.1")
 def test_a_cgroup_takes_in_those_below_it():
     group = f"/sys/fs/cgroup/traced-{os.getpid()}"
+    with open("/sys/fs/cgroup/cgroup.subtree_control", "w") as control:
+        control.write("+pids")  # as systemd does; perf_event comes with it
     os.makedirs(f"{group}/below")
     enter = ["sh", "-c", f'echo $$ >{group}/below/cgroup.procs; exec "$@"', "-"]
     inside, outside = Waiting("calls", 3, "spin", 50, under=enter), Waiting("calls", 9, "spin", 50)

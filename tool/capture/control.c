@@ -11,6 +11,8 @@
 #include "base/embed.h"
 #include "base/file.h"
 #include "base/guard.h"
+#include "script/privileges.h"
+#include "script/script.h"
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
 #define ROOT_CGROUP_ID 1
@@ -33,9 +35,7 @@ static int bpf_failed(const char *what, struct error *err)
 {
 	fail_errno(err, "cannot %s", what);
 	if (err->code == EPERM || err->code == EACCES)
-		return error_hint(err,
-				  "too few privileges: scripts need root (sudo), or CAP_BPF and "
-				  "CAP_PERFMON; `bpftrace-lite check` tells more");
+		return explain_denial(err);
 	return error_hint(err, "`bpftrace-lite check` shows what this kernel lacks");
 }
 
@@ -96,9 +96,10 @@ static int load_tracker(struct control *control, const struct target *target, bo
 	if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "btl_control"),
 			      control->control_map) ||
 	    bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "btl_failures"),
-			      control->failures_map) ||
-	    bpf_object__load(object))
-		return bpf_failed("load the programs that follow the target", err);
+			      control->failures_map))
+		return bpf_failed("share a BPF map", err);
+	if (object_load(object, "the programs that follow the target", err))
+		return -1;
 	for (size_t i = 0; i < ARRAY_SIZE(control->links); i++) {
 		if (!programs[i].needed)
 			continue;

@@ -112,6 +112,15 @@ static int connect_instance(struct event_set *set, struct source *source, u32 cp
 	return 0;
 }
 
+static int explain_cgroup(const struct target *target, struct error *err)
+{
+	fail(err, "cannot sample %s: the perf_event controller does not reach it",
+	     target->cgroup_path);
+	return error_hint(
+		err, "it does once any controller is enabled in the root's cgroup.subtree_control, "
+		     "unless it is mounted as version 1; scripts need no controller");
+}
+
 static int open_instance(struct event_set *set, struct source *source, u32 cpu, int tid,
 			 struct error *err)
 {
@@ -127,6 +136,8 @@ static int open_instance(struct event_set *set, struct source *source, u32 cpu, 
 	/* The thread has exited, or the CPU has gone offline, since we listed it. */
 	if (fd < 0 && (errno == ESRCH || (errno == ENODEV && tid < 0)))
 		return 0;
+	if (fd < 0 && errno == ENOENT && in_cgroup && perf_can_open(&source->attr))
+		return explain_cgroup(set->target, err);
 	if (fd < 0)
 		return perf_open_failed(&attr, source->name, err);
 	vec_push(&source->instances[cpu], (struct instance){ .fd = fd, .tid = tid });

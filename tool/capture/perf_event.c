@@ -5,7 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/file.h"
+#include "script/privileges.h"
 
 void perf_attr_for_stream(struct perf_event_attr *attr)
 {
@@ -68,10 +68,7 @@ int perf_open_failed(const struct perf_event_attr *attr, const char *name, struc
 	switch (err->code) {
 	case EACCES:
 	case EPERM:
-		return error_hint(err,
-				  "too few privileges: run as root (sudo) or with CAP_PERFMON; "
-				  "kernel.perf_event_paranoid is %lld",
-				  read_number("/proc/sys/kernel/perf_event_paranoid", 2));
+		return explain_denial(err);
 	case ENOENT:
 	case EOPNOTSUPP:
 	case EINVAL:

@@ -28,11 +28,11 @@ static void add_programs(struct capture *capture, const struct existing *existin
 
 static void add_tasks(const struct capture *capture, struct existing *existing)
 {
-	if (capture->plan.sees_everyone) {
+	if (capture->plan.follows_tasks && capture->plan.sees_everyone) {
 		existing_processes(existing);
 		return;
 	}
-	if (capture->target.kind == TARGET_PIDS)
+	if (capture->plan.follows_tasks && capture->target.kind == TARGET_PIDS)
 		vec_for_each(pid, &capture->target.pids)
 			existing_process(existing, *pid);
 	/* Of ourselves just the name, for the scripts' KSYMBOL records and their begin programs. */
@@ -55,8 +55,7 @@ void capture_add_existing(struct capture *capture)
 
 	if (options->recorded)
 		existing_kernel(&existing);
-	if (plan->follows_tasks)
-		add_tasks(capture, &existing);
+	add_tasks(capture, &existing);
 	file_details_free(&existing.files);
 	if (plan->sees_programs && (plan->needs_symbols || options->bpf_events)) {
 		add_programs(capture, &existing);
