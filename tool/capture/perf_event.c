@@ -5,6 +5,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "script/privileges.h"
 
 void perf_attr_for_stream(struct perf_event_attr *attr)
@@ -68,7 +69,11 @@ int perf_open_failed(const struct perf_event_attr *attr, const char *name, struc
 	switch (err->code) {
 	case EACCES:
 	case EPERM:
-		return explain_denial(err);
+		explain_denial(err);
+		return error_hint(
+			err,
+			"kernel.perf_event_paranoid is %lld; above 2, only CAP_SYS_ADMIN will do",
+			read_number("/proc/sys/kernel/perf_event_paranoid", 2));
 	case ENOENT:
 	case EOPNOTSUPP:
 	case EINVAL:
