@@ -89,7 +89,7 @@ def test_the_performance_panel_reads_the_trace(browser, show):
             const [process] = (parsed.data ?? parsed).Renderer.processes.values();
             const [thread] = process.threads.values();
             return [...thread.tree.roots].map(({ entry, children }) =>
-                [thread.name, entry.args.id, children.some((c) => c.entry.name === "blocked")]);
+                [thread.name, entry.args.id ?? entry.name, children.some((c) => c.entry.name === "blocked")]);
         })(%s)"""
         % show("--format", "trace").stdout
     )

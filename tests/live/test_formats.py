@@ -174,6 +174,11 @@ def test_the_trace_has_spans_samples_and_loads(show):
     assert [event.get("cat") for event in cut_short["traceEvents"]].count("lost") == 3
 
 
+def test_spans_with_many_slices_inside_stay_on_their_track():
+    result = trace_requests("run", *JOIN, "--format", "trace")
+    assert [e["ph"] for e in parse_json(result.raw)["traceEvents"] if e.get("cat") == "span"] == ["X"] * 8
+
+
 @pytest.mark.parametrize("options", [(), ("--show-task-events",), JOIN, (*JOIN, "--slowest", 1)])
 @pytest.mark.parametrize("format", ["text", "json", "folded", "flamegraph", "trace"])
 def test_hostile_names_stay_text(show_hostile, format, options):

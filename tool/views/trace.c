@@ -4,18 +4,17 @@
 #include "views/json_values.h"
 #include "views/output.h"
 
-#define SLICES_KEPT 16
+#define SLICES_KEPT 1024
+
+struct slice {
+	u64 start, end;
+};
 
 /* A thread's row in the viewer. */
 struct track {
 	u32 pid, tid;
 	char comm[COMM_SIZE];
-
-	/* The latest outermost slices, the oldest first. */
-	u32 slice_count;
-	struct slice {
-		u64 start, end;
-	} slices[SLICES_KEPT];
+	VEC(struct slice) slices; /* the latest outermost ones, the oldest first */
 };
 
 struct trace {
@@ -96,6 +95,15 @@ static void name_track(struct trace *trace, struct track *track, const char *com
 		put_label(trace, "process_name", track, process);
 }
 
+static void track_free(void *pointer)
+{
+	struct track *track = pointer;
+
+	if (track)
+		vec_free(&track->slices);
+	free(track);
+}
+
 static struct track *find_track(struct trace *trace, u32 tid)
 {
 	struct track *track = table_get(&trace->tracks, tid);
@@ -131,18 +139,19 @@ static struct track *track_of_subject(struct trace *trace, u32 tid, struct machi
 /* Slices come in order of their ends. Returns false if this one would cross an earlier one. */
 static bool nest(struct track *track, struct slice slice)
 {
-	u32 count = track->slice_count;
+	struct slice *kept = track->slices.items;
+	size_t count = track->slices.count;
 
-	while (count && track->slices[count - 1].start >= slice.start)
+	while (count && kept[count - 1].start >= slice.start)
 		count--;
-	if (count && track->slices[count - 1].end > slice.start)
+	if (count && kept[count - 1].end > slice.start)
 		return false;
 	if (count == SLICES_KEPT) {
-		track->slices[1].start = track->slices[0].start;
-		memmove(track->slices, track->slices + 1, --count * sizeof(slice));
+		count /= 2;
+		memmove(kept, kept + count, count * sizeof(slice));
 	}
-	track->slices[count] = slice;
-	track->slice_count = count + 1;
+	track->slices.count = count;
+	vec_push(&track->slices, slice);
 	return true;
 }
 
@@ -278,8 +287,9 @@ static void trace_stretch(struct view *view, const struct moment *moment,
 	if (stretch->state != THREAD_WAITING && stretch->state != THREAD_BLOCKED)
 		return;
 	track = track_of(trace, moment);
-	nested =
-		open_slice(trace, "off-cpu", name, track, (struct slice){ end - stretch->ns, end });
+	/* Viewers add floating-point times, and slices that touch could seem to overlap. */
+	nested = open_slice(trace, "off-cpu", name, track,
+			    (struct slice){ end - stretch->ns, end - 1 });
 	out_string(out, nested ? ",\"cname\":\"thread_state_runnable\",\"args\":{" : ",\"args\":{");
 	put_stack(trace, output_stretch_stack(&trace->output, stretch));
 	out_string(out, "}}");
@@ -298,7 +308,7 @@ static void follow_tasks(struct trace *trace, const struct record *record)
 	else if (record->header->type == PERF_RECORD_FORK)
 		find_track(trace, task->tid)->pid = task->pid;
 	else if (record->header->type == PERF_RECORD_EXIT)
-		free(table_remove(&trace->tracks, task->tid));
+		track_free(table_remove(&trace->tracks, task->tid));
 }
 
 static void trace_sideband(struct view *view, const struct moment *moment)
@@ -372,7 +382,7 @@ static void trace_release(struct output *output)
 {
 	struct trace *trace = trace_of(&output->view);
 
-	table_free(&trace->tracks, free);
+	table_free(&trace->tracks, track_free);
 	out_free(&trace->scratch);
 }
 
