@@ -1,7 +1,7 @@
 /* `annotate`: a BPF program's source, with its share of a recording's samples. */
 #include "base/guard.h"
 #include "cli/command.h"
-#include "cli/recording_options.h"
+#include "cli/reading.h"
 #include "timeline/replay.h"
 #include "views/annotate.h"
 
@@ -14,10 +14,11 @@ struct annotate_command {
 	struct annotation_options annotation;
 };
 
-static int annotate(struct reader *reader, const struct catalog *catalog,
-		    const struct annotation_options *options, struct error *err)
+static int annotate(void *context, struct reader *reader, struct catalog *catalog,
+		    struct error *err)
 {
-	struct annotation *annotation = annotation_create(catalog, options, err);
+	const struct annotate_command *command = context;
+	struct annotation *annotation = annotation_create(catalog, &command->annotation, err);
 	AUTO(out_free) struct out text = {};
 	bool failed;
 
@@ -85,14 +86,7 @@ static const struct argp parser = {
 int command_annotate(int argc, char **argv)
 {
 	struct annotate_command command = {};
-	AUTO(catalog_free) struct catalog catalog = {};
-	struct reader *reader;
-	struct error err;
-	int result;
 
 	parse_options(&parser, argc, argv, &command, NULL);
-	reader = reader_open(&command.recording, &catalog, &err);
-	result = reader ? annotate(reader, &catalog, &command.annotation, &err) : -1;
-	reader_free(reader);
-	return result && err.code != EPIPE ? report_error(&err) : EXIT_SUCCESS;
+	return with_recording(&command.recording, annotate, &command);
 }

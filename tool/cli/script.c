@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/display.h"
-#include "cli/recording_options.h"
+#include "cli/reading.h"
 #include "cli/script_types.h"
 #include "perfdata/header_text.h"
 #include "timeline/replay.h"
@@ -103,9 +103,10 @@ static int print_records(const struct script_command *command, struct reader *re
 	return result;
 }
 
-static int print_recording(struct script_command *command, struct reader *reader,
-			   struct catalog *catalog, struct error *err)
+static int print_recording(void *context, struct reader *reader, struct catalog *catalog,
+			   struct error *err)
 {
+	struct script_command *command = context;
 	struct view_options *view = &command->display.view;
 	AUTO(out_free) struct out header = {};
 
@@ -199,14 +200,7 @@ static const struct argp parser = {
 int command_script(int argc, char **argv)
 {
 	static struct script_command command;
-	AUTO(catalog_free) struct catalog catalog = {};
-	struct reader *reader;
-	struct error err;
-	int result;
 
 	parse_options(&parser, argc, argv, &command, NULL);
-	reader = reader_open(&command.recording, &catalog, &err);
-	result = reader ? print_recording(&command, reader, &catalog, &err) : -1;
-	reader_free(reader);
-	return result && err.code != EPIPE ? report_error(&err) : EXIT_SUCCESS;
+	return with_recording(&command.recording, print_recording, &command);
 }

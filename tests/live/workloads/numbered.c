@@ -1,6 +1,6 @@
 /*
- * numbered COUNT SPINS [wait]: calls lseek(4242, N) for N from 1 to COUNT, and spins after each. With
- * `wait` it then prints "done", and stays until its input ends.
+ * numbered COUNT SPINS [wait]: calls lseek(4242, N) for N from 1 to COUNT, and spins after each.
+ * With `wait` it then prints "done", and stays until its input ends.
  */
 #include <stdio.h>
 #include <stdlib.h>

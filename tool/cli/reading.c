@@ -1,10 +1,10 @@
-#include "cli/recording_options.h"
+#include "cli/reading.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/guard.h"
 #include "cli/command.h"
-#include "perfdata/reader.h"
 
 #define DEFAULT_PATH "perf.data"
 
@@ -50,3 +50,19 @@ static const struct argp_option option_table[] = {
 };
 
 const struct argp recording_argp = { .options = option_table, .parser = parse_option };
+
+int with_recording(const struct reader_options *options,
+		   int (*use)(void *command, struct reader *reader, struct catalog *catalog,
+			      struct error *err),
+		   void *command)
+{
+	AUTO(catalog_free) struct catalog catalog = {};
+	struct error err;
+	struct reader *reader = reader_open(options, &catalog, &err);
+	const int result = reader ? use(command, reader, &catalog, &err) : -1;
+
+	reader_free(reader);
+
+	/* A reader of our output that has had enough is no failure. */
+	return result && err.code != EPIPE ? report_error(&err) : EXIT_SUCCESS;
+}
