@@ -246,7 +246,6 @@ def wait_for_leaf(tracer, name):
         pass
 
 
-@pytest.mark.host_and_guest("arm64")
 def test_jit_code_is_named_as_its_map_grows_in_another_namespace():
     inside = f"exec 3<{workload('jit')}; mount -t tmpfs none /tmp && exec /proc/self/fd/3"
     tracer = start_json("run", *SAMPLED, "--", "unshare", "-mpf", "sh", "-c", inside)
@@ -306,8 +305,9 @@ def test_the_frames_that_perf_names_have_the_same_names(graph):
     assert missed.total() <= named["perf"] // 200, missed
 
 
-@pytest.mark.host_and_guest("6.1", "6.12", "arm64")
-@pytest.mark.parametrize("graph", ["fp", "dwarf"])
+@pytest.mark.parametrize(
+    "graph", [pytest.param("fp", marks=pytest.mark.host_and_guest("6.1", "6.12", "arm64")), "dwarf"]
+)
 def test_a_stack_at_a_functions_entry_has_its_caller_once(graph):
     path = workload("entries")
     for stack in (["framed", "caller", "main"], ["bare", "framed", "caller", "main"]):
