@@ -4,7 +4,8 @@
 SANITIZED := $(BUILD)/sanitized
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_LIBRARY := $(filter-out tool/cli/main.c $(UNIT_SOURCES),$(SOURCES) $(wildcard tests/unit/*.c))
+UNIT_LIBRARY := $(filter-out tool/cli/main.c tests/fuzz/entry.c $(UNIT_SOURCES), \
+	$(SOURCES) $(wildcard tests/unit/*.c tests/fuzz/*.c))
 
 $(SANITIZED)/%.o: %.c
 	@mkdir -p $(@D)

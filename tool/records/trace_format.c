@@ -7,6 +7,7 @@
 #include "base/cursor.h"
 #include "base/escape.h"
 #include "base/guard.h"
+#include "base/trial.h"
 #include "records/payload.h"
 #include "records/trace_program.h"
 
@@ -163,15 +164,46 @@ static bool prints_symbols(const struct tep_event *event)
 	return event->handler;
 }
 
+struct format_text {
+	struct tep_handle *tep;
+	const char *system, *text;
+	size_t size;
+	struct tep_event *event;
+};
+
+/* An event whose print format is beyond the library is still added, and shows its fields. */
+static void parse_with_library(void *opaque)
+{
+	struct format_text *format = opaque;
+
+	if (tep_parse_format(format->tep, &format->event, format->text, format->size,
+			     format->system))
+		format->event = NULL;
+}
+
+static void print_with_library(const struct trace_format *format, const void *data, size_t size,
+			       const struct payload_context *context);
+
+static void print_blank_hit(void *opaque)
+{
+	const struct trace_format *format = opaque;
+	AUTO_FREE void *blank = xcalloc(1, MAX_HIT_SIZE);
+
+	print_with_library(format, blank, MIN(format->least_size, MAX_HIT_SIZE), NULL);
+}
+
+/* The library crashes on many a damaged format, so each is tried in a child first. */
 const struct trace_format *trace_formats_add(struct trace_formats *formats, const char *system,
 					     const char *text, size_t size, struct error *err)
 {
-	struct tep_event *event = NULL;
+	struct format_text parsed = { formats->tep, system, text, size, NULL };
 	struct trace_format *format;
+	struct tep_event *event;
 
-	/* An event whose print format is beyond the library is still added, and shows its fields.
-	 */
-	if (tep_parse_format(formats->tep, &event, text, size, system) || !event) {
+	if (survives(parse_with_library, &parsed))
+		parse_with_library(&parsed);
+	event = parsed.event;
+	if (!event) {
 		fail(err, "the format of a tracepoint in %s cannot be parsed", system);
 		return NULL;
 	}
@@ -187,6 +219,8 @@ const struct trace_format *trace_formats_add(struct trace_formats *formats, cons
 	add_fields(format, event->format.common_fields, true);
 	add_fields(format, event->format.fields, false);
 	format->program = trace_program_compile(format);
+	if (!format->program && !survives(print_blank_hit, format))
+		event->flags |= TEP_EVENT_FL_FAILED; /* which prints it field by field */
 	table_put(&formats->by_id, (u32)event->id, format);
 	return format;
 }

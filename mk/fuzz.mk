@@ -1,0 +1,30 @@
+# `make fuzz [T=TARGET] [SECONDS=600]`: libFuzzer, with ASan and UBSan. See docs/testing.md.
+
+FUZZED := $(BUILD)/fuzz
+FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_SOURCES := $(filter-out tool/cli/main.c,$(SOURCES)) $(wildcard tests/fuzz/*.c)
+FUZZ_TARGETS := $(or $(T),$(notdir $(wildcard tests/fuzz/inputs/*)))
+SECONDS ?= 600
+
+.PHONY: fuzz
+fuzz: packages-fuzz
+	@$(MAKE) $(SUBMAKE) -k $(FUZZ_TARGETS:%=fuzz-%)
+
+fuzz-%: $(FUZZED)/fuzzer
+	@mkdir -p $(FUZZED)/corpus/$*
+	@FUZZ_TARGET=$* $< -max_total_time=$(SECONDS) -timeout=20 -rss_limit_mb=1024 \
+		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/inputs/$* \
+		>$(FUZZED)/$*.log 2>&1 || { tail -n 60 $(FUZZED)/$*.log; false; }
+	@echo "$*: $$(tail -n 1 $(FUZZED)/$*.log)"
+
+$(FUZZED)/%.o: override CC := $(CLANG)
+$(FUZZED)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link
+
+$(EMBEDDERS:%.c=$(FUZZED)/%.o): $(EMBEDDED)
+
+$(FUZZED)/fuzzer: $(FUZZ_SOURCES:%.c=$(FUZZED)/%.o)
+	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(TOOL_LIBS)
+
+-include $(wildcard $(FUZZED)/*/*/*.d)

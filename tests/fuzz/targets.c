@@ -1,0 +1,19 @@
+#include "targets.h"
+
+const struct fuzz_target fuzz_targets[] = {
+	{ "perf_data", fuzz_perf_data },
+	{ "records", fuzz_records },
+	{ "payload_types", fuzz_payload_types },
+	{ "trace_formats", fuzz_trace_formats },
+	{ "options", fuzz_options },
+	{ "jit_map", fuzz_jit_map },
+	{},
+};
+
+/* libtraceevent leaks a few bytes of some formats that it refuses. That is not ours to mend. */
+const char *__lsan_default_suppressions(void);
+
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent.so\n";
+}
