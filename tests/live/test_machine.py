@@ -143,5 +143,5 @@ def test_too_few_privileges_are_explained():
 @pytest.mark.guest("6.12")
 @sysctl("kernel.perf_event_paranoid", 2)
 def test_an_ordinary_user_can_sample_a_command():
-    result = as_nobody("-F", 199, "--", "./seeker", "spin", 100)
+    result = as_nobody("-F", 199, "-g", "--", "./seeker", "spin", 100)
     assert ("cpu-clock:u", "spin") in {(s["name"], s["stack"][0]["sym"]) for s in result.records("sample")}

@@ -34,6 +34,8 @@ void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_opti
 	if (options->call_graph == CALL_GRAPH_NONE && site != STACK_AT_SWITCH)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	/* Recent kernels refuse an unprivileged user even a chain that would stay empty. */
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (!dwarf && site == STACK_ANYWHERE)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
