@@ -119,7 +119,7 @@ def test_a_refusal_names_the_cause(target, program, words):
     assert all(word in message for word in words), message
 
 
-@pytest.mark.host_and_guest("6.1", "arm64")
+@pytest.mark.host_and_guest("6.1")
 def test_usdt_raises_its_semaphore_in_children_too():
     aimed = "--attach=usdt=:probed:guarded"
     result = tool_json("run", script("any_hook"), aimed, "--", workload("probed"), "fork", "usdt")

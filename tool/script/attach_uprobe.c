@@ -282,6 +282,10 @@ static int prepare_usdt(struct probe *probe, struct error *err)
 	sites_sort(&all);
 	pattern = xasprintf("%s%s", strchr(rest, ':') ? "" : "*:", rest);
 	sites_select(&probe->sites, &all, pattern);
+	if (probe->sites.count && usdt_semaphores_are_mapped_twice(probe->binary))
+		notice("%s: probes that wait for a semaphore may stay silent in processes that "
+		       "start later; link it with -z separate-loadable-segments",
+		       path);
 	if (probe->sites.count)
 		return probe_check_site_count(probe, err);
 	if (all.count)

@@ -228,3 +228,21 @@ void usdt_each(int fd,
 			visit(provider, name, arguments, context);
 	}
 }
+
+bool usdt_semaphores_are_mapped_twice(int fd)
+{
+	const u64 page = getpagesize();
+	AUTO_ELF file = { 0 };
+	struct elf_section section;
+	GElf_Phdr segment;
+	u32 mappings = 0;
+
+	if (!open_copy(&file, fd) || !elf_section_named(&file, ".probes", &section))
+		return false;
+	for (int i = 0; gelf_getphdr(file.elf, i, &segment); i++)
+		mappings += segment.p_type == PT_LOAD && segment.p_flags & PF_W &&
+			    segment.p_offset / page <= section.header.sh_offset / page &&
+			    section.header.sh_offset <
+				    ROUND_UP(segment.p_offset + segment.p_filesz, page);
+	return mappings > 1;
+}

@@ -29,6 +29,9 @@ void usdt_each(int fd,
 			     void *context),
 	       void *context);
 
+/* The kernel raises a semaphore in the first writable mapping of its page: then the wrong one. */
+bool usdt_semaphores_are_mapped_twice(int fd);
+
 /* Where the code at a link-time address lies in the file, or 0. */
 u64 user_file_offset(int fd, u64 address);
 
