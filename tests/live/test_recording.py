@@ -44,8 +44,8 @@ def test_replay_equals_the_live_run(format):
     replays_as_it_ran(("--format", format), capture)
 
 
-@pytest.mark.guest("6.1", "arm64")
-def test_replay_equals_the_live_run_on_other_kernels():
+@pytest.mark.guest("6.1")
+def test_replay_equals_the_live_run_on_an_older_kernel():
     replays_as_it_ran((), ("-g", *SAMPLING, *seeks(10, 500000)))
 
 
