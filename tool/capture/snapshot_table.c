@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "records/scalar.h"
 #include "records/schema_leaves.h"
 
 void snapshot_table_add(struct snapshot_table *table, const void *row, s64 bucket,
@@ -120,7 +121,7 @@ static void copy_leaf(const struct field *field, u32 offset, void *context)
 
 	for (u32 bit = first; bit < first + field->bit_size && bit / 8 < offset + size; bit++)
 		copy->to[bit / 8] |= copy->from[bit / 8] & 1U << bit % 8;
-	if (field->kind == FIELD_STRING)
+	if (field->kind == FIELD_STRING && !string_is_unreadable(copy->from + offset, size))
 		size = strnlen((const char *)copy->from + offset, size);
 	if (!field->bit_size)
 		memcpy(copy->to + offset, copy->from + offset, size);
