@@ -55,14 +55,14 @@ ON_MESSAGE(sends)
 	struct command command = { ctx->index, "ls\0" };
 	struct hidden hidden = { 1, 2, 3 };
 	struct packed packed = { 1, 0xffffffff };
-	const long length = bpf_probe_read_user_str(command.words + 3, 32, ctx->text);
+	const __u64 size = 4 + 3 + bpf_probe_read_user_str(command.words + 3, 32, ctx->text);
 
 	bpf_perf_event_output(ctx, &events, BPF_F_CURRENT_CPU, &connection, sizeof(connection));
 	send_to(ctx, &events, &packed);
 	send_opaque(ctx, &hidden, sizeof(hidden));
 	command.words[40] = 'x';
-	if (length > 0 && length <= 32)
-		bpf_perf_event_output(ctx, &commands, BPF_F_CURRENT_CPU, &command, 4 + 3 + length);
+	if (size <= sizeof(command))
+		bpf_perf_event_output(ctx, &commands, BPF_F_CURRENT_CPU, &command, size);
 }
 
 char LICENSE[] SEC("license") = "GPL";
