@@ -21,8 +21,6 @@ struct {
 	__uint(value_size, sizeof(__u64));
 } btl_scratch SEC(".maps");
 
-typedef __u64 btl_word __attribute__((may_alias));
-
 /*
  * Interrupts nest, and a uprobe's program can be preempted by another that outlasts it. So slots
  * are not freed in the order of a stack, and each has its own flag.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "aggregate_abi.h"
-#include "control.h"
+#include "strings.h"
 
 /* The tool chooses the size. */
 #define BTL_HASH(map, name, flags, value_type)           \
@@ -31,7 +31,9 @@
 
 #define BTL_KEY_OF(name) (((struct btl_key_##name *)0)->key)
 #define BTL_KEY_IS(name, type) __builtin_types_compatible_p(typeof(BTL_KEY_OF(name)), type)
-#define BTL_KEY_IS_STRING(name) BTL_KEY_IS(name, char[sizeof(BTL_KEY_OF(name))])
+#define BTL_KEY_IS_STRING(name)                              \
+	(BTL_KEY_IS(name, char[sizeof(BTL_KEY_OF(name))]) || \
+	 BTL_KEY_IS(name, STRING(sizeof(BTL_KEY_OF(name)))))
 #define BTL_KEY_IS_STRUCT(name) (__builtin_classify_type(BTL_KEY_OF(name)) >= 12)
 
 /* The arguments after the first, or if there are none, the first. */
@@ -39,36 +41,71 @@
 #define BTL_OR_ELSE_(fallback, ...) fallback
 #define BTL_OR_ELSE_GIVEN(fallback, ...) __VA_ARGS__
 
-/* How much of a string to copy, with its NUL: a full array has none, and must not be overrun. */
-#define BTL_KEY_ROOM(name, text)                                           \
-	(__builtin_types_compatible_p(typeof(text), char[sizeof(text)]) && \
-			 sizeof(text) < sizeof(BTL_KEY_OF(name)) ?         \
-		 sizeof(text) + 1 :                                        \
-		 sizeof(BTL_KEY_OF(name)))
+/* The key of a stopwatch that is declared without one: any integer or pointer. */
+struct btl_any_key {
+	__u64 number;
+};
+
+/* `room` counts the NUL. A string value is copied whole, which keeps the mark of an unreadable one.
+ */
+static __always_inline void btl_set_text_key(char *key, __u32 room, const void *given, int is_value)
+{
+	if (is_value) {
+		for (__u32 i = 0; i < room - 1; i++)
+			key[i] = ((const char *)given)[i];
+	} else if (bpf_probe_read_kernel_str(key, room, *(const void *const *)given) < 0) {
+		btl_mark_unreadable(key, room);
+	}
+}
 
 /*
- * Sets btl_key.key from one value of its type, or from one for each member. The pragmas make an
- * error of a member too many or too few, and of an array that would become one byte of a pointer.
+ * Sets btl_key.key from one value of its type, from one for each member, or from a string of any
+ * kind. The arguments stay together, since a compound literal's commas would split them wrongly.
+ * The pragmas make an error of a member too many or too few, and of an array that would become one
+ * byte of a pointer. A full array has no NUL, and must not be overrun.
  */
 /* clang-format off */
-#define BTL_SET_KEY(name, first, ...)                                                             \
+#define BTL_SET_KEY(name, ...)                                                                    \
 	_Pragma("clang diagnostic push")                                                          \
 	_Pragma("clang diagnostic ignored \"-Wmissing-braces\"")                                  \
+	_Pragma("clang diagnostic ignored \"-Wunused-value\"")                                    \
 	_Pragma("clang diagnostic error \"-Wmissing-field-initializers\"")                        \
 	_Pragma("clang diagnostic error \"-Wexcess-initializers\"")                               \
 	_Pragma("clang diagnostic error \"-Wint-conversion\"")                                    \
-	const struct btl_key_##name btl_given = {                                                 \
-		{}, __builtin_choose_expr(BTL_KEY_IS_STRING(name), 0, first), __VA_ARGS__         \
+	typedef typeof(((void)0, __VA_ARGS__)) btl_last;                                          \
+	enum {                                                                                    \
+		btl_is_number = BTL_KEY_IS(name, struct btl_any_key),                             \
+		btl_is_text = BTL_KEY_IS_STRING(name) && !BTL_KEY_IS(name, btl_last),             \
+		btl_is_value = __builtin_types_compatible_p(btl_last, STRING(sizeof(btl_last))),  \
 	};                                                                                        \
-	const void *const btl_text = __builtin_choose_expr(BTL_KEY_IS_STRING(name), first, 0L);   \
+	typedef typeof(__builtin_choose_expr(                                                     \
+		btl_is_pointer(btl_some(btl_last)), (__VA_ARGS__), btl_some(btl_last))) btl_whole;\
+	enum {                                                                                    \
+		btl_is_array = !__builtin_types_compatible_p(btl_whole, btl_last),                \
+		btl_limit = btl_is_array || btl_is_value ? sizeof(btl_whole) + 1 : BTL_MAX_KEY,   \
+	};                                                                                        \
+	_Static_assert(!btl_is_text || btl_is_value || btl_is_pointer(btl_some(btl_last)),        \
+		       "the key of " #name " is a string");                                       \
+	_Static_assert(!btl_is_number || !(btl_is_array || btl_is_struct(btl_some(btl_last))),    \
+		       "a key that is no integer or pointer needs its type: "                     \
+		       "STOPWATCH(" #name ", KEY_TYPE)");                                         \
+	const struct {                                                                            \
+		struct btl_cell_id id;                                                            \
+		typeof(__builtin_choose_expr(btl_is_number || btl_is_text, btl_some(btl_last),    \
+					     BTL_KEY_OF(name))) key;                              \
+	} btl_given = { {}, __VA_ARGS__ };                                                        \
 	_Pragma("clang diagnostic pop")                                                           \
 	asm volatile("" : : "r"(&btl_key) : "memory"); /* the zeroes stay, even under padding */  \
-	if (BTL_KEY_IS_STRING(name))                                                              \
-		bpf_probe_read_kernel_str(&btl_key.key, BTL_KEY_ROOM(name,                        \
-			__builtin_choose_expr(BTL_KEY_IS_STRING(name), first, 0L)), btl_text);    \
+	if (btl_is_number)                                                                        \
+		*(btl_word *)&btl_key.key =                                                       \
+			(__u64)__builtin_choose_expr(btl_is_number, btl_given.key, 0);            \
+	else if (btl_is_text)                                                                     \
+		btl_set_text_key((char *)&btl_key.key, btl_lesser(sizeof(btl_key.key), btl_limit),\
+				 &btl_given.key, btl_is_value);                                   \
 	else                                                                                      \
-		__builtin_memcpy((void *)&btl_key.key, &btl_given.key, sizeof(btl_key.key));      \
-	if (BTL_KEY_IS_STRUCT(name) && !BTL_KEY_IS_STRING(name))                                  \
+		__builtin_memcpy((void *)&btl_key.key, &btl_given.key,                            \
+				 btl_lesser(sizeof(btl_key.key), sizeof(btl_given.key)));         \
+	if (BTL_KEY_IS_STRUCT(name) && !BTL_KEY_IS_STRING(name) && !btl_is_number)                \
 		btl_clear_padding(&btl_key.id, sizeof(btl_key), &btl_aggregate_##name)
 /* clang-format on */
 
@@ -80,7 +117,7 @@
 static __always_inline void btl_clear_padding(struct btl_cell_id *id, __u32 size,
 					      const struct btl_aggregate *aggregate)
 {
-	__u64 __attribute__((may_alias)) *words = (void *)(id + 1);
+	btl_word *words = (void *)(id + 1);
 
 #pragma unroll
 	for (__u32 i = 0; i < BTL_MAX_KEY / 8; i++)

@@ -26,4 +26,6 @@ const volatile __u32 btl_abi_version BTL_NOTE = BTL_ABI_VERSION;
 /* An lvalue of any type, for use where it is not evaluated. */
 #define btl_some(type) (*(typeof(type) *)0)
 
+typedef __u64 btl_word __attribute__((may_alias));
+
 #define btl_lesser(a, b) ((a) < (b) ? (a) : (b))

@@ -10,10 +10,6 @@
 
 #include "keys.h"
 
-struct btl_any_key {
-	__u64 number;
-};
-
 /* Preallocated, since wake-ups and completions come in bursts with interrupts off. */
 #define STOPWATCH(name, ...)                                                                     \
 	BTL_DECLARE(name, BTL_STOPWATCH, 0, 0, 0, BTL_OR_ELSE(struct btl_any_key, __VA_ARGS__)); \
@@ -29,15 +25,17 @@ struct btl_any_key {
 	} while (0)
 
 /* Whether it was running. If so it stops, and *ns is for how long it ran. */
-#define stopwatch_stop(name, ns, ...)                                                    \
-	({                                                                               \
-		const int btl_acts = btl_wanted();                                       \
-		int btl_ran = 0;                                                         \
-		if (btl_acts || btl_filters_cpus()) {                                    \
-			BTL_WATCH_KEY(name, __VA_ARGS__);                                \
-			btl_ran = btl_stop(&btl_cells_##name, &btl_key, ns) && btl_acts; \
-		}                                                                        \
-		btl_ran;                                                                 \
+#define stopwatch_stop(name, ns, ...)                                                        \
+	({                                                                                   \
+		_Static_assert(sizeof(*(ns)) == 8, "a stopwatch's time needs 64 bits");      \
+		const int btl_acts = btl_wanted();                                           \
+		int btl_ran = 0;                                                             \
+		if (btl_acts || btl_filters_cpus()) {                                        \
+			BTL_WATCH_KEY(name, __VA_ARGS__);                                    \
+			btl_ran = btl_stop(&btl_cells_##name, &btl_key, (btl_word *)(ns)) && \
+				  btl_acts;                                                  \
+		}                                                                            \
+		btl_ran;                                                                     \
 	})
 
 #define BTL_WATCH_KEY(name, ...)                                              \
@@ -46,16 +44,7 @@ struct btl_any_key {
 	_Static_assert(BTL_KEY_IS(name, struct btl_any_key) __VA_OPT__(|| 1), \
 		       #name " is declared with a key");                      \
 	BTL_NEW_KEY(name);                                                    \
-	BTL_SET_WATCH_KEY(name, BTL_OR_ELSE(btl_thread_key(), __VA_ARGS__))
-
-#define BTL_SET_WATCH_KEY(...) BTL_SET_ANY_KEY(__VA_ARGS__)
-#define BTL_SET_ANY_KEY(name, first, ...)                                                          \
-	BTL_SET_KEY(name,                                                                          \
-		    __builtin_choose_expr(BTL_KEY_IS(name, struct btl_any_key),                    \
-					  (__u64) __builtin_choose_expr(                           \
-						  BTL_KEY_IS(name, struct btl_any_key), first, 0), \
-					  first),                                                  \
-		    __VA_ARGS__)
+	BTL_SET_KEY(name, BTL_OR_ELSE(btl_thread_key(), __VA_ARGS__))
 
 /* The idle tasks all have the id 0. */
 static __always_inline __u64 btl_thread_key(void)
@@ -80,7 +69,7 @@ static __always_inline void btl_start(struct btl_aggregate *aggregate, void *map
 		btl_count_lost(aggregate, error);
 }
 
-static __always_inline int btl_stop(void *map, const void *key, __u64 *ns)
+static __always_inline int btl_stop(void *map, const void *key, btl_word *ns)
 {
 	const volatile __u64 *found = bpf_map_lookup_elem(map, key);
 	__u64 start;

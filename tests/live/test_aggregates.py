@@ -148,10 +148,11 @@ def test_keys_of_each_sort():
     lines += [(3, 0, 1), (4, 11), (5, 0, 1), (5, 22, 1), (5, 33, 1)]
     result = tool_json("run", script("aggregate_keys"), "--map-size", "holes=1", *feed(lines))
     assert values(result, "count", "numbers") == [(-3, 2), (5, 1)]
-    assert dict(values(result, "count", "words")) == {"ab": 50, "much to": 50}
-    assert values(result, "count", "commands") == [("feed", 50)]
+    words = dict(values(result, "count", "words"))
+    assert words == {"ab": 50, "much to": 50, "feed": 50, None: 50}
+    assert values(result, "count", "commands") == [("feed", 100)]
     assert values(result, "count", "pairs") == [({"comm": "feed", "number": 4}, 50)]
-    assert values(result, "count", "holes") == [({"small": 1, "large": 2, "bits": 3}, 50)]
+    assert values(result, "count", "holes") == [({"small": 1, "large": 2, "bits": 3}, 100)]
     assert values(result, "count", "stopped") == [(None, 2)]
     assert not result.records("lost")
 
@@ -213,6 +214,9 @@ def test_a_misspelt_map_is_refused():
         ("HIST(it)", "hist(it, 1, 2)", "give it a key if"),
         ("HIST(it)", "sum(it, 1)", "it is not declared by SUM()"),
         ("COUNT(it, struct { int a, b; })", "count(it, 1)", "missing field 'b'"),
+        ("COUNT(it, comm_t)", "count(it, 1)", "the key of it is a string"),
+        ("STOPWATCH(it)", "stopwatch_start(it, comm())", "STOPWATCH(it, KEY_TYPE)"),
+        ("STOPWATCH(it)", "u32 ns; stopwatch_stop(it, &ns)", "needs 64 bits"),
     ],
 )
 def test_a_mistake_is_a_compile_error(declaration, call, message):

@@ -51,9 +51,13 @@ int take(u64 *ctx)
 		word[5] = (char)fed.value;
 		count(words, word);
 		count(words, "much too long");
+		count(words, comm());
+		count(words, (const char *)8);
 		count(commands, comm());
+		count(commands, bpf_get_current_task_btf()->comm);
 		count(pairs, comm(), fed.key);
 		count(holes, padded);
+		count(holes, (struct padded){ 1, 2, 3 });
 	} else if (fed.channel == 2) {
 		count(paths, user_stack());
 	} else if (fed.channel == 3) {
