@@ -22,8 +22,14 @@ static const struct cure {
 				       "memset need a small, constant size" },
 	{ "too many args",
 	  "a BPF function takes at most 5 arguments, unless it is __always_inline" },
-	{ "initializing 'char' with", "C cannot assign an array: make the field a STRING(size), or "
-				      "fill it in the block of emit_with()" },
+	{ "initializing 'char' with",
+	  "C cannot assign an array: make the field a comm_t or STRING(size) and give it comm() or "
+	  "kernel_str(array, size), or fill it in the block of emit_with()" },
+	{ "typedef redefinition", "the kernel's types clash with <stdint.h>, <stddef.h> and "
+				  "<linux/types.h>, and stand in for them: drop that #include" },
+	{ "undeclared identifier 'E", "for ENOENT and its kin, add #include <errno.h>" },
+	{ "undeclared identifier 'O_", "add #include <fcntl.h>" },
+	{ "undeclared identifier '__NR_", "add #include <asm/unistd.h>" },
 	{ UNDECLARED,
 	  "declare it above its use: EVENT(name, { ... }), HIST(name), STOPWATCH(name), ..." },
 	{ "'linux/", "kernel headers are not needed: <bpftrace-lite.h> or <vmlinux.h> has the "

@@ -41,6 +41,8 @@ static const struct verdict verdicts[] = {
 	  "use another helper or another kind of probe; `man bpf-helpers` describes them" },
 	{ "invalid func |", "this kernel is too old for this helper",
 	  "test for it with bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_name)" },
+	{ "doesn't have field at offset|", "this is no whole member of the kernel's struct",
+	  "read a bit-field with BPF_CORE_READ_BITFIELD_PROBED(pointer, field)" },
 	{ "invalid bpf_context access|modified ctx ptr|doesn't have |",
 	  "the probe's context has nothing to read at this place",
 	  "match the arguments to the probe: `bpftrace-lite list -v PROBE` shows them" },
