@@ -5,7 +5,7 @@
 #include "base/guard.h"
 #include "symbols/elf_symbols.h"
 
-#define OTHER_BUILD_NOTICES 5
+#define UNNAMED_FILE_NOTICES 5
 
 static bool open_binary(const struct dso *dso, struct elf_file *binary)
 {
@@ -34,20 +34,30 @@ static void read_symbols(struct dso *dso, const struct elf_file *binary)
 	elf_add_plt(&dso->symbols, binary);
 }
 
-static void load_symbols(struct dso *dso)
+/* A live run may find an absent file later, and without a build id it need not be a binary. */
+static void tell_why_unnamed(const struct dso *dso, enum locate_result result)
 {
 	static u32 notices;
+
+	if (dso->name[0] != '/' ||
+	    (result == LOCATE_ABSENT && (dso->sources->live || !dso->identity.build_id.size)))
+		return;
+	if (notices++ < UNNAMED_FILE_NOTICES)
+		notice("%s is %s, so its frames have no names; --symfs can point at the right one",
+		       dso->name, result == LOCATE_ABSENT ? "missing" : "not the build that ran");
+}
+
+static void load_symbols(struct dso *dso)
+{
 	AUTO(elf_file_close) struct elf_file binary = {};
 	const enum locate_result result = locate_binary(dso->sources, &dso->identity, &binary);
 
 	dso->has_symbols = true;
 	dso->is_absent = result == LOCATE_ABSENT;
-	if (result == LOCATE_OTHER_BUILD && dso->name[0] == '/' && notices++ < OTHER_BUILD_NOTICES)
-		notice("%s is not the build that ran, so its frames have no names; "
-		       "--symfs can point at the right one",
-		       dso->name);
-	if (result != LOCATE_FOUND)
+	if (result != LOCATE_FOUND) {
+		tell_why_unnamed(dso, result);
 		return;
+	}
 	read_segments(dso, &binary);
 	read_symbols(dso, &binary);
 }

@@ -13,6 +13,7 @@
 #include "symbols/process_files.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
+#define DELETED_MARK " (deleted)"
 #define PACKED_SYMBOLS_MAX (256 << 20)
 #define DEBUG_FILE_MAX (4 * ELF_SECTION_MAX)
 
@@ -111,17 +112,28 @@ static bool try_vdso(struct binary_search *search, const struct file_sources *so
 	       try_binary(search, open_in_perf_cache(sources, id, "vdso"));
 }
 
+/* A file that was deleted while mapped, as by an upgrade, may be back at its path. */
+static char *path_on_disk(const struct file_identity *identity)
+{
+	const char *path = identity->mapped.path;
+	const size_t length = strlen(path), mark = strlen(DELETED_MARK);
+	const bool deleted = length > mark && !strcmp(path + length - mark, DELETED_MARK);
+
+	return xstrndup(path, deleted && identity->build_id.size ? length - mark : length);
+}
+
 static bool try_file(struct binary_search *search, const struct file_sources *sources)
 {
 	const struct mapped_file *mapped = &search->identity->mapped;
 	const struct build_id *id = &search->identity->build_id;
+	AUTO_FREE char *path = path_on_disk(search->identity);
 
 	search->checks_inode = sources->check_inodes && !sources->symfs && mapped->key.inode;
 	return (sources->live && !sources->symfs && try_binary(search, held_file_open(mapped))) ||
-	       try_binary(search, open_in_symfs(sources, mapped->path)) ||
+	       try_binary(search, open_in_symfs(sources, path)) ||
 	       /* A container may outlive its recording. */
 	       (id->size && !sources->symfs &&
-		try_binary(search, open_in_process(mapped->pid, mapped->path, 0))) ||
+		try_binary(search, open_in_process(mapped->pid, path, 0))) ||
 	       try_binary(search, open_in_perf_cache(sources, id, "elf"));
 }
 
@@ -224,7 +236,7 @@ bool locate_debug_file(const struct file_sources *sources, const struct file_ide
 		.needed = needed,
 		.found = debug,
 	};
-	const char *path = identity->mapped.path;
+	AUTO_FREE char *path = path_on_disk(identity);
 
 	if (try_debuglink(&search, binary, path))
 		return true;
