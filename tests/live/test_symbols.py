@@ -185,6 +185,47 @@ def test_a_deleted_file_is_read_in_a_live_run():
     assert names(commonest(result))[:4] == NAMES
 
 
+def headless(name):
+    """Starts a copy of that workload, and returns its path and its pid."""
+    path = pathlib.Path(shutil.copy(workload("headless"), name)).resolve()
+    process = Process(path)
+    process.read_line()
+    wait_until(lambda: not pathlib.Path(f"/proc/{process.pid}/maps").read_text())
+    return path, process.pid
+
+
+def watch(pid, *options):
+    """Records a process until it has a sample in leaf(), and returns that sample."""
+    options = *SAMPLED, *options, "--fields", "+cmdline", "--record", "perf.data"
+    tracer = start_json("run", *options, "-p", pid)
+    while names(sample := tracer.read_record("sample"))[0] != "leaf":
+        pass
+    tracer.stop()
+    return sample
+
+
+def test_an_old_process_without_its_main_thread_and_with_a_newline_in_its_path():
+    path, pid = headless("new\nline")
+    assert watch(pid)["cmdline"] == str(path)
+    assert "leaf" in leaves(tool_json("script"), path)
+
+
+def test_a_file_that_was_deleted_before_the_run_is_missed_until_it_is_back():
+    path, pid = headless("upgraded")
+    path.unlink()
+    watch(pid)
+    assert f"{path} (deleted) is missing" in tool("script").stderr
+    shutil.copy(workload("headless"), path)
+    assert "leaf" in leaves(tool_json("script"), f"{path} (deleted)")
+
+
+def test_perf_unwinds_our_dwarf_recordings():
+    watch(headless("old")[1], "--call-graph", "dwarf")
+    assert " survive+0x" in execute("perf", "script", "--no-inline", "-i", "perf.data").stdout
+    record(workload("chain"), 50, options=["--call-graph", "dwarf"])
+    assert " outer+0x" in execute("perf", "script", "--no-inline", "-i", "perf.data").stdout
+
+
 def test_another_mount_namespace_has_another_binary_at_the_same_path():
     path, inner = build("chain"), build("inner", "-DLEAF=contained")
     command = ["unshare", "-m", "sh", "-c", f"mount --bind {inner} {path} && exec {path} 300"]

@@ -11,7 +11,7 @@
 enum command_line_result command_line_add(struct record_origin origin, const char *comm,
 					  struct out *records)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%u/cmdline", origin.pid);
+	AUTO_FREE char *path = xasprintf("/proc/%u/cmdline", origin.tid);
 	AUTO(out_free) struct out words = {};
 	AUTO_FREE char *status = NULL;
 	const char *name, *name_end;
@@ -19,7 +19,7 @@ enum command_line_result command_line_add(struct record_origin origin, const cha
 	if (read_file(AT_FDCWD, path, CMDLINE_MAX, &words) && errno != EFBIG)
 		return COMMAND_LINE_GONE;
 	/* "PID (NAME) STATE ...", read second so that it vouches for what was read first. */
-	status = read_setting("/proc/%u/stat", origin.pid);
+	status = read_setting("/proc/%u/stat", origin.tid);
 	name = status ? strchr(status, '(') : NULL;
 	name_end = name ? strrchr(name++, ')') : NULL;
 	if (!name_end || (comm && (strlen(comm) != (size_t)(name_end - name) ||

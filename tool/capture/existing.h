@@ -10,7 +10,7 @@
 struct existing {
 	const struct event *event;
 	struct order *order;
-	bool mappings, build_ids, command_lines, program_details;
+	bool mappings, data_mappings, build_ids, command_lines, program_details;
 	struct file_details files;
 };
 

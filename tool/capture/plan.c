@@ -278,6 +278,8 @@ static void plan_sideband(struct plan *plan)
 	plan->sees_programs = can_watch_whole_cpus(target);
 	tasks.comm = tasks.comm_exec = tasks.task = 1;
 	tasks.mmap = tasks.mmap2 = plan->needs_symbols || target_is_tasks(target);
+	/* perf's libunwind reads .eh_frame through the process's read-only mappings. */
+	tasks.mmap_data = plan->options->recorded && plan->options->call_graph == CALL_GRAPH_DWARF;
 	both = tasks;
 	both.ksymbol = both.bpf_event = programs.ksymbol = programs.bpf_event = 1;
 	plan->sideband = add_to_catalog(plan, &both, "dummy");

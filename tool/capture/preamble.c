@@ -48,6 +48,7 @@ void capture_add_existing(struct capture *capture)
 		.event = plan->sideband,
 		.order = capture->order,
 		.mappings = plan->needs_symbols || capture->target.kind == TARGET_PIDS,
+		.data_mappings = plan->sideband->attr.mmap_data,
 		.build_ids = options->recorded || (plan->needs_symbols && !plan->sees_everyone),
 		.command_lines = options->recorded || options->command_lines,
 		.program_details = options->recorded || options->source_lines,

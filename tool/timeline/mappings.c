@@ -136,9 +136,13 @@ void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct
 		   u64 time)
 {
 	const struct mapped_file *mapped = &mapping->identity.mapped;
-	struct process *process = tasks_process(tasks, mapped->pid);
 	struct range range = { .start = mapped->start, .end = mapped->end };
+	struct process *process;
 
+	/* Ours are there only for perf, and a run that is not recorded has none. */
+	if (!mapping->is_code && files->catalog->ours)
+		return;
+	process = tasks_process(tasks, mapped->pid);
 	if (mapping->is_anonymous && mapping->is_code) {
 		if (!process->jit)
 			process->jit = &dso_set_new_jit(&files->dsos, mapped->pid)->shared;
