@@ -13,7 +13,9 @@ SCRIPT_PATTERNS := examples/%.c demo/slow_reads.c tests/live/scripts/%.c tests/b
 
 CLANG_TIDY ?= clang-tidy
 CLANG_FORMAT ?= clang-format
-tidy_flags = $(if $(filter progs/%,$1),$(BPF_FLAGS), \
+# The analyzer follows fewer paths through each function than by default: the tree takes minutes.
+ANALYZER := -Xclang -analyzer-config -Xclang max-nodes=20000
+tidy_flags = $(ANALYZER) $(if $(filter progs/%,$1),$(BPF_FLAGS), \
 	$(if $(filter %.cpp,$1),-std=gnu++17,$(TOOL_CPPFLAGS) -Itests/unit))
 tidy_goal = $(if $(filter $(SCRIPT_PATTERNS),$1),tidy-script,tidy)/$1
 
