@@ -6,11 +6,13 @@
  */
 #include <bpftrace-lite.h>
 
-STOPWATCH(away);
-SUM(off_cpu_ns, struct {
+struct place {
 	comm_t comm;
 	callstack_t stack;
-});
+};
+
+STOPWATCH(away);
+SUM(off_cpu_ns, struct place);
 
 SEC("raw_tp/sched_switch")
 int BPF_PROG(leaving, bool preempted, struct task_struct *previous)

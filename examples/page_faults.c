@@ -5,10 +5,12 @@
  */
 #include <bpftrace-lite.h>
 
-COUNT(faults, struct {
+struct place {
 	comm_t comm;
 	callstack_t stack;
-});
+};
+
+COUNT(faults, struct place);
 
 SEC("perf_event/page-faults/period=1/")
 int faulted(void *ctx)

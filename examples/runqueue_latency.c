@@ -3,7 +3,7 @@
  *
  *	bpftrace-lite run runqueue_latency.c -p PID
  *
- * To see what ran meanwhile, trace the whole system with: -F 999 -g --during waited --span-scope cpu
+ * To see what ran meanwhile, trace the whole system with: --during waited --span-scope cpu
  */
 #include <bpftrace-lite.h>
 

@@ -5,10 +5,12 @@
  */
 #include <bpftrace-lite.h>
 
-COUNT(syscalls, struct {
+struct caller {
 	comm_t comm;
 	long number;
-});
+};
+
+COUNT(syscalls, struct caller);
 
 SEC("raw_tp/sys_enter")
 int BPF_PROG(enter, struct pt_regs *regs, long number)

@@ -8,7 +8,6 @@
 #include "base/file.h"
 
 #define EIGHT_DIGITS 100000000
-#define EIGHT_ZEROES 0x3030303030303030ULL
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "digits are stored lowest byte first");
 
@@ -24,21 +23,7 @@ void out_free(struct out *out)
 	*out = (struct out){};
 }
 
-/*
- * The eight digits of a number, one in each byte and the first in the lowest. Each step halves
- * every group of digits at once, dividing by a multiplication that is exact in that range.
- */
-static inline u64 spread_decimal(u32 value)
-{
-	const u64 fours = value / 10000 | (u64)(value % 10000) << 32;
-	const u64 hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
-	const u64 twos = hundreds | (fours - hundreds * 100) << 16;
-	const u64 tens = twos * 103 >> 10 & 0x000f000f000f000f;
-
-	return tens | (twos - tens * 10) << 8;
-}
-
-/* The same in hexadecimal, and already as text. */
+/* As spread_decimal(), but in hexadecimal and already as text. */
 static inline u64 spell_hex(u32 value)
 {
 	u64 digits = value >> 16 | (u64)(value & 0xffff) << 32;

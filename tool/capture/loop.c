@@ -84,7 +84,7 @@ static int run_timers(struct loop *loop, u64 now, struct error *err)
 			if (probes_run_periodic(*script, now, &loop->next_periodic, err))
 				return -1;
 	}
-	if (now < loop->next_interval)
+	if (!interval || now < loop->next_interval)
 		return 0;
 	if (snapshots_take(capture->snapshots, loop->interval_start, now, false, capture->order,
 			   err))

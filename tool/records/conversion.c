@@ -146,16 +146,21 @@ static void print_decorated(struct out *out, const struct conversion *conversion
 void conversion_integer(struct out *out, const struct conversion *conversion, u64 value)
 {
 	const bool is_signed = conversion->letter == 'd' || conversion->letter == 'i';
-	const bool bare = conversion->width <= 0 && conversion->precision < 0 &&
-			  !(conversion->plus | conversion->space | conversion->alternate);
+	const bool plain =
+		conversion->precision < 0 &&
+		!(conversion->left | conversion->plus | conversion->space | conversion->alternate);
+	const u32 width = MAX(conversion->width, 0);
+	const char fill = conversion->zero ? '0' : ' ';
 	const u32 spare = 64 - conversion->size * 8;
 	const s64 extended = (s64)(value << spare) >> spare;
 
 	value = value << spare >> spare;
-	if (bare && is_signed)
+	if (plain && conversion->letter == 'x')
+		out_hex_in(out, value, width, fill);
+	else if (plain && (is_signed ? extended >= 0 : conversion->letter == 'u'))
+		out_unsigned_in(out, value, width, fill);
+	else if (plain && is_signed && !width)
 		out_signed(out, extended);
-	else if (bare && conversion->letter == 'u')
-		out_unsigned(out, value);
 	else if (is_signed && extended < 0)
 		print_decorated(out, conversion, -(u64)extended, "-");
 	else if (is_signed && (conversion->plus || conversion->space))

@@ -168,7 +168,7 @@ void print_format_render(struct out *out, const struct print_format *format, con
 		const struct conversion *conversion = &piece->conversion;
 		struct conversion resolved;
 
-		out_bytes(out, text->data, text->size);
+		out_short(out, text->data, text->size);
 		if (!piece->argument)
 			break;
 		if (unlikely(size < format->size)) {

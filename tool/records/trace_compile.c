@@ -158,6 +158,8 @@ static const struct trace_node *compile_number(struct compiler *compiler,
 		field = find_field(compiler, arg->field.name);
 		return field ? load(compiler, field->offset, field->size) : give_up(compiler);
 	case TEP_PRINT_TYPE:
+		if (mask_of_cast(arg->typecast.type) == UINT64_MAX)
+			return compile_number(compiler, arg->typecast.item, depth + 1);
 		return binary(compiler, TRACE_AND,
 			      compile_number(compiler, arg->typecast.item, depth + 1),
 			      constant(compiler, mask_of_cast(arg->typecast.type)));

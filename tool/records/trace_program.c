@@ -49,19 +49,21 @@ static u64 apply(enum trace_op op, u64 left, u64 right)
 	}
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): a program's depth is bounded. */
-static u64 evaluate(const struct hit *hit, const struct trace_node *node)
+static u64 calculate(const struct hit *hit, const struct trace_node *node);
+
+/* Most nodes are leaves, which so cost no call. A program's depth is bounded. */
+static inline u64 evaluate(const struct hit *hit, const struct trace_node *node)
 {
-	switch (node->op) {
-	case TRACE_NUMBER:
-		return node->number;
-	case TRACE_LOAD:
+	if (node->op == TRACE_LOAD)
 		return trace_load(hit->format->formats, hit->data + node->number, node->size);
-	case TRACE_CHOICE:
+	return node->op == TRACE_NUMBER ? node->number : calculate(hit, node);
+}
+
+static u64 calculate(const struct hit *hit, const struct trace_node *node)
+{
+	if (node->op == TRACE_CHOICE)
 		return evaluate(hit, evaluate(hit, node->condition) ? node->left : node->right);
-	default:
-		return apply(node->op, evaluate(hit, node->left), evaluate(hit, node->right));
-	}
+	return apply(node->op, evaluate(hit, node->left), evaluate(hit, node->right));
 }
 
 static void print_text(struct out *out, const char *text)
@@ -143,7 +145,7 @@ void trace_program_print(struct out *out, const struct trace_format *format, con
 		const struct conversion *conversion = &piece->conversion;
 		u64 value;
 
-		out_bytes(out, piece->text.data, piece->text.size);
+		out_short(out, piece->text.data, piece->text.size);
 		if (!piece->value)
 			break;
 		if (conversion->kind == CONVERT_STRING) {

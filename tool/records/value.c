@@ -38,7 +38,7 @@ static inline void print_label(const struct printer *printer, const char *name, 
 		*at++ = printer->json ? ',' : ' ';
 	if (printer->json)
 		*at++ = '"';
-	at = mempcpy(at, name, size);
+	at = copy_short(at, name, size);
 	if (printer->json)
 		*at++ = '"';
 	*at++ = printer->json ? ':' : '=';
@@ -243,7 +243,10 @@ static bool print_members(const struct printer *printer, const struct field *par
 			continue;
 		print_label(printer, member->name, member->name_size, first);
 		first = false;
-		if (likely(sent))
+		/* The usual member, spared print_value()'s questions. */
+		if (sent && member->kind == FIELD_INTEGER && member->display == DISPLAY_PLAIN)
+			print_integer(printer->out, member, printer->data + base + member->offset);
+		else if (likely(sent))
 			print_value(printer, member, base + member->offset);
 		else
 			out_string(printer->out, "null");

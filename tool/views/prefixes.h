@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <endian.h>
-
 #include "views/output.h"
 
 #define PREFIX_SLOTS 256
@@ -25,24 +23,10 @@ struct prefixes {
 	struct prefix slots[PREFIX_SLOTS];
 };
 
-/* What follows a prefix: the last `count` of the eight digits of `value`, all made at once. */
-static inline void put_digits(struct out *out, u32 value, u32 count)
-{
-	const u64 fours = value / 10000 | (u64)(value % 10000) << 32;
-	const u64 hundreds = fours * 10486 >> 20 & 0x0000007f0000007f;
-	const u64 pairs = (fours - hundreds * 100) << 16 | hundreds;
-	const u64 tens = pairs * 103 >> 10 & 0x000f000f000f000f;
-	const u64 digits = (pairs - tens * 10) << 8 | tens | 0x3030303030303030;
-	const u64 bytes = htole64(digits >> 8 * (8 - count));
-
-	memcpy(out_reserve(out, sizeof(bytes)), &bytes, sizeof(bytes));
-	out->size += count;
-}
-
 static inline void put_nanoseconds(struct out *out, u32 ns)
 {
 	out_char(out, (char)('0' + ns / 100000000));
-	put_digits(out, ns % 100000000, 8);
+	out_digits(out, ns % 100000000, 8);
 }
 
 static inline struct prefix *prefix_slot(struct prefixes *prefixes, const struct record *sample)

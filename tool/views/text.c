@@ -130,7 +130,7 @@ static inline void put_fraction(struct text *text, u64 time)
 	if (text->output.options->nanoseconds)
 		put_nanoseconds(&text->output.buffer, ns);
 	else
-		put_digits(&text->output.buffer, ns / NS_PER_US, 6);
+		out_digits(&text->output.buffer, ns / NS_PER_US, 6);
 }
 
 static void put_time_of_day(struct text *text, u64 time)

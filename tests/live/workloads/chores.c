@@ -65,7 +65,8 @@ CHORE read_disk(void)
 /* Connects to a listener of its own, and prints the port. */
 CHORE dial(void)
 {
-	struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
 	const int listener = socket(AF_INET, SOCK_STREAM, 0);
 	socklen_t size = sizeof(address);
 
@@ -95,8 +96,13 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} chores[] = {
-		{ "nap", nap }, { "touch", touch }, { "allocate", allocate }, { "ask", ask_parent },
-		{ "disk", read_disk }, { "dial", dial }, { "labour", light_and_heavy },
+		{ "nap", nap },
+		{ "touch", touch },
+		{ "allocate", allocate },
+		{ "ask", ask_parent },
+		{ "disk", read_disk },
+		{ "dial", dial },
+		{ "labour", light_and_heavy },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(chores) / sizeof(chores[0]); i++) {
