@@ -16,7 +16,10 @@ static const struct cure {
 } cures[] = {
 	{ "stack limit",
 	  "a BPF program has 512 bytes of stack: keep large values in a per-CPU array "
-	  "map, or in an EVENT" },
+	  "map, or in an EVENT;\nset the members of a kernel struct in the block of emit_with()" },
+	{ "undeclared identifier 'ctx'",
+	  "the calls that send or take stacks use the probe's context: name that parameter ctx, "
+	  "and pass it to your own functions" },
 	{ "signed division", "cast both sides of / or % to an unsigned type" },
 	{ "call to built-in function", "BPF has no C library and no floating point; memcpy and "
 				       "memset need a small, constant size" },

@@ -192,7 +192,7 @@ static void suggest_field(const struct missing_field *missing, struct error *err
 }
 
 static int explain_verifier(const struct verifier_log *log, struct line_table *table,
-			    const char *name, struct error *err)
+			    const char *name, int code, struct error *err)
 {
 	AUTO(out_free) struct out reason = {}, text = {};
 	const struct verdict *verdict;
@@ -201,6 +201,10 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 	bool lacks_field;
 
 	add_reason(log, &reason);
+	/* The verifier was content, and a later step failed, such as giving it a descriptor. */
+	if (!reason.size)
+		return fail(err, "cannot load the program %s of %s: %s", log->program, name,
+			    strerror(code));
 	lacks_field = read_missing_field(out_text(&reason), &missing);
 	verdict = verdict_for(out_text(&reason));
 	out_printf(&text, "the kernel refuses the program %s of %s:\n", log->program, name);
@@ -267,7 +271,7 @@ int refusal_explain(const struct bpf_object *object, const char *name, const str
 		return explain_other(name, libbpf_log, code, err);
 	}
 	table = image ? line_table_open(object, image) : NULL;
-	explain_verifier(&log, table, name, err);
+	explain_verifier(&log, table, name, code, err);
 	line_table_close(table);
 	return -1;
 }
