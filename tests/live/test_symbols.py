@@ -365,6 +365,12 @@ def test_a_frameless_wrapper_of_libc_does_not_hide_its_caller():
     assert user[0].endswith("getppid") and user[1:3] == ["caller", "main"]
 
 
+def test_under_off_cpu_samples_have_those_callers_too():
+    options = ["-e", "syscalls:sys_enter_getppid", "--off-cpu"]
+    stack = names(tool_json("run", *options, "--", workload("entries")).one("event"))
+    assert stack[stack.index("main") - 1] == "caller"
+
+
 def test_bpf_frames_have_names_and_source_lines():
     options = ["--only", "inside", "-g", "--fields", "+srcline"]
     result = tool_json("run", script("stack_at"), *options, "--", workload("entries"))

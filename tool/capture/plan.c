@@ -114,6 +114,9 @@ static bool wants_default_event(const struct plan *plan)
 int plan_events(struct plan *plan, struct error *err)
 {
 	const struct capture_options *options = plan->options;
+	/* A call's time on and off the CPU belongs under the same callers. */
+	const enum stack_site site =
+		options->off_cpu && options->call_graph ? STACK_AT_SWITCH : STACK_ANYWHERE;
 	AUTO(sampling_free) sampled_list events = {};
 
 	if (parse_events(options, &events, err) ||
@@ -125,7 +128,7 @@ int plan_events(struct plan *plan, struct error *err)
 
 		if (options->samplers_only)
 			continue;
-		sampling_add_stacks(&source->attr, options, STACK_ANYWHERE);
+		sampling_add_stacks(&source->attr, options, site);
 		source->event = add_to_catalog(plan, &source->attr, source->name);
 		if (source->event->kind == EVENT_TRACEPOINT &&
 		    add_format(plan->catalog, source->event, err))
