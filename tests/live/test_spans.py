@@ -186,10 +186,16 @@ def test_a_join_that_cannot_work_is_refused(options, status, message):
 
 
 def test_a_recording_without_samples_still_has_its_times():
-    trace_requests("record", "--off-cpu", mode="odd")
+    trace_requests("record", "--off-cpu", "-e", "sched:sched_process_exec", mode="odd")
     stacks = folded(tool("script", "--during", "request", "--off-cpu", "--format", "folded"))
     assert stacks["requests", "[unsampled]"] > 25000 and weight_of(stacks, "[blocked]") > 4000
+    trace_requests("record", mode="odd")
     assert "record with -F 999" in tool("script", "--during", "request", status=1).stderr
+
+
+def test_record_off_cpu_samples_with_stacks_as_run_does():
+    trace_requests("record", "--off-cpu", mode="odd")
+    assert any(len(sample["stack"]) > 2 for sample in tool_json("script").records("sample"))
 
 
 def test_off_cpu_needs_a_recording_made_with_it():

@@ -91,8 +91,7 @@ static int settle_outputs(struct live_options *options, struct error *err)
 	capture->recorded = recording;
 	capture->data_to_stdout = shows || is_stdout(recording);
 	capture->command_to_stderr = is_stdout(recording) || (shows && is_document);
-	if (!options->record_only)
-		display_wants(&options->display, capture);
+	display_wants(&options->display, capture);
 	return 0;
 }
 

@@ -7,7 +7,8 @@ enum {
 
 static const struct argp_option record_options[] = {
 	{ "output", 'o', "FILE", 0, "the recording (perf.data), or - for a pipe", GROUP_COMMAND },
-	{ "off-cpu", OPT_OFF_CPU, NULL, 0, "keep what `script --during EVENT --off-cpu` needs", 0 },
+	{ "off-cpu", OPT_OFF_CPU, NULL, 0,
+	  "keep what `script --off-cpu` needs: switches, stacks, and samples at 999 Hz", 0 },
 	{},
 };
 
@@ -23,7 +24,7 @@ static error_t parse_record(int key, char *value, struct argp_state *state)
 		options->recording.path = value;
 		return 0;
 	case OPT_OFF_CPU:
-		options->capture.off_cpu = true;
+		options->display.timeline.spans.off_cpu = true;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
