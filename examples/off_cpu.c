@@ -1,5 +1,5 @@
 /*
- * Time off the CPU, under the stack where each thread left it.
+ * Time off the CPU, under the stack where each thread left it. Needs kprobes.
  *
  *	bpftrace-lite run off_cpu.c --top 10 -p PID
  *	bpftrace-lite run off_cpu.c --format flamegraph -o off_cpu.svg -p PID

@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 
 #include "base/alloc.h"
+#include "base/escape.h"
 #include "base/file.h"
 #include "base/guard.h"
 #include "base/units.h"
@@ -214,14 +215,18 @@ static void describe_numbers(struct out *out, const char *noun, const u32_list *
 
 void target_describe(const struct target *target, struct out *out)
 {
-	if (target->kind == TARGET_COMMAND)
-		out_printf(out, "%s (pid %d)", basename(target->child.path), target->child.pid);
-	else if (target->kind == TARGET_PIDS)
+	if (target->kind == TARGET_COMMAND) {
+		const char *name = basename(target->child.path);
+
+		escape_text(out, name, strlen(name));
+		out_printf(out, " (pid %d)", target->child.pid);
+	} else if (target->kind == TARGET_PIDS) {
 		describe_numbers(out, "pid", &target->pids);
-	else if (target->kind == TARGET_CGROUP)
+	} else if (target->kind == TARGET_CGROUP) {
 		out_printf(out, "cgroup %s", target->cgroup_path);
-	else
+	} else {
 		out_string(out, "the whole system");
+	}
 	if (target->chosen_cpus->count)
 		describe_numbers(out, " on CPU", target->chosen_cpus);
 }

@@ -28,8 +28,10 @@ static const struct cure {
 	{ "initializing 'char' with",
 	  "C cannot assign an array: make the field a comm_t or STRING(size) and give it comm() or "
 	  "kernel_str(array, size), or fill it in the block of emit_with()" },
-	{ "typedef redefinition", "the kernel's types clash with <stdint.h>, <stddef.h> and "
-				  "<linux/types.h>, and stand in for them: drop that #include" },
+	{ "typedef redefinition", "the kernel has a type of that name: rename your own, or drop "
+				  "the #include of <stdint.h>, <stddef.h> or <linux/...>" },
+	{ "redefinition of 'btl_key_",
+	  "each aggregate and each stopwatch needs a name of its own" },
 	{ "undeclared identifier 'E", "for ENOENT and its kin, add #include <errno.h>" },
 	{ "undeclared identifier 'O_", "add #include <fcntl.h>" },
 	{ "undeclared identifier '__NR_", "add #include <asm/unistd.h>" },

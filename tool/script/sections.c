@@ -134,6 +134,10 @@ static int refuse_section(const char *section, struct error *err)
 	AUTO_FREE char *name = xstrndup(section, length);
 	struct suggestions near = { .typed = name };
 
+	if (strcmp(section, ".text") == 0) {
+		fail(err, "it has no section to say where it attaches");
+		return error_hint(err, "put one before it, such as SEC(\"kprobe/vfs_read\")");
+	}
 	fail(err, "unknown section \"%s\"", section);
 	for (size_t i = 0; i < ARRAY_SIZE(foreign_names); i++)
 		if (!strcasecmp(name, foreign_names[i].typed))
