@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import script, tool, tool_json, workload
+from support import example, tool, tool_json, workload
 
 CALLS = 8
 GUESTS = pytest.mark.guest("6.1", "6.12", "arm64")
@@ -31,7 +31,7 @@ def check_calls(result, histogram, event):
 
 @GUESTS
 def test_a_kprobe_script_finds_every_call_and_its_length():
-    result = tool_json("run", script("read_latency_kprobes"), *timed("reads", CALLS, 34))
+    result = tool_json("run", example("read_latency"), *timed("reads", CALLS, 34))
     record = check_calls(result, "read_ns", "slow_read")
     assert record["count"] == CALLS and record["buckets"][0]["min"] >= 2**25
     assert result.fields("slow_read") == [{"bytes": 2}] * CALLS

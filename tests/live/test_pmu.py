@@ -1,7 +1,7 @@
 """Hardware samples beside a script's data. Only the arm64 guest is sure to have a PMU."""
 
 import pytest
-from support import script, tool_json
+from support import example, tool_json
 
 pytestmark = pytest.mark.guest("arm64")
 
@@ -11,7 +11,7 @@ READER = ["dd", "if=/dev/urandom", "of=/dev/null", f"bs={SIZE}", f"count={READS}
 
 
 def trace(*options):
-    return tool_json("run", script("read_latency_kprobes"), "--set", "min_us=0", *options, "--", *READER)
+    return tool_json("run", example("read_latency"), "--set", "min_us=0", *options, "--", *READER)
 
 
 def test_cycles_share_a_timeline_with_a_kprobe_script():

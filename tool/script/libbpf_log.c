@@ -11,7 +11,6 @@
 
 static bool printing;
 static __thread struct out warnings;
-static __thread size_t last_start;
 
 static int keep(enum libbpf_print_level level, const char *format, va_list values)
 {
@@ -32,7 +31,6 @@ static int keep(enum libbpf_print_level level, const char *format, va_list value
 		notice("%s", text);
 	if (warnings.size)
 		out_char(&warnings, '\n');
-	last_start = warnings.size;
 	out_string(&warnings, text + (strncmp(text, PREFIX, strlen(PREFIX)) ? 0 : strlen(PREFIX)));
 	errno = saved;
 	return 0;
@@ -52,15 +50,9 @@ bool libbpf_log_is_verbose(void)
 void libbpf_log_clear(void)
 {
 	out_free(&warnings);
-	last_start = 0;
 }
 
 const char *libbpf_log_text(void)
 {
 	return warnings.size ? out_text(&warnings) : "";
-}
-
-const char *libbpf_log_last(void)
-{
-	return libbpf_log_text() + last_start;
 }

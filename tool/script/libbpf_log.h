@@ -12,6 +12,3 @@ void libbpf_log_clear(void);
 
 /* The calling thread's warnings since then, valid until it next calls libbpf. */
 const char *libbpf_log_text(void);
-
-/* The last of them, without "libbpf: " and its line end; empty if there is none. */
-const char *libbpf_log_last(void);

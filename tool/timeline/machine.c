@@ -123,8 +123,3 @@ const char *machine_cmdline(struct machine *machine, u32 pid)
 {
 	return tasks_command_line(&machine->tasks, pid);
 }
-
-const struct bpf_sources *machine_bpf_sources(const struct machine *machine)
-{
-	return machine->bpf;
-}

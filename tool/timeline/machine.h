@@ -48,6 +48,3 @@ const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u6
 
 /* "file.c:12" for a frame that was just resolved, or NULL. */
 const char *machine_srcline(struct machine *machine, const struct frame *frame);
-
-/* The loaded BPF programs' source lines. */
-const struct bpf_sources *machine_bpf_sources(const struct machine *machine);
