@@ -6,7 +6,7 @@ import signal
 
 import pytest
 from seeking import Waiting, seeker, seeks
-from support import Process, execute, start, tool, wait_until, workload
+from support import Process, execute, script, start, tool, wait_until, workload
 
 
 def bpf_user(name, life_us=-1):
@@ -42,6 +42,13 @@ def test_a_synthesized_symbol_equals_the_one_that_the_kernel_sends_at_unload():
         pass
     symbols = [line for line in lines_about(tracer.wait().stdout, "unloaded", 0)]
     assert [line.replace("flags 0x1", "flags 0x0") for line in symbols] == [symbols[0]] * 2
+
+
+def test_an_old_program_with_a_subprogram_has_the_names_that_the_kernel_gave_it():
+    owner = start("run", script("stack_at"), "--only", "inside", "--", *seeker("wait"))
+    announced = tool("run", "--show-bpf-events", "--", "true").stdout
+    symbols = re.findall(r"PERF_RECORD_KSYMBOL .*_(?:inside|send)\n", owner.wait().stdout)
+    assert len(symbols) == 2 and all(symbol in announced for symbol in symbols)
 
 
 def test_by_default_only_the_scripts_own_symbols_are_shown():

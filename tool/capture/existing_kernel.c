@@ -78,7 +78,9 @@ static const void *item_of(const struct bpf_program_details *program, enum bpf_a
 static void name_function(const struct bpf_program_details *program, const struct btf *btf,
 			  u32 index, struct out *name)
 {
-	const u8 *tag = item_of(program, BPF_ARRAY_TAGS, index) ?: program->info.tag;
+	/* The main function has the tag of the whole program, not its own. */
+	const u8 *tag =
+		(index ? item_of(program, BPF_ARRAY_TAGS, index) : NULL) ?: program->info.tag;
 	const u8 *function = item_of(program, BPF_ARRAY_FUNC_INFO, index);
 	const struct btf_type *type =
 		btf && function ?
