@@ -50,7 +50,7 @@ void build_id_to_catalog(u16 misc, struct wire body, struct catalog *catalog)
 	vec_push(&catalog->build_ids, id);
 }
 
-void build_ids_to_catalog(struct wire entries, struct catalog *catalog)
+static void build_ids_to_catalog(struct wire entries, struct catalog *catalog)
 {
 	while (cursor_left(&entries.cursor)) {
 		u16 misc;

@@ -78,8 +78,7 @@ void features_to_catalog(const struct features *features, struct catalog *catalo
 /* Gives an event that the features have not described its format and a name. */
 void features_complete_event(const struct catalog *catalog, struct event *event);
 
-/* Adds the entries of a BUILD_ID feature, or the one of a record, whose header is then native. */
-void build_ids_to_catalog(struct wire entries, struct catalog *catalog);
+/* Adds one entry of a BUILD_ID feature or record. `body` follows its header. */
 void build_id_to_catalog(u16 misc, struct wire body, struct catalog *catalog);
 
 /* The features that are known before the first record. */

@@ -119,11 +119,3 @@ int held_file_open(const struct mapped_file *file)
 	fd = open_afresh(file);
 	return lend(&file->key, &fd);
 }
-
-void held_files_release(void)
-{
-	pthread_mutex_lock(&held.lock);
-	while (held.count)
-		close(held.files[--held.count].fd);
-	pthread_mutex_unlock(&held.lock);
-}

@@ -27,5 +27,3 @@ struct mapped_file {
  * process, else by its path. It is held from then on. The caller closes the result; -1 if gone.
  */
 int held_file_open(const struct mapped_file *file);
-
-void held_files_release(void);

@@ -30,8 +30,9 @@ static int by_rank(const void *left, const void *right)
 	return COMPARE(b->rank, a->rank) ?: COMPARE(a->index, b->index);
 }
 
-const struct aggregate_stack *aggregate_rows_stack(const struct aggregate_rows *rows,
-						   const void *field, size_t size)
+/* The stack that a DISPLAY_STACK field names, or NULL. */
+static const struct aggregate_stack *aggregate_rows_stack(const struct aggregate_rows *rows,
+							  const void *field, size_t size)
 {
 	if (size < sizeof(u32) || load_u32(field) >= rows->aggregate.head.stack_count)
 		return NULL;
@@ -43,7 +44,8 @@ static const char *keep_name(struct aggregate_rows *rows, const char *name)
 	return name ? intern_string(&rows->names, name) : NULL;
 }
 
-void aggregate_rows_resolve(struct aggregate_rows *rows, const struct aggregate_stack *stack)
+/* Appends its frames to rows->frames. Their names last as long as the rows. */
+static void aggregate_rows_resolve(struct aggregate_rows *rows, const struct aggregate_stack *stack)
 {
 	for (u32 i = 0; stack && i < stack->depth; i++) {
 		const u64 address = rows->aggregate.frames[stack->first_frame + i];

@@ -26,10 +26,3 @@ struct aggregate_rows {
 bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
 			 const struct moment *moment, u32 top);
 void aggregate_rows_close(struct aggregate_rows *rows);
-
-/* The stack that a DISPLAY_STACK field names, or NULL. */
-const struct aggregate_stack *aggregate_rows_stack(const struct aggregate_rows *rows,
-						   const void *field, size_t size);
-
-/* Appends its frames to rows->frames. Their names last as long as the rows. */
-void aggregate_rows_resolve(struct aggregate_rows *rows, const struct aggregate_stack *stack);
