@@ -12,8 +12,11 @@ static int fold(char c)
 	return c == '-' ? '_' : tolower((u8)c);
 }
 
-/* Insertions, deletions, changes and swaps of neighbours that lead from one name to the other. */
-static u32 edit_distance(const char *a, size_t a_size, const char *b, size_t b_size)
+/*
+ * Insertions, deletions, changes and swaps of neighbours that lead from one name to the other.
+ * Past `limit` the count is not finished, which spares most of the work on a kernel's functions.
+ */
+static u32 edit_distance(const char *a, size_t a_size, const char *b, size_t b_size, u32 limit)
 {
 	u8 rows[3][NAME_SIZE] = {};
 
@@ -22,6 +25,7 @@ static u32 edit_distance(const char *a, size_t a_size, const char *b, size_t b_s
 	for (size_t i = 1; i <= a_size; i++) {
 		const u8 *older = rows[(i + 1) % 3], *last = rows[(i - 1) % 3];
 		u8 *row = rows[i % 3];
+		u32 least = i;
 
 		row[0] = i;
 		for (size_t j = 1; j <= b_size; j++) {
@@ -30,7 +34,10 @@ static u32 edit_distance(const char *a, size_t a_size, const char *b, size_t b_s
 			row[j] = MIN(changed, MIN(last[j], row[j - 1]) + 1U);
 			if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
 				row[j] = MIN(row[j], older[j - 2] + 1);
+			least = MIN(least, row[j]);
 		}
+		if (least > limit)
+			return least;
 	}
 	return rows[a_size % 3][b_size];
 }
@@ -44,7 +51,7 @@ void suggest_offer(struct suggestions *suggestions, const char *candidate)
 	if (size >= NAME_SIZE || typed_size >= NAME_SIZE)
 		return;
 	if (MAX(size, typed_size) - MIN(size, typed_size) <= allowed)
-		distance = edit_distance(suggestions->typed, typed_size, candidate, size);
+		distance = edit_distance(suggestions->typed, typed_size, candidate, size, allowed);
 	if (distance > allowed) {
 		/* A part of a longer name ranks after every slip of the fingers. */
 		if (typed_size < 4 || !strstr(candidate, suggestions->typed))
