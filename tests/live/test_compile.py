@@ -43,6 +43,14 @@ def test_a_name_that_looks_like_an_option(name):
     assert prints("out.o") == ["héllo 1"]
 
 
+def test_the_instruction_set_can_be_chosen():
+    source = write("half.c", PLAIN + 'SEC("raw_tp/sys_enter") int f(u32 *ctx) { return *ctx / 200; }')
+    for options, opcode in ([], 0x34), (["--mcpu", "v1"], 0x37):  # 32-bit and 64-bit division
+        tool("build", *options, source, "-o", "out.o")
+        assert bytes([opcode, 0, 0, 0, 200, 0, 0, 0]) in pathlib.Path("out.o").read_bytes()
+    assert "is not v1" in tool("build", "--mcpu", "3", source, status=2).stderr
+
+
 def test_standard_input():
     process = Process(TOOL, "run", "--format", "json", "-", "--", "true")
     process.send(GREETING)

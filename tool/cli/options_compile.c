@@ -1,4 +1,5 @@
 /* The options that decide how a script is compiled. */
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "cli/command.h"
@@ -6,7 +7,8 @@
 #include "script/compile.h"
 
 enum {
-	OPTION_BTF = LONG_OPTION
+	OPTION_BTF = LONG_OPTION,
+	OPTION_MCPU
 };
 
 static const struct argp_option options[] = {
@@ -15,6 +17,7 @@ static const struct argp_option options[] = {
 	{ "define", 'D', "NAME[=VALUE]", 0, "Define a macro", 0 },
 	{ "btf", OPTION_BTF, "FILE", 0, "Take the kernel's types from FILE: raw BTF or a vmlinux",
 	  0 },
+	{ "mcpu", OPTION_MCPU, "VERSION", 0, "Use this BPF instruction set, v1 to v4 (v3)", 0 },
 	{},
 };
 
@@ -47,6 +50,13 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_BTF:
 		compile->btf_path = argument;
+		return 0;
+	case OPTION_MCPU:
+		if (fnmatch("v[1-4]", argument, 0)) {
+			fail_usage(&err, "'%s' is not v1, v2, v3 or v4", argument);
+			reject_option(state, key, &err);
+		}
+		compile->cpu = argument;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

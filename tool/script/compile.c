@@ -48,7 +48,6 @@ static const struct architecture {
 
 static const char *const fixed_arguments[] = {
 	"--target=bpf",
-	"-mcpu=v3",
 	"-O2",
 	"-fno-stack-protector",
 	/* BTF quotes each line, and not every source is a file that clang could read again. */
@@ -102,6 +101,7 @@ static int add_arguments(struct compile *compile, struct error *err)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_arguments); i++)
 		clang_add_argument(clang, "%s", fixed_arguments[i]);
+	clang_add_argument(clang, "-mcpu=%s", options->cpu ?: "v3");
 	clang_add_argument(clang, "-D__TARGET_ARCH_%s", arch->name);
 	clang_add_argument(clang, "-D__%s__", arch->machine); /* for the C library's headers */
 	/* The shims wrap whichever headers of libbpf come next: the user's, or else those in

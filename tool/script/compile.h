@@ -10,6 +10,7 @@ struct compile_options {
 	string_list defines;	  /* -D */
 	const char *btf_path;	  /* the kernel's types; NULL for the running kernel's */
 	const char *arch;	  /* NULL for this machine's */
+	const char *cpu;	  /* the version of BPF's instruction set; NULL for v3 */
 	bool verbose;		  /* show all of clang's messages */
 };
 
