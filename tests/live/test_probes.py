@@ -117,6 +117,16 @@ def test_of_fentry_and_kprobe_one_is_chosen():
     assert "pipe_kprobe (kprobe/do_pipe2), not pipe_fentry" in forced
 
 
+@pytest.mark.guest("6.12")
+def test_a_function_that_ftrace_cannot_patch_is_skipped():
+    """It has types, so that the program loads; it is declared inline, which implies notrace."""
+    aim = ["--attach", "pipe_f*=blk_account_io_start"]
+    hits, notices = programs_hit("--only", "exec_btf,pipe_f*", *aim)
+    assert hits == ["exec_btf"] and "keeps probes out of blk_account_io_start" in notices
+    alone = tool("run", script("alternatives"), "--only", "pipe_f*", *aim, "--", "true", status=1)
+    assert "try its caller" in alone.stderr
+
+
 @pytest.mark.host_and_guest("6.1")
 def test_begin_periodic_and_end_programs_run_whatever_the_target():
     tracer = start_json("run", script("own_calls"), "--", "cat")

@@ -99,6 +99,14 @@ static int link_program(struct probe *probe, int program)
 	return program < 0 ? -1 : probe_link_fd(probe, bpf_raw_tracepoint_open(NULL, program));
 }
 
+/* BTF also describes functions that ftrace cannot patch, and only attaching tells. */
+static int refuse_hook(const struct probe *probe, struct error *err)
+{
+	if (errno == EBUSY)
+		return function_is_closed(probe->target, err);
+	return fail_errno(err, "cannot attach to %s", probe->target);
+}
+
 static int attach_typed(struct probe *probe, struct error *err)
 {
 	size_t refused = !!link_program(probe, bpf_program__fd(probe->program));
@@ -115,7 +123,7 @@ static int attach_typed(struct probe *probe, struct error *err)
 			close(copy);
 	}
 	if (!probe->links.count)
-		return fail_errno(err, "cannot attach to %s", probe->target);
+		return refuse_hook(probe, err);
 	probe_note_refusals(probe, refused);
 	return (int)probe->links.count;
 }

@@ -51,6 +51,13 @@ int function_unknown(const char *name, const site_list *known, struct error *err
 	return sites_suggest(known, name, err);
 }
 
+int function_is_closed(const char *name, struct error *err)
+{
+	fail(err, "the kernel keeps probes out of %s", name);
+	err->code = EOPNOTSUPP;
+	return error_hint(err, "try its caller, or a tracepoint");
+}
+
 static int open_by_pmu(const struct probe *probe, const struct probe_site *site)
 {
 	const size_t length = strcspn(site->name, "+");
@@ -100,8 +107,7 @@ static int refuse_function(const char *function, struct error *err)
 	if (strchr(function, '+'))
 		return error_hint(err,
 				  "the offset must be that of an instruction, in an entry probe");
-	err->code = EOPNOTSUPP;
-	return error_hint(err, "the kernel keeps probes out of this function: try its caller");
+	return function_is_closed(function, err);
 }
 
 /* Opening the event is the quickest test of a name, and the only sure one. */

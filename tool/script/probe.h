@@ -124,6 +124,9 @@ int probes_choose(struct script *script, struct error *err);
 /* Says whose error it is, and how to get the privileges if those were lacking. Returns -1. */
 int probe_blame(const struct probe *probe, struct error *err);
 
+/* Whether the error is that this kernel lacks the hook, and the script can do without. */
+bool probe_may_lack(const struct probe *probe, const struct error *why);
+
 /* probe_links.c */
 
 struct perf_event_attr;
@@ -162,6 +165,7 @@ int function_suggest_other_probes(const struct probe *probe, struct error *err);
 /* Makes sites of the functions that match, but for those that running a probe calls. */
 void function_select_safely(struct probe *probe, const site_list *all, const char *pattern);
 int function_unknown(const char *name, const site_list *known, struct error *err);
+int function_is_closed(const char *name, struct error *err);
 
 /* attach_tracepoint.c */
 

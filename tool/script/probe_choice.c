@@ -167,6 +167,11 @@ static bool is_optional(const struct probe *probe)
 	return !probe->script->uses_header && !probe->requested;
 }
 
+bool probe_may_lack(const struct probe *probe, const struct error *why)
+{
+	return is_optional(probe) && (why->code == ENOENT || why->code == EOPNOTSUPP);
+}
+
 static int choose_unaimed(struct probe *probe, struct omissions *omitted, struct error *err)
 {
 	if (has_tail_calls(probe->script) && probe->kind->family->type != BPF_PROG_TYPE_TRACING) {
@@ -195,7 +200,7 @@ static int choose(struct probe *probe, struct omissions *omitted, struct error *
 		probe->chosen = true;
 		return 0;
 	}
-	if (!is_optional(probe) || (err->code != ENOENT && err->code != EOPNOTSUPP))
+	if (!probe_may_lack(probe, err))
 		return -1;
 	probe->lack = xstrdup(err->message);
 	if (!omitted->absent_count++) {

@@ -71,6 +71,8 @@ int probes_prepare(struct script *script, const struct probe_options *options,
 
 int probes_attach(struct script *script, const struct script_host *host, struct error *err)
 {
+	const struct probe *lacking = NULL;
+	struct error lack;
 	int total = 0;
 
 	vec_for_each(probe, &script->probes->all) {
@@ -80,12 +82,20 @@ int probes_attach(struct script *script, const struct script_host *host, struct 
 			continue;
 		probe->host = host;
 		count = probe->kind->family->attach(probe, err);
-		if (count < 0)
+		if (count >= 0) {
+			total += is_internal(probe_name(probe)) ? 0 : count;
+			continue;
+		}
+		if (probe->kind->family != &fentry_family || !probe_may_lack(probe, err))
 			return probe_blame(probe, err);
-		if (!is_internal(probe_name(probe)))
-			total += count;
+		notice("%s: skipping %s: %s", script->name, probe_name(probe), err->message);
+		lacking = probe;
+		lack = *err;
 	}
-	return total;
+	if (total || !lacking)
+		return total;
+	*err = lack;
+	return probe_blame(lacking, err);
 }
 
 static void probes_free(struct probes *probes)
