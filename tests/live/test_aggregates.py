@@ -261,6 +261,12 @@ class TestPlainScripts:
         linear = [(0, 9, 2), (10, 19, 4), (30, 39, 8), (70, None, 16)]
         assert buckets(result.one("hist", "spreads")) == linear
 
+    def test_formats_apply_to_keys_and_values(self):
+        result = self.run("--field-format", "per_*.key=address", "--field-format", "bytes=port")
+        assert values(result, "map", "per_cpu") == [("1.0.0.0", {"calls": 30, "bytes": 140 << 8})]
+        assert values(result, "map", "per_key")[0] == ("3.0.0.0", 24)
+        assert result.one("hist", "spreads")["key"] == 1
+
     def test_a_histogram_prints_each_intervals_share(self):
         records = self.run("--interval", "10ms").records("hist", "spreads")
         assert len(records) > 1 and sum(record["count"] for record in records) == 30

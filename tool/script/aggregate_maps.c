@@ -183,13 +183,19 @@ static void size_stacks(struct script *script, const struct script_options *opti
 	}
 }
 
+int aggregate_maps_open(struct script *script, const struct script_options *options,
+			struct error *err)
+{
+	script->aggregates = NEW(struct aggregate_maps);
+	return plain_results_find(script, &options->results, &script->aggregates->plain, err);
+}
+
 int aggregate_maps_prepare(struct script *script, const struct script_options *options,
 			   const struct script_host *host, struct error *err)
 {
-	struct aggregate_maps *maps = NEW(struct aggregate_maps);
+	struct aggregate_maps *maps = script->aggregates;
 	bool has_stack = false;
 
-	script->aggregates = maps;
 	maps->data = bpf_object__find_map_by_name(script->object, ".data");
 	maps->writers = bpf_object__find_map_by_name(script->object, "btl_writers");
 	maps->beyond_target = host->has_target && !script->uses_header;
@@ -203,7 +209,7 @@ int aggregate_maps_prepare(struct script *script, const struct script_options *o
 		bpf_map__set_max_entries(maps->writers, host->cpu_slots);
 	size_stacks(script, options, has_stack);
 	map_sizes_apply(script->object, &options->map_sizes, host->cpu_slots);
-	return plain_results_find(script, &options->results, &maps->plain, err);
+	return 0;
 }
 
 /* Whether the script has something of this name that --map-size can size. */

@@ -31,7 +31,11 @@ struct aggregate_maps {
 int aggregate_maps_check_options(const script_list *scripts, const struct script_options *options,
 				 struct error *err);
 
-/* Before loading: finds them, sizes them, and sets script->aggregates. */
+/* Sets script->aggregates, with the plain results, to which options may then give formats. */
+int aggregate_maps_open(struct script *script, const struct script_options *options,
+			struct error *err);
+
+/* Before loading: finds the header's aggregates, and sizes all maps. */
 int aggregate_maps_prepare(struct script *script, const struct script_options *options,
 			   const struct script_host *host, struct error *err);
 

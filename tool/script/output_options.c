@@ -2,10 +2,12 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <fnmatch.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/suggest.h"
+#include "script/aggregate_maps.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
@@ -25,7 +27,7 @@ static const struct {
 	u64 ns;
 } units[] = { { "ns", 1 }, { "us", NS_PER_US }, { "ms", NS_PER_MS }, { "s", NS_PER_SECOND } };
 
-/* One option, on its way through the fields of every payload. */
+/* One option, on its way through the fields of every payload and result. */
 struct change {
 	const char *option, *text;
 	char *path; /* FIELD, or that after the names of the structs and the event around it */
@@ -129,7 +131,7 @@ static int refuse_field(const struct change *change, const struct field *field, 
 			struct error *err)
 {
 	return fail_usage(err, "%s %s: %s, of %u bytes, %s", change->option, change->text,
-			  field->name, field->size, why);
+			  *field->name ? field->name : change->path, field->size, why);
 }
 
 static int set_display(const struct change *change, struct schema *schema, struct field *field,
@@ -169,12 +171,21 @@ static int set_duration(const struct change *change, struct schema *schema, stru
 	return index_of_number(change, schema, field, &schema->duration_field, err);
 }
 
-static bool ends_with_path(const char *whole, const char *path)
+static size_t count_dots(const char *path)
 {
-	const size_t size = strlen(whole), wanted = strlen(path);
+	size_t count = 0;
 
-	return size >= wanted && !strcmp(whole + size - wanted, path) &&
-	       (size == wanted || whole[size - wanted - 1] == '.');
+	for (; *path; path++)
+		count += *path == '.';
+	return count;
+}
+
+/* Each name of the pattern stands for one name of the path, so a `*` takes no dot. */
+static bool ends_with_path(const char *whole, const char *pattern)
+{
+	for (size_t dots = count_dots(whole); dots > count_dots(pattern); dots--)
+		whole = strchr(whole, '.') + 1;
+	return !fnmatch(pattern, whole, 0);
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): a schema's depth is bounded. */
@@ -198,6 +209,35 @@ static int change_members(struct change *change, struct schema *schema, struct f
 	return 0;
 }
 
+/* A map's key or value that is no struct goes by the name `part`. */
+static int change_part(struct change *change, struct schema *schema, const char *part,
+		       struct error *err)
+{
+	struct field *root = schema ? schema->fields.items : NULL;
+	AUTO_FREE char *path = NULL;
+
+	if (!root)
+		return 0;
+	path = xasprintf("%s.%s", schema->name, part);
+	if (root->kind != FIELD_STRUCT && ends_with_path(path, change->path)) {
+		change->matches++;
+		if (change->apply(change, schema, root, err))
+			return -1;
+	}
+	if (change_members(change, schema, root, schema->name, err))
+		return -1;
+	return schema_finish(schema, err);
+}
+
+static int change_results(struct change *change, const struct script *script, struct error *err)
+{
+	vec_for_each(result, &script->aggregates->plain)
+		if (change_part(change, result->key_schema, "key", err) ||
+		    change_part(change, result->value_schema, "value", err))
+			return -1;
+	return 0;
+}
+
 static int apply_change(struct change *change, const script_list *scripts, struct error *err)
 {
 	change->near.typed = change->path;
@@ -212,11 +252,13 @@ static int apply_change(struct change *change, const script_list *scripts, struc
 			    schema_finish(schema, err))
 				return -1;
 		}
+		if (change->apply == set_display && change_results(change, *script, err))
+			return -1;
 	}
 	if (change->matches)
 		return 0;
-	fail_usage(err, "%s %s: no event has a field %s", change->option, change->text,
-		   change->path);
+	fail_usage(err, "%s %s: no event%s has a field %s", change->option, change->text,
+		   change->apply == set_display ? " or printed map" : "", change->path);
 	return suggest_hint(&change->near, err);
 }
 

@@ -78,7 +78,9 @@ static int open_script(struct script *script, const struct script_source *source
 	if (!script->object)
 		return refuse_object(script, err);
 	script->uses_header = global_find(script->object, "btl_uses_header", NULL);
-	return outputs_find(script, &options->outputs, err);
+	if (outputs_find(script, &options->outputs, err))
+		return -1;
+	return aggregate_maps_open(script, options, err);
 }
 
 int scripts_open(script_list *scripts, const struct script_source *sources, size_t count,
