@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/suggest.h"
+#include "records/schema_leaves.h"
 #include "script/aggregate_maps.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -35,6 +36,8 @@ struct change {
 	u64 scale;
 	int (*apply)(const struct change *change, struct schema *schema, struct field *field,
 		     struct error *err);
+	struct plain_result *result; /* whose fields these are; NULL for an event's */
+	struct bpf_map *stacks;	     /* its script's */
 	struct suggestions near;
 	u32 matches;
 };
@@ -148,6 +151,19 @@ static int set_display(const struct change *change, struct schema *schema, struc
 	return 0;
 }
 
+static int set_stack(const struct change *change, struct schema *schema, struct field *field,
+		     struct error *err)
+{
+	(void)schema;
+	if (!change->result || !field_is_word(field) || field->size < sizeof(u32))
+		return refuse_field(change, field, "is not a stack id in a map", err);
+	if (!change->stacks)
+		return refuse_field(change, field, "needs a script with one stack-trace map", err);
+	field->display = DISPLAY_STACK;
+	change->result->stacks = change->stacks;
+	return 0;
+}
+
 static int index_of_number(const struct change *change, const struct schema *schema,
 			   const struct field *field, u32 *index, struct error *err)
 {
@@ -231,15 +247,21 @@ static int change_part(struct change *change, struct schema *schema, const char 
 
 static int change_results(struct change *change, const struct script *script, struct error *err)
 {
-	vec_for_each(result, &script->aggregates->plain)
+	change->stacks = only_stack_map(script->object);
+	vec_for_each(result, &script->aggregates->plain) {
+		change->result = result;
 		if (change_part(change, result->key_schema, "key", err) ||
 		    change_part(change, result->value_schema, "value", err))
 			return -1;
+	}
+	change->result = NULL;
 	return 0;
 }
 
 static int apply_change(struct change *change, const script_list *scripts, struct error *err)
 {
+	const bool fits_maps = change->apply == set_display || change->apply == set_stack;
+
 	change->near.typed = change->path;
 	vec_for_each(script, scripts) {
 		vec_for_each(output, &(*script)->outputs) {
@@ -252,13 +274,13 @@ static int apply_change(struct change *change, const script_list *scripts, struc
 			    schema_finish(schema, err))
 				return -1;
 		}
-		if (change->apply == set_display && change_results(change, *script, err))
+		if (fits_maps && change_results(change, *script, err))
 			return -1;
 	}
 	if (change->matches)
 		return 0;
 	fail_usage(err, "%s %s: no event%s has a field %s", change->option, change->text,
-		   change->apply == set_display ? " or printed map" : "", change->path);
+		   fits_maps ? " or printed map" : "", change->path);
 	return suggest_hint(&change->near, err);
 }
 
@@ -270,6 +292,8 @@ static int apply_format(const script_list *scripts, const char *text, struct err
 
 	if (!strcmp(name, "subject"))
 		change.apply = set_subject;
+	if (!strcmp(name, "stack"))
+		change.apply = set_stack;
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (!strcmp(name, formats[i].name)) {
 			change.apply = set_display;
@@ -280,7 +304,7 @@ static int apply_format(const script_list *scripts, const char *text, struct err
 		return apply_change(&change, scripts, err);
 	fail_usage(err, "--field-format %s: expected FIELD=FORMAT", text);
 	return error_hint(err, "the formats are address, bytes, duration, errno, hex, plain, port, "
-			       "string, strings, subject and symbol");
+			       "stack, string, strings, subject and symbol");
 }
 
 /* The unit follows a colon, or ends the field's name. */

@@ -239,8 +239,7 @@ static int add_global(const struct search *search, const struct global *global, 
 	return add_result(search, result, err);
 }
 
-/* A stack id does not say which map it is of, so there must be just one. */
-static struct bpf_map *only_stack_map(const struct bpf_object *object)
+struct bpf_map *only_stack_map(const struct bpf_object *object)
 {
 	struct bpf_map *map, *found = NULL;
 

@@ -7,6 +7,7 @@
 #include "records/schema.h"
 
 struct bpf_map;
+struct bpf_object;
 struct script;
 
 struct result_options {
@@ -42,6 +43,9 @@ typedef VEC(struct plain_result) plain_result_list;
 
 int plain_results_check_options(struct script *const *scripts, size_t count,
 				const struct result_options *options, struct error *err);
+
+/* A stack id does not say which map it is of, so there must be just one. Else NULL. */
+struct bpf_map *only_stack_map(const struct bpf_object *object);
 
 /* Before loading. Of a script written with the header, only those that the options name. */
 int plain_results_find(const struct script *script, const struct result_options *options,
