@@ -249,7 +249,9 @@ class TestPlainScripts:
         assert any("descend" in (frame["sym"] or "") for frame in paths[0][0]["user_stack_id"])
         assert paths[0][0]["kern_stack_id"] == []
         names = {record["name"] for record in result.records("map")}
-        assert names == {"per_cpu", "paths", "seen", "per_key"}
+        assert names == {"per_cpu", "paths", "seen", "per_key", "by_stack"}
+        unspread = result.one("hist", "unspread")
+        assert (unspread["value"], unspread["buckets"]) == ({"comm": "feed"}, [])
         assert result.stderr.count("count the whole system") == 1
 
     def test_options_choose_maps_and_their_slots(self):
@@ -262,7 +264,9 @@ class TestPlainScripts:
         assert buckets(result.one("hist", "spreads")) == linear
 
     def test_formats_apply_to_keys_and_values(self):
-        result = self.run("--field-format", "per_*.key=address", "--field-format", "bytes=port")
+        formats = ("per_*.key=address", "bytes=port", "by_stack.key=stack")
+        result = self.run(*(f"--field-format={text}" for text in formats))
+        assert "do_syscall_64" in [frame["sym"] for frame in result.one("map", "by_stack")["key"]]
         assert values(result, "map", "per_cpu") == [("1.0.0.0", {"calls": 30, "bytes": 140 << 8})]
         assert values(result, "map", "per_key")[0] == ("3.0.0.0", 24)
         assert result.one("hist", "spreads")["key"] == 1

@@ -124,6 +124,15 @@ static u64 *slots_seen(struct reading *reading)
 	return source->seen.items + (size_t)index * count;
 }
 
+/* A script may fill either the slots or the members beside them, by an option. */
+static bool has_only_other_members(const struct reading *reading, const u64 *counts)
+{
+	const struct plain_result *result = reading->result;
+
+	return reading->value_schema && !is_all_zero(value_of(reading), result->value_size) &&
+	       is_all_zero((const u8 *)counts, result->slots.count * sizeof(*counts));
+}
+
 /* `counts` are its slots, if it has any. */
 static void add_row(struct reading *reading, const u64 *counts)
 {
@@ -136,10 +145,13 @@ static void add_row(struct reading *reading, const u64 *counts)
 	key_normalize(reading->value_schema, value_of(reading), result->value_size);
 	each_leaf(reading, inspect_leaf);
 	each_leaf(reading, index_stack);
-	if (seen)
+	if (seen) {
 		add_slots(reading, seen, counts);
-	else
-		snapshot_table_add(&reading->table, reading->row, 0, &reading->weight);
+		if (!has_only_other_members(reading, counts))
+			return;
+		reading->weight.count = 0;
+	}
+	snapshot_table_add(&reading->table, reading->row, 0, &reading->weight);
 }
 
 struct addition {

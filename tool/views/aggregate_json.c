@@ -73,7 +73,9 @@ static void put_histogram(struct out *out, struct distribution distribution)
 			known ? distribution_percentile(&distribution, percentiles[i].per_mille) :
 				0);
 	out_string(out, ",\"buckets\":[");
-	for (bool first = true; distribution_take_bucket(&distribution, &bucket); first = false) {
+	for (bool first = true;
+	     distribution.count && distribution_take_bucket(&distribution, &bucket);
+	     first = false) {
 		out_string(out, first ? "{\"min\":" : ",{\"min\":");
 		put_number(out, true, bucket.min);
 		put_member(out, "max", true, bucket.max);

@@ -18,8 +18,8 @@ static s128 rank_of(const struct distribution *distribution)
 		return distribution->max;
 	case AGGREGATE_MEAN: /* to a thousandth */
 		return (s128)((u128)distribution->sum * 1000) / MAX(distribution->count, 1);
-	default:
-		return distribution->count;
+	default: /* a plain script's value whose slots are empty has its first number as the sum */
+		return distribution->count ?: distribution->sum;
 	}
 }
 

@@ -236,6 +236,11 @@ static void put_result(const struct printer *printer, const struct distribution 
 	}
 }
 
+static bool has_bars(const struct ranked_row *row)
+{
+	return aggregate_is_histogram(row->distribution.head->kind) && row->distribution.count;
+}
+
 /* With no `row`, the one line of an empty aggregate. */
 static void put_row(const struct printer *printer, const struct aggregate_rows *rows,
 		    const struct ranked_row *row)
@@ -252,20 +257,21 @@ static void put_row(const struct printer *printer, const struct aggregate_rows *
 		out_char(out, ']');
 	}
 	out_char(out, ':');
-	if (!row || !row->distribution.count) {
+	if (!row || (!row->distribution.count && !rows->value_schema)) {
 		const bool is_total = kind == AGGREGATE_COUNT || kind == AGGREGATE_SUM;
 
 		out_string(out, is_total && !rows->key_schema ? " 0\n" : " No samples\n");
 		return;
 	}
-	put_result(printer, &row->distribution);
+	if (row->distribution.count)
+		put_result(printer, &row->distribution);
 	if (rows->value_schema) {
-		out_string(out, kind == AGGREGATE_MAP ? " " : ", ");
+		out_string(out, kind == AGGREGATE_MAP || !row->distribution.count ? " " : ", ");
 		value_text(out, rows->value_schema, aggregate_value(aggregate, row->index),
 			   printer->head->value_size, &rows->context);
 	}
 	out_char(out, '\n');
-	if (aggregate_is_histogram(kind))
+	if (has_bars(row))
 		put_bars(printer, &row->distribution);
 }
 
@@ -295,7 +301,7 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 		put_row(&printer, &rows, NULL);
 	vec_for_each(row, &rows.rows) {
 		if (row > rows.rows.items &&
-		    (aggregate_is_histogram(head->kind) || head->stack_count))
+		    (has_bars(row) || has_bars(row - 1) || head->stack_count))
 			out_char(out, '\n');
 		put_row(&printer, &rows, row);
 	}

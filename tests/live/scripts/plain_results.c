@@ -35,6 +35,8 @@ struct path {
 MAP(spreads, HASH, u32, struct spread);
 MAP(per_cpu, PERCPU_HASH, u32, struct totals);
 MAP(paths, HASH, struct path, u64);
+MAP(unspread, HASH, u32, struct spread);
+MAP(by_stack, HASH, int, u64);
 MAP(start, HASH, u32, u64);
 MAP(in_flight, HASH, u32, u64);
 
@@ -64,6 +66,7 @@ int take(u64 *ctx)
 	struct spread *spread;
 	struct totals *totals;
 	u64 *times;
+	int stack;
 
 	if (fed.channel != 9 || fed.value != wanted_value)
 		return 0;
@@ -83,6 +86,11 @@ int take(u64 *ctx)
 	__sync_fetch_and_add(times, 1);
 	__sync_fetch_and_add(&seen, 1);
 	__sync_fetch_and_add(&per_key[key % 4], 1);
+	stack = (int)bpf_get_stackid(ctx, &traces, 0);
+	entry_of(&by_stack, &stack);
+	spread = entry_of(&unspread, &one);
+	if (spread)
+		bpf_get_current_comm(spread->comm, sizeof(spread->comm));
 	return 0;
 }
 
