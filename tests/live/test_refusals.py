@@ -77,7 +77,8 @@ def verdicts(result):
 
 def test_check_agrees_with_the_machine():
     found = verdicts(tool("check"))
-    for name in ("privileges", "kernel types (BTF)", "clang", "script output", "timer samples"):
+    basics = ("privileges", "kernel memory", "kernel types (BTF)", "clang")
+    for name in (*basics, "script output", "timer samples"):
         assert found[name] == "yes"
     has_kprobes = pathlib.Path("/sys/bus/event_source/devices/kprobe").exists()
     assert found["kprobes"] == ("yes" if has_kprobes else "no")
