@@ -16,7 +16,8 @@ static const struct cure {
 } cures[] = {
 	{ "stack limit",
 	  "a BPF program has 512 bytes of stack: keep large values in a per-CPU array "
-	  "map, or in an EVENT;\nset the members of a kernel struct in the block of emit_with()" },
+	  "map, or in an EVENT;\nfill long strings and kernel structs in the block of "
+	  "emit_with()" },
 	{ "undeclared identifier 'ctx'",
 	  "the calls that send or take stacks use the probe's context: name that parameter ctx, "
 	  "and pass it to your own functions" },
