@@ -157,6 +157,24 @@ def test_keys_of_each_sort():
     assert not result.records("lost")
 
 
+def test_a_keys_family_says_which_address_it_holds():
+    source = write_script(
+        """
+struct peer { ipv6_t address; u16 family; };
+COUNT(peers, struct peer);
+BEGIN(once)
+{
+	struct peer peer = { .family = 2 };
+
+	__builtin_memcpy(&peer.address, "\\x7f\\0\\0\\1", 4);
+	count(peers, peer);
+}
+"""
+    )
+    key = tool_json("run", source, "--", "true").one("count", "peers")["key"]
+    assert key == {"address": "127.0.0.1", "family": 2}
+
+
 @pytest.mark.host_and_guest("arm64", "cpus")
 def test_intervals_add_up_under_load():
     each = 20000 if IN_GUEST else 1000000

@@ -357,10 +357,12 @@ void value_fields(struct out *out, const struct schema *schema, const void *data
 		out_char(out, '}');
 }
 
-static void print_root(const struct printer *printer, const struct schema *schema)
+static void print_root(struct printer *printer, const struct schema *schema)
 {
 	const struct field *root = schema ? schema->fields.items : NULL;
 
+	if (root && schema->family_field)
+		printer->family = root + schema->family_field;
 	if (!root || !was_sent(printer, root, 0))
 		print_bytes(printer, printer->data, printer->size);
 	else if (!printer->json && has_members(root))
