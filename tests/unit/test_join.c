@@ -325,11 +325,32 @@ static void flushes_change_nothing_even_when_spans_outlast_the_window(void **unu
 	}
 }
 
+static void long_unsampled_time_stays_with_its_thread(void **unused)
+{
+	const struct timeline_options options = { .spans = { .during = true, .off_cpu = true } };
+	static struct story story;
+	static struct observer observer;
+	struct timeline *timeline;
+
+	(void)unused;
+	for (u32 tick = 0; tick < TICKS; tick++)
+		story.steps[tick] = (struct step){ .what = WAKE, .thread = 2 };
+	story.steps[0] = (struct step){ .what = ENTER };
+	story.steps[50] = (struct step){ .what = SPAN, .length = 50 };
+	story.steps[51] = (struct step){ .what = SAMPLE, .thread = 1 };
+	story.steps[52] = (struct step){ .what = SPAN, .thread = 1, .subject = 1, .length = 1 };
+	timeline = play(&observer, &story, &options, NULL);
+	assert_non_null(strstr(out_text(&observer.log), " 100 0 42000000\n"));
+	assert_int_equal(observer.time[THREAD_RUNNING], 51 * TICK_NS);
+	clean_up(&observer, timeline);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(time_inside_spans_is_shown_exactly_once),
 		cmocka_unit_test(flushes_change_nothing_even_when_spans_outlast_the_window),
+		cmocka_unit_test(long_unsampled_time_stays_with_its_thread),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -123,6 +123,13 @@ static bool is_own_trial(const struct drain *drain, const struct perf_event_head
 		 strncmp(symbol->name, "bpf_prog_", 9) == 0));
 }
 
+/* Our samples are left out, so our switches would show as time without stacks. */
+static bool is_own_switch(const struct drain *drain, const struct perf_event_header *header)
+{
+	return header->type == PERF_RECORD_SWITCH_CPU_WIDE &&
+	       trailer_of(header)->pid == drain->self_pid && !drain->include_self;
+}
+
 /* The records that carry an event's id in their body too. */
 static void rewrite_ids(struct perf_event_header *header, u64 id)
 {
@@ -142,7 +149,7 @@ static void take_sideband(struct drain *drain, const struct perf_event_header *h
 	struct source *source = source_of(drain, trailer->id);
 	struct perf_event_header *copy;
 
-	if (!source || is_own_trial(drain, header))
+	if (!source || is_own_trial(drain, header) || is_own_switch(drain, header))
 		return;
 	if (header->type == PERF_RECORD_THROTTLE)
 		source->throttles++;

@@ -170,6 +170,17 @@ static void show_unsampled(struct join *join, const struct subject *subject, u64
 	show_stretch(join, subject, &(struct stretch){ .state = THREAD_RUNNING, .ns = ns });
 }
 
+/* Returns as much of `ns` as one sample may stand for, and shows the rest. */
+static u64 limit_to_sample(struct join *join, const struct subject *subject, u64 ns)
+{
+	const u64 most = join->events.sample_gap_ns * PERIODS_PER_SAMPLE_MAX;
+
+	if (!most || ns <= most)
+		return ns;
+	show_unsampled(join, subject, ns - most);
+	return most;
+}
+
 static void carry_running_time(struct join *join, struct subject *subject)
 {
 	const u64 ns = subject->owed[THREAD_RUNNING];
@@ -178,7 +189,7 @@ static void carry_running_time(struct join *join, struct subject *subject)
 	if (!join->events.sampled) {
 		show_unsampled(join, subject, ns);
 	} else if (ns) {
-		join->carried_ns += ns;
+		join->carried_ns += limit_to_sample(join, subject, ns);
 		join->carrier = *subject;
 	}
 }
@@ -271,17 +282,13 @@ static void take_task(struct join *join, const struct record *record)
 
 static u64 weigh(struct join *join, struct subject *subject)
 {
-	const u64 most = join->events.sample_gap_ns * PERIODS_PER_SAMPLE_MAX;
 	u64 ns;
 
 	count_time(join, subject, join->now);
 	ns = subject->owed[THREAD_RUNNING] + join->carried_ns;
 	subject->owed[THREAD_RUNNING] = 0;
 	join->carried_ns = 0;
-	if (!most || ns <= most)
-		return ns;
-	show_unsampled(join, subject, ns - most);
-	return most;
+	return limit_to_sample(join, subject, ns);
 }
 
 static bool take_sample(struct join *join, struct moment *moment)
