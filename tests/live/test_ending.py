@@ -65,7 +65,7 @@ def test_the_exit_status_is_the_commands(command, status):
 
 
 def test_the_command_gets_the_signals_and_limits_that_it_would_have_had():
-    report = "ulimit -Sn; grep -E 'Sig(Ign|Blk)' /proc/$$/status; ls /proc/$$/fd"
+    report = "ulimit -Sn; grep -E 'Sig(Ign|Blk)' /proc/self/status; ls /proc/self/fd"
     under = ["prlimit", "--nofile=100:4096"]
     traced = tool("run", seeks(), "-o", "out", "--", "sh", "-c", report, under=under)
     assert traced.stdout == execute(*under, "sh", "-c", report).stdout
