@@ -10,7 +10,7 @@ import signal
 import subprocess
 import time
 
-GUESTS = ("6.1", "6.12", "arm64", "cpus")
+GUESTS = ("6.1", "6.12", "arm64", "cpus", "64cpus")
 PLACE = os.environ.get("TEST_PLACE", "host")
 IN_GUEST = PLACE != "host"
 ARM64 = platform.machine() == "aarch64"

@@ -4,7 +4,7 @@ import pathlib
 import re
 
 import pytest
-from support import ARM64, EXAMPLES, example, tool, tool_json, workload
+from support import ARM64, EXAMPLES, example, execute, start, tool, tool_json, workload
 
 NAP_NS = 20_000_000
 
@@ -112,3 +112,15 @@ def test_cycles_per_call():
     target = f"*={workload('chores')}:labour"
     histogram = tool_json("run", example("cycles_per_call"), "--attach", target, *chores("labour", 2)).one("hist")
     assert histogram["count"] == 4 and histogram["max"] > 3 * histogram["min"] > 0
+
+
+def test_neither_examples_nor_latency_hide_a_hit_from_perf():
+    def counts():
+        events = "syscalls:sys_enter_read,syscalls:sys_exit_read,syscalls:sys_enter_openat,syscalls:sys_exit_openat,raw_syscalls:sys_exit"
+        stderr = execute("unshare", "-m", "perf", "stat", "-x,", "-e", events, *chores("nap", 2)).stderr
+        return [int(line.split(",")[0]) for line in stderr.splitlines()]
+
+    alone = counts()
+    start("run", example("slow_reads"), example("slow_syscalls"), example("opened_files"), "--", "cat")
+    start("latency", "syscall:read", "--", "cat")
+    assert counts() == alone and min(alone) > 0

@@ -145,3 +145,11 @@ def test_too_few_privileges_are_explained():
 def test_an_ordinary_user_can_sample_a_command():
     result = as_nobody("-F", 199, "-g", "--", "./seeker", "spin", 100)
     assert ("cpu-clock:u", "spin") in {(s["name"], s["stack"][0]["sym"]) for s in result.records("sample")}
+
+
+@pytest.mark.guest("64cpus")
+def test_64_cpus():
+    result = tool_json("run", seeks(), "-e", "cpu-clock", "-F", 9, "--", *seeker("hop", 6400), timeout=200)
+    assert list(numbers_by_thread(result).values()) == [up_to(6400)] or result.summary["late"]
+    assert {event["cpu"] for event in result.records("event")} == set(range(64))
+    assert result.summary["events"] == result.one("hist")["count"] == 6400

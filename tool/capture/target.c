@@ -40,7 +40,7 @@ static int open_cpus(struct target *target, struct error *err)
 {
 	u32_list possible = {};
 
-	if (read_cpus("possible", &possible, err) == 0)
+	if (read_cpus("possible", &possible, err) == 0 && possible.count)
 		target->cpu_slots = *vec_last(&possible) + 1;
 	vec_free(&possible);
 	if (!target->cpu_slots || read_cpus("online", &target->online_cpus, err))

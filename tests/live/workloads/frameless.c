@@ -32,7 +32,7 @@ int main(void)
 {
 	int numbers[2] = {};
 
-	signal(SIGUSR1, handler);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler }, NULL);
 	qsort(numbers, 2, sizeof(*numbers), compare);
 	return 0;
 }
