@@ -154,7 +154,7 @@ static void describe(const struct capture *capture, u32 probes, struct out *out)
 		out_printf(out, " and %u more", tracepoints - 3);
 }
 
-int capture_start(struct capture *capture, struct out *description, struct error *err)
+int capture_attach(struct capture *capture, struct out *description, struct error *err)
 {
 	u32 probes = 0;
 
@@ -170,6 +170,12 @@ int capture_start(struct capture *capture, struct out *description, struct error
 	}
 	if (capture->options->cost && (capture->statistics = cost_start(err)) < 0)
 		return -1;
+	describe(capture, probes, description);
+	return 0;
+}
+
+int capture_start(struct capture *capture, struct error *err)
+{
 	ending_arm(capture->control.block);
 	vec_for_each(script, capture->scripts)
 		if (probes_run_begin(*script, err))
@@ -177,7 +183,6 @@ int capture_start(struct capture *capture, struct out *description, struct error
 	capture->drain.start_time = monotonic_ns();
 	event_set_start(&capture->set);
 	control_start(&capture->control);
-	describe(capture, probes, description);
 	return 0;
 }
 

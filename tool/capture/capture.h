@@ -13,8 +13,11 @@ struct capture *capture_create(const struct capture_options *options, const scri
 			       const struct script_options *script_options, struct catalog *catalog,
 			       struct error *err);
 
-/* Attaches the probes and starts tracing, but holds the command back. Describes what it traces. */
-int capture_start(struct capture *capture, struct out *description, struct error *err);
+/* Attaches the probes, which do nothing yet, and describes what they will trace. */
+int capture_attach(struct capture *capture, struct out *description, struct error *err);
+
+/* Starts tracing, but holds the command back. The rings fill from now on. */
+int capture_start(struct capture *capture, struct error *err);
 
 /* Lets the command go, and feeds `sink` until the run ends. Does not finish the sink. */
 int capture_run(struct capture *capture, struct record_sink *sink, struct error *err);

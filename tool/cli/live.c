@@ -150,7 +150,8 @@ static int start(struct live *live, struct error *err)
 	live->capture = capture_create(&options->capture, &live->scripts, &options->script,
 				       &live->catalog, err);
 	out_string(&line, "Tracing ");
-	if (!live->capture || capture_start(live->capture, &line, err) || open_outputs(live, err))
+	if (!live->capture || capture_attach(live->capture, &line, err) ||
+	    open_outputs(live, err) || capture_start(live->capture, err))
 		return -1;
 	report_settings(&live->scripts);
 	if (!options->capture.target.command && !options->capture.duration_ns)

@@ -239,7 +239,7 @@ struct writer *writer_create(const struct catalog *catalog, const struct writer_
 	writer->sink = (struct record_sink){ writer_put, writer_flush, writer_finish };
 	writer->catalog = catalog;
 	writer->level = options->compression;
-	writer->excerpt = kernel_excerpt_create(catalog);
+	writer->excerpt = kernel_excerpt_create();
 	if (output_open(&writer->output, options->path, err) ||
 	    (writer->level && start_compression(writer, err)) || write_opening(writer, err)) {
 		writer_free(writer);

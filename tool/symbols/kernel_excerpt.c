@@ -20,12 +20,14 @@ struct kernel_excerpt {
 	u64 recent[1 << RECENT_BITS]; /* addresses whose symbols have been sent */
 };
 
-struct kernel_excerpt *kernel_excerpt_create(const struct catalog *catalog)
+struct kernel_excerpt *kernel_excerpt_create(void)
 {
 	struct kernel_excerpt *excerpt = NEW(struct kernel_excerpt);
 
 	excerpt->kernel = running_kernel_create();
-	running_kernel_prefetch(excerpt->kernel, catalog);
+	/* Any sample may be in the kernel, and the rings would overflow while it waited for this.
+	 */
+	running_kernel_read(excerpt->kernel);
 	return excerpt;
 }
 

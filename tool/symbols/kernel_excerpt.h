@@ -2,12 +2,11 @@
 #pragma once
 
 #include "base/out.h"
-#include "records/catalog.h"
 #include "symbols/range_map.h"
 
 struct kernel_excerpt;
 
-struct kernel_excerpt *kernel_excerpt_create(const struct catalog *catalog);
+struct kernel_excerpt *kernel_excerpt_create(void);
 void kernel_excerpt_free(struct kernel_excerpt *excerpt);
 
 /* Notes that a record holds this address. Cheap for a user address, or one seen before. */

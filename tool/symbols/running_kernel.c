@@ -111,7 +111,7 @@ void running_kernel_prefetch(struct running_kernel *kernel, const struct catalog
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-static void finish_reading(struct running_kernel *kernel)
+void running_kernel_read(struct running_kernel *kernel)
 {
 	static bool told;
 
@@ -168,7 +168,7 @@ bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kern
 {
 	struct symbol *symbol;
 
-	finish_reading(kernel);
+	running_kernel_read(kernel);
 	symbol = symbol_table_find(&kernel->table, address);
 	if ((!symbol || symbol->module) && modules_changed(kernel)) {
 		read_again(kernel);
@@ -190,7 +190,7 @@ bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kern
 
 u64 running_kernel_landmark(struct running_kernel *kernel, const char *name)
 {
-	finish_reading(kernel);
+	running_kernel_read(kernel);
 	if (!strcmp(name, "_text"))
 		return kernel->text;
 	return strcmp(name, "_stext") ? 0 : kernel->stext;

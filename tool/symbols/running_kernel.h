@@ -18,6 +18,9 @@ struct kernel_symbol {
 struct running_kernel *running_kernel_create(void);
 void running_kernel_free(struct running_kernel *kernel);
 
+/* Reads them now, unless that is done. */
+void running_kernel_read(struct running_kernel *kernel);
+
 /* If the events will need them, starts reading on another thread, so that no record waits. */
 void running_kernel_prefetch(struct running_kernel *kernel, const struct catalog *catalog);
 
