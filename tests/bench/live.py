@@ -87,7 +87,7 @@ def overhead(report: Report) -> None:
         tracer = Tracer(argv)
         with_tracer = best()
         stderr = tracer.stop().stderr
-        require(evidence in stderr.encode() + OUTPUT.read_bytes()[-20000:], f"{argv[0]} missed calls")
+        require(evidence in stderr.encode() + OUTPUT.read_bytes()[-20000:], f"{argv} missed calls: {stderr}")
         return with_tracer - best()
 
     with Flood() as flood, Flood() as other:

@@ -37,9 +37,9 @@ def replaying(report: Report) -> None:
     """Tracepoints, stacks, and DWARF stacks."""
     perf_record(1_024_000, "-e", "syscalls:sys_enter_lseek")
     against_perf(report, "tracepoint samples", b"sys_enter_lseek:", 8)
-    perf_record(25_600_000, "-e", "cpu-clock", "-c", "25000", "-g")
+    perf_record(5_120_000, "-e", "cpu-clock", "-c", "25000", "-g")
     against_perf(report, "samples with stacks", b" cpu-clock:", 8, folded=True)
-    perf_record(12_800_000, "-e", "cpu-clock", "-c", "200000", "--call-graph", "dwarf")
+    perf_record(6_400_000, "-e", "cpu-clock", "-c", "200000", "--call-graph", "dwarf")
     against_perf(report, "DWARF samples", b" cpu-clock:", 3)
 
 

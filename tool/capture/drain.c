@@ -10,12 +10,13 @@
 
 /*
  * A record is stamped before it is stored, so the order waits for writers in flight. A ring that
- * has moved on has none but those that were interrupted. One that has just fallen silent may belong
- * to a virtual CPU that was paused in mid-write, and is waited for longer.
+ * has moved on has none but those that were interrupted. A busy one that has fallen silent may
+ * belong to a virtual CPU that was paused in mid-write, and is waited for longer.
  */
 #define IN_FLIGHT_NS (3 * NS_PER_MS)
 #define QUIET_RING_NS (15 * NS_PER_MS)
 #define PAUSED_CPU_NS (80 * NS_PER_MS)
+#define BUSY_RING_BYTES (16 << 10) /* in one pass */
 
 static inline struct source *source_of(struct drain *drain, u64 id)
 {
@@ -192,6 +193,8 @@ static void drain_ring(struct drain *drain, u32 cpu)
 	}
 	ring_end(&ring->ring);
 	ring->last_time = time;
+	if (ring->ring.tail - start >= MIN(BUSY_RING_BYTES, ring->ring.size / 8))
+		ring->busy_time = time;
 	/* The kernel writes LOST only with the next record that fits, which may never come. */
 	if (lost || ring->ring.tail - start > ring->ring.size / 2)
 		losses_of_ring(drain->set,
@@ -210,7 +213,7 @@ u64 drain_rings(struct drain *drain)
 		if (!ring->ring.page)
 			continue;
 		drain_ring(drain, cpu);
-		if (ring->last_time + PAUSED_CPU_NS < now)
+		if (ring->busy_time + PAUSED_CPU_NS < now)
 			complete = MIN(complete, now - QUIET_RING_NS);
 		else
 			complete = MIN(complete,

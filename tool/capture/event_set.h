@@ -47,6 +47,7 @@ struct cpu_ring {
 	struct ring ring;
 	int owner;
 	u64 last_time; /* of the newest record read */
+	u64 busy_time; /* the same, as of the last pass that found many */
 };
 
 struct event_set {

@@ -30,7 +30,7 @@ struct loop {
 	struct capture *capture;
 	struct record_sink *sink;
 	struct pollfd waits[WAITS];
-	u64 next_tick, next_periodic;
+	u64 tick_ns, next_tick, next_periodic;
 	u64 interval_start, next_interval;
 	u64 released;
 };
@@ -113,7 +113,10 @@ static int pass_records_on(struct loop *loop, u64 now, struct error *err)
 		loop->next_tick = MIN(loop->next_tick, now + BUSY_TICK_NS);
 	if (!tick)
 		return 0;
-	loop->next_tick = now + (order_size(capture->order) ? BUSY_TICK_NS : IDLE_TICK_NS);
+	/* Silence stretches the ticks, so that what comes soon after a record is not kept long. */
+	loop->tick_ns =
+		order_size(capture->order) ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, IDLE_TICK_NS);
+	loop->next_tick = now + loop->tick_ns;
 	return loop->sink->flush(loop->sink, now, err);
 }
 
@@ -206,6 +209,7 @@ int capture_run(struct capture *capture, struct record_sink *sink, struct error 
 			[WAIT_HOTPLUG] = { capture->hotplug, POLLIN, 0 },
 			[WAIT_READER] = { reader_descriptor(options), 0, 0 },
 		},
+		.tick_ns = BUSY_TICK_NS / 2,
 		.interval_start = start,
 		.next_interval = options->interval_ns && capture->snapshots ? start + options->interval_ns : UINT64_MAX,
 	};
