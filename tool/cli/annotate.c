@@ -62,7 +62,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 static const struct argp_option option_table[] = {
 	{ "asm", OPTION_ASM, NULL, 0, "Show each line's machine instructions", GROUP_COMMAND },
-	{ "event", 'e', "EVENT", 0, "Count this event's samples (default: the first that samples)",
+	{ "event", 'e', "EVENT", 0, "Count this event's samples (the first that samples)",
 	  GROUP_COMMAND },
 	{},
 };

@@ -21,7 +21,7 @@ struct build_options {
 };
 
 static const struct argp_option options[] = {
-	{ "output", 'o', "FILE", 0, "Write the object to FILE (default: the script's name, as .o)",
+	{ "output", 'o', "FILE", 0, "Write the object to FILE (the script's name, as .o)",
 	  GROUP_COMMAND },
 	{ "arch", OPTION_ARCH, "x86|arm64", 0, "Compile for this architecture; see --btf", 0 },
 	{ "verbose", 'v', NULL, 0, "Show all that clang and libbpf say", 0 },

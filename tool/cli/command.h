@@ -23,12 +23,12 @@ int command_check(int argc, char **argv);
 enum option_group {
 	GROUP_COMMAND = 1,
 	GROUP_TARGET,
+	GROUP_RUN,
 	GROUP_CAPTURE,
 	GROUP_COMPILE,
 	GROUP_SCRIPT,
 	GROUP_PROBES,
 	GROUP_PAYLOADS,
-	GROUP_AGGREGATES,
 	GROUP_SPANS,
 	GROUP_VIEW,
 };

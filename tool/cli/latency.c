@@ -25,7 +25,7 @@ struct latency_options {
 
 static const struct argp_option own_options[] = {
 	{ "per", OPTION_PER, "comm|process",
-	  .doc = "One histogram for each command name or process", .group = GROUP_COMMAND },
+	  .doc = "Keep a histogram for each command name or process", .group = GROUP_COMMAND },
 	{ "threshold", OPTION_THRESHOLD, "DURATION",
 	  .doc = "Also put each call that takes this long on the timeline, as a span of the event "
 		 "slow_call; 0 for every call" },

@@ -371,11 +371,11 @@ static const struct argp argp = {
 	.args_doc = "[PATTERN]",
 	.doc = "List probes and events, spelled as SEC() and -e take them.\v"
 	       "Examples:\n"
-	       "  bpftrace-lite list openat               whatever has that in its name\n"
+	       "  bpftrace-lite list openat          # whatever has that in its name\n"
 	       "  bpftrace-lite list -v 'tracepoint/sched/*'\n"
 	       "  bpftrace-lite list -v 'kprobe/vfs_*'\n"
-	       "  bpftrace-lite list 'sched:*'            tracepoints, for -e\n"
-	       "  bpftrace-lite list 'libc:*alloc'        a file's functions and USDT probes",
+	       "  bpftrace-lite list 'sched:*'       # tracepoints, for -e\n"
+	       "  bpftrace-lite list 'libc:*alloc'   # a file's functions and USDT probes",
 };
 
 static int print_listing(struct listing *listing, struct error *err)

@@ -11,7 +11,7 @@
 
 static const struct argp_option live_options[] = {
 	{ "compression-level", 'z', "LEVEL", OPTION_ARG_OPTIONAL,
-	  "compress the recording with zstd, at level 1 to 22 (1)", GROUP_COMMAND },
+	  "Compress the recording with zstd, at level 1 to 22 (1)", GROUP_COMMAND },
 	{},
 };
 

@@ -11,13 +11,14 @@ enum {
 
 static const struct argp_option options[] = {
 	{ NULL, 0, NULL, 0, "What plain libbpf scripts send:", GROUP_PAYLOADS },
-	{ "type", KEY_TYPE, "MAP=TYPE", 0, "The type of what is sent to this map", GROUP_PAYLOADS },
+	{ "type", KEY_TYPE, "MAP=TYPE", 0, "Name the type of what is sent to this map",
+	  GROUP_PAYLOADS },
 	{ "field-format", KEY_FIELD_FORMAT, "FIELD=FORMAT", 0,
-	  "Show a field as hex, errno, address, port, symbol, stack, bytes, duration, string or "
-	  "strings",
+	  "Show a field as hex, errno, address, port, symbol, stack, bytes, duration, string, "
+	  "strings, subject or plain",
 	  GROUP_PAYLOADS },
 	{ "span", KEY_SPAN, "FIELD[:UNIT]", 0,
-	  "Events with this field are spans, and it is their duration, in ns, us, ms or s",
+	  "Make spans of the events with this field: their duration, in ns, us, ms or s",
 	  GROUP_PAYLOADS },
 	{ 0 },
 };

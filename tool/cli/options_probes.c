@@ -16,6 +16,7 @@ enum {
 };
 
 static const struct argp_option function_options[] = {
+	{ NULL, 0, NULL, 0, "Probes:", GROUP_PROBES },
 	{ "probe-with", KEY_PROBE_WITH, "kprobe|fentry", 0,
 	  "Reach kernel functions this way, where either would do", GROUP_PROBES },
 	{ "confine-uprobes", KEY_CONFINE_UPROBES, NULL, 0,
@@ -28,7 +29,6 @@ static const struct argp_option function_options[] = {
 };
 
 static const struct argp_option program_options[] = {
-	{ NULL, 0, NULL, 0, "Probes:", GROUP_PROBES },
 	{ "only", KEY_ONLY, "PROGRAMS", 0,
 	  "Run only these programs: names or patterns, with commas", GROUP_PROBES },
 	{ "skip", KEY_SKIP, "PROGRAMS", 0, "Leave these programs out", GROUP_PROBES },

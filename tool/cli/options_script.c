@@ -38,13 +38,13 @@ static error_t parse_built_in(int key, char *argument, struct argp_state *state)
 const struct argp built_in_argp = { .options = built_in_options, .parser = parse_built_in };
 
 static const struct argp_option options[] = {
-	{ NULL, 0, NULL, 0, "Scripts:", GROUP_SCRIPT },
-	{ "set", OPTION_SET, "NAME=VALUE", 0, "Set a PARAM or a const volatile global", 0 },
+	{ "set", OPTION_SET, "NAME=VALUE", 0, "Set a PARAM or a const volatile global",
+	  GROUP_SCRIPT },
 	{ "print-map", OPTION_PRINT_MAP, "NAME", 0,
 	  "Print this map or global of a script's own, rather than those that look like results",
 	  0 },
 	{ "linear-slots", OPTION_LINEAR_SLOTS, "NAME[=STEP]", 0,
-	  "The slots[] of this map or global are linear, not powers of two", 0 },
+	  "Take the slots[] of this map or global as linear, not as powers of two", 0 },
 	{},
 };
 

@@ -42,7 +42,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp_option option_table[] = {
-	{ "input", 'i', "FILE", 0, "The recording (default " DEFAULT_PATH "); - is standard input",
+	{ "input", 'i', "FILE", 0, "Read this recording (" DEFAULT_PATH "); - is standard input",
 	  GROUP_COMMAND },
 	{ "force", 'f', NULL, 0, "As root, read a recording that another user owns",
 	  GROUP_COMMAND },

@@ -6,9 +6,10 @@ enum {
 };
 
 static const struct argp_option record_options[] = {
-	{ "output", 'o', "FILE", 0, "the recording (perf.data), or - for a pipe", GROUP_COMMAND },
+	{ "output", 'o', "FILE", 0, "Write the recording to FILE (perf.data); - is standard output",
+	  GROUP_COMMAND },
 	{ "off-cpu", OPT_OFF_CPU, NULL, 0,
-	  "keep what `script --off-cpu` needs: switches, stacks, and samples at 999 Hz", 0 },
+	  "Keep what `script --off-cpu` needs: switches, stacks, and samples at 999 Hz", 0 },
 	{},
 };
 
@@ -38,8 +39,7 @@ static const struct argp record_argp = {
 	.parser = parse_record,
 	.args_doc = "[SCRIPT...] [-- COMMAND]",
 	.doc = "Capture what `run` can into a perf.data file, which `script` and perf both read. "
-	       "With "
-	       "no script and no event it samples cycles."
+	       "With no script and no event it samples cycles."
 	       "\vExamples:\n"
 	       "  bpftrace-lite record reads.c -F 99 -g -- ./server\n"
 	       "  bpftrace-lite record reads.c -o - | perf script -i -",

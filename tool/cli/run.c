@@ -7,7 +7,7 @@ enum {
 };
 
 static const struct argp_option run_options[] = {
-	{ "record", OPT_RECORD, "FILE", 0, "also keep a recording, for `script` and for perf",
+	{ "record", OPT_RECORD, "FILE", 0, "Also keep a recording, for `script` and for perf",
 	  GROUP_COMMAND },
 	{},
 };
@@ -37,9 +37,9 @@ static const struct argp run_argp = {
 	.options = run_options,
 	.parser = parse_run,
 	.args_doc = "[SCRIPT...] [-- COMMAND]",
-	.doc = "Trace live, and print script events, samples and tracepoints as one timeline. A "
-	       "SCRIPT is "
-	       "a .c, a .o, or - for standard input; `run SCRIPT --help` lists its options."
+	.doc = "Trace live, and print script events, samples and tracepoints as one timeline. "
+	       "A SCRIPT is a .c, a .o, or - for standard input; `run SCRIPT --help` lists its "
+	       "options."
 	       "\vExamples:\n"
 	       "  bpftrace-lite run reads.c --set min_us=500    # the whole system\n"
 	       "  bpftrace-lite run reads.c -F 99 -g -p 1234    # with samples and stacks\n"

@@ -174,7 +174,8 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 static const struct argp_option option_table[] = {
 	{ "header", OPTION_HEADER, NULL, 0, "Open the text with the machine, command and events",
 	  GROUP_COMMAND },
-	{ "header-only", OPTION_HEADER_ONLY, NULL, 0, "Print only those", GROUP_COMMAND },
+	{ "header-only", OPTION_HEADER_ONLY, NULL, 0, "Print only what --header adds",
+	  GROUP_COMMAND },
 	{},
 };
 
