@@ -3,18 +3,19 @@
 
 #include "site.h"
 
-/* An array in a struct can be assigned and returned. The tool knows it by the member's name. */
-#define BTL_STRING_TYPE(size)        \
-	struct btl_string_##size {   \
-		char btl_text[size]; \
-	} __attribute__((aligned(8)))
-BTL_STRING_TYPE(16);
-BTL_STRING_TYPE(32);
-BTL_STRING_TYPE(64);
-BTL_STRING_TYPE(128);
-BTL_STRING_TYPE(256);
-BTL_STRING_TYPE(1024);
-BTL_STRING_TYPE(4096);
+/*
+ * An array in a struct can be assigned and returned. The tool knows it by the member's name.
+ * No macro may declare these: clang would embed no source for this file, and then refuse asm().
+ */
+/* clang-format off */
+struct btl_string_16 { char btl_text[16]; } __attribute__((aligned(8)));
+struct btl_string_32 { char btl_text[32]; } __attribute__((aligned(8)));
+struct btl_string_64 { char btl_text[64]; } __attribute__((aligned(8)));
+struct btl_string_128 { char btl_text[128]; } __attribute__((aligned(8)));
+struct btl_string_256 { char btl_text[256]; } __attribute__((aligned(8)));
+struct btl_string_1024 { char btl_text[1024]; } __attribute__((aligned(8)));
+struct btl_string_4096 { char btl_text[4096]; } __attribute__((aligned(8)));
+/* clang-format on */
 
 #define btl_string_or(size, limit, larger) \
 	__builtin_choose_expr((size) <= limit, btl_some(struct btl_string_##limit), larger)

@@ -51,6 +51,12 @@ def test_the_instruction_set_can_be_chosen():
     assert "is not v1" in tool("build", "--mcpu", "3", source, status=2).stderr
 
 
+@pytest.mark.parametrize("string", ["user_str(name)", "comm()"])
+def test_strings_compile_beside_a_functions_arguments(string):
+    program = f'SEC("entry/libc:puts") int ON_ENTRY(e, char *name) {{ printf("%p %s", name, {string}); return 0; }}'
+    tool("build", write("a.c", HEADER + program))
+
+
 def test_standard_input():
     process = Process(TOOL, "run", "--format", "json", "-", "--", "true")
     process.send(GREETING)
