@@ -33,8 +33,8 @@ def require_all(usage: Usage, sent: int) -> None:
 
 
 def require_in_order() -> None:
-    times = [float(stamp) for stamp in re.findall(rb"\] +([\d.]+): ", OUTPUT.read_bytes())]
-    require(times == sorted(times), "lines out of order")
+    times = [float(stamp) for stamp in re.findall(rb'(?:\] +|"time":)([\d.]+)', OUTPUT.read_bytes())]
+    require(len(times) >= THREADS * CALLS and times == sorted(times), "lines out of order")
 
 
 def printing(report: Report) -> None:
@@ -83,7 +83,7 @@ def overhead(report: Report) -> None:
     def best() -> float:
         return min(flood.call(1, 25_600) for _ in range(40))
 
-    def added(argv: Sequence[str], evidence: bytes = b"") -> float:
+    def added(argv: Sequence[str], evidence: bytes) -> float:
         tracer = Tracer(argv)
         with_tracer = best()
         stderr = tracer.stop().stderr
@@ -93,9 +93,9 @@ def overhead(report: Report) -> None:
     with Flood() as flood, Flood() as other:
         contenders: dict[str, Callable[[], float]] = {
             "emit": partial(added, [TOOL, "record", LSEEK, "--only", "typed", "-p", flood.pid, "-o", "-"], b"1024000 events"),
-            "bare output": partial(added, [*FLOOR, "bare", flood.pid, "drain"]),
+            "bare output": partial(added, [*FLOOR, "bare", flood.pid, "drain"], b"Tracing"),
             "outside": partial(added, ours(other, "typed"), b"\n0 events"),
-            "empty program": partial(added, [*FLOOR, "empty", flood.pid]),
+            "empty program": partial(added, [*FLOOR, "empty", flood.pid], b"Tracing"),
             "hist": partial(added, ours(flood, "counted"), b"count 1024000"),
             "bpftrace": partial(added, bpftrace(flood, "@ = hist(args->offset);"), b"[16K, 32K)"),
         }

@@ -1,11 +1,12 @@
 """How soon a run starts, and ends."""
 
 import pathlib
+import re
 import subprocess
 import time
 from functools import partial
 
-from measure import FLOOD, TOOL, Report, count_in_output, require, wall_ms
+from measure import FLOOD, OUTPUT, TOOL, Report, require, wall_ms
 
 CALLS = "lseek read write close openat mmap munmap brk".split()
 TRUE = "/bin/true"
@@ -18,7 +19,7 @@ def launch_to_exit(report: Report, calls: list[str], work: str) -> None:
 
     def launch(*argv: str) -> float:
         elapsed = wall_ms(argv)
-        require(count_in_output(b"calls") > 0, f"{argv[0]} printed no count")
+        require(re.search(r"calls: [1-9]", OUTPUT.read_text()) is not None, f"{argv[0]} printed no count")
         return elapsed
 
     ours = partial(launch, TOOL, "run", "start.c", "--", TRUE)
