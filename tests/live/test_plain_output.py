@@ -25,6 +25,11 @@ def test_types_are_told_apart_and_lengths_are_true():
     assert "--type opaque=TYPE" in result.stderr
 
 
+def test_a_named_type_leaves_the_known_ones_of_its_map_alone():
+    result = sends("--type", "events=struct hidden", source=script_source("plain_sends"))
+    assert result.fields("events") == [CONNECTION, {"tag": 1, "value": 2**32 - 1}]
+
+
 def test_other_processes_are_left_out():
     target = Process("sh", "-c", 'read go; exec "$0" inside', workload("messenger"))
     tracer = start_json("run", script("plain_sends"), "-p", target.pid)

@@ -73,16 +73,19 @@ static u32 type_of_site(const struct script *script, const struct note *site)
 		       0;
 }
 
-/* --type has the last word. `type` may be 0. */
+/* --type has the last word, except where exactly one whole `type` is sent. That may be 0. */
 static struct schema *schema_for(const struct script *script, const struct bpf_map *map, u32 type,
-				 const struct output_options *options, struct error *err)
+				 u32 size, const struct output_options *options, struct error *err)
 {
+	const struct btf *btf = bpf_object__btf(script->object);
 	const char *name = bpf_map__name(map);
+	u32 named = type;
 
-	if (output_named_type(script, name, options, &type, err))
+	if (output_named_type(script, name, options, &named, err))
 		return NULL;
-	return type ? schema_from_btf(name, bpf_object__btf(script->object), type, err) :
-		      schema_unknown(name);
+	if (!type || btf__resolve_size(btf, type) != size)
+		type = named;
+	return type ? schema_from_btf(name, btf, type, err) : schema_unknown(name);
 }
 
 int plain_outputs_add_site(struct script *script, const struct note *site,
@@ -105,7 +108,7 @@ int plain_outputs_add_site(struct script *script, const struct note *site,
 
 		if (!is_own_event_array(map) || (named && map != named))
 			continue;
-		output.schema = schema_for(script, map, type, options, err);
+		output.schema = schema_for(script, map, type, size, options, err);
 		if (!output.schema)
 			return -1;
 		outputs_add(script, output, size, note_member(site, "first").value, named);
@@ -129,7 +132,7 @@ int plain_outputs_add_foreign(struct script *script, const struct output_options
 
 		if (!is_own_event_array(map))
 			continue;
-		output.schema = schema_for(script, map, 0, options, err);
+		output.schema = schema_for(script, map, 0, OUTPUT_ANY_SIZE, options, err);
 		if (!output.schema)
 			return -1;
 		vec_push(&script->outputs, output);
