@@ -210,6 +210,27 @@ static void the_ledger_keeps_what_cannot_be_counted_apart(void **state)
 	ledger_free(&ledger);
 }
 
+/* No emulated PMU drops samples, so the kernel's record is made here. */
+static void samples_that_the_pmu_dropped_are_a_loss(void **state)
+{
+	const struct lost_samples_body body = { .count = 7 };
+	struct catalog catalog = {};
+	const struct event *event = add_event(&catalog, STREAM_SAMPLE_FIELDS);
+	struct out out = {};
+	struct record record;
+	struct error err;
+	struct loss loss;
+
+	(void)state;
+	build_sideband(&out, event, (struct perf_event_header){ .type = PERF_RECORD_LOST_SAMPLES },
+		       origin_at(5), &body, sizeof(body), NULL);
+	assert_int_equal(record_parse(&catalog, (const void *)out.data, &record, &err), 0);
+	assert_true(ledger_read_loss(&catalog, &record, &loss));
+	assert_true(loss.cause == LOSS_HARDWARE && loss.unit == LOST_SAMPLES && loss.count == 7);
+	out_free(&out);
+	catalog_free(&catalog);
+}
+
 static void events_have_perfs_names(void **state)
 {
 	static const struct {
@@ -249,6 +270,7 @@ int main(void)
 		cmocka_unit_test(a_built_symbol_has_the_padded_name_and_its_events_trailer),
 		cmocka_unit_test(a_record_that_straddles_the_rings_end_comes_whole),
 		cmocka_unit_test(the_ledger_keeps_what_cannot_be_counted_apart),
+		cmocka_unit_test(samples_that_the_pmu_dropped_are_a_loss),
 		cmocka_unit_test(events_have_perfs_names),
 	};
 
