@@ -29,7 +29,7 @@ static void print_by(struct schema *schema, const void *data, size_t size)
 	value_text(&out, schema, data, size, &no_names);
 	value_json(&out, schema, data, size, &no_names);
 	for (int json = 0; schema->print_format && json < 2; json++)
-		print_format_render(&out, schema->print_format, data, size, &no_names, json);
+		print_format_render(&out, &(struct payload){ schema, data, size, &no_names, json });
 	schema_free(schema);
 }
 

@@ -100,15 +100,14 @@ static inline bool is_plain(u8 byte, enum style style)
 	return style != XML || !replacement(byte, XML);
 }
 
-static inline __attribute__((always_inline)) void escape(struct out *out, const char *text,
-							 size_t size, enum style style)
+static ALWAYS_INLINE void escape(struct out *out, const char *text, size_t size, enum style style)
 {
 	for (size_t i = 0; i < size;) {
 		char *to = out_reserve(out, size - i);
 
 		while (i < size && is_plain(text[i], style))
 			*to++ = text[i++];
-		out->size = to - out->data;
+		out_advance(out, to);
 		if (i < size)
 			i += escape_one(out, (const u8 *)text + i, size - i, style);
 	}

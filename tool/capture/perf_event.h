@@ -3,13 +3,9 @@
 
 #include <linux/perf_event.h>
 
-#include "base/error.h"
+#include "records/record.h"
 
-#define STREAM_SAMPLE_FIELDS                                                            \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-	 PERF_SAMPLE_CPU)
-
-/* So every sample of a run starts like this, */
+/* With STREAM_SAMPLE_FIELDS, every sample of a run starts like this, */
 struct sample_start {
 	struct perf_event_header header;
 	u64 id, ip;

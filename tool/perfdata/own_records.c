@@ -122,6 +122,7 @@ static int read_event(struct wire body, struct catalog *catalog, struct error *e
 	const u32 index = wire_u32(&body), kind = wire_u32(&body), schema = wire_u32(&body);
 	const u64 sample_type = wire_u64(&body);
 	const bool of_script = kind == EVENT_SCRIPT || kind == EVENT_PRINT;
+	struct perf_event_attr attr;
 	struct event *event;
 
 	if (body.cursor.failed || index >= catalog->events.count || kind > EVENT_SWITCH_OUT ||
@@ -129,7 +130,9 @@ static int read_event(struct wire body, struct catalog *catalog, struct error *e
 		return fail(err, "damaged: the description of event %u is not valid", index);
 	event = catalog->events.items[index];
 	event->kind = kind;
-	event->attr.sample_type = sample_type;
+	attr = event->attr;
+	attr.sample_type = sample_type;
+	event_change_attr(event, &attr);
 	event->schema = schema < catalog->schemas.count ? catalog->schemas.items[schema] : NULL;
 	return 0;
 }

@@ -17,6 +17,12 @@ static enum event_kind kind_of(const struct perf_event_attr *attr)
 	return EVENT_SAMPLED;
 }
 
+void event_change_attr(struct event *event, const struct perf_event_attr *attr)
+{
+	event->attr = *attr;
+	event->layout = sample_layout_of(attr->sample_type);
+}
+
 struct event *catalog_add_event(struct catalog *catalog, const struct perf_event_attr *attr,
 				const char *name)
 {
@@ -25,7 +31,7 @@ struct event *catalog_add_event(struct catalog *catalog, const struct perf_event
 	event->index = catalog->events.count;
 	event->kind = kind_of(attr);
 	event->name = xstrdup(name);
-	event->attr = *attr;
+	event_change_attr(event, attr);
 	vec_push(&catalog->events, event);
 	return event;
 }

@@ -10,6 +10,7 @@
 #include "base/table.h"
 #include "base/vec.h"
 #include "records/layouts.h"
+#include "records/record.h"
 
 struct schema;
 struct trace_format;
@@ -31,6 +32,7 @@ struct event {
 	enum event_kind kind;
 	char *name; /* as perf prints it: cpu-clock, sched:sched_switch, bpf:slow_read */
 	struct perf_event_attr attr; /* as in a file: a script's event is a tracepoint */
+	struct sample_layout layout; /* of attr.sample_type: see event_change_attr() */
 	VEC(u64) ids;		     /* in our streams just one, for all CPUs */
 	const struct schema *schema;
 	const struct trace_format *format; /* of a kernel tracepoint */
@@ -66,6 +68,9 @@ struct catalog {
 struct event *catalog_add_event(struct catalog *catalog, const struct perf_event_attr *attr,
 				const char *name);
 void catalog_add_id(struct catalog *catalog, struct event *event, u64 id);
+
+/* The way to change an event's sample_type. */
+void event_change_attr(struct event *event, const struct perf_event_attr *attr);
 
 /* Takes the schema over, and returns its index. */
 u32 catalog_add_schema(struct catalog *catalog, struct schema *schema);

@@ -145,10 +145,8 @@ static void print_decorated(struct out *out, const struct conversion *conversion
 
 void conversion_integer(struct out *out, const struct conversion *conversion, u64 value)
 {
-	const bool is_signed = conversion->letter == 'd' || conversion->letter == 'i';
-	const bool plain =
-		conversion->precision < 0 &&
-		!(conversion->left | conversion->plus | conversion->space | conversion->alternate);
+	const bool is_signed = conversion_is_signed(conversion);
+	const bool plain = conversion_is_plain(conversion);
 	const u32 width = MAX(conversion->width, 0);
 	const char fill = conversion->zero ? '0' : ' ';
 	const u32 spare = 64 - conversion->size * 8;

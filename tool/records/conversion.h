@@ -35,6 +35,18 @@ struct conversion {
 	int width, precision;
 };
 
+static inline bool conversion_is_signed(const struct conversion *conversion)
+{
+	return conversion->letter == 'd' || conversion->letter == 'i';
+}
+
+/* Whether it has no more than a width, which may be filled with zeroes. */
+static inline bool conversion_is_plain(const struct conversion *conversion)
+{
+	return conversion->precision == NOT_GIVEN &&
+	       !(conversion->left | conversion->plus | conversion->space | conversion->alternate);
+}
+
 /* `text` is at the percent sign. Returns what follows the conversion. */
 const char *conversion_parse(const char *text, struct conversion *conversion);
 

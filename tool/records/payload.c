@@ -7,18 +7,19 @@
 #include "records/trace_format.h"
 #include "records/value.h"
 
-static void print_payload(struct out *out, const struct record *record,
-			  const struct payload_context *context, bool json)
+static inline void print_payload(struct out *out, const struct record *record,
+				 const struct payload_context *context, bool json)
 {
 	const struct event *event = record->event;
+	const struct payload payload = { event->schema, record->body, record->body_size, context,
+					 json };
 
 	if (event->schema && event->schema->print_format)
-		print_format_render(out, event->schema->print_format, record->body,
-				    record->body_size, context, json);
+		print_format_render(out, &payload);
 	else if (event->schema || !event->format ||
 		 !(json ? trace_format_json : trace_format_print)(out, event->format, record->body,
 								  record->body_size, context))
-		value_fields(out, event->schema, record->body, record->body_size, context, json);
+		value_fields(out, &payload);
 }
 
 void payload_text(struct out *out, const struct record *record,

@@ -14,6 +14,15 @@ struct payload_context {
 		      size_t size, bool json);
 };
 
+/* Some bytes to be printed, and how. */
+struct payload {
+	const struct schema *schema; /* or NULL */
+	const u8 *data;
+	size_t size;
+	const struct payload_context *context;
+	bool json;
+};
+
 /*
  * For a sample of an event with a schema or a tracepoint format: `duration=1.42ms bytes=4096`, a
  * printf's text without its final newline, or what the tracepoint's format prints.

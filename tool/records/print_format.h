@@ -23,6 +23,8 @@ void print_format_free(struct print_format *format);
 /* Moves the string literals among the arguments into the text of a compiled format. */
 int print_format_fold_literals(struct schema *schema, struct error *err);
 
+/* Replaces `stencil` with that of a compiled format. */
+void print_format_stencil(struct stencil *stencil, const struct schema *schema, bool json);
+
 /* The text without its final newline, or that as a JSON string. */
-void print_format_render(struct out *out, const struct print_format *format, const u8 *arguments,
-			 size_t size, const struct payload_context *context, bool json);
+void print_format_render(struct out *out, const struct payload *arguments);

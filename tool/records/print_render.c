@@ -156,32 +156,52 @@ static struct conversion with_amounts(const struct print_piece *piece, const u8 
 	return conversion;
 }
 
-void print_format_render(struct out *out, const struct print_format *format, const u8 *arguments,
-			 size_t size, const struct payload_context *context, bool json)
+static void fill_hole(struct out *out, const void *hole, const void *context)
 {
-	const escaper escape = json ? escape_json : escape_text;
+	const struct payload *arguments = context;
+	const struct print_piece *piece = hole;
+	const struct conversion conversion = with_amounts(piece, arguments->data);
 
-	if (json)
-		out_char(out, '"');
-	vec_for_each(piece, &format->pieces) {
-		const struct out *text = json ? &piece->json : &piece->text;
-		const struct conversion *conversion = &piece->conversion;
-		struct conversion resolved;
+	print_argument(out, &conversion, piece->argument, arguments->data + piece->argument->offset,
+		       arguments->context, arguments->json ? escape_json : escape_text);
+}
 
-		out_short(out, text->data, text->size);
-		if (!piece->argument)
-			break;
-		if (unlikely(size < format->size)) {
-			out_string(out, "<not sent>");
-			continue;
-		}
-		if (unlikely(piece->width || piece->precision)) {
-			resolved = with_amounts(piece, arguments);
-			conversion = &resolved;
-		}
-		print_argument(out, conversion, piece->argument,
-			       arguments + piece->argument->offset, context, escape);
+static const struct out *text_of(const struct print_piece *piece, bool json)
+{
+	return json ? &piece->json : &piece->text;
+}
+
+void print_format_stencil(struct stencil *stencil, const struct schema *schema, bool json)
+{
+	stencil_free(stencil);
+	vec_for_each(piece, &schema->print_format->pieces) {
+		stencil_add_text(stencil, text_of(piece, json)->data, text_of(piece, json)->size);
+		if (piece->argument &&
+		    !field_add_to_stencil(stencil, piece->argument, &piece->conversion))
+			stencil_add_hole(stencil, piece);
 	}
-	if (json)
+}
+
+static void print_without_arguments(struct out *out, const struct print_format *format, bool json)
+{
+	vec_for_each(piece, &format->pieces) {
+		out_bytes(out, text_of(piece, json)->data, text_of(piece, json)->size);
+		if (piece->argument)
+			out_string(out, "<not sent>");
+	}
+}
+
+void print_format_render(struct out *out, const struct payload *arguments)
+{
+	const struct schema *schema = arguments->schema;
+
+	if (arguments->json)
+		out_char(out, '"');
+	if (likely(arguments->size >= schema->print_format->size))
+		stencil_print(out, &schema->stencils[arguments->json], arguments->data, fill_hole,
+			      arguments);
+	else
+		print_without_arguments(out, schema->print_format, arguments->json);
+	if (arguments->json)
 		out_char(out, '"');
 }

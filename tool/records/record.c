@@ -11,6 +11,9 @@
 /* The words that open a sample. */
 #define LEADING_FIELDS (TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
 
+/* Those of a script's event without a stack. */
+#define PAYLOAD_FIELDS (STREAM_SAMPLE_FIELDS | PERF_SAMPLE_RAW)
+
 /* Newer than the oldest headers that we build with. */
 #define BRANCH_HAS_COUNTERS (1ULL << 19)
 
@@ -33,15 +36,30 @@ static const struct body_shape {
 	[PERF_RECORD_BPF_EVENT] = { sizeof(struct bpf_event_body), false },
 };
 
-/* The number of 8-byte words that these fields take. */
+/* The number of 8-byte words that these fields take. On baseline x86-64 this is a call. */
 static inline u32 words(u64 fields)
 {
 	return __builtin_popcountll(fields);
 }
 
+struct sample_layout sample_layout_of(u64 fields)
+{
+	const u32 time_word =
+		words(fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
+
+	return (struct sample_layout){
+		.leading_size = 8 * words(fields & LEADING_FIELDS),
+		.time_word = time_word,
+		.id_word =
+			fields & PERF_SAMPLE_IDENTIFIER ?
+				0 :
+				time_word + words(fields & (PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)),
+	};
+}
+
 /* All events of a stream have their id in the same place. Id 0 is perf's for the first event. */
-static inline const struct event *event_of(const struct catalog *catalog,
-					   const struct perf_event_header *header)
+static ALWAYS_INLINE const struct event *event_of(const struct catalog *catalog,
+						  const struct perf_event_header *header)
 {
 	const u64 *word = (const u64 *)(header + 1);
 	const u32 count = (header->size - sizeof(*header)) / 8;
@@ -56,10 +74,7 @@ static inline const struct event *event_of(const struct catalog *catalog,
 	if (catalog->events.count == 1 || !(fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)))
 		return first;
 	if (header->type == PERF_RECORD_SAMPLE)
-		at = fields & PERF_SAMPLE_IDENTIFIER ?
-			     0 :
-			     words(fields & (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-					     PERF_SAMPLE_ADDR));
+		at = first->layout.id_word;
 	else if (!first->attr.sample_id_all)
 		return first;
 	else if (fields & PERF_SAMPLE_IDENTIFIER)
@@ -85,7 +100,7 @@ static void take_read_values(struct cursor *cursor, u64 format, struct record *r
 	cursor_take_array(cursor, values, per_value * 8);
 }
 
-static inline void take_raw(struct cursor *cursor, struct record *record)
+static ALWAYS_INLINE void take_raw(struct cursor *cursor, struct record *record)
 {
 	const struct script_payload_head *head;
 	const u32 size = cursor_u32(cursor);
@@ -139,7 +154,7 @@ static void take_link_register(struct cursor *cursor, u64 fields, struct record 
 		record->link_register = cursor_u64(cursor);
 }
 
-static inline void take_leading_words(const u64 *word, u64 fields, struct record *record)
+static ALWAYS_INLINE void take_leading_words(const u64 *word, u64 fields, struct record *record)
 {
 	word += !!(fields & PERF_SAMPLE_IDENTIFIER);
 	if (fields & PERF_SAMPLE_IP)
@@ -159,11 +174,10 @@ static inline void take_leading_words(const u64 *word, u64 fields, struct record
 }
 
 /* The later fields are not shown, and need not be understood. */
-static inline bool parse_sample(struct cursor *cursor, struct record *record)
+static ALWAYS_INLINE bool parse_sample(struct cursor *cursor, struct record *record, u64 fields)
 {
 	const struct perf_event_attr *attr = &record->event->attr;
-	const u64 fields = attr->sample_type;
-	const u64 *leading = cursor_take(cursor, 8 * words(fields & LEADING_FIELDS));
+	const u64 *leading = cursor_take(cursor, record->event->layout.leading_size);
 
 	if (unlikely(!leading))
 		return false;
@@ -223,17 +237,22 @@ static void parse_private(const struct private_head *head, struct record *record
 	record->body_size = head->body_size;
 }
 
-int record_parse(const struct catalog *catalog, const struct perf_event_header *header,
-		 struct record *record, struct error *err)
+static inline void clear(struct record *record, const struct perf_event_header *header)
 {
-	struct cursor cursor;
-
 	/* gcc would clear the whole with `rep stos`, which is slower than all the parsing. */
 	memset(record, 0, offsetof(struct record, ip));
 	memset(&record->ip, 0, sizeof(*record) - offsetof(struct record, ip));
 	record->header = header;
 	record->pid = record->tid = NO_TASK;
 	record->cpu = NO_CPU;
+}
+
+static NEVER_INLINE int parse_any(const struct catalog *catalog, struct record *record,
+				  struct error *err)
+{
+	const struct perf_event_header *header = record->header;
+	struct cursor cursor;
+
 	if (header->type == RECORD_PRIVATE) {
 		parse_private((const struct private_head *)header, record);
 		return 0;
@@ -249,10 +268,27 @@ int record_parse(const struct catalog *catalog, const struct perf_event_header *
 	record->event = event_of(catalog, header);
 	if (unlikely(!record->event))
 		return fail(err, "a record of type %u names no known event", header->type);
-	if (header->type == PERF_RECORD_SAMPLE ? parse_sample(&cursor, record) :
-						 parse_sideband(&cursor, record))
+	if (header->type == PERF_RECORD_SAMPLE ?
+		    parse_sample(&cursor, record, record->event->attr.sample_type) :
+		    parse_sideband(&cursor, record))
 		return 0;
 	return fail(err, "a record of type %u is cut short", header->type);
+}
+
+int record_parse(const struct catalog *catalog, const struct perf_event_header *header,
+		 struct record *record, struct error *err)
+{
+	clear(record, header);
+	/* A flood is made of these. With their fields a constant, the parser is a few loads. */
+	if (likely(header->type == PERF_RECORD_SAMPLE && header->size >= sizeof(*header))) {
+		struct cursor cursor = cursor_over(header + 1, header->size - sizeof(*header));
+
+		record->event = event_of(catalog, header);
+		if (record->event && record->event->attr.sample_type == PAYLOAD_FIELDS &&
+		    parse_sample(&cursor, record, PAYLOAD_FIELDS))
+			return 0;
+	}
+	return parse_any(catalog, record, err);
 }
 
 u64 record_time(const struct catalog *catalog, const struct perf_event_header *header)
@@ -272,7 +308,7 @@ u64 record_time(const struct catalog *catalog, const struct perf_event_header *h
 	fields = event->attr.sample_type;
 	count = (header->size - sizeof(*header)) / 8;
 	if (header->type == PERF_RECORD_SAMPLE)
-		at = words(fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
+		at = event->layout.time_word;
 	else if (event->attr.sample_id_all)
 		at = count - words(fields & TRAILER_FIELDS & ~PERF_SAMPLE_TID);
 	else

@@ -18,6 +18,11 @@ enum {
 /* As attr.sample_regs_intr, this asks arm64 for its link register alone. */
 #define SAMPLE_LINK_REGISTER (1ULL << 30)
 
+/* What every event of our own streams has. */
+#define STREAM_SAMPLE_FIELDS                                                            \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+	 PERF_SAMPLE_CPU)
+
 #define NO_CPU UINT32_MAX
 #define NO_TASK UINT32_MAX
 
@@ -48,12 +53,27 @@ struct record {
 	const u64 *read_values; /* PERF_SAMPLE_READ, laid out by attr.read_format, or NULL */
 };
 
+/* What follows from a sample_type, worked out once. Words count from the end of the header. */
+struct sample_layout {
+	u8 leading_size; /* of the words that open a sample, in bytes */
+	u8 id_word, time_word;
+};
+
+struct sample_layout sample_layout_of(u64 fields);
+
 /* Fails on a record that is cut short or names no event of the catalog. */
 int record_parse(const struct catalog *catalog, const struct perf_event_header *header,
 		 struct record *record, struct error *err);
 
 /* The time alone, for ordering; 0 if it has none or is damaged. */
 u64 record_time(const struct catalog *catalog, const struct perf_event_header *header);
+
+/* Asks for the cache lines of a short record, or for the first of a long one. */
+static inline void record_prefetch(const struct perf_event_header *header)
+{
+	__builtin_prefetch(header);
+	__builtin_prefetch((const u8 *)header + 64);
+}
 
 /* Its length in memory: for a private record the head and the whole body, padded to 8. */
 size_t record_size(const struct perf_event_header *header);

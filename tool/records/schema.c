@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "records/print_format.h"
+#include "records/value.h"
 
 /* Unions of arrays of unions could otherwise turn a small payload into gigabytes of text. */
 #define MAX_VALUES (1U << 22)
@@ -34,6 +35,8 @@ void schema_free(struct schema *schema)
 		field_free(field);
 	vec_free(&schema->fields);
 	print_format_free(schema->print_format);
+	for (int json = 0; json < 2; json++)
+		stencil_free(&schema->stencils[json]);
 	free(schema->print_text);
 	free(schema->name);
 	free(schema);
@@ -68,15 +71,20 @@ bool field_allows(const struct field *field, enum field_display display)
 	}
 }
 
-/* Names are printed as they are, so they must need no escaping. */
-static u32 make_harmless(char *name)
+bool field_add_to_stencil(struct stencil *stencil, const struct field *field,
+			  const struct conversion *conversion)
 {
-	u32 size = 0;
+	const struct stencil_integer integer = { field->offset, field->size, field->is_signed };
 
-	for (; name[size]; size++)
-		if (!isalnum((u8)name[size]) && name[size] != '$')
-			name[size] = '_';
-	return size;
+	return !field->bit_size && stencil_add_integer(stencil, integer, conversion);
+}
+
+/* Names are printed as they are, so they must need no escaping. */
+static void make_harmless(char *name)
+{
+	for (; *name; name++)
+		if (!isalnum((u8)*name) && *name != '$')
+			*name = '_';
 }
 
 static int by_value(const void *a, const void *b)
@@ -148,7 +156,7 @@ int schema_finish(struct schema *schema, struct error *err)
 		return fail(err, "the type of %s is malformed, or has over %u values", schema->name,
 			    MAX_VALUES);
 	vec_for_each(field, &schema->fields) {
-		field->name_size = make_harmless(field->name);
+		make_harmless(field->name);
 		if ((!strcmp(field->name, "family") || !strcmp(field->name, "af")) &&
 		    schema_has_number_at(schema, field - root))
 			schema->family_field = field - root;
@@ -162,6 +170,9 @@ int schema_finish(struct schema *schema, struct error *err)
 		return -1;
 	vec_for_each(field, &schema->fields)
 		schema->has_symbols |= field->display == DISPLAY_SYMBOL;
+	for (int json = 0; json < 2; json++)
+		(schema->print_text ? print_format_stencil : value_compile)(&schema->stencils[json],
+									    schema, json);
 	return 0;
 }
 

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/out.h"
-#include "base/vec.h"
+#include "records/stencil.h"
 
 struct btf;
 struct print_format;
@@ -42,7 +41,6 @@ struct enumerator {
 
 struct field {
 	char *name; /* empty for an element, and for the root */
-	u32 name_size;
 	enum field_kind kind;
 	enum field_display display;
 	u32 offset;		 /* in bytes, within the enclosing struct or element */
@@ -69,6 +67,8 @@ struct schema {
 
 	u32 family_field; /* a member that says whether an address of 16 bytes holds IPv4 */
 	bool has_symbols; /* printing it looks up addresses */
+
+	struct stencil stencils[2]; /* of a whole payload: as text, and as JSON */
 };
 
 #define SCHEMA_MAX_DEPTH 32
@@ -88,6 +88,10 @@ void field_free(struct field *field);
 
 /* Whether a field of this kind and size can be shown that way. */
 bool field_allows(const struct field *field, enum field_display display);
+
+/* As stencil_add_integer(), for a member of the root. */
+bool field_add_to_stencil(struct stencil *stencil, const struct field *field,
+			  const struct conversion *conversion);
 
 /* Whether fields[index] is an integer of up to 8 bytes, and a member of the root. */
 bool schema_has_number_at(const struct schema *schema, u32 index);

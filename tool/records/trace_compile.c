@@ -250,28 +250,45 @@ static const struct trace_node *compile_value(struct compiler *compiler,
 
 static void add_text(struct compiler *compiler, const char *text, size_t size)
 {
+	struct out escaped = {};
+
 	compiler->failed |= memchr(text, '\\', size) != NULL;
-	escape_text(&vec_last(&compiler->program->pieces)->text, text, size);
+	escape_text(&escaped, text, size);
+	stencil_add_text(&compiler->program->stencil, escaped.data, escaped.size);
+	out_free(&escaped);
+}
+
+static void add_value(struct compiler *compiler, const struct conversion *conversion,
+		      const struct trace_node *value)
+{
+	struct trace_program *program = compiler->program;
+	const struct trace_piece piece = { *conversion, value };
+
+	if (value && value->op == TRACE_LOAD && !compiler->format->formats->swapped &&
+	    stencil_add_integer(&program->stencil,
+				(struct stencil_integer){ value->number, value->size, false },
+				conversion))
+		return;
+	vec_push(&program->pieces, xmemdup(&piece, sizeof(piece)));
+	stencil_add_hole(&program->stencil, *vec_last(&program->pieces));
 }
 
 static void compile_pieces(struct compiler *compiler, const char *text,
 			   const struct tep_print_arg *arg)
 {
-	vec_push(&compiler->program->pieces, (struct trace_piece){});
 	for (const char *percent; !compiler->failed && (percent = strchr(text, '%'));) {
-		struct trace_piece *piece = vec_last(&compiler->program->pieces);
+		struct conversion conversion;
 
 		add_text(compiler, text, percent - text);
-		text = conversion_parse(percent, &piece->conversion);
-		if (text == percent + 2 && piece->conversion.kind == CONVERT_PERCENT) {
+		text = conversion_parse(percent, &conversion);
+		if (text == percent + 2 && conversion.kind == CONVERT_PERCENT) {
 			add_text(compiler, "%", 1);
 		} else if (!arg || memchr(percent, 'j', text - percent) ||
 			   memchr(percent, 't', text - percent)) {
 			give_up(compiler);
 		} else {
-			piece->value = compile_value(compiler, &piece->conversion, arg);
+			add_value(compiler, &conversion, compile_value(compiler, &conversion, arg));
 			arg = arg->next;
-			vec_push(&compiler->program->pieces, (struct trace_piece){});
 		}
 	}
 	add_text(compiler, text, strlen(text));
@@ -298,11 +315,12 @@ void trace_program_free(struct trace_program *program)
 	if (!program)
 		return;
 	vec_for_each(piece, &program->pieces)
-		out_free(&piece->text);
+		free(*piece);
 	vec_for_each(node, &program->nodes) {
 		vec_free(&(*node)->names);
 		free(*node);
 	}
+	stencil_free(&program->stencil);
 	vec_free(&program->pieces);
 	vec_free(&program->nodes);
 	free(program);

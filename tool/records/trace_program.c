@@ -7,6 +7,7 @@ struct hit {
 	const struct trace_format *format;
 	const u8 *data;
 	size_t size;
+	const struct payload_context *context;
 };
 
 static u64 apply(enum trace_op op, u64 left, u64 right)
@@ -136,30 +137,31 @@ static void print_string(struct out *out, const struct hit *hit, const struct tr
 		print_text(out, node->text);
 }
 
+static void fill_hole(struct out *out, const void *hole, const void *context)
+{
+	const struct trace_piece *piece = hole;
+	const struct conversion *conversion = &piece->conversion;
+	const struct hit *hit = context;
+	u64 value;
+
+	if (conversion->kind == CONVERT_STRING) {
+		print_string(out, hit, piece);
+		return;
+	}
+	value = evaluate(hit, piece->value);
+	if (conversion->kind == CONVERT_INTEGER)
+		conversion_integer(out, conversion, value);
+	else if (conversion->kind == CONVERT_SYMBOL)
+		out_symbol(out, hit->context, value, conversion->letter == 'S', escape_text);
+	else if (value)
+		out_pointer(out, value);
+	else
+		out_string(out, "(nil)");
+}
+
 void trace_program_print(struct out *out, const struct trace_format *format, const u8 *data,
 			 size_t size, const struct payload_context *context)
 {
-	const struct hit hit = { format, data, size };
-
-	vec_for_each(piece, &format->program->pieces) {
-		const struct conversion *conversion = &piece->conversion;
-		u64 value;
-
-		out_short(out, piece->text.data, piece->text.size);
-		if (!piece->value)
-			break;
-		if (conversion->kind == CONVERT_STRING) {
-			print_string(out, &hit, piece);
-			continue;
-		}
-		value = evaluate(&hit, piece->value);
-		if (conversion->kind == CONVERT_INTEGER)
-			conversion_integer(out, conversion, value);
-		else if (conversion->kind == CONVERT_SYMBOL)
-			out_symbol(out, context, value, conversion->letter == 'S', escape_text);
-		else if (value)
-			out_pointer(out, value);
-		else
-			out_string(out, "(nil)");
-	}
+	stencil_print(out, &format->program->stencil, data, fill_hole,
+		      &(struct hit){ format, data, size, context });
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "records/conversion.h"
+#include "records/stencil.h"
 #include "records/trace_internal.h"
 
 enum trace_op {
@@ -51,15 +51,15 @@ struct trace_node {
 	VEC(struct trace_name) names;
 };
 
-/* Some text, then a conversion unless `value` is NULL. */
+/* A hole in the stencil. */
 struct trace_piece {
-	struct out text;
 	struct conversion conversion;
 	const struct trace_node *value;
 };
 
 struct trace_program {
-	VEC(struct trace_piece) pieces;
+	struct stencil stencil;
+	VEC(struct trace_piece *) pieces;
 	VEC(struct trace_node *) nodes;
 };
 

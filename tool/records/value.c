@@ -7,6 +7,9 @@
 #include "base/units.h"
 #include "records/scalar.h"
 
+/* Fewer bytes than this past the type may be the kernel's padding. */
+#define PADDING_LIMIT sizeof(u64)
+
 struct printer {
 	struct out *out;
 	const struct payload_context *context;
@@ -29,20 +32,16 @@ static inline escaper escaper_of(const struct printer *printer)
 	return printer->json ? escape_json : escape_text;
 }
 
-static inline void print_label(const struct printer *printer, const char *name, size_t size,
-			       bool first)
+static void print_label(struct out *out, const char *name, bool first, bool json)
 {
-	char *at = out_reserve(printer->out, size + 4);
-
 	if (!first)
-		*at++ = printer->json ? ',' : ' ';
-	if (printer->json)
-		*at++ = '"';
-	at = copy_short(at, name, size);
-	if (printer->json)
-		*at++ = '"';
-	*at++ = printer->json ? ':' : '=';
-	printer->out->size = at - printer->out->data;
+		out_char(out, json ? ',' : ' ');
+	if (json)
+		out_char(out, '"');
+	out_string(out, name);
+	if (json)
+		out_char(out, '"');
+	out_char(out, json ? ':' : '=');
 }
 
 static void print_bytes(const struct printer *printer, const u8 *at, size_t size)
@@ -228,6 +227,12 @@ static inline bool was_sent(const struct printer *printer, const struct field *f
 
 static void print_value(const struct printer *printer, const struct field *field, size_t offset);
 
+/* JSON has a span's duration beside its fields. */
+static bool is_left_out_of_json(const struct field *member, const struct field *duration)
+{
+	return member == duration && !strcmp(member->name, "duration");
+}
+
 /* Returns whether it printed any. */
 /* NOLINTNEXTLINE(misc-no-recursion): a schema's depth is bounded. */
 static bool print_members(const struct printer *printer, const struct field *parent, size_t base)
@@ -237,16 +242,11 @@ static bool print_members(const struct printer *printer, const struct field *par
 	for_each_member(member, parent) {
 		const bool sent = was_sent(printer, member, base + member->offset);
 
-		if (printer->json ?
-			    member == printer->duration && !strcmp(member->name, "duration") :
-			    !sent)
+		if (printer->json ? is_left_out_of_json(member, printer->duration) : !sent)
 			continue;
-		print_label(printer, member->name, member->name_size, first);
+		print_label(printer->out, member->name, first, printer->json);
 		first = false;
-		/* The usual member, spared print_value()'s questions. */
-		if (sent && member->kind == FIELD_INTEGER && member->display == DISPLAY_PLAIN)
-			print_integer(printer->out, member, printer->data + base + member->offset);
-		else if (likely(sent))
+		if (sent)
 			print_value(printer, member, base + member->offset);
 		else
 			out_string(printer->out, "null");
@@ -325,35 +325,96 @@ static bool has_members(const struct field *root)
 	return root->kind == FIELD_STRUCT && root->display == DISPLAY_PLAIN;
 }
 
-void value_fields(struct out *out, const struct schema *schema, const void *data, size_t size,
-		  const struct payload_context *context, bool json)
+static bool add_plain_integer(struct stencil *stencil, const struct field *field)
 {
-	const struct field *root = schema ? schema->fields.items : NULL;
-	struct printer printer = { out, context, data, size, .json = json };
-	size_t known = 0;
-	bool any = false;
+	const struct conversion decimal = { CONVERT_INTEGER, field->is_signed ? 'd' : 'u',
+					    sizeof(u64), .precision = NOT_GIVEN };
 
-	if (json)
-		out_char(out, '{');
+	return field->kind == FIELD_INTEGER && field->display == DISPLAY_PLAIN &&
+	       field_add_to_stencil(stencil, field, &decimal);
+}
+
+void value_compile(struct stencil *stencil, const struct schema *schema, bool json)
+{
+	const struct field *root = schema->fields.items;
+	struct out label = {};
+
+	stencil_free(stencil);
+	if (!root || !has_members(root) || !root->size || flexible_member(root))
+		return;
+	for_each_member(member, root) {
+		if (json && is_left_out_of_json(member, root + schema->duration_field))
+			continue;
+		label.size = 0;
+		print_label(&label, member->name, !stencil->steps.count, json);
+		stencil_add_text(stencil, label.data, label.size);
+		if (!add_plain_integer(stencil, member))
+			stencil_add_hole(stencil, member);
+	}
+	out_free(&label);
+}
+
+static struct printer printer_of(struct out *out, const struct payload *payload)
+{
+	const struct schema *schema = payload->schema;
+	const struct field *root = schema ? schema->fields.items : NULL;
+	struct printer printer = { out, payload->context, payload->data, payload->size,
+				   .json = payload->json };
+
 	if (root && has_members(root)) {
 		printer.duration = schema->duration_field ? root + schema->duration_field : NULL;
 		printer.family = schema->family_field ? root + schema->family_field : NULL;
 		printer.duration_scale = schema->duration_scale;
+	}
+	return printer;
+}
+
+static void fill_hole(struct out *out, const void *hole, const void *payload)
+{
+	const struct printer printer = printer_of(out, payload);
+	const struct field *member = hole;
+
+	print_value(&printer, member, member->offset);
+}
+
+/* A payload of any size, and of any type or none. */
+static void print_fields(struct out *out, const struct payload *payload)
+{
+	const struct field *root = payload->schema ? payload->schema->fields.items : NULL;
+	struct printer printer = printer_of(out, payload);
+	const size_t size = payload->size;
+	size_t known = 0;
+	bool any = false;
+
+	if (root && has_members(root)) {
 		printer.open_ended = size > root->size ? flexible_member(root) : NULL;
 		any = print_members(&printer, root, 0);
 		known = printer.open_ended ? size : root->size;
 	} else if (root && was_sent(&printer, root, 0)) {
-		print_label(&printer, "value", strlen("value"), true);
+		print_label(out, "value", true, printer.json);
 		print_value(&printer, root, 0);
 		any = true;
 		known = root->size;
 	}
-	/* Fewer than 8 bytes past the type may be the kernel's padding. */
-	if (known ? size >= known + sizeof(u64) : size > 0) {
-		print_label(&printer, "raw", strlen("raw"), !any);
+	if (known ? size >= known + PADDING_LIMIT : size > 0) {
+		print_label(out, "raw", !any, printer.json);
 		print_bytes(&printer, printer.data + known, size - known);
 	}
-	if (json)
+}
+
+void value_fields(struct out *out, const struct payload *payload)
+{
+	const struct schema *schema = payload->schema;
+	const struct stencil *stencil = schema ? &schema->stencils[payload->json] : NULL;
+
+	if (payload->json)
+		out_char(out, '{');
+	if (likely(stencil && stencil->steps.count &&
+		   payload->size - schema->fields.items->size < PADDING_LIMIT))
+		stencil_print(out, stencil, payload->data, fill_hole, payload);
+	else
+		print_fields(out, payload);
+	if (payload->json)
 		out_char(out, '}');
 }
 

@@ -1,27 +1,31 @@
-/*
- * Not even one ring is sorted, so a merge of their heads would not do. A radix sort is stable, and
- * costs the same for each record however many rings there are.
- */
+/* A record is copied once, into a chunk, which is used again when all its records have left. */
 #include "timeline/order.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
-#include "base/out.h"
+#include "timeline/time_sort.h"
 
-#define DIGIT_BITS 10
-#define DIGIT_VALUES (1U << DIGIT_BITS)
-#define FEW_ENTRIES 48
+#define CHUNK_SIZE (128U << 10)
 
-struct entry {
-	u64 time;
-	size_t offset; /* in order.bytes */
+/* How many records ahead the next ones are fetched: in order, they lie all over memory. */
+#define LOOK_AHEAD 8
+
+struct chunk {
+	struct chunk *next;
+	u64 latest; /* of its records */
+	size_t size;
+	u64 bytes[];
 };
-
-typedef VEC(struct entry) entry_list;
 
 struct order {
 	const struct catalog *catalog;
-	struct out bytes, spare_bytes;
-	entry_list entries, spare_entries;
+	VEC(struct timed) records;
+	struct time_sorter sorter;
+	struct chunk *chunks; /* in use; the first is being filled */
+	size_t room;	      /* in that one */
+	size_t chunks_size;
+	struct chunk *spare_chunks;
 };
 
 struct order *order_create(const struct catalog *catalog)
@@ -32,23 +36,58 @@ struct order *order_create(const struct catalog *catalog)
 	return order;
 }
 
+static void free_chunks(struct chunk *chunk)
+{
+	for (struct chunk *next; chunk; chunk = next) {
+		next = chunk->next;
+		free(chunk);
+	}
+}
+
 void order_free(struct order *order)
 {
 	if (!order)
 		return;
-	out_free(&order->bytes);
-	out_free(&order->spare_bytes);
-	vec_free(&order->entries);
-	vec_free(&order->spare_entries);
+	free_chunks(order->chunks);
+	free_chunks(order->spare_chunks);
+	vec_free(&order->records);
+	time_sorter_free(&order->sorter);
 	free(order);
+}
+
+static void add_chunk(struct order *order, size_t least)
+{
+	const size_t size = MAX(least, CHUNK_SIZE);
+	struct chunk *chunk = size == CHUNK_SIZE ? order->spare_chunks : NULL;
+
+	if (chunk)
+		order->spare_chunks = chunk->next;
+	else
+		chunk = xmalloc(sizeof(*chunk) + size);
+	*chunk = (struct chunk){ .next = order->chunks, .size = size };
+	order->chunks = chunk;
+	order->chunks_size += size;
+	order->room = size;
+}
+
+void order_borrow(struct order *order, u64 time, const struct perf_event_header *header)
+{
+	vec_push(&order->records, (struct timed){ time, header });
 }
 
 void *order_reserve(struct order *order, u64 time, size_t size)
 {
-	void *room = out_reserve(&order->bytes, ROUND_UP(size, 8));
+	struct chunk *chunk;
+	void *room;
 
-	vec_push(&order->entries, (struct entry){ time, order->bytes.size });
-	order->bytes.size += ROUND_UP(size, 8);
+	size = ROUND_UP(size, sizeof(u64));
+	if (unlikely(size > order->room))
+		add_chunk(order, size);
+	chunk = order->chunks;
+	room = (u8 *)chunk->bytes + chunk->size - order->room;
+	order->room -= size;
+	chunk->latest = MAX(chunk->latest, time);
+	order_borrow(order, time, room);
 	return room;
 }
 
@@ -82,95 +121,47 @@ void order_add_loss(struct order *order, struct record_origin origin, const stru
 		order_add_private(order, PRIVATE_LOSS, origin, loss, sizeof(*loss));
 }
 
-static void insertion_sort(struct entry *entries, size_t count)
-{
-	for (size_t i = 1; i < count; i++) {
-		const struct entry entry = entries[i];
-		size_t at = i;
-
-		for (; at && entries[at - 1].time > entry.time; at--)
-			entries[at] = entries[at - 1];
-		entries[at] = entry;
-	}
-}
-
-static void sort_by_digit(struct order *order, u64 earliest, u32 shift)
-{
-	const entry_list from = order->entries;
-	size_t starts[DIGIT_VALUES] = {}, total = 0;
-	struct entry *to;
-
-	vec_reserve(&order->spare_entries, from.count);
-	to = order->spare_entries.items;
-	for (size_t i = 0; i < from.count; i++)
-		starts[(from.items[i].time - earliest) >> shift & (DIGIT_VALUES - 1)]++;
-	for (u32 digit = 0; digit < DIGIT_VALUES; digit++) {
-		total += starts[digit];
-		starts[digit] = total - starts[digit];
-	}
-	for (size_t i = 0; i < from.count; i++)
-		to[starts[(from.items[i].time - earliest) >> shift & (DIGIT_VALUES - 1)]++] =
-			from.items[i];
-	order->entries = order->spare_entries;
-	order->entries.count = from.count;
-	order->spare_entries = from;
-}
-
-static void sort(struct order *order)
-{
-	u64 earliest = UINT64_MAX, latest = 0;
-	bool sorted = true;
-
-	if (order->entries.count <= FEW_ENTRIES) {
-		insertion_sort(order->entries.items, order->entries.count);
-		return;
-	}
-	vec_for_each(entry, &order->entries) {
-		sorted &= entry->time >= latest;
-		earliest = MIN(earliest, entry->time);
-		latest = MAX(latest, entry->time);
-	}
-	for (u32 shift = 0; !sorted && shift < 64 && (latest - earliest) >> shift;
-	     shift += DIGIT_BITS)
-		sort_by_digit(order, earliest, shift);
-}
-
-static const struct perf_event_header *record_of(const struct order *order, size_t index)
-{
-	return (const void *)(order->bytes.data + order->entries.items[index].offset);
-}
-
+/* The records are sorted. */
 static void drop_first(struct order *order, size_t count)
 {
-	struct out kept = order->spare_bytes;
+	struct timed *records = order->records.items;
 
-	if (!count)
-		return;
-	kept.size = 0;
-	for (size_t i = count; i < order->entries.count; i++) {
-		const struct perf_event_header *header = record_of(order, i);
-		const size_t size = record_size(header);
-
-		memcpy(out_reserve(&kept, ROUND_UP(size, 8)), header, size);
-		order->entries.items[i - count] =
-			(struct entry){ order->entries.items[i].time, kept.size };
-		kept.size += ROUND_UP(size, 8);
+	order->records.count -= count;
+	memmove(records, records + count, order->records.count * sizeof(*records));
+	for (struct chunk **link = &order->chunks, *chunk; (chunk = *link);) {
+		if (order->records.count && chunk->latest >= records->time) {
+			link = &chunk->next;
+			continue;
+		}
+		if (chunk == order->chunks)
+			order->room = 0;
+		*link = chunk->next;
+		order->chunks_size -= chunk->size;
+		if (chunk->size == CHUNK_SIZE) {
+			chunk->next = order->spare_chunks;
+			order->spare_chunks = chunk;
+		} else {
+			free(chunk);
+		}
 	}
-	order->entries.count -= count;
-	order->spare_bytes = order->bytes;
-	order->bytes = kept;
 }
 
 int order_release(struct order *order, u64 time, struct record_sink *sink, struct error *err)
 {
-	size_t done = 0;
+	struct timed *records = order->records.items;
+	size_t due, done = 0;
 	int result = 0;
 
-	sort(order);
-	while (!result && done < order->entries.count && order->entries.items[done].time <= time) {
+	if (!order->records.count)
+		return 0;
+	time_sort(&order->sorter, records, order->records.count);
+	due = timed_count_until(records, order->records.count, time);
+	while (!result && done < due) {
 		struct record record;
 
-		result = record_parse(order->catalog, record_of(order, done++), &record, err);
+		if (done + LOOK_AHEAD < due)
+			record_prefetch(records[done + LOOK_AHEAD].item);
+		result = record_parse(order->catalog, records[done++].item, &record, err);
 		if (!result)
 			result = sink->put(sink, &record, err);
 	}
@@ -180,5 +171,5 @@ int order_release(struct order *order, u64 time, struct record_sink *sink, struc
 
 size_t order_size(const struct order *order)
 {
-	return order->bytes.size;
+	return order->chunks_size + order->records.count * sizeof(struct timed);
 }

@@ -41,7 +41,7 @@ static void put_origin(struct out *out, const struct moment *moment)
 static inline void finish_time(struct out *out, u64 time)
 {
 	if (likely(time >= NS_PER_SECOND))
-		put_nanoseconds(out, time % NS_PER_SECOND);
+		out_advance(out, put_9_digits(out_reserve(out, DIGITS_ROOM), time % NS_PER_SECOND));
 	else
 		out_unsigned(out, time);
 }
@@ -57,9 +57,12 @@ static void open_sample(struct json *json, const struct moment *moment)
 {
 	const struct event *event = moment->record->event;
 	struct out *out = &json->output.buffer;
+	const struct prefix *kept = prefixes_find(&json->prefixes, moment);
 	const size_t start = out->size;
 
-	if (!prefixes_recall(&json->prefixes, out, moment)) {
+	if (likely(kept)) {
+		out_advance(out, put_kept_prefix(out_reserve(out, PREFIX_SIZE), kept));
+	} else {
 		if (event->kind == EVENT_PRINT) {
 			open_object(out, "print");
 		} else {

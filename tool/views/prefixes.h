@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/digits.h"
 #include "views/output.h"
 
 #define PREFIX_SLOTS 256
@@ -11,8 +12,9 @@
 
 struct prefix {
 	const struct event *event;
-	u64 second;
+	u64 second_start; /* in nanoseconds */
 	u32 pid, tid, cpu;
+	u32 epoch; /* in which `comm` was last seen to be right */
 	u32 size;
 	char comm[COMM_SIZE];
 	char text[PREFIX_SIZE];
@@ -23,37 +25,37 @@ struct prefixes {
 	struct prefix slots[PREFIX_SLOTS];
 };
 
-static inline void put_nanoseconds(struct out *out, u32 ns)
-{
-	out_char(out, (char)('0' + ns / 100000000));
-	out_digits(out, ns % 100000000, 8);
-}
-
 static inline struct prefix *prefix_slot(struct prefixes *prefixes, const struct record *sample)
 {
 	return &prefixes->slots[(sample->tid + sample->event->index * 37) % PREFIX_SLOTS];
 }
 
-/* Appends the sample's prefix, if it is kept. */
-static inline bool prefixes_recall(struct prefixes *prefixes, struct out *out,
-				   const struct moment *moment)
+/* The sample's prefix, or NULL if it is not kept. */
+static inline const struct prefix *prefixes_find(struct prefixes *prefixes,
+						 const struct moment *moment)
 {
 	const struct record *sample = moment->record;
-	const struct prefix *prefix = prefix_slot(prefixes, sample);
-	char *at;
+	struct prefix *prefix = prefix_slot(prefixes, sample);
 
 	if (unlikely(prefix->event != sample->event || prefix->tid != sample->tid ||
 		     prefix->pid != sample->pid || prefix->cpu != sample->cpu ||
-		     prefix->second != sample->time / NS_PER_SECOND || !moment->comm ||
-		     strcmp(prefix->comm, moment->comm) != 0))
-		return false;
-	/* A fixed size becomes a few stores. */
-	at = out_reserve(out, PREFIX_SIZE);
-	memcpy(at, prefix->text, PREFIX_SIZE / 3);
-	if (prefix->size > PREFIX_SIZE / 3)
+		     sample->time - prefix->second_start >= NS_PER_SECOND))
+		return NULL;
+	if (unlikely(prefix->epoch != moment->epoch || !moment->epoch)) {
+		if (!moment->comm || strcmp(prefix->comm, moment->comm) != 0)
+			return NULL;
+		prefix->epoch = moment->epoch;
+	}
+	return prefix;
+}
+
+/* Needs PREFIX_SIZE bytes of room: a fixed size becomes a few stores. */
+static inline char *put_kept_prefix(char *at, const struct prefix *prefix)
+{
+	memcpy(at, prefix->text, PREFIX_SIZE / 4);
+	if (prefix->size > PREFIX_SIZE / 4)
 		memcpy(at, prefix->text, PREFIX_SIZE);
-	out->size += prefix->size;
-	return true;
+	return at + prefix->size;
 }
 
 /* Keeps what was appended since out->size was `start`. */
@@ -66,7 +68,8 @@ static inline void prefixes_keep(struct prefixes *prefixes, const struct out *ou
 	if (!moment->comm || strlen(moment->comm) >= COMM_SIZE || out->size - start > PREFIX_SIZE)
 		return;
 	prefix->event = sample->event;
-	prefix->second = sample->time / NS_PER_SECOND;
+	prefix->second_start = sample->time - sample->time % NS_PER_SECOND;
+	prefix->epoch = moment->epoch;
 	prefix->pid = sample->pid;
 	prefix->tid = sample->tid;
 	prefix->cpu = sample->cpu;

@@ -14,12 +14,17 @@
 #define SECONDS_WIDTH 5
 #define PERIOD_WIDTH 10
 #define ADDRESS_WIDTH 16
+#define AFTER_TIME_SIZE 64
 
 /* How the lines of one event look. */
 struct layout {
 	u32 columns;
 	bool flush_left; /* the name is not padded, to stand out from the call chain below it */
 	struct out name;
+
+	/* The rest of a sample's head, if that is short and always the same; else its size is 0. */
+	u32 after_time_size;
+	char after_time[AFTER_TIME_SIZE];
 };
 
 struct text {
@@ -52,6 +57,17 @@ static void put_event_name(struct text *text, struct out *out, const char *name)
 	out_char(out, ' ');
 }
 
+static void prepare_after_time(struct layout *layout)
+{
+	const u32 varying = COLUMN_CMDLINE | COLUMN_PERIOD, needed = COLUMN_TIME | COLUMN_EVENT;
+	const size_t size = strlen(": ") + layout->name.size;
+
+	if ((layout->columns & (varying | needed)) != needed || size > AFTER_TIME_SIZE)
+		return;
+	memcpy(stpcpy(layout->after_time, ": "), layout->name.data, layout->name.size);
+	layout->after_time_size = size;
+}
+
 static struct layout make_layout(struct text *text, const struct event *event)
 {
 	const struct output *output = &text->output;
@@ -64,6 +80,7 @@ static struct layout make_layout(struct text *text, const struct event *event)
 		layout.flush_left =
 			(layout.columns & COLUMN_IP) && output_shows_stacks(output, event);
 		put_event_name(text, &layout.name, event->name);
+		prepare_after_time(&layout);
 	} else if (output->catalog->ours) {
 		/* An indented line among call chains would be taken for a frame. */
 		vec_for_each(other, &output->catalog->events)
@@ -123,14 +140,17 @@ static void put_task(struct out *out, const struct layout *layout, const struct 
 	}
 }
 
-static inline void put_fraction(struct text *text, u64 time)
+static inline char *put_fraction(const struct text *text, char *at, u32 ns)
 {
-	const u32 ns = time % NS_PER_SECOND;
+	return text->output.options->nanoseconds ? put_9_digits(at, ns) :
+						   put_6_digits(at, ns / (u32)NS_PER_US);
+}
 
-	if (text->output.options->nanoseconds)
-		put_nanoseconds(&text->output.buffer, ns);
-	else
-		out_digits(&text->output.buffer, ns / NS_PER_US, 6);
+static void add_fraction(struct text *text, u64 time)
+{
+	struct out *out = &text->output.buffer;
+
+	out_advance(out, put_fraction(text, out_reserve(out, DIGITS_ROOM), time % NS_PER_SECOND));
 }
 
 static void put_time_of_day(struct text *text, u64 time)
@@ -144,7 +164,7 @@ static void put_time_of_day(struct text *text, u64 time)
 	    strftime(text->date, sizeof(text->date), "%F %H:%M:%S.", &parts))
 		text->date_second = second;
 	out_string(&text->output.buffer, text->date);
-	put_fraction(text, wall_ns);
+	add_fraction(text, wall_ns);
 	out_char(&text->output.buffer, ' ');
 }
 
@@ -165,7 +185,7 @@ static void put_prefix(struct text *text, const struct layout *layout, const str
 static inline void finish_time(struct text *text, const struct layout *layout, u64 time)
 {
 	if (layout->columns & COLUMN_TIME) {
-		put_fraction(text, time);
+		add_fraction(text, time);
 		out_string(&text->output.buffer, ": ");
 	}
 }
@@ -183,8 +203,8 @@ static void put_cmdline(struct out *out, const struct moment *moment)
 	out_string(out, "\" ");
 }
 
-static inline void finish_head(struct text *text, const struct layout *layout,
-			       const struct moment *moment, u64 period)
+static void finish_head(struct text *text, const struct layout *layout, const struct moment *moment,
+			u64 period)
 {
 	struct out *out = &text->output.buffer;
 
@@ -197,18 +217,40 @@ static inline void finish_head(struct text *text, const struct layout *layout,
 	}
 }
 
-static inline void put_sample_head(struct text *text, const struct layout *layout,
-				   const struct moment *moment)
+/* A sample's line as far as its event's name, whatever the columns. */
+static NEVER_INLINE void put_any_head(struct text *text, const struct layout *layout,
+				      const struct moment *moment, const struct prefix *kept)
 {
 	struct out *out = &text->output.buffer;
 	const size_t start = out->size;
 
-	if (!prefixes_recall(&text->prefixes, out, moment)) {
+	if (kept) {
+		out_advance(out, put_kept_prefix(out_reserve(out, PREFIX_SIZE), kept));
+	} else {
 		put_prefix(text, layout, moment);
 		if (!(layout->columns & COLUMN_TOD))
 			prefixes_keep(&text->prefixes, out, start, moment);
 	}
 	finish_head(text, layout, moment, moment->record->period);
+	if (layout->columns & COLUMN_EVENT)
+		out_bytes(out, layout->name.data, layout->name.size);
+}
+
+static inline void put_sample_head(struct text *text, const struct layout *layout,
+				   const struct moment *moment)
+{
+	const struct prefix *kept = prefixes_find(&text->prefixes, moment);
+	struct out *out = &text->output.buffer;
+	char *at;
+
+	if (unlikely(!kept || !layout->after_time_size)) {
+		put_any_head(text, layout, moment, kept);
+		return;
+	}
+	at = put_kept_prefix(out_reserve(out, PREFIX_SIZE + DIGITS_ROOM + AFTER_TIME_SIZE), kept);
+	at = put_fraction(text, at, moment->record->time - kept->second_start);
+	memcpy(at, layout->after_time, AFTER_TIME_SIZE);
+	out_advance(out, at + layout->after_time_size);
 }
 
 static void put_frames(struct text *text, u32 columns, const struct moment *moment)
@@ -251,8 +293,6 @@ static void text_sample(struct view *view, const struct moment *moment)
 	if (!columns)
 		return;
 	put_sample_head(text, layout, moment);
-	if (columns & COLUMN_EVENT)
-		out_bytes(out, layout->name.data, layout->name.size);
 	if ((columns & COLUMN_TRACE) && (event->schema || (event->format && record->body_size)))
 		payload_text(out, record, moment->context);
 	if (columns & COLUMN_ADDR)
