@@ -86,6 +86,14 @@ int open_regular(int dir, const char *path)
 	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
+bool is_private(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_uid == geteuid() &&
+	       !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
 int write_all(int fd, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {

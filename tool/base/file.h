@@ -17,4 +17,7 @@ s64 read_number(const char *path, s64 fallback);
 /* Opens for reading only a regular file: a FIFO or a device is never opened (EINVAL). */
 int open_regular(int dir, const char *path);
 
+/* Whether the file is ours, and writable by nobody else. */
+bool is_private(int fd);
+
 int write_all(int fd, const void *data, size_t size);

@@ -1,12 +1,11 @@
 #include "capture/sideband.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "capture/perf_event.h"
 
@@ -160,18 +159,13 @@ static void *run(void *argument)
 
 int sideband_start(struct sideband *sideband, struct error *err)
 {
-	sigset_t all, old;
-
 	sideband->set.started = true;
 	if (!sideband->handlers.count)
 		return 0;
 	sideband->quit = eventfd(0, EFD_CLOEXEC);
 	if (sideband->quit < 0)
 		return fail_errno(err, "cannot start the side-band thread");
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	errno = pthread_create(&sideband->thread, NULL, run, sideband);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	errno = thread_start(&sideband->thread, run, sideband);
 	if (!errno)
 		return 0;
 	guard_close(&sideband->quit);

@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,6 +52,18 @@ static const struct argp_option option_table[] = {
 
 const struct argp recording_argp = { .options = option_table, .parser = parse_option };
 
+/* The recording is mapped into memory. */
+static void on_missing_page(int number)
+{
+	static const char text[] = PROGRAM_NAME
+		": error: the recording shrank, or its disk failed, while it was being read\n"
+		"  the output is incomplete; run again once nothing else writes to the file\n";
+
+	(void)number;
+	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
+	_exit(EXIT_FAILURE);
+}
+
 int with_recording(const struct reader_options *options,
 		   int (*use)(void *command, struct reader *reader, struct catalog *catalog,
 			      struct error *err),
@@ -58,9 +71,12 @@ int with_recording(const struct reader_options *options,
 {
 	AUTO(catalog_free) struct catalog catalog = {};
 	struct error err;
-	struct reader *reader = reader_open(options, &catalog, &err);
-	const int result = reader ? use(command, reader, &catalog, &err) : -1;
+	struct reader *reader;
+	int result;
 
+	signal(SIGBUS, on_missing_page);
+	reader = reader_open(options, &catalog, &err);
+	result = reader ? use(command, reader, &catalog, &err) : -1;
 	reader_free(reader);
 
 	/* A reader of our output that has had enough is no failure. */

@@ -18,6 +18,7 @@ void input_start(struct input *input, u64 offset, u64 limit, size_t window_size)
 	input->raw = window_create(window_size);
 	input->offset = offset;
 	input->limit = limit;
+	input->mapped_size = 0;
 }
 
 void input_free(struct input *input)
@@ -160,8 +161,30 @@ static enum input_status refill(struct input *input, struct error *err)
 	return INPUT_END;
 }
 
-enum input_status input_next(struct input *input, struct perf_event_header **header,
-			     struct error *err)
+static inline bool is_compressed(const struct perf_event_header *header)
+{
+	return header->type == RECORD_COMPRESSED || header->type == RECORD_COMPRESSED2;
+}
+
+/* A record that can be used where it lies. Anything else is left to be read. */
+static inline struct perf_event_header *take_mapped(struct input *input)
+{
+	const u64 at = input->offset;
+	const struct perf_event_header *header;
+
+	if (at + sizeof(*header) > input->mapped_size || at % sizeof(u64) ||
+	    input->raw.at != input->raw.end || input->zstd)
+		return NULL;
+	header = (const void *)(input->mapped + at);
+	if (header->size < sizeof(*header) || header->size > input->mapped_size - at ||
+	    is_compressed(header))
+		return NULL;
+	input->offset += header->size;
+	return (struct perf_event_header *)header;
+}
+
+static NEVER_INLINE enum input_status
+read_next(struct input *input, struct perf_event_header **header, struct error *err)
 {
 	for (;;) {
 		enum input_status status;
@@ -182,13 +205,19 @@ enum input_status input_next(struct input *input, struct perf_event_header **hea
 			status = refill(input, err);
 			if (status != INPUT_RECORD)
 				return status;
-		} else if (likely((*header)->type != RECORD_COMPRESSED &&
-				  (*header)->type != RECORD_COMPRESSED2)) {
+		} else if (likely(!is_compressed(*header))) {
 			return INPUT_RECORD;
 		} else if (start_unpacking(input, *header, err)) {
 			return INPUT_FAILED;
 		}
 	}
+}
+
+enum input_status input_next(struct input *input, struct perf_event_header **header,
+			     struct error *err)
+{
+	*header = take_mapped(input);
+	return *header ? INPUT_RECORD : read_next(input, header, err);
 }
 
 int input_take(struct input *input, u64 size, struct out *out, struct error *err)

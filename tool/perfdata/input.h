@@ -32,6 +32,8 @@ struct input {
 	bool cut;   /* the data ended in the middle of a record, or before the limit */
 	u64 offset; /* in the file, of the end of `raw` */
 	u64 limit;
+	const u8 *mapped; /* the start of the file, if the caller has mapped it */
+	u64 mapped_size;  /* 0 if not; never past the limit */
 	struct window raw, unpacked;
 	ZSTD_DStream *zstd;
 	ZSTD_inBuffer packed; /* points into `raw` */
@@ -42,7 +44,7 @@ struct input {
 void input_start(struct input *input, u64 offset, u64 limit, size_t window_size);
 void input_free(struct input *input); /* but leaves `fd` open */
 
-/* The record is aligned, its header is in native byte order, and the caller may change it. */
+/* The record is aligned, and its header in native byte order. It may be changed unless mapped. */
 enum input_status input_next(struct input *input, struct perf_event_header **header,
 			     struct error *err);
 

@@ -12,6 +12,7 @@
 
 struct reader {
 	struct input input;
+	struct file_map map;
 	struct catalog *catalog;
 	struct recording recording;
 	const char *name;
@@ -163,6 +164,9 @@ static enum input_status next_record(struct reader *reader, struct perf_event_he
 		const enum input_status status = input_next(&reader->input, header, err);
 		int result;
 
+		if (likely(status == INPUT_RECORD) &&
+		    file_map_use(&reader->map, (*header)->size, err))
+			return INPUT_FAILED;
 		if (unlikely(status == INPUT_END)) {
 			result = start_thread_file(reader, err);
 			if (result <= 0)
@@ -205,6 +209,11 @@ static void start_input(struct reader *reader)
 	/* perf fills in the size when it finishes. */
 	input_start(&reader->input, recording->is_pipe ? PIPE_HEADER_SIZE : data.offset,
 		    data.size ? data.offset + data.size : NO_LIMIT, WINDOW_USUAL);
+	if (!reader->input.swapped)
+		file_map_open(&reader->map, recording->fd,
+			      MIN(recording->size, reader->input.limit));
+	reader->input.mapped = reader->map.data;
+	reader->input.mapped_size = reader->map.size;
 }
 
 static void tell_of_gaps(const struct reader *reader)
@@ -262,6 +271,7 @@ void reader_free(struct reader *reader)
 	if (!reader)
 		return;
 	input_free(&reader->input);
+	file_map_close(&reader->map);
 	recording_close(&reader->recording);
 	out_free(&reader->joined);
 	vec_for_each(name, &reader->old_names)
@@ -278,6 +288,11 @@ const char *reader_name(const struct reader *reader)
 const struct recording *reader_recording(const struct reader *reader)
 {
 	return &reader->recording;
+}
+
+struct file_map *reader_map(struct reader *reader)
+{
+	return &reader->map;
 }
 
 u64 reader_position(const struct reader *reader)

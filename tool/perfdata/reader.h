@@ -1,6 +1,7 @@
 /* Reading a perf.data file or pipe, ours or perf's, in bounded memory. */
 #pragma once
 
+#include "perfdata/file_map.h"
 #include "perfdata/input.h"
 #include "perfdata/recording.h"
 
@@ -18,13 +19,15 @@ void reader_free(struct reader *reader);
 
 /*
  * The next record in the order of the file: one of the kernel's, a whole private one, or a
- * RECORD_FINISHED_ROUND. It is valid until the next call.
+ * RECORD_FINISHED_ROUND. It is valid until the next call or, if reader_map() holds it, as long as
+ * the reader.
  */
 enum input_status reader_next(struct reader *reader, const struct perf_event_header **header,
 			      struct error *err);
 
 const char *reader_name(const struct reader *reader); /* for messages */
 const struct recording *reader_recording(const struct reader *reader);
+struct file_map *reader_map(struct reader *reader);
 
 /* The bytes of the recording that have been read. */
 u64 reader_position(const struct reader *reader);

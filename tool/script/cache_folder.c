@@ -5,17 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/guard.h"
 
 #define NAME "bpftrace-lite"
-
-bool is_private(int fd)
-{
-	struct stat status;
-
-	return !fstat(fd, &status) && status.st_uid == geteuid() &&
-	       !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
 
 /* sudo may leave the caller's variables in place: a folder counts only if it is our own. */
 static const char *own_folder(const char *variable)

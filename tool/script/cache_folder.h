@@ -8,6 +8,3 @@ char *cache_folder_path(void);
 
 /* A descriptor of the folder, which is made if need be. */
 int cache_folder_open(struct error *err);
-
-/* Whether the file is ours, and writable by nobody else. */
-bool is_private(int fd);

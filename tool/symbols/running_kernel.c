@@ -1,12 +1,11 @@
 #include "symbols/running_kernel.h"
 
 #include <ctype.h>
-#include <pthread.h>
-#include <signal.h>
 
 #include "base/alloc.h"
 #include "base/error.h"
 #include "base/intern.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "symbols/frame.h"
 #include "symbols/kallsyms.h"
@@ -100,15 +99,9 @@ static bool needs_kernel_symbols(const struct catalog *catalog)
 
 void running_kernel_prefetch(struct running_kernel *kernel, const struct catalog *catalog)
 {
-	sigset_t all, before;
-
-	if (kernel->state != UNREAD || !needs_kernel_symbols(catalog))
-		return;
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	if (!pthread_create(&kernel->reader, NULL, read_symbols, kernel))
+	if (kernel->state == UNREAD && needs_kernel_symbols(catalog) &&
+	    !thread_start(&kernel->reader, read_symbols, kernel))
 		kernel->state = READING;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void running_kernel_read(struct running_kernel *kernel)

@@ -12,6 +12,7 @@ struct replay {
 	struct record_sink *sink;
 	bool sink_failed;
 	const struct catalog *catalog;
+	struct file_map *map;
 
 	struct replay_queue *queue; /* NULL if the file's order stands */
 	u64 latest;		    /* of the records in the queue */
@@ -62,6 +63,9 @@ static int put(struct record_sink *stage, const struct record *record, struct er
 {
 	struct replay *replay = container_of(stage, struct replay, stage);
 
+	/* A record that has waited is read a second time. */
+	if (replay->queue && file_map_use(replay->map, record->header->size, err))
+		return -1;
 	if (unlikely(record->read_values) && !replay->catalog->ours &&
 	    record->event->attr.read_format & PERF_FORMAT_ID)
 		return hand_on_counters(replay, record, err);
@@ -132,13 +136,15 @@ int replay(struct reader *reader, const struct catalog *catalog,
 	   const struct replay_options *options, struct record_sink *sink, struct error *err)
 {
 	const struct recording *recording = reader_recording(reader);
-	struct replay replay = { .stage.put = put, .sink = sink, .catalog = catalog };
+	struct replay replay = {
+		.stage.put = put, .sink = sink, .catalog = catalog, .map = reader_map(reader)
+	};
 	struct error later; /* than the first, which is the one to report */
 	int result = 0;
 
 	/* Without times on its side-band records, perf sorts only a pipe. */
 	if (!catalog->ours && (recording->is_pipe || catalog->events.items[0]->attr.sample_id_all))
-		replay.queue = replay_queue_create(catalog, QUEUE_MEMORY);
+		replay.queue = replay_queue_create(catalog, replay.map, QUEUE_MEMORY);
 	if (!catalog->ours && options->bpf_programs)
 		result = bpf_features_send(&recording->features, &replay.stage, err);
 	if (!result)

@@ -19,6 +19,7 @@ struct run {
 struct replay_queue {
 	const struct catalog *catalog;
 	struct order *order;
+	struct file_map *map;
 	size_t memory;
 
 	struct record_sink spiller;
@@ -42,15 +43,19 @@ static int spill_record(struct record_sink *sink, const struct record *record, s
 	struct replay_queue *queue = container_of(sink, struct replay_queue, spiller);
 
 	out_bytes(&queue->unwritten, record->header, record->header->size);
+	if (file_map_use(queue->map, record->header->size, err))
+		return -1;
 	return queue->unwritten.size < WINDOW_USUAL ? 0 : write_spilled(queue, err);
 }
 
-struct replay_queue *replay_queue_create(const struct catalog *catalog, size_t memory)
+struct replay_queue *replay_queue_create(const struct catalog *catalog, struct file_map *map,
+					 size_t memory)
 {
 	struct replay_queue *queue = NEW(struct replay_queue);
 
 	queue->catalog = catalog;
 	queue->order = order_create(catalog);
+	queue->map = map;
 	queue->memory = memory;
 	queue->spiller.put = spill_record;
 	queue->fd = -1;
@@ -141,7 +146,10 @@ static int spill(struct replay_queue *queue, struct error *err)
 int replay_queue_add(struct replay_queue *queue, const struct perf_event_header *header, u64 time,
 		     struct error *err)
 {
-	memcpy(order_reserve(queue->order, time, header->size), header, header->size);
+	if (file_map_holds(queue->map, header))
+		order_borrow(queue->order, time, header);
+	else
+		memcpy(order_reserve(queue->order, time, header->size), header, header->size);
 	return likely(order_size(queue->order) < queue->memory) ? 0 : spill(queue, err);
 }
 

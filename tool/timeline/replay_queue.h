@@ -4,16 +4,18 @@
  */
 #pragma once
 
+#include "perfdata/file_map.h"
 #include "records/catalog.h"
 #include "records/record.h"
 
 struct replay_queue;
 
 /* `memory` is how many bytes of records may wait there. */
-struct replay_queue *replay_queue_create(const struct catalog *catalog, size_t memory);
+struct replay_queue *replay_queue_create(const struct catalog *catalog, struct file_map *map,
+					 size_t memory);
 void replay_queue_free(struct replay_queue *queue);
 
-/* Copies a record of the kernel's. */
+/* Takes a record of the kernel's: a copy, unless the map holds it. */
 int replay_queue_add(struct replay_queue *queue, const struct perf_event_header *header, u64 time,
 		     struct error *err);
 

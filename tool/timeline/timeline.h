@@ -33,13 +33,15 @@ struct view {
 	int (*finish)(struct view *view, const struct ledger *ledger, struct error *err);
 	void (*free)(struct view *view);
 
-	/* The timeline calls flush() whenever this has grown large. May be NULL. */
+	/* Whenever `buffer` has grown large, make_room() starts to write it. Both may be NULL. */
 	const struct out *buffer;
+	int (*make_room)(struct view *view, struct error *err);
 };
 
 static inline int view_flush_if_large(struct view *view, struct error *err)
 {
-	return view->buffer && view->buffer->size >= VIEW_FLUSH_SIZE ? view->flush(view, err) : 0;
+	return view->buffer && view->buffer->size >= VIEW_FLUSH_SIZE ? view->make_room(view, err) :
+								       0;
 }
 
 /* Which records reach the view. The state follows them all. */

@@ -13,6 +13,7 @@ struct output {
 	const struct format *format;
 	struct out buffer;
 	int fd;
+	struct write_behind *behind; /* or NULL */
 	bool holds_old_contents;
 	bool fitted; /* to a terminal's width */
 	bool coloured;
@@ -22,7 +23,7 @@ struct output {
 struct format {
 	const char *name;
 	size_t size;	  /* of its own struct, which starts as zeroes */
-	struct view view; /* without flush and free, which are common */
+	struct view view; /* without flush, make_room and free, which are common */
 	bool for_reading; /* by people: it adapts to a terminal */
 
 	/* Both may be NULL. */

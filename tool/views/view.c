@@ -7,6 +7,7 @@
 #include "base/create.h"
 #include "base/file.h"
 #include "base/guard.h"
+#include "base/write_behind.h"
 #include "views/output.h"
 #include "views/terminal.h"
 
@@ -66,19 +67,49 @@ static int open_output(struct output *output, struct error *err)
 	return error_hint(err, "give -o another name, or remove the file first");
 }
 
+static int fail_to_write(const struct output *output, struct error *err)
+{
+	const char *path = output->options->path;
+
+	return fail_errno(err, "cannot write %s", is_standard_output(path) ? "the output" : path);
+}
+
 int output_flush(struct view *view, struct error *err)
 {
 	struct output *output = output_of(view);
-	const char *path = output->options->path;
 
 	if (output->fitted && output->buffer.size)
 		terminal_fit(&output->buffer, terminal_width(output->fd));
 	/* Emptied no sooner than this, so that a run which fails to start destroys nothing. */
 	if ((output->holds_old_contents && ftruncate(output->fd, 0)) ||
+	    (output->behind && write_behind_wait(output->behind)) ||
 	    out_write(&output->buffer, output->fd))
-		return fail_errno(err, "cannot write %s",
-				  is_standard_output(path) ? "the output" : path);
+		return fail_to_write(output, err);
 	output->holds_old_contents = false;
+	return 0;
+}
+
+static int make_room_in_turn(struct view *view, struct error *err)
+{
+	struct output *output = output_of(view);
+
+	return write_behind_add(output->behind, &output->buffer) ? fail_to_write(output, err) : 0;
+}
+
+/*
+ * The output has proved to be large. A replay then writes a file on a second CPU. A live run leaves
+ * that to its subject, and in a pipe a notice could land in the middle of a line.
+ */
+static int make_room_first(struct view *view, struct error *err)
+{
+	struct output *output = output_of(view);
+	struct stat status;
+
+	if (output_flush(view, err))
+		return -1;
+	if (!output->catalog->live && !fstat(output->fd, &status) && S_ISREG(status.st_mode))
+		output->behind = write_behind_create(output->fd);
+	view->make_room = output->behind ? make_room_in_turn : output_flush;
 	return 0;
 }
 
@@ -86,6 +117,7 @@ static void output_free(struct view *view)
 {
 	struct output *output = output_of(view);
 
+	write_behind_free(output->behind);
 	if (output->format->release)
 		output->format->release(output);
 	if (!is_standard_output(output->options->path))
@@ -107,6 +139,7 @@ struct view *view_create(const struct catalog *catalog, const struct view_option
 	/* The report has the stacks that matter. */
 	output->hides_stacks = options->hide_call_graph || (spans->slowest && format->view.slowest);
 	output->view.flush = output_flush;
+	output->view.make_room = make_room_first;
 	output->view.free = output_free;
 	output->view.buffer = &output->buffer;
 	if ((format->start && format->start(output, err)) || open_output(output, err)) {

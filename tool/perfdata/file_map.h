@@ -1,0 +1,39 @@
+/*
+ * A recording mapped into memory, so that its records are sorted and printed where they lie. If the
+ * file shrinks meanwhile, reading them raises SIGBUS.
+ */
+#pragma once
+
+#include "base/error.h"
+
+/* Pages are given back each time that this many bytes have been used. */
+#define FILE_MAP_RESIDENT (4U << 20)
+
+/* All zeroes has nothing mapped. */
+struct file_map {
+	const u8 *data;
+	size_t size;
+	size_t used;
+	int fd;
+};
+
+/*
+ * Maps the first `size` bytes. Maps nothing if it cannot, or if another user could change a record
+ * after it has been checked.
+ */
+void file_map_open(struct file_map *map, int fd, u64 size);
+void file_map_close(struct file_map *map);
+
+static inline bool file_map_holds(const struct file_map *map, const void *at)
+{
+	return (uintptr_t)at - (uintptr_t)map->data < map->size;
+}
+
+int file_map_forget_pages(struct file_map *map, struct error *err);
+
+/* Says that so many bytes were read. Pointers into the map stay good, unless it fails. */
+static inline int file_map_use(struct file_map *map, size_t size, struct error *err)
+{
+	map->used += size;
+	return likely(map->used < FILE_MAP_RESIDENT) ? 0 : file_map_forget_pages(map, err);
+}
