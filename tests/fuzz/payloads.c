@@ -28,8 +28,8 @@ static void print_by(struct schema *schema, const void *data, size_t size)
 		return;
 	value_text(&out, schema, data, size, &no_names);
 	value_json(&out, schema, data, size, &no_names);
-	for (int json = 0; schema->print_format && json < 2; json++)
-		print_format_render(&out, &(struct payload){ schema, data, size, &no_names, json });
+	for (int json = 0; json < 2; json++)
+		payload_print(&out, &(struct payload){ schema, data, size, &no_names, json });
 	schema_free(schema);
 }
 

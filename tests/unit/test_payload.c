@@ -40,10 +40,10 @@ static void assert_prints(const struct schema *schema, const void *data, size_t 
 	AUTO_FREE void *exact = xmemdup(data, size);
 	struct out out = {};
 
-	value_fields(&out, &(struct payload){ schema, exact, size, NULL, false });
+	payload_print(&out, &(struct payload){ schema, exact, size, NULL, false });
 	assert_string_equal(out_text(&out), text);
 	out.size = 0;
-	value_fields(&out, &(struct payload){ schema, exact, size, NULL, true });
+	payload_print(&out, &(struct payload){ schema, exact, size, NULL, true });
 	assert_string_equal(out_text(&out), json);
 	out_free(&out);
 }
@@ -109,10 +109,7 @@ static void print_anyhow(const struct schema *schema, size_t size, uint64_t *see
 
 	for (size_t i = 0; i < size; i++)
 		data[i] = random_next(seed);
-	if (schema->print_format)
-		print_format_render(&out, &(struct payload){ schema, data, size, NULL, false });
-	else
-		value_fields(&out, &(struct payload){ schema, data, size, NULL, false });
+	payload_print(&out, &(struct payload){ schema, data, size, NULL, false });
 	value_text(&out, schema, data, size, NULL);
 	for (size_t i = 0; i < out.size; i++)
 		assert_true((u8)out.data[i] >= ' ' || out.data[i] == '\t');

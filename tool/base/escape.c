@@ -1,5 +1,7 @@
 #include "base/escape.h"
 
+#include "base/cursor.h"
+
 #define NOT_UTF8 UINT32_MAX
 
 enum style {
@@ -100,11 +102,26 @@ static inline bool is_plain(u8 byte, enum style style)
 	return style != XML || !replacement(byte, XML);
 }
 
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
+
+/* Eight bytes at once: taking from a byte what it lacks, or adding too much, sets its top bit. */
+static inline bool are_plain(u64 bytes, enum style style)
+{
+	u64 faults = bytes | (bytes - EACH_BYTE(0x20)) | (bytes + EACH_BYTE(0x7f - 0x7e));
+
+	if (style == JSON)
+		faults |= ((bytes ^ EACH_BYTE('"')) - EACH_BYTE(1)) |
+			  ((bytes ^ EACH_BYTE('\\')) - EACH_BYTE(1));
+	return style != XML && !(faults & EACH_BYTE(0x80));
+}
+
 static ALWAYS_INLINE void escape(struct out *out, const char *text, size_t size, enum style style)
 {
 	for (size_t i = 0; i < size;) {
 		char *to = out_reserve(out, size - i);
 
+		for (; size - i >= 8 && are_plain(load_u64(text + i), style); i += 8, to += 8)
+			memcpy(to, text + i, 8);
 		while (i < size && is_plain(text[i], style))
 			*to++ = text[i++];
 		out_advance(out, to);

@@ -10,13 +10,17 @@
 #include "base/guard.h"
 
 #define SETTING_MAX (1 << 20)
+#define READ_SIZE 4096
 
 int read_fd(int fd, size_t limit, struct out *out)
 {
 	const size_t start = out->size;
+	struct stat status;
 
+	if (!fstat(fd, &status) && (size_t)status.st_size <= limit)
+		out_reserve(out, status.st_size + READ_SIZE);
 	for (;;) {
-		char *at = out_reserve(out, 4096);
+		char *at = out_reserve(out, READ_SIZE);
 		const ssize_t got = read(fd, at, out->capacity - out->size - 1);
 
 		if (got == 0)

@@ -221,5 +221,5 @@ u64 monotonic_ns(void)
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec - namespace_offset;
+	return nanoseconds_of(&now) - namespace_offset;
 }

@@ -1,6 +1,8 @@
 /* Numbers as people type and read them. A parser's failure is a usage error. */
 #pragma once
 
+#include <time.h>
+
 #include "base/error.h"
 #include "base/out.h"
 #include "base/vec.h"
@@ -28,3 +30,8 @@ void out_size(struct out *out, u64 bytes);
 
 /* The clock that stamps records: CLOCK_MONOTONIC outside any time namespace. */
 u64 monotonic_ns(void);
+
+static inline u64 nanoseconds_of(const struct timespec *time)
+{
+	return time->tv_sec * NS_PER_SECOND + time->tv_nsec;
+}

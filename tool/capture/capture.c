@@ -28,7 +28,7 @@ static void describe_machine(struct catalog *catalog, const struct target *targe
 	catalog->cpus_possible = target->cpu_slots;
 	clock_gettime(CLOCK_REALTIME, &wall);
 	catalog->reference_ns = monotonic_ns();
-	catalog->reference_wall_ns = wall.tv_sec * NS_PER_SECOND + wall.tv_nsec;
+	catalog->reference_wall_ns = nanoseconds_of(&wall);
 }
 
 static int load_scripts(struct capture *capture, const struct script_options *options,

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 
+#define RING_LOOK_AHEAD 1024
+
 struct ring {
 	struct perf_event_mmap_page *page; /* NULL while unmapped */
 	const u8 *data;
@@ -37,6 +39,8 @@ static inline const struct perf_event_header *ring_next(struct ring *ring)
 		ring->tail = ring->head;
 		return NULL;
 	}
+	/* Another CPU wrote them, and the hardware stops fetching ahead at each page. */
+	__builtin_prefetch(ring->data + ((offset + RING_LOOK_AHEAD) & (ring->size - 1)));
 	ring->tail += header->size;
 	if (unlikely(offset + header->size > ring->size))
 		return ring_unwrap(ring, offset, header->size);

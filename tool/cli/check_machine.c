@@ -11,7 +11,7 @@
 #include "base/tracefs.h"
 #include "base/units.h"
 #include "cli/check_trials.h"
-#include "script/cache_folder.h"
+#include "base/cache_folder.h"
 #include "script/clang.h"
 #include "script/compile.h"
 #include "script/kernel_types.h"

@@ -7,19 +7,29 @@
 #include "records/trace_format.h"
 #include "records/value.h"
 
+void payload_print(struct out *out, const struct payload *payload)
+{
+	const struct schema *schema = payload->schema;
+
+	if (likely(schema && payload->size >= schema->whole_size &&
+		   payload->size < schema->whole_limit))
+		stencil_print(out, &schema->stencils[payload->json], payload->data, payload);
+	else if (schema && schema->print_format)
+		print_format_without_arguments(out, schema->print_format, payload->json);
+	else
+		value_fields(out, payload);
+}
+
 static inline void print_payload(struct out *out, const struct record *record,
 				 const struct payload_context *context, bool json)
 {
 	const struct event *event = record->event;
-	const struct payload payload = { event->schema, record->body, record->body_size, context,
-					 json };
 
-	if (event->schema && event->schema->print_format)
-		print_format_render(out, &payload);
-	else if (event->schema || !event->format ||
-		 !(json ? trace_format_json : trace_format_print)(out, event->format, record->body,
-								  record->body_size, context))
-		value_fields(out, &payload);
+	if (event->schema || !event->format ||
+	    !(json ? trace_format_json : trace_format_print)(out, event->format, record->body,
+							     record->body_size, context))
+		payload_print(out, &(struct payload){ event->schema, record->body,
+						      record->body_size, context, json });
 }
 
 void payload_text(struct out *out, const struct record *record,

@@ -23,6 +23,9 @@ struct payload {
 	bool json;
 };
 
+/* What a script sent: its fields, or the text of its printf. */
+void payload_print(struct out *out, const struct payload *payload);
+
 /*
  * For a sample of an event with a schema or a tracepoint format: `duration=1.42ms bytes=4096`, a
  * printf's text without its final newline, or what the tracepoint's format prints.

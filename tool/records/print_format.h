@@ -23,8 +23,9 @@ void print_format_free(struct print_format *format);
 /* Moves the string literals among the arguments into the text of a compiled format. */
 int print_format_fold_literals(struct schema *schema, struct error *err);
 
-/* Replaces `stencil` with that of a compiled format. */
-void print_format_stencil(struct stencil *stencil, const struct schema *schema, bool json);
+/* Fills one of the schema's stencils: the text without its final newline, or that as a JSON string.
+ */
+void print_format_make_stencil(struct schema *schema, bool json);
 
-/* The text without its final newline, or that as a JSON string. */
-void print_format_render(struct out *out, const struct payload *arguments);
+/* The same text, for a payload too short to hold the arguments. */
+void print_format_without_arguments(struct out *out, const struct print_format *format, bool json);

@@ -171,37 +171,30 @@ static const struct out *text_of(const struct print_piece *piece, bool json)
 	return json ? &piece->json : &piece->text;
 }
 
-void print_format_stencil(struct stencil *stencil, const struct schema *schema, bool json)
+void print_format_make_stencil(struct schema *schema, bool json)
 {
-	stencil_free(stencil);
+	struct stencil *stencil = &schema->stencils[json];
+
+	schema->whole_size = schema->print_format->size;
+	schema->whole_limit = SIZE_MAX;
+	stencil->fill = fill_hole;
+	stencil_add_text(stencil, "\"", json);
 	vec_for_each(piece, &schema->print_format->pieces) {
 		stencil_add_text(stencil, text_of(piece, json)->data, text_of(piece, json)->size);
 		if (piece->argument &&
 		    !field_add_to_stencil(stencil, piece->argument, &piece->conversion))
 			stencil_add_hole(stencil, piece);
 	}
+	stencil_add_text(stencil, "\"", json);
 }
 
-static void print_without_arguments(struct out *out, const struct print_format *format, bool json)
+void print_format_without_arguments(struct out *out, const struct print_format *format, bool json)
 {
+	out_bytes(out, "\"", json);
 	vec_for_each(piece, &format->pieces) {
 		out_bytes(out, text_of(piece, json)->data, text_of(piece, json)->size);
 		if (piece->argument)
 			out_string(out, "<not sent>");
 	}
-}
-
-void print_format_render(struct out *out, const struct payload *arguments)
-{
-	const struct schema *schema = arguments->schema;
-
-	if (arguments->json)
-		out_char(out, '"');
-	if (likely(arguments->size >= schema->print_format->size))
-		stencil_print(out, &schema->stencils[arguments->json], arguments->data, fill_hole,
-			      arguments);
-	else
-		print_without_arguments(out, schema->print_format, arguments->json);
-	if (arguments->json)
-		out_char(out, '"');
+	out_bytes(out, "\"", json);
 }

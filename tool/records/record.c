@@ -247,11 +247,32 @@ static inline void clear(struct record *record, const struct perf_event_header *
 	record->cpu = NO_CPU;
 }
 
-static NEVER_INLINE int parse_any(const struct catalog *catalog, struct record *record,
-				  struct error *err)
+static int fail_to_parse(const struct record *record, struct error *err)
+{
+	return fail(err, "a record of type %u %s", record->header->type,
+		    record->event ? "is cut short" : "names no known event");
+}
+
+static inline struct cursor body_of(const struct perf_event_header *header)
+{
+	return (struct cursor){ .at = (const u8 *)(header + 1),
+				.end = (const u8 *)header + header->size };
+}
+
+static NEVER_INLINE int parse_any_sample(struct record *record, struct error *err)
+{
+	struct cursor cursor = body_of(record->header);
+
+	if (record->event && parse_sample(&cursor, record, record->event->attr.sample_type))
+		return 0;
+	return fail_to_parse(record, err);
+}
+
+static NEVER_INLINE int parse_other(const struct catalog *catalog, struct record *record,
+				    struct error *err)
 {
 	const struct perf_event_header *header = record->header;
-	struct cursor cursor;
+	struct cursor cursor = body_of(header);
 
 	if (header->type == RECORD_PRIVATE) {
 		parse_private((const struct private_head *)header, record);
@@ -259,36 +280,28 @@ static NEVER_INLINE int parse_any(const struct catalog *catalog, struct record *
 	}
 	if (unlikely(header->size < sizeof(*header)))
 		return fail(err, "a record is shorter than its header");
-	cursor = cursor_over(header + 1, header->size - sizeof(*header));
 	if (header->type >= RECORD_USER_TYPES) {
 		record->body = cursor.at;
 		record->body_size = cursor_left(&cursor);
 		return 0;
 	}
 	record->event = event_of(catalog, header);
-	if (unlikely(!record->event))
-		return fail(err, "a record of type %u names no known event", header->type);
-	if (header->type == PERF_RECORD_SAMPLE ?
-		    parse_sample(&cursor, record, record->event->attr.sample_type) :
-		    parse_sideband(&cursor, record))
-		return 0;
-	return fail(err, "a record of type %u is cut short", header->type);
+	return record->event && parse_sideband(&cursor, record) ? 0 : fail_to_parse(record, err);
 }
 
 int record_parse(const struct catalog *catalog, const struct perf_event_header *header,
 		 struct record *record, struct error *err)
 {
-	clear(record, header);
-	/* A flood is made of these. With their fields a constant, the parser is a few loads. */
-	if (likely(header->type == PERF_RECORD_SAMPLE && header->size >= sizeof(*header))) {
-		struct cursor cursor = cursor_over(header + 1, header->size - sizeof(*header));
+	struct cursor cursor = body_of(header);
 
-		record->event = event_of(catalog, header);
-		if (record->event && record->event->attr.sample_type == PAYLOAD_FIELDS &&
-		    parse_sample(&cursor, record, PAYLOAD_FIELDS))
-			return 0;
-	}
-	return parse_any(catalog, record, err);
+	clear(record, header);
+	if (header->type != PERF_RECORD_SAMPLE || header->size < sizeof(*header))
+		return parse_other(catalog, record, err);
+	record->event = event_of(catalog, header);
+	if (!record->event || record->event->attr.sample_type != PAYLOAD_FIELDS)
+		return parse_any_sample(record, err);
+	/* A flood is made of these. With their fields a constant, the parser is a few loads. */
+	return parse_sample(&cursor, record, PAYLOAD_FIELDS) ? 0 : fail_to_parse(record, err);
 }
 
 u64 record_time(const struct catalog *catalog, const struct perf_event_header *header)

@@ -170,9 +170,10 @@ int schema_finish(struct schema *schema, struct error *err)
 		return -1;
 	vec_for_each(field, &schema->fields)
 		schema->has_symbols |= field->display == DISPLAY_SYMBOL;
-	for (int json = 0; json < 2; json++)
-		(schema->print_text ? print_format_stencil : value_compile)(&schema->stencils[json],
-									    schema, json);
+	for (int json = 0; json < 2; json++) {
+		stencil_free(&schema->stencils[json]);
+		(schema->print_text ? print_format_make_stencil : value_make_stencil)(schema, json);
+	}
 	return 0;
 }
 

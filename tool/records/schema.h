@@ -68,7 +68,10 @@ struct schema {
 	u32 family_field; /* a member that says whether an address of 16 bytes holds IPv4 */
 	bool has_symbols; /* printing it looks up addresses */
 
-	struct stencil stencils[2]; /* of a whole payload: as text, and as JSON */
+	/* As text and as JSON, for a payload of at least `whole_size` bytes and below
+	 * `whole_limit`. */
+	struct stencil stencils[2];
+	size_t whole_size, whole_limit;
 };
 
 #define SCHEMA_MAX_DEPTH 32

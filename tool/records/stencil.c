@@ -106,7 +106,7 @@ static inline s64 load_signed(const struct stencil_step *step, const u8 *payload
 }
 
 void stencil_print(struct out *out, const struct stencil *stencil, const u8 *payload,
-		   hole_filler fill, const void *context)
+		   const void *context)
 {
 	const struct stencil_step *step = stencil->steps.items;
 	size_t left = stencil->steps.count;
@@ -128,7 +128,7 @@ void stencil_print(struct out *out, const struct stencil *stencil, const u8 *pay
 					     step->fill);
 		} else if (value == STEP_HOLE) {
 			out_advance(out, at);
-			fill(out, step->hole, context);
+			stencil->fill(out, step->hole, context);
 			at = out_reserve(out, left * STEP_ROOM);
 		}
 	}

@@ -10,8 +10,11 @@
 
 struct stencil_step;
 
+typedef void (*hole_filler)(struct out *out, const void *hole, const void *context);
+
 struct stencil {
 	VEC(struct stencil_step) steps;
+	hole_filler fill;
 };
 
 /* Where an integer lies in the payload, in native byte order. */
@@ -30,8 +33,6 @@ bool stencil_add_integer(struct stencil *stencil, struct stencil_integer integer
 void stencil_add_hole(struct stencil *stencil, const void *hole);
 void stencil_free(struct stencil *stencil);
 
-typedef void (*hole_filler)(struct out *out, const void *hole, const void *context);
-
-/* `payload` holds every integer that was added. */
+/* `payload` holds every integer that was added. `context` is for the holes. */
 void stencil_print(struct out *out, const struct stencil *stencil, const u8 *payload,
-		   hole_filler fill, const void *context);
+		   const void *context);

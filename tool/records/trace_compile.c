@@ -303,6 +303,7 @@ struct trace_program *trace_program_compile(const struct trace_format *format)
 	if (event->handler || event->flags || !event->print_fmt.format)
 		return NULL;
 	compiler.program = NEW(struct trace_program);
+	compiler.program->stencil.fill = trace_program_fill_hole;
 	compile_pieces(&compiler, event->print_fmt.format, event->print_fmt.args);
 	if (!compiler.failed)
 		return compiler.program;

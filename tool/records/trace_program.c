@@ -137,7 +137,7 @@ static void print_string(struct out *out, const struct hit *hit, const struct tr
 		print_text(out, node->text);
 }
 
-static void fill_hole(struct out *out, const void *hole, const void *context)
+void trace_program_fill_hole(struct out *out, const void *hole, const void *context)
 {
 	const struct trace_piece *piece = hole;
 	const struct conversion *conversion = &piece->conversion;
@@ -162,6 +162,6 @@ static void fill_hole(struct out *out, const void *hole, const void *context)
 void trace_program_print(struct out *out, const struct trace_format *format, const u8 *data,
 			 size_t size, const struct payload_context *context)
 {
-	stencil_print(out, &format->program->stencil, data, fill_hole,
+	stencil_print(out, &format->program->stencil, data,
 		      &(struct hit){ format, data, size, context });
 }

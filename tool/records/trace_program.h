@@ -67,6 +67,9 @@ struct trace_program {
 struct trace_program *trace_program_compile(const struct trace_format *format);
 void trace_program_free(struct trace_program *program);
 
+/* For its stencil. */
+void trace_program_fill_hole(struct out *out, const void *hole, const void *context);
+
 /* The hit must be whole. */
 void trace_program_print(struct out *out, const struct trace_format *format, const u8 *data,
 			 size_t size, const struct payload_context *context);

@@ -334,26 +334,6 @@ static bool add_plain_integer(struct stencil *stencil, const struct field *field
 	       field_add_to_stencil(stencil, field, &decimal);
 }
 
-void value_compile(struct stencil *stencil, const struct schema *schema, bool json)
-{
-	const struct field *root = schema->fields.items;
-	struct out label = {};
-
-	stencil_free(stencil);
-	if (!root || !has_members(root) || !root->size || flexible_member(root))
-		return;
-	for_each_member(member, root) {
-		if (json && is_left_out_of_json(member, root + schema->duration_field))
-			continue;
-		label.size = 0;
-		print_label(&label, member->name, !stencil->steps.count, json);
-		stencil_add_text(stencil, label.data, label.size);
-		if (!add_plain_integer(stencil, member))
-			stencil_add_hole(stencil, member);
-	}
-	out_free(&label);
-}
-
 static struct printer printer_of(struct out *out, const struct payload *payload)
 {
 	const struct schema *schema = payload->schema;
@@ -377,8 +357,35 @@ static void fill_hole(struct out *out, const void *hole, const void *payload)
 	print_value(&printer, member, member->offset);
 }
 
-/* A payload of any size, and of any type or none. */
-static void print_fields(struct out *out, const struct payload *payload)
+void value_make_stencil(struct schema *schema, bool json)
+{
+	const struct field *root = schema->fields.items;
+	struct stencil *stencil = &schema->stencils[json];
+	struct out label = {};
+	bool first = true;
+
+	schema->whole_limit = 0;
+	if (!root || !has_members(root) || !root->size || flexible_member(root))
+		return;
+	schema->whole_size = root->size;
+	schema->whole_limit = root->size + PADDING_LIMIT;
+	stencil->fill = fill_hole;
+	stencil_add_text(stencil, "{", json);
+	for_each_member(member, root) {
+		if (json && is_left_out_of_json(member, root + schema->duration_field))
+			continue;
+		label.size = 0;
+		print_label(&label, member->name, first, json);
+		first = false;
+		stencil_add_text(stencil, label.data, label.size);
+		if (!add_plain_integer(stencil, member))
+			stencil_add_hole(stencil, member);
+	}
+	stencil_add_text(stencil, "}", json);
+	out_free(&label);
+}
+
+void value_fields(struct out *out, const struct payload *payload)
 {
 	const struct field *root = payload->schema ? payload->schema->fields.items : NULL;
 	struct printer printer = printer_of(out, payload);
@@ -386,6 +393,8 @@ static void print_fields(struct out *out, const struct payload *payload)
 	size_t known = 0;
 	bool any = false;
 
+	if (printer.json)
+		out_char(out, '{');
 	if (root && has_members(root)) {
 		printer.open_ended = size > root->size ? flexible_member(root) : NULL;
 		any = print_members(&printer, root, 0);
@@ -400,21 +409,7 @@ static void print_fields(struct out *out, const struct payload *payload)
 		print_label(out, "raw", !any, printer.json);
 		print_bytes(&printer, printer.data + known, size - known);
 	}
-}
-
-void value_fields(struct out *out, const struct payload *payload)
-{
-	const struct schema *schema = payload->schema;
-	const struct stencil *stencil = schema ? &schema->stencils[payload->json] : NULL;
-
-	if (payload->json)
-		out_char(out, '{');
-	if (likely(stencil && stencil->steps.count &&
-		   payload->size - schema->fields.items->size < PADDING_LIMIT))
-		stencil_print(out, stencil, payload->data, fill_hole, payload);
-	else
-		print_fields(out, payload);
-	if (payload->json)
+	if (printer.json)
 		out_char(out, '}');
 }
 

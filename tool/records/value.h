@@ -3,9 +3,9 @@
 
 #include "records/payload.h"
 
-/* Replaces `stencil` with that of the schema's members. It stays empty if they have no fixed size.
- */
-void value_compile(struct stencil *stencil, const struct schema *schema, bool json);
+/* Fills one of its stencils, and says which payloads fit: none unless its members have a fixed
+ * size. */
+void value_make_stencil(struct schema *schema, bool json);
 
 /* What a script sent: `a=1 b=2`, or an object. It may be shorter or longer than its type. */
 void value_fields(struct out *out, const struct payload *payload);

@@ -1,46 +1,16 @@
-/*
- * An entry is a checksum of the rest, then four parts, each after its size: the key, the inputs,
- * clang's messages and the object. It is written under another name, and renamed when whole.
- */
+/* A value has three parts: the inputs, clang's messages and the object. */
 #include "script/cache.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
-#include "base/alloc.h"
-#include "base/cursor.h"
+#include "base/cache_store.h"
 #include "base/file.h"
 #include "base/guard.h"
-#include "script/cache_folder.h"
+#include "base/units.h"
 
-#define PREFIX "script-"
-#define MAX_ENTRY_BYTES (CACHE_MAX_BYTES / 4)
 #define MAX_INPUT_BYTES (256 << 20)
 #define ABSENT 0
-
-struct kept {
-	char *name;
-	u64 size, used;
-};
-
-static u64 nanoseconds(const struct timespec *time)
-{
-	return time->tv_sec * NS_PER_SECOND + time->tv_nsec;
-}
-
-static char *entry_name(const struct out *key)
-{
-	return xasprintf(PREFIX "%016llx", hash_bytes(key->data, key->size));
-}
-
-static int open_folder(void)
-{
-	struct error ignored;
-
-	return cache_folder_open(&ignored);
-}
 
 static u64 fingerprint(const char *path)
 {
@@ -50,14 +20,6 @@ static u64 fingerprint(const char *path)
 	if (fd < 0 || read_fd(fd, MAX_INPUT_BYTES, &text))
 		return ABSENT;
 	return hash_bytes(text.data, text.size) | 1;
-}
-
-static struct cursor take_part(struct cursor *entry)
-{
-	const u64 size = cursor_u64(entry);
-	const void *part = cursor_take(entry, size);
-
-	return cursor_over(part, part ? size : 0);
 }
 
 static bool inputs_are_unchanged(struct cursor inputs)
@@ -71,16 +33,12 @@ static bool inputs_are_unchanged(struct cursor inputs)
 	return !inputs.failed;
 }
 
-static bool unpack(const struct out *contents, const struct out *key, struct compiled *compiled)
+static bool unpack(struct cursor value, struct compiled *compiled)
 {
-	struct cursor entry = cursor_over(contents->data, contents->size);
-	const u64 checksum = cursor_u64(&entry);
-	const bool is_whole = checksum == hash_bytes(entry.at, cursor_left(&entry));
-	const struct cursor its_key = take_part(&entry), inputs = take_part(&entry);
-	const struct cursor messages = take_part(&entry), object = take_part(&entry);
+	const struct cursor inputs = cache_take_part(&value), messages = cache_take_part(&value);
+	const struct cursor object = cache_take_part(&value);
 
-	if (!is_whole || entry.failed || !its_key.at || cursor_left(&its_key) != key->size ||
-	    memcmp(its_key.at, key->data, key->size) != 0 || !inputs_are_unchanged(inputs))
+	if (value.failed || !inputs_are_unchanged(inputs))
 		return false;
 	out_bytes(&compiled->messages, messages.at, cursor_left(&messages));
 	out_bytes(&compiled->object, object.at, cursor_left(&object));
@@ -89,49 +47,10 @@ static bool unpack(const struct out *contents, const struct out *key, struct com
 
 bool cache_find(const struct out *key, struct compiled *compiled)
 {
-	AUTO_FREE char *name = entry_name(key);
-	AUTO_CLOSE int folder = open_folder();
-	AUTO_CLOSE int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	AUTO(out_free) struct out contents = {};
+	AUTO(out_free) struct out memory = {};
+	struct cursor value;
 
-	if (fd < 0 || !is_private(fd) || read_fd(fd, MAX_ENTRY_BYTES, &contents) ||
-	    !unpack(&contents, key, compiled))
-		return false;
-	futimens(fd, NULL); /* the least recently used go first */
-	return true;
-}
-
-static int newest_first(const void *a, const void *b)
-{
-	return COMPARE(((const struct kept *)b)->used, ((const struct kept *)a)->used);
-}
-
-/* Makes room for one more entry. What a killed run left half written ages like any other. */
-static void evict(int folder, u64 bytes)
-{
-	DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-	VEC(struct kept) entries = {};
-	const struct dirent *file;
-	struct stat status;
-	u32 count = 1;
-
-	if (!listing)
-		return;
-	while ((file = readdir(listing)))
-		if (!strncmp(file->d_name, PREFIX, strlen(PREFIX)) &&
-		    strspn(file->d_name + strlen(PREFIX), "0123456789abcdef") == 16 &&
-		    !fstatat(folder, file->d_name, &status, AT_SYMLINK_NOFOLLOW))
-			vec_push(&entries, (struct kept){ xstrdup(file->d_name), status.st_size,
-							  nanoseconds(&status.st_mtim) });
-	closedir(listing);
-	vec_sort(&entries, newest_first);
-	vec_for_each(entry, &entries) {
-		bytes += entry->size;
-		if (++count > CACHE_MAX_ENTRIES || bytes > CACHE_MAX_BYTES)
-			unlinkat(folder, entry->name, 0);
-		free(entry->name);
-	}
-	vec_free(&entries);
+	return cache_get(CACHE_SCRIPT, key, &memory, &value) && unpack(value, compiled);
 }
 
 /* False if a file changed while clang ran: which version it read is then unknown. */
@@ -144,9 +63,9 @@ static bool list_inputs(const struct intern *inputs, u64 start, struct out *list
 		struct stat status;
 
 		clock_gettime(CLOCK_REALTIME, &now);
-		if (print != ABSENT &&
-		    (stat(path, &status) || (nanoseconds(&status.st_ctim) > start &&
-					     nanoseconds(&status.st_ctim) <= nanoseconds(&now))))
+		if (print != ABSENT && (stat(path, &status) ||
+					(nanoseconds_of(&status.st_ctim) > start &&
+					 nanoseconds_of(&status.st_ctim) <= nanoseconds_of(&now))))
 			return false;
 		out_object(list, print);
 		out_bytes(list, path, strlen(path) + 1);
@@ -154,44 +73,15 @@ static bool list_inputs(const struct intern *inputs, u64 start, struct out *list
 	return true;
 }
 
-static void pack(struct out *entry, const struct out *const *parts, size_t count)
-{
-	u64 checksum = 0;
-
-	out_object(entry, checksum);
-	for (size_t i = 0; i < count; i++) {
-		const u64 size = parts[i]->size;
-
-		out_object(entry, size);
-		out_bytes(entry, parts[i]->data, size);
-	}
-	checksum = hash_bytes(entry->data + sizeof(checksum), entry->size - sizeof(checksum));
-	memcpy(entry->data, &checksum, sizeof(checksum));
-}
-
-static void write_entry(int folder, const char *name, const struct out *entry)
-{
-	AUTO_FREE char *draft = xasprintf("%s.%d", name, getpid());
-	AUTO_CLOSE int fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-
-	if (fd >= 0 &&
-	    (write_all(fd, entry->data, entry->size) || renameat(folder, draft, folder, name)))
-		unlinkat(folder, draft, 0);
-}
-
 void cache_store(const struct out *key, const struct intern *inputs, const struct timespec *start,
 		 const struct compiled *compiled)
 {
-	AUTO(out_free) struct out list = {}, entry = {};
-	const struct out *const parts[] = { key, &list, &compiled->messages, &compiled->object };
-	AUTO_FREE char *name = entry_name(key);
-	AUTO_CLOSE int folder = open_folder();
+	AUTO(out_free) struct out list = {}, value = {};
 
-	if (folder < 0 || !list_inputs(inputs, nanoseconds(start), &list))
+	if (!list_inputs(inputs, nanoseconds_of(start), &list))
 		return;
-	pack(&entry, parts, ARRAY_SIZE(parts));
-	if (entry.size > MAX_ENTRY_BYTES)
-		return;
-	evict(folder, entry.size);
-	write_entry(folder, name, &entry);
+	cache_add_part(&value, &list);
+	cache_add_part(&value, &compiled->messages);
+	cache_add_part(&value, &compiled->object);
+	cache_put(CACHE_SCRIPT, key, &value);
 }

@@ -1,5 +1,5 @@
 /*
- * Compiled scripts, kept between runs. An entry holds its whole key, and a fingerprint of each file
+ * Compiled scripts, kept between runs. An entry holds a fingerprint of each file
  * that the compile depended on. Whatever goes wrong here, the script is just compiled again.
  */
 #pragma once
@@ -8,9 +8,6 @@
 
 #include "base/intern.h"
 #include "base/out.h"
-
-#define CACHE_MAX_BYTES (64 << 20)
-#define CACHE_MAX_ENTRIES 256
 
 struct compiled {
 	struct out object;

@@ -15,12 +15,28 @@ struct unit_range {
 	Dwarf_Die unit;
 };
 
+/* libdw inflates every section that it knows, at once. These are about variables and macros. */
+static void hide_unused_sections(const struct elf_file *file)
+{
+	static const char *const unused[] = { ".debug_loc", ".debug_loclists", ".debug_macro",
+					      ".debug_macinfo", ".debug_pubnames" };
+	struct elf_section section;
+
+	for (size_t i = 0; i < ARRAY_SIZE(unused); i++) {
+		if (!elf_section_named(file, unused[i], &section))
+			continue;
+		section.header.sh_type = SHT_NOBITS;
+		gelf_update_shdr(section.handle, &section.header);
+	}
+}
+
 void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias)
 {
 	struct elf_section section;
 
 	*info = (struct debug_info){ .file = *file, .bias = bias };
 	file->elf = NULL;
+	hide_unused_sections(&info->file);
 	if (elf_sections_fit(&info->file, "debug"))
 		info->dwarf = dwarf_begin_elf(info->file.elf, DWARF_C_READ, NULL);
 	elf_file_detach(&info->file);
@@ -176,11 +192,11 @@ static struct inlined_call describe_call(Dwarf_Die *unit, Dwarf_Die *die)
 
 static struct inlined_calls *find_calls(Dwarf_Die *unit, u64 address)
 {
-	Dwarf_Die scope = *unit, inlined[SCOPES_MAX];
+	Dwarf_Die scope = *unit, inlined[INLINED_CALLS_MAX];
 	struct inlined_calls *calls;
 	u32 count = 0;
 
-	while (count < SCOPES_MAX && enter_scope(&scope, address, 0))
+	while (count < INLINED_CALLS_MAX && enter_scope(&scope, address, 0))
 		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
 			inlined[count++] = scope;
 	calls = xcalloc(1, sizeof(*calls) + count * sizeof(*calls->items));

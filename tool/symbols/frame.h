@@ -24,6 +24,8 @@ struct frame {
 	enum frame_kind kind;
 	bool inlined; /* into the next frame, whose address and offset it has */
 
+	u64 serial; /* frames that have the same, unless 0, have the same address and names */
+
 	/* For finding its source line. */
 	bool after_call;  /* a return address: the call is just before it */
 	struct dso *file; /* of a user frame, or NULL */
@@ -35,6 +37,12 @@ struct stack {
 	const struct frame *frames; /* the leaf first */
 	u32 depth;
 };
+
+/* A place for the frame in a cache of 1 << bits entries. */
+static inline u32 frame_slot(const struct frame *frame, u32 bits)
+{
+	return frame->serial * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+}
 
 /* On x86-64 and arm64. A call chain marks the side of each frame itself. */
 static inline bool is_kernel_address(u64 address)

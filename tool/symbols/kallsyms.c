@@ -1,41 +1,67 @@
 #include "symbols/kallsyms.h"
 
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/guard.h"
 
-static bool parse_symbol(char *line, struct kallsyms_entry *entry)
-{
-	char *rest;
+/* The kernel gives a page at a time, and a line has at most a name of 512 bytes and a module's. */
+#define BUFFER_SIZE (16 << 10)
 
-	entry->address = strtoull(line, &rest, 16);
-	if (rest[0] != ' ' || !rest[1] || rest[2] != ' ')
+/* Moves *text past the digits. With strtoull(), reading kallsyms takes a tenth longer. */
+static u64 take_hex(char **text)
+{
+	u64 value = 0;
+	char *at = *text;
+
+	for (; *at > ' '; at++)
+		value = value << 4 | ((*at & 0xf) + 9 * (*at >> 6));
+	*text = at;
+	return value;
+}
+
+/* ffffffffc0400000 t ext4_bread<TAB>[ext4] */
+static bool parse_symbol(char *line, char *end, struct kallsyms_entry *entry)
+{
+	char *tab;
+
+	*end = '\0';
+	entry->address = take_hex(&line);
+	if (line[0] != ' ' || !line[1] || line[2] != ' ')
 		return false;
-	entry->type = rest[1];
-	rest += 3;
-	rest[strcspn(rest, "\n")] = '\0';
-	entry->name = strsep(&rest, "\t");
-	entry->module = rest;
+	entry->type = line[1];
+	entry->name = line + 3;
+	tab = end[-1] == ']' ? strchr(line, '\t') : NULL;
+	entry->module = tab ? tab + 1 : NULL;
+	if (tab)
+		*tab = '\0';
 	return true;
 }
 
 int kallsyms_each(bool (*visit)(const struct kallsyms_entry *entry, void *context), void *context)
 {
-	FILE *file = fopen("/proc/kallsyms", "re");
+	AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 	struct kallsyms_entry entry;
-	char buffer[4096], line[1024];
+	char buffer[BUFFER_SIZE];
+	size_t size = 0;
 
-	if (!file)
+	if (fd < 0)
 		return -1;
-	/* Left alone, stdio would ask for a quarter of what the kernel gives at a time. */
-	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
-	while (fgets_unlocked(line, sizeof(line), file))
-		if (parse_symbol(line, &entry) && !visit(&entry, context))
-			break;
-	fclose(file);
-	return 0;
+	for (;;) {
+		const ssize_t got =
+			TEMP_FAILURE_RETRY(read(fd, buffer + size, sizeof(buffer) - size));
+		char *line = buffer;
+
+		if (got <= 0)
+			return (int)got;
+		size += got;
+		for (char *end; (end = memchr(line, '\n', buffer + size - line)); line = end + 1)
+			if (parse_symbol(line, end, &entry) && !visit(&entry, context))
+				return 0;
+		size -= line - buffer;
+		memmove(buffer, line, size);
+	}
 }
 
 void kernel_each_module(void (*visit)(const struct kernel_module *module, void *context),

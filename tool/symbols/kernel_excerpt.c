@@ -24,7 +24,7 @@ struct kernel_excerpt *kernel_excerpt_create(void)
 {
 	struct kernel_excerpt *excerpt = NEW(struct kernel_excerpt);
 
-	excerpt->kernel = running_kernel_create();
+	excerpt->kernel = running_kernel_create(false);
 	/* Any sample may be in the kernel, and the rings would overflow while it waited for this.
 	 */
 	running_kernel_read(excerpt->kernel);

@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/guard.h"
+#include "base/units.h"
 #include "base/out.h"
 #include "symbols/process_files.h"
 
@@ -72,7 +73,7 @@ static bool has_build_id(const struct elf_file *file, const struct build_id *wan
 
 static bool changed_since(const struct stat *status, u64 wall_ns)
 {
-	const u64 changed = status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec;
+	const u64 changed = nanoseconds_of(&status->st_mtim);
 
 	/* A time in the future tells nothing. */
 	return wall_ns && changed > wall_ns && status->st_mtim.tv_sec <= time(NULL);

@@ -4,12 +4,12 @@
 
 #include "base/alloc.h"
 #include "base/error.h"
-#include "base/intern.h"
+#include "base/guard.h"
 #include "base/thread.h"
 #include "base/units.h"
 #include "symbols/frame.h"
 #include "symbols/kallsyms.h"
-#include "symbols/symbol_table.h"
+#include "symbols/kernel_cache.h"
 
 #define REFRESH_NS (100 * NS_PER_MS)
 
@@ -21,24 +21,31 @@ struct running_kernel {
 	} state;
 	pthread_t reader;
 	bool is_unwanted; /* tells the reader to stop */
-	struct symbol_table table;
-	struct intern dsos; /* symbol.module is an index in this */
-	u64 text, stext;
+	bool uses_cache;
+	struct kernel_symbols all;
 	u64 modules_hash, checked_at;
 	u32 generation;
 	struct out former_names;
 };
 
-struct running_kernel *running_kernel_create(void)
+struct running_kernel *running_kernel_create(bool for_replay)
 {
-	return NEW(struct running_kernel);
+	struct running_kernel *kernel = NEW(struct running_kernel);
+
+	kernel->uses_cache = for_replay;
+	return kernel;
+}
+
+static bool is_wanted(const struct running_kernel *kernel)
+{
+	return !__atomic_load_n(&kernel->is_unwanted, __ATOMIC_RELAXED);
 }
 
 /* Of several names for one address the last is kept, but perf knows none of read-only data. */
 static bool yields_to_last(const struct running_kernel *kernel, const struct kallsyms_entry *entry)
 {
-	return toupper(entry->type) == 'R' && kernel->table.symbols.count &&
-	       vec_last(&kernel->table.symbols)->start == entry->address;
+	return toupper(entry->type) == 'R' && kernel->all.table.symbols.count &&
+	       vec_last(&kernel->all.table.symbols)->start == entry->address;
 }
 
 static bool add_symbol(const struct kallsyms_entry *entry, void *context)
@@ -51,14 +58,15 @@ static bool add_symbol(const struct kallsyms_entry *entry, void *context)
 		return true;
 	if (entry->module)
 		symbol.module =
-			intern_bytes(&kernel->dsos, entry->module, strlen(entry->module))->index;
+			intern_bytes(&kernel->all.dsos, entry->module, strlen(entry->module))
+				->index;
 	else if (!strcmp(entry->name, "_text"))
-		kernel->text = entry->address;
+		kernel->all.text = entry->address;
 	else if (!strcmp(entry->name, "_stext"))
-		kernel->stext = entry->address;
-	symbol.name = symbol_table_add_names(&kernel->table, entry->name, strlen(entry->name));
-	symbol_table_add(&kernel->table, symbol);
-	return !__atomic_load_n(&kernel->is_unwanted, __ATOMIC_RELAXED);
+		kernel->all.stext = entry->address;
+	symbol.name = symbol_table_add_names(&kernel->all.table, entry->name, strlen(entry->name));
+	symbol_table_add(&kernel->all.table, symbol);
+	return is_wanted(kernel);
 }
 
 static void hash_module(const struct kernel_module *module, void *context)
@@ -77,11 +85,19 @@ static u64 hash_modules(void)
 static void *read_symbols(void *context)
 {
 	struct running_kernel *kernel = context;
+	AUTO(out_free) struct out key = {};
+	bool has_key, is_whole;
 
 	kernel->modules_hash = hash_modules();
-	intern_string(&kernel->dsos, KERNEL_DSO);
-	kallsyms_each(add_symbol, kernel);
-	symbol_table_settle(&kernel->table);
+	/* A second reading would find the dsos numbered otherwise than the cache has them. */
+	has_key = kernel->uses_cache && !kernel->generation && kernel_cache_key(&key);
+	if (has_key && kernel_cache_find(&key, &kernel->all))
+		return NULL;
+	intern_string(&kernel->all.dsos, KERNEL_DSO);
+	is_whole = !kallsyms_each(add_symbol, kernel) && is_wanted(kernel);
+	symbol_table_settle(&kernel->all.table);
+	if (has_key && is_whole)
+		kernel_cache_store(&key, &kernel->all);
 	return NULL;
 }
 
@@ -115,7 +131,7 @@ void running_kernel_read(struct running_kernel *kernel)
 	else
 		read_symbols(kernel);
 	kernel->state = READ;
-	if (!kernel->table.symbols.count && !told) {
+	if (!kernel->all.table.symbols.count && !told) {
 		told = true;
 		notice("kernel addresses are hidden, so kernel frames have no names: "
 		       "/proc/kallsyms shows them only with CAP_SYSLOG and kernel.kptr_restrict "
@@ -130,9 +146,9 @@ void running_kernel_free(struct running_kernel *kernel)
 	__atomic_store_n(&kernel->is_unwanted, true, __ATOMIC_RELAXED);
 	if (kernel->state == READING)
 		pthread_join(kernel->reader, NULL);
-	symbol_table_free(&kernel->table);
+	symbol_table_free(&kernel->all.table);
 	out_free(&kernel->former_names);
-	intern_free(&kernel->dsos);
+	intern_free(&kernel->all.dsos);
 	free(kernel);
 }
 
@@ -141,7 +157,7 @@ static bool modules_changed(struct running_kernel *kernel)
 {
 	const u64 now = monotonic_ns();
 
-	if (!kernel->table.symbols.count || now - kernel->checked_at < REFRESH_NS)
+	if (!kernel->all.table.symbols.count || now - kernel->checked_at < REFRESH_NS)
 		return false;
 	kernel->checked_at = now;
 	return hash_modules() != kernel->modules_hash;
@@ -150,9 +166,9 @@ static bool modules_changed(struct running_kernel *kernel)
 static void read_again(struct running_kernel *kernel)
 {
 	out_free(&kernel->former_names);
-	kernel->former_names = kernel->table.names;
-	kernel->table.names = (struct out){};
-	symbol_table_free(&kernel->table);
+	kernel->former_names = kernel->all.table.names;
+	kernel->all.table.names = (struct out){};
+	symbol_table_free(&kernel->all.table);
 	kernel->generation++;
 	read_symbols(kernel);
 }
@@ -162,10 +178,10 @@ bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kern
 	struct symbol *symbol;
 
 	running_kernel_read(kernel);
-	symbol = symbol_table_find(&kernel->table, address);
+	symbol = symbol_table_find(&kernel->all.table, address);
 	if ((!symbol || symbol->module) && modules_changed(kernel)) {
 		read_again(kernel);
-		symbol = symbol_table_find(&kernel->table, address);
+		symbol = symbol_table_find(&kernel->all.table, address);
 	}
 	found->generation = kernel->generation;
 	if (!symbol)
@@ -173,8 +189,8 @@ bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kern
 	*found = (struct kernel_symbol){
 		.start = symbol->start,
 		.end = symbol->end,
-		.name = symbol_name(&kernel->table, symbol),
-		.dso = kernel->dsos.entries.items[symbol->module]->bytes,
+		.name = symbol_name(&kernel->all.table, symbol),
+		.dso = kernel->all.dsos.entries.items[symbol->module]->bytes,
 		.in_module = symbol->module,
 		.generation = kernel->generation,
 	};
@@ -185,6 +201,6 @@ u64 running_kernel_landmark(struct running_kernel *kernel, const char *name)
 {
 	running_kernel_read(kernel);
 	if (!strcmp(name, "_text"))
-		return kernel->text;
-	return strcmp(name, "_stext") ? 0 : kernel->stext;
+		return kernel->all.text;
+	return strcmp(name, "_stext") ? 0 : kernel->all.stext;
 }

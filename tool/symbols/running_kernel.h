@@ -15,7 +15,8 @@ struct kernel_symbol {
 	u32 generation;	 /* grows each time that kallsyms is read again; set even on failure */
 };
 
-struct running_kernel *running_kernel_create(void);
+/* A replay has records of the code that the kernel generates, and so may use the cache. */
+struct running_kernel *running_kernel_create(bool for_replay);
 void running_kernel_free(struct running_kernel *kernel);
 
 /* Reads them now, unless that is done. */

@@ -9,6 +9,7 @@
 #define PAGE 4096ULL
 #define NAME_SIZE_MAX (64 << 10) /* a longer one is cut: aliases are compared by name */
 #define NESTING_MAX 64
+#define SYMBOLS_PER_STRETCH 2 /* if they were spread evenly */
 #define DIGIT_BITS 8
 #define DIGITS (1U << DIGIT_BITS)
 
@@ -162,6 +163,24 @@ static u32 holder(const struct symbol_table *table, u32 count, u64 address)
 	return 0;
 }
 
+static u64 stretch_of(const struct symbol_table *table, u64 address)
+{
+	return (address - table->symbols.items->start) >> table->guide_shift;
+}
+
+static void make_guide(struct symbol_table *table)
+{
+	const size_t count = table->symbols.count;
+
+	table->guide.count = table->guide_shift = 0;
+	while (count && table->guide_shift < 63 &&
+	       stretch_of(table, vec_last(&table->symbols)->start) > count / SYMBOLS_PER_STRETCH)
+		table->guide_shift++;
+	for (u32 i = 0; i < count; i++)
+		while (table->guide.count <= stretch_of(table, table->symbols.items[i].start))
+			vec_push(&table->guide, i);
+}
+
 void symbol_table_settle(struct symbol_table *table)
 {
 	sort(table);
@@ -169,12 +188,20 @@ void symbol_table_settle(struct symbol_table *table)
 	drop_aliases(table);
 	for (u32 i = 0; i < table->symbols.count; i++)
 		table->symbols.items[i].outer = holder(table, i, table->symbols.items[i].start);
+	make_guide(table);
 }
 
 struct symbol *symbol_table_find(const struct symbol_table *table, u64 address)
 {
 	u32 low = 0, high = table->symbols.count;
 
+	if (table->guide.count && address >= table->symbols.items->start) {
+		const u64 stretch = MIN(stretch_of(table, address), table->guide.count - 1);
+
+		low = table->guide.items[stretch];
+		if (stretch + 1 < table->guide.count)
+			high = table->guide.items[stretch + 1];
+	}
 	while (low < high) {
 		const u32 middle = low + (high - low) / 2;
 
@@ -192,5 +219,6 @@ void symbol_table_free(struct symbol_table *table)
 	vec_for_each(symbol, &table->symbols)
 		free(symbol->demangled);
 	vec_free(&table->symbols);
+	vec_free(&table->guide);
 	out_free(&table->names);
 }

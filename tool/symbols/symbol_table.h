@@ -19,6 +19,13 @@ struct symbol {
 struct symbol_table {
 	VEC(struct symbol) symbols;
 	struct out names;
+
+	/*
+	 * Once settled: for each stretch of 1 << guide_shift bytes from the first symbol, how many
+	 * symbols start before it. This spares a search most of its cache misses.
+	 */
+	u32_list guide;
+	u32 guide_shift;
 };
 
 /* Adds names, each ended by a NUL, and returns where the first is. The last gets a NUL anyway. */

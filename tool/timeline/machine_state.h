@@ -29,6 +29,7 @@ struct machine {
 	struct frame leaf, single, stack[STACK_FRAMES_MAX], inlined_stack[STACK_FRAMES_MAX];
 	struct out source_line;
 
+	u64 last_serial;
 	struct cached_frame cache[1 << FRAME_CACHE_BITS];
 };
 

@@ -18,7 +18,7 @@ struct moment {
 	const struct payload_context *context; /* for printing the record's payload */
 	struct machine *machine;
 
-	/* While this stays the same and is not 0, tasks and addresses keep their names. */
+	/* While this stays the same and is not 0, every task keeps its name. */
 	u32 epoch;
 
 	bool of_script; /* a KSYMBOL of one of the run's own programs */

@@ -4,6 +4,9 @@
 /* Keeps the versions of the kernel's address space apart from those of processes. */
 #define KERNEL_VERSION_BIT (1ULL << 63)
 
+/* The serials between those of two frames are for the calls that were inlined in the first. */
+#define SERIAL_STEP (2 * (INLINED_CALLS_MAX + 1))
+
 /* Newer than our headers. What follows it is a cookie, and no address. */
 #define CONTEXT_USER_DEFERRED ((u64)-640)
 
@@ -40,8 +43,9 @@ static bool recall(struct machine *machine, u64 version, u64 address, struct fra
 	return true;
 }
 
-static void remember(struct machine *machine, u64 version, const struct frame *frame)
+static void remember(struct machine *machine, u64 version, struct frame *frame)
 {
+	frame->serial = machine->last_serial += SERIAL_STEP;
 	*cache_entry(machine, version, frame->address) = (struct cached_frame){ version, *frame };
 }
 
@@ -49,6 +53,7 @@ static void describe_user(const struct range *range, u32 pid, u64 time, struct f
 {
 	if (!range)
 		return;
+	frame->serial = 0;
 	frame->file = container_of(range->object, struct dso, shared);
 	frame->file_offset = frame->address - range->bias;
 	dso_seen_in(frame->file, pid, range);
@@ -293,6 +298,8 @@ static struct stack with_inlined(struct machine *machine, u32 depth)
 			to->inlined = i < count;
 			if (to->inlined)
 				to->symbol = calls->items[i].name;
+			if (to->inlined && to->serial)
+				to->serial += 2 * (i + 1) + real->after_call;
 			if (i)
 				to->call_site = &calls->items[i - 1].site;
 		}

@@ -6,15 +6,6 @@
 #include "base/guard.h"
 #include "records/details.h"
 
-#define COMM_SIZE 16
-
-struct thread {
-	struct process *process;
-	u64 exit_number; /* counts from 1; 0 while it lives */
-	bool has_comm;
-	char comm[COMM_SIZE + 1];
-};
-
 struct command_line {
 	u32 owners;
 	char text[];
@@ -98,7 +89,7 @@ void tasks_fork(struct tasks *tasks, const struct task_body *fork, bool inherits
 	creator = table_get(&tasks->threads, fork->parent_tid);
 	thread->has_comm = creator && creator->has_comm;
 	if (thread->has_comm)
-		memmove(thread->comm, creator->comm, COMM_SIZE);
+		memmove(thread->comm, creator->comm, THREAD_COMM_MAX);
 	parent = tasks_find_process(tasks, fork->parent_pid);
 	if (is_process && inherits && parent)
 		inherit(thread->process, parent);
@@ -146,7 +137,7 @@ void tasks_rename(struct tasks *tasks, const struct comm_body *comm)
 	struct thread *thread = thread_in(tasks, comm->pid, comm->tid);
 
 	thread->has_comm = true;
-	strncpy(thread->comm, comm->comm, COMM_SIZE);
+	strncpy(thread->comm, comm->comm, THREAD_COMM_MAX);
 }
 
 void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time)
@@ -174,13 +165,6 @@ void tasks_set_command_line(struct tasks *tasks, u32 pid, const char *arguments,
 	line->owners = 1;
 	for (size_t i = 0; i < size; i++)
 		line->text[i] = arguments[i] ? arguments[i] : ' ';
-}
-
-const char *tasks_comm(const struct tasks *tasks, u32 tid)
-{
-	const struct thread *thread = table_get(&tasks->threads, tid);
-
-	return thread && thread->has_comm ? thread->comm : NULL;
 }
 
 const char *tasks_command_line(const struct tasks *tasks, u32 pid)

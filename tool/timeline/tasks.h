@@ -7,6 +7,8 @@
 /* A thread runs on after its EXIT record, so this many of the last to exit are kept. */
 #define EXITED_TASKS_KEPT 4096
 
+#define THREAD_COMM_MAX 16
+
 struct process {
 	u32 pid;
 	u32 threads;
@@ -16,6 +18,13 @@ struct process {
 	struct shared *jit;	      /* its dso for anonymous code, or NULL */
 	struct command_line *command_line;
 	u64 last_exit;
+};
+
+struct thread {
+	struct process *process;
+	u64 exit_number; /* counts from 1; 0 while it lives */
+	bool has_comm;
+	char comm[THREAD_COMM_MAX + 1];
 };
 
 struct tasks {
@@ -43,8 +52,14 @@ void tasks_map(struct tasks *tasks, struct process *process, struct range range,
 /* `arguments` are each ended by a NUL. */
 void tasks_set_command_line(struct tasks *tasks, u32 pid, const char *arguments, size_t size);
 
-/* NULL if unknown. */
-const char *tasks_comm(const struct tasks *tasks, u32 tid);
+/* Both NULL if unknown. */
+static inline const char *tasks_comm(const struct tasks *tasks, u32 tid)
+{
+	const struct thread *thread = table_get(&tasks->threads, tid);
+
+	return thread && thread->has_comm ? thread->comm : NULL;
+}
+
 const char *tasks_command_line(const struct tasks *tasks, u32 pid);
 
 void tasks_free(struct tasks *tasks);

@@ -126,7 +126,7 @@ static bool is_script_symbol(struct timeline *timeline, const struct record *rec
 	return true;
 }
 
-static void take_other(struct timeline *timeline, struct moment *moment)
+static NEVER_INLINE void take_other(struct timeline *timeline, struct moment *moment)
 {
 	const struct record *record = moment->record;
 	struct view *view = timeline->view;

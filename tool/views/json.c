@@ -106,16 +106,18 @@ static void put_event_keys(struct out *out, const struct moment *moment)
 static void put_stack(struct json *json, const struct moment *moment)
 {
 	struct stack stack = output_stack(&json->output, moment);
-	const u32 epoch = json->source_lines ? 0 : moment->epoch;
 	struct out *out = &json->output.buffer;
 
 	out_string(out, ",\"stack\":[");
 	for (const struct frame *frame = stack.frames; stack.depth--; frame++) {
 		const size_t start = out->size;
 
-		if (!frame_texts_recall(&json->frames, out, frame, epoch, 0)) {
-			json_frame(out, frame, json->source_lines ? moment->machine : NULL);
-			frame_texts_keep(&json->frames, out, start, frame, epoch, 0);
+		/* A source line depends on the frame's place in its stack. */
+		if (json->source_lines) {
+			json_frame(out, frame, moment->machine);
+		} else if (!frame_texts_recall(&json->frames, out, frame, 0)) {
+			json_frame(out, frame, NULL);
+			frame_texts_keep(&json->frames, out, start, frame, 0);
 		}
 		if (stack.depth)
 			out_char(out, ',');

@@ -1,18 +1,37 @@
 #include "views/profile.h"
 
+#include "base/cursor.h"
 #include "views/aggregate.h"
 
-/* A key holds its levels from the root: each a name, a NUL, and a byte for its kind. */
-static void end_level(struct out *key, enum level_kind kind)
+/* The level whose name is in profile->name, which is emptied. */
+static u32 take_level(struct profile *profile, enum level_kind kind)
 {
-	out_char(key, '\0');
-	out_char(key, (char)kind);
+	struct out *name = &profile->name;
+	u32 level;
+
+	out_char(name, '\0');
+	out_char(name, (char)kind);
+	level = intern_bytes(&profile->levels, name->data, name->size)->index;
+	name->size = 0;
+	return level;
 }
 
-static void add_level(struct out *key, const char *name, enum level_kind kind)
+static void add_level(struct profile *profile, const char *name, enum level_kind kind)
 {
-	out_string(key, name);
-	end_level(key, kind);
+	out_string(&profile->name, name);
+	vec_push(&profile->key, take_level(profile, kind));
+}
+
+static inline u32 level_of(struct profile *profile, const struct frame *frame)
+{
+	struct known_frame *known = &profile->known_frames[frame_slot(frame, KNOWN_FRAME_BITS)];
+
+	if (unlikely(known->serial != frame->serial || !frame->serial)) {
+		frame_name(&profile->name, frame);
+		*known = (struct known_frame){ frame->serial,
+					       take_level(profile, (enum level_kind)frame->kind) };
+	}
+	return known->level;
 }
 
 bool path_next(struct path *path, struct level *level)
@@ -27,16 +46,15 @@ bool path_next(struct path *path, struct level *level)
 }
 
 /* Every key opens with its origin, since the weights of different ones do not add up. */
-static void start_key(struct out *key, const char *origin, const char *comm, struct stack stack)
+static void start_key(struct profile *profile, const char *origin, const char *comm,
+		      struct stack stack)
 {
-	key->size = 0;
-	add_level(key, origin, LEVEL_TASK);
+	profile->key.count = 0;
+	add_level(profile, origin, LEVEL_TASK);
 	if (comm)
-		add_level(key, *comm ? comm : "[unnamed]", LEVEL_TASK);
-	while (stack.depth--) {
-		frame_name(key, &stack.frames[stack.depth]);
-		end_level(key, (enum level_kind)stack.frames[stack.depth].kind);
-	}
+		add_level(profile, *comm ? comm : "[unnamed]", LEVEL_TASK);
+	while (stack.depth--)
+		vec_push(&profile->key, level_of(profile, &stack.frames[stack.depth]));
 }
 
 static void add_weight(struct profile *profile, u64 weight)
@@ -45,7 +63,8 @@ static void add_weight(struct profile *profile, u64 weight)
 
 	if (!weight)
 		return;
-	entry = intern_bytes(&profile->stacks, profile->key.data, profile->key.size);
+	entry = intern_bytes(&profile->stacks, profile->key.items,
+			     profile->key.count * sizeof(u32));
 	if (__builtin_add_overflow(entry->value, weight, &entry->value))
 		entry->value = UINT64_MAX;
 }
@@ -93,10 +112,10 @@ void profile_sample(struct view *view, const struct moment *moment)
 		return;
 	if (source <= SOURCE_SAMPLES || output_shows_stacks(&profile->output, record->event))
 		stack = output_stack(&profile->output, moment);
-	start_key(&profile->key, source == SOURCE_SAMPLES ? record->event->name : "",
+	start_key(profile, source == SOURCE_SAMPLES ? record->event->name : "",
 		  comm_or_tid(moment->comm, record->tid, spare), stack);
 	if (!stack.depth && source > SOURCE_SAMPLES)
-		add_level(&profile->key, record->event->name,
+		add_level(profile, record->event->name,
 			  source == SOURCE_TRACEPOINTS ? LEVEL_KERNEL : LEVEL_BPF);
 	add_weight(profile, source == SOURCE_TIME ? moment->weight_ns : 1);
 }
@@ -104,14 +123,13 @@ void profile_sample(struct view *view, const struct moment *moment)
 void profile_stretch(struct view *view, const struct moment *moment, const struct stretch *stretch)
 {
 	struct profile *profile = profile_of(view);
-	struct out *key = &profile->key;
 	char spare[COMM_SIZE];
 
-	start_key(key, "", comm_or_tid(moment->comm, moment->record->tid, spare),
+	start_key(profile, "", comm_or_tid(moment->comm, moment->record->tid, spare),
 		  output_stretch_stack(&profile->output, stretch));
-	out_char(key, '[');
-	out_string(key, stretch_name(stretch->state));
-	add_level(key, "]", LEVEL_STATE + stretch->state);
+	out_char(&profile->name, '[');
+	out_string(&profile->name, stretch_name(stretch->state));
+	add_level(profile, "]", LEVEL_STATE + stretch->state);
 	add_weight(profile, stretch->ns);
 }
 
@@ -119,9 +137,9 @@ static void add_counted_stack(const struct weighted_stack *counted, void *contex
 {
 	struct profile *profile = context;
 
-	start_key(&profile->key, counted->name, counted->comm, counted->stack);
+	start_key(profile, counted->name, counted->comm, counted->stack);
 	if (!counted->comm && !counted->stack.depth)
-		add_level(&profile->key, "[no stack]", LEVEL_USER);
+		add_level(profile, "[no stack]", LEVEL_USER);
 	add_weight(profile, counted->weight);
 }
 
@@ -142,14 +160,40 @@ static int compare_paths(const void *left, const void *right)
 	return order ? order : COMPARE(a_size, b_size);
 }
 
+static const struct interned *level_at(const struct profile *profile, const struct interned *stack,
+				       size_t offset)
+{
+	return profile->levels.entries.items[load_u32(stack->bytes + offset)];
+}
+
+/* A path has its levels one after another. */
+static void spell_paths(struct profile *profile)
+{
+	struct out *texts = &profile->path_texts;
+	size_t size = 0;
+	char *at;
+
+	vec_for_each(stack, &profile->stacks.entries)
+		for (size_t i = 0; i < (*stack)->size; i += sizeof(u32))
+			size += level_at(profile, *stack, i)->size;
+	at = out_reserve(texts, size);
+	vec_for_each(stack, &profile->stacks.entries) {
+		const char *start = at;
+
+		for (size_t i = 0; i < (*stack)->size; i += sizeof(u32)) {
+			const struct interned *level = level_at(profile, *stack, i);
+
+			at = mempcpy(at, level->bytes, level->size);
+		}
+		vec_push(&profile->paths, (struct path){ start, at, (*stack)->value });
+	}
+}
+
 void profile_sort(struct profile *profile)
 {
 	struct level origin;
 
-	vec_for_each(entry, &profile->stacks.entries)
-		vec_push(&profile->paths,
-			 (struct path){ (*entry)->bytes, (*entry)->bytes + (*entry)->size,
-					(*entry)->value });
+	spell_paths(profile);
 	vec_sort(&profile->paths, compare_paths);
 	/* If all have the same origin, it goes without saying. */
 	if (profile->paths.count &&
@@ -172,6 +216,9 @@ void profile_release(struct output *output)
 	struct profile *profile = profile_of(&output->view);
 
 	intern_free(&profile->stacks);
-	out_free(&profile->key);
+	intern_free(&profile->levels);
+	out_free(&profile->name);
+	vec_free(&profile->key);
+	out_free(&profile->path_texts);
 	vec_free(&profile->paths);
 }

@@ -34,12 +34,25 @@ enum profile_source {
 	SOURCE_SCRIPT_EVENTS,
 };
 
+#define KNOWN_FRAME_BITS 14
+
+struct known_frame {
+	u64 serial;
+	u32 level;
+};
+
 struct profile {
 	struct output output;
 	enum profile_source source;
-	struct intern stacks;
-	struct out key;
-	VEC(struct path) paths; /* after profile_sort() */
+	struct intern levels; /* each a name, a NUL, and a byte for its kind */
+	struct intern stacks; /* each the indexes of its levels, from the root */
+	struct out name;
+	u32_list key;
+	struct known_frame known_frames[1 << KNOWN_FRAME_BITS];
+
+	/* After profile_sort(). */
+	VEC(struct path) paths;
+	struct out path_texts;
 };
 
 static inline struct profile *profile_of(struct view *view)

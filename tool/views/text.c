@@ -68,7 +68,7 @@ static void prepare_after_time(struct layout *layout)
 	layout->after_time_size = size;
 }
 
-static struct layout make_layout(struct text *text, const struct event *event)
+static NEVER_INLINE struct layout make_layout(struct text *text, const struct event *event)
 {
 	const struct output *output = &text->output;
 	struct layout layout = {
@@ -281,6 +281,20 @@ static void put_data_address(struct text *text, u32 columns, const struct moment
 			    machine_frame(moment->machine, record->pid, 0, record->addr));
 }
 
+static NEVER_INLINE void put_after_payload(struct text *text, u32 columns,
+					   const struct moment *moment)
+{
+	const struct record *record = moment->record;
+
+	if (columns & COLUMN_ADDR)
+		put_data_address(text, columns, moment);
+	if (columns & COLUMN_IP)
+		put_frames(text, columns, moment);
+	if ((columns & COLUMN_BPF_OUTPUT) && record->event->kind == EVENT_BPF_OUTPUT &&
+	    !record->event->schema)
+		text_bpf_output(&text->output.buffer, record->body, record->body_size);
+}
+
 static void text_sample(struct view *view, const struct moment *moment)
 {
 	struct text *text = text_of(view);
@@ -295,12 +309,8 @@ static void text_sample(struct view *view, const struct moment *moment)
 	put_sample_head(text, layout, moment);
 	if ((columns & COLUMN_TRACE) && (event->schema || (event->format && record->body_size)))
 		payload_text(out, record, moment->context);
-	if (columns & COLUMN_ADDR)
-		put_data_address(text, columns, moment);
-	if (columns & COLUMN_IP)
-		put_frames(text, columns, moment);
-	if ((columns & COLUMN_BPF_OUTPUT) && event->kind == EVENT_BPF_OUTPUT && !event->schema)
-		text_bpf_output(out, record->body, record->body_size);
+	if (columns & (COLUMN_ADDR | COLUMN_IP | COLUMN_BPF_OUTPUT))
+		put_after_payload(text, columns, moment);
 	out_char(out, '\n');
 }
 

@@ -46,19 +46,20 @@ void text_stack(struct output *output, struct frame_texts *kept, u32 columns,
 		const struct moment *moment, struct stack stack)
 {
 	/* A source line depends on the frame's place in its stack. */
-	const u32 epoch = columns & COLUMN_SRCLINE ? 0 : moment->epoch;
-	const u16 style = columns & (COLUMN_SYM | COLUMN_SYMOFF | COLUMN_DSO);
+	const bool keeps = !(columns & COLUMN_SRCLINE);
+	const u32 style = columns & (COLUMN_SYM | COLUMN_SYMOFF | COLUMN_DSO);
 	struct out *out = &output->buffer;
 
 	out_char(out, '\n');
 	for (const struct frame *frame = stack.frames; stack.depth--; frame++) {
 		const size_t start = out->size;
 
-		if (frame_texts_recall(kept, out, frame, epoch, style))
+		if (keeps && frame_texts_recall(kept, out, frame, style))
 			continue;
 		out_char(out, '\t');
 		text_frame(output, columns, moment, frame);
 		out_char(out, '\n');
-		frame_texts_keep(kept, out, start, frame, epoch, style);
+		if (keeps)
+			frame_texts_keep(kept, out, start, frame, style);
 	}
 }

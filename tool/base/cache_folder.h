@@ -1,4 +1,4 @@
-/* Where the compile cache lives. It is used only if no other user can write to it. */
+/* Where the cache lives. It is used only if no other user can write to it. */
 #pragma once
 
 #include "base/error.h"

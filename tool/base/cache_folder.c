@@ -1,4 +1,4 @@
-#include "script/cache_folder.h"
+#include "base/cache_folder.h"
 
 #include <fcntl.h>
 #include <libgen.h>
