@@ -1,6 +1,6 @@
 /*
  * The benchmarks' workload. For each line "THREADS CALLS" of input, every thread makes that many
- * lseek() calls flat out, and the nanoseconds that one took are printed.
+ * lseek() calls flat out, and the nanoseconds that one took in the quickest stretch are printed.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -11,6 +11,7 @@
 
 #define THREADS_MAX 16
 #define BATCH 64
+#define STRETCH 512
 
 static void left(long first, long path);
 static void right(long first, long path);
@@ -38,13 +39,6 @@ __attribute__((noinline)) static void right(long first, long path)
 	descend(first, path);
 }
 
-static void *call(void *count)
-{
-	for (long done = 0; done < *(const long *)count; done += BATCH)
-		descend(done, 256 + done / BATCH % 256);
-	return NULL;
-}
-
 static double now_ns(void)
 {
 	struct timespec now;
@@ -53,21 +47,46 @@ static double now_ns(void)
 	return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
+struct caller {
+	pthread_t thread;
+	long calls;
+	double least_ns; /* for a stretch */
+};
+
+static void *call(void *context)
+{
+	struct caller *caller = context;
+	double start = now_ns();
+
+	for (long done = 0; done < caller->calls; done += BATCH) {
+		descend(done, 256 + done / BATCH % 256);
+		if ((done + BATCH) % STRETCH == 0) {
+			const double end = now_ns();
+
+			if (!caller->least_ns || end - start < caller->least_ns)
+				caller->least_ns = end - start;
+			start = end;
+		}
+	}
+	return NULL;
+}
+
 int main(void)
 {
 	char line[64], *rest;
 
 	while (fgets(line, sizeof(line), stdin)) {
 		const long threads = strtol(line, &rest, 10) % (THREADS_MAX + 1);
-		long calls = strtol(rest, NULL, 10);
-		const double start = now_ns();
-		pthread_t ids[THREADS_MAX];
+		const long calls = strtol(rest, NULL, 10);
+		struct caller callers[THREADS_MAX] = {};
 
+		for (long i = 0; i < threads; i++) {
+			callers[i].calls = calls;
+			pthread_create(&callers[i].thread, NULL, call, &callers[i]);
+		}
 		for (long i = 0; i < threads; i++)
-			pthread_create(&ids[i], NULL, call, &calls);
-		for (long i = 0; i < threads; i++)
-			pthread_join(ids[i], NULL);
-		printf("%.1f\n", (now_ns() - start) / (double)calls);
+			pthread_join(callers[i].thread, NULL);
+		printf("%.1f\n", callers[0].least_ns / STRETCH);
 		fflush(stdout);
 	}
 	return 0;

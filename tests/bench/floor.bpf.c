@@ -1,4 +1,4 @@
-/* The floor's programs: plain libbpf, with nothing of ours. */
+/* The floor's programs: plain libbpf, with nothing of ours. Returning 0 spares the kernel most. */
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 
@@ -20,11 +20,11 @@ int bare(struct lseek_arguments *ctx)
 	__u64 payload[] = { ctx->number, ctx->fd, ctx->offset, ctx->whence };
 
 	bpf_perf_event_output(ctx, &rings, BPF_F_CURRENT_CPU, payload, sizeof(payload));
-	return 1;
+	return 0;
 }
 
 SEC("tracepoint/syscalls/sys_enter_lseek")
 int empty(void *ctx)
 {
-	return 1;
+	return 0;
 }

@@ -78,28 +78,31 @@ def printing(report: Report) -> None:
 
 
 def overhead(report: Report) -> None:
-    """Time added to a call. The best of many short bursts leaves the machine's noise out."""
+    """Time added to a call. The best of many short stretches leaves the machine's noise out."""
 
     def best() -> float:
-        return min(flood.call(1, 25_600) for _ in range(40))
+        return flood.call(1, 1_024_000)
 
-    def added(argv: Sequence[str], evidence: bytes) -> float:
+    untraced: list[float] = []
+
+    def call_ns(argv: Sequence[str], evidence: bytes) -> float:
         tracer = Tracer(argv)
         with_tracer = best()
         stderr = tracer.stop().stderr
         require(evidence in stderr.encode() + OUTPUT.read_bytes()[-20000:], f"{argv} missed calls: {stderr}")
-        return with_tracer - best()
+        untraced.append(best())
+        return with_tracer
 
     with Flood() as flood, Flood() as other:
         contenders: dict[str, Callable[[], float]] = {
-            "emit": partial(added, [TOOL, "record", LSEEK, "--only", "typed", "-p", flood.pid, "-o", "-"], b"1024000 events"),
-            "bare output": partial(added, [*FLOOR, "bare", flood.pid, "drain"], b"Tracing"),
-            "outside": partial(added, ours(other, "typed"), b"\n0 events"),
-            "empty program": partial(added, [*FLOOR, "empty", flood.pid], b"Tracing"),
-            "hist": partial(added, ours(flood, "counted"), b"count 1024000"),
-            "bpftrace": partial(added, bpftrace(flood, "@ = hist(args->offset);"), b"[16K, 32K)"),
+            "emit": partial(call_ns, ours(flood, "typed", "-o", os.devnull), b"1024000 events"),
+            "bare output": partial(call_ns, [*FLOOR, "bare", flood.pid, "drain"], b"Tracing"),
+            "outside": partial(call_ns, ours(other, "typed"), b"\n0 events"),
+            "empty program": partial(call_ns, [*FLOOR, "empty", flood.pid], b"Tracing"),
+            "hist": partial(call_ns, ours(flood, "counted"), b"count 1024000"),
+            "bpftrace": partial(call_ns, bpftrace(flood, "@ = hist(args->offset);"), b"[16K, 32K)"),
         }
-        results = report.take_turns(contenders)
+        results = {name: [ns - min(untraced) for ns in values] for name, values in report.take_turns(contenders).items()}
     report.compare("Added to a call by `emit`", "ns", results, "emit", "bare output", within=1.15)
     report.compare("Added to a call outside the target", "ns", results, "outside", "empty program", within=1.3)
     report.compare("Added to a call by `hist`", "ns", results, "hist", "bpftrace", within=1)
@@ -107,6 +110,7 @@ def overhead(report: Report) -> None:
 
 def recording(report: Report) -> None:
     """`record` against perf's, on one tracepoint."""
+    shares: list[float] = []
 
     def cost(*record: str) -> float:
         usage = traced(flood, [*record, "-e", "syscalls:sys_enter_lseek", "-p", flood.pid, "-o", "recorded.data"])
@@ -114,11 +118,14 @@ def recording(report: Report) -> None:
         events = int(re.findall(r"(\d+) events", replay.stderr)[0])
         require(record[0] != TOOL or events == THREADS * CALLS, "the recording lacks events")
         os.unlink("recorded.data")
+        if record[0] != TOOL:
+            shares.append(events / (THREADS * CALLS))
         return usage.cpu_ns / events
 
     with Flood() as flood:
         results = report.take_turns({"ours": partial(cost, TOOL, "record"), "perf record -B": partial(cost, "perf", "record", "-B")})
     report.compare("`record`, CPU per event", "ns", results, "ours", "perf record -B", times_less=2)
+    report.row(["Events recorded meanwhile", "all", f"perf record -B {100 * sum(shares) / len(shares):.0f}%", "", "all"], True)
 
 
 def idle(report: Report) -> None:

@@ -42,7 +42,7 @@ class Flood:
         self.process.communicate()
 
     def call(self, threads: int, calls: int) -> float:
-        """Returns the nanoseconds that a call took. `calls` is a multiple of 64."""
+        """Returns the nanoseconds that a call took at best. `calls` is a multiple of 64."""
         assert self.process.stdin and self.process.stdout
         print(threads, calls, file=self.process.stdin, flush=True)
         return float(self.process.stdout.readline())
@@ -102,10 +102,10 @@ class Tracer:
         return Usage(usage.cpu_ns - self.start_ns, megabytes, usage.stderr)
 
 
-def wall_ms(argv: Sequence[str]) -> float:
+def wall_ms(argv: Sequence[str], env: Mapping[str, str] = {}) -> float:
     OUTPUT.unlink(missing_ok=True)
     start = time.monotonic()
-    reap(spawn(argv))
+    reap(spawn(argv, env))
     return (time.monotonic() - start) * 1e3
 
 

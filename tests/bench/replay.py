@@ -1,23 +1,28 @@
 """`script` against `perf script`, on perf's own recordings."""
 
 import os
+import pathlib
 import struct
 import subprocess
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from measure import FLOOD, OUTPUT, TOOL, Report, count_in_output, require, wall_ms
+from measure import FLOOD, OUTPUT, SOURCES, TOOL, Report, count_in_output, require, wall_ms
+
+NO_CACHE = {"BPFTRACE_LITE_CACHE": ""}
 
 
-def perf_record(calls: int, *options: str) -> None:
-    subprocess.run(["perf", "record", "-q", "-N", "-m", "16M", "-o", "perf.data", *options, "--", FLOOD],
-                   input=f"1 {calls}\n", text=True, stdout=subprocess.DEVNULL, check=True)
+def perf_record(options: str, command: Sequence[str], orders: str = "") -> None:
+    pathlib.Path("perf.data").unlink(missing_ok=True)
+    subprocess.run(["perf", "record", "-q", "-N", "-m", "16M", "-o", "perf.data", *options.split(), "--", *command],
+                   input=orders, text=True, stdout=subprocess.DEVNULL, check=True)
 
 
-def against_perf(report: Report, work: str, event: bytes, goal: float, folded: bool = False) -> None:
+def against_perf(report: Report, work: str, event: bytes, goal: float, variants: Sequence[str] = (), options: Sequence[str] = ()) -> None:
     counts = set()
 
-    def text(*command: str) -> float:
-        elapsed = wall_ms([*command, "script", "-i", "perf.data"])
+    def text(*command: str, env: Mapping[str, str] = {}) -> float:
+        elapsed = wall_ms([*command, "-i", "perf.data", *options], env)
         counts.add(count_in_output(event))
         return elapsed
 
@@ -26,21 +31,37 @@ def against_perf(report: Report, work: str, event: bytes, goal: float, folded: b
         counts.add(sum(int(line.rsplit(" ", 1)[1]) for line in OUTPUT.read_text().splitlines()))
         return elapsed
 
-    results = report.take_turns({"text": partial(text, TOOL), "perf script": partial(text, "perf"), **({"folded": fold} if folded else {})})
+    contenders: dict[str, Callable[[], float]] = {"text": partial(text, TOOL, "script"), "perf script": partial(text, "perf", "script")}
+    if "folded" in variants:
+        contenders["folded"] = fold
+    if "first" in variants:
+        contenders["first"] = partial(text, TOOL, "script", env=NO_CACHE)
+    contenders["text"]()  # fills the cache
+    results = report.take_turns(contenders)
     require(len(counts) == 1, f"the outputs hold different numbers of samples: {counts}")
     report.compare(f"`script`, {min(counts):,} {work}", "ms", results, "text", "perf script", times_less=goal)
-    if folded:
+    if "folded" in variants:
         report.compare("The same as folded stacks", "ms", results, "folded", "perf script", times_less=goal)
+    if "first" in variants:
+        report.compare("The same as text, with no cache", "ms", results, "first", "perf script")
 
 
 def replaying(report: Report) -> None:
-    """Tracepoints, stacks, and DWARF stacks."""
-    perf_record(1_024_000, "-e", "syscalls:sys_enter_lseek")
+    """Tracepoints, stacks, and DWARF stacks: of one small program, and of a compiler."""
+    top = SOURCES.parents[1]
+    compiler = ["cc", "-O2", "-S", "-D_GNU_SOURCE", f"-I{top}/tool", f"-I{top}/include",
+                *map(str, sorted(top.glob("tool/base/*.c")) + sorted(top.glob("tool/timeline/*.c")))]
+    perf_record("-e syscalls:sys_enter_lseek", [FLOOD], "1 1024000\n")
     against_perf(report, "tracepoint samples", b"sys_enter_lseek:", 8)
-    perf_record(5_120_000, "-e", "cpu-clock", "-c", "25000", "-g")
-    against_perf(report, "samples with stacks", b" cpu-clock:", 8, folded=True)
-    perf_record(6_400_000, "-e", "cpu-clock", "-c", "200000", "--call-graph", "dwarf")
-    against_perf(report, "DWARF samples", b" cpu-clock:", 3)
+    perf_record("-e cpu-clock -c 25000 -g", [FLOOD], "1 5120000\n")
+    against_perf(report, "samples with stacks", b" cpu-clock:", 8, ["folded", "first"])
+    perf_record("-e cpu-clock -c 25000 -g", compiler)
+    against_perf(report, "such samples of a compiler", b" cpu-clock:", 8, ["folded", "first"])
+    perf_record("-e cpu-clock -c 200000 --call-graph dwarf", [FLOOD], "1 6400000\n")
+    against_perf(report, "DWARF samples", b" cpu-clock:", 3, ["first"])
+    perf_record("-e cpu-clock -c 500000 --call-graph dwarf", compiler)
+    # With inlined calls, perf would take minutes.
+    against_perf(report, "such samples of a compiler, without inlined calls", b" cpu-clock:", 3, options=["--no-inline"])
 
 
 RECORDS = 1 << 21

@@ -120,6 +120,7 @@ struct capture *capture_create(const struct capture_options *options, const scri
 	capture->catalog = catalog;
 	capture->control = CONTROL_CLOSED;
 	capture->order = order_create(catalog);
+	capture->kernel = running_kernel_create(false);
 	capture->hotplug = capture->statistics = -1;
 	if (set_up(capture, script_options, err) == 0)
 		return capture;
@@ -186,6 +187,11 @@ int capture_start(struct capture *capture, struct error *err)
 	return 0;
 }
 
+struct running_kernel *capture_kernel(const struct capture *capture)
+{
+	return capture->kernel;
+}
+
 void capture_report_cost(const struct capture *capture)
 {
 	if (capture->options->cost)
@@ -212,6 +218,7 @@ int capture_close(struct capture *capture)
 	control_close(&capture->control);
 	own_programs_free(&capture->own);
 	order_free(capture->order);
+	running_kernel_free(capture->kernel);
 	free(capture);
 	return status;
 }

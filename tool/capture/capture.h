@@ -5,6 +5,7 @@
 #include "records/catalog.h"
 #include "records/record.h"
 #include "script/script.h"
+#include "symbols/running_kernel.h"
 
 struct capture;
 
@@ -21,6 +22,9 @@ int capture_start(struct capture *capture, struct error *err);
 
 /* Lets the command go, and feeds `sink` until the run ends. Does not finish the sink. */
 int capture_run(struct capture *capture, struct record_sink *sink, struct error *err);
+
+/* The symbols, which are read once for all who need them. They last as long as the capture. */
+struct running_kernel *capture_kernel(const struct capture *capture);
 
 /* With options->cost, a notice for each program. */
 void capture_report_cost(const struct capture *capture);

@@ -5,11 +5,13 @@
 #pragma once
 
 #include "capture/file_details.h"
+#include "symbols/running_kernel.h"
 #include "timeline/order.h"
 
 struct existing {
 	const struct event *event;
 	struct order *order;
+	struct running_kernel *kernel; /* not yet read */
 	bool mappings, data_mappings, build_ids, command_lines, program_details;
 	struct file_details files;
 };

@@ -25,19 +25,6 @@ static void add(const struct existing *existing, u32 type, const void *body, siz
 	order_add(existing->order, record.data, record.size);
 }
 
-static bool find_text(const struct kallsyms_entry *entry, void *context)
-{
-	struct mmap_body *text = context;
-
-	if (strcmp(entry->name, "_text") == 0 ||
-	    (!text->start && strcmp(entry->name, "_stext") == 0))
-		text->start = text->offset = entry->address;
-	if (strcmp(entry->name, "_etext") != 0)
-		return true;
-	text->length = entry->address - text->start;
-	return false;
-}
-
 static void add_module(const struct kernel_module *module, void *existing)
 {
 	const struct mmap_body body = { .pid = NO_TASK,
@@ -52,10 +39,14 @@ static void add_module(const struct kernel_module *module, void *existing)
 void existing_kernel(const struct existing *existing)
 {
 	/* It ends at _etext: perf would file a BPF program inside it under the kernel. */
-	struct mmap_body text = { .pid = NO_TASK };
+	const struct kernel_text text = running_kernel_text(existing->kernel);
+	const struct mmap_body body = { .pid = NO_TASK,
+					.start = text.start,
+					.length = text.end ? text.end - text.start : 0,
+					.offset = text.start };
 
-	if (kallsyms_each(find_text, &text) == 0 && text.start)
-		add(existing, PERF_RECORD_MMAP, &text, sizeof(text), "[kernel.kallsyms]_text");
+	if (text.start)
+		add(existing, PERF_RECORD_MMAP, &body, sizeof(body), "[kernel.kallsyms]_text");
 	kernel_each_module(add_module, (void *)existing);
 }
 
@@ -140,22 +131,20 @@ void existing_programs(const struct existing *existing, const u32_list *ids)
 	}
 }
 
-static bool add_if_trampoline(const struct kallsyms_entry *entry, void *existing)
+static void add_if_trampoline(u64 address, const char *name, void *existing)
 {
 	/* kallsyms has no lengths, and the kernel's own records give these a page. */
 	const struct ksymbol_body symbol = {
-		.address = entry->address,
+		.address = address,
 		.length = sysconf(_SC_PAGESIZE),
 		.type = PERF_RECORD_KSYMBOL_TYPE_BPF,
 	};
 
-	if (entry->address && entry->module && strcmp(entry->module, "[bpf]") == 0 &&
-	    strncmp(entry->name, "bpf_prog_", 9) != 0)
-		add(existing, PERF_RECORD_KSYMBOL, &symbol, sizeof(symbol), entry->name);
-	return true;
+	if (strncmp(name, "bpf_prog_", 9) != 0)
+		add(existing, PERF_RECORD_KSYMBOL, &symbol, sizeof(symbol), name);
 }
 
 void existing_trampolines(const struct existing *existing)
 {
-	kallsyms_each(add_if_trampoline, (void *)existing);
+	running_kernel_each_bpf(existing->kernel, add_if_trampoline, (void *)existing);
 }

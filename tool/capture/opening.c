@@ -5,10 +5,6 @@
 #include "base/file_limit.h"
 #include "capture/state.h"
 
-/* Each CPU gets the most that fits the total, within these bounds. */
-#define RINGS_TOTAL (128 << 20)
-#define RING_MOST (4 << 20)
-#define RING_LEAST (256 << 10)
 #define RING_DESPERATE (16 << 10)
 
 #define SPARE_DESCRIPTORS 24
@@ -16,14 +12,10 @@
 
 static size_t default_ring_size(const struct event_set *set)
 {
-	size_t size = RING_LEAST;
-
 	vec_for_each(source, &set->sources)
 		if ((*source)->event && (*source)->role != ROLE_SIDEBAND)
-			size = RING_MOST;
-	while (size > RING_LEAST && size * set->target->online_cpus.count > RINGS_TOTAL)
-		size /= 2;
-	return size;
+			return ring_usual_size(set->target->online_cpus.count);
+	return RING_LEAST;
 }
 
 static void set_ring_size(struct event_set *set, size_t least)

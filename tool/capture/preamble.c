@@ -47,6 +47,7 @@ void capture_add_existing(struct capture *capture)
 	struct existing existing = {
 		.event = plan->sideband,
 		.order = capture->order,
+		.kernel = capture->kernel,
 		.mappings = plan->needs_symbols || capture->target.kind == TARGET_PIDS,
 		.data_mappings = plan->sideband->attr.mmap_data,
 		.build_ids = options->recorded || (plan->needs_symbols && !plan->sees_everyone),

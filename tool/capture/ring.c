@@ -6,6 +6,15 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 
+size_t ring_usual_size(size_t cpus)
+{
+	size_t size = RING_MOST;
+
+	while (size > RING_LEAST && size * cpus > RINGS_TOTAL)
+		size /= 2;
+	return size;
+}
+
 int ring_map(struct ring *ring, int fd, size_t size, struct error *err)
 {
 	const size_t page_size = sysconf(_SC_PAGESIZE);

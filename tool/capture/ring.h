@@ -5,6 +5,11 @@
 
 #include "base/error.h"
 
+/* Each CPU gets the most that fits the total, within these bounds. */
+#define RINGS_TOTAL (128 << 20)
+#define RING_MOST (4 << 20)
+#define RING_LEAST (256 << 10)
+
 #define RING_LOOK_AHEAD 1024
 
 struct ring {
@@ -14,6 +19,8 @@ struct ring {
 	u64 head, tail;
 	u64 *wrapped; /* room for a record that straddles the end */
 };
+
+size_t ring_usual_size(size_t cpus);
 
 /* `size` is a power of two, in bytes, and at least a page. err->code is the errno. */
 int ring_map(struct ring *ring, int fd, size_t size, struct error *err);

@@ -20,6 +20,7 @@ struct capture {
 	struct sideband *sideband;
 	struct snapshots *snapshots;
 	struct order *order;
+	struct running_kernel *kernel;
 	struct drain drain;
 	int hotplug, statistics;
 	int command_status;

@@ -116,7 +116,8 @@ static int open_outputs(struct live *live, struct error *err)
 		return -1;
 	if (options->recording.path) {
 		note_command_line(&live->catalog);
-		live->writer = writer_create(&live->catalog, &options->recording, err);
+		live->writer = writer_create(&live->catalog, capture_kernel(live->capture),
+					     &options->recording, err);
 		if (!live->writer)
 			return -1;
 		live->stages[live->stage_count++] = writer_sink(live->writer);

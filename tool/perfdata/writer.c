@@ -114,9 +114,9 @@ static void note_address(u64 address, void *excerpt)
 	kernel_excerpt_note(excerpt, address);
 }
 
-static void add_noted_symbols(struct writer *writer, u64 time)
+static inline void add_noted_symbols(struct writer *writer, u64 time)
 {
-	if (likely(!kernel_excerpt_take(writer->excerpt, &writer->symbols)))
+	if (likely(!writer->symbols.size))
 		return;
 	add_private(writer, PRIVATE_KERNEL_SYMBOLS, time, &writer->symbols);
 	writer->symbols.size = 0;
@@ -137,7 +137,7 @@ static void note_sample(struct writer *writer, const struct record *sample)
 	add_noted_symbols(writer, sample->time);
 }
 
-static void note_private(struct writer *writer, const struct record *record)
+static NEVER_INLINE void note_private(struct writer *writer, const struct record *record)
 {
 	const struct file_body *file = record->body;
 
@@ -231,15 +231,15 @@ static int write_opening(struct writer *writer, struct error *err)
 	return result ? result : output_append(&writer->output, &writer->batch, err);
 }
 
-struct writer *writer_create(const struct catalog *catalog, const struct writer_options *options,
-			     struct error *err)
+struct writer *writer_create(const struct catalog *catalog, struct running_kernel *kernel,
+			     const struct writer_options *options, struct error *err)
 {
 	struct writer *writer = NEW(struct writer);
 
 	writer->sink = (struct record_sink){ writer_put, writer_flush, writer_finish };
 	writer->catalog = catalog;
 	writer->level = options->compression;
-	writer->excerpt = kernel_excerpt_create();
+	writer->excerpt = kernel_excerpt_create(kernel, &writer->symbols);
 	if (output_open(&writer->output, options->path, err) ||
 	    (writer->level && start_compression(writer, err)) || write_opening(writer, err)) {
 		writer_free(writer);

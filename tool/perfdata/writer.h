@@ -3,6 +3,7 @@
 
 #include "records/catalog.h"
 #include "records/record.h"
+#include "symbols/running_kernel.h"
 
 struct writer;
 
@@ -11,9 +12,9 @@ struct writer_options {
 	u32 compression;  /* a zstd level, or 0 */
 };
 
-/* The catalog is complete, and outlives the writer. */
-struct writer *writer_create(const struct catalog *catalog, const struct writer_options *options,
-			     struct error *err);
+/* The catalog is complete, and outlives the writer. `kernel` lasts until the last record. */
+struct writer *writer_create(const struct catalog *catalog, struct running_kernel *kernel,
+			     const struct writer_options *options, struct error *err);
 struct record_sink *writer_sink(struct writer *writer);
 u64 writer_size(const struct writer *writer); /* bytes written so far */
 void writer_free(struct writer *writer);

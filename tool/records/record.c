@@ -11,8 +11,9 @@
 /* The words that open a sample. */
 #define LEADING_FIELDS (TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
 
-/* Those of a script's event without a stack. */
+/* Those of a script's event and of a tracepoint in our streams, without stacks. */
 #define PAYLOAD_FIELDS (STREAM_SAMPLE_FIELDS | PERF_SAMPLE_RAW)
+#define TRACEPOINT_FIELDS (PAYLOAD_FIELDS | PERF_SAMPLE_PERIOD)
 
 /* Newer than the oldest headers that we build with. */
 #define BRANCH_HAS_COUNTERS (1ULL << 19)
@@ -293,15 +294,22 @@ int record_parse(const struct catalog *catalog, const struct perf_event_header *
 		 struct record *record, struct error *err)
 {
 	struct cursor cursor = body_of(header);
+	bool is_whole;
+	u64 fields;
 
 	clear(record, header);
 	if (header->type != PERF_RECORD_SAMPLE || header->size < sizeof(*header))
 		return parse_other(catalog, record, err);
 	record->event = event_of(catalog, header);
-	if (!record->event || record->event->attr.sample_type != PAYLOAD_FIELDS)
+	fields = record->event ? record->event->attr.sample_type : 0;
+	/* Floods are made of these. With their fields a constant, the parser is a few loads. */
+	if (fields == PAYLOAD_FIELDS)
+		is_whole = parse_sample(&cursor, record, PAYLOAD_FIELDS);
+	else if (fields == TRACEPOINT_FIELDS)
+		is_whole = parse_sample(&cursor, record, TRACEPOINT_FIELDS);
+	else
 		return parse_any_sample(record, err);
-	/* A flood is made of these. With their fields a constant, the parser is a few loads. */
-	return parse_sample(&cursor, record, PAYLOAD_FIELDS) ? 0 : fail_to_parse(record, err);
+	return is_whole ? 0 : fail_to_parse(record, err);
 }
 
 u64 record_time(const struct catalog *catalog, const struct perf_event_header *header)

@@ -8,7 +8,6 @@
 #include "base/cursor.h"
 #include "base/table.h"
 #include "symbols/label.h"
-#include "symbols/running_kernel.h"
 
 #define RECENT_BITS 13
 
@@ -16,15 +15,16 @@ struct kernel_excerpt {
 	struct running_kernel *kernel;
 	struct table sent; /* by the symbol's start */
 	u32 generation;
-	struct out pending;
+	struct out *pending;
 	u64 recent[1 << RECENT_BITS]; /* addresses whose symbols have been sent */
 };
 
-struct kernel_excerpt *kernel_excerpt_create(void)
+struct kernel_excerpt *kernel_excerpt_create(struct running_kernel *kernel, struct out *pending)
 {
 	struct kernel_excerpt *excerpt = NEW(struct kernel_excerpt);
 
-	excerpt->kernel = running_kernel_create(false);
+	excerpt->kernel = kernel;
+	excerpt->pending = pending;
 	/* Any sample may be in the kernel, and the rings would overflow while it waited for this.
 	 */
 	running_kernel_read(excerpt->kernel);
@@ -35,18 +35,15 @@ void kernel_excerpt_free(struct kernel_excerpt *excerpt)
 {
 	if (!excerpt)
 		return;
-	running_kernel_free(excerpt->kernel);
 	table_free(&excerpt->sent, NULL);
-	out_free(&excerpt->pending);
 	free(excerpt);
 }
 
-void kernel_excerpt_note(struct kernel_excerpt *excerpt, u64 address)
+static NEVER_INLINE void look_up(struct kernel_excerpt *excerpt, u64 address, u64 *recent)
 {
-	u64 *recent = &excerpt->recent[address * 0x9e3779b97f4a7c15ULL >> (64 - RECENT_BITS)];
 	struct kernel_symbol symbol;
 
-	if (!is_kernel_address(address) || *recent == address || address >= (u64)PERF_CONTEXT_MAX ||
+	if (address >= (u64)PERF_CONTEXT_MAX ||
 	    !running_kernel_find(excerpt->kernel, address, &symbol))
 		return;
 	if (!symbol.in_module)
@@ -56,19 +53,18 @@ void kernel_excerpt_note(struct kernel_excerpt *excerpt, u64 address)
 	excerpt->generation = symbol.generation;
 	if (table_put(&excerpt->sent, symbol.start, excerpt))
 		return;
-	out_object(&excerpt->pending, symbol.start);
-	out_object(&excerpt->pending, symbol.end);
-	out_bytes(&excerpt->pending, symbol.name, strlen(symbol.name) + 1);
-	out_bytes(&excerpt->pending, symbol.dso, strlen(symbol.dso) + 1);
+	out_object(excerpt->pending, symbol.start);
+	out_object(excerpt->pending, symbol.end);
+	out_bytes(excerpt->pending, symbol.name, strlen(symbol.name) + 1);
+	out_bytes(excerpt->pending, symbol.dso, strlen(symbol.dso) + 1);
 }
 
-bool kernel_excerpt_take(struct kernel_excerpt *excerpt, struct out *body)
+void kernel_excerpt_note(struct kernel_excerpt *excerpt, u64 address)
 {
-	if (!excerpt->pending.size)
-		return false;
-	out_bytes(body, excerpt->pending.data, excerpt->pending.size);
-	excerpt->pending.size = 0;
-	return true;
+	u64 *recent = &excerpt->recent[address * 0x9e3779b97f4a7c15ULL >> (64 - RECENT_BITS)];
+
+	if (is_kernel_address(address) && *recent != address)
+		look_up(excerpt, address, recent);
 }
 
 void kernel_excerpt_read(const void *body, size_t size, struct range_map *labels)

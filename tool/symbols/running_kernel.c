@@ -11,6 +11,7 @@
 #include "symbols/kallsyms.h"
 #include "symbols/kernel_cache.h"
 
+#define BPF_DSO "[bpf]"
 #define REFRESH_NS (100 * NS_PER_MS)
 
 struct running_kernel {
@@ -23,6 +24,7 @@ struct running_kernel {
 	bool is_unwanted; /* tells the reader to stop */
 	bool uses_cache;
 	struct kernel_symbols all;
+	u64 text_end;
 	u64 modules_hash, checked_at;
 	u32 generation;
 	struct out former_names;
@@ -64,6 +66,8 @@ static bool add_symbol(const struct kallsyms_entry *entry, void *context)
 		kernel->all.text = entry->address;
 	else if (!strcmp(entry->name, "_stext"))
 		kernel->all.stext = entry->address;
+	else if (!strcmp(entry->name, "_etext"))
+		kernel->text_end = entry->address;
 	symbol.name = symbol_table_add_names(&kernel->all.table, entry->name, strlen(entry->name));
 	symbol_table_add(&kernel->all.table, symbol);
 	return is_wanted(kernel);
@@ -194,7 +198,7 @@ bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kern
 		.in_module = symbol->module,
 		.generation = kernel->generation,
 	};
-	return strcmp(found->dso, "[bpf]") != 0;
+	return strcmp(found->dso, BPF_DSO) != 0;
 }
 
 u64 running_kernel_landmark(struct running_kernel *kernel, const char *name)
@@ -203,4 +207,23 @@ u64 running_kernel_landmark(struct running_kernel *kernel, const char *name)
 	if (!strcmp(name, "_text"))
 		return kernel->all.text;
 	return strcmp(name, "_stext") ? 0 : kernel->all.stext;
+}
+
+struct kernel_text running_kernel_text(struct running_kernel *kernel)
+{
+	running_kernel_read(kernel);
+	return (struct kernel_text){ kernel->all.text ?: kernel->all.stext, kernel->text_end };
+}
+
+void running_kernel_each_bpf(struct running_kernel *kernel,
+			     void (*visit)(u64 address, const char *name, void *context),
+			     void *context)
+{
+	const struct interned *bpf;
+
+	running_kernel_read(kernel);
+	bpf = intern_find(&kernel->all.dsos, BPF_DSO, strlen(BPF_DSO));
+	vec_for_each(symbol, &kernel->all.table.symbols)
+		if (bpf && symbol->module == bpf->index)
+			visit(symbol->start, symbol_name(&kernel->all.table, symbol), context);
 }

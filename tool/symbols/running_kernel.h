@@ -7,6 +7,10 @@
 
 struct running_kernel;
 
+struct kernel_text {
+	u64 start, end;
+};
+
 struct kernel_symbol {
 	u64 start, end;
 	const char *name;
@@ -33,3 +37,9 @@ bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kern
 
 /* The address of a symbol that marks the kernel's image, _text or _stext; else 0. */
 u64 running_kernel_landmark(struct running_kernel *kernel, const char *name);
+
+/* These two are for a live run. The text is all zeroes if addresses are hidden. */
+struct kernel_text running_kernel_text(struct running_kernel *kernel);
+void running_kernel_each_bpf(struct running_kernel *kernel,
+			     void (*visit)(u64 address, const char *name, void *context),
+			     void *context);
