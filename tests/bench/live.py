@@ -81,7 +81,13 @@ def overhead(report: Report) -> None:
     """Time added to a call. The best of many short stretches leaves the machine's noise out."""
 
     def best() -> float:
-        return flood.call(1, 1_024_000)
+        cpus = sorted(os.sched_getaffinity(0))
+        times = []
+        for turn in range(8):
+            os.sched_setaffinity(flood.process.pid, {cpus[turn % len(cpus)]})
+            times.append(flood.call(1, 256_000))
+            time.sleep(0.1)
+        return min(times)
 
     untraced: list[float] = []
 
@@ -95,12 +101,12 @@ def overhead(report: Report) -> None:
 
     with Flood() as flood, Flood() as other:
         contenders: dict[str, Callable[[], float]] = {
-            "emit": partial(call_ns, ours(flood, "typed", "-o", os.devnull), b"1024000 events"),
+            "emit": partial(call_ns, ours(flood, "typed", "-o", os.devnull), b"2048000 events"),
             "bare output": partial(call_ns, [*FLOOR, "bare", flood.pid, "drain"], b"Tracing"),
             "outside": partial(call_ns, ours(other, "typed"), b"\n0 events"),
             "empty program": partial(call_ns, [*FLOOR, "empty", flood.pid], b"Tracing"),
-            "hist": partial(call_ns, ours(flood, "counted"), b"count 1024000"),
-            "bpftrace": partial(call_ns, bpftrace(flood, "@ = hist(args->offset);"), b"[16K, 32K)"),
+            "hist": partial(call_ns, ours(flood, "counted"), b"count 2048000"),
+            "bpftrace": partial(call_ns, bpftrace(flood, "@ = hist(args->offset);"), b"[128K, 256K)"),
         }
         results = {name: [ns - min(untraced) for ns in values] for name, values in report.take_turns(contenders).items()}
     report.compare("Added to a call by `emit`", "ns", results, "emit", "bare output", within=1.15)

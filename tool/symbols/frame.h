@@ -5,6 +5,9 @@
 
 #define STACK_FRAMES_MAX 1024
 
+/* The serials between those of two frames are for the calls that were inlined in the first. */
+#define FRAME_SERIAL_STEP 256
+
 enum frame_kind {
 	FRAME_USER,
 	FRAME_KERNEL,
@@ -38,10 +41,11 @@ struct stack {
 	u32 depth;
 };
 
-/* A place for the frame in a cache of 1 << bits entries. */
+/* A place for the frame in a cache of 1 << bits entries. New frames get one after another. */
 static inline u32 frame_slot(const struct frame *frame, u32 bits)
 {
-	return frame->serial * 0x9e3779b97f4a7c15ULL >> (64 - bits);
+	return (frame->serial / FRAME_SERIAL_STEP + frame->serial % FRAME_SERIAL_STEP * 311) %
+	       (1U << bits);
 }
 
 /* On x86-64 and arm64. A call chain marks the side of each frame itself. */

@@ -2,15 +2,9 @@
 #pragma once
 
 #include "symbols/unwind.h"
+#include "timeline/frame_cache.h"
 #include "timeline/kernel_space.h"
 #include "timeline/machine.h"
-
-#define FRAME_CACHE_BITS 14
-
-struct cached_frame {
-	u64 version; /* of the address space; 0 for an unused entry */
-	struct frame frame;
-};
 
 struct machine {
 	const struct catalog *catalog;
@@ -29,8 +23,7 @@ struct machine {
 	struct frame leaf, single, stack[STACK_FRAMES_MAX], inlined_stack[STACK_FRAMES_MAX];
 	struct out source_line;
 
-	u64 last_serial;
-	struct cached_frame cache[1 << FRAME_CACHE_BITS];
+	struct frame_cache frames;
 };
 
 /* Looks at the catalog, which is complete only once records flow. */

@@ -4,8 +4,7 @@
 /* Keeps the versions of the kernel's address space apart from those of processes. */
 #define KERNEL_VERSION_BIT (1ULL << 63)
 
-/* The serials between those of two frames are for the calls that were inlined in the first. */
-#define SERIAL_STEP (2 * (INLINED_CALLS_MAX + 1))
+_Static_assert(2 * (INLINED_CALLS_MAX + 1) <= FRAME_SERIAL_STEP, "inlined calls have serials");
 
 /* Newer than our headers. What follows it is a cookie, and no address. */
 #define CONTEXT_USER_DEFERRED ((u64)-640)
@@ -24,31 +23,6 @@ struct walk {
 	u32 depth;
 };
 
-static struct cached_frame *cache_entry(struct machine *machine, u64 version, u64 address)
-{
-	const u64 hash = (address + (version << 32)) * 0x9e3779b97f4a7c15ULL;
-
-	return &machine->cache[hash >> (64 - FRAME_CACHE_BITS)];
-}
-
-static bool recall(struct machine *machine, u64 version, u64 address, struct frame *frame)
-{
-	const struct cached_frame *entry = cache_entry(machine, version, address);
-
-	if (unlikely(entry->version != version || entry->frame.address != address)) {
-		*frame = (struct frame){ .address = address };
-		return false;
-	}
-	*frame = entry->frame;
-	return true;
-}
-
-static void remember(struct machine *machine, u64 version, struct frame *frame)
-{
-	frame->serial = machine->last_serial += SERIAL_STEP;
-	*cache_entry(machine, version, frame->address) = (struct cached_frame){ version, *frame };
-}
-
 static void describe_user(const struct range *range, u32 pid, u64 time, struct frame *frame)
 {
 	if (!range)
@@ -60,38 +34,46 @@ static void describe_user(const struct range *range, u32 pid, u64 time, struct f
 	dso_describe(frame->file, frame->file_offset, time, frame);
 }
 
-static void resolve_kernel(struct machine *machine, u64 address, struct frame *frame)
-{
-	const u64 version = machine->kernel.changes | KERNEL_VERSION_BIT;
-
-	if (!recall(machine, version, address, frame) &&
-	    kernel_space_describe(&machine->kernel, 0, frame))
-		remember(machine, version, frame);
-}
-
-static void resolve_user(const struct walk *walk, u64 address, struct frame *frame)
-{
-	const struct process *process = walk->process;
-
-	if (!process || !process->version) {
-		*frame = (struct frame){ .address = address };
-	} else if (!recall(walk->machine, process->version, address, frame)) {
-		describe_user(range_map_find(&process->mappings, address), process->pid,
-			      walk->sample->time, frame);
-		/* JIT code gets its names without a record. */
-		if (!frame->file || !frame->file->jit.pid)
-			remember(walk->machine, process->version, frame);
-	}
-}
-
-static void resolve(const struct walk *walk, enum side side, u64 address, struct frame *frame)
+/* Of the address space that the side has now; 0 if nothing is known of it. */
+static inline u64 version_of(const struct walk *walk, enum side side)
 {
 	if (side == SIDE_KERNEL)
-		resolve_kernel(walk->machine, address, frame);
-	else if (side == SIDE_USER)
-		resolve_user(walk, address, frame);
+		return walk->machine->kernel.changes | KERNEL_VERSION_BIT;
+	return side == SIDE_USER && walk->process ? walk->process->version : 0;
+}
+
+static NEVER_INLINE void look_up(const struct walk *walk, enum side side, u64 address,
+				 struct frame *frame)
+{
+	const u64 version = version_of(walk, side);
+	bool lasts;
+
+	*frame = (struct frame){ .address = address };
+	if (!version)
+		return;
+	if (side == SIDE_KERNEL) {
+		lasts = kernel_space_describe(&walk->machine->kernel, 0, frame);
+	} else {
+		describe_user(range_map_find(&walk->process->mappings, address), walk->process->pid,
+			      walk->sample->time, frame);
+		/* JIT code gets its names without a record. */
+		lasts = !frame->file || !frame->file->jit.pid;
+	}
+	if (lasts)
+		frame_cache_add(&walk->machine->frames, version, frame);
+}
+
+static ALWAYS_INLINE void resolve(const struct walk *walk, enum side side, u64 address,
+				  struct frame *frame)
+{
+	const u64 version = version_of(walk, side);
+	const struct frame *known =
+		version ? frame_cache_find(&walk->machine->frames, version, address) : NULL;
+
+	if (likely(known))
+		*frame = *known;
 	else
-		*frame = (struct frame){ .address = address };
+		look_up(walk, side, address, frame);
 }
 
 static enum side side_of(const struct record *sample)
@@ -130,7 +112,8 @@ static bool has_room(const struct walk *walk)
 	return walk->depth < walk->machine->max_stack;
 }
 
-static struct frame *add_frame(struct walk *walk, enum side side, u64 address, bool after_call)
+static ALWAYS_INLINE struct frame *add_frame(struct walk *walk, enum side side, u64 address,
+					     bool after_call)
 {
 	struct frame *frame = &walk->machine->stack[walk->depth++];
 
@@ -233,6 +216,11 @@ static bool add_chain(struct walk *walk)
 	for (const u64 *at = walk->sample->callchain; at < end && has_room(walk); at++) {
 		const u64 next = at + 1 < end ? at[1] : 0;
 
+		/* Most frames are plain callers. */
+		if (likely(after_call && *at < (u64)PERF_CONTEXT_MAX)) {
+			add_frame(walk, side, *at, true);
+			continue;
+		}
 		if (*at == CONTEXT_USER_DEFERRED)
 			break;
 		if (is_marker(*at, &side)) {

@@ -1,0 +1,57 @@
+/*
+ * Frames that were resolved lately, by address space and address. All zeroes is an empty one.
+ *
+ * A large program has more frames than a CPU's cache holds. So the hash table has only a word for
+ * each, which settles most misses, and the frames themselves are written one after another.
+ */
+#pragma once
+
+#include "symbols/frame.h"
+
+#define FRAME_CACHE_SIZE (1U << 14)
+#define FRAME_HINT_BITS 15
+
+struct cached_frame {
+	u64 version; /* of the address space; never 0 */
+	struct frame frame;
+};
+
+struct frame_cache {
+	u64 added;
+	u32 hints[1 << FRAME_HINT_BITS]; /* an index in `entries`, under more bits of the hash */
+	struct cached_frame entries[FRAME_CACHE_SIZE];
+};
+
+static inline u64 frame_hash(u64 version, u64 address)
+{
+	return (address + (version << 32)) * 0x9e3779b97f4a7c15ULL;
+}
+
+static inline u32 frame_check_bits(u64 hash)
+{
+	return (u32)(hash >> (32 - FRAME_HINT_BITS)) & -FRAME_CACHE_SIZE;
+}
+
+/* NULL if it is not there. */
+static inline const struct frame *frame_cache_find(const struct frame_cache *cache, u64 version,
+						   u64 address)
+{
+	const u64 hash = frame_hash(version, address);
+	const u32 index = cache->hints[hash >> (64 - FRAME_HINT_BITS)] ^ frame_check_bits(hash);
+
+	if (index >= FRAME_CACHE_SIZE || cache->entries[index].version != version ||
+	    cache->entries[index].frame.address != address)
+		return NULL;
+	return &cache->entries[index].frame;
+}
+
+/* Gives the frame its serial. The oldest makes way. */
+static inline void frame_cache_add(struct frame_cache *cache, u64 version, struct frame *frame)
+{
+	const u64 hash = frame_hash(version, frame->address);
+	const u32 index = ++cache->added % FRAME_CACHE_SIZE;
+
+	frame->serial = cache->added * FRAME_SERIAL_STEP;
+	cache->hints[hash >> (64 - FRAME_HINT_BITS)] = frame_check_bits(hash) | index;
+	cache->entries[index] = (struct cached_frame){ version, *frame };
+}
