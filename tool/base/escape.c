@@ -115,13 +115,29 @@ static inline bool are_plain(u64 bytes, enum style style)
 	return style != XML && !(faults & EACH_BYTE(0x80));
 }
 
+/* Copies a text that needs no escapes at all, as most do not. Its last word may overlap. */
+static ALWAYS_INLINE bool copy_if_plain(char *to, const char *text, size_t size, enum style style)
+{
+	if (size < sizeof(u64))
+		return false;
+	for (size_t i = 0; i < size - sizeof(u64); i += sizeof(u64)) {
+		if (!are_plain(load_u64(text + i), style))
+			return false;
+		memcpy(to + i, text + i, sizeof(u64));
+	}
+	memcpy(to + size - sizeof(u64), text + size - sizeof(u64), sizeof(u64));
+	return are_plain(load_u64(text + size - sizeof(u64)), style);
+}
+
 static ALWAYS_INLINE void escape(struct out *out, const char *text, size_t size, enum style style)
 {
+	if (copy_if_plain(out_reserve(out, size), text, size, style)) {
+		out->size += size;
+		return;
+	}
 	for (size_t i = 0; i < size;) {
 		char *to = out_reserve(out, size - i);
 
-		for (; size - i >= 8 && are_plain(load_u64(text + i), style); i += 8, to += 8)
-			memcpy(to, text + i, 8);
 		while (i < size && is_plain(text[i], style))
 			*to++ = text[i++];
 		out_advance(out, to);

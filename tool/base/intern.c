@@ -14,10 +14,13 @@ u64 hash_bytes(const void *data, size_t size)
 {
 	const u8 *bytes = data;
 	u64 hash = 0x243f6a8885a308d3ULL + size;
+	const bool has_words = size >= 8;
 	u64 tail = 0;
 
 	for (; size >= 8; bytes += 8, size -= 8)
 		hash = mix(hash, load_u64(bytes));
+	if (has_words && size)
+		return mix(hash, load_u64(bytes + size - 8) >> 8 * (8 - size));
 	while (size)
 		tail = tail << 8 | bytes[--size];
 	return mix(hash, tail);

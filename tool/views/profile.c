@@ -4,14 +4,14 @@
 #include "views/aggregate.h"
 
 /* The level whose name is in profile->name, which is emptied. */
-static u32 take_level(struct profile *profile, enum level_kind kind)
+static const struct interned *take_level(struct profile *profile, enum level_kind kind)
 {
 	struct out *name = &profile->name;
-	u32 level;
+	const struct interned *level;
 
 	out_char(name, '\0');
 	out_char(name, (char)kind);
-	level = intern_bytes(&profile->levels, name->data, name->size)->index;
+	level = intern_bytes(&profile->levels, name->data, name->size);
 	name->size = 0;
 	return level;
 }
@@ -19,7 +19,7 @@ static u32 take_level(struct profile *profile, enum level_kind kind)
 static void add_level(struct profile *profile, const char *name, enum level_kind kind)
 {
 	out_string(&profile->name, name);
-	vec_push(&profile->key, take_level(profile, kind));
+	vec_push(&profile->key, take_level(profile, kind)->index);
 }
 
 static inline u32 level_of(struct profile *profile, const struct frame *frame)
@@ -28,8 +28,9 @@ static inline u32 level_of(struct profile *profile, const struct frame *frame)
 
 	if (unlikely(known->serial != frame->serial || !frame->serial)) {
 		frame_name(&profile->name, frame);
-		*known = (struct known_frame){ frame->serial,
-					       take_level(profile, (enum level_kind)frame->kind) };
+		*known = (struct known_frame){
+			frame->serial, take_level(profile, (enum level_kind)frame->kind)->index
+		};
 	}
 	return known->level;
 }
@@ -45,14 +46,24 @@ bool path_next(struct path *path, struct level *level)
 	return true;
 }
 
+/* `last` is what the same call gave before: a thread's samples come in streaks. */
+static void add_task_level(struct profile *profile, const char *name, const struct interned **last)
+{
+	if (!*last || strcmp((*last)->bytes, name) != 0) {
+		out_string(&profile->name, name);
+		*last = take_level(profile, LEVEL_TASK);
+	}
+	vec_push(&profile->key, (*last)->index);
+}
+
 /* Every key opens with its origin, since the weights of different ones do not add up. */
 static void start_key(struct profile *profile, const char *origin, const char *comm,
 		      struct stack stack)
 {
 	profile->key.count = 0;
-	add_level(profile, origin, LEVEL_TASK);
+	add_task_level(profile, origin, &profile->last_origin);
 	if (comm)
-		add_level(profile, *comm ? comm : "[unnamed]", LEVEL_TASK);
+		add_task_level(profile, *comm ? comm : "[unnamed]", &profile->last_comm);
 	while (stack.depth--)
 		vec_push(&profile->key, level_of(profile, &stack.frames[stack.depth]));
 }

@@ -48,6 +48,7 @@ struct profile {
 	struct intern stacks; /* each the indexes of its levels, from the root */
 	struct out name;
 	u32_list key;
+	const struct interned *last_origin, *last_comm;
 	struct known_frame known_frames[1 << KNOWN_FRAME_BITS];
 
 	/* After profile_sort(). */

@@ -14,7 +14,8 @@
 #define SECONDS_WIDTH 5
 #define PERIOD_WIDTH 10
 #define ADDRESS_WIDTH 16
-#define AFTER_TIME_SIZE 64
+#define SHORT_NAME_SIZE 48
+#define USUAL_HEAD_ROOM (PREFIX_SIZE + 2 * DIGITS_ROOM + PERIOD_WIDTH + SHORT_NAME_SIZE)
 
 /* How the lines of one event look. */
 struct layout {
@@ -22,9 +23,9 @@ struct layout {
 	bool flush_left; /* the name is not padded, to stand out from the call chain below it */
 	struct out name;
 
-	/* The rest of a sample's head, if that is short and always the same; else its size is 0. */
-	u32 after_time_size;
-	char after_time[AFTER_TIME_SIZE];
+	/* Most heads end in a time, perhaps a period, and a name that fits here. */
+	bool is_usual;
+	char short_name[SHORT_NAME_SIZE];
 };
 
 struct text {
@@ -57,15 +58,15 @@ static void put_event_name(struct text *text, struct out *out, const char *name)
 	out_char(out, ' ');
 }
 
-static void prepare_after_time(struct layout *layout)
+static void prepare_short_name(struct layout *layout)
 {
-	const u32 varying = COLUMN_CMDLINE | COLUMN_PERIOD, needed = COLUMN_TIME | COLUMN_EVENT;
-	const size_t size = strlen(": ") + layout->name.size;
+	const u32 needed = COLUMN_TIME | COLUMN_EVENT;
 
-	if ((layout->columns & (varying | needed)) != needed || size > AFTER_TIME_SIZE)
+	if ((layout->columns & (needed | COLUMN_CMDLINE)) != needed ||
+	    layout->name.size > SHORT_NAME_SIZE)
 		return;
-	memcpy(stpcpy(layout->after_time, ": "), layout->name.data, layout->name.size);
-	layout->after_time_size = size;
+	memcpy(layout->short_name, layout->name.data, layout->name.size);
+	layout->is_usual = true;
 }
 
 static NEVER_INLINE struct layout make_layout(struct text *text, const struct event *event)
@@ -80,7 +81,7 @@ static NEVER_INLINE struct layout make_layout(struct text *text, const struct ev
 		layout.flush_left =
 			(layout.columns & COLUMN_IP) && output_shows_stacks(output, event);
 		put_event_name(text, &layout.name, event->name);
-		prepare_after_time(&layout);
+		prepare_short_name(&layout);
 	} else if (output->catalog->ours) {
 		/* An indented line among call chains would be taken for a frame. */
 		vec_for_each(other, &output->catalog->events)
@@ -243,14 +244,19 @@ static inline void put_sample_head(struct text *text, const struct layout *layou
 	struct out *out = &text->output.buffer;
 	char *at;
 
-	if (unlikely(!kept || !layout->after_time_size)) {
+	if (unlikely(!kept || !layout->is_usual)) {
 		put_any_head(text, layout, moment, kept);
 		return;
 	}
-	at = put_kept_prefix(out_reserve(out, PREFIX_SIZE + DIGITS_ROOM + AFTER_TIME_SIZE), kept);
+	at = put_kept_prefix(out_reserve(out, USUAL_HEAD_ROOM), kept);
 	at = put_fraction(text, at, moment->record->time - kept->second_start);
-	memcpy(at, layout->after_time, AFTER_TIME_SIZE);
-	out_advance(out, at + layout->after_time_size);
+	at = mempcpy(at, ": ", 2);
+	if (layout->columns & COLUMN_PERIOD) {
+		at = put_unsigned_in(at, moment->record->period, PERIOD_WIDTH, ' ');
+		*at++ = ' ';
+	}
+	memcpy(at, layout->short_name, SHORT_NAME_SIZE);
+	out_advance(out, at + layout->name.size);
 }
 
 static void put_frames(struct text *text, u32 columns, const struct moment *moment)

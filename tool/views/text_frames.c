@@ -4,13 +4,21 @@
 
 #define ADDRESS_WIDTH 16
 
+static inline void put_name(struct out *out, const char *name)
+{
+	if (name)
+		escape_name(out, name);
+	else
+		out_string(out, "[unknown]");
+}
+
 void text_symbol(struct output *output, u32 columns, const struct frame *frame)
 {
 	struct out *out = &output->buffer;
 
 	if (columns & COLUMN_SYM) {
 		out_char(out, ' ');
-		escape_name(out, frame->symbol ? frame->symbol : "[unknown]");
+		put_name(out, frame->symbol);
 		if (frame->symbol && (columns & COLUMN_SYMOFF)) {
 			out_string(out, "+0x");
 			out_hex(out, frame->offset);
@@ -19,9 +27,7 @@ void text_symbol(struct output *output, u32 columns, const struct frame *frame)
 	if (columns & COLUMN_DSO) {
 		output_colour(output, out, COLOUR_FAINT);
 		out_string(out, " (");
-		escape_name(out, frame->inlined ? "inlined" :
-				 frame->dso	? frame->dso :
-						  "[unknown]");
+		put_name(out, frame->inlined ? "inlined" : frame->dso);
 		out_char(out, ')');
 		output_colour(output, out, COLOUR_END);
 	}
