@@ -9,7 +9,6 @@
 #define PAGE 4096ULL
 #define NAME_SIZE_MAX (64 << 10) /* a longer one is cut: aliases are compared by name */
 #define NESTING_MAX 64
-#define SYMBOLS_PER_STRETCH 2 /* if they were spread evenly */
 #define DIGIT_BITS 8
 #define DIGITS (1U << DIGIT_BITS)
 
@@ -174,7 +173,7 @@ static void make_guide(struct symbol_table *table)
 
 	table->guide.count = table->guide_shift = 0;
 	while (count && table->guide_shift < 63 &&
-	       stretch_of(table, vec_last(&table->symbols)->start) > count / SYMBOLS_PER_STRETCH)
+	       stretch_of(table, vec_last(&table->symbols)->start) > count)
 		table->guide_shift++;
 	for (u32 i = 0; i < count; i++)
 		while (table->guide.count <= stretch_of(table, table->symbols.items[i].start))

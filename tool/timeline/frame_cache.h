@@ -8,8 +8,8 @@
 
 #include "symbols/frame.h"
 
-#define FRAME_CACHE_SIZE (1U << 14)
-#define FRAME_HINT_BITS 15
+#define FRAME_CACHE_SIZE (1U << 13)
+#define FRAME_HINT_BITS 14
 
 struct cached_frame {
 	u64 version; /* of the address space; never 0 */

@@ -59,6 +59,8 @@ static NEVER_INLINE void look_up(const struct walk *walk, enum side side, u64 ad
 		/* JIT code gets its names without a record. */
 		lasts = !frame->file || !frame->file->jit.pid;
 	}
+	/* The view will want the name, which is seldom in the CPU's cache. */
+	__builtin_prefetch(frame->symbol);
 	if (lasts)
 		frame_cache_add(&walk->machine->frames, version, frame);
 }

@@ -4,7 +4,7 @@
 #include "base/out.h"
 #include "symbols/frame.h"
 
-#define FRAME_TEXT_BITS 12
+#define FRAME_TEXT_BITS 11
 #define FRAME_TEXT_SIZE 240
 #define FRAME_TEXT_STEP 48
 

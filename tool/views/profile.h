@@ -34,7 +34,7 @@ enum profile_source {
 	SOURCE_SCRIPT_EVENTS,
 };
 
-#define KNOWN_FRAME_BITS 14
+#define KNOWN_FRAME_BITS 13
 
 struct known_frame {
 	u64 serial;

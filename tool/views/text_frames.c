@@ -57,6 +57,8 @@ void text_stack(struct output *output, struct frame_texts *kept, u32 columns,
 	struct out *out = &output->buffer;
 
 	out_char(out, '\n');
+	for (u32 i = 0; i < stack.depth; i++)
+		__builtin_prefetch(&kept->slots[frame_slot(&stack.frames[i], FRAME_TEXT_BITS)]);
 	for (const struct frame *frame = stack.frames; stack.depth--; frame++) {
 		const size_t start = out->size;
 
