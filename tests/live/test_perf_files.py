@@ -3,9 +3,7 @@
 import os
 import pathlib
 import pty
-import random
 import re
-import resource
 import struct
 
 import perf_data
@@ -159,22 +157,6 @@ def test_a_groups_counters_become_samples():
     samples = tool_json("script", "-i", save(data)).records("sample")
     periods = [(sample["name"][:4], sample["period"]) for sample in samples]
     assert periods == [("cpu-", 100), ("page", 5), ("cpu-", 150), ("cpu-", 50), ("page", 4)]
-
-
-def test_sorting_needs_little_memory():
-    """Each half is too large to wait in memory, and each time comes twice."""
-    made, half = Builder().event(), 60000
-    padding = bytes(600)
-    times = random.Random(1).sample(range(1, half + 1), half)
-    halves = (b"".join(made.sample(t, period=n, rest=padding) for t in times) for n in (1, 2))
-    save(made.file(made.round().join(halves)))
-
-    def limit():
-        resource.setrlimit(resource.RLIMIT_DATA, (64 << 20, 64 << 20))
-
-    words = tool("script", "-i", "perf.data", "--ns", "-F", "time,period", preexec_fn=limit).raw
-    expected = (b"0.%09d: %d" % (time, n) for time in range(1, half + 1) for n in (1, 2))
-    assert b" ".join(words.split()) == b" ".join(expected)
 
 
 def test_progress_is_shown_on_a_terminal():

@@ -75,6 +75,62 @@ static void records_leave_in_time_order_and_ties_keep_theirs(void **state)
 	catalog_free(&catalog);
 }
 
+/* After the sample's start, each word is its serial. */
+static int check_filling(struct record_sink *sink, const struct record *record, struct error *err)
+{
+	const u64 *words = (const u64 *)record->header;
+
+	for (size_t i = sizeof(struct sample_start) / 8; i < record->header->size / 8U; i++)
+		assert_int_equal(words[i], record->ip);
+	return check_order(sink, record, err);
+}
+
+static void add_filled_sample(struct order *order, u64 time, u64 serial, size_t words)
+{
+	const size_t size = sizeof(struct sample_start) + 8 * words;
+	struct sample_start *sample = order_reserve(order, time, size);
+
+	*sample = (struct sample_start){ { PERF_RECORD_SAMPLE, 0, size }, 1, serial, .time = time };
+	while (words--)
+		((u64 *)(sample + 1))[words] = serial;
+}
+
+/* As in a run: a pass takes each ring's nearly sorted records, and the newest are held back. */
+static void held_records_stay_whole_in_bounded_memory(void **state)
+{
+	struct checker checker = { .sink.put = check_filling };
+	struct catalog catalog = {};
+	struct order *order = order_create(&catalog);
+	uint64_t seed = 5, serial = 0;
+	struct error err;
+
+	(void)state;
+	add_event(&catalog, STREAM_SAMPLE_FIELDS);
+	for (u64 now = 10000; now < 300000; now += 1000) {
+		for (u64 rings = 1 + random_below(&seed, 9); rings; rings--)
+			for (u64 time = now; time < now + 1000; time += random_below(&seed, 40))
+				add_filled_sample(order, time - random_below(&seed, 8), ++serial,
+						  random_below(&seed, time % 100 ? 20 : 8000));
+		checker.limit = now - 2000;
+		assert_int_equal(order_release(order, checker.limit, &checker.sink, &err), 0);
+		assert_in_range(order_size(order), 1, 2 << 20);
+	}
+	checker.limit = UINT64_MAX;
+	assert_int_equal(order_release(order, checker.limit, &checker.sink, &err), 0);
+	assert_int_equal(checker.count, serial);
+	order_free(order);
+	catalog_free(&catalog);
+}
+
+static void rings_shrink_on_large_machines(void **state)
+{
+	(void)state;
+	assert_int_equal(ring_usual_size(2), 4 << 20);
+	for (size_t cpus = 32; cpus <= 512; cpus++)
+		assert_in_range(cpus * ring_usual_size(cpus), 64 << 20, 128 << 20);
+	assert_int_equal(ring_usual_size(8192), 256 << 10);
+}
+
 static u64 shown_times[4], shown_count;
 
 static void show_sample(struct view *view, const struct moment *moment)
@@ -266,6 +322,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(records_leave_in_time_order_and_ties_keep_theirs),
+		cmocka_unit_test(held_records_stay_whole_in_bounded_memory),
+		cmocka_unit_test(rings_shrink_on_large_machines),
 		cmocka_unit_test(a_late_record_is_shown_and_counted),
 		cmocka_unit_test(a_built_symbol_has_the_padded_name_and_its_events_trailer),
 		cmocka_unit_test(a_record_that_straddles_the_rings_end_comes_whole),
