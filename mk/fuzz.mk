@@ -15,7 +15,7 @@ fuzz-%: $(FUZZED)/fuzzer
 	@FUZZ_TARGET=$* $< -max_total_time=$(SECONDS) -timeout=20 -rss_limit_mb=1024 \
 		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/inputs/$* \
 		>$(FUZZED)/$*.log 2>&1 || { tail -n 60 $(FUZZED)/$*.log; false; }
-	@echo "$*: $$(tail -n 1 $(FUZZED)/$*.log)"
+	@echo "$*: $$(grep '^Done' $(FUZZED)/$*.log)"
 
 $(FUZZED)/%.o: override CC := $(CLANG)
 $(FUZZED)/%.o: %.c

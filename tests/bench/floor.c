@@ -33,6 +33,7 @@ static struct ring {
 } rings[CPUS_MAX];
 
 static char text[256 << 10], *text_end = text;
+static __u64 drained_bytes;
 static volatile sig_atomic_t ended;
 
 static void on_interrupt(int number)
@@ -92,7 +93,10 @@ static void merge(int cpus, __u32 pid)
 {
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		rings[cpu].head = __atomic_load_n(&rings[cpu].page->data_head, __ATOMIC_ACQUIRE);
-		rings[cpu].tail = pid ? rings[cpu].tail : rings[cpu].head;
+		if (!pid) {
+			drained_bytes += rings[cpu].head - rings[cpu].tail;
+			rings[cpu].tail = rings[cpu].head;
+		}
 		advance(&rings[cpu]);
 	}
 	for (;;) {
@@ -157,5 +161,7 @@ int main(int argc, char **argv)
 		merge(cpus, argc > 4 ? 0 : strtoul(argv[3], NULL, 10));
 	}
 	flush();
+	/* The kernel pads a record to whole words. */
+	fprintf(stderr, "%llu drained\n", drained_bytes / ((sizeof(struct sample) + 7) & ~7UL));
 	return 0;
 }

@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from measure import FLOOR, LSEEK, OUTPUT, PROBE, TOOL, Flood, Report, Tracer, Usage, count_in_output, require
+from measure import FLOOR, LSEEK, OUTPUT, PROBE, TOOL, Flood, Report, Tracer, Usage, count_in_output, peak_megabytes, require
 
 THREADS = 2
 CALLS = 640_000
+BURSTS, BURST = 8, 256_000
 TUNED = {"BPFTRACE_PERF_RB_PAGES": "4096"}
 
 
@@ -83,30 +84,32 @@ def overhead(report: Report) -> None:
     def best() -> float:
         cpus = sorted(os.sched_getaffinity(0))
         times = []
-        for turn in range(8):
+        for turn in range(BURSTS):
             os.sched_setaffinity(flood.process.pid, {cpus[turn % len(cpus)]})
-            times.append(flood.call(1, 256_000))
+            times.append(flood.call(1, BURST))
             time.sleep(0.1)
         return min(times)
 
     untraced: list[float] = []
 
-    def call_ns(argv: Sequence[str], evidence: bytes) -> float:
+    def call_ns(argv: Sequence[str], counter: bytes, least: int = BURSTS * BURST) -> float:
+        """`counter` finds how many calls the tracer saw. The floor also sees those of others."""
         tracer = Tracer(argv)
         with_tracer = best()
         stderr = tracer.stop().stderr
-        require(evidence in stderr.encode() + OUTPUT.read_bytes()[-20000:], f"{argv} missed calls: {stderr}")
+        seen = re.search(counter, stderr.encode() + OUTPUT.read_bytes()[-20000:])
+        require(seen is not None and int(seen[1]) >= least, f"{argv} missed calls: {stderr}")
         untraced.append(best())
         return with_tracer
 
     with Flood() as flood, Flood() as other:
         contenders: dict[str, Callable[[], float]] = {
-            "emit": partial(call_ns, ours(flood, "typed", "-o", os.devnull), b"2048000 events"),
-            "bare output": partial(call_ns, [*FLOOR, "bare", flood.pid, "drain"], b"Tracing"),
-            "outside": partial(call_ns, ours(other, "typed"), b"\n0 events"),
-            "empty program": partial(call_ns, [*FLOOR, "empty", flood.pid], b"Tracing"),
-            "hist": partial(call_ns, ours(flood, "counted"), b"count 2048000"),
-            "bpftrace": partial(call_ns, bpftrace(flood, "@ = hist(args->offset);"), b"[128K, 256K)"),
+            "emit": partial(call_ns, ours(flood, "typed", "-o", os.devnull), rb"(\d+) events"),
+            "bare output": partial(call_ns, [*FLOOR, "bare", flood.pid, "drain"], rb"(\d+) drained"),
+            "outside": partial(call_ns, ours(other, "typed"), rb"\n(0) events", 0),
+            "empty program": partial(call_ns, [*FLOOR, "empty", flood.pid], rb"\n(0) drained", 0),
+            "hist": partial(call_ns, ours(flood, "counted"), rb"count (\d+)"),
+            "bpftrace": partial(call_ns, bpftrace(flood, "@ = hist(args->offset);"), rb"\[128K, 256K\) +(\d+)", BURSTS * (BURST - (128 << 10))),
         }
         results = {name: [ns - min(untraced) for ns in values] for name, values in report.take_turns(contenders).items()}
     report.compare("Added to a call by `emit`", "ns", results, "emit", "bare output", within=1.15)
@@ -175,7 +178,7 @@ def endurance(report: Report) -> None:
                 flood.call(THREADS, 6400)
                 time.sleep(1)
             costs.append((tracer.cpu_ns() - start) / (60 * THREADS * 6400))
-            megabytes.append(tracer.peak_megabytes())
+            megabytes.append(peak_megabytes(tracer.process.pid))
         require(f"{600 * THREADS * 6400} events" in tracer.stop().stderr, "events are missing")
     for work, unit, values in ("CPU per event", "ns", costs), ("Resident memory", "MB", megabytes):
         results = {"last": values[-3:], "the first three": values[:3]}

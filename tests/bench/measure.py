@@ -2,6 +2,7 @@
 
 import os
 import pathlib
+import re
 import signal
 import statistics
 import subprocess
@@ -70,6 +71,12 @@ def spawn(argv: Sequence[str], env: Mapping[str, str] = {}) -> "subprocess.Popen
         return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env={**os.environ, **env})
 
 
+def peak_megabytes(pid: int) -> float:
+    """Unlike ru_maxrss, this leaves out the Python that forked it. 0 once it has ended."""
+    found = re.search(r"VmHWM:\s*(\d+)", pathlib.Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
 class Tracer:
     """A tracer that has attached. Its usage counts from then on, to its exit."""
 
@@ -89,14 +96,9 @@ class Tracer:
         # The kernel's encoding of a process's CPU clock.
         return time.clock_gettime_ns(~self.process.pid << 3 | 2)
 
-    def peak_megabytes(self) -> float:
-        # Unlike ru_maxrss, this leaves out the Python that forked it.
-        status = pathlib.Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
-
     def stop(self) -> Usage:
         time.sleep(0.3)
-        megabytes = self.peak_megabytes()
+        megabytes = peak_megabytes(self.process.pid)
         self.process.send_signal(signal.SIGINT)
         usage = reap(self.process)
         return Usage(usage.cpu_ns - self.start_ns, megabytes, usage.stderr)

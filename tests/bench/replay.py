@@ -4,10 +4,11 @@ import os
 import pathlib
 import struct
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from measure import FLOOD, OUTPUT, SOURCES, TOOL, Report, count_in_output, require, wall_ms
+from measure import FLOOD, OUTPUT, SOURCES, TOOL, Report, count_in_output, peak_megabytes, reap, require, spawn, wall_ms
 
 NO_CACHE = {"BPFTRACE_LITE_CACHE": ""}
 
@@ -20,10 +21,12 @@ def perf_record(options: str, command: Sequence[str], orders: str = "") -> None:
 
 def against_perf(report: Report, work: str, event: bytes, goal: float, variants: Sequence[str] = (), options: Sequence[str] = ()) -> None:
     counts = set()
+    named: dict[str, int] = {}
 
     def text(*command: str, env: Mapping[str, str] = {}) -> float:
         elapsed = wall_ms([*command, "-i", "perf.data", *options], env)
         counts.add(count_in_output(event))
+        named[command[0]] = count_in_output(b"+0x")
         return elapsed
 
     def fold() -> float:
@@ -39,6 +42,7 @@ def against_perf(report: Report, work: str, event: bytes, goal: float, variants:
     contenders["text"]()  # fills the cache
     results = report.take_turns(contenders)
     require(len(counts) == 1, f"the outputs hold different numbers of samples: {counts}")
+    require(named[TOOL] >= 0.99 * named["perf"], f"perf names more frames: {named}")
     report.compare(f"`script`, {min(counts):,} {work}", "ms", results, "text", "perf script", times_less=goal)
     if "folded" in variants:
         report.compare("The same as folded stacks", "ms", results, "folded", "perf script", times_less=goal)
@@ -62,6 +66,33 @@ def replaying(report: Report) -> None:
     perf_record("-e cpu-clock -c 500000 --call-graph dwarf", compiler)
     # With inlined calls, perf would take minutes.
     against_perf(report, "such samples of a compiler, without inlined calls", b" cpu-clock:", 3, options=["--no-inline"])
+
+
+def replay_growth(report: Report) -> None:
+    """From one to ten million of perf's tracepoint samples."""
+    megabytes: dict[str, list[float]] = {"10 million": [], "1 million": []}
+
+    def cost(name: str) -> float:
+        process = spawn([TOOL, "script", "-i", name, "-o", os.devnull])
+        peak = 0.0
+        while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            peak = max(peak, peak_megabytes(process.pid))
+            time.sleep(0.01)
+        usage = reap(process)
+        events = int(usage.stderr.split(" events")[0].split()[-1])
+        require(events > 0.99 * calls[name], f"samples are missing: {usage.stderr}")
+        megabytes[name].append(peak)
+        return usage.cpu_ns / events
+
+    calls = {"10 million": 10_240_000, "1 million": 1_024_000}
+    for name, count in calls.items():
+        perf_record("-e syscalls:sys_enter_lseek", [FLOOD], f"1 {count}\n")
+        os.rename("perf.data", name)
+    results = report.take_turns({name: partial(cost, name) for name in calls})
+    report.compare("`script`, CPU per sample, of 10 million", "ns", results, "10 million", "1 million", within=1.2)
+    report.compare("`script`, resident memory, at 10 million", "MB", megabytes, "10 million", "1 million", within=1.2)
+    for name in calls:
+        os.unlink(name)
 
 
 RECORDS = 1 << 21

@@ -1,6 +1,7 @@
 /* Whole recordings, and bare ring records, each through the state and a view. */
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/guard.h"
@@ -44,6 +45,7 @@ void fuzz_perf_data(struct cursor input)
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	write_all(fd, input.at, cursor_left(&input));
+	fchmod(fd, cursor_left(&input) / 8 % 7 < 4 ? 0600 : 0666); /* mapped, or read */
 	reader = reader_open(&(struct reader_options){ .path = path }, &catalog, &err);
 	if (reader) {
 		header_text(&header, reader_recording(reader), &catalog);

@@ -54,12 +54,19 @@ def test_the_recording_does_not_stay_in_memory(mode):
 
 
 @pytest.mark.parametrize("mode, status, words", [(0o600, 1, "shrank"), (0o666, 0, "incomplete")])
-def test_a_recording_that_shrinks_meanwhile(mode, status, words):
-    save_rounds(100000, mode)
-    reader = Process(TOOL, "script", "-i", "perf.data")
+@pytest.mark.parametrize("record", [1, 50000, 99999], ids=["behind", "ahead", "last"])
+def test_a_recording_that_shrinks_meanwhile(mode, status, words, record):
+    """The cut takes the period of a record, and leaves its time."""
+    made = Builder().event()
+    samples = [made.sample(time, period=7) + made.round() for time in range(1, 100001)]
+    data = made.file(*samples)
+    save(data, mode)
+    reader = Process(TOOL, "script", "-i", "perf.data", "-F", "time,period")
     reader.read_line()
-    os.truncate("perf.data", 4096)
-    assert words in reader.wait(status).stderr
+    os.truncate("perf.data", data.index(samples[record]) + 48)
+    result = reader.wait(status)
+    assert words in result.stderr
+    assert {line.split()[1] for line in result.lines} == {"7"}
 
 
 @pytest.mark.parametrize("format", ["text", "json", "trace"])

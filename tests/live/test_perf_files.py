@@ -149,6 +149,15 @@ def test_a_round_releases_what_the_one_before_had_seen():
     assert times_of(data) == [10, 20, 30, 25, 40, 50, 45]
 
 
+def test_a_thread_that_is_renamed_within_a_second():
+    made = Builder().event()
+    records = [made.comm(1, "old"), made.sample(2), made.sample(3), made.comm(4, "new"), made.sample(5)]
+    save(made.file(*records))
+    assert [line.split()[0] for line in tool("script", "-i", "perf.data").lines] == ["old", "old", "new"]
+    samples = tool_json("script", "-i", "perf.data").records("sample")
+    assert [sample["comm"] for sample in samples] == ["old", "old", "new"]
+
+
 def test_a_groups_counters_become_samples():
     made = Builder()
     made.event(1, 0, USUAL | READ, read_format=13).event(1, 2, USUAL | READ, read_format=13)

@@ -158,6 +158,18 @@ def test_source_lines_and_inlined_calls():
     assert (middle["sym"], middle["srcline"]) == ("middle", line_of(CHAIN, "the real call"))
 
 
+@pytest.mark.parametrize("graph", ["fp", "dwarf"])
+def test_inlined_frames_are_the_same_when_their_text_is_kept(graph):
+    """With source lines, each frame is printed afresh."""
+    tool("record", *SAMPLED, "--call-graph", graph, "--", workload("chain"), 60)
+    kept, afresh = (
+        [frame for sample in tool_json("script", "--inline", *more).records("sample") for frame in sample["stack"]]
+        for more in ([], ["-F", "+srcline"])
+    )
+    assert sum(frame.get("inlined", False) for frame in kept) > 10
+    assert kept == [{key: frame[key] for key in frame.keys() - {"srcline"}} for frame in afresh]
+
+
 def test_100_brief_children_each_resolve_against_their_own_mappings():
     first, second = build("first"), build("second", "-DLEAF=after_exec")
     result = sampled("sh", "-c", f"for i in $(seq 99); do {first} 20; done; {first} 20 {second} 20")

@@ -16,8 +16,7 @@ struct out {
 void out_grow(struct out *out, size_t extra);
 void out_free(struct out *out);
 
-/* Room for `extra` more bytes. The caller adds what it used to out->size, or calls out_advance().
- */
+/* Room for `extra` more bytes. The caller then moves out->size past what it used. */
 static inline char *out_reserve(struct out *out, size_t extra)
 {
 	if (unlikely(out->capacity - out->size <= extra))

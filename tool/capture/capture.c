@@ -120,7 +120,7 @@ struct capture *capture_create(const struct capture_options *options, const scri
 	capture->catalog = catalog;
 	capture->control = CONTROL_CLOSED;
 	capture->order = order_create(catalog);
-	capture->kernel = running_kernel_create(false);
+	capture->kernel = running_kernel_create(KERNEL_AS_IT_IS);
 	capture->hotplug = capture->statistics = -1;
 	if (set_up(capture, script_options, err) == 0)
 		return capture;
@@ -162,6 +162,8 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 	if (sideband_start(capture->sideband, err))
 		return -1;
 	capture_add_existing(capture);
+	if (!capture->options->recorded)
+		running_kernel_free(TAKE(capture->kernel));
 	vec_for_each(script, capture->scripts) {
 		const int attached = probes_attach(*script, &capture->host, err);
 

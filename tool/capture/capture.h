@@ -23,7 +23,7 @@ int capture_start(struct capture *capture, struct error *err);
 /* Lets the command go, and feeds `sink` until the run ends. Does not finish the sink. */
 int capture_run(struct capture *capture, struct record_sink *sink, struct error *err);
 
-/* The symbols, which are read once for all who need them. They last as long as the capture. */
+/* Those that capture_attach() has read, if the run is recorded. They last as the capture does. */
 struct running_kernel *capture_kernel(const struct capture *capture);
 
 /* With options->cost, a notice for each program. */

@@ -6,12 +6,12 @@
 #include <sys/resource.h>
 
 #include "base/alloc.h"
+#include "base/cache_folder.h"
 #include "base/file.h"
 #include "base/guard.h"
 #include "base/tracefs.h"
 #include "base/units.h"
 #include "cli/check_trials.h"
-#include "base/cache_folder.h"
 #include "script/clang.h"
 #include "script/compile.h"
 #include "script/kernel_types.h"

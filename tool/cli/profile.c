@@ -81,7 +81,7 @@ static int check_options(const struct live_options *live, struct error *err)
 
 int command_profile(int argc, char **argv)
 {
-	struct live_options live = { .capture.samplers_only = true };
+	static struct live_options live = { .capture.samplers_only = true };
 	struct error err;
 
 	parse_options(&profile_argp, argc, argv, &live, &live.capture.target.command);

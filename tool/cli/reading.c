@@ -52,16 +52,29 @@ static const struct argp_option option_table[] = {
 
 const struct argp recording_argp = { .options = option_table, .parser = parse_option };
 
-/* The recording is mapped into memory. */
-static void on_missing_page(int number)
-{
-	static const char text[] = PROGRAM_NAME
-		": error: the recording shrank, or its disk failed, while it was being read\n"
-		"  the output is incomplete; run again once nothing else writes to the file\n";
+static const struct file_map *mapped_recording;
 
-	(void)number;
+static void on_missing_page(int number, siginfo_t *info, void *context)
+{
+	static const char text[] =
+		PROGRAM_NAME ": error: " FILE_MAP_SHRANK "\n  " FILE_MAP_SHRANK_HINT "\n";
+
+	(void)context;
+	if (info->si_code != BUS_ADRERR || !file_map_holds(mapped_recording, info->si_addr)) {
+		signal(number, SIG_DFL);
+		raise(number);
+		return;
+	}
 	(void)!write(STDERR_FILENO, text, sizeof(text) - 1);
 	_exit(EXIT_FAILURE);
+}
+
+static void explain_missing_pages(const struct file_map *map)
+{
+	const struct sigaction action = { .sa_sigaction = on_missing_page, .sa_flags = SA_SIGINFO };
+
+	mapped_recording = map;
+	sigaction(SIGBUS, &action, NULL);
 }
 
 int with_recording(const struct reader_options *options,
@@ -71,12 +84,14 @@ int with_recording(const struct reader_options *options,
 {
 	AUTO(catalog_free) struct catalog catalog = {};
 	struct error err;
-	struct reader *reader;
-	int result;
+	struct reader *reader = reader_open(options, &catalog, &err);
+	int result = -1;
 
-	signal(SIGBUS, on_missing_page);
-	reader = reader_open(options, &catalog, &err);
-	result = reader ? use(command, reader, &catalog, &err) : -1;
+	if (reader) {
+		explain_missing_pages(reader_map(reader));
+		result = use(command, reader, &catalog, &err);
+		signal(SIGBUS, SIG_DFL);
+	}
 	reader_free(reader);
 
 	/* A reader of our output that has had enough is no failure. */

@@ -119,6 +119,7 @@ static int print_recording(void *context, struct reader *reader, struct catalog 
 	if (command->script && script_types_apply(command->script, &command->types, catalog, err))
 		return -1;
 
+	view->source = reader_map(reader);
 	/* No other format has comments. */
 	if (!view->format || strcmp(view->format, "text") == 0)
 		view->heading = out_text(&header);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/guard.h"
@@ -33,6 +34,16 @@ void file_map_close(struct file_map *map)
 	munmap((void *)map->data, map->size);
 	close(map->fd);
 	*map = (struct file_map){};
+}
+
+int file_map_check(const struct file_map *map, struct error *err)
+{
+	struct stat status;
+
+	if (!map->data || (!fstat(map->fd, &status) && (u64)status.st_size >= map->size))
+		return 0;
+	fail(err, FILE_MAP_SHRANK);
+	return error_hint(err, FILE_MAP_SHRANK_HINT);
 }
 
 /* MADV_DONTNEED would keep the page tables, and walk more of them each time. */

@@ -1,6 +1,6 @@
 /*
  * A recording mapped into memory, so that its records are sorted and printed where they lie. If the
- * file shrinks meanwhile, reading them raises SIGBUS.
+ * file shrinks meanwhile, the rest of its last page reads as zeroes, and later pages raise SIGBUS.
  */
 #pragma once
 
@@ -8,6 +8,10 @@
 
 /* Pages are given back each time that this many bytes have been used. */
 #define FILE_MAP_RESIDENT (4U << 20)
+
+#define FILE_MAP_SHRANK "the recording shrank, or its disk failed, while it was being read"
+#define FILE_MAP_SHRANK_HINT \
+	"the output is incomplete; run again once nothing else writes to the file"
 
 /* All zeroes has nothing mapped. */
 struct file_map {
@@ -23,6 +27,9 @@ struct file_map {
  */
 void file_map_open(struct file_map *map, int fd, u64 size);
 void file_map_close(struct file_map *map);
+
+/* Fails if the file has shrunk. If not, all that was read until now is true. */
+int file_map_check(const struct file_map *map, struct error *err);
 
 static inline bool file_map_holds(const struct file_map *map, const void *at)
 {

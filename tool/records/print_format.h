@@ -23,8 +23,7 @@ void print_format_free(struct print_format *format);
 /* Moves the string literals among the arguments into the text of a compiled format. */
 int print_format_fold_literals(struct schema *schema, struct error *err);
 
-/* Fills one of the schema's stencils: the text without its final newline, or that as a JSON string.
- */
+/* Fills a stencil of the schema: the text without its final newline, or that as a JSON string. */
 void print_format_make_stencil(struct schema *schema, bool json);
 
 /* The same text, for a payload too short to hold the arguments. */

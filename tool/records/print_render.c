@@ -178,23 +178,27 @@ void print_format_make_stencil(struct schema *schema, bool json)
 	schema->whole_size = schema->print_format->size;
 	schema->whole_limit = SIZE_MAX;
 	stencil->fill = fill_hole;
-	stencil_add_text(stencil, "\"", json);
+	if (json)
+		stencil_add_text(stencil, "\"", 1);
 	vec_for_each(piece, &schema->print_format->pieces) {
 		stencil_add_text(stencil, text_of(piece, json)->data, text_of(piece, json)->size);
 		if (piece->argument &&
 		    !field_add_to_stencil(stencil, piece->argument, &piece->conversion))
 			stencil_add_hole(stencil, piece);
 	}
-	stencil_add_text(stencil, "\"", json);
+	if (json)
+		stencil_add_text(stencil, "\"", 1);
 }
 
 void print_format_without_arguments(struct out *out, const struct print_format *format, bool json)
 {
-	out_bytes(out, "\"", json);
+	if (json)
+		out_char(out, '"');
 	vec_for_each(piece, &format->pieces) {
 		out_bytes(out, text_of(piece, json)->data, text_of(piece, json)->size);
 		if (piece->argument)
 			out_string(out, "<not sent>");
 	}
-	out_bytes(out, "\"", json);
+	if (json)
+		out_char(out, '"');
 }

@@ -68,8 +68,7 @@ struct schema {
 	u32 family_field; /* a member that says whether an address of 16 bytes holds IPv4 */
 	bool has_symbols; /* printing it looks up addresses */
 
-	/* As text and as JSON, for a payload of at least `whole_size` bytes and below
-	 * `whole_limit`. */
+	/* As text and as JSON, for payloads from `whole_size` up to below `whole_limit`. */
 	struct stencil stencils[2];
 	size_t whole_size, whole_limit;
 };

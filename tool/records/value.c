@@ -370,7 +370,8 @@ void value_make_stencil(struct schema *schema, bool json)
 	schema->whole_size = root->size;
 	schema->whole_limit = root->size + PADDING_LIMIT;
 	stencil->fill = fill_hole;
-	stencil_add_text(stencil, "{", json);
+	if (json)
+		stencil_add_text(stencil, "{", 1);
 	for_each_member(member, root) {
 		if (json && is_left_out_of_json(member, root + schema->duration_field))
 			continue;
@@ -381,7 +382,8 @@ void value_make_stencil(struct schema *schema, bool json)
 		if (!add_plain_integer(stencil, member))
 			stencil_add_hole(stencil, member);
 	}
-	stencil_add_text(stencil, "}", json);
+	if (json)
+		stencil_add_text(stencil, "}", 1);
 	out_free(&label);
 }
 

@@ -3,8 +3,7 @@
 
 #include "records/payload.h"
 
-/* Fills one of its stencils, and says which payloads fit: none unless its members have a fixed
- * size. */
+/* Fills a stencil of the schema. No payload fits it unless the members have a fixed size. */
 void value_make_stencil(struct schema *schema, bool json);
 
 /* What a script sent: `a=1 b=2`, or an object. It may be shorter or longer than its type. */

@@ -45,7 +45,7 @@ static bool unpack(struct cursor value, struct compiled *compiled)
 	return true;
 }
 
-bool cache_find(const struct out *key, struct compiled *compiled)
+bool script_cache_find(const struct out *key, struct compiled *compiled)
 {
 	AUTO(out_free) struct out memory = {};
 	struct cursor value;
@@ -73,8 +73,8 @@ static bool list_inputs(const struct intern *inputs, u64 start, struct out *list
 	return true;
 }
 
-void cache_store(const struct out *key, const struct intern *inputs, const struct timespec *start,
-		 const struct compiled *compiled)
+void script_cache_keep(const struct out *key, const struct intern *inputs,
+		       const struct timespec *start, const struct compiled *compiled)
 {
 	AUTO(out_free) struct out list = {}, value = {};
 

@@ -14,8 +14,8 @@ struct compiled {
 	struct out messages; /* clang's */
 };
 
-bool cache_find(const struct out *key, struct compiled *compiled);
+bool script_cache_find(const struct out *key, struct compiled *compiled);
 
 /* `inputs` are paths, which need not exist. If one has changed since `start`, nothing is kept. */
-void cache_store(const struct out *key, const struct intern *inputs, const struct timespec *start,
-		 const struct compiled *compiled);
+void script_cache_keep(const struct out *key, const struct intern *inputs,
+		       const struct timespec *start, const struct compiled *compiled);

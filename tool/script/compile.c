@@ -270,12 +270,12 @@ static int find_or_translate(struct compile *compile, const struct timespec *sta
 	AUTO(out_free) struct out key = {};
 
 	make_key(compile, &key);
-	if (cache_find(&key, &compile->result))
+	if (script_cache_find(&key, &compile->result))
 		return 0;
 	if (translate(compile, err))
 		return -1;
 	list_inputs(compile, &inputs);
-	cache_store(&key, &inputs, start, &compile->result);
+	script_cache_keep(&key, &inputs, start, &compile->result);
 	return 0;
 }
 

@@ -9,11 +9,11 @@
 #include "symbols/elf_file.h"
 #include "symbols/frame.h"
 
+#define INLINED_CALLS_MAX 64
+
 /* The functions that were inlined at an address, the innermost first. */
 struct inlined_calls {
 	u32 count;
-#define INLINED_CALLS_MAX 64
-
 	struct inlined_call {
 		char *name;		 /* demangled */
 		struct source_line site; /* of the call, in the next function */

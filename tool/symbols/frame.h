@@ -44,7 +44,9 @@ struct stack {
 /* A place for the frame in a cache of 1 << bits entries. New frames get one after another. */
 static inline u32 frame_slot(const struct frame *frame, u32 bits)
 {
-	return (frame->serial / FRAME_SERIAL_STEP + frame->serial % FRAME_SERIAL_STEP * 311) %
+	const u64 scatter = 311; /* any odd number that takes inlined calls far from their frame */
+
+	return (frame->serial / FRAME_SERIAL_STEP + frame->serial % FRAME_SERIAL_STEP * scatter) %
 	       (1U << bits);
 }
 

@@ -1,4 +1,4 @@
-/* A value is the two landmarks, then three parts: the dsos, the names and the symbols. */
+/* A value is the three landmarks, then three parts: the dsos, the names and the symbols. */
 #include "symbols/kernel_cache.h"
 
 #include "base/cache_store.h"
@@ -9,7 +9,7 @@
 #include "symbols/kallsyms.h"
 
 /* To be changed with the layout, or with the choice of symbols. */
-#define FORMAT "kernel symbols 1"
+#define FORMAT "kernel symbols 2"
 
 /* Per-CPU variables may come first, with offsets for addresses. */
 #define LINES_BEFORE_TEXT_MAX 4096
@@ -60,6 +60,7 @@ bool kernel_cache_key(struct out *key)
 static bool unpack(struct cursor value, struct kernel_symbols *symbols)
 {
 	const u64 text = cursor_u64(&value), stext = cursor_u64(&value);
+	const u64 etext = cursor_u64(&value);
 	struct cursor dsos = cache_take_part(&value);
 	const struct cursor names = cache_take_part(&value);
 	struct cursor list = cache_take_part(&value);
@@ -84,6 +85,7 @@ static bool unpack(struct cursor value, struct kernel_symbols *symbols)
 	symbol_table_settle(&symbols->table);
 	symbols->text = text;
 	symbols->stext = stext;
+	symbols->etext = etext;
 	return true;
 }
 
@@ -125,6 +127,7 @@ void kernel_cache_store(const struct out *key, const struct kernel_symbols *symb
 	}
 	out_object(&value, symbols->text);
 	out_object(&value, symbols->stext);
+	out_object(&value, symbols->etext);
 	cache_add_part(&value, &dsos);
 	cache_add_part(&value, &names);
 	cache_add_part(&value, &list);

@@ -11,7 +11,7 @@
 struct kernel_symbols {
 	struct symbol_table table; /* settled */
 	struct intern dsos;	   /* symbol.module is an index in this */
-	u64 text, stext;
+	u64 text, stext, etext;
 };
 
 /* Appends what tells this kernel's symbols from all others. False if we may not see them. */

@@ -9,8 +9,8 @@
 #include "base/alloc.h"
 #include "base/cursor.h"
 #include "base/guard.h"
-#include "base/units.h"
 #include "base/out.h"
+#include "base/units.h"
 #include "symbols/process_files.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"

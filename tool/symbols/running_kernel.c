@@ -24,17 +24,16 @@ struct running_kernel {
 	bool is_unwanted; /* tells the reader to stop */
 	bool uses_cache;
 	struct kernel_symbols all;
-	u64 text_end;
 	u64 modules_hash, checked_at;
 	u32 generation;
 	struct out former_names;
 };
 
-struct running_kernel *running_kernel_create(bool for_replay)
+struct running_kernel *running_kernel_create(enum kernel_reading reading)
 {
 	struct running_kernel *kernel = NEW(struct running_kernel);
 
-	kernel->uses_cache = for_replay;
+	kernel->uses_cache = reading == KERNEL_CACHED;
 	return kernel;
 }
 
@@ -67,7 +66,7 @@ static bool add_symbol(const struct kallsyms_entry *entry, void *context)
 	else if (!strcmp(entry->name, "_stext"))
 		kernel->all.stext = entry->address;
 	else if (!strcmp(entry->name, "_etext"))
-		kernel->text_end = entry->address;
+		kernel->all.etext = entry->address;
 	symbol.name = symbol_table_add_names(&kernel->all.table, entry->name, strlen(entry->name));
 	symbol_table_add(&kernel->all.table, symbol);
 	return is_wanted(kernel);
@@ -124,17 +123,20 @@ void running_kernel_prefetch(struct running_kernel *kernel, const struct catalog
 		kernel->state = READING;
 }
 
+static void finish_reading(struct running_kernel *kernel)
+{
+	if (kernel->state == READING)
+		pthread_join(kernel->reader, NULL);
+	else if (kernel->state == UNREAD)
+		read_symbols(kernel);
+	kernel->state = READ;
+}
+
 void running_kernel_read(struct running_kernel *kernel)
 {
 	static bool told;
 
-	if (likely(kernel->state == READ))
-		return;
-	if (kernel->state == READING)
-		pthread_join(kernel->reader, NULL);
-	else
-		read_symbols(kernel);
-	kernel->state = READ;
+	finish_reading(kernel);
 	if (!kernel->all.table.symbols.count && !told) {
 		told = true;
 		notice("kernel addresses are hidden, so kernel frames have no names: "
@@ -211,8 +213,8 @@ u64 running_kernel_landmark(struct running_kernel *kernel, const char *name)
 
 struct kernel_text running_kernel_text(struct running_kernel *kernel)
 {
-	running_kernel_read(kernel);
-	return (struct kernel_text){ kernel->all.text ?: kernel->all.stext, kernel->text_end };
+	finish_reading(kernel);
+	return (struct kernel_text){ kernel->all.text ?: kernel->all.stext, kernel->all.etext };
 }
 
 void running_kernel_each_bpf(struct running_kernel *kernel,
@@ -221,7 +223,7 @@ void running_kernel_each_bpf(struct running_kernel *kernel,
 {
 	const struct interned *bpf;
 
-	running_kernel_read(kernel);
+	finish_reading(kernel);
 	bpf = intern_find(&kernel->all.dsos, BPF_DSO, strlen(BPF_DSO));
 	vec_for_each(symbol, &kernel->all.table.symbols)
 		if (bpf && symbol->module == bpf->index)

@@ -19,11 +19,15 @@ struct kernel_symbol {
 	u32 generation;	 /* grows each time that kallsyms is read again; set even on failure */
 };
 
-/* A replay has records of the code that the kernel generates, and so may use the cache. */
-struct running_kernel *running_kernel_create(bool for_replay);
+enum kernel_reading {
+	KERNEL_AS_IT_IS,
+	KERNEL_CACHED, /* for a replay, which has records of the code that the kernel generates */
+};
+
+struct running_kernel *running_kernel_create(enum kernel_reading reading);
 void running_kernel_free(struct running_kernel *kernel);
 
-/* Reads them now, unless that is done. */
+/* Reads them now, unless that is done, and tells the user if they are hidden. */
 void running_kernel_read(struct running_kernel *kernel);
 
 /* If the events will need them, starts reading on another thread, so that no record waits. */
@@ -38,7 +42,8 @@ bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kern
 /* The address of a symbol that marks the kernel's image, _text or _stext; else 0. */
 u64 running_kernel_landmark(struct running_kernel *kernel, const char *name);
 
-/* These two are for a live run. The text is all zeroes if addresses are hidden. */
+/* If addresses are hidden, these two say nothing: the text is all zeroes, and nothing is visited.
+ */
 struct kernel_text running_kernel_text(struct running_kernel *kernel);
 void running_kernel_each_bpf(struct running_kernel *kernel,
 			     void (*visit)(u64 address, const char *name, void *context),

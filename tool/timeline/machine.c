@@ -35,7 +35,8 @@ struct machine *machine_create(const struct catalog *catalog, const struct machi
 	machine->files.catalog = catalog;
 	machine->files.dsos.sources.symfs = options->symfs;
 	machine->kernel.files = &machine->files;
-	machine->kernel.running = running_kernel_create(!catalog->live);
+	machine->kernel.running =
+		running_kernel_create(catalog->live ? KERNEL_AS_IT_IS : KERNEL_CACHED);
 	machine->bpf = bpf_sources_create();
 	return machine;
 }

@@ -152,6 +152,8 @@ int replay(struct reader *reader, const struct catalog *catalog,
 	if (replay.queue && !replay.sink_failed)
 		result |= replay_queue_release(replay.queue, UINT64_MAX, &replay.stage,
 					       result ? &later : err);
+	if (!result)
+		result = file_map_check(replay.map, err);
 	if (result && !replay.sink_failed)
 		error_prefix(err, "%s", reader_name(reader));
 	if (!replay.sink_failed && sink->finish)

@@ -74,10 +74,18 @@ static int fail_to_write(const struct output *output, struct error *err)
 	return fail_errno(err, "cannot write %s", is_standard_output(path) ? "the output" : path);
 }
 
+/* What was made from a recording that shrank meanwhile may be wrong, and is never written. */
+static int check_source(const struct output *output, struct error *err)
+{
+	return output->options->source ? file_map_check(output->options->source, err) : 0;
+}
+
 int output_flush(struct view *view, struct error *err)
 {
 	struct output *output = output_of(view);
 
+	if (check_source(output, err))
+		return -1;
 	if (output->fitted && output->buffer.size)
 		terminal_fit(&output->buffer, terminal_width(output->fd));
 	/* Emptied no sooner than this, so that a run which fails to start destroys nothing. */
@@ -93,6 +101,8 @@ static int make_room_in_turn(struct view *view, struct error *err)
 {
 	struct output *output = output_of(view);
 
+	if (check_source(output, err))
+		return -1;
 	return write_behind_add(output->behind, &output->buffer) ? fail_to_write(output, err) : 0;
 }
 

@@ -1,6 +1,7 @@
 /* The output formats. Each implements struct view of timeline/timeline.h. */
 #pragma once
 
+#include "perfdata/file_map.h"
 #include "timeline/timeline.h"
 #include "views/columns.h"
 
@@ -14,10 +15,11 @@ enum shown_records {
 };
 
 struct view_options {
-	const char *format;  /* NULL for text */
-	const char *path;    /* NULL or "-" for standard output */
-	const char *heading; /* lines to open the text with, or NULL */
-	u32 top;	     /* the keys shown of each aggregate; 0 for all */
+	const char *format;	       /* NULL for text */
+	const char *path;	       /* NULL or "-" for standard output */
+	const char *heading;	       /* lines to open the text with, or NULL */
+	const struct file_map *source; /* to be checked before each write, or NULL */
+	u32 top;		       /* the keys shown of each aggregate; 0 for all */
 	struct column_choices columns;
 	u32 shown; /* of enum shown_records */
 	bool hide_bpf_events;
