@@ -24,6 +24,18 @@ def test_a_thread_that_hops_between_cpus_is_in_order():
     assert result.summary["events"] == MANY and result.summary["lost_events"] == 0
 
 
+@core
+def test_an_event_has_its_address_where_that_is_asked_for():
+    """The kernel is spared the address in other runs, and the CPU in all."""
+    cpu = max(os.sched_getaffinity(0))
+    fields, command = ["--fields", "cpu,event,ip"], ["--", "taskset", "-c", cpu, *seeker("calls", 1)]
+    tool("record", seeks(), *command)
+    lines = [line for result in (tool("run", seeks(), *fields, *command), tool("script", *fields))
+             for line in result.lines if "bpf:" in line]
+    assert len(lines) == 2 and lines[0].split() == lines[1].split()
+    assert lines[0].startswith(f"[{cpu:03}]") and int(lines[0].split()[-1], 16) >> 63
+
+
 def test_an_idle_cpu_holds_nothing_back():
     target = Waiting("hop", 200, "wait", "calls", 1, "wait")
     tracer = start_json("run", seeks(), "-p", target.pid)

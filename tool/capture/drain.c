@@ -37,45 +37,74 @@ static bool is_in_target(const struct drain *drain, const struct sample_start *s
 	return !drain->check_pids || pids[sample->pid % BTL_MAX_PIDS / 64] >> sample->pid % 64 & 1;
 }
 
-static inline void take_payload(struct drain *drain, const struct source *source,
-				const struct sample_start *sample)
+/* Makes the usual start from what plan.c has left of it, and returns what follows. */
+static inline const u8 *read_lean_start(const struct source *source,
+					const struct perf_event_header *header, u32 cpu,
+					struct sample_start *start)
 {
-	const u8 *from = (const u8 *)sample;
-	const size_t size = sample->header.size;
-	const size_t raw_at = sizeof(*sample) + (source->attr.sample_type & PERF_SAMPLE_CALLCHAIN ?
-							 8 + 8 * load_u64(sample + 1) :
-							 0);
+	const u64 *word = (const u64 *)(header + 1) + 1;
+
+	start->header = *header;
+	start->id = source->event->index + 1;
+	start->ip = source->attr.sample_type & PERF_SAMPLE_IP ? *word++ : 0;
+	start->pid = load_u32(word);
+	start->tid = load_u32((const u32 *)word + 1);
+	start->time = word[1];
+	start->cpu = cpu;
+	start->reserved = 0;
+	return (const u8 *)(word + 2);
+}
+
+/* `rest` is what follows the start: any call chain, the payload, and any registers and stack. */
+static inline void take_payload(struct drain *drain, const struct source *source,
+				const struct sample_start *start, const u8 *rest, size_t rest_size)
+{
+	const bool has_chain = source->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+	const size_t raw_at = has_chain ? 8 + 8 * load_u64(rest) : 0;
 	const size_t data_at = raw_at + sizeof(u32);
-	const u32 data_size = load_u32(from + raw_at);
+	const u32 data_size = load_u32(rest + raw_at);
 	const struct script_payload_head head = {
 		.type = source->event->attr.config,
 		.padding = MIN(source->output->padding, data_size),
-		.tid = sample->tid,
+		.tid = start->tid,
 	};
 	const u32 raw_size = sizeof(head) + data_size;
+	const size_t size = sizeof(*start) + sizeof(head) + rest_size;
 	struct sample_start *copy;
 	u8 *to;
 
-	if (unlikely(data_at + data_size > size || size + sizeof(head) > UINT16_MAX)) {
+	if (unlikely(data_at + data_size > rest_size || size > UINT16_MAX)) {
 		struct loss loss = loss_of(LOSS_OUTPUT_FAILED, LOST_EVENTS, 1, source->name);
 
 		loss.error = EMSGSIZE;
-		order_add_loss(drain->order, origin_at(sample->time), &loss);
+		order_add_loss(drain->order, origin_at(start->time), &loss);
 		return;
 	}
-	copy = order_reserve(drain->order, sample->time, size + sizeof(head));
-	to = (u8 *)copy;
-	*copy = *sample;
-	copy->header.size = size + sizeof(head);
-	copy->id = source->event->index + 1;
-	if (raw_at > sizeof(*sample))
-		memcpy(copy + 1, sample + 1, raw_at - sizeof(*sample));
+	copy = order_reserve(drain->order, start->time, size);
+	*copy = *start;
+	copy->header.size = size;
+	to = (u8 *)(copy + 1);
+	if (has_chain)
+		memcpy(to, rest, raw_at);
 	memcpy(to + raw_at, &raw_size, sizeof(raw_size));
 	memcpy(to + data_at, &head, sizeof(head));
-	memcpy(to + data_at + sizeof(head), from + data_at, size - data_at);
+	memcpy(to + data_at + sizeof(head), rest + data_at, rest_size - data_at);
 	/* The kernel skips the padding, which so holds whatever the ring held before. */
 	for (u32 i = 1; i <= head.padding; i++)
 		to[data_at + raw_size - i] = 0;
+}
+
+/* Returns its time. */
+static inline u64 take_output(struct drain *drain, const struct source *source,
+			      const struct perf_event_header *header, u32 cpu)
+{
+	struct sample_start start;
+	const u8 *rest = read_lean_start(source, header, cpu, &start);
+	const u8 *end = (const u8 *)header + header->size;
+
+	if (likely(!source->output->unfiltered) || is_in_target(drain, &start))
+		take_payload(drain, source, &start, rest, end > rest ? end - rest : 0);
+	return start.time;
 }
 
 static void take_wakeup(struct drain *drain, const struct sample_start *sample)
@@ -86,31 +115,41 @@ static void take_wakeup(struct drain *drain, const struct sample_start *sample)
 	order_add_private(drain->order, PRIVATE_WAKEUP, origin, NULL, 0);
 }
 
-static inline void take_sample(struct drain *drain, const struct sample_start *sample)
+static inline void take_sample(struct drain *drain, const struct source *source,
+			       const struct sample_start *sample)
 {
-	const struct source *source = source_of(drain, sample->id);
 	struct sample_start *copy;
 
-	if (unlikely(!source))
-		return;
-	switch (source->role) {
-	case ROLE_OUTPUT:
-		if (likely(!source->output->unfiltered) || is_in_target(drain, sample))
-			take_payload(drain, source, sample);
-		break;
-	case ROLE_SAMPLES:
-		if (sample->pid == drain->self_pid && !drain->include_self)
-			break;
-		copy = order_reserve(drain->order, sample->time, sample->header.size);
-		memcpy(copy, sample, sample->header.size);
-		copy->id = source->event->index + 1;
-		break;
-	case ROLE_WAKEUPS:
+	if (source->role == ROLE_WAKEUPS)
 		take_wakeup(drain, sample);
-		break;
-	default:
-		break;
-	}
+	if (source->role != ROLE_SAMPLES ||
+	    (sample->pid == drain->self_pid && !drain->include_self))
+		return;
+	copy = order_reserve(drain->order, sample->time, sample->header.size);
+	memcpy(copy, sample, sample->header.size);
+	copy->id = source->event->index + 1;
+}
+
+struct lost_record {
+	struct perf_event_header header;
+	struct lost_body body;
+	struct trailer trailer;
+};
+
+/* The kernel writes LOST as the next event in the ring would, and a script's leaves the CPU out. */
+static const struct perf_event_header *with_usual_trailer(const struct perf_event_header *header,
+							  u32 cpu, struct lost_record *spare)
+{
+	const size_t shared = offsetof(struct lost_record, trailer.cpu);
+
+	if (header->size != shared + sizeof(u64))
+		return header;
+	memcpy(spare, header, shared);
+	spare->header.size = sizeof(*spare);
+	spare->trailer.cpu = cpu;
+	spare->trailer.reserved = 0;
+	spare->trailer.id = load_u64((const u8 *)header + shared);
+	return &spare->header;
 }
 
 /* What we load while attaching are trials, of ours and of libbpf's. */
@@ -179,12 +218,22 @@ static void drain_ring(struct drain *drain, u32 cpu)
 	if (ring->ring.head == start)
 		return;
 	for (const struct perf_event_header *header; (header = ring_next(&ring->ring));) {
+		struct lost_record spare;
+
 		if (likely(header->type == PERF_RECORD_SAMPLE)) {
-			time = ((const struct sample_start *)header)->time;
-			take_sample(drain, (const struct sample_start *)header);
+			const struct sample_start *sample = (const void *)header;
+			const struct source *source = source_of(drain, sample->id);
+
+			if (likely(source && source->role == ROLE_OUTPUT)) {
+				time = take_output(drain, source, header, cpu);
+			} else if (source) {
+				time = sample->time;
+				take_sample(drain, source, sample);
+			}
 			continue;
 		}
 		if (header->type == PERF_RECORD_LOST) {
+			header = with_usual_trailer(header, cpu, &spare);
 			lost += ((const struct lost_body *)(header + 1))->count;
 			lost_at = lost_at ?: time;
 		}

@@ -35,4 +35,5 @@ struct capture_options {
 	/* What the reader of the stream will want. */
 	bool recorded; /* everything, for a later reader */
 	bool command_lines, source_lines, bpf_events;
+	bool addresses; /* of the scripts' events too */
 };

@@ -5,7 +5,7 @@
 
 #include "records/record.h"
 
-/* With STREAM_SAMPLE_FIELDS, every sample of a run starts like this, */
+/* With STREAM_SAMPLE_FIELDS, every sample of a stream starts like this, */
 struct sample_start {
 	struct perf_event_header header;
 	u64 id, ip;

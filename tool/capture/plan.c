@@ -229,6 +229,18 @@ static struct perf_event_attr output_attr(void)
 	return attr;
 }
 
+/*
+ * The traced program pays for each field that the kernel writes. The ring tells the CPU, and few
+ * runs show where an event was sent from. drain.c gives the sample its usual form.
+ */
+static u64 needless_fields(const struct capture_options *options)
+{
+	const bool needs_ip =
+		options->recorded || options->addresses || options->call_graph != CALL_GRAPH_NONE;
+
+	return PERF_SAMPLE_CPU | (needs_ip ? 0 : PERF_SAMPLE_IP);
+}
+
 static void plan_output(struct plan *plan, struct script_output *output)
 {
 	struct perf_event_attr attr = output_attr();
@@ -240,6 +252,7 @@ static void plan_output(struct plan *plan, struct script_output *output)
 	output->owns_schema = false;
 	source = event_set_add(plan->set, ROLE_OUTPUT, output->schema->name, &attr);
 	source->event = event_for_schema(plan, output->schema, attr);
+	source->attr.sample_type &= ~needless_fields(plan->options);
 	source->output = output;
 	source->map = output->map;
 	source->map_row = output->row;

@@ -29,6 +29,7 @@ void display_wants(const struct display_options *options, struct capture_options
 
 	capture->command_lines |= columns_include(&options->view.columns, COLUMN_CMDLINE);
 	capture->source_lines |= columns_include(&options->view.columns, COLUMN_SRCLINE);
+	capture->addresses |= columns_include(&options->view.columns, COLUMN_IP);
 	capture->bpf_events |= !!(options->view.shown & SHOW_BPF);
 	capture->off_cpu |= spans->off_cpu || (spans->slowest && spans->scope == SCOPE_THREAD) ||
 			    (options->view.shown & SHOW_SWITCHES);

@@ -14,7 +14,7 @@
 #include "symbols/kernel_excerpt.h"
 
 /* Large enough for few writes, and small enough to stay in the CPU's cache. */
-#define BATCH_SIZE (512U << 10)
+#define BATCH_SIZE (256U << 10)
 
 /* perf wants each compressed record to unpack to something, so each is flushed, and must fit. */
 #define PACKED_PIECE_SIZE (63U << 10)
