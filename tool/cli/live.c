@@ -1,6 +1,7 @@
 #include "cli/live.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -10,6 +11,12 @@
 #include "cli/display.h"
 #include "records/details.h"
 #include "script/settings.h"
+
+/*
+ * libbpf reads the kernel's types anew for each object. With this much kept from one time to the
+ * next, only the first pays for fresh pages, which take longer than the reading.
+ */
+#define HEAP_KEPT (32 << 20)
 
 /* The recording, if there is one, and the display. A failure of one ends the run, but not the
  * other. */
@@ -144,6 +151,8 @@ static int start(struct live *live, struct error *err)
 	struct live_options *options = live->options;
 	AUTO(out_free) struct out line = {};
 
+	mallopt(M_MMAP_THRESHOLD, HEAP_KEPT / 2);
+	mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
 	if (settle_outputs(options, err) ||
 	    scripts_open(&live->scripts, options->sources.items, options->sources.count,
 			 &options->script, err))
@@ -154,6 +163,7 @@ static int start(struct live *live, struct error *err)
 	if (!live->capture || capture_attach(live->capture, &line, err) ||
 	    open_outputs(live, err) || capture_start(live->capture, err))
 		return -1;
+	malloc_trim(0);
 	report_settings(&live->scripts);
 	if (!options->capture.target.command && !options->capture.duration_ns)
 		out_string(&line, "; Ctrl-C ends the run");
