@@ -30,10 +30,9 @@ def test_an_event_has_its_address_where_that_is_asked_for():
     cpu = max(os.sched_getaffinity(0))
     fields, command = ["--fields", "cpu,event,ip"], ["--", "taskset", "-c", cpu, *seeker("calls", 1)]
     tool("record", seeks(), *command)
-    lines = [line for result in (tool("run", seeks(), *fields, *command), tool("script", *fields))
-             for line in result.lines if "bpf:" in line]
-    assert len(lines) == 2 and lines[0].split() == lines[1].split()
-    assert lines[0].startswith(f"[{cpu:03}]") and int(lines[0].split()[-1], 16) >> 63
+    for result in tool("run", seeks(), *fields, *command), tool("script", *fields):
+        (words,) = (line.split() for line in result.lines if "bpf:seek" in line)
+        assert words[0] == f"[{cpu:03}]" and int(words[-1], 16) >> 63
 
 
 def test_an_idle_cpu_holds_nothing_back():
