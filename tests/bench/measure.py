@@ -3,6 +3,7 @@
 import os
 import pathlib
 import re
+import select
 import signal
 import statistics
 import subprocess
@@ -99,7 +100,11 @@ class Tracer:
     def stop(self) -> Usage:
         time.sleep(0.3)
         megabytes = peak_megabytes(self.process.pid)
-        self.process.send_signal(signal.SIGINT)
+        with open(os.pidfd_open(self.process.pid), "rb", buffering=0) as ended:
+            os.kill(self.process.pid, signal.SIGINT)
+            # bpftrace misses one now and then, and would wait for ever.
+            while not select.select([ended], [], [], 10)[0]:
+                os.kill(self.process.pid, signal.SIGINT)
         usage = reap(self.process)
         return Usage(usage.cpu_ns - self.start_ns, megabytes, usage.stderr)
 
