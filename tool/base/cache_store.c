@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/guard.h"
 #include "base/intern.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define MAX_ENTRY_BYTES (CACHE_MAX_BYTES / 4)
@@ -36,7 +37,7 @@ static char *entry_name(enum cache_kind kind, const struct out *key)
 static bool is_entry(const char *name)
 {
 	for (u32 kind = 0; kind < CACHE_KINDS; kind++)
-		if (!strncmp(name, prefixes[kind], strlen(prefixes[kind])))
+		if (starts_with(name, prefixes[kind]))
 			return strspn(name + strlen(prefixes[kind]), "0123456789abcdef") == 16;
 	return false;
 }

@@ -20,8 +20,8 @@ void payload_print(struct out *out, const struct payload *payload)
 		value_fields(out, payload);
 }
 
-static inline void print_payload(struct out *out, const struct record *record,
-				 const struct payload_context *context, bool json)
+static inline void print_sample(struct out *out, const struct record *record,
+				const struct payload_context *context, bool json)
 {
 	const struct event *event = record->event;
 
@@ -35,13 +35,13 @@ static inline void print_payload(struct out *out, const struct record *record,
 void payload_text(struct out *out, const struct record *record,
 		  const struct payload_context *context)
 {
-	print_payload(out, record, context, false);
+	print_sample(out, record, context, false);
 }
 
 void payload_json(struct out *out, const struct record *record,
 		  const struct payload_context *context)
 {
-	print_payload(out, record, context, true);
+	print_sample(out, record, context, true);
 }
 
 static bool load_member(const struct record *record, u32 index, u64 *value)

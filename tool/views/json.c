@@ -61,7 +61,7 @@ static void open_sample(struct json *json, const struct moment *moment)
 	const size_t start = out->size;
 
 	if (likely(kept)) {
-		out_advance(out, put_kept_prefix(out_reserve(out, PREFIX_SIZE), kept));
+		out_kept_prefix(out, kept);
 	} else {
 		if (event->kind == EVENT_PRINT) {
 			open_object(out, "print");

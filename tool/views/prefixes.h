@@ -58,6 +58,11 @@ static inline char *put_kept_prefix(char *at, const struct prefix *prefix)
 	return at + prefix->size;
 }
 
+static inline void out_kept_prefix(struct out *out, const struct prefix *prefix)
+{
+	out_advance(out, put_kept_prefix(out_reserve(out, PREFIX_SIZE), prefix));
+}
+
 /* Keeps what was appended since out->size was `start`. */
 static inline void prefixes_keep(struct prefixes *prefixes, const struct out *out, size_t start,
 				 const struct moment *moment)

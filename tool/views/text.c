@@ -226,7 +226,7 @@ static NEVER_INLINE void put_any_head(struct text *text, const struct layout *la
 	const size_t start = out->size;
 
 	if (kept) {
-		out_advance(out, put_kept_prefix(out_reserve(out, PREFIX_SIZE), kept));
+		out_kept_prefix(out, kept);
 	} else {
 		put_prefix(text, layout, moment);
 		if (!(layout->columns & COLUMN_TOD))
