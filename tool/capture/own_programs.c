@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "capture/perf_event.h"
 #include "capture/program_details.h"
+#include "script/probes.h"
 
 /* Room for about 1,500 functions. */
 #define LOAD_RING_SIZE (256 << 10)
@@ -38,7 +39,9 @@ int own_programs_load(struct own_programs *own, struct script *script,
 	fd = perf_open(&attr, 0, -1, 0);
 	if (fd < 0)
 		return perf_open_failed(&attr, "for the script's own symbols", err);
-	if (ring_map(&ring, fd, LOAD_RING_SIZE, err) || script_load(script, options, host, err))
+	if (ring_map(&ring, fd, LOAD_RING_SIZE, err) ||
+	    probes_prepare(script, &options->probes, host, err) ||
+	    script_load(script, options, host, err))
 		return -1;
 	ring_begin(&ring);
 	for (const struct perf_event_header *header; (header = ring_next(&ring));)

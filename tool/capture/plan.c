@@ -9,6 +9,7 @@
 #include "capture/perf_event.h"
 #include "capture/sampling.h"
 #include "records/trace_format.h"
+#include "script/probes.h"
 
 #define SAMPLER_FREQUENCY 99
 #define HIGHEST_TRACEPOINT_ID 0xfffe

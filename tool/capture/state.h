@@ -6,6 +6,7 @@
 #include "capture/own_programs.h"
 #include "capture/plan.h"
 #include "capture/sideband.h"
+#include "script/probes.h"
 
 struct capture {
 	const struct capture_options *options;

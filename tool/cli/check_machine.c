@@ -14,7 +14,7 @@
 #include "cli/check_trials.h"
 #include "script/clang.h"
 #include "script/compile.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 #include "script/privileges.h"
 
 /* What a run of a few kinds of event needs. */

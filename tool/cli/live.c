@@ -10,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/display.h"
 #include "records/details.h"
+#include "script/probes.h"
 #include "script/settings.h"
 
 /*
@@ -155,7 +156,9 @@ static int start(struct live *live, struct error *err)
 	mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
 	if (settle_outputs(options, err) ||
 	    scripts_open(&live->scripts, options->sources.items, options->sources.count,
-			 &options->script, err))
+			 &options->script, err) ||
+	    probes_check_options(live->scripts.items, live->scripts.count, &options->script.probes,
+				 err))
 		return -1;
 	live->capture = capture_create(&options->capture, &live->scripts, &options->script,
 				       &live->catalog, err);
@@ -208,6 +211,7 @@ int live_run(struct live_options *options)
 	/* The results are out by now: detaching can take a while. */
 	const int status = live.capture ? capture_close(live.capture) : 0;
 
+	probes_close(live.scripts.items, live.scripts.count);
 	scripts_close(&live.scripts);
 	if (live.display)
 		display_free(live.display);

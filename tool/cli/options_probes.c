@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "cli/command.h"
 #include "cli/options.h"
-#include "script/probes.h"
+#include "script/script.h"
 
 enum {
 	KEY_ONLY = LONG_OPTION,

@@ -2,7 +2,7 @@
 #include <bpf/bpf.h>
 
 #include "base/guard.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 #include "script/probe.h"
 #include "script/probe_trials.h"
 

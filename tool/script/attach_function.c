@@ -5,7 +5,7 @@
 #include "base/guard.h"
 #include "bpftrace-lite/probe_abi.h"
 #include "script/globals.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 #include "script/probe.h"
 #include "script/probe_trials.h"
 

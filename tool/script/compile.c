@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/guard.h"
 #include "base/text.h"
+#include "kernel/btf.h"
 #include "script/cache.h"
 #include "script/clang.h"
 #include "script/diagnostics.h"

@@ -6,7 +6,7 @@
 #include "base/guard.h"
 #include "base/text.h"
 #include "base/tracefs.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 #include "symbols/kallsyms.h"
 
 static site_list text_symbols, traceable, typed, raw_tracepoints, tracepoints;

@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "script/kernel_names.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 
 static void print(void *context, const char *format, va_list arguments)
 {

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "kernel/btf.h"
 
 /* How much of a type the script can see. */
 enum reach {
@@ -19,38 +20,6 @@ struct selection {
 	u8 *reach; /* by type id */
 	u32_list pending;
 };
-
-static struct btf *read_btf(const char *path, struct error *err)
-{
-	struct btf *btf = path ? btf__parse(path, NULL) : btf__load_vmlinux_btf();
-
-	if (btf)
-		return btf;
-	if (path && access(path, R_OK)) {
-		fail_errno(err, "cannot read %s", path);
-	} else if (path) {
-		fail(err, "%s holds no BTF that libbpf can read", path);
-		error_hint(err,
-			   "give a copy of " KERNEL_BTF_PATH ", or a vmlinux with a .BTF section");
-	} else if (access(KERNEL_BTF_PATH, R_OK)) {
-		fail_errno(err, "cannot read the kernel's types (BTF) from " KERNEL_BTF_PATH);
-		error_hint(err, "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y (in a container, "
-				"mount /sys), or give its types with --btf FILE");
-	} else {
-		fail(err, "this libbpf cannot read the kernel's types in " KERNEL_BTF_PATH);
-		error_hint(err, "the kernel is too new for it: upgrade libbpf");
-	}
-	return NULL;
-}
-
-const struct btf *kernel_btf(struct error *err)
-{
-	static struct btf *btf;
-
-	if (!btf)
-		btf = read_btf(NULL, err);
-	return btf;
-}
 
 static u32 mentions_at(const struct selection *selection, u32 name_offset)
 {
@@ -195,7 +164,7 @@ static int dump_types(const struct selection *selection, struct out *header)
 int kernel_types_write(const char *btf_path, const struct mentions *mentions, struct out *header,
 		       struct error *err)
 {
-	struct selection selection = { .btf = read_btf(btf_path, err), .mentions = mentions };
+	struct selection selection = { .btf = kernel_btf_read(btf_path, err), .mentions = mentions };
 	int result;
 
 	if (!selection.btf)

@@ -9,15 +9,8 @@
 #include "base/out.h"
 #include "script/mentions.h"
 
-#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
-
 /* All that the preprocessor needs to see of vmlinux.h. */
 #define KERNEL_TYPES_GUARD "#pragma once\n#define __VMLINUX_H__\n"
-
-struct btf;
-
-/* The running kernel's, read once and kept. */
-const struct btf *kernel_btf(struct error *err);
 
 /* `btf_path` is raw BTF or an ELF vmlinux; NULL for the running kernel. */
 int kernel_types_write(const char *btf_path, const struct mentions *mentions, struct out *header,

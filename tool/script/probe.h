@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "records/loss.h"
 #include "script/kernel_names.h"
-#include "script/script.h"
+#include "script/probes.h"
 
 /* The most that one wildcard may match: in a single link, and with a link for each. */
 #define MAX_SITES_AT_ONCE 100000

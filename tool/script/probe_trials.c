@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/guard.h"
 #include "script/kernel_names.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 
 #define UNTRIED (-1)
 

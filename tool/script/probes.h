@@ -1,29 +1,11 @@
 /* Where a script's programs attach, and what runs them. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vec.h"
+#include "script/script.h"
 
 struct bpf_map;
 struct bpf_program;
 struct order;
-struct script;
-struct script_host;
-
-/* What reaches a kernel function, where a script leaves the choice. */
-enum probe_mechanism {
-	MECHANISM_ANY,
-	MECHANISM_KPROBE,
-	MECHANISM_FENTRY,
-};
-
-struct probe_options {
-	string_list only, skip; /* programs, by name or pattern */
-	string_list targets;	/* --attach PROGRAM=TARGET */
-	enum probe_mechanism mechanism;
-	bool unsafe;	      /* attach even what is known to break its target */
-	bool confine_uprobes; /* to the target's one process, without its children */
-};
 
 /* A program that runs on each sample. The capture opens its events and attaches it. */
 struct script_sampler {

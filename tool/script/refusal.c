@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/suggest.h"
 #include "base/vec.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 #include "script/libbpf_log.h"
 #include "script/line_table.h"
 #include "script/privileges.h"

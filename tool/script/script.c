@@ -7,7 +7,7 @@
 #include "script/aggregate_maps.h"
 #include "script/dialects.h"
 #include "script/globals.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 #include "script/libbpf_log.h"
 #include "script/output_options.h"
 #include "script/refusal.h"
@@ -96,8 +96,6 @@ int scripts_open(script_list *scripts, const struct script_source *sources, size
 		return -1;
 	if (aggregate_maps_check_options(scripts, options, err))
 		return -1;
-	if (probes_check_options(scripts->items, scripts->count, &options->probes, err))
-		return -1;
 	return settings_apply(scripts, &options->settings, err);
 }
 
@@ -140,7 +138,6 @@ int script_load(struct script *script, const struct script_options *options,
 	if (share_map(script, "btl_control", host->control_map, err) ||
 	    share_map(script, "btl_failures", host->failures_map, err) ||
 	    outputs_prepare(script, host, err) ||
-	    probes_prepare(script, &options->probes, host, err) ||
 	    aggregate_maps_prepare(script, options, host, err))
 		return -1;
 	return load(script->object, script->name, &script->image, err);
@@ -148,7 +145,6 @@ int script_load(struct script *script, const struct script_options *options,
 
 void scripts_close(script_list *scripts)
 {
-	probes_close(scripts->items, scripts->count);
 	vec_for_each(item, scripts) {
 		struct script *script = *item;
 

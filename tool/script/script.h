@@ -8,7 +8,6 @@
 #include "script/compile.h"
 #include "script/outputs.h"
 #include "script/plain_results.h"
-#include "script/probes.h"
 
 struct bpf_object;
 struct aggregate_maps;
@@ -17,6 +16,21 @@ struct script_source {
 	const char *path;     /* a .c or a .o, "-" for standard input; or a built-in's name */
 	const void *built_in; /* a compiled object in memory, or NULL */
 	size_t built_in_size;
+};
+
+/* What reaches a kernel function, where a script leaves the choice. */
+enum probe_mechanism {
+	MECHANISM_ANY,
+	MECHANISM_KPROBE,
+	MECHANISM_FENTRY,
+};
+
+struct probe_options {
+	string_list only, skip; /* programs, by name or pattern */
+	string_list targets;	/* --attach PROGRAM=TARGET */
+	enum probe_mechanism mechanism;
+	bool unsafe;	      /* attach even what is known to break its target */
+	bool confine_uprobes; /* to the target's one process, without its children */
 };
 
 /* An option that names a global, program or map applies to whichever script of the run has it. */
@@ -60,11 +74,11 @@ typedef VEC(struct script *) script_list;
 int scripts_open(script_list *scripts, const struct script_source *sources, size_t count,
 		 const struct script_options *options, struct error *err);
 
-/* Sizes the maps, picks the programs, and loads them. A refusal is explained. */
+/* Sizes the maps and loads the programs that probes_prepare() chose. A refusal is explained. */
 int script_load(struct script *script, const struct script_options *options,
 		const struct script_host *host, struct error *err);
 
-/* Detaches whatever is attached, in parallel, and frees the scripts. */
+/* Frees the scripts. If they have probes, call probes_close() first. */
 void scripts_close(script_list *scripts);
 
 /* Loads an object that is no script, such as one of the tool's own. A refusal is explained. */

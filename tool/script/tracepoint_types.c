@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/tracefs.h"
 #include "script/kernel_names.h"
-#include "script/kernel_types.h"
+#include "kernel/btf.h"
 #include "script/mentions.h"
 
 #define TAG_PREFIX "tracepoint__"

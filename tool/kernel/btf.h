@@ -1,0 +1,14 @@
+/* The kernel's own types. */
+#pragma once
+
+#include "base/error.h"
+
+#define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
+
+struct btf;
+
+/* The running kernel's, read once and kept. */
+const struct btf *kernel_btf(struct error *err);
+
+/* A copy that the caller owns. `path` is raw BTF or an ELF vmlinux; NULL for the running kernel. */
+struct btf *kernel_btf_read(const char *path, struct error *err);
