@@ -27,4 +27,4 @@ $(EMBEDDERS:%.c=$(FUZZED)/%.o): $(EMBEDDED)
 $(FUZZED)/fuzzer: $(FUZZ_SOURCES:%.c=$(FUZZED)/%.o)
 	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(TOOL_LIBS)
 
--include $(wildcard $(FUZZED)/*/*/*.d)
+-include $(FUZZ_SOURCES:%.c=$(FUZZED)/%.d)

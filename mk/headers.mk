@@ -12,4 +12,4 @@ $(BUILD)/headers.inc: $(SCRIPT_HEADERS) $(sort $(dir $(SCRIPT_HEADERS))) mk/head
 		awk '{ printf "HEADER(%d, \"%s\", \"%s\")\n", NR, $$1, $$2 }' >$@
 
 EMBEDDED += $(BUILD)/headers.inc
-$(BUILD)/tool/script/headers.o tidy/tool/script/headers.c: $(BUILD)/headers.inc
+$(BUILD)/tool/script/compile/headers.o tidy/tool/script/compile/headers.c: $(BUILD)/headers.inc

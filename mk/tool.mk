@@ -1,7 +1,7 @@
 # The tool itself, with the header and the BPF programs that it embeds.
 
 TOOL := $(BUILD)/bpftrace-lite
-SOURCES := $(sort $(wildcard tool/*/*.c))
+SOURCES := $(sort $(shell find tool -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PROGS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard progs/*.bpf.c))
 SCRIPT_HEADERS := $(sort $(shell find include -name "*.h"))
@@ -39,7 +39,7 @@ $(BUILD)/progs/%.bpf.o: progs/%.bpf.c $(SCRIPT_HEADERS) $(wildcard progs/*.h)
 
 # The compiler's dependency files do not list what EMBED() brings in.
 EMBEDDERS := $(shell grep -l 'base/embed.h' $(SOURCES) </dev/null)
-EMBEDDED := $(PROGS) $(SCRIPT_HEADERS) $(wildcard tool/*/*.js tool/*/*.css)
+EMBEDDED := $(PROGS) $(SCRIPT_HEADERS) $(shell find tool -name '*.js' -o -name '*.css')
 $(EMBEDDERS:%.c=$(BUILD)/%.o): $(EMBEDDED)
 
 -include $(OBJECTS:.o=.d)

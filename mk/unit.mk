@@ -20,4 +20,4 @@ $(SANITIZED)/tool.a: $(UNIT_LIBRARY:%.c=$(SANITIZED)/%.o)
 $(UNIT_SOURCES:%.c=$(SANITIZED)/%): %: %.o $(SANITIZED)/tool.a
 	$(CC) $(SANITIZE) -o $@ $^ $(UNIT_LDFLAGS) $(TOOL_LIBS) -lcmocka
 
--include $(wildcard $(SANITIZED)/*/*/*.d)
+-include $(patsubst %.c,$(SANITIZED)/%.d,$(UNIT_LIBRARY) $(UNIT_SOURCES))

@@ -1,6 +1,6 @@
 /*
  * Follows libbpf's helpers into every script, so that what a plain libbpf script sends has a type,
- * is limited to the target, and is counted when it fails. tool/script/plain_outputs.c reads this.
+ * is limited to the target, and is counted when it fails. tool/script/plain/outputs.c reads this.
  */
 #pragma once
 

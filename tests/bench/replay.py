@@ -54,7 +54,7 @@ def replaying(report: Report) -> None:
     """Tracepoints, stacks, and DWARF stacks: of one small program, and of a compiler."""
     top = SOURCES.parents[1]
     compiler = ["cc", "-O2", "-S", "-D_GNU_SOURCE", f"-I{top}/tool", f"-I{top}/include",
-                *map(str, sorted(top.glob("tool/base/*.c")) + sorted(top.glob("tool/timeline/*.c")))]
+                *map(str, sorted(top.glob("tool/base/**/*.c")) + sorted(top.glob("tool/timeline/**/*.c")))]
     perf_record("-e syscalls:sys_enter_lseek", [FLOOD], "1 1024000\n")
     against_perf(report, "tracepoint samples", b"sys_enter_lseek:", 8)
     perf_record("-e cpu-clock -c 25000 -g", [FLOOD], "1 5120000\n")

@@ -3,9 +3,9 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "records/payload.h"
-#include "records/print_format.h"
-#include "records/trace_format.h"
+#include "records/printf/print_format.h"
+#include "records/schema/payload.h"
+#include "records/tracepoint/format.h"
 
 #include "targets.h"
 

@@ -3,14 +3,14 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/guard.h"
-#include "capture/perf_event.h"
 #include "cli/display.h"
-#include "perfdata/header_text.h"
-#include "records/schema.h"
-#include "timeline/order.h"
-#include "timeline/replay.h"
+#include "kernel/events/perf_event.h"
+#include "perfdata/header/text.h"
+#include "records/schema/schema.h"
+#include "timeline/order/order.h"
+#include "timeline/replay/replay.h"
 
 #include "targets.h"
 

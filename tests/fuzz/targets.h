@@ -1,7 +1,7 @@
 /* The fuzz targets. libFuzzer drives them in `make fuzz`, and a unit test replays their inputs. */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/containers/cursor.h"
 
 struct fuzz_target {
 	const char *name; /* and that of its folder under inputs/ */

@@ -5,13 +5,13 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/guard.h"
-#include "base/units.h"
-#include "capture/sampling.h"
-#include "script/values.h"
+#include "base/text/units.h"
+#include "capture/rings/sampling.h"
+#include "script/object/values.h"
 #include "symbols/jit_map.h"
-#include "views/columns.h"
+#include "views/text/columns.h"
 
 #include "targets.h"
 

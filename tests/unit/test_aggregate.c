@@ -3,9 +3,9 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "capture/snapshot_table.h"
-#include "views/aggregate.h"
-#include "views/distribution.h"
+#include "capture/snapshots/table.h"
+#include "views/aggregates/aggregate.h"
+#include "views/aggregates/distribution.h"
 
 #define VALUES 1000
 

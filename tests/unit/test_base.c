@@ -2,11 +2,11 @@
 
 #include <stdio.h>
 
-#include "base/escape.h"
-#include "base/intern.h"
-#include "base/suggest.h"
-#include "base/table.h"
-#include "base/units.h"
+#include "base/containers/intern.h"
+#include "base/containers/table.h"
+#include "base/text/escape.h"
+#include "base/text/suggest.h"
+#include "base/text/units.h"
 
 static void numbers_print_as_printf_does(void **state)
 {

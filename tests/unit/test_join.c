@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/alloc.h"
-#include "records/private.h"
+#include "records/stream/private.h"
 #include "timeline/timeline.h"
 
 #define THREADS 3

@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/guard.h"
-#include "records/private.h"
-#include "symbols/elf_file.h"
+#include "records/stream/private.h"
 #include "symbols/demangle.h"
-#include "timeline/machine.h"
-#include "timeline/tasks.h"
+#include "symbols/elf/file.h"
+#include "timeline/machine/machine.h"
+#include "timeline/machine/tasks.h"
 
 #define BPF 0xffffffffc0000000
 #define CODE 0x7f0000000000

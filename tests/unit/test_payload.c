@@ -5,8 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "records/print_format.h"
-#include "records/value.h"
+#include "records/printf/print_format.h"
+#include "records/schema/value.h"
 
 struct sample {
 	s32 result;

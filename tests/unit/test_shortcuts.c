@@ -2,11 +2,11 @@
 #include "unit.h"
 
 #include "base/alloc.h"
-#include "base/escape.h"
 #include "base/guard.h"
-#include "records/stencil.h"
+#include "base/text/escape.h"
+#include "records/printf/stencil.h"
 #include "symbols/symbol_table.h"
-#include "timeline/frame_cache.h"
+#include "timeline/machine/frame_cache.h"
 
 static void fill_with_dots(struct out *out, const void *hole, const void *context)
 {

@@ -1,11 +1,11 @@
 /* Records from their bytes to the ledger: parsing, rings, order, lateness. */
 #include "unit.h"
 
-#include "capture/event_names.h"
-#include "capture/perf_event.h"
-#include "capture/ring.h"
-#include "records/build.h"
-#include "timeline/order.h"
+#include "capture/rings/ring.h"
+#include "kernel/events/event_names.h"
+#include "kernel/events/perf_event.h"
+#include "records/stream/build.h"
+#include "timeline/order/order.h"
 #include "timeline/timeline.h"
 
 static struct event *add_event(struct catalog *catalog, u64 sample_type)

@@ -4,9 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "base/tracefs.h"
-#include "records/payload.h"
-#include "records/trace_program.h"
+#include "kernel/tracefs.h"
+#include "records/schema/payload.h"
+#include "records/tracepoint/program.h"
 
 #define HIT_SIZE 4096
 

@@ -4,7 +4,7 @@
 #include <bpf/btf.h>
 
 #include "base/guard.h"
-#include "script/values.h"
+#include "script/object/values.h"
 
 #define GUARD_BYTE 0x5a
 

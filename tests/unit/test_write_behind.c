@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
+#include "base/files/file.h"
+#include "base/files/write_behind.h"
 #include "base/guard.h"
-#include "base/write_behind.h"
 
 static struct write_behind *writer_for(int fd)
 {

@@ -6,13 +6,13 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "capture/cost.h"
 #include "capture/ending.h"
-#include "capture/existing.h"
-#include "capture/hotplug.h"
-#include "capture/snapshots.h"
+#include "capture/sideband/existing.h"
+#include "capture/snapshots/snapshots.h"
 #include "capture/state.h"
+#include "capture/target/hotplug.h"
 
 static void describe_machine(struct catalog *catalog, const struct target *target)
 {

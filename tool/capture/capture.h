@@ -2,10 +2,10 @@
 #pragma once
 
 #include "capture/options.h"
-#include "records/catalog.h"
-#include "records/record.h"
+#include "records/stream/catalog.h"
+#include "records/stream/record.h"
 #include "script/script.h"
-#include "symbols/running_kernel.h"
+#include "symbols/kernel/running_kernel.h"
 
 struct capture;
 

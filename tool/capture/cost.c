@@ -4,7 +4,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/guard.h"
-#include "base/units.h"
+#include "base/text/units.h"
 
 int cost_start(struct error *err)
 {

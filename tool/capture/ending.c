@@ -5,8 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/time.h>
 
-#include "base/units.h"
-#include "capture/control.h"
+#include "base/text/units.h"
+#include "capture/target/control.h"
 
 /* `timeout` and sudo may each deliver one signal twice, which is no sign of impatience. */
 #define IMPATIENCE_NS (2 * NS_PER_SECOND)

@@ -4,12 +4,12 @@
 #include <sys/stat.h>
 
 #include "base/guard.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "capture/ending.h"
-#include "capture/hotplug.h"
-#include "capture/losses.h"
-#include "capture/snapshots.h"
+#include "capture/rings/losses.h"
+#include "capture/snapshots/snapshots.h"
 #include "capture/state.h"
+#include "capture/target/hotplug.h"
 
 /* A ring wakes us only at its watermark, so these bound a line's delay, with drain.c's waits. */
 #define IDLE_TICK_NS (100 * NS_PER_MS)

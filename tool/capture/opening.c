@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/file_limit.h"
+#include "base/files/file_limit.h"
 #include "capture/state.h"
 
 #define RING_DESPERATE (16 << 10)

@@ -1,7 +1,7 @@
 /* What a live run is asked to capture. */
 #pragma once
 
-#include "base/vec.h"
+#include "base/containers/vec.h"
 
 enum call_graph {
 	CALL_GRAPH_NONE,

@@ -4,12 +4,12 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "base/tracefs.h"
-#include "capture/event_names.h"
-#include "capture/perf_event.h"
-#include "capture/sampling.h"
-#include "records/trace_format.h"
-#include "script/probes.h"
+#include "capture/rings/sampling.h"
+#include "kernel/events/event_names.h"
+#include "kernel/events/perf_event.h"
+#include "kernel/tracefs.h"
+#include "probes/probes.h"
+#include "records/tracepoint/format.h"
 
 #define SAMPLER_FREQUENCY 99
 #define HIGHEST_TRACEPOINT_ID 0xfffe

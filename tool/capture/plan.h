@@ -1,7 +1,7 @@
 /* From the options and the scripts to the events that a run opens, and their catalog. */
 #pragma once
 
-#include "capture/event_set.h"
+#include "capture/rings/event_set.h"
 #include "script/script.h"
 
 struct plan {

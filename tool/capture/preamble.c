@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "base/guard.h"
-#include "base/units.h"
-#include "capture/existing.h"
+#include "base/text/units.h"
+#include "capture/sideband/existing.h"
 #include "capture/state.h"
 
 /* The walk follows the enabling of the events, so a program that loads in between is seen twice. */

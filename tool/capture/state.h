@@ -2,11 +2,11 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/drain.h"
-#include "capture/own_programs.h"
 #include "capture/plan.h"
-#include "capture/sideband.h"
-#include "script/probes.h"
+#include "capture/rings/drain.h"
+#include "capture/sideband/own_programs.h"
+#include "capture/sideband/sideband.h"
+#include "probes/probes.h"
 
 struct capture {
 	const struct capture_options *options;

@@ -1,7 +1,7 @@
 /* The stages from ordered records to output, put together as the options ask. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/options/options.h"
 
 struct capture_options;
 struct display;

@@ -4,14 +4,14 @@
 #include <malloc.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/guard.h"
-#include "base/units.h"
+#include "base/text/units.h"
 #include "cli/command.h"
 #include "cli/display.h"
-#include "records/details.h"
-#include "script/probes.h"
-#include "script/settings.h"
+#include "probes/probes.h"
+#include "records/stream/details.h"
+#include "script/object/settings.h"
 
 /*
  * libbpf reads the kernel's types anew for each object. With this much kept from one time to the

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "cli/options.h"
-#include "perfdata/writer.h"
+#include "cli/options/options.h"
+#include "perfdata/write/writer.h"
 
 /* The source for a program that EMBED_PROG() has brought in. */
 #define BUILT_IN_SCRIPT(command, name) \

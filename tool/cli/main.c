@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/file_limit.h"
-#include "base/suggest.h"
+#include "base/files/file_limit.h"
+#include "base/text/suggest.h"
 #include "cli/command.h"
 
 static const struct command {

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/containers/vec.h"
 #include "base/guard.h"
-#include "base/suggest.h"
-#include "base/vec.h"
+#include "base/text/suggest.h"
 #include "cli/command.h"
 
 typedef VEC(const struct argp_option *) option_list;

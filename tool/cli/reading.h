@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "perfdata/reader.h"
+#include "perfdata/read/reader.h"
 
 extern const struct argp recording_argp; /* struct reader_options: -i, --force */
 

@@ -1,9 +1,9 @@
 /* All that the tool says on standard error goes through here, and is escaped. */
 #include <unistd.h>
 
-#include "base/escape.h"
-#include "base/file_limit.h"
+#include "base/files/file_limit.h"
 #include "base/guard.h"
+#include "base/text/escape.h"
 #include "cli/command.h"
 
 static void add_lines(struct out *out, const char *prefix, const char *text)

@@ -1,7 +1,7 @@
 #include "perfdata/own_records.h"
 
-#include "records/aggregate.h"
-#include "records/schema.h"
+#include "records/schema/schema.h"
+#include "records/stream/aggregate.h"
 
 #define PART_SIZE (RECORD_SIZE_MAX - sizeof(struct private_head))
 

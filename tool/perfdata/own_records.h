@@ -1,8 +1,8 @@
 /* Our private records as a file has them, and those that carry the catalog. */
 #pragma once
 
-#include "perfdata/features.h"
-#include "records/private.h"
+#include "perfdata/header/features.h"
+#include "records/stream/private.h"
 
 /* Appends a record as one part or several. `body` has head->body_size bytes. */
 void own_record_write(struct out *out, const struct private_head *head, const void *body);

@@ -4,15 +4,15 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "script/aggregate_maps.h"
-#include "script/dialects.h"
-#include "script/globals.h"
 #include "kernel/btf.h"
-#include "script/libbpf_log.h"
-#include "script/output_options.h"
-#include "script/refusal.h"
-#include "script/settings.h"
-#include "script/script_file.h"
+#include "script/compile/script_file.h"
+#include "script/explain/dialects.h"
+#include "script/explain/libbpf_log.h"
+#include "script/explain/refusal.h"
+#include "script/object/aggregate_maps.h"
+#include "script/object/globals.h"
+#include "script/object/output_options.h"
+#include "script/object/settings.h"
 
 /* Only a refusal touches this memory. */
 #define LOG_BYTES (32 << 20)

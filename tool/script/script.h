@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "records/schema.h"
-#include "script/compile.h"
-#include "script/outputs.h"
-#include "script/plain_results.h"
+#include "records/schema/schema.h"
+#include "script/compile/compile.h"
+#include "script/object/outputs.h"
+#include "script/plain/results.h"
 
 struct bpf_object;
 struct aggregate_maps;

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/error.h"
 #include "base/guard.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/elf/symbols.h"
 
 #define UNNAMED_FILE_NOTICES 5
 

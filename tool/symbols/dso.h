@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "symbols/cfi.h"
-#include "symbols/debug_info.h"
+#include "symbols/dwarf/cfi.h"
+#include "symbols/dwarf/debug_info.h"
 #include "symbols/jit_map.h"
 #include "symbols/symbol_table.h"
 

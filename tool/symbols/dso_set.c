@@ -1,7 +1,7 @@
 #include "symbols/dso_set.h"
 
 #include "base/alloc.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
 
 static struct dso *create(struct dso_set *set, const char *name, void (*release)(struct shared *))
 {

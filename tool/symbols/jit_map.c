@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "base/file.h"
+#include "base/files/file.h"
 #include "base/guard.h"
-#include "base/units.h"
-#include "symbols/process_files.h"
+#include "base/text/units.h"
+#include "symbols/elf/process_files.h"
 
 #define BLOCK_SIZE (64 << 10)
 

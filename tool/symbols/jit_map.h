@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
+#include "symbols/elf/locate.h"
 #include "symbols/label.h"
-#include "symbols/locate.h"
 
 #define JIT_MAP_MAX (1ULL << 30)
 

@@ -1,8 +1,8 @@
 /* The symbols of one file or of the kernel, sorted for look-up. All zeroes is an empty table. */
 #pragma once
 
-#include "base/out.h"
-#include "base/vec.h"
+#include "base/containers/out.h"
+#include "base/containers/vec.h"
 
 #define SYMBOLS_MAX (16U << 20)
 

@@ -1,6 +1,6 @@
 #include "timeline/ledger.h"
 
-#include "base/units.h"
+#include "base/text/units.h"
 
 /* Beyond this many totals, further subjects share one that has no name. */
 #define LEDGER_SUBJECTS_MAX 1024

@@ -1,10 +1,10 @@
 /* The account of a whole stream: what was delivered, and what went missing and why. */
 #pragma once
 
-#include "base/out.h"
-#include "base/vec.h"
-#include "records/catalog.h"
-#include "records/loss.h"
+#include "base/containers/out.h"
+#include "base/containers/vec.h"
+#include "records/stream/catalog.h"
+#include "records/stream/loss.h"
 
 struct ledger {
 	u64 events; /* of scripts, prints included, and of kernel tracepoints */

@@ -1,8 +1,8 @@
 /* A record as a view gets it, with the machine as of its time. */
 #pragma once
 
-#include "records/payload.h"
-#include "timeline/machine.h"
+#include "records/schema/payload.h"
+#include "timeline/machine/machine.h"
 
 enum thread_state {
 	THREAD_RUNNING,

@@ -1,9 +1,9 @@
 #include "timeline/timeline.h"
 
 #include "base/alloc.h"
-#include "base/cursor.h"
-#include "records/private.h"
-#include "timeline/window.h"
+#include "base/containers/cursor.h"
+#include "records/stream/private.h"
+#include "timeline/spans/window.h"
 
 struct timeline {
 	struct record_sink sink;

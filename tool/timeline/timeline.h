@@ -1,8 +1,8 @@
 /* The last stage: applies each record to the state and the ledger, and shows it to a view. */
 #pragma once
 
-#include "timeline/join.h"
 #include "timeline/ledger.h"
+#include "timeline/spans/join.h"
 
 /* Large enough to make system calls rare, small enough to stay in the CPU's cache. */
 #define VIEW_FLUSH_SIZE (256 << 10)

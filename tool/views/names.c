@@ -1,6 +1,6 @@
 #include "views/names.h"
 
-#include "records/record.h"
+#include "records/stream/record.h"
 
 const char *comm_or_tid(const char *comm, u32 tid, char spare[static COMM_SIZE])
 {

@@ -1,7 +1,7 @@
 /* The names of tasks and frames, known or not. Only escape_name() escapes. */
 #pragma once
 
-#include "base/escape.h"
+#include "base/text/escape.h"
 #include "symbols/frame.h"
 
 #define COMM_SIZE 16

@@ -1,7 +1,7 @@
 #include "views/slow_report.h"
 
-#include "base/units.h"
-#include "views/json_values.h"
+#include "base/text/units.h"
+#include "views/json/values.h"
 #include "views/names.h"
 #include "views/terminal.h"
 

@@ -1,7 +1,7 @@
 /* The report of the slowest spans. */
 #pragma once
 
-#include "timeline/slowest.h"
+#include "timeline/spans/slowest.h"
 
 /* Each appends whole lines, the text after an empty one. */
 void slow_report_text(struct out *out, const struct slowest *slowest, bool coloured);

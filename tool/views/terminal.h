@@ -1,7 +1,7 @@
 /* Text for a terminal: its width and its colours. */
 #pragma once
 
-#include "base/out.h"
+#include "base/containers/out.h"
 
 #define COLOUR_EVENT "\033[36m"
 #define COLOUR_LOSS "\033[31m"

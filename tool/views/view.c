@@ -4,10 +4,10 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/create.h"
-#include "base/file.h"
+#include "base/files/create.h"
+#include "base/files/file.h"
+#include "base/files/write_behind.h"
 #include "base/guard.h"
-#include "base/write_behind.h"
 #include "views/output.h"
 #include "views/terminal.h"
 

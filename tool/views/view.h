@@ -1,9 +1,9 @@
 /* The output formats. Each implements struct view of timeline/timeline.h. */
 #pragma once
 
-#include "perfdata/file_map.h"
+#include "perfdata/read/file_map.h"
 #include "timeline/timeline.h"
-#include "views/columns.h"
+#include "views/text/columns.h"
 
 /* The side-band records that can be asked for. */
 enum shown_records {

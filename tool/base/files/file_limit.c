@@ -1,0 +1,60 @@
+#include "base/files/file_limit.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static struct rlimit original;
+
+/* Enough for a compile, a script and a few events. */
+static u64 usual_need(void)
+{
+	return 128 + 16 * sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static u64 current_limit(void)
+{
+	struct rlimit limit = {};
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return limit.rlim_cur;
+}
+
+static bool set_limit(u64 files)
+{
+	return setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files, files }) == 0;
+}
+
+void file_limit_raise(void)
+{
+	if (getrlimit(RLIMIT_NOFILE, &original) == 0 &&
+	    !set_limit(MAX(original.rlim_max, usual_need())))
+		set_limit(original.rlim_max);
+}
+
+void file_limit_restore(void)
+{
+	if (original.rlim_max)
+		setrlimit(RLIMIT_NOFILE, &original);
+}
+
+int file_limit_require(u64 needed, struct error *err)
+{
+	/* Probes and symbol files are opened later, and want room too. */
+	if (current_limit() >= needed || set_limit(needed + usual_need()))
+		return 0;
+	fail(err, "this run needs %llu open files, and the limit is %llu", needed, current_limit());
+	return error_hint(err, "raise it: ulimit -n %llu", needed);
+}
+
+void file_limit_explain(struct error *err)
+{
+	const u64 limit = current_limit();
+
+	if (err->code != EMFILE && !strstr(err->message, strerror(EMFILE)))
+		return;
+	err->hint[0] = '\0';
+	error_hint(err, "the limit on open files is %llu; raise it: ulimit -n %llu", limit,
+		   MAX(usual_need(), 4 * limit));
+}

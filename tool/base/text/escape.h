@@ -1,0 +1,22 @@
+/*
+ * Untrusted bytes made into text. Valid UTF-8 survives. Control characters (C1 and bidirectional
+ * controls too) and bytes that are no UTF-8 do not reach the reader as such.
+ */
+#pragma once
+
+#include "base/containers/out.h"
+
+/* For a terminal, on one line: \n, \t, \r and \xNN. A backslash stays as it is, as in perf. */
+void escape_text(struct out *out, const char *text, size_t size);
+
+/* The same, but line ends and tabs are kept: for messages. */
+void escape_lines(struct out *out, const char *text, size_t size);
+
+/* The inside of a JSON string, without the quotes. A byte that is no UTF-8 becomes U+FFFD. */
+void escape_json(struct out *out, const char *text, size_t size);
+
+/* A whole JSON value: the string in quotes, or null for NULL. */
+void out_json_string(struct out *out, const char *text);
+
+/* escape_text() for XML content and attributes. */
+void escape_xml(struct out *out, const char *text, size_t size);

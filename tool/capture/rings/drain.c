@@ -1,0 +1,272 @@
+#include "capture/rings/drain.h"
+
+#include <errno.h>
+
+#include "base/containers/cursor.h"
+#include "base/text/units.h"
+#include "capture/rings/losses.h"
+#include "kernel/events/perf_event.h"
+#include "script/object/outputs.h"
+
+/*
+ * A record is stamped before it is stored, so the order waits for writers in flight. A ring that
+ * has moved on has none but those that were interrupted. A busy one that has fallen silent may
+ * belong to a virtual CPU that was paused in mid-write, and is waited for longer.
+ */
+#define IN_FLIGHT_NS (3 * NS_PER_MS)
+#define QUIET_RING_NS (15 * NS_PER_MS)
+#define PAUSED_CPU_NS (80 * NS_PER_MS)
+#define BUSY_RING_BYTES (16 << 10) /* in one pass */
+
+static inline struct source *source_of(struct drain *drain, u64 id)
+{
+	if (id != drain->last_id) {
+		drain->last_id = id;
+		drain->last_source = table_get(&drain->set->sources_by_id, id);
+	}
+	return drain->last_source;
+}
+
+static bool is_in_target(const struct drain *drain, const struct sample_start *sample)
+{
+	const u64 *pids = drain->control->block->pids;
+
+	if (sample->time < drain->start_time || !target_has_cpu(drain->set->target, sample->cpu) ||
+	    (sample->pid == drain->self_pid && !drain->include_self))
+		return false;
+	return !drain->check_pids || pids[sample->pid % BTL_MAX_PIDS / 64] >> sample->pid % 64 & 1;
+}
+
+/* Makes the usual start from what plan.c has left of it, and returns what follows. */
+static inline const u8 *read_lean_start(const struct source *source,
+					const struct perf_event_header *header, u32 cpu,
+					struct sample_start *start)
+{
+	const u64 *word = (const u64 *)(header + 1) + 1;
+
+	start->header = *header;
+	start->id = source->event->index + 1;
+	start->ip = source->attr.sample_type & PERF_SAMPLE_IP ? *word++ : 0;
+	start->pid = load_u32(word);
+	start->tid = load_u32((const u32 *)word + 1);
+	start->time = word[1];
+	start->cpu = cpu;
+	start->reserved = 0;
+	return (const u8 *)(word + 2);
+}
+
+/* `rest` is what follows the start: any call chain, the payload, and any registers and stack. */
+static inline void take_payload(struct drain *drain, const struct source *source,
+				const struct sample_start *start, const u8 *rest, size_t rest_size)
+{
+	const bool has_chain = source->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+	const size_t raw_at = has_chain ? 8 + 8 * load_u64(rest) : 0;
+	const size_t data_at = raw_at + sizeof(u32);
+	const u32 data_size = load_u32(rest + raw_at);
+	const struct script_payload_head head = {
+		.type = source->event->attr.config,
+		.padding = MIN(source->output->padding, data_size),
+		.tid = start->tid,
+	};
+	const u32 raw_size = sizeof(head) + data_size;
+	const size_t size = sizeof(*start) + sizeof(head) + rest_size;
+	struct sample_start *copy;
+	u8 *to;
+
+	if (unlikely(data_at + data_size > rest_size || size > UINT16_MAX)) {
+		struct loss loss = loss_of(LOSS_OUTPUT_FAILED, LOST_EVENTS, 1, source->name);
+
+		loss.error = EMSGSIZE;
+		order_add_loss(drain->order, origin_at(start->time), &loss);
+		return;
+	}
+	copy = order_reserve(drain->order, start->time, size);
+	*copy = *start;
+	copy->header.size = size;
+	to = (u8 *)(copy + 1);
+	if (has_chain)
+		memcpy(to, rest, raw_at);
+	memcpy(to + raw_at, &raw_size, sizeof(raw_size));
+	memcpy(to + data_at, &head, sizeof(head));
+	memcpy(to + data_at + sizeof(head), rest + data_at, rest_size - data_at);
+	/* The kernel skips the padding, which so holds whatever the ring held before. */
+	for (u32 i = 1; i <= head.padding; i++)
+		to[data_at + raw_size - i] = 0;
+}
+
+/* Returns its time. */
+static inline u64 take_output(struct drain *drain, const struct source *source,
+			      const struct perf_event_header *header, u32 cpu)
+{
+	struct sample_start start;
+	const u8 *rest = read_lean_start(source, header, cpu, &start);
+	const u8 *end = (const u8 *)header + header->size;
+
+	if (likely(!source->output->unfiltered) || is_in_target(drain, &start))
+		take_payload(drain, source, &start, rest, end > rest ? end - rest : 0);
+	return start.time;
+}
+
+static void take_wakeup(struct drain *drain, const struct sample_start *sample)
+{
+	const u32 *raw = (const u32 *)(sample + 1); /* its size, then the woken thread */
+	const struct record_origin origin = { sample->time, NO_TASK, raw[1], sample->cpu };
+
+	order_add_private(drain->order, PRIVATE_WAKEUP, origin, NULL, 0);
+}
+
+static inline void take_sample(struct drain *drain, const struct source *source,
+			       const struct sample_start *sample)
+{
+	struct sample_start *copy;
+
+	if (source->role == ROLE_WAKEUPS)
+		take_wakeup(drain, sample);
+	if (source->role != ROLE_SAMPLES ||
+	    (sample->pid == drain->self_pid && !drain->include_self))
+		return;
+	copy = order_reserve(drain->order, sample->time, sample->header.size);
+	memcpy(copy, sample, sample->header.size);
+	copy->id = source->event->index + 1;
+}
+
+struct lost_record {
+	struct perf_event_header header;
+	struct lost_body body;
+	struct trailer trailer;
+};
+
+/* The kernel writes LOST as the next event in the ring would, and a script's leaves the CPU out. */
+static const struct perf_event_header *with_usual_trailer(const struct perf_event_header *header,
+							  u32 cpu, struct lost_record *spare)
+{
+	const size_t shared = offsetof(struct lost_record, trailer.cpu);
+
+	if (header->size != shared + sizeof(u64))
+		return header;
+	memcpy(spare, header, shared);
+	spare->header.size = sizeof(*spare);
+	spare->trailer.cpu = cpu;
+	spare->trailer.reserved = 0;
+	spare->trailer.id = load_u64((const u8 *)header + shared);
+	return &spare->header;
+}
+
+/* What we load while attaching are trials, of ours and of libbpf's. */
+static bool is_own_trial(const struct drain *drain, const struct perf_event_header *header)
+{
+	const struct ksymbol_body *symbol = (const void *)(header + 1);
+
+	return trailer_of(header)->pid == drain->self_pid &&
+	       (header->type == PERF_RECORD_BPF_EVENT ||
+		(header->type == PERF_RECORD_KSYMBOL &&
+		 strncmp(symbol->name, "bpf_prog_", 9) == 0));
+}
+
+/* Our samples are left out, so our switches would show as time without stacks. */
+static bool is_own_switch(const struct drain *drain, const struct perf_event_header *header)
+{
+	return header->type == PERF_RECORD_SWITCH_CPU_WIDE &&
+	       trailer_of(header)->pid == drain->self_pid && !drain->include_self;
+}
+
+/* The records that carry an event's id in their body too. */
+static void rewrite_ids(struct perf_event_header *header, u64 id)
+{
+	struct throttle_body *throttle = (void *)(header + 1);
+
+	((struct trailer *)trailer_of(header))->id = id;
+	if (header->type == PERF_RECORD_LOST)
+		((struct lost_body *)(header + 1))->id = id;
+	if (header->type == PERF_RECORD_THROTTLE || header->type == PERF_RECORD_UNTHROTTLE)
+		throttle->id = throttle->stream_id = id;
+}
+
+static void take_sideband(struct drain *drain, const struct perf_event_header *header)
+{
+	const struct trailer *trailer = trailer_of(header);
+	const struct bpf_event_body *program = (const void *)(header + 1);
+	struct source *source = source_of(drain, trailer->id);
+	struct perf_event_header *copy;
+
+	if (!source || is_own_trial(drain, header) || is_own_switch(drain, header))
+		return;
+	if (header->type == PERF_RECORD_THROTTLE)
+		source->throttles++;
+	if (header->type == PERF_RECORD_BPF_EVENT && drain->loaded_programs)
+		vec_push(drain->loaded_programs, program->id);
+	if (header->type == PERF_RECORD_LOST_SAMPLES) {
+		const struct loss loss =
+			loss_of(LOSS_HARDWARE, LOST_SAMPLES, load_u64(header + 1), source->name);
+
+		order_add_loss(drain->order, origin_at(trailer->time), &loss);
+	}
+	if (!source->event)
+		return;
+	copy = order_reserve(drain->order, trailer->time, header->size);
+	memcpy(copy, header, header->size);
+	rewrite_ids(copy, source->event->index + 1);
+}
+
+static void drain_ring(struct drain *drain, u32 cpu)
+{
+	struct cpu_ring *ring = &drain->set->rings[cpu];
+	const u64 start = ring->ring.tail;
+	u64 time = ring->last_time, lost_at = 0, lost = 0;
+
+	ring_begin(&ring->ring);
+	if (ring->ring.head == start)
+		return;
+	for (const struct perf_event_header *header; (header = ring_next(&ring->ring));) {
+		struct lost_record spare;
+
+		if (likely(header->type == PERF_RECORD_SAMPLE)) {
+			const struct sample_start *sample = (const void *)header;
+			const struct source *source = source_of(drain, sample->id);
+
+			if (likely(source && source->role == ROLE_OUTPUT)) {
+				time = take_output(drain, source, header, cpu);
+			} else if (source) {
+				time = sample->time;
+				take_sample(drain, source, sample);
+			}
+			continue;
+		}
+		if (header->type == PERF_RECORD_LOST) {
+			header = with_usual_trailer(header, cpu, &spare);
+			lost += ((const struct lost_body *)(header + 1))->count;
+			lost_at = lost_at ?: time;
+		}
+		time = trailer_of(header)->time;
+		take_sideband(drain, header);
+	}
+	ring_end(&ring->ring);
+	ring->last_time = time;
+	if (ring->ring.tail - start >= MIN(BUSY_RING_BYTES, ring->ring.size / 8))
+		ring->busy_time = time;
+	/* The kernel writes LOST only with the next record that fits, which may never come. */
+	if (lost || ring->ring.tail - start > ring->ring.size / 2)
+		losses_of_ring(drain->set,
+			       (struct record_origin){ lost_at ?: time, NO_TASK, NO_TASK, cpu },
+			       lost, drain->order);
+}
+
+u64 drain_rings(struct drain *drain)
+{
+	const u64 now = monotonic_ns();
+	u64 complete = now - IN_FLIGHT_NS;
+
+	for (u32 cpu = 0; cpu < drain->set->target->cpu_slots; cpu++) {
+		const struct cpu_ring *ring = &drain->set->rings[cpu];
+
+		if (!ring->ring.page)
+			continue;
+		drain_ring(drain, cpu);
+		if (ring->busy_time + PAUSED_CPU_NS < now)
+			complete = MIN(complete, now - QUIET_RING_NS);
+		else
+			complete = MIN(complete,
+				       MAX(ring->last_time - IN_FLIGHT_NS, now - PAUSED_CPU_NS));
+	}
+	return complete;
+}

@@ -1,0 +1,25 @@
+/*
+ * Moves records from the rings to the order stage, and on the way gives them the form that they
+ * have in the stream: one id for each event, and a tracepoint's head on each script payload.
+ */
+#pragma once
+
+#include "capture/rings/event_set.h"
+#include "capture/target/control.h"
+#include "timeline/order/order.h"
+
+struct drain {
+	struct event_set *set;
+	const struct control *control;
+	struct order *order;
+	u32 self_pid;
+	bool include_self;
+	bool check_pids;	   /* payloads of scripts that know nothing of the target */
+	u64 start_time;		   /* such payloads from before this are dropped too */
+	u32_list *loaded_programs; /* if not NULL, gets the ids of BPF programs as they load */
+	u64 last_id;
+	struct source *last_source;
+};
+
+/* Empties every ring, and returns the time up to which no record should still be on its way. */
+u64 drain_rings(struct drain *drain);

@@ -1,0 +1,268 @@
+#include "capture/rings/event_set.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "kernel/events/perf_event.h"
+
+void event_set_init(struct event_set *set, const struct target *target)
+{
+	*set = (struct event_set){
+		.target = target,
+		.rings = xcalloc(target->cpu_slots, sizeof(*set->rings)),
+		.poller = -1,
+	};
+}
+
+struct source *event_set_add(struct event_set *set, enum source_role role, const char *name,
+			     const struct perf_event_attr *attr)
+{
+	struct source *source = NEW(struct source);
+
+	source->role = role;
+	source->name = xstrdup(name);
+	source->attr = *attr;
+	source->instances = xcalloc(set->target->cpu_slots, sizeof(*source->instances));
+	vec_push(&set->sources, source);
+	return source;
+}
+
+void source_free(struct source *source)
+{
+	free(source->name);
+	free(source->instances);
+	free(source);
+}
+
+static bool waits_for_start(const struct source *source)
+{
+	return source->role >= ROLE_SAMPLES;
+}
+
+static bool waits_for_exec(const struct event_set *set, const struct source *source)
+{
+	return source->follows_target && set->target->kind == TARGET_COMMAND;
+}
+
+static bool runs_on(const struct event_set *set, const struct source *source, u32 cpu)
+{
+	return (source->role != ROLE_SAMPLES && source->role != ROLE_SAMPLER) ||
+	       target_has_cpu(set->target, cpu);
+}
+
+u64 event_set_descriptors(const struct event_set *set)
+{
+	u64 per_cpu = 1;
+
+	vec_for_each(source, &set->sources)
+		per_cpu += source_is_per_thread(set, *source) ? set->target->tids.count : 1;
+	return per_cpu * set->target->online_cpus.count + 1;
+}
+
+/*
+ * The ring belongs to an idle event on our own thread. That needs no privilege, and unlike an event
+ * of the CPU or of the target it never ends before we do.
+ */
+static int open_ring(struct event_set *set, u32 cpu, struct error *err)
+{
+	struct perf_event_attr attr = perf_attr_dummy();
+	struct epoll_event readable = { .events = EPOLLIN };
+	AUTO_CLOSE int owner = -1;
+
+	attr.disabled = 1;
+	attr.watermark = 1;
+	attr.wakeup_watermark = set->watermark;
+	owner = perf_open(&attr, getpid(), cpu, 0);
+	if (owner < 0)
+		return perf_open_failed(&attr, "that owns a ring", err);
+	if (epoll_ctl(set->poller, EPOLL_CTL_ADD, owner, &readable))
+		return fail_errno(err, "cannot watch a ring");
+	if (ring_map(&set->rings[cpu].ring, owner, set->ring_size, err))
+		return -1;
+	set->rings[cpu].owner = take_fd(&owner);
+	return 0;
+}
+
+static int connect_instance(struct event_set *set, struct source *source, u32 cpu, int fd,
+			    struct error *err)
+{
+	const u32 index = source->map_row * set->target->cpu_slots + cpu;
+	u64 id;
+
+	if (source->role != ROLE_COUNTER) {
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->rings[cpu].owner) ||
+		    ioctl(fd, PERF_EVENT_IOC_ID, &id))
+			return fail_errno(err, "cannot send %s to the ring of CPU %u", source->name,
+					  cpu);
+		table_put(&set->sources_by_id, id, source);
+	}
+	if (source->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(source->program)))
+		return fail_errno(err, "cannot attach %s to %s", bpf_program__name(source->program),
+				  source->name);
+	if (set->started || !(waits_for_start(source) || waits_for_exec(set, source)))
+		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
+	if (source->map && bpf_map_update_elem(bpf_map__fd(source->map), &index, &fd, BPF_ANY))
+		return fail_errno(err, "cannot put the event of CPU %u into the map %s", cpu,
+				  bpf_map__name(source->map));
+	return 0;
+}
+
+static int explain_cgroup(const struct target *target, struct error *err)
+{
+	fail(err, "cannot sample %s: the perf_event controller does not reach it",
+	     target->cgroup_path);
+	return error_hint(
+		err, "it does once any controller is enabled in the root's cgroup.subtree_control, "
+		     "unless it is mounted as version 1; scripts need no controller");
+}
+
+static int open_instance(struct event_set *set, struct source *source, u32 cpu, int tid,
+			 struct error *err)
+{
+	const bool in_cgroup = source->follows_target && set->target->kind == TARGET_CGROUP;
+	struct perf_event_attr attr = source->attr;
+	int fd;
+
+	attr.disabled = 1;
+	attr.inherit = tid >= 0;
+	attr.enable_on_exec = waits_for_exec(set, source);
+	fd = in_cgroup ? perf_open(&attr, set->target->cgroup_fd, cpu, PERF_FLAG_PID_CGROUP) :
+			 perf_open(&attr, tid, cpu, 0);
+	/* The thread has exited, or the CPU has gone offline, since we listed it. */
+	if (fd < 0 && (errno == ESRCH || (errno == ENODEV && tid < 0)))
+		return 0;
+	if (fd < 0 && errno == ENOENT && in_cgroup && perf_can_open(&source->attr))
+		return explain_cgroup(set->target, err);
+	if (fd < 0)
+		return perf_open_failed(&attr, source->name, err);
+	vec_push(&source->instances[cpu], (struct instance){ .fd = fd, .tid = tid });
+	return connect_instance(set, source, cpu, fd, err);
+}
+
+static void close_instances(instance_list *instances)
+{
+	vec_for_each(instance, instances)
+		close(instance->fd);
+	vec_free(instances);
+}
+
+static int open_source(struct event_set *set, struct source *source, u32 cpu, struct error *err)
+{
+	if (!source_is_per_thread(set, source)) {
+		/* What a CPU had before it went offline stays dead. */
+		close_instances(&source->instances[cpu]);
+		return open_instance(set, source, cpu, -1, err);
+	}
+	if (source->instances[cpu].count)
+		return 0;
+	vec_for_each(tid, &set->target->tids)
+		if (open_instance(set, source, cpu, *tid, err))
+			return -1;
+	return 0;
+}
+
+int event_set_open_cpu(struct event_set *set, u32 cpu, struct error *err)
+{
+	if (!set->rings[cpu].ring.page && open_ring(set, cpu, err))
+		return -1;
+	vec_for_each(source, &set->sources)
+		if (runs_on(set, *source, cpu) && open_source(set, *source, cpu, err))
+			return -1;
+	return 0;
+}
+
+int event_set_open(struct event_set *set, struct error *err)
+{
+	set->poller = epoll_create1(EPOLL_CLOEXEC);
+	if (set->poller < 0)
+		return fail_errno(err, "cannot watch the rings");
+	vec_for_each(cpu, &set->target->online_cpus) {
+		if (event_set_open_cpu(set, *cpu, err)) {
+			event_set_close(set);
+			return -1;
+		}
+	}
+	return 0;
+}
+
+static void command_source(const struct event_set *set, const struct source *source,
+			   unsigned long request)
+{
+	for (u32 cpu = 0; cpu < set->target->cpu_slots; cpu++)
+		vec_for_each(instance, &source->instances[cpu])
+			ioctl(instance->fd, request, 0);
+}
+
+void event_set_start(struct event_set *set)
+{
+	set->started = true;
+	vec_for_each(source, &set->sources)
+		if (waits_for_start(*source) && !waits_for_exec(set, *source))
+			command_source(set, *source, PERF_EVENT_IOC_ENABLE);
+}
+
+void event_set_stop(struct event_set *set, bool all)
+{
+	vec_for_each(source, &set->sources)
+		if (all || waits_for_start(*source))
+			command_source(set, *source, PERF_EVENT_IOC_DISABLE);
+}
+
+struct closing {
+	pthread_t thread;
+	const struct event_set *set;
+	struct source *source;
+};
+
+static void *close_source(void *argument)
+{
+	const struct closing *closing = argument;
+
+	for (u32 cpu = 0; cpu < closing->set->target->cpu_slots; cpu++)
+		close_instances(&closing->source->instances[cpu]);
+	return NULL;
+}
+
+void event_set_close(struct event_set *set)
+{
+	AUTO_FREE struct closing *closings = xcalloc(set->sources.count, sizeof(*closings));
+	size_t threads = 0;
+
+	/* The kernel waits for a grace period at each tracepoint, so these wait side by side. */
+	vec_for_each(source, &set->sources) {
+		struct closing *closing = &closings[threads];
+
+		*closing = (struct closing){ .set = set, .source = *source };
+		if ((*source)->attr.type == PERF_TYPE_TRACEPOINT &&
+		    pthread_create(&closing->thread, NULL, close_source, closing) == 0)
+			threads++;
+		else
+			close_source(closing);
+	}
+	while (threads)
+		pthread_join(closings[--threads].thread, NULL);
+	for (u32 cpu = 0; cpu < set->target->cpu_slots; cpu++) {
+		if (set->rings[cpu].ring.page)
+			close(set->rings[cpu].owner);
+		ring_unmap(&set->rings[cpu].ring);
+	}
+	table_free(&set->sources_by_id, NULL);
+	guard_close(&set->poller);
+}
+
+void event_set_free(struct event_set *set)
+{
+	if (!set->target)
+		return;
+	event_set_close(set);
+	vec_for_each(source, &set->sources)
+		source_free(*source);
+	vec_free(&set->sources);
+	free(set->rings);
+	*set = (struct event_set){};
+}

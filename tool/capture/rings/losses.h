@@ -1,0 +1,19 @@
+/* Asking the kernel what went missing, and putting the answers on the timeline. */
+#pragma once
+
+#include "capture/rings/event_set.h"
+#include "capture/target/control.h"
+#include "timeline/order/order.h"
+
+/*
+ * What each event on this CPU has lost to a full ring since the last call. A LOST record's own
+ * count, `reported`, mixes all the ring's events; it serves only where the kernel has no better.
+ */
+void losses_of_ring(struct event_set *set, struct record_origin origin, u64 reported,
+		    struct order *order);
+
+void losses_of_throttling(struct event_set *set, u64 time, struct order *order);
+
+/* These two are for the end of the run. */
+void losses_of_output_calls(const struct control *control, u64 time, struct order *order);
+void losses_of_multiplexing(const struct event_set *set, u64 time, struct order *order);

@@ -1,0 +1,200 @@
+#include "capture/rings/sampling.h"
+
+#include <asm/perf_regs.h>
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "base/alloc.h"
+#include "base/files/file.h"
+#include "base/guard.h"
+#include "kernel/events/event_names.h"
+#include "kernel/events/perf_event.h"
+#include "kernel/tracefs.h"
+#include "records/stream/record.h"
+
+#define DEFAULT_FREQUENCY 4000 /* as perf's */
+#define CLOCK_PERIOD_MIN 10000 /* nanoseconds: the kernel's timer goes no faster */
+
+#if defined(__x86_64__)
+#define FRAME_REGISTERS \
+	(1ULL << PERF_REG_X86_BP | 1ULL << PERF_REG_X86_SP | 1ULL << PERF_REG_X86_IP)
+#define ALL_REGISTERS (((1ULL << PERF_REG_X86_64_MAX) - 1) & ~(0xfULL << PERF_REG_X86_DS))
+#elif defined(__aarch64__)
+#define FRAME_REGISTERS (0xfULL << PERF_REG_ARM64_X29)
+#define ALL_REGISTERS ((1ULL << (PERF_REG_ARM64_PC + 1)) - 1)
+#else
+#error "only x86-64 and arm64 are supported"
+#endif
+
+void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_options *options,
+			 enum stack_site site)
+{
+	const bool dwarf = options->call_graph == CALL_GRAPH_DWARF;
+
+	if (options->call_graph == CALL_GRAPH_NONE && site != STACK_AT_SWITCH)
+		return;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	/* Recent kernels refuse an unprivileged user even a chain that would stay empty. */
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	if (!dwarf && site == STACK_ANYWHERE)
+		return;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = dwarf ? ALL_REGISTERS : FRAME_REGISTERS;
+	attr->sample_stack_user = dwarf ? options->user_stack_size : site;
+	attr->exclude_callchain_user = dwarf;
+#ifdef __aarch64__
+	/* At a kprobe on a function's entry, only this register knows the caller. */
+	if (site == STACK_AT_PROBE) {
+		attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+		attr->sample_regs_intr = SAMPLE_LINK_REGISTER;
+	}
+#endif
+}
+
+static bool is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
+/* A frequency would make the kernel skip some of a tracepoint's hits, so it gets none unasked. */
+static int set_rate(struct perf_event_attr *attr, const char *name, struct rate rate,
+		    struct error *err)
+{
+	const bool is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT;
+	const u64 most = read_number("/proc/sys/kernel/perf_event_max_sample_rate", INT_MAX);
+
+	if (!attr->sample_period) {
+		attr->freq = !rate.period && !is_tracepoint;
+		attr->sample_period = attr->freq  ? rate.frequency ?: MIN(DEFAULT_FREQUENCY, most) :
+				      rate.period ?:
+						    1;
+	}
+	if (attr->freq && attr->sample_freq > most) {
+		fail(err, "%s: %llu Hz is above this kernel's limit of %llu", name,
+		     attr->sample_freq, most);
+		return error_hint(err, "lower -F, or raise kernel.perf_event_max_sample_rate");
+	}
+	if (!attr->freq && is_clock(attr) && attr->sample_period < CLOCK_PERIOD_MIN)
+		return fail_usage(err, "%s counts nanoseconds, and its least period is %d", name,
+				  CLOCK_PERIOD_MIN);
+	/* Asked for its period, a software event ignores a fixed one and samples every hit. */
+	if (attr->freq || (is_tracepoint && attr->sample_period == 1))
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (is_tracepoint)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	return 0;
+}
+
+/* Without privileges perf falls back on user code, and names the event so. */
+static void fall_back_on_user_code(struct sampled_event *event)
+{
+	struct perf_event_attr user = event->attr;
+	AUTO_FREE char *name = NULL;
+
+	if (user.type == PERF_TYPE_TRACEPOINT || user.exclude_user || perf_can_open(&user) ||
+	    errno != EACCES)
+		return;
+	user.exclude_kernel = user.exclude_hv = 1;
+	if (!perf_can_open(&user) && errno == EACCES)
+		return;
+	name = event->name;
+	event->name = xasprintf("%s%su", name, strpbrk(name, ":/") ? "" : ":");
+	event->attr = user;
+}
+
+static int add_one(sampled_list *events, const char *name, struct rate rate, struct error *err)
+{
+	struct sampled_event event = {};
+
+	if (event_name_parse(name, &event.attr, err) || set_rate(&event.attr, name, rate, err))
+		return -1;
+	vec_for_each(other, events)
+		if (strcmp(other->name, name) == 0)
+			return 0;
+	perf_attr_for_stream(&event.attr);
+	event.name = xstrdup(name);
+	fall_back_on_user_code(&event);
+	vec_push(events, event);
+	return 0;
+}
+
+struct expansion {
+	const char *pattern;
+	VEC(char *) names;
+};
+
+static void add_if_matching(const char *system, const char *name, void *context)
+{
+	AUTO_FREE char *full = xasprintf("%s:%s", system, name);
+	struct expansion *expansion = context;
+
+	if (fnmatch(expansion->pattern, full, 0) == 0)
+		vec_push(&expansion->names, TAKE(full));
+}
+
+static int add_matching(sampled_list *events, const char *pattern, struct rate rate,
+			struct error *err)
+{
+	struct expansion expansion = { .pattern = pattern };
+	int result = tracefs_each_event(add_if_matching, &expansion, err);
+
+	if (!result && !expansion.names.count) {
+		fail(err, "no tracepoint matches %s", pattern);
+		result = error_hint(err, "`bpftrace-lite list` shows the tracepoints");
+	}
+	vec_for_each(name, &expansion.names) {
+		result = result ?: add_one(events, *name, rate, err);
+		free(*name);
+	}
+	vec_free(&expansion.names);
+	return result;
+}
+
+static int add_default(sampled_list *events, struct rate rate, struct error *err)
+{
+	struct perf_event_attr cycles = { .type = PERF_TYPE_HARDWARE, .sample_period = 1000000 };
+
+	/* Some PMUs cannot tell the kernel from user code; some users may see only the latter. */
+	if (perf_can_open(&cycles) || (cycles.exclude_kernel = 1, perf_can_open(&cycles)))
+		return add_one(events, "cycles", rate, err);
+	if (errno != EACCES && errno != EPERM)
+		notice("no hardware PMU here: sampling cpu-clock instead of cycles");
+	return add_one(events, "cpu-clock", rate, err);
+}
+
+/* Commas between slashes belong to a PMU's terms. */
+static size_t name_length(const char *names)
+{
+	bool in_terms = false;
+	size_t length = 0;
+
+	for (; names[length] && (in_terms || names[length] != ','); length++)
+		in_terms ^= names[length] == '/';
+	return length;
+}
+
+int sampling_add(sampled_list *events, const char *names, struct rate rate, struct error *err)
+{
+	if (!names)
+		return add_default(events, rate, err);
+	if (strchr(names, '{')) {
+		fail(err, "event groups are not supported: %s", names);
+		return error_hint(err, "list the events without braces");
+	}
+	do {
+		AUTO_FREE char *name = xstrndup(names, name_length(names));
+
+		if (strpbrk(name, "*?[") ? add_matching(events, name, rate, err) :
+					   add_one(events, name, rate, err))
+			return -1;
+		names += strlen(name);
+	} while (*names++);
+	return 0;
+}
+
+void sampling_free(sampled_list *events)
+{
+	vec_for_each(event, events)
+		free(event->name);
+	vec_free(events);
+}

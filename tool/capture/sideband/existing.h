@@ -1,0 +1,33 @@
+/*
+ * Records for what was there before the capture began. Call each after the side-band events are
+ * enabled, so that nothing falls in between. `event` lends its trailer; the time is 0.
+ */
+#pragma once
+
+#include "capture/sideband/file_details.h"
+#include "symbols/kernel/running_kernel.h"
+#include "timeline/order/order.h"
+
+struct existing {
+	const struct event *event;
+	struct order *order;
+	struct running_kernel *kernel; /* not yet read */
+	bool mappings, data_mappings, build_ids, command_lines, program_details;
+	struct file_details files;
+};
+
+/* The kernel's and its modules' MMAP records. */
+void existing_kernel(const struct existing *existing);
+
+/* COMM for each thread of a process, and what else is wanted of it. */
+void existing_process(struct existing *existing, u32 pid);
+void existing_processes(struct existing *existing);
+
+/* The ids of all loaded BPF programs. Returns -1 with errno set if we may not know them. */
+int existing_program_ids(u32_list *ids);
+
+/* KSYMBOL, BPF_EVENT and the details of these. */
+void existing_programs(const struct existing *existing, const u32_list *ids);
+
+/* KSYMBOL for BPF trampolines and dispatchers, which only kallsyms knows. */
+void existing_trampolines(const struct existing *existing);

@@ -1,0 +1,109 @@
+/* What the side-band thread does about a new BPF program, a new mapping and an exec. */
+#include <bpf/bpf.h>
+
+#include "base/guard.h"
+#include "capture/sideband/command_line.h"
+#include "capture/sideband/file_details.h"
+#include "capture/sideband/program_details.h"
+#include "capture/sideband/sideband.h"
+#include "kernel/events/perf_event.h"
+
+static void ask_for_programs(struct perf_event_attr *attr)
+{
+	attr->bpf_event = 1;
+}
+
+static enum sideband_result handle_program(void *details, const struct perf_event_header *header,
+					   struct out *records)
+{
+	const struct bpf_event_body *program = (const void *)(header + 1);
+	const struct trailer *trailer = trailer_of(header);
+	AUTO_CLOSE int fd = -1;
+
+	if (program->type != PERF_BPF_EVENT_PROG_LOAD || trailer->pid == (u32)getpid())
+		return SIDEBAND_DONE;
+	fd = bpf_prog_get_fd_by_id(program->id);
+	if (fd < 0 || !program_details_add(details, fd, trailer->time - SIDEBAND_LEAD_NS, records))
+		return SIDEBAND_TOO_BRIEF;
+	return SIDEBAND_DONE;
+}
+
+static void free_program_details(void *details)
+{
+	program_details_free(details);
+}
+
+const struct sideband_handler program_handler = {
+	.subject = "BPF programs",
+	.type = PERF_RECORD_BPF_EVENT,
+	.ask = ask_for_programs,
+	.state_size = sizeof(struct program_details),
+	.handle = handle_program,
+	.free_state = free_program_details,
+};
+
+static void ask_for_mappings(struct perf_event_attr *attr)
+{
+	attr->mmap = attr->mmap2 = 1;
+}
+
+static enum sideband_result handle_mapping(void *details, const struct perf_event_header *header,
+					   struct out *records)
+{
+	const struct mmap2_body *mapping = (const void *)(header + 1);
+	const u64 time = trailer_of(header)->time - SIDEBAND_LEAD_NS;
+
+	/* Tasks outside our pid namespace appear as 0. */
+	if (!mapping->pid || file_details_add(details, mapping, mapping->path, time, records))
+		return SIDEBAND_DONE;
+	return SIDEBAND_TOO_BRIEF;
+}
+
+static void free_file_details(void *details)
+{
+	file_details_free(details);
+}
+
+const struct sideband_handler file_handler = {
+	.subject = "mapped files",
+	.type = PERF_RECORD_MMAP2,
+	.ask = ask_for_mappings,
+	.state_size = sizeof(struct file_details),
+	.handle = handle_mapping,
+	.free_state = free_file_details,
+};
+
+static void ask_for_execs(struct perf_event_attr *attr)
+{
+	attr->comm = attr->comm_exec = 1;
+}
+
+/*
+ * The kernel serves the newest event first, and ours were opened before the main ones. So this
+ * record's time is just after that of its twin in the stream.
+ */
+static enum sideband_result handle_exec(void *state, const struct perf_event_header *header,
+					struct out *records)
+{
+	static const enum sideband_result results[] = {
+		[COMMAND_LINE_ADDED] = SIDEBAND_DONE,
+		[COMMAND_LINE_NOT_YET] = SIDEBAND_AGAIN,
+		[COMMAND_LINE_GONE] = SIDEBAND_TOO_BRIEF,
+	};
+	const struct comm_body *task = (const void *)(header + 1);
+	const struct trailer *trailer = trailer_of(header);
+	const struct record_origin origin = { trailer->time + 1, task->pid, task->tid,
+					      trailer->cpu };
+
+	(void)state;
+	if (!(header->misc & PERF_RECORD_MISC_COMM_EXEC) || !task->pid)
+		return SIDEBAND_DONE;
+	return results[command_line_add(origin, task->comm, records)];
+}
+
+const struct sideband_handler command_line_handler = {
+	.subject = "command lines",
+	.type = PERF_RECORD_COMM,
+	.ask = ask_for_execs,
+	.handle = handle_exec,
+};

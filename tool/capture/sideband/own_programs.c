@@ -1,0 +1,114 @@
+#include "capture/sideband/own_programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include "base/guard.h"
+#include "base/text/units.h"
+#include "capture/sideband/program_details.h"
+#include "kernel/events/perf_event.h"
+#include "probes/probes.h"
+
+/* Room for about 1,500 functions. */
+#define LOAD_RING_SIZE (256 << 10)
+
+static void note_ids(struct own_programs *own, const struct script *script)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, script->object) {
+		struct bpf_prog_info info = {};
+		u32 size = sizeof(info);
+
+		if (bpf_program__fd(program) >= 0 &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			vec_push(&own->ids, info.id);
+	}
+	sort_unique(&own->ids);
+}
+
+int own_programs_load(struct own_programs *own, struct script *script,
+		      const struct script_options *options, const struct script_host *host,
+		      struct error *err)
+{
+	struct perf_event_attr attr = perf_attr_dummy();
+	AUTO(ring_unmap) struct ring ring = {};
+	AUTO_CLOSE int fd = -1;
+
+	attr.ksymbol = attr.bpf_event = 1;
+	fd = perf_open(&attr, 0, -1, 0);
+	if (fd < 0)
+		return perf_open_failed(&attr, "for the script's own symbols", err);
+	if (ring_map(&ring, fd, LOAD_RING_SIZE, err) ||
+	    probes_prepare(script, &options->probes, host, err) ||
+	    script_load(script, options, host, err))
+		return -1;
+	ring_begin(&ring);
+	for (const struct perf_event_header *header; (header = ring_next(&ring));)
+		out_bytes(&own->records, header, header->size);
+	if (ring.head > ring.size - 1024)
+		notice("%s has too many functions for all to be named", script->name);
+	note_ids(own, script);
+	return 0;
+}
+
+static const struct perf_event_header *record_at(const struct own_programs *own, size_t offset)
+{
+	return (const struct perf_event_header *)(own->records.data + offset);
+}
+
+static void add_record(const struct perf_event_header *header, const struct event *event,
+		       struct order *order)
+{
+	const struct trailer *trailer = trailer_of(header);
+	const struct ksymbol_body *symbol = (const void *)(header + 1);
+	struct perf_event_header *copy;
+
+	if (header->type == PERF_RECORD_KSYMBOL)
+		order_add_private(order, PRIVATE_SCRIPT_SYMBOL, origin_at(trailer->time),
+				  &symbol->address, sizeof(symbol->address));
+	copy = memcpy(order_reserve(order, trailer->time, header->size), header, header->size);
+	((struct trailer *)trailer_of(copy))->id = event->ids.items[0];
+}
+
+static void add_details(const script_list *scripts, struct order *order)
+{
+	AUTO(program_details_free) struct program_details details = {};
+	AUTO(out_free) struct out records = {};
+	struct bpf_program *program;
+
+	vec_for_each(script, scripts)
+		bpf_object__for_each_program(program, (*script)->object)
+			if (bpf_program__fd(program) >= 0)
+				program_details_add(&details, bpf_program__fd(program), 0,
+						    &records);
+	order_add(order, records.data, records.size);
+}
+
+void own_programs_add(const struct own_programs *own, const script_list *scripts, bool details,
+		      const struct event *event, struct order *order)
+{
+	size_t first = 0;
+
+	if (details)
+		add_details(scripts, order);
+	/* Each load is a KSYMBOL for every function, and then a BPF_EVENT that tells whose they
+	 * were. */
+	for (size_t at = 0; at < own->records.size; at += record_at(own, at)->size) {
+		const struct perf_event_header *header = record_at(own, at);
+		const struct bpf_event_body *program = (const void *)(header + 1);
+
+		if (header->type == PERF_RECORD_KSYMBOL)
+			continue;
+		if (header->type == PERF_RECORD_BPF_EVENT && sorted_has(&own->ids, program->id))
+			for (; first <= at; first += record_at(own, first)->size)
+				add_record(record_at(own, first), event, order);
+		first = at + header->size;
+	}
+}
+
+void own_programs_free(struct own_programs *own)
+{
+	out_free(&own->records);
+	vec_free(&own->ids);
+}

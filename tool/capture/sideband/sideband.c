@@ -1,0 +1,261 @@
+#include "capture/sideband/sideband.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "base/text/units.h"
+#include "base/thread.h"
+#include "kernel/events/perf_event.h"
+
+#define RING_SIZE (64 << 10)
+#define RETRY_PAUSE_NS (50 * NS_PER_US)
+#define RETRY_LIMIT_NS (250 * NS_PER_MS)
+
+/* A handler that is stuck, say on a dead file server, holds the timeline back only this long. */
+#define HOLD_BACK_MAX_NS (50 * NS_PER_MS)
+
+struct registration {
+	const struct sideband_handler *handler;
+	void *state;
+	u64 too_brief;
+};
+
+struct sideband {
+	struct event_set set;
+	VEC(struct registration) handlers;
+	pthread_t thread;
+	int quit; /* an eventfd; -1 while there is no thread */
+
+	/* The thread's own. */
+	struct out batch, retries;
+	VEC(const struct perf_event_header *) sorted;
+	u64 overflowed;
+
+	pthread_mutex_t lock; /* for the rings and all below */
+	struct out learnt;
+	u64 oldest_in_hand; /* the time of the first record that is taken but not handled, or 0 */
+};
+
+struct sideband *sideband_create(const struct target *target)
+{
+	struct sideband *sideband = NEW(struct sideband);
+
+	event_set_init(&sideband->set, target);
+	sideband->set.ring_size = MAX(RING_SIZE, sysconf(_SC_PAGESIZE));
+	sideband->set.watermark = 1;
+	sideband->quit = -1;
+	pthread_mutex_init(&sideband->lock, NULL);
+	return sideband;
+}
+
+void sideband_register(struct sideband *sideband, const struct sideband_handler *handler,
+		       bool follows_target)
+{
+	const struct perf_event_attr dummy = perf_attr_dummy();
+	struct source *source = NULL;
+
+	vec_for_each(other, &sideband->set.sources)
+		if ((*other)->follows_target == follows_target)
+			source = *other;
+	source = source ?:
+			  event_set_add(&sideband->set, ROLE_SIDEBAND, "of the side-band thread",
+					&dummy);
+	source->follows_target = follows_target;
+	handler->ask(&source->attr);
+	vec_push(&sideband->handlers,
+		 (struct registration){ handler, xcalloc(1, handler->state_size), 0 });
+}
+
+struct event_set *sideband_events(struct sideband *sideband)
+{
+	return &sideband->set;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	const struct perf_event_header *const *first = a, *const *second = b;
+
+	return COMPARE(trailer_of(*first)->time, trailer_of(*second)->time);
+}
+
+/* Fills `sorted` with the records to try again and those that have arrived. */
+static void take_batch(struct sideband *sideband)
+{
+	struct out *batch = &sideband->batch;
+
+	batch->size = 0;
+	out_bytes(batch, sideband->retries.data, sideband->retries.size);
+	sideband->retries.size = sideband->sorted.count = 0;
+	pthread_mutex_lock(&sideband->lock);
+	for (u32 cpu = 0; cpu < sideband->set.target->cpu_slots; cpu++) {
+		struct ring *ring = &sideband->set.rings[cpu].ring;
+
+		if (!ring->page)
+			continue;
+		ring_begin(ring);
+		for (const struct perf_event_header *header; (header = ring_next(ring));)
+			out_bytes(batch, header, header->size);
+		ring_end(ring);
+	}
+	for (size_t at = 0; at < batch->size; at += (*vec_last(&sideband->sorted))->size)
+		vec_push(&sideband->sorted, (const void *)(batch->data + at));
+	vec_sort(&sideband->sorted, compare_times);
+	if (sideband->sorted.count)
+		sideband->oldest_in_hand = trailer_of(sideband->sorted.items[0])->time;
+	pthread_mutex_unlock(&sideband->lock);
+}
+
+static void handle_record(struct sideband *sideband, const struct perf_event_header *header,
+			  struct out *records)
+{
+	if (header->type == PERF_RECORD_LOST)
+		sideband->overflowed += ((const struct lost_body *)(header + 1))->count;
+	vec_for_each(entry, &sideband->handlers) {
+		const enum sideband_result result =
+			entry->handler->type == header->type ?
+				entry->handler->handle(entry->state, header, records) :
+				SIDEBAND_DONE;
+
+		if (result == SIDEBAND_AGAIN &&
+		    monotonic_ns() < trailer_of(header)->time + RETRY_LIMIT_NS)
+			out_bytes(&sideband->retries, header, header->size);
+		else if (result != SIDEBAND_DONE)
+			entry->too_brief++;
+	}
+}
+
+static void handle_batch(struct sideband *sideband)
+{
+	AUTO(out_free) struct out records = {};
+
+	take_batch(sideband);
+	vec_for_each(header, &sideband->sorted)
+		handle_record(sideband, *header, &records);
+	pthread_mutex_lock(&sideband->lock);
+	out_bytes(&sideband->learnt, records.data, records.size);
+	sideband->oldest_in_hand =
+		sideband->retries.size ? trailer_of((const void *)sideband->retries.data)->time : 0;
+	pthread_mutex_unlock(&sideband->lock);
+}
+
+static void *run(void *argument)
+{
+	const struct timespec pause = { .tv_nsec = RETRY_PAUSE_NS };
+	struct sideband *sideband = argument;
+	struct pollfd waits[] = { { sideband->quit, POLLIN, 0 },
+				  { sideband->set.poller, POLLIN, 0 } };
+
+	/* It races with processes that live for microseconds, so it should not queue behind them.
+	 */
+	pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 });
+	while (!waits[0].revents) {
+		ppoll(waits, ARRAY_SIZE(waits), sideband->retries.size ? &pause : NULL, NULL);
+		handle_batch(sideband);
+	}
+	return NULL;
+}
+
+int sideband_start(struct sideband *sideband, struct error *err)
+{
+	sideband->set.started = true;
+	if (!sideband->handlers.count)
+		return 0;
+	sideband->quit = eventfd(0, EFD_CLOEXEC);
+	if (sideband->quit < 0)
+		return fail_errno(err, "cannot start the side-band thread");
+	errno = thread_start(&sideband->thread, run, sideband);
+	if (!errno)
+		return 0;
+	guard_close(&sideband->quit);
+	return fail_errno(err, "cannot start the side-band thread");
+}
+
+int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err)
+{
+	int result;
+
+	pthread_mutex_lock(&sideband->lock);
+	result = sideband->handlers.count ? event_set_open_cpu(&sideband->set, cpu, err) : 0;
+	pthread_mutex_unlock(&sideband->lock);
+	return result;
+}
+
+/* The time of the first record that no handler has seen through, or UINT64_MAX. */
+static u64 oldest_unhandled(const struct sideband *sideband)
+{
+	u64 oldest = sideband->oldest_in_hand ?: UINT64_MAX;
+
+	for (u32 cpu = 0; cpu < sideband->set.target->cpu_slots; cpu++) {
+		struct ring peek = sideband->set.rings[cpu].ring;
+		const struct perf_event_header *header;
+
+		if (!peek.page)
+			continue;
+		ring_begin(&peek);
+		header = ring_next(&peek);
+		if (header)
+			oldest = MIN(oldest, trailer_of(header)->time);
+	}
+	return oldest;
+}
+
+u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order)
+{
+	u64 oldest;
+
+	if (!sideband->handlers.count)
+		return until;
+	pthread_mutex_lock(&sideband->lock);
+	order_add(order, sideband->learnt.data, sideband->learnt.size);
+	sideband->learnt.size = 0;
+	oldest = oldest_unhandled(sideband);
+	pthread_mutex_unlock(&sideband->lock);
+	return MAX(MIN(until, oldest) - SIDEBAND_LEAD_NS - 1, until - HOLD_BACK_MAX_NS);
+}
+
+static void end_thread(struct sideband *sideband)
+{
+	if (sideband->quit < 0)
+		return;
+	eventfd_write(sideband->quit, 1);
+	pthread_join(sideband->thread, NULL);
+	guard_close(&sideband->quit);
+}
+
+void sideband_stop(struct sideband *sideband, u64 time, struct order *order)
+{
+	struct loss loss;
+
+	event_set_stop(&sideband->set, true);
+	end_thread(sideband);
+	sideband_collect(sideband, time, order);
+	vec_for_each(entry, &sideband->handlers) {
+		loss = loss_of(LOSS_TOO_BRIEF, LOST_DETAILS, entry->too_brief,
+			       entry->handler->subject);
+		order_add_loss(order, origin_at(time), &loss);
+	}
+	loss = loss_of(LOSS_RING_FULL, LOST_DETAILS, sideband->overflowed, "the side-band thread");
+	order_add_loss(order, origin_at(time), &loss);
+}
+
+void sideband_free(struct sideband *sideband)
+{
+	if (!sideband)
+		return;
+	end_thread(sideband);
+	event_set_free(&sideband->set);
+	vec_for_each(entry, &sideband->handlers) {
+		if (entry->handler->free_state)
+			entry->handler->free_state(entry->state);
+		free(entry->state);
+	}
+	vec_free(&sideband->handlers);
+	vec_free(&sideband->sorted);
+	out_free(&sideband->batch);
+	out_free(&sideband->retries);
+	out_free(&sideband->learnt);
+	pthread_mutex_destroy(&sideband->lock);
+	free(sideband);
+}

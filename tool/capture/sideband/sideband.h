@@ -1,0 +1,53 @@
+/*
+ * The side-band thread. Its own rings wake it at each record, which it hands to handlers while the
+ * record's subject still exists. What they learn joins the main stream as records.
+ */
+#pragma once
+
+#include "capture/rings/event_set.h"
+#include "timeline/order/order.h"
+
+enum sideband_result {
+	SIDEBAND_DONE,
+	SIDEBAND_AGAIN, /* hand it the same record a moment later */
+	SIDEBAND_TOO_BRIEF,
+};
+
+struct sideband_handler {
+	const char *subject;			   /* in the ledger */
+	u32 type;				   /* the PERF_RECORD_* that it takes */
+	void (*ask)(struct perf_event_attr *attr); /* sets the bit for that type */
+	size_t state_size;			   /* of zeroed memory that it gets on every call */
+
+	/* Runs on the thread, and appends whole records. */
+	enum sideband_result (*handle)(void *state, const struct perf_event_header *header,
+				       struct out *records);
+	void (*free_state)(void *state); /* may be NULL */
+};
+
+/* How long before its record a handler may date what it adds, to make it come first. */
+#define SIDEBAND_LEAD_NS NS_PER_MS
+
+extern const struct sideband_handler program_handler, file_handler, command_line_handler;
+
+struct sideband;
+
+struct sideband *sideband_create(const struct target *target);
+void sideband_register(struct sideband *sideband, const struct sideband_handler *handler,
+		       bool follows_target);
+
+/* The caller opens and closes these with its own. */
+struct event_set *sideband_events(struct sideband *sideband);
+
+int sideband_start(struct sideband *sideband, struct error *err);
+int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err);
+
+/*
+ * Moves what the handlers learnt into `order`, and returns a time, `until` at most, up to which
+ * nothing more will come. The caller releases records only that far.
+ */
+u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order);
+
+/* Handles what is left and collects it, with a count of what got away. */
+void sideband_stop(struct sideband *sideband, u64 time, struct order *order);
+void sideband_free(struct sideband *sideband);

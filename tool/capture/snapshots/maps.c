@@ -1,0 +1,73 @@
+#include "capture/snapshots/maps.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "records/stream/aggregate.h"
+
+int map_read_failed(const struct bpf_map *map, struct error *err)
+{
+	return fail_errno(err, "cannot read the map %s", bpf_map__name(map));
+}
+
+int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err)
+{
+	const u32 size = bpf_map__key_size(map);
+
+	/* The walk starts again if its key is deleted, so it needs a bound. */
+	for (u64 i = 0; i < 4ULL * bpf_map__max_entries(map); i++) {
+		char *next = out_reserve(keys, size);
+
+		if (bpf_map_get_next_key(bpf_map__fd(map), i ? next - size : NULL, next))
+			return errno == ENOENT ? 0 : map_read_failed(map, err);
+		keys->size += size;
+	}
+	return 0;
+}
+
+static size_t shared_size(const struct bpf_map *map)
+{
+	return ROUND_UP((size_t)bpf_map__value_size(map), 8) * bpf_map__max_entries(map);
+}
+
+void *map_share(const struct bpf_map *map, struct error *err)
+{
+	void *values = mmap(NULL, shared_size(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
+
+	if (values != MAP_FAILED)
+		return values;
+	map_read_failed(map, err);
+	return NULL;
+}
+
+void map_unshare(const struct bpf_map *map, void *values)
+{
+	if (values)
+		munmap(values, shared_size(map));
+}
+
+const struct stored_stack *map_stack(struct table *cache, const struct bpf_map *map, u32 index)
+{
+	const u64 id = (u64)bpf_map__fd(map) << 32 | index;
+	const u32 room = MIN(bpf_map__value_size(map) / sizeof(u64), AGGREGATE_DEPTH_MAX / 2);
+	struct stored_stack *stack = table_get(cache, id);
+	AUTO_FREE u64 *frames = NULL;
+	u32 depth = 0;
+
+	if (stack)
+		return stack;
+	frames = xmalloc(bpf_map__value_size(map));
+	if (bpf_map_lookup_elem(bpf_map__fd(map), &index, frames))
+		return NULL;
+	while (depth < room && frames[depth])
+		depth++;
+	stack = xmalloc(sizeof(*stack) + depth * sizeof(u64));
+	stack->depth = depth;
+	memcpy(stack->frames, frames, depth * sizeof(u64));
+	table_put(cache, id, stack);
+	return stack;
+}

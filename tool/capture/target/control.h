@@ -1,0 +1,32 @@
+/* The kernel side of the target: the maps that all scripts share, and the programs that keep them.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#include <bpftrace-lite/abi.h>
+
+#include "capture/target/target.h"
+
+struct bpf_link;
+struct bpf_map;
+struct bpf_object;
+
+struct control {
+	struct btl_control *block; /* NULL in a run that needs no BPF */
+	int control_map, failures_map;
+	struct bpf_object *tracker;
+	struct bpf_link *links[3];
+	struct bpf_map *wakeups; /* with off_cpu: a perf_event_array for woken threads' ids */
+};
+
+#define CONTROL_CLOSED ((struct control){ .control_map = -1, .failures_map = -1 })
+
+/* The scripts' calls do nothing until control_start(). control_close() copes with a failure. */
+int control_open(struct control *control, const struct target *target,
+		 const struct capture_options *options, struct error *err);
+void control_start(struct control *control);
+void control_close(struct control *control);
+
+/* How often an output call has failed with this errno, on all CPUs together. */
+u64 control_failures(const struct control *control, u32 error);

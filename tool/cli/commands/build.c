@@ -1,0 +1,159 @@
+/* `build`: compiles a script ahead, for machines without clang. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/files/file.h"
+#include "base/guard.h"
+#include "cli/command.h"
+#include "cli/options/options.h"
+#include "script/script.h"
+
+enum {
+	OPTION_ARCH = LONG_OPTION
+};
+
+struct build_options {
+	struct script_source source;
+	const char *output;
+	struct script_options script;
+};
+
+static const struct argp_option options[] = {
+	{ "output", 'o', "FILE", 0, "Write the object to FILE (the script's name, as .o)",
+	  GROUP_COMMAND },
+	{ "arch", OPTION_ARCH, "x86|arm64", 0, "Compile for this architecture; see --btf", 0 },
+	{ "verbose", 'v', NULL, 0, "Show all that clang and libbpf say", 0 },
+	{},
+};
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+	struct build_options *build = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &build->script.compile;
+		return 0;
+	case 'o':
+		build->output = argument;
+		return 0;
+	case OPTION_ARCH:
+		build->script.compile.arch = argument;
+		return 0;
+	case 'v':
+		build->script.verbose = true;
+		build->script.compile.verbose = true;
+		return 0;
+	case ARGP_KEY_ARG:
+		if (build->source.path)
+			return ARGP_ERR_UNKNOWN;
+		build->source.path = argument;
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse,
+	.args_doc = "SCRIPT",
+	.doc = "Compile a script into an object that `run` takes without clang.",
+	.children = (const struct argp_child[]){ { .argp = &compile_argp }, {} },
+};
+
+/* As a C compiler does: in the current folder. */
+static char *default_output(const char *script)
+{
+	const char *name = basename(script);
+	const char *dot = strrchr(name, '.');
+
+	return xasprintf("%.*s.o", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
+}
+
+static int check_output(const char *script, const char *output, struct error *err)
+{
+	const char *dot = strrchr(output, '.');
+	struct stat from, to;
+
+	if (!strcmp(output, "-"))
+		return isatty(STDOUT_FILENO) ? fail_usage(err, "an object is not for a terminal") :
+					       0;
+	if (stat(output, &to))
+		return 0;
+	if ((!stat(script, &from) && from.st_dev == to.st_dev && from.st_ino == to.st_ino) ||
+	    (dot && (!strcmp(dot, ".c") || !strcmp(dot, ".h")))) {
+		fail_usage(err, "the object would overwrite the source %s", output);
+		return error_hint(err, "name another file with -o");
+	}
+	return 0;
+}
+
+/* The old file stays until the new one is whole, and a link in its place is not followed. */
+static int replace_file(const char *path, const struct out *image)
+{
+	AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
+	AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
+	const mode_t mask = umask(0);
+	int code;
+
+	umask(mask);
+	if (fd < 0)
+		return -1;
+	if (!write_all(fd, image->data, image->size) && !fchmod(fd, 0666 & ~mask) &&
+	    !rename(temporary, path))
+		return 0;
+	code = errno;
+	unlink(temporary);
+	errno = code;
+	return -1;
+}
+
+static int write_object(const char *path, const struct out *image)
+{
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+		return write_all(STDOUT_FILENO, image->data, image->size);
+	if (stat(path, &status) || !(S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)))
+		return replace_file(path, image);
+	fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	return fd < 0 ? -1 : write_all(fd, image->data, image->size);
+}
+
+static int build_object(const struct build_options *build, struct error *err)
+{
+	AUTO(scripts_close) script_list scripts = {};
+	AUTO_FREE char *output = NULL;
+
+	if (!build->source.path)
+		return fail_usage(err, "name the script to compile: bpftrace-lite build SCRIPT");
+	if (!build->output && !strcmp(build->source.path, "-"))
+		return fail_usage(err, "a script on standard input needs -o FILE");
+	output = build->output ? xstrdup(build->output) : default_output(build->source.path);
+
+	/* Opening it finds now what `run` would refuse later, such as a printf that does not fit.
+	 */
+	if (check_output(build->source.path, output, err) ||
+	    scripts_open(&scripts, &build->source, 1, &build->script, err))
+		return -1;
+	if (write_object(output, &scripts.items[0]->image))
+		return fail_errno(err, "cannot write %s", output);
+	return 0;
+}
+
+int command_build(int argc, char **argv)
+{
+	struct build_options build = {};
+	struct error err;
+	int status;
+
+	parse_options(&argp, argc, argv, &build, NULL);
+	status = build_object(&build, &err) ? report_error(&err) : 0;
+	vec_free(&build.script.compile.include_dirs);
+	vec_free(&build.script.compile.defines);
+	return status;
+}

@@ -1,0 +1,409 @@
+/* `list`: probes and events, each spelled as SEC() or -e takes it. */
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "base/text/escape.h"
+#include "base/text/units.h"
+#include "cli/command.h"
+#include "kernel/events/event_names.h"
+#include "kernel/features.h"
+#include "kernel/names.h"
+#include "kernel/signatures.h"
+#include "probes/user/binary.h"
+#include "probes/user/functions.h"
+#include "script/compile/tracepoint_types.h"
+#include "script/explain/libbpf_log.h"
+#include "script/script.h"
+
+#define INDENT "    "
+
+struct listing {
+	const char *typed;
+	bool verbose;
+	struct script_host host;
+
+	const char *kind;    /* what each line starts with */
+	const char *pattern; /* for the rest of it */
+	struct out text, details;
+	size_t count;
+};
+
+struct source {
+	const char *kind;
+	int (*list)(struct listing *listing, struct error *err);
+	bool by_default; /* it is listed without being named */
+};
+
+static bool matches(const struct listing *listing, const char *name)
+{
+	return !strcmp(listing->pattern, name) || !fnmatch(listing->pattern, name, 0);
+}
+
+/* Adds a line: the kind, `prefix` and `name`. Then whatever details have been gathered. */
+static void add_line(struct listing *listing, const char *prefix, const char *name)
+{
+	AUTO_FREE char *line =
+		xasprintf("%s%s%s%s", listing->kind, *listing->kind ? "/" : "", prefix, name);
+
+	escape_text(&listing->text, line, strlen(line));
+	out_char(&listing->text, '\n');
+	escape_lines(&listing->text, listing->details.data, listing->details.size);
+	listing->details.size = 0;
+	listing->count++;
+}
+
+static void add_event(const char *name, const char *group, void *context)
+{
+	struct listing *listing = context;
+
+	if (!matches(listing, name))
+		return;
+	if (listing->verbose)
+		out_printf(&listing->details, INDENT "%s\n", group);
+	add_line(listing, "", name);
+}
+
+static int list_events(struct listing *listing, struct error *err)
+{
+	(void)err;
+	event_names_each(add_event, listing);
+	return 0;
+}
+
+/* Without a kind, they are spelled for -e: system:name. */
+static int list_tracepoints(struct listing *listing, struct error *err)
+{
+	const site_list *all = kernel_tracepoints(err);
+	AUTO_FREE char *pattern = xstrdup(listing->pattern);
+	char *colon = strchr(pattern, ':');
+
+	if (!all)
+		return -1;
+	if (colon)
+		*colon = '/';
+	vec_for_each(site, all) {
+		AUTO_FREE char *name = xstrdup(site->name);
+		char *slash = strchr(name, '/');
+
+		if (fnmatch(pattern, name, 0) && fnmatch(pattern, slash + 1, 0))
+			continue;
+		if (listing->verbose &&
+		    tracepoint_fields_describe(name, INDENT, &listing->details, err))
+			return -1;
+		if (!*listing->kind)
+			*slash = ':';
+		add_line(listing, "", name);
+	}
+	return 0;
+}
+
+static void list_names(struct listing *listing, const site_list *all,
+		       void (*describe)(struct kernel_signatures *, const char *, const char *,
+					struct out *))
+{
+	AUTO(kernel_signatures_free) struct kernel_signatures signatures = { 0 };
+	AUTO(sites_free) site_list found = { 0 };
+	const char *last = "";
+
+	sites_select(&found, all, listing->pattern);
+	sites_sort(&found);
+	vec_for_each(site, &found) {
+		if (!strcmp(site->name, last))
+			continue;
+		last = site->name;
+		if (listing->verbose)
+			describe(&signatures, site->name, INDENT, &listing->details);
+		add_line(listing, "", site->name);
+	}
+}
+
+static int list_raw_tracepoints(struct listing *listing, struct error *err)
+{
+	(void)err;
+	list_names(listing, kernel_raw_tracepoints(), kernel_describe_tracepoint);
+	return 0;
+}
+
+static int list_kprobes(struct listing *listing, struct error *err)
+{
+	if (trial_kprobes(err))
+		return -1;
+	list_names(listing, kernel_traceable_functions(), kernel_describe_function);
+	return 0;
+}
+
+/* Lacking the privileges for a trial is no reason to hide the functions. */
+static int list_fentry(struct listing *listing, struct error *err)
+{
+	if (trial_fentry(err) && err->code == EOPNOTSUPP)
+		return -1;
+	list_names(listing, kernel_typed_functions(), kernel_describe_function);
+	return 0;
+}
+
+static int list_functions(struct listing *listing, struct error *err)
+{
+	return trial_kprobes(err) ? list_fentry(listing, err) : list_kprobes(listing, err);
+}
+
+/* A pattern for a file's probes: FILE, or FILE:PATTERN. */
+struct file_listing {
+	struct listing *listing;
+	int fd;
+	char *path, *prefix;
+	const char *pattern;
+	site_list seen;
+};
+
+static int file_listing_open(struct file_listing *file, struct listing *listing, struct error *err)
+{
+	AUTO_FREE char *name = NULL;
+
+	*file = (struct file_listing){ .listing = listing, .pattern = "*" };
+	if (strchr(listing->pattern, ':') ||
+	    (listing->host.pids.count && is_wildcard(listing->pattern)))
+		file->pattern = user_target_split(listing->pattern, &name);
+	else
+		name = xstrdup(listing->pattern);
+	file->prefix = xasprintf("%s:", name);
+	file->fd = -1;
+	if (is_wildcard(name)) {
+		fail_usage(err, "name one program or library");
+		return error_hint(err, "as in: bpftrace-lite list '%s/libc:*'", listing->kind);
+	}
+	file->fd = user_binary_open(name, &listing->host, &file->path, err);
+	return file->fd < 0 ? -1 : 0;
+}
+
+static void file_listing_close(struct file_listing *file)
+{
+	guard_close(&file->fd);
+	free(file->path);
+	free(file->prefix);
+	sites_free(&file->seen);
+}
+
+static int list_uprobes(struct listing *listing, struct error *err)
+{
+	AUTO(file_listing_close) struct file_listing file;
+	AUTO(user_functions_free) struct user_functions functions = { 0 };
+	const char *last = "";
+
+	if (file_listing_open(&file, listing, err) ||
+	    user_functions_read(file.fd, file.path, &listing->host, &functions, err))
+		return -1;
+	user_functions_select(&file.seen, &functions.plain, file.pattern);
+	user_functions_select(&file.seen, &functions.indirect, file.pattern);
+	sites_sort(&file.seen);
+	vec_for_each(site, &file.seen) {
+		AUTO_FREE char *source = user_function_source_name(site->name, true);
+
+		if (!strcmp(site->name, last))
+			continue;
+		last = site->name;
+		if (listing->verbose && source)
+			out_printf(&listing->details, INDENT "%s\n", site->name);
+		if (listing->verbose)
+			out_printf(&listing->details, INDENT "at %#llx in %s\n", site->where,
+				   file.path);
+		add_line(listing, file.prefix,
+			 source && !strchr(site->name, '@') ? source : site->name);
+	}
+	return 0;
+}
+
+/* A note has SIZE@PLACE for each argument, with a negative size for a signed one. */
+static void describe_usdt(struct out *out, const char *arguments)
+{
+	u32 index = 0;
+
+	for (const char *at = arguments; (at = strchr(at, '@')); at++) {
+		const char *start = at;
+		long size;
+
+		while (start > arguments && start[-1] != ' ')
+			start--;
+		size = strtol(start, NULL, 10);
+		out_printf(out, INDENT "%c%ld arg%u\n",
+			   at > start && at[-1] == 'f' ? 'f' :
+			   size < 0		       ? 's' :
+							 'u',
+			   labs(size % 64) * CHAR_BIT, index++);
+	}
+}
+
+static void add_usdt(const char *provider, const char *name, const char *arguments, void *context)
+{
+	struct file_listing *file = context;
+	AUTO_FREE char *both = xasprintf("%s:%s", provider, name);
+
+	if (fnmatch(file->pattern, both, 0) && fnmatch(file->pattern, name, 0))
+		return;
+	vec_for_each(site, &file->seen)
+		if (!strcmp(site->name, both))
+			return;
+	sites_add(&file->seen, both, 0);
+	if (file->listing->verbose)
+		describe_usdt(&file->listing->details, arguments);
+	add_line(file->listing, file->prefix, both);
+}
+
+static int list_usdt(struct listing *listing, struct error *err)
+{
+	AUTO(file_listing_close) struct file_listing file;
+
+	if (file_listing_open(&file, listing, err))
+		return -1;
+	usdt_each(file.fd, add_usdt, &file);
+	return 0;
+}
+
+static const struct source sources[] = {
+	{ "", list_events, true },
+	{ "tracepoint", list_tracepoints, true },
+	{ "tp", list_tracepoints, false },
+	{ "raw_tp", list_raw_tracepoints, true },
+	{ "raw_tracepoint", list_raw_tracepoints, false },
+	{ "tp_btf", list_raw_tracepoints, false },
+	{ "kprobe", list_kprobes, true },
+	{ "kretprobe", list_kprobes, false },
+	{ "fentry", list_fentry, true },
+	{ "fexit", list_fentry, false },
+	{ "entry", list_functions, false },
+	{ "return", list_functions, false },
+	{ "perf_event", list_events, false },
+	{ "uprobe", list_uprobes, false },
+	{ "uretprobe", list_uprobes, false },
+	{ "usdt", list_usdt, false },
+};
+
+static int list_kind(struct listing *listing, const char *kind,
+		     int (*list)(struct listing *, struct error *), struct error *err)
+{
+	listing->kind = kind;
+	return list(listing, err);
+}
+
+static int list_file(struct listing *listing, struct error *err)
+{
+	if (list_kind(listing, "uprobe", list_uprobes, err))
+		return -1;
+	return list_kind(listing, "usdt", list_usdt, err);
+}
+
+static void list_defaults(struct listing *listing, bool tell_of_gaps)
+{
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+		if (sources[i].by_default &&
+		    list_kind(listing, sources[i].kind, sources[i].list, &err) && tell_of_gaps &&
+		    err.code != EOPNOTSUPP)
+			notice("%s", err.message);
+}
+
+static int list_all(struct listing *listing, struct error *err)
+{
+	const char *typed = listing->typed;
+	const size_t length = strcspn(typed, "/:");
+	AUTO_FREE char *part = xasprintf("*%s*", typed);
+	struct error ignored;
+
+	for (size_t i = 0; length && i < ARRAY_SIZE(sources); i++) {
+		if (strlen(sources[i].kind) != length ||
+		    strncmp(typed, sources[i].kind, length) != 0)
+			continue;
+		listing->pattern = typed[length] && typed[length + 1] ? typed + length + 1 : "*";
+		return list_kind(listing, sources[i].kind, sources[i].list, err);
+	}
+	listing->pattern = typed;
+	if (strchr("/.:", *typed) || (listing->host.pids.count && !strchr(typed, ':')))
+		return list_file(listing, err);
+	if (typed[length] == ':')
+		list_kind(listing, "", list_tracepoints, &ignored);
+	else
+		list_defaults(listing, true);
+	if (!listing->count)
+		list_file(listing, &ignored);
+	if (!listing->count && !is_wildcard(typed)) {
+		listing->pattern = part;
+		list_defaults(listing, false);
+	}
+	return 0;
+}
+
+static const struct argp_option options[] = {
+	{ "verbose", 'v', NULL, 0, "Show each probe's arguments or fields", GROUP_COMMAND },
+	{ "pid", 'p', "PID", 0, "Find programs and libraries as this process sees them", 0 },
+	{ 0 },
+};
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+	struct listing *listing = state->input;
+	struct error err;
+	u64 pid;
+
+	switch (key) {
+	case 'v':
+		listing->verbose = true;
+		return 0;
+	case 'p':
+		if (parse_unsigned(argument, 1, INT_MAX, &pid, &err))
+			reject_option(state, key, &err);
+		vec_push(&listing->host.pids, pid);
+		return 0;
+	case ARGP_KEY_ARG:
+		if (listing->typed)
+			return ARGP_ERR_UNKNOWN;
+		listing->typed = *argument ? argument : "*";
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp argp = {
+	.options = options,
+	.parser = parse,
+	.args_doc = "[PATTERN]",
+	.doc = "List probes and events, spelled as SEC() and -e take them.\v"
+	       "Examples:\n"
+	       "  bpftrace-lite list openat          # whatever has that in its name\n"
+	       "  bpftrace-lite list -v 'tracepoint/sched/*'\n"
+	       "  bpftrace-lite list -v 'kprobe/vfs_*'\n"
+	       "  bpftrace-lite list 'sched:*'       # tracepoints, for -e\n"
+	       "  bpftrace-lite list 'libc:*alloc'   # a file's functions and USDT probes",
+};
+
+static int print_listing(struct listing *listing, struct error *err)
+{
+	if (list_all(listing, err))
+		return -1;
+	if (!listing->count) {
+		fail(err, "nothing matches %s", listing->typed);
+		return error_hint(err, "a * stands for any text; quote it from the shell");
+	}
+	if (out_write(&listing->text, STDOUT_FILENO) && errno != EPIPE)
+		return fail_errno(err, "cannot write the list");
+	return 0;
+}
+
+int command_list(int argc, char **argv)
+{
+	struct listing listing = { 0 };
+	struct error err;
+	int status;
+
+	parse_options(&argp, argc, argv, &listing, NULL);
+	listing.typed = listing.typed ?: "*";
+	libbpf_log_start(false);
+	status = print_listing(&listing, &err) ? report_error(&err) : 0;
+	out_free(&listing.text);
+	out_free(&listing.details);
+	vec_free(&listing.host.pids);
+	kernel_names_forget();
+	return status;
+}

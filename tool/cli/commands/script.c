@@ -1,0 +1,208 @@
+/* `script`: prints a recording. */
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/guard.h"
+#include "base/text/units.h"
+#include "cli/command.h"
+#include "cli/display.h"
+#include "cli/reading.h"
+#include "cli/script_types.h"
+#include "perfdata/header/text.h"
+#include "timeline/replay/replay.h"
+
+#define PROGRESS_DELAY (500 * NS_PER_MS)
+#define PROGRESS_INTERVAL (100 * NS_PER_MS)
+#define ERASE_LINE "\033[K"
+
+enum {
+	OPTION_HEADER = LONG_OPTION,
+	OPTION_HEADER_ONLY
+};
+
+struct script_command {
+	struct reader_options recording;
+	struct display_options display;
+	struct script_options types;
+	const char *script;
+	bool header, header_only;
+};
+
+struct progress {
+	u64 next_time;
+	bool shown;
+};
+
+/* The cursor goes back to the margin, so that a notice writes over the line. */
+static void show_progress(u64 done, u64 total, void *context)
+{
+	struct progress *progress = context;
+	const u64 now = monotonic_ns();
+	struct out line = {};
+
+	if (now < progress->next_time)
+		return;
+	*progress = (struct progress){ .next_time = now + PROGRESS_INTERVAL, .shown = true };
+	out_string(&line, "Replaying: ");
+	out_size(&line, done);
+	if (total && done <= total)
+		out_printf(&line, ", %llu%%", done * 100 / total);
+	fprintf(stderr, "%s" ERASE_LINE "\r", out_text(&line));
+	out_free(&line);
+}
+
+static bool stat_output(const struct view_options *view, struct stat *status)
+{
+	if (view->path && strcmp(view->path, "-") != 0)
+		return !stat(view->path, status);
+	return !fstat(STDOUT_FILENO, status);
+}
+
+/* What goes to a pipe may well end on the same terminal, in a pager. */
+static bool wants_progress(const struct view_options *view)
+{
+	struct stat output;
+
+	return isatty(STDERR_FILENO) && stat_output(view, &output) && S_ISREG(output.st_mode);
+}
+
+static int check_output(const struct view_options *view, const struct reader *reader,
+			struct error *err)
+{
+	struct stat input, output;
+
+	if (fstat(reader_recording(reader)->fd, &input) || !S_ISREG(input.st_mode) ||
+	    !stat_output(view, &output) || input.st_dev != output.st_dev ||
+	    input.st_ino != output.st_ino)
+		return 0;
+	fail_usage(err, "the output is the recording itself");
+	return error_hint(err, "-i names the recording, and -o the file to write");
+}
+
+static int print_records(const struct script_command *command, struct reader *reader,
+			 const struct catalog *catalog, struct error *err)
+{
+	const struct view_options *view = &command->display.view;
+	struct display *display = display_create(catalog, &command->display, err);
+	struct progress progress = { .next_time = monotonic_ns() + PROGRESS_DELAY };
+	const struct replay_options options = {
+		.bpf_programs = columns_include(&view->columns, COLUMN_SRCLINE),
+		.progress = wants_progress(view) ? show_progress : NULL,
+		.context = &progress,
+	};
+	int result;
+
+	if (!display)
+		return -1;
+	result = replay(reader, catalog, &options, display_sink(display), err);
+	if (progress.shown)
+		fputs(ERASE_LINE, stderr);
+	if (!result)
+		display_report(display);
+	display_free(display);
+	return result;
+}
+
+static int print_recording(void *context, struct reader *reader, struct catalog *catalog,
+			   struct error *err)
+{
+	struct script_command *command = context;
+	struct view_options *view = &command->display.view;
+	AUTO(out_free) struct out header = {};
+
+	if (check_output(view, reader, err))
+		return -1;
+	if (command->header)
+		header_text(&header, reader_recording(reader), catalog);
+	if (command->header_only)
+		return out_write(&header, STDOUT_FILENO) ? fail_errno(err, "cannot write") : 0;
+	if (command->script && script_types_apply(command->script, &command->types, catalog, err))
+		return -1;
+
+	view->source = reader_map(reader);
+	/* No other format has comments. */
+	if (!view->format || strcmp(view->format, "text") == 0)
+		view->heading = out_text(&header);
+	else
+		fputs(out_text(&header), stderr);
+	return print_records(command, reader, catalog, err);
+}
+
+static void take_script(struct script_command *command, const char *word,
+			const struct argp_state *state)
+{
+	const char *suffix = strrchr(word, '.') ?: "";
+	struct error err;
+
+	if (!command->script && (strcmp(suffix, ".c") == 0 || strcmp(suffix, ".o") == 0)) {
+		command->script = word;
+		return;
+	}
+	if (command->script) {
+		fail(&err, "script takes one SCRIPT, and %s is a second", word);
+	} else {
+		fail(&err, "%s is no script: its name does not end in .c or .o", word);
+		error_hint(&err, "a recording is named by -i FILE");
+	}
+	reject_option(state, ARGP_KEY_ARG, &err);
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct script_command *command = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &command->recording;
+		state->child_inputs[1] = &command->display;
+		state->child_inputs[2] = &command->display;
+		state->child_inputs[3] = &command->types.compile;
+		state->child_inputs[4] = &command->types.outputs;
+		return 0;
+	case OPTION_HEADER:
+	case OPTION_HEADER_ONLY:
+		command->header = true;
+		command->header_only |= key == OPTION_HEADER_ONLY;
+		return 0;
+	case ARGP_KEY_ARG:
+		take_script(command, value, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_option option_table[] = {
+	{ "header", OPTION_HEADER, NULL, 0, "Open the text with the machine, command and events",
+	  GROUP_COMMAND },
+	{ "header-only", OPTION_HEADER_ONLY, NULL, 0, "Print only what --header adds",
+	  GROUP_COMMAND },
+	{},
+};
+
+static const struct argp_child children[] = {
+	{ .argp = &recording_argp }, { .argp = &display_argp }, { .argp = &replay_argp },
+	{ .argp = &compile_argp },   { .argp = &output_argp },	{},
+};
+
+static const struct argp parser = {
+	.options = option_table,
+	.parser = parse_option,
+	.args_doc = "[SCRIPT]",
+	.doc = "Print a recording, ours or perf's. SCRIPT gives types to the bpf-output samples "
+	       "that perf recorded; our own recordings need none.\v"
+	       "Examples:\n"
+	       "  " PROGRAM_NAME " script\n"
+	       "  " PROGRAM_NAME " script -i other.data -F comm,tid,time,ip,sym\n"
+	       "  " PROGRAM_NAME " script --format flamegraph -o profile.svg\n"
+	       "  perf record -o - -- ls | " PROGRAM_NAME " script -i -",
+	.children = children,
+};
+
+int command_script(int argc, char **argv)
+{
+	static struct script_command command;
+
+	parse_options(&parser, argc, argv, &command, NULL);
+	return with_recording(&command.recording, print_recording, &command);
+}

@@ -1,0 +1,118 @@
+/* What `run` and `record` share: the scripts, and all the options of a capture. */
+#include <stdio.h>
+
+#include "base/guard.h"
+#include "base/text/units.h"
+#include "cli/command.h"
+#include "cli/live.h"
+#include "script/object/settings.h"
+
+#define COMPRESSION_MAX 22
+
+static const struct argp_option live_options[] = {
+	{ "compression-level", 'z', "LEVEL", OPTION_ARG_OPTIONAL,
+	  "Compress the recording with zstd, at level 1 to 22 (1)", GROUP_COMMAND },
+	{},
+};
+
+static error_t parse_live(int key, char *value, struct argp_state *state)
+{
+	struct live_options *options = state->input;
+	struct error err;
+	u64 level = 1;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->child_inputs[1] = &options->capture;
+		state->child_inputs[2] = &options->script;
+		return 0;
+	case 'z':
+		if (value && parse_unsigned(value, 1, COMPRESSION_MAX, &level, &err))
+			reject_option(state, key, &err);
+		options->recording.compression = level;
+		return 0;
+	case ARGP_KEY_ARG:
+		vec_push(&options->sources, (struct script_source){ .path = value });
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp_child live_children[] = {
+	{ .argp = &target_argp },
+	{ .argp = &sampling_argp },
+	{ .argp = &script_argp },
+	{},
+};
+
+const struct argp live_argp = { .options = live_options,
+				.parser = parse_live,
+				.children = live_children };
+
+static bool looks_like_script(const char *word)
+{
+	const char *extension = strrchr(word, '.');
+
+	return strcmp(word, "-") == 0 ||
+	       (extension && (strcmp(extension, ".c") == 0 || strcmp(extension, ".o") == 0));
+}
+
+/* perf takes its command without "--". */
+static void refuse_bare_command(const struct live_options *options, const char *name)
+{
+	struct error err;
+
+	if (options->capture.target.command)
+		return;
+	vec_for_each(source, &options->sources) {
+		if (looks_like_script(source->path) || strchr(source->path, '/') ||
+		    access(source->path, F_OK) == 0)
+			continue;
+		fail(&err, "no such script: %s", source->path);
+		error_hint(&err, "a command goes after --: " PROGRAM_NAME " %s [OPTION...] -- %s",
+			   name, source->path);
+		exit(report_error(&err));
+	}
+}
+
+static int describe_scripts(const struct live_options *options)
+{
+	AUTO(scripts_close) script_list scripts = {};
+	AUTO(out_free) struct out text = {};
+	struct error err;
+
+	if (scripts_open(&scripts, options->sources.items, options->sources.count, &options->script,
+			 &err))
+		return report_error(&err);
+	vec_for_each(script, &scripts)
+		settings_describe(*script, &text);
+	return out_write(&text, STDOUT_FILENO) ? EXIT_FAILURE : 0;
+}
+
+/* After a script, --help is about that script. Returns the index of such a word, or 0. */
+static int find_script_help(int argc, char **argv)
+{
+	bool has_script = false;
+	int help = 0;
+
+	for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+		has_script |= looks_like_script(argv[i]);
+		if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
+			help = i;
+	}
+	return has_script ? help : 0;
+}
+
+void parse_live_options(const struct argp *argp, int argc, char **argv,
+			struct live_options *options)
+{
+	const int help = find_script_help(argc, argv);
+
+	if (help)
+		memmove(argv + help, argv + help + 1, (argc-- - help) * sizeof(*argv));
+	parse_options(argp, argc, argv, options, &options->capture.target.command);
+	if (help)
+		exit(describe_scripts(options));
+	refuse_bare_command(options, argv[0]);
+}

@@ -1,0 +1,248 @@
+#include "kernel/events/event_names.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "base/text/suggest.h"
+#include "kernel/events/perf_event.h"
+#include "kernel/events/pmu.h"
+#include "kernel/tracefs.h"
+
+#define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
+#define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
+
+static const struct generic_event {
+	const char *name, *alias;
+	u32 type;
+	u64 config;
+} generic_events[] = {
+	{ "cycles", "cpu-cycles", HARDWARE(CPU_CYCLES) },
+	{ "instructions", NULL, HARDWARE(INSTRUCTIONS) },
+	{ "cache-references", NULL, HARDWARE(CACHE_REFERENCES) },
+	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES) },
+	{ "branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS) },
+	{ "branch-misses", NULL, HARDWARE(BRANCH_MISSES) },
+	{ "bus-cycles", NULL, HARDWARE(BUS_CYCLES) },
+	{ "stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND) },
+	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
+	{ "ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES) },
+	{ "cpu-clock", NULL, SOFTWARE(CPU_CLOCK) },
+	{ "task-clock", NULL, SOFTWARE(TASK_CLOCK) },
+	{ "page-faults", "faults", SOFTWARE(PAGE_FAULTS) },
+	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES) },
+	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS) },
+	{ "minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN) },
+	{ "major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ) },
+	{ "alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS) },
+	{ "emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS) },
+	{ "cgroup-switches", NULL, SOFTWARE(CGROUP_SWITCHES) },
+};
+
+/* In the order of enum perf_hw_cache_id, and of the operations and their results. */
+static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
+				      "iTLB",	   "branch",	"node" };
+static const char *const cache_accesses[][2] = {
+	{ "loads", "load-misses" },
+	{ "stores", "store-misses" },
+	{ "prefetches", "prefetch-misses" },
+};
+
+/* A walk over every event that has a plain name, whether or not this machine has it. */
+struct walk {
+	void (*visit)(const char *name, const char *group, const struct perf_event_attr *attr,
+		      void *context);
+	void *context;
+	bool aliases; /* and a PMU's events by their bare names */
+};
+
+static void walk_pmu_event(const char *pmu, const char *event, void *context)
+{
+	AUTO_FREE char *name = xasprintf("%s/%s/", pmu, event);
+	const struct walk *walk = context;
+	struct perf_event_attr attr = {};
+	struct error ignored;
+
+	if (pmu_apply_terms(pmu, event, &attr, &ignored) == 0)
+		walk->visit(walk->aliases ? event : name, "PMU", &attr, walk->context);
+}
+
+static void walk_events(struct walk walk)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++) {
+		const struct generic_event *event = &generic_events[i];
+		const struct perf_event_attr attr = { .type = event->type,
+						      .config = event->config };
+		const char *group = event->type == PERF_TYPE_HARDWARE ? "hardware" : "software";
+
+		walk.visit(event->name, group, &attr, walk.context);
+		if (event->alias && walk.aliases)
+			walk.visit(event->alias, group, &attr, walk.context);
+	}
+	for (u32 cache = 0; cache < ARRAY_SIZE(caches); cache++) {
+		for (u32 access = 0; access < ARRAY_SIZE(cache_accesses) * 2; access++) {
+			const struct perf_event_attr attr = {
+				.type = PERF_TYPE_HW_CACHE,
+				.config = cache | access / 2 << 8 | access % 2 << 16,
+			};
+			char name[64];
+
+			snprintf(name, sizeof(name), "%s-%s", caches[cache],
+				 cache_accesses[access / 2][access % 2]);
+			walk.visit(name, "cache", &attr, walk.context);
+		}
+	}
+	pmu_each_event(walk_pmu_event, &walk);
+}
+
+struct search {
+	struct suggestions near;
+	struct perf_event_attr *attr;
+	bool found;
+};
+
+static void match_name(const char *name, const char *group, const struct perf_event_attr *attr,
+		       void *context)
+{
+	struct search *search = context;
+
+	(void)group;
+	suggest_offer(&search->near, name);
+	if (!search->found && strcasecmp(name, search->near.typed) == 0) {
+		*search->attr = *attr;
+		search->found = true;
+	}
+}
+
+static bool parse_raw(const char *name, struct perf_event_attr *attr)
+{
+	const char *digits = name + (strncmp(name, "r0x", 3) == 0 ? 3 : 1);
+	const size_t count = name[0] == 'r' ? strspn(digits, "0123456789abcdefABCDEF") : 0;
+
+	if (!count || count > 16 || digits[count])
+		return false;
+	attr->type = PERF_TYPE_RAW;
+	attr->config = strtoull(digits, NULL, 16);
+	return true;
+}
+
+static int parse_plain(const char *name, struct perf_event_attr *attr, struct error *err)
+{
+	struct search search = { .near.typed = name, .attr = attr };
+
+	walk_events((struct walk){ match_name, &search, true });
+	if (search.found || parse_raw(name, attr))
+		return 0;
+	fail(err, "unknown event '%s'", name);
+	suggest_hint(&search.near, err);
+	return error_hint(err,
+			  "`bpftrace-lite list` shows the events; a tracepoint is SYSTEM:NAME");
+}
+
+static bool are_modifiers(const char *text)
+{
+	return !text[strspn(text, "ukhpPGHID")];
+}
+
+static int apply_modifiers(const char *letters, struct perf_event_attr *attr, struct error *err)
+{
+	u32 precision = 0;
+
+	if (!are_modifiers(letters)) {
+		fail(err, "unknown event modifier in '%s'", letters);
+		return error_hint(err,
+				  "u is user code, k kernel code, and p, pp, ppp or P precise");
+	}
+	if (strpbrk(letters, "ukh")) {
+		attr->exclude_user = !strchr(letters, 'u');
+		attr->exclude_kernel = !strchr(letters, 'k');
+		attr->exclude_hv = !strchr(letters, 'h');
+	}
+	if (strpbrk(letters, "GH")) {
+		attr->exclude_guest = !strchr(letters, 'G');
+		attr->exclude_host = !strchr(letters, 'H');
+	}
+	attr->exclude_idle = !!strchr(letters, 'I');
+	attr->pinned = !!strchr(letters, 'D');
+	for (const char *letter = letters; *letter; letter++)
+		precision += *letter == 'p';
+	if (precision > 3)
+		return fail(err, "the highest precision is ppp");
+	attr->precise_ip = precision;
+	if (strchr(letters, 'P')) {
+		struct perf_event_attr trial = *attr;
+
+		trial.sample_period = 1000000;
+		for (trial.precise_ip = 3; trial.precise_ip && !perf_can_open(&trial);)
+			trial.precise_ip--;
+		attr->precise_ip = trial.precise_ip;
+	}
+	return 0;
+}
+
+/* NAME, SYSTEM:NAME, and either with :MODIFIERS. */
+static int parse_head(char *head, struct perf_event_attr *attr, struct error *err)
+{
+	const char *first = strsep(&head, ":");
+	const char *second = strsep(&head, ":");
+
+	if (parse_plain(first, attr, err) == 0 && !head) {
+		/* A PMU's event may have the name of a tracepoint system. */
+		if (!second || strlen(second) < 4 || are_modifiers(second))
+			return second ? apply_modifiers(second, attr, err) : 0;
+	} else if (!second || (!head && are_modifiers(second))) {
+		return -1;
+	}
+	*attr = (struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT };
+	if (tracefs_event_id(first, second ?: "", &attr->config, err))
+		return -1;
+	return head ? apply_modifiers(head, attr, err) : 0;
+}
+
+int event_name_parse(const char *name, struct perf_event_attr *attr, struct error *err)
+{
+	AUTO_FREE char *copy = xstrdup(name);
+	char *rest = copy;
+	char *head = strsep(&rest, "/");
+	const char *terms = strsep(&rest, "/");
+	const bool is_pmu = terms && pmu_exists(head);
+
+	*attr = (struct perf_event_attr){};
+	if (terms && !rest)
+		return fail(err, "the terms of '%s' need a closing /", name);
+	if (!is_pmu && parse_head(head, attr, err))
+		return -1;
+	if (!terms)
+		return 0;
+	if (pmu_apply_terms(is_pmu ? head : NULL, terms, attr, err))
+		return -1;
+	return *rest ? apply_modifiers(rest + (*rest == ':'), attr, err) : 0;
+}
+
+struct listing {
+	void (*visit)(const char *name, const char *group, void *context);
+	void *context;
+};
+
+static void list_if_usable(const char *name, const char *group, const struct perf_event_attr *attr,
+			   void *context)
+{
+	const struct listing *listing = context;
+	struct perf_event_attr trial = *attr;
+
+	trial.sample_period = 1000000;
+	if (!perf_can_open(&trial)) {
+		trial.exclude_kernel = trial.exclude_hv = 1;
+		if (!perf_can_open(&trial))
+			return;
+	}
+	listing->visit(name, group, listing->context);
+}
+
+void event_names_each(void (*visit)(const char *name, const char *group, void *context),
+		      void *context)
+{
+	walk_events((struct walk){ list_if_usable, &(struct listing){ visit, context }, false });
+}

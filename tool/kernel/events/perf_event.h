@@ -1,0 +1,43 @@
+/* Opening perf events, and explaining why not. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "records/stream/record.h"
+
+/* With STREAM_SAMPLE_FIELDS, every sample of a stream starts like this, */
+struct sample_start {
+	struct perf_event_header header;
+	u64 id, ip;
+	u32 pid, tid;
+	u64 time;
+	u32 cpu, reserved;
+};
+
+/* and every other record ends like this. */
+struct trailer {
+	u32 pid, tid;
+	u64 time;
+	u32 cpu, reserved;
+	u64 id;
+};
+
+static inline const struct trailer *trailer_of(const struct perf_event_header *header)
+{
+	return (const struct trailer *)((const u8 *)header + header->size) - 1;
+}
+
+/* What all events of a run agree on: the clock, and how a record names its event, task and time. */
+void perf_attr_for_stream(struct perf_event_attr *attr);
+
+/* An event that counts nothing, to own a ring or to ask for side-band records. */
+struct perf_event_attr perf_attr_dummy(void);
+
+/* Tries it on the calling thread. Leaves errno set if not. */
+bool perf_can_open(const struct perf_event_attr *attr);
+
+/* The bare system call, close-on-exec. */
+int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
+
+/* Turns the errno of a failed perf_open() into its cause and the way out. Returns -1. */
+int perf_open_failed(const struct perf_event_attr *attr, const char *name, struct error *err);

@@ -1,0 +1,112 @@
+#include "kernel/signatures.h"
+
+#include <bpf/btf.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "kernel/btf.h"
+#include "kernel/names.h"
+
+static void print(void *context, const char *format, va_list arguments)
+{
+	const struct kernel_signatures *signatures = context;
+	char text[256];
+
+	vsnprintf(text, sizeof(text), format, arguments);
+	out_string(signatures->out, text);
+}
+
+/* The kernel's BTF, with its functions indexed; or NULL. */
+static const struct btf *start(struct kernel_signatures *signatures, struct out *out)
+{
+	struct error ignored;
+	const struct btf *btf = kernel_btf(&ignored);
+
+	signatures->out = out;
+	if (btf && !signatures->printer) {
+		signatures->printer = btf_dump__new(btf, print, signatures, NULL);
+		vec_for_each(site, kernel_typed_functions())
+			intern_bytes(&signatures->functions, site->name, strlen(site->name))
+				->value = site->where;
+	}
+	return signatures->printer ? btf : NULL;
+}
+
+static const struct btf_type *find_prototype(const struct kernel_signatures *signatures,
+					     const struct btf *btf, const char *name)
+{
+	const struct interned *found = intern_find(&signatures->functions, name, strlen(name));
+
+	return found ? btf__type_by_id(btf, btf__type_by_id(btf, found->value)->type) : NULL;
+}
+
+static void declare(struct kernel_signatures *signatures, const char *indent, u32 type,
+		    const char *name)
+{
+	LIBBPF_OPTS(btf_dump_emit_type_decl_opts, options, .field_name = name);
+
+	out_string(signatures->out, indent);
+	if (type)
+		btf_dump__emit_type_decl(signatures->printer, type, &options);
+	else
+		out_string(signatures->out, "...");
+	out_char(signatures->out, '\n');
+}
+
+static void declare_parameters(struct kernel_signatures *signatures, const struct btf *btf,
+			       const struct btf_type *prototype, u32 first, const char *indent)
+{
+	for (u32 i = first; i < btf_vlen(prototype); i++) {
+		const struct btf_param *parameter = btf_params(prototype) + i;
+
+		declare(signatures, indent, parameter->type,
+			btf__name_by_offset(btf, parameter->name_off));
+	}
+}
+
+void kernel_describe_function(struct kernel_signatures *signatures, const char *name,
+			      const char *indent, struct out *out)
+{
+	const struct btf *btf = start(signatures, out);
+	const struct btf_type *prototype = btf ? find_prototype(signatures, btf, name) : NULL;
+	AUTO_FREE char *returns = xasprintf("%sreturns ", indent);
+
+	if (!prototype)
+		return;
+	declare_parameters(signatures, btf, prototype, 0, indent);
+	if (prototype->type)
+		declare(signatures, returns, prototype->type, "");
+}
+
+/* The tracepoint's own type has no names; these functions made for it do. */
+void kernel_describe_tracepoint(struct kernel_signatures *signatures, const char *name,
+				const char *indent, struct out *out)
+{
+	static const char *const prefixes[] = { "__probestub_", "__traceiter_", "__bpf_trace_" };
+	const struct btf *btf = start(signatures, out);
+	const struct btf_type *prototype = NULL;
+
+	for (size_t i = 0; btf && !prototype && i < ARRAY_SIZE(prefixes); i++) {
+		AUTO_FREE char *function = xasprintf("%s%s", prefixes[i], name);
+
+		prototype = find_prototype(signatures, btf, function);
+	}
+	vec_for_each(site, kernel_raw_tracepoints()) {
+		if (prototype || !btf)
+			break;
+		if (site->where && !strcmp(site->name, name))
+			prototype = btf__type_by_id(
+				btf, btf__type_by_id(btf, btf__type_by_id(btf, site->where)->type)
+					     ->type);
+	}
+	/* The first is the kernel's own, which programs do not get. */
+	if (prototype)
+		declare_parameters(signatures, btf, prototype, 1, indent);
+}
+
+void kernel_signatures_free(struct kernel_signatures *signatures)
+{
+	btf_dump__free(signatures->printer);
+	intern_free(&signatures->functions);
+}

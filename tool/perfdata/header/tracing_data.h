@@ -1,0 +1,14 @@
+/* The TRACING_DATA feature: the formats of a recording's tracepoints. */
+#pragma once
+
+#include "base/containers/cursor.h"
+#include "base/containers/out.h"
+#include "records/stream/catalog.h"
+
+/* Adds to catalog->formats all that can be read. */
+void tracing_data_read(struct cursor data, struct catalog *catalog);
+
+bool tracing_data_needed(const struct catalog *catalog);
+
+/* The formats of the kernel's tracepoints, and one made up for each event of a script. */
+void tracing_data_write(struct out *out, const struct catalog *catalog);

@@ -1,0 +1,307 @@
+#include "perfdata/read/reader.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/files/file.h"
+#include "base/guard.h"
+#include "perfdata/header/attr.h"
+#include "perfdata/header/tracing_data.h"
+#include "perfdata/own_records.h"
+#include "perfdata/read/swap.h"
+
+struct reader {
+	struct input input;
+	struct file_map map;
+	struct catalog *catalog;
+	struct recording recording;
+	const char *name;
+	struct out joined; /* the private record that is being put together */
+
+	/* What ended the opening records, to be returned first. */
+	bool holding;
+	enum input_status held_status;
+	const struct perf_event_header *held;
+
+	bool opened; /* the catalog is in use */
+	bool ended;  /* by PRIVATE_END */
+	bool told_of_aux;
+	u32 next_thread_file;
+	VEC(char *) old_names; /* of events that were renamed while in use */
+};
+
+static int take_attr(struct reader *reader, struct wire body, struct error *err)
+{
+	struct wire ahead = body;
+	struct perf_event_attr attr;
+	struct event *event;
+
+	wire_u32(&ahead);
+	attr_read(&body, wire_u32(&ahead) ?: PERF_ATTR_SIZE_VER0, &attr);
+	if (body.cursor.failed)
+		return fail(err, "damaged: an event's attributes are larger than their record");
+	event = recording_add_event(reader->catalog, &attr, body, err);
+	if (!event)
+		return -1;
+	if (reader->opened)
+		features_complete_event(reader->catalog, event);
+	return 0;
+}
+
+static void take_event_update(struct reader *reader, struct wire body)
+{
+	const u64 type = wire_u64(&body);
+	struct event *event = table_get(&reader->catalog->events_by_id, wire_u64(&body));
+	const char *name = cursor_string(&body.cursor);
+
+	if (type != EVENT_UPDATE_NAME || !event || !*name || strcmp(name, event->name) == 0)
+		return;
+	vec_push(&reader->old_names, event->name);
+	event->name = xstrdup(name);
+}
+
+static int take_tracing_data(struct reader *reader, struct wire body, struct error *err)
+{
+	struct features *features = &reader->recording.features;
+	const u32 size = wire_u32(&body);
+
+	if (size > FEATURES_SIZE_MAX)
+		return fail(err, "damaged: its tracepoint formats claim to have %u bytes", size);
+	if (input_take(&reader->input, size, features_start(features, FEATURE_TRACING_DATA), err))
+		return -1;
+	if (!reader->opened)
+		return 0;
+	tracing_data_read(features_get(features, FEATURE_TRACING_DATA).cursor, reader->catalog);
+	vec_for_each(event, &reader->catalog->events)
+		features_complete_event(reader->catalog, *event);
+	return 0;
+}
+
+static int skip_aux_data(struct reader *reader, struct wire body, struct error *err)
+{
+	if (!reader->told_of_aux)
+		notice("%s: skipping its AUX data (an instruction trace, such as Intel PT)",
+		       reader->name);
+	reader->told_of_aux = true;
+	return input_take(&reader->input, wire_u64(&body), NULL, err);
+}
+
+/* Returns 1 if *header is now a record for the caller. */
+static int take_private(struct reader *reader, struct perf_event_header **header, struct error *err)
+{
+	const int result = own_record_join(&reader->joined, *header, err);
+	struct private_head *head = (void *)reader->joined.data;
+
+	if (result <= 0)
+		return result;
+	if (own_record_is_of_catalog(head))
+		return reader->opened ? 0 :
+					own_catalog_read(head, reader->catalog,
+							 &reader->recording.features, err);
+	*header = &head->header;
+	reader->ended = reader->catalog->ours && head->kind == PRIVATE_END;
+	return reader->catalog->ours && !reader->ended;
+}
+
+/* The same for any record that is not the kernel's. Those that we do not know are stepped over. */
+static int take_user_record(struct reader *reader, struct perf_event_header **header,
+			    struct error *err)
+{
+	struct wire body = { cursor_over(*header + 1, (*header)->size - sizeof(**header)),
+			     reader->input.swapped };
+	u64 feature;
+
+	switch ((*header)->type) {
+	case RECORD_FINISHED_ROUND:
+		return 1;
+	case RECORD_PRIVATE:
+		return take_private(reader, header, err);
+	case RECORD_ATTR:
+		return take_attr(reader, body, err);
+	case RECORD_TRACING_DATA:
+		return take_tracing_data(reader, body, err);
+	case RECORD_AUXTRACE:
+		return skip_aux_data(reader, body, err);
+	case RECORD_EVENT_UPDATE:
+		take_event_update(reader, body);
+		return 0;
+	case RECORD_BUILD_ID:
+		if (!reader->catalog->ours)
+			build_id_to_catalog((*header)->misc, body, reader->catalog);
+		return 0;
+	case RECORD_FEATURE:
+		feature = wire_u64(&body);
+		features_set(&reader->recording.features, feature, body.cursor);
+		return 0;
+	default:
+		return 0;
+	}
+}
+
+/* `perf record --threads` leaves data.0, data.1 and so on. Returns 1 if there is another. */
+static int start_thread_file(struct reader *reader, struct error *err)
+{
+	char name[32];
+	int fd;
+
+	if (reader->recording.directory < 0)
+		return 0;
+	snprintf(name, sizeof(name), "data.%u", reader->next_thread_file);
+	fd = open_regular(reader->recording.directory, name);
+	if (fd < 0)
+		return errno == ENOENT ? 0 : fail_errno(err, "cannot open its file %s", name);
+	close(reader->recording.fd);
+	reader->recording.fd = reader->input.fd = fd;
+	reader->next_thread_file++;
+	input_start(&reader->input, 0, NO_LIMIT, WINDOW_USUAL);
+	return 1;
+}
+
+static enum input_status next_record(struct reader *reader, struct perf_event_header **header,
+				     struct error *err)
+{
+	while (!reader->ended) {
+		const enum input_status status = input_next(&reader->input, header, err);
+		int result;
+
+		if (likely(status == INPUT_RECORD) &&
+		    file_map_use(&reader->map, (*header)->size, err))
+			return INPUT_FAILED;
+		if (unlikely(status == INPUT_END)) {
+			result = start_thread_file(reader, err);
+			if (result <= 0)
+				return result;
+		} else if (unlikely(status != INPUT_RECORD)) {
+			return status;
+		} else if (likely((*header)->type < RECORD_USER_TYPES)) {
+			if (unlikely(reader->input.swapped))
+				swap_record(reader->catalog, *header);
+			return INPUT_RECORD;
+		} else {
+			result = take_user_record(reader, header, err);
+			if (result)
+				return result;
+		}
+	}
+	return INPUT_END;
+}
+
+enum input_status reader_next(struct reader *reader, const struct perf_event_header **header,
+			      struct error *err)
+{
+	if (unlikely(reader->holding)) {
+		reader->holding = false;
+		*header = reader->held;
+		return reader->held_status;
+	}
+	return next_record(reader, (struct perf_event_header **)header, err);
+}
+
+static void start_input(struct reader *reader)
+{
+	const struct recording *recording = &reader->recording;
+	const struct section data = recording->header.data;
+
+	reader->input.fd = recording->fd;
+	reader->input.seekable = recording->seekable;
+	reader->input.swapped = recording->features.swapped;
+
+	/* perf fills in the size when it finishes. */
+	input_start(&reader->input, recording->is_pipe ? PIPE_HEADER_SIZE : data.offset,
+		    data.size ? data.offset + data.size : NO_LIMIT, WINDOW_USUAL);
+	if (!reader->input.swapped)
+		file_map_open(&reader->map, recording->fd,
+			      MIN(recording->size, reader->input.limit));
+	reader->input.mapped = reader->map.data;
+	reader->input.mapped_size = reader->map.size;
+}
+
+static void tell_of_gaps(const struct reader *reader)
+{
+	u32 formatless = 0;
+
+	vec_for_each(event, &reader->catalog->events)
+		formatless += (*event)->kind == EVENT_TRACEPOINT && !(*event)->format;
+	if (formatless && reader->held_status == INPUT_RECORD)
+		notice("%s: the format of %u of its tracepoints is missing, so their fields are "
+		       "too",
+		       reader->name, formatless);
+	if (features_have(&reader->recording.features, FEATURE_STAT))
+		notice("%s holds the counts of perf stat, which are not shown: use perf stat "
+		       "report",
+		       reader->name);
+}
+
+static int read_opening(struct reader *reader, struct error *err)
+{
+	start_input(reader);
+	do {
+		reader->held_status = reader_next(reader, &reader->held, err);
+	} while (reader->held_status == INPUT_IDLE);
+	if (reader->held_status == INPUT_FAILED)
+		return -1;
+	if (!reader->catalog->events.count)
+		return fail(err, "the recording is incomplete: it describes no event");
+
+	reader->catalog->piped = reader->recording.is_pipe && !reader->catalog->ours;
+	features_to_catalog(&reader->recording.features, reader->catalog);
+	reader->holding = reader->opened = true;
+	tell_of_gaps(reader);
+	return 0;
+}
+
+struct reader *reader_open(const struct reader_options *options, struct catalog *catalog,
+			   struct error *err)
+{
+	struct reader *reader = NEW(struct reader);
+
+	reader->catalog = catalog;
+	reader->name = strcmp(options->path, "-") == 0 ? "standard input" : options->path;
+	if (recording_open(&reader->recording, options->path, options->force, catalog, err) ||
+	    read_opening(reader, err)) {
+		error_prefix(err, "%s", reader->name);
+		reader_free(reader);
+		return NULL;
+	}
+	return reader;
+}
+
+void reader_free(struct reader *reader)
+{
+	if (!reader)
+		return;
+	input_free(&reader->input);
+	file_map_close(&reader->map);
+	recording_close(&reader->recording);
+	out_free(&reader->joined);
+	vec_for_each(name, &reader->old_names)
+		free(*name);
+	vec_free(&reader->old_names);
+	free(reader);
+}
+
+const char *reader_name(const struct reader *reader)
+{
+	return reader->name;
+}
+
+const struct recording *reader_recording(const struct reader *reader)
+{
+	return &reader->recording;
+}
+
+struct file_map *reader_map(struct reader *reader)
+{
+	return &reader->map;
+}
+
+u64 reader_position(const struct reader *reader)
+{
+	return input_position(&reader->input);
+}
+
+bool reader_incomplete(const struct reader *reader)
+{
+	return reader->recording.cut || reader->input.cut ||
+	       (reader->catalog->ours && !reader->ended);
+}

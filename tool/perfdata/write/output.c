@@ -1,0 +1,267 @@
+#include "perfdata/write/output.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/files/create.h"
+#include "base/guard.h"
+#include "perfdata/header/attr.h"
+
+#define RECORDING_MODE 0600
+
+static bool is_standard_output(const struct stat *file)
+{
+	struct stat standard;
+
+	return !fstat(STDOUT_FILENO, &standard) && standard.st_dev == file->st_dev &&
+	       standard.st_ino == file->st_ino;
+}
+
+/* The file is always a new one: an old one may have another owner, mode or name as well. */
+static int replace_file(const char *path, struct error *err)
+{
+	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+	AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
+	AUTO_FREE char *old_name = xasprintf("%s.old", name);
+	AUTO_CLOSE int dir = open_for_output(folder, O_PATH | O_DIRECTORY, 0, err);
+	struct stat status;
+	int fd;
+
+	if (dir < 0)
+		return err->code ? (errno = err->code, fail_errno(err, "cannot write %s", path)) :
+				   -1;
+	if (!fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) &&
+	    (status.st_size ? renameat(dir, name, dir, old_name) : unlinkat(dir, name, 0)))
+		return fail_errno(err, "cannot rename %s to %s", path, old_name);
+	fd = openat(dir, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, RECORDING_MODE);
+	return fd < 0 ? fail_errno(err, "cannot write %s", path) : fd;
+}
+
+int output_open(struct output *output, const char *path, struct error *err)
+{
+	const bool standard = strcmp(path, "-") == 0;
+	struct stat status;
+
+	*output = (struct output){ .name = standard ? "standard output" : path, .is_pipe = true };
+	if (standard) {
+		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+		if (output->fd < 0)
+			return fail_errno(err, "cannot write %s", output->name);
+	} else if (!stat(path, &status) &&
+		   (!S_ISREG(status.st_mode) || is_standard_output(&status))) {
+		output->fd = open_for_output(path, O_WRONLY, RECORDING_MODE, err);
+	} else {
+		output->is_pipe = false;
+		output->fd = replace_file(path, err);
+	}
+	if (output->fd < 0)
+		return -1;
+	if (!isatty(output->fd))
+		return 0;
+	fail_usage(err, "will not write a recording to a terminal");
+	return error_hint(err, "send it to a pipe or a file, as in `-o - | perf script -i -`");
+}
+
+void output_close(struct output *output)
+{
+	guard_close(&output->fd);
+}
+
+static int write_at(const struct output *output, const void *data, size_t size, u64 offset)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t count = pwrite(output->fd, (const u8 *)data + done, size - done,
+					     (off_t)(offset + done));
+
+		if (count < 0 && errno != EINTR)
+			return -1;
+		done += MAX(count, 0);
+	}
+	return 0;
+}
+
+static int fail_to_write(const struct output *output, struct error *err)
+{
+	fail_errno(err, "cannot write %s", output->name);
+	if (!output->is_pipe && output->header.data.size)
+		error_hint(err, "`bpftrace-lite script` reads the records that it has");
+	return -1;
+}
+
+static int send_to_pipe(struct output *output, struct out *bytes, struct error *err)
+{
+	output->size += bytes->size;
+	return out_write(bytes, output->fd) ? fail_to_write(output, err) : 0;
+}
+
+static void describe_event_for_pipe(struct out *out, const struct event *event)
+{
+	size_t start = begin_record(out, RECORD_ATTR);
+
+	attr_write(out, &event->attr);
+	out_bytes(out, event->ids.items, event->ids.count * sizeof(u64));
+	end_record(out, start);
+	if (!event->ids.count)
+		return;
+
+	/* The descriptions of many events do not fit in a record. */
+	start = begin_record(out, RECORD_EVENT_UPDATE);
+	put_u64(out, EVENT_UPDATE_NAME);
+	put_u64(out, event->ids.items[0]);
+	put_padded(out, event->name, 1);
+	end_record(out, start);
+}
+
+static void describe_feature_for_pipe(struct out *out, enum feature feature,
+				      const struct out *content)
+{
+	const size_t padded = ROUND_UP(content->size, sizeof(u64));
+	size_t start;
+
+	if (feature == FEATURE_TRACING_DATA) {
+		start = begin_record(out, RECORD_TRACING_DATA);
+		put_u32(out, padded);
+		end_record(out, start);
+		out_bytes(out, content->data, content->size);
+		out_repeat(out, 0, padded - content->size);
+	} else if (sizeof(struct perf_event_header) + sizeof(u64) + padded <= RECORD_SIZE_MAX) {
+		start = begin_record(out, RECORD_FEATURE);
+		put_u64(out, feature);
+		out_bytes(out, content->data, content->size);
+		end_record(out, start);
+	}
+}
+
+static int begin_pipe(struct output *output, const struct catalog *catalog,
+		      const struct features *features, struct error *err)
+{
+	AUTO(out_free) struct out bytes = {};
+
+	put_u64(&bytes, FILE_MAGIC);
+	put_u64(&bytes, PIPE_HEADER_SIZE);
+	vec_for_each(event, &catalog->events)
+		describe_event_for_pipe(&bytes, *event);
+	for (u32 feature = 0; feature < FEATURES; feature++)
+		if (features_have(features, feature))
+			describe_feature_for_pipe(&bytes, feature, &features->contents[feature]);
+	return send_to_pipe(output, &bytes, err);
+}
+
+/* Appends the contents of the features to `bytes`, which will be written at `offset`. */
+static void place_features(struct output *output, const struct features *features,
+			   struct out *bytes, u64 offset)
+{
+	for (u32 feature = 0; feature < FEATURES; feature++) {
+		const struct out *content = &features->contents[feature];
+
+		if (!features_have(features, feature))
+			continue;
+		output->sections[feature] = (struct section){ offset + bytes->size, content->size };
+		out_bytes(bytes, content->data, content->size);
+	}
+	output->header.features[0] |= features->present;
+}
+
+static void append_feature_table(const struct output *output, struct out *bytes)
+{
+	for (u32 feature = 0; feature < FEATURES; feature++)
+		if (output->header.features[0] >> feature & 1)
+			out_object(bytes, output->sections[feature]);
+}
+
+/* The features go before the data: only their table must follow it, and that is quick to move. */
+static int begin_file(struct output *output, const struct catalog *catalog,
+		      const struct features *features, struct error *err)
+{
+	struct file_header *header = &output->header;
+	AUTO(out_free) struct out bytes = {};
+	struct section ids = { .offset = sizeof(*header) };
+
+	*header = (struct file_header){ .magic = FILE_MAGIC,
+					.size = sizeof(*header),
+					.attr_size = WRITTEN_ATTR_SIZE + sizeof(ids) };
+	out_object(&bytes, *header);
+	vec_for_each(event, &catalog->events)
+		out_bytes(&bytes, (*event)->ids.items, (*event)->ids.count * sizeof(u64));
+
+	header->attrs = (struct section){ bytes.size, catalog->events.count * header->attr_size };
+	vec_for_each(event, &catalog->events) {
+		ids = (struct section){ ids.offset + ids.size, (*event)->ids.count * sizeof(u64) };
+		attr_write(&bytes, &(*event)->attr);
+		out_object(&bytes, ids);
+	}
+
+	place_features(output, features, &bytes, 0);
+	out_repeat(&bytes, 0, -bytes.size % sizeof(u64));
+	output->size = header->data.offset = bytes.size;
+	memcpy(bytes.data, header, sizeof(*header));
+	return write_at(output, bytes.data, bytes.size, 0) ? fail_to_write(output, err) : 0;
+}
+
+int output_begin(struct output *output, const struct catalog *catalog,
+		 const struct features *features, struct error *err)
+{
+	return (output->is_pipe ? begin_pipe : begin_file)(output, catalog, features, err);
+}
+
+/* With no size in the header, a reader goes on to the last whole record. */
+static int give_up(struct output *output, struct error *err)
+{
+	fail_to_write(output, err);
+	output->header.data.size = 0;
+	write_at(output, &output->header, sizeof(output->header), 0);
+	return -1;
+}
+
+/* Writes at the end of the data, which grows by the first `data_size` bytes. */
+static int extend_file(struct output *output, struct out *bytes, size_t data_size,
+		       struct error *err)
+{
+	struct section *data = &output->header.data;
+	const size_t size = bytes->size;
+
+	bytes->size = 0;
+	if (write_at(output, bytes->data, size, data->offset + data->size))
+		return give_up(output, err);
+	output->size = data->offset + data->size + size;
+	data->size += data_size;
+	if (write_at(output, &output->header, sizeof(output->header), 0))
+		return give_up(output, err);
+	return 0;
+}
+
+int output_append(struct output *output, struct out *records, struct error *err)
+{
+	const size_t size = records->size;
+
+	if (output->is_pipe)
+		return send_to_pipe(output, records, err);
+	append_feature_table(output, records);
+	return extend_file(output, records, size, err);
+}
+
+static int end_file(struct output *output, const struct features *features, struct error *err)
+{
+	const struct file_header *header = &output->header;
+	const size_t table_size = __builtin_popcountll(header->features[0] | features->present) *
+				  sizeof(struct section);
+	AUTO(out_free) struct out contents = {};
+	AUTO(out_free) struct out bytes = {};
+
+	place_features(output, features, &contents,
+		       header->data.offset + header->data.size + table_size);
+	append_feature_table(output, &bytes);
+	out_bytes(&bytes, contents.data, contents.size);
+	return extend_file(output, &bytes, 0, err);
+}
+
+int output_end(struct output *output, const struct features *features, struct error *err)
+{
+	if (!output->is_pipe && end_file(output, features, err))
+		return -1;
+
+	/* A network file system may tell of a full disk only now. */
+	return close(take_fd(&output->fd)) ? fail_to_write(output, err) : 0;
+}

@@ -1,0 +1,274 @@
+#include "perfdata/write/writer.h"
+
+#include <zstd.h>
+
+#include "base/alloc.h"
+#include "base/containers/intern.h"
+#include "perfdata/header/bpf_features.h"
+#include "perfdata/own_records.h"
+#include "perfdata/write/output.h"
+#include "records/schema/payload.h"
+#include "records/stream/aggregate.h"
+#include "records/stream/details.h"
+#include "symbols/elf/build_id.h"
+#include "symbols/kernel/excerpt.h"
+
+/* Large enough for few writes, and small enough to stay in the CPU's cache. */
+#define BATCH_SIZE (256U << 10)
+
+/* perf wants each compressed record to unpack to something, so each is flushed, and must fit. */
+#define PACKED_PIECE_SIZE (63U << 10)
+#define COMPRESSION_ZSTD 1
+
+struct writer {
+	struct record_sink sink;
+	const struct catalog *catalog;
+	struct output output;
+	struct out batch;
+	bool failed;
+
+	ZSTD_CStream *zstd;
+	struct out packed;
+	u32 level;
+	u64 unpacked_size;
+
+	struct kernel_excerpt *excerpt;
+	struct out symbols;
+	struct intern identified_paths;
+	struct features closing; /* what the end of a file adds to its header */
+};
+
+static int pack(struct writer *writer, const void *data, size_t size, struct error *err)
+{
+	struct out *packed = &writer->packed;
+	struct perf_event_header header = { .type = RECORD_COMPRESSED };
+	char *start = out_reserve(packed, RECORD_SIZE_MAX);
+	ZSTD_outBuffer to = { start, RECORD_SIZE_MAX, sizeof(header) };
+	ZSTD_inBuffer from = { data, size, 0 };
+	const size_t left = ZSTD_compressStream2(writer->zstd, &to, &from, ZSTD_e_flush);
+
+	if (left)
+		return fail(err, "cannot compress: %s", ZSTD_getErrorName(left));
+	header.size = to.pos;
+	memcpy(start, &header, sizeof(header));
+	packed->size += to.pos;
+	return 0;
+}
+
+static int write_packed(struct writer *writer, struct error *err)
+{
+	struct out *batch = &writer->batch;
+
+	for (size_t at = 0; at < batch->size; at += PACKED_PIECE_SIZE)
+		if (pack(writer, batch->data + at, MIN(PACKED_PIECE_SIZE, batch->size - at), err))
+			return -1;
+	writer->unpacked_size += batch->size;
+	batch->size = 0;
+	return output_append(&writer->output, &writer->packed, err);
+}
+
+static int write_batch(struct writer *writer, struct error *err)
+{
+	/* Its error has been reported. What follows a gap would read as if nothing were missing. */
+	if (writer->failed)
+		writer->batch.size = 0;
+	if (!writer->batch.size)
+		return 0;
+
+	/* The records are in order, and two rounds make perf show them all. */
+	for (int round = 0; round < 2; round++)
+		end_record(&writer->batch, begin_record(&writer->batch, RECORD_FINISHED_ROUND));
+	writer->failed = writer->zstd ? write_packed(writer, err) :
+					output_append(&writer->output, &writer->batch, err);
+	return writer->failed ? -1 : 0;
+}
+
+static void add_private(struct writer *writer, enum private_kind kind, u64 time,
+			const struct out *body)
+{
+	const struct private_head head = private_head(kind, origin_at(time), body->size);
+
+	own_record_write(&writer->batch, &head, body->data);
+}
+
+/* perf knows a file by its path alone, so the first to have a path keeps it. */
+static void add_build_id(struct writer *writer, u16 mode, const char *path, struct build_id id)
+{
+	struct out *entries = &writer->closing.contents[FEATURE_BUILD_ID];
+	struct build_id_entry entry = { .header.misc = mode | MISC_BUILD_ID_SIZE,
+					.pid = -1,
+					.size = id.size };
+
+	if (!id.size || intern_bytes(&writer->identified_paths, path, strlen(path))->value++)
+		return;
+	if (!entries->size)
+		features_start(&writer->closing, FEATURE_BUILD_ID);
+	entry.header.size = sizeof(entry) + ROUND_UP(strlen(path) + 1, NAME_ALIGN);
+	memcpy(entry.bytes, id.bytes, id.size);
+	out_object(entries, entry);
+	put_padded(entries, path, NAME_ALIGN);
+}
+
+static void note_address(u64 address, void *excerpt)
+{
+	kernel_excerpt_note(excerpt, address);
+}
+
+static inline void add_noted_symbols(struct writer *writer, u64 time)
+{
+	if (likely(!writer->symbols.size))
+		return;
+	add_private(writer, PRIVATE_KERNEL_SYMBOLS, time, &writer->symbols);
+	writer->symbols.size = 0;
+}
+
+static void note_sample(struct writer *writer, const struct record *sample)
+{
+	kernel_excerpt_note(writer->excerpt, sample->ip);
+	if (sample->link_register)
+		kernel_excerpt_note(writer->excerpt, sample->link_register);
+	if (sample->addr)
+		kernel_excerpt_note(writer->excerpt, sample->addr);
+	for (u32 i = 0; i < sample->callchain_depth; i++)
+		if (sample->callchain[i] < PERF_CONTEXT_MAX)
+			kernel_excerpt_note(writer->excerpt, sample->callchain[i]);
+	if (sample->event->schema || sample->event->format)
+		payload_each_address(sample, note_address, writer->excerpt);
+	add_noted_symbols(writer, sample->time);
+}
+
+static NEVER_INLINE void note_private(struct writer *writer, const struct record *record)
+{
+	const struct file_body *file = record->body;
+
+	switch (record->private_kind) {
+	case PRIVATE_AGGREGATE:
+		aggregate_each_kernel_address(writer->catalog, record, note_address,
+					      writer->excerpt);
+		add_noted_symbols(writer, record->time);
+		break;
+	case PRIVATE_BPF_PROGRAM:
+	case PRIVATE_BPF_BTF:
+		bpf_features_add(&writer->closing, record);
+		break;
+	case PRIVATE_FILE:
+		add_build_id(writer, PERF_RECORD_MISC_USER, file->path,
+			     build_id_from(file->build_id, file->build_id_size));
+		break;
+	default:
+		break;
+	}
+}
+
+static int writer_put(struct record_sink *sink, const struct record *record, struct error *err)
+{
+	struct writer *writer = container_of(sink, struct writer, sink);
+	const struct perf_event_header *header = record->header;
+
+	if (unlikely(header->type == RECORD_PRIVATE)) {
+		note_private(writer, record);
+		own_record_write(&writer->batch, (const struct private_head *)header, record->body);
+	} else {
+		if (header->type == PERF_RECORD_SAMPLE)
+			note_sample(writer, record);
+		out_bytes(&writer->batch, header, header->size);
+	}
+	return likely(writer->batch.size < BATCH_SIZE) ? 0 : write_batch(writer, err);
+}
+
+static int writer_flush(struct record_sink *sink, u64 now, struct error *err)
+{
+	(void)now;
+	return write_batch(container_of(sink, struct writer, sink), err);
+}
+
+static void describe_compression(const struct writer *writer, struct features *features)
+{
+	const u64 packed_size = writer->output.header.data.size;
+	struct out *out = features_start(features, FEATURE_COMPRESSED);
+
+	put_u32(out, 0); /* the version */
+	put_u32(out, COMPRESSION_ZSTD);
+	put_u32(out, writer->level);
+	put_u32(out, packed_size ? (writer->unpacked_size + packed_size / 2) / packed_size : 0);
+	put_u32(out, 2 * PACKED_PIECE_SIZE); /* the room that perf needs to unpack one record */
+}
+
+static int writer_finish(struct record_sink *sink, struct error *err)
+{
+	struct writer *writer = container_of(sink, struct writer, sink);
+
+	if (writer->failed)
+		return 0;
+	add_private(writer, PRIVATE_END, 0, &(struct out){});
+	if (write_batch(writer, err))
+		return -1;
+	add_build_id(writer, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", build_id_of_kernel());
+	if (writer->zstd)
+		describe_compression(writer, &writer->closing);
+	return output_end(&writer->output, &writer->closing, err);
+}
+
+static int start_compression(struct writer *writer, struct error *err)
+{
+	writer->zstd = ZSTD_createCStream();
+	if (!writer->zstd || ZSTD_isError(ZSTD_initCStream(writer->zstd, (int)writer->level)))
+		return fail(err, "cannot compress at level %u", writer->level);
+	return 0;
+}
+
+static int write_opening(struct writer *writer, struct error *err)
+{
+	struct features features = {};
+	int result;
+
+	features_from_catalog(&features, writer->catalog);
+	if (writer->zstd)
+		describe_compression(writer, &features);
+	own_catalog_write(&writer->batch, writer->catalog, &features);
+	result = output_begin(&writer->output, writer->catalog, &features, err);
+	features_free(&features);
+	return result ? result : output_append(&writer->output, &writer->batch, err);
+}
+
+struct writer *writer_create(const struct catalog *catalog, struct running_kernel *kernel,
+			     const struct writer_options *options, struct error *err)
+{
+	struct writer *writer = NEW(struct writer);
+
+	writer->sink = (struct record_sink){ writer_put, writer_flush, writer_finish };
+	writer->catalog = catalog;
+	writer->level = options->compression;
+	writer->excerpt = kernel_excerpt_create(kernel, &writer->symbols);
+	if (output_open(&writer->output, options->path, err) ||
+	    (writer->level && start_compression(writer, err)) || write_opening(writer, err)) {
+		writer_free(writer);
+		return NULL;
+	}
+	return writer;
+}
+
+struct record_sink *writer_sink(struct writer *writer)
+{
+	return &writer->sink;
+}
+
+u64 writer_size(const struct writer *writer)
+{
+	return writer->output.size;
+}
+
+void writer_free(struct writer *writer)
+{
+	if (!writer)
+		return;
+	output_close(&writer->output);
+	ZSTD_freeCStream(writer->zstd);
+	kernel_excerpt_free(writer->excerpt);
+	out_free(&writer->batch);
+	out_free(&writer->packed);
+	out_free(&writer->symbols);
+	intern_free(&writer->identified_paths);
+	features_free(&writer->closing);
+	free(writer);
+}

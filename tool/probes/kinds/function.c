@@ -1,0 +1,119 @@
+/* SEC("entry/...") and SEC("return/..."): a function, by whichever probe reaches it here. */
+#include <bpf/btf.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "bpftrace-lite/probe_abi.h"
+#include "kernel/btf.h"
+#include "kernel/features.h"
+#include "probes/probe.h"
+#include "script/object/globals.h"
+
+#define SYSCALL_TARGET "syscall:"
+
+static int suggest_tracepoints(struct error *err)
+{
+	return error_hint(err, "tracepoints work here, and system calls as syscall:NAME in "
+			       "SEC(\"entry/...\") and `latency`; `bpftrace-lite list` shows them");
+}
+
+int function_suggest_other_probes(const struct probe *probe, struct error *err)
+{
+	const bool lacks_kprobes = probe->kind->family == &kprobe_family;
+	struct error other;
+
+	if (err->code != EOPNOTSUPP)
+		return -1;
+	if (lacks_kprobes ? trial_fentry(&other) : trial_kprobes(&other))
+		return suggest_tracepoints(err);
+	return error_hint(err, "it has %s; SEC(\"entry/%s\") with ON_ENTRY() works with either",
+			  lacks_kprobes ? "fentry" : "kprobes", probe->target);
+}
+
+static int prepare_syscall(struct probe *probe, const char *call, struct error *err)
+{
+	/* The tracepoints bear the names of the kernel's functions, which differ for these. */
+	static const char *const renamed[] = { "stat", "lstat", "fstat", "fstatat", "uname" };
+	AUTO_FREE char *target = NULL;
+	const char *prefix = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(renamed); i++)
+		if (!strcmp(call, renamed[i]))
+			prefix = "new";
+	if (!strcmp(call, "sendfile"))
+		call = "sendfile64";
+	else if (!strcmp(call, "umount2"))
+		call = "umount";
+	target = xasprintf("syscalls/sys_%s_%s%s", probe_is(probe, PROBE_RETURN) ? "exit" : "enter",
+			   prefix, call);
+	return probe_become(probe, "tracepoint", target, err);
+}
+
+/* fentry is cheaper and misses no returns, but takes a load for each function of a wildcard. */
+static bool fentry_suits(const char *function)
+{
+	struct error ignored;
+	int id;
+
+	if (is_wildcard(function) || trial_fentry(&ignored))
+		return false;
+	id = btf__find_by_name_kind(kernel_btf(&ignored), function, BTF_KIND_FUNC);
+	return id > 0 && trial_fentry_for(id);
+}
+
+static int choose_mechanism(const struct probe *probe, enum probe_mechanism *mechanism,
+			    struct error *err)
+{
+	struct error ignored;
+
+	*mechanism = probe->options->mechanism;
+	if (*mechanism != MECHANISM_ANY)
+		return 0;
+	if (!trial_kprobes(&ignored)) {
+		*mechanism = fentry_suits(probe->target) ? MECHANISM_FENTRY : MECHANISM_KPROBE;
+		return 0;
+	}
+	*mechanism = MECHANISM_FENTRY;
+	if (!trial_fentry(err))
+		return 0;
+	if (err->code != EOPNOTSUPP)
+		return -1;
+	fail(err, "cannot probe %s: this kernel has no kprobes, and allows no fentry programs",
+	     probe->target);
+	err->code = EOPNOTSUPP;
+	return suggest_tracepoints(err);
+}
+
+static int prepare_function(struct probe *probe, struct error *err)
+{
+	const bool returns = probe_is(probe, PROBE_RETURN);
+	const char *target = probe->target;
+	enum probe_mechanism mechanism;
+
+	if (starts_with(target, SYSCALL_TARGET))
+		return prepare_syscall(probe, target + strlen(SYSCALL_TARGET), err);
+	if (strchr(target, ':'))
+		return probe_become(probe, returns ? "uretprobe" : "uprobe", target, err);
+	if (choose_mechanism(probe, &mechanism, err))
+		return -1;
+	if (mechanism == MECHANISM_FENTRY)
+		return probe_become(probe, returns ? "fexit" : "fentry", target, err);
+	return probe_become(probe, returns ? "kretprobe" : "kprobe", target, err);
+}
+
+void function_set_form(const struct probe *probe)
+{
+	AUTO_FREE char *name = xasprintf(BTL_FORM_PREFIX "%s", probe_name(probe));
+	u8 form = BTL_FORM_REGISTERS;
+
+	if (probe->kind->family->type == BPF_PROG_TYPE_TRACING)
+		form = BTL_FORM_TRAMPOLINE;
+	else if (probe->kind->family->type == BPF_PROG_TYPE_TRACEPOINT)
+		form = BTL_FORM_SYSCALL;
+	global_set(probe->script->object, name, &form, sizeof(form));
+}
+
+const struct probe_family function_family = {
+	.example = "vfs_read",
+	.prepare = prepare_function,
+};

@@ -1,0 +1,183 @@
+/* Tracepoints, classic and raw. */
+#include <bpf/bpf.h>
+#include <linux/perf_event.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "kernel/tracefs.h"
+#include "probes/probe.h"
+#include "script/compile/tracepoint_types.h"
+
+static int unknown_tracepoint(const char *name, const site_list *known, struct error *err)
+{
+	if (is_wildcard(name))
+		fail(err, "no tracepoint matches %s", name);
+	else
+		fail(err, "the kernel has no tracepoint %s", name);
+	return sites_suggest(known, name, err);
+}
+
+static int find_id(struct probe_site *site, struct error *err)
+{
+	AUTO_FREE char *system = xstrndup(site->name, strcspn(site->name, "/"));
+
+	return tracefs_event_id(system, site->name + strlen(system) + 1, &site->where, err);
+}
+
+/* A C name cannot hold the dash of a system such as xhci-hcd, so TRACEPOINT() has _ for it. */
+static int find_matches(struct probe *probe, struct error *err)
+{
+	const site_list *all = kernel_tracepoints(err);
+	AUTO_FREE char *pattern = NULL;
+
+	if (!all)
+		return -1;
+	pattern = xasprintf("%s%s", strchr(probe->target, '/') ? "" : "*/", probe->target);
+	sites_select(&probe->sites, all, pattern);
+	if (!probe->sites.count && !is_wildcard(pattern))
+		vec_for_each(site, all)
+			if (tracepoint_names_agree(site->name, pattern))
+				sites_add(&probe->sites, site->name, 0);
+	if (!probe->sites.count)
+		return unknown_tracepoint(probe->target, all, err);
+	if (probe_check_site_count(probe, err))
+		return -1;
+	vec_for_each(site, &probe->sites)
+		if (find_id(site, err))
+			return -1;
+	return 0;
+}
+
+static int prepare_tracepoint(struct probe *probe, struct error *err)
+{
+	struct probe_site exact = { .name = probe->target };
+	char *colon = strchr(probe->target, ':');
+
+	if (colon)
+		*colon = '/';
+	if (!is_wildcard(exact.name) && strchr(exact.name, '/') && !find_id(&exact, err))
+		sites_add(&probe->sites, exact.name, exact.where);
+	else if (find_matches(probe, err))
+		return -1;
+	vec_for_each(site, &probe->sites)
+		if (tracepoint_types_check(bpf_object__btf(probe->script->object), site->name, err))
+			return -1;
+	return 0;
+}
+
+/*
+ * A result of 0 would hide the hit from every perf user of the tracepoint. Each exit becomes a jump
+ * to a new last one that returns 1, so that no instruction moves from under its relocations and
+ * source line. libbpf has yet to append the functions that the program calls.
+ */
+void tracepoint_pass_all_hits(const struct probe *probe)
+{
+	const size_t count = bpf_program__insn_cnt(probe->program);
+	AUTO_FREE struct bpf_insn *code = xcalloc(count + 2, sizeof(*code));
+	const struct bpf_insn leave = { .code = BPF_JMP | BPF_EXIT };
+	bool reached = false, too_far = false;
+
+	memcpy(code, bpf_program__insns(probe->program), count * sizeof(*code));
+	for (size_t i = 0; i < count; i++) {
+		if (code[i].code != leave.code)
+			continue;
+		code[i] =
+			(struct bpf_insn){ .code = BPF_JMP | BPF_JA, .off = (s16)(count - i - 1) };
+		too_far |= count - i - 1 > INT16_MAX;
+		reached = true;
+	}
+	code[count] = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 1 };
+	code[count + 1] = leave;
+	if (reached && (too_far || bpf_program__set_insns(probe->program, code, count + 2)))
+		notice("%s: program %s must return 1, or it hides its tracepoint from perf",
+		       probe->script->name, probe_name(probe));
+}
+
+static int refuse_tracepoint(const char *name, bool opened, struct error *err)
+{
+	if (opened && errno == EACCES) {
+		fail(err, "it reads beyond the fields of %s", name);
+		return error_hint(err, "`bpftrace-lite list -v tracepoint/%s` shows them", name);
+	}
+	if (opened && errno == E2BIG)
+		return fail(err, "%s already has the 64 programs that the kernel allows", name);
+	return fail_errno(err, "cannot attach to %s", name);
+}
+
+static int attach_tracepoint(struct probe *probe, struct error *err)
+{
+	size_t refused = 0;
+
+	vec_for_each(site, &probe->sites) {
+		struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+						.config = site->where };
+		const int event = probe_event_open(&attr, -1);
+
+		if (event >= 0 && !probe_link_event(probe, probe_add_event(probe, event)))
+			continue;
+		if (++refused == probe->sites.count || errno == EMFILE)
+			return refuse_tracepoint(site->name, event >= 0, err);
+	}
+	probe_note_refusals(probe, refused);
+	return (int)(probe->sites.count - refused);
+}
+
+int raw_tracepoint_unknown(const char *name, struct error *err)
+{
+	const char *slash = strchr(name, '/');
+
+	unknown_tracepoint(name, kernel_raw_tracepoints(), err);
+	if (slash)
+		error_hint(err, "a raw tracepoint is named without its system: %s", slash + 1);
+	return -1;
+}
+
+static int prepare_raw_tracepoint(struct probe *probe, struct error *err)
+{
+	/* Where no other program can stand in, attaching is test enough, and saves the list. */
+	if (probe->script->uses_header && !is_wildcard(probe->target))
+		sites_add(&probe->sites, probe->target, 0);
+	else
+		sites_select(&probe->sites, kernel_raw_tracepoints(), probe->target);
+	if (!probe->sites.count)
+		return raw_tracepoint_unknown(probe->target, err);
+	return probe_check_site_count(probe, err);
+}
+
+static int attach_raw_tracepoint(struct probe *probe, struct error *err)
+{
+	const int program = bpf_program__fd(probe->program);
+
+	vec_for_each(site, &probe->sites)
+		if (probe_link_fd(probe, bpf_raw_tracepoint_open(site->name, program)) &&
+		    errno == EMFILE)
+			return fail_errno(err, "cannot attach to %s", site->name);
+	if (probe->links.count) {
+		probe_note_refusals(probe, probe->sites.count - probe->links.count);
+		return (int)probe->links.count;
+	}
+	if (errno == ENOENT)
+		return raw_tracepoint_unknown(probe->target, err);
+	if (errno != EINVAL)
+		return fail_errno(err, "cannot attach to %s", probe->target);
+	fail(err, "it reads more arguments than %s has", probe->target);
+	return error_hint(err, "`bpftrace-lite list -v raw_tp/%s` shows them", probe->target);
+}
+
+const struct probe_family tracepoint_family = {
+	.type = BPF_PROG_TYPE_TRACEPOINT,
+	.hook = HOOK_TRACEPOINT,
+	.cost = 2,
+	.example = "sched/sched_switch",
+	.prepare = prepare_tracepoint,
+	.attach = attach_tracepoint,
+};
+
+const struct probe_family raw_tracepoint_family = {
+	.type = BPF_PROG_TYPE_RAW_TRACEPOINT,
+	.hook = HOOK_TRACEPOINT,
+	.cost = 1,
+	.example = "sched_switch",
+	.prepare = prepare_raw_tracepoint,
+	.attach = attach_raw_tracepoint,
+};

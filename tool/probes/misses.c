@@ -1,0 +1,120 @@
+/* The hits for which the kernel did not run a program. */
+#include <bpf/bpf.h>
+#include <stdio.h>
+
+#include "probes/kinds/kprobe_definitions.h"
+#include "probes/probe.h"
+#include "timeline/order/order.h"
+
+/* struct bpf_link_info as of Linux 6.7, which began to count the misses of kprobes and tracepoints.
+ */
+struct link_info {
+	u32 type, id, program_id, padding;
+	union {
+		struct {
+			u64 addresses;
+			u32 count, flags;
+			u64 missed;
+		} multi;
+		struct {
+			u32 type, padding;
+			u64 name;
+			u32 name_size, offset;
+			u64 address, missed;
+		} kprobe;
+	};
+};
+
+/* Fails on older kernels, whose struct is shorter. */
+static int read_link_info(int link, struct link_info *info)
+{
+	u32 size = sizeof(*info);
+
+	memset(info, 0, size);
+	return bpf_obj_get_info_by_fd(link, info, &size) || size < sizeof(*info) ? -1 : 0;
+}
+
+void probe_report_loss(struct order *order, u64 time, enum loss_cause cause, u64 count,
+		       const char *subject, const char *remedy)
+{
+	struct loss loss = loss_of(cause, LOST_HITS, count, subject);
+
+	snprintf(loss.remedy, sizeof(loss.remedy), "%s", remedy);
+	order_add_loss(order, origin_at(time), &loss);
+}
+
+static u64 kprobe_misses(const struct probe *probe)
+{
+	u64 total = 0;
+
+	vec_for_each(link, &probe->links) {
+		const s64 defined =
+			link->definition ? kprobe_definition_misses(link->definition) : -1;
+		struct link_info info;
+
+		if (defined >= 0)
+			total += defined;
+		else if (!read_link_info(link->fd, &info))
+			total += probe->multi ? info.multi.missed : info.kprobe.missed;
+		else if (probe_is(probe, PROBE_RETURN))
+			return LOSS_UNKNOWN;
+	}
+	return total;
+}
+
+static u64 program_misses(int program)
+{
+	struct bpf_prog_info info = { 0 };
+	u32 size = sizeof(info);
+
+	return program < 0 || bpf_obj_get_info_by_fd(program, &info, &size) ? 0 :
+									      info.recursion_misses;
+}
+
+/* Kprobes and classic tracepoints are skipped inside any other. System calls never happen there. */
+static bool yields_to_other_programs(const struct probe *probe)
+{
+	static const char *const syscalls[] = { "syscalls/", "raw_syscalls/", SYSCALL_PREFIX };
+
+	if (probe->kind->family != &kprobe_family && probe->kind->family != &tracepoint_family)
+		return false;
+	vec_for_each(site, &probe->sites) {
+		bool is_syscall = false;
+
+		for (size_t i = 0; i < ARRAY_SIZE(syscalls); i++)
+			is_syscall |= starts_with(site->name, syscalls[i]);
+		if (!is_syscall)
+			return true;
+	}
+	return false;
+}
+
+static u64 recursion_misses(const struct probe *probe)
+{
+	u64 total = program_misses(bpf_program__fd(probe->program));
+	bool counted = !yields_to_other_programs(probe);
+	struct link_info info;
+
+	vec_for_each(link, &probe->links) {
+		total += program_misses(link->copy);
+		counted = counted || !read_link_info(link->fd, &info);
+	}
+	return counted || total ? total : LOSS_UNKNOWN;
+}
+
+void probes_report_misses(struct script *script, struct order *order, u64 time)
+{
+	vec_for_each(probe, &script->probes->all) {
+		if (!probe->chosen || !probe->links.count)
+			continue;
+		if (probe->kind->family == &kprobe_family)
+			probe_report_loss(order, time, LOSS_PROBE_MISSED, kprobe_misses(probe),
+					  probe_name(probe),
+					  probe_is(probe, PROBE_RETURN) ?
+						  "fexit follows any number of calls at once" :
+						  "");
+		probe_report_loss(order, time, LOSS_RECURSION, recursion_misses(probe),
+				  probe_name(probe), "");
+	}
+	counters_report_failures(script, order, time);
+}

@@ -1,0 +1,125 @@
+/* The life of a script's probes: prepared, attached and closed, each by its family. */
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "probes/probe.h"
+
+static int prepare_nothing(struct probe *probe, struct error *err)
+{
+	(void)probe;
+	(void)err;
+	return 0;
+}
+
+static int attach_by_section(struct probe *probe, struct error *err)
+{
+	const char *section = bpf_program__section_name(probe->program);
+
+	if (!probe_link_managed(probe, bpf_program__attach(probe->program)))
+		return 1;
+	if (errno == EOPNOTSUPP)
+		return fail(err, "section \"%s\" names nothing to attach to", section);
+	return fail_errno(err, "cannot attach to %s", section);
+}
+
+const struct probe_family libbpf_family = {
+	.prepare = prepare_nothing,
+	.attach = attach_by_section,
+};
+
+static int apply_choice(struct probe *probe, struct error *err)
+{
+	enum bpf_prog_type type;
+
+	bpf_program__set_autoload(probe->program, probe->chosen);
+	if (!probe->chosen)
+		return 0;
+	type = probe->kind->family->type;
+	if (type && type != bpf_program__type(probe->program) &&
+	    bpf_program__set_type(probe->program, type))
+		return fail_errno(err, "cannot set its type");
+	if (type == BPF_PROG_TYPE_TRACEPOINT && !probe_is(probe, PROBE_FILTERS))
+		tracepoint_pass_all_hits(probe);
+	function_set_form(probe);
+	return 0;
+}
+
+int probes_prepare(struct script *script, const struct probe_options *options,
+		   const struct script_host *host, struct error *err)
+{
+	struct bpf_program *program;
+
+	script->probes = NEW(struct probes);
+	bpf_object__for_each_program(program, script->object) {
+		const struct probe probe = {
+			.script = script,
+			.program = program,
+			.options = options,
+			.host = host,
+			.binary = -1,
+		};
+
+		vec_push(&script->probes->all, probe);
+	}
+	if (probes_choose(script, err))
+		return -1;
+	vec_for_each(probe, &script->probes->all)
+		if (apply_choice(probe, err))
+			return probe_blame(probe, err);
+	counters_find(script, host);
+	return 0;
+}
+
+int probes_attach(struct script *script, const struct script_host *host, struct error *err)
+{
+	const struct probe *lacking = NULL;
+	struct error lack;
+	int total = 0;
+
+	vec_for_each(probe, &script->probes->all) {
+		int count;
+
+		if (!probe->chosen || probe->unattached || !probe->kind->family->attach)
+			continue;
+		probe->host = host;
+		count = probe->kind->family->attach(probe, err);
+		if (count >= 0) {
+			total += is_internal(probe_name(probe)) ? 0 : count;
+			continue;
+		}
+		if (probe->kind->family != &fentry_family || !probe_may_lack(probe, err))
+			return probe_blame(probe, err);
+		notice("%s: skipping %s: %s", script->name, probe_name(probe), err->message);
+		lacking = probe;
+		lack = *err;
+	}
+	if (total || !lacking)
+		return total;
+	*err = lack;
+	return probe_blame(lacking, err);
+}
+
+static void probes_free(struct probes *probes)
+{
+	vec_for_each(probe, &probes->all) {
+		free(probe->target);
+		free(probe->lack);
+		sites_free(&probe->sites);
+		vec_free(&probe->links);
+		guard_close(&probe->binary);
+	}
+	vec_free(&probes->all);
+	vec_free(&probes->samplers);
+	vec_for_each(counter, &probes->counters)
+		free((char *)counter->event);
+	vec_free(&probes->counters);
+	free(probes);
+}
+
+void probes_close(struct script *const *scripts, size_t count)
+{
+	probe_links_close(scripts, count);
+	for (size_t i = 0; i < count; i++)
+		if (scripts[i]->probes)
+			probes_free(TAKE(scripts[i]->probes));
+	kernel_names_forget();
+}

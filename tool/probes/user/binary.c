@@ -1,0 +1,277 @@
+#include "probes/user/binary.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <limits.h>
+
+#include "base/alloc.h"
+#include "base/files/file.h"
+#include "base/guard.h"
+#include "base/text/suggest.h"
+#include "base/text/text.h"
+#include "probes/user/functions.h"
+#include "script/script.h"
+#include "symbols/elf/process_files.h"
+
+#define MAX_LIST_SIZE (256 << 20)
+
+/* A search ends when `fd` is open. */
+struct search {
+	const char *name;
+	const struct script_host *host;
+	struct suggestions near;
+	int fd;
+	char *path;
+};
+
+u32 running_pid(const struct script_host *host)
+{
+	return host->pids.count && !host->pids_are_command ? host->pids.items[0] : 0;
+}
+
+static int user_file_open(const struct script_host *host, const char *path)
+{
+	if (running_pid(host) && *path == '/')
+		return open_in_process(running_pid(host), path, 0);
+	return open_regular(AT_FDCWD, path);
+}
+
+/* Whether the file's name is `stem`, or that of a library such as stem.so.6 or stem-2.31.so. */
+static bool has_stem(const char *file, const char *stem)
+{
+	const char *rest = file + strlen(stem);
+
+	if (!starts_with(file, stem))
+		return false;
+	if (!*rest || (*rest == '.' && strstr(stem, ".so")))
+		return true;
+	if (*rest == '-' && rest[1] >= '0' && rest[1] <= '9')
+		rest = strstr(rest, ".so") ?: "";
+	return starts_with(rest, ".so") && (!rest[3] || rest[3] == '.');
+}
+
+static bool is_wanted(struct search *search, const char *path)
+{
+	const char *file = basename(path);
+	AUTO_FREE char *stem = NULL;
+
+	if (search->fd >= 0)
+		return false;
+	if (has_stem(file, search->name) ||
+	    (starts_with(file, "lib") && has_stem(file + 3, search->name)))
+		return true;
+	stem = xstrndup(file, (strstr(file, ".so") ?: file + strlen(file)) - file);
+	suggest_offer(&search->near, stem);
+	return false;
+}
+
+/* Takes the file unless it is a linker script, or a library for another architecture. */
+static void accept_file(struct search *search, int fd, const char *path)
+{
+	if (fd >= 0 && !is_native_elf(fd))
+		guard_close(&fd);
+	if (fd < 0)
+		return;
+	search->fd = fd;
+	search->path = xstrdup(path);
+}
+
+static void offer(struct search *search, const char *path)
+{
+	if (is_wanted(search, path))
+		accept_file(search, user_file_open(search->host, path), path);
+}
+
+/* map_files leads to the very file, even after an upgrade has replaced it. */
+static void search_mappings(struct search *search, u32 pid)
+{
+	AUTO_FREE char *maps = xasprintf("/proc/%u/maps", pid);
+	AUTO(out_free) struct out text = { 0 };
+	char *rest;
+
+	if (read_file(AT_FDCWD, maps, MAX_LIST_SIZE, &text))
+		return;
+	rest = (char *)out_text(&text);
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		char *path = strchr(line, '/'), *deleted = strstr(line, " (deleted)");
+		AUTO_FREE char *link = NULL;
+		u64 start, end;
+
+		if (deleted)
+			*deleted = '\0';
+		if (!path || !is_wanted(search, path))
+			continue;
+		start = strtoull(line, &line, 16);
+		end = strtoull(line + 1, NULL, 16);
+		link = xasprintf("/proc/%u/map_files/%llx-%llx", pid, start, end);
+		accept_file(search, open_regular(AT_FDCWD, link), path);
+		offer(search, path);
+	}
+}
+
+static void search_folder(struct search *search, const char *folder)
+{
+	DIR *listing = opendir(folder);
+
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, entry->d_name);
+
+		if (strstr(entry->d_name, ".so"))
+			offer(search, path);
+	}
+	closedir(listing);
+}
+
+/* `folders` is a list as in LD_LIBRARY_PATH, where $ORIGIN is the folder of `program`. */
+static void search_folders(struct search *search, const char *folders, const char *program)
+{
+	AUTO_FREE char *copy = xstrdup(folders ?: "");
+	AUTO_FREE char *origin = program ? realpath(program, NULL) : NULL;
+	char *rest = copy;
+
+	if (origin)
+		*strrchr(origin, '/') = '\0';
+	for (const char *folder; (folder = strsep(&rest, ":"));) {
+		AUTO_FREE char *expanded = NULL;
+
+		if (origin && starts_with(folder, "$ORIGIN"))
+			expanded = xasprintf("%s%s", origin, folder + strlen("$ORIGIN"));
+		else if (origin && starts_with(folder, "${ORIGIN}"))
+			expanded = xasprintf("%s%s", origin, folder + strlen("${ORIGIN}"));
+		search_folder(search, expanded ?: folder);
+	}
+}
+
+static void search_command(struct search *search, const char *program)
+{
+	AUTO_CLOSE int fd = open_regular(AT_FDCWD, program);
+	AUTO_FREE char *rpath = elf_dynamic_string(fd, DT_RPATH);
+	AUTO_FREE char *runpath = elf_dynamic_string(fd, DT_RUNPATH);
+
+	offer(search, program);
+	search_folders(search, rpath, program);
+	search_folders(search, getenv("LD_LIBRARY_PATH"), program);
+	search_folders(search, runpath, program);
+}
+
+/* glibc's ld.so.cache: a 48-byte header, then 24-byte entries that point into its strings. */
+static void search_loader_cache(struct search *search)
+{
+	static const char magic[] = "glibc-ld.so.cache1.1";
+	enum {
+		HEADER_SIZE = 48,
+		ENTRY_SIZE = 24,
+		PATH_AT = 8
+	};
+	AUTO_CLOSE int fd = user_file_open(search->host, "/etc/ld.so.cache");
+	AUTO(out_free) struct out file = { 0 };
+	const char *cache;
+	size_t size;
+	u32 count, path;
+
+	if (fd < 0 || read_fd(fd, MAX_LIST_SIZE, &file))
+		return;
+	cache = memmem(out_text(&file), file.size, magic, strlen(magic));
+	size = cache ? file.size - (cache - file.data) : 0;
+	if (size < HEADER_SIZE)
+		return;
+	memcpy(&count, cache + strlen(magic), sizeof(count));
+	for (size_t i = 0; i < MIN(count, (size - HEADER_SIZE) / ENTRY_SIZE); i++) {
+		memcpy(&path, cache + HEADER_SIZE + i * ENTRY_SIZE + PATH_AT, sizeof(path));
+		if (path < size)
+			offer(search, cache + path);
+	}
+}
+
+static void search_commands(struct search *search)
+{
+	AUTO_FREE char *folders = xasprintf("%s:.", getenv("PATH") ?: "/usr/bin:/bin");
+	char *rest = folders;
+
+	for (const char *folder; (folder = strsep(&rest, ":"));) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folder, search->name);
+
+		offer(search, path);
+	}
+}
+
+static int find_by_name(const char *name, const struct script_host *host, char **path,
+			struct error *err)
+{
+	struct search search = { .name = name, .host = host, .near.typed = name, .fd = -1 };
+
+	if (running_pid(host))
+		vec_for_each(pid, &host->pids)
+			search_mappings(&search, *pid);
+	else if (host->command_path)
+		search_command(&search, host->command_path);
+	/* `bash` is the command, even beside a libbash.so. */
+	if (!starts_with(name, "lib"))
+		search_commands(&search);
+	search_loader_cache(&search);
+	search_commands(&search);
+	*path = search.path;
+	if (search.fd >= 0)
+		return search.fd;
+	fail(err, "found no library or program named %s", name);
+	err->code = ENOENT;
+	suggest_hint(&search.near, err);
+	return error_hint(err, "a path works for any file");
+}
+
+static int open_own_program(const struct script_host *host, char **path, struct error *err)
+{
+	AUTO_FREE char *link = xasprintf("/proc/%u/exe", running_pid(host));
+	int fd;
+
+	if (running_pid(host)) {
+		char name[PATH_MAX];
+		const ssize_t length = readlink(link, name, sizeof(name));
+
+		*path = length > 0 ? xstrndup(name, length) : xstrdup(link);
+	} else if (host->command_path) {
+		*path = xstrdup(host->command_path);
+	} else {
+		fail(err, "the probe names no file, and the run has no program as its target");
+		err->code = ENOENT;
+		return error_hint(err, "write FILE:FUNCTION, or give -p PID or -- COMMAND");
+	}
+	fd = open_regular(AT_FDCWD, running_pid(host) ? link : *path);
+	return fd < 0 ? fail_errno(err, "cannot open %s", *path) : fd;
+}
+
+int user_binary_open(const char *name, const struct script_host *host, char **path,
+		     struct error *err)
+{
+	int fd = -1;
+
+	if (!*name)
+		return open_own_program(host, path, err);
+	if (!strchr(name, '/'))
+		return find_by_name(name, host, path, err);
+	*path = xstrdup(name);
+	/* A path through /proc already says whose view it is. */
+	if (!starts_with(name, "/proc/"))
+		fd = user_file_open(host, name);
+	if (fd < 0)
+		fd = open_regular(AT_FDCWD, name);
+	if (fd < 0 && errno == EINVAL)
+		return fail(err, "%s is not a regular file", name);
+	return fd < 0 ? fail_errno(err, "cannot open %s", name) : fd;
+}
+
+const char *user_target_split(const char *target, char **file)
+{
+	const char *colon = strchr(target, ':');
+
+	/* No colon, or that of a C++ name: a function of the target's own program. */
+	if (!colon || (colon[1] == ':' && colon != target)) {
+		*file = xstrdup("");
+		return target;
+	}
+	*file = xstrndup(target, colon - target);
+	return colon + 1;
+}

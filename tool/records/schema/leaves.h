@@ -1,0 +1,15 @@
+/* The values within a type, each at its own offset: for treating bytes by what they hold. */
+#pragma once
+
+#include "records/schema/schema.h"
+
+typedef void (*leaf_visitor)(const struct field *field, u32 offset, void *context);
+
+/*
+ * Visits, in order, each number, string and stack that lies within the first `size` bytes, and each
+ * element of an array in turn. `schema` may be NULL.
+ */
+void schema_each_leaf(const struct schema *schema, u32 size, leaf_visitor visit, void *context);
+
+/* Whether it is a whole integer of 1, 2, 4 or 8 bytes. */
+bool field_is_word(const struct field *field);

@@ -1,0 +1,95 @@
+#include "records/schema/payload.h"
+
+#include "records/printf/print_format.h"
+#include "records/schema/leaves.h"
+#include "records/schema/scalar.h"
+#include "records/schema/value.h"
+#include "records/stream/catalog.h"
+#include "records/tracepoint/format.h"
+
+void payload_print(struct out *out, const struct payload *payload)
+{
+	const struct schema *schema = payload->schema;
+
+	if (likely(schema && payload->size >= schema->whole_size &&
+		   payload->size < schema->whole_limit))
+		stencil_print(out, &schema->stencils[payload->json], payload->data, payload);
+	else if (schema && schema->print_format)
+		print_format_without_arguments(out, schema->print_format, payload->json);
+	else
+		value_fields(out, payload);
+}
+
+static inline void print_sample(struct out *out, const struct record *record,
+				const struct payload_context *context, bool json)
+{
+	const struct event *event = record->event;
+
+	if (event->schema || !event->format ||
+	    !(json ? trace_format_json : trace_format_print)(out, event->format, record->body,
+							     record->body_size, context))
+		payload_print(out, &(struct payload){ event->schema, record->body,
+						      record->body_size, context, json });
+}
+
+void payload_text(struct out *out, const struct record *record,
+		  const struct payload_context *context)
+{
+	print_sample(out, record, context, false);
+}
+
+void payload_json(struct out *out, const struct record *record,
+		  const struct payload_context *context)
+{
+	print_sample(out, record, context, true);
+}
+
+static bool load_member(const struct record *record, u32 index, u64 *value)
+{
+	const struct field *field = index ? &record->event->schema->fields.items[index] : NULL;
+
+	if (!field || field->offset + field->size > record->body_size)
+		return false;
+	*value = scalar_load(field, (const u8 *)record->body + field->offset);
+	return !field->is_signed || (s64)*value >= 0;
+}
+
+bool payload_span(const struct record *record, u64 *duration_ns, u32 *subject_tid)
+{
+	const struct schema *schema = record->event->schema;
+	u64 value;
+
+	if (!schema || !load_member(record, schema->duration_field, &value))
+		return false;
+	if (__builtin_mul_overflow(value, schema->duration_scale, duration_ns))
+		*duration_ns = UINT64_MAX;
+	*subject_tid = load_member(record, schema->subject_field, &value) ? value : record->tid;
+	return true;
+}
+
+struct address_walk {
+	const u8 *data;
+	void (*visit)(u64 address, void *context);
+	void *context;
+};
+
+static void visit_symbol(const struct field *field, u32 offset, void *context)
+{
+	const struct address_walk *walk = context;
+
+	if (field->display == DISPLAY_SYMBOL)
+		walk->visit(scalar_load(field, walk->data + offset), walk->context);
+}
+
+void payload_each_address(const struct record *record, void (*visit)(u64 address, void *context),
+			  void *context)
+{
+	const struct event *event = record->event;
+
+	if (event->schema && event->schema->has_symbols)
+		schema_each_leaf(event->schema, record->body_size, visit_symbol,
+				 &(struct address_walk){ record->body, visit, context });
+	else if (event->format)
+		trace_format_each_address(event->format, record->body, record->body_size, visit,
+					  context);
+}

@@ -1,0 +1,86 @@
+/*
+ * What a stream's records refer to: its events, their payload types, and the machine that made it.
+ * The source fills it before the first record. Only a pipe may add to it later.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/containers/table.h"
+#include "base/containers/vec.h"
+#include "base/error.h"
+#include "records/stream/layouts.h"
+#include "records/stream/record.h"
+
+struct schema;
+struct trace_format;
+struct trace_formats;
+
+/* Recordings hold these numbers. */
+enum event_kind {
+	EVENT_SAMPLED = 0,    /* a PMU or software event */
+	EVENT_TRACEPOINT = 1, /* the kernel's */
+	EVENT_SCRIPT = 2,     /* an EVENT, or what a plain libbpf script sends */
+	EVENT_PRINT = 3,      /* one printf() of a script */
+	EVENT_BPF_OUTPUT = 4, /* perf's own; has a schema only if the user named the script */
+	EVENT_SIDEBAND = 5,   /* a dummy that has no samples */
+	EVENT_SWITCH_OUT = 6, /* where a thread left its CPU: for --off-cpu, never shown itself */
+};
+
+struct event {
+	u32 index; /* in catalog.events */
+	enum event_kind kind;
+	char *name; /* as perf prints it: cpu-clock, sched:sched_switch, bpf:slow_read */
+	struct perf_event_attr attr; /* as in a file: a script's event is a tracepoint */
+	struct sample_layout layout; /* of attr.sample_type: see event_change_attr() */
+	VEC(u64) ids;		     /* in our streams just one, for all CPUs */
+	const struct schema *schema;
+	const struct trace_format *format; /* of a kernel tracepoint */
+};
+
+struct file_build_id {
+	char *path;
+	u8 size;
+	u8 bytes[BUILD_ID_MAX];
+};
+
+struct catalog {
+	VEC(struct event *) events;
+	struct table events_by_id;
+	VEC(struct schema *) schemas;	     /* owned; records name them by index */
+	struct trace_formats *formats;	     /* owned; NULL without tracepoints */
+	VEC(struct file_build_id) build_ids; /* from a file's header */
+
+	/* A capture of ours: in order as it stands, and its PRIVATE_LOSS records are the losses. */
+	bool ours;
+	bool live;
+	bool piped; /* read from perf's pipe format */
+	bool has_aggregates;
+	bool has_stack_aggregates; /* so mappings must be kept after their process has gone */
+
+	char *hostname, *release, *arch; /* as uname gives them, or NULL */
+	u32 cpus_online, cpus_possible;
+	VEC(char *) command_line;
+	u64 reference_wall_ns, reference_ns; /* one instant on both clocks, or 0 */
+};
+
+/* The kind follows from `attr`; the caller may correct it. `name` is copied. */
+struct event *catalog_add_event(struct catalog *catalog, const struct perf_event_attr *attr,
+				const char *name);
+void catalog_add_id(struct catalog *catalog, struct event *event, u64 id);
+
+/* The way to change an event's sample_type. */
+void event_change_attr(struct event *event, const struct perf_event_attr *attr);
+
+/* Takes the schema over, and returns its index. */
+u32 catalog_add_schema(struct catalog *catalog, struct schema *schema);
+
+/* The name without "bpf:", as JSON and --during have it. */
+const char *event_short_name(const struct event *event);
+
+static inline bool event_is_from_script(const struct event *event)
+{
+	return event->kind == EVENT_SCRIPT || event->kind == EVENT_PRINT;
+}
+
+void catalog_free(struct catalog *catalog);

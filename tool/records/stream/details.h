@@ -1,0 +1,24 @@
+/* The bodies of the records in which the side-band handlers tell what they learnt. */
+#pragma once
+
+#include "records/stream/layouts.h"
+
+#define CMDLINE_MAX (128 << 10)
+
+/*
+ * PRIVATE_FILE: the build id of the file that MMAP2 records name by this device and inode, from
+ * now on. It comes before the first of them, and again whenever the inode holds another file.
+ */
+struct file_body {
+	u32 major, minor;
+	u64 inode;
+	u8 build_id_size; /* 0 if the file has none */
+	u8 reserved[3];
+	u8 build_id[BUILD_ID_MAX];
+	char path[]; /* as in the MMAP2 record */
+};
+
+/*
+ * PRIVATE_CMDLINE: the arguments of the record's pid, each ended by a NUL, CMDLINE_MAX bytes at
+ * most. It comes just after the COMM record of the exec; a child keeps its parent's until its own.
+ */

@@ -1,0 +1,67 @@
+/*
+ * The tool's own records. In a file they have a type that perf skips, and a long one is cut into
+ * parts; in memory each is whole, whatever its size.
+ */
+#pragma once
+
+#include "records/stream/record.h"
+
+#define PRIVATE_MAGIC 0x6c746662 /* "bftl" */
+#define PRIVATE_VERSION 1
+#define PRIVATE_BODY_MAX (256U << 20)
+
+/* Recordings hold these numbers: add to the end. A reader skips kinds that it does not know. */
+enum private_kind {
+	PRIVATE_STREAM = 1,	    /* facts about the whole recording: perfdata/ */
+	PRIVATE_SCHEMA = 2,	    /* a payload type: records/schema/schema.h */
+	PRIVATE_EVENT = 3,	    /* an event's kind and schema: perfdata/ */
+	PRIVATE_END = 4,	    /* the recording is complete: perfdata/ */
+	PRIVATE_LOSS = 5,	    /* records/stream/loss.h */
+	PRIVATE_AGGREGATE = 6,	    /* records/stream/aggregate.h */
+	PRIVATE_KERNEL_SYMBOLS = 7, /* symbols/kernel/excerpt.h */
+	PRIVATE_BPF_PROGRAM = 8,    /* records/stream/bpf_program.h */
+	PRIVATE_BPF_BTF = 9,	    /* records/stream/bpf_program.h */
+	PRIVATE_FILE = 10,	    /* a mapped file's identity */
+	PRIVATE_CMDLINE = 11,	    /* a process's arguments */
+	PRIVATE_SCRIPT_SYMBOL = 12, /* a u64: the next KSYMBOL at this address is of our script */
+	PRIVATE_WAKEUP = 13,	    /* no body: the record's tid became runnable */
+};
+
+struct private_head {
+	struct perf_event_header header; /* in memory, size is that of this struct */
+	u32 magic;
+	u16 version;
+	u16 kind;
+	u64 time;
+	u32 pid, tid, cpu;
+	u32 body_size;	 /* of the whole body */
+	u32 part_offset; /* where this part's bytes belong in it; 0 in memory */
+	u32 reserved;
+};
+
+/* Where a record belongs on the timeline. */
+struct record_origin {
+	u64 time;
+	u32 pid, tid, cpu;
+};
+
+static inline struct record_origin origin_at(u64 time)
+{
+	return (struct record_origin){ time, NO_TASK, NO_TASK, NO_CPU };
+}
+
+static inline struct private_head private_head(enum private_kind kind, struct record_origin origin,
+					       u32 body_size)
+{
+	return (struct private_head){
+		.header = { .type = RECORD_PRIVATE, .size = sizeof(struct private_head) },
+		.magic = PRIVATE_MAGIC,
+		.version = PRIVATE_VERSION,
+		.kind = kind,
+		.time = origin.time,
+		.pid = origin.pid,
+		.tid = origin.tid,
+		.cpu = origin.cpu,
+		.body_size = body_size,
+	};
+}

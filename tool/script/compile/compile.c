@@ -1,0 +1,314 @@
+/*
+ * Clang runs twice. The preprocessor's output tells which files the script includes and which
+ * names it mentions; the headers made for those names then go into the compile itself.
+ */
+#include "script/compile/compile.h"
+
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/alloc.h"
+#include "base/files/file.h"
+#include "base/guard.h"
+#include "base/text/text.h"
+#include "kernel/btf.h"
+#include "script/compile/cache.h"
+#include "script/compile/clang.h"
+#include "script/compile/headers.h"
+#include "script/compile/kernel_types.h"
+#include "script/compile/script_file.h"
+#include "script/compile/tracepoint_types.h"
+#include "script/explain/diagnostics.h"
+#include "script/explain/dialects.h"
+#include "script/explain/libbpf_log.h"
+
+#define KERNEL_TYPES "system/vmlinux.h"
+#define TRACEPOINT_TYPES "system/tracepoints.h"
+
+#ifdef __aarch64__
+#define NATIVE_ARCH "arm64"
+#else
+#define NATIVE_ARCH "x86"
+#endif
+
+struct compile {
+	const struct compile_options *options;
+	struct script_file source;
+	struct clang clang;
+	bool brings_types; /* there is a vmlinux.h beside the script */
+	struct mentions mentions;
+	struct compiled result;
+};
+
+static const struct architecture {
+	const char *name, *machine;
+} architectures[] = {
+	{ "x86", "x86_64" },
+	{ "arm64", "aarch64" },
+};
+
+static const char *const fixed_arguments[] = {
+	"--target=bpf",
+	"-O2",
+	"-fno-stack-protector",
+	/* BTF quotes each line, and not every source is a file that clang could read again. */
+	"-gdwarf-5",
+	"-gembed-source",
+	"-fdebug-compilation-dir=.",
+	/* Recent kernels have anonymous members with a tag. */
+	"-fms-extensions",
+	"-Wno-microsoft-anon-tag",
+	"-Wall",
+	"-Wno-unused-function",
+	"-Wno-unused-command-line-argument",
+	"-Werror=implicit-function-declaration",
+	"-fno-color-diagnostics",
+	"-fno-crash-diagnostics",
+	"-ferror-limit=100",
+};
+
+static const struct architecture *find_architecture(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(architectures); i++)
+		if (!strcmp(name, architectures[i].name) || !strcmp(name, architectures[i].machine))
+			return &architectures[i];
+	return NULL;
+}
+
+/* In a shared folder such as /tmp, a stranger's vmlinux.h is not the script's. */
+static bool has_types_beside(const struct script_file *source)
+{
+	AUTO_FREE char *path = xasprintf("%s/vmlinux.h", source->folder);
+	struct stat status;
+
+	return source->path && !lstat(path, &status) &&
+	       (status.st_uid == source->owner || status.st_uid == geteuid());
+}
+
+static int add_arguments(struct compile *compile, struct error *err)
+{
+	const struct compile_options *options = compile->options;
+	const struct architecture *arch = find_architecture(options->arch ?: NATIVE_ARCH);
+	struct clang *clang = &compile->clang;
+
+	if (!arch)
+		return fail_usage(err, "unknown architecture %s: choose x86 or arm64",
+				  options->arch);
+	if (arch != find_architecture(NATIVE_ARCH) && !options->btf_path &&
+	    !options->include_dirs.count && !compile->brings_types) {
+		fail_usage(err, "compiling for %s needs the types of an %s kernel", arch->name,
+			   arch->name);
+		return error_hint(err, "give a copy of its " KERNEL_BTF_PATH " with --btf FILE");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(fixed_arguments); i++)
+		clang_add_argument(clang, "%s", fixed_arguments[i]);
+	clang_add_argument(clang, "-mcpu=%s", options->cpu ?: "v3");
+	clang_add_argument(clang, "-D__TARGET_ARCH_%s", arch->name);
+	clang_add_argument(clang, "-D__%s__", arch->machine); /* for the C library's headers */
+	/* The shims wrap whichever headers of libbpf come next: the user's, or else those in
+	 * system/. */
+	clang_add_argument(clang, "-I" HEADER_ROOT "shims");
+	clang_add_argument(clang, "-I" HEADER_ROOT);
+	clang_add_argument(clang, "-isystem" HEADER_ROOT "system");
+	vec_for_each(folder, &options->include_dirs)
+		clang_add_argument(clang, "-I%s%s", **folder == '/' ? "" : "./", *folder);
+	vec_for_each(define, &options->defines)
+		clang_add_argument(clang, "-D%s", *define);
+	clang_add_argument(clang, "-idirafter/usr/include/%s-linux-gnu", arch->machine);
+	if (compile->brings_types)
+		clang_add_argument(clang, "-idirafter%s", compile->source.folder);
+	clang_add_argument(clang, "-include" HEADER_ROOT TRACEPOINT_TYPES);
+	clang_add_argument(clang, "-xc");
+	clang_add_argument(clang, "%s", compile->source.path ?: "-");
+	return 0;
+}
+
+static int add_headers(struct compile *compile, struct error *err)
+{
+	for (size_t i = 0; i < built_in_header_count; i++) {
+		const struct header *header = &built_in_headers[i];
+
+		if (clang_add_file(&compile->clang, header->name, header->text,
+				   header->end - header->text, err))
+			return -1;
+	}
+	if (clang_add_file(&compile->clang, TRACEPOINT_TYPES, NULL, 0, err))
+		return -1;
+	if (compile->brings_types)
+		return 0;
+	return clang_add_file(&compile->clang, KERNEL_TYPES, KERNEL_TYPES_GUARD,
+			      strlen(KERNEL_TYPES_GUARD), err);
+}
+
+static int add_tracepoint_types(struct compile *compile, struct error *err)
+{
+	AUTO(out_free) struct out header = {};
+
+	if (tracepoint_types_generate(&compile->mentions, &header, err))
+		return error_prefix(err, "%s", compile->source.name);
+	mentions_scan(&compile->mentions, out_text(&header));
+	return clang_add_file(&compile->clang, TRACEPOINT_TYPES, header.data, header.size, err);
+}
+
+static int add_kernel_types(struct compile *compile, struct error *err)
+{
+	const char *path = HEADER_ROOT KERNEL_TYPES;
+	AUTO(out_free) struct out header = {};
+
+	if (!intern_find(&compile->mentions.files, path, strlen(path)))
+		return 0;
+	if (kernel_types_write(compile->options->btf_path, &compile->mentions, &header, err))
+		return -1;
+	return clang_add_file(&compile->clang, KERNEL_TYPES, header.data, header.size, err);
+}
+
+static int finish(struct compile *compile, struct clang_run *run, struct out *output,
+		  struct error *err)
+{
+	struct script_file *source = &compile->source;
+	struct out *messages = &compile->result.messages;
+	int result;
+
+	messages->size = 0;
+	result = clang_finish(run, output, messages, err);
+	if (result <= 0)
+		return result;
+	if (!compile->options->verbose &&
+	    dialect_refuse(source->name, out_text(&source->text), err))
+		return -1;
+	return diagnostics_fail(source->name, out_text(&source->text), out_text(messages),
+				compile->options->verbose, err);
+}
+
+static int translate(struct compile *compile, struct error *err)
+{
+	const struct out *text = &compile->source.text;
+	AUTO(clang_run_free) struct clang_run first = {}, second = {};
+	AUTO(out_free) struct out preprocessed = {};
+
+	if (add_headers(compile, err) || clang_start(&compile->clang, "-E", text, &first, err) ||
+	    clang_start(&compile->clang, "-c", text, &second, err) ||
+	    finish(compile, &first, &preprocessed, err) ||
+	    dialect_refuse_old_maps(compile->source.name, out_text(&preprocessed), err))
+		return -1;
+	mentions_scan(&compile->mentions, out_text(&preprocessed));
+	if (add_tracepoint_types(compile, err) || add_kernel_types(compile, err))
+		return -1;
+	return finish(compile, &second, &compile->result.object, err);
+}
+
+/* Tells one version of a large file from another without reading it. */
+static void add_identity(struct out *key, const char *path)
+{
+	struct stat status = {};
+
+	stat(path, &status);
+	out_printf(key, "%s %lu %lu %ld %ld.%ld\n", path, status.st_dev, status.st_ino,
+		   status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+/* Its types and tracepoints stay the same until the next boot. */
+static void add_running_kernel(struct out *key)
+{
+	AUTO_FREE char *boot = read_setting("/proc/sys/kernel/random/boot_id");
+	struct utsname kernel = {};
+
+	uname(&kernel);
+	out_printf(key, "%s %s %s\n", kernel.release, kernel.version, boot ?: "");
+}
+
+/* All that decides the result, but for the files that the script includes. */
+static void make_key(const struct compile *compile, struct out *key)
+{
+	add_identity(key, "/proc/self/exe"); /* and so the built-in headers */
+	add_identity(key, compile->clang.path);
+	if (compile->options->btf_path)
+		add_identity(key, compile->options->btf_path);
+	add_running_kernel(key);
+	out_printf(key, "%s\n%s\n", getenv("CPATH") ?: "", getenv("C_INCLUDE_PATH") ?: "");
+	vec_for_each(argument, &compile->clang.arguments)
+		out_bytes(key, *argument, strlen(*argument) + 1);
+	out_bytes(key, compile->source.text.data, compile->source.text.size);
+}
+
+/* A header that appears in `folder` later could be found ahead of the one at `path`. */
+static void watch_rivals(struct intern *inputs, const char *folder, const char *path)
+{
+	const char *name = strchr(path, '\0');
+
+	for (int parts = 0; parts < 2; parts++) {
+		AUTO_FREE char *rival = NULL;
+
+		name = memrchr(path, '/', name - path);
+		rival = xasprintf("%s/%s", folder, name ? name + 1 : path);
+		intern_string(inputs, rival);
+		if (!name)
+			break;
+	}
+}
+
+static void list_inputs(const struct compile *compile, struct intern *inputs)
+{
+	if (compile->source.path)
+		intern_string(inputs, compile->source.path);
+	vec_for_each(file, &compile->mentions.files.entries) {
+		const char *path = (*file)->bytes;
+
+		if (starts_with(path, "/proc/self/fd/"))
+			continue;
+		if (!starts_with(path, HEADER_ROOT))
+			intern_string(inputs, path);
+		watch_rivals(inputs, compile->source.folder, path);
+		vec_for_each(folder, &compile->options->include_dirs)
+			watch_rivals(inputs, *folder, path);
+	}
+}
+
+static int find_or_translate(struct compile *compile, const struct timespec *start,
+			     struct error *err)
+{
+	AUTO(intern_free) struct intern inputs = {};
+	AUTO(out_free) struct out key = {};
+
+	make_key(compile, &key);
+	if (script_cache_find(&key, &compile->result))
+		return 0;
+	if (translate(compile, err))
+		return -1;
+	list_inputs(compile, &inputs);
+	script_cache_keep(&key, &inputs, start, &compile->result);
+	return 0;
+}
+
+static void compile_free(struct compile *compile)
+{
+	script_file_free(&compile->source);
+	clang_free(&compile->clang);
+	mentions_free(&compile->mentions);
+	out_free(&compile->result.object);
+	out_free(&compile->result.messages);
+}
+
+int compile_script(const char *path, const struct compile_options *options, struct out *image,
+		   struct error *err)
+{
+	AUTO(compile_free) struct compile compile = { .options = options };
+	struct timespec start;
+
+	clock_gettime(CLOCK_REALTIME, &start);
+	libbpf_log_start(options->verbose);
+	if (script_file_read(&compile.source, path, err))
+		return -1;
+	if (compile.source.is_object) {
+		out_bytes(image, compile.source.text.data, compile.source.text.size);
+		return 0;
+	}
+	compile.brings_types = has_types_beside(&compile.source);
+	compile.clang.path = clang_find(err);
+	if (!compile.clang.path || add_arguments(&compile, err) ||
+	    find_or_translate(&compile, &start, err))
+		return -1;
+	diagnostics_warn(out_text(&compile.result.messages), options->verbose);
+	out_bytes(image, compile.result.object.data, compile.result.object.size);
+	return 0;
+}

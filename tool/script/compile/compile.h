@@ -1,0 +1,19 @@
+/* From a script's source to a BPF object, through clang and a cache. */
+#pragma once
+
+#include "base/containers/out.h"
+#include "base/containers/vec.h"
+#include "base/error.h"
+
+struct compile_options {
+	string_list include_dirs; /* -I */
+	string_list defines;	  /* -D */
+	const char *btf_path;	  /* the kernel's types; NULL for the running kernel's */
+	const char *arch;	  /* NULL for this machine's */
+	const char *cpu;	  /* the version of BPF's instruction set; NULL for v3 */
+	bool verbose;		  /* show all of clang's messages */
+};
+
+/* Appends the object for `path` to `image`. A file that already is one is just read. */
+int compile_script(const char *path, const struct compile_options *options, struct out *image,
+		   struct error *err);

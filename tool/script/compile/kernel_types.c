@@ -1,0 +1,190 @@
+#include "script/compile/kernel_types.h"
+
+#include <bpf/btf.h>
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "kernel/btf.h"
+
+/* How much of a type the script can see. */
+enum reach {
+	UNREACHED,
+	REACHED,	/* not through its pointers */
+	REACHED_BEYOND, /* and what it points at */
+};
+
+struct selection {
+	struct btf *btf;
+	const struct mentions *mentions;
+	u8 *reach; /* by type id */
+	u32_list pending;
+};
+
+static u32 mentions_at(const struct selection *selection, u32 name_offset)
+{
+	const char *name = name_offset ? btf__name_by_offset(selection->btf, name_offset) : NULL;
+
+	return name ? mentions_of(selection->mentions, name) : 0;
+}
+
+static bool has_tag(const struct btf_type *type)
+{
+	return btf_is_composite(type) || btf_is_any_enum(type);
+}
+
+static u32 *enumerator_name(const struct btf_type *type, u32 index)
+{
+	return btf_is_enum(type) ? &btf_enum(type)[index].name_off :
+				   &btf_enum64(type)[index].name_off;
+}
+
+static bool is_named_by_script(const struct selection *selection, const struct btf_type *type)
+{
+	if (btf_is_typedef(type))
+		return mentions_at(selection, type->name_off) & MENTION_NAME;
+	if (!has_tag(type))
+		return false;
+	if ((mentions_at(selection, type->name_off) & (MENTION_TAG | MENTION_DEFINITION)) ==
+	    MENTION_TAG)
+		return true;
+	for (u32 i = 0; btf_is_any_enum(type) && i < btf_vlen(type); i++)
+		if (mentions_at(selection, *enumerator_name(type, i)) & MENTION_NAME)
+			return true;
+	return false;
+}
+
+static void reach(struct selection *selection, u32 id, enum reach how)
+{
+	if (id && id < btf__type_cnt(selection->btf) && selection->reach[id] < how) {
+		selection->reach[id] = how;
+		vec_push(&selection->pending, id);
+	}
+}
+
+/* An expression gets past a pointer in a struct only by naming the member. */
+static void reach_parts(struct selection *selection, u32 id)
+{
+	const struct btf_type *type = btf__type_by_id(selection->btf, id);
+	const enum reach how = selection->reach[id];
+
+	if (btf_is_composite(type)) {
+		const struct btf_member *member = btf_members(type);
+
+		for (u32 i = 0; i < btf_vlen(type); i++, member++)
+			reach(selection, member->type,
+			      mentions_at(selection, member->name_off) & MENTION_MEMBER ?
+				      REACHED_BEYOND :
+				      REACHED);
+	} else if (btf_is_array(type)) {
+		reach(selection, btf_array(type)->type, how);
+	} else if (btf_is_mod(type) || btf_is_typedef(type) ||
+		   (btf_is_ptr(type) && how == REACHED_BEYOND)) {
+		reach(selection, type->type, how);
+	}
+}
+
+static void select_types(struct selection *selection)
+{
+	const u32 count = btf__type_cnt(selection->btf);
+
+	for (u32 id = 1; id < count; id++)
+		if (is_named_by_script(selection, btf__type_by_id(selection->btf, id)))
+			reach(selection, id, REACHED_BEYOND);
+	while (selection->pending.count)
+		reach_parts(selection, selection->pending.items[--selection->pending.count]);
+}
+
+/* Name 0 is the type's own, and those of its enumerators follow. */
+static u32 *name_in(struct btf *btf, u32 id, u32 index)
+{
+	struct btf_type *type = (struct btf_type *)btf__type_by_id(btf, id);
+
+	return index ? enumerator_name(type, index - 1) : &type->name_off;
+}
+
+/* The offset of a name that clashes with none. CO-RE ignores what follows "___". */
+static u32 other_name(struct btf *btf, u32 name_offset, u32 id)
+{
+	AUTO_FREE char *name =
+		xasprintf("%s___kernel%u", btf__name_by_offset(btf, name_offset), id);
+	const int offset = btf__add_str(btf, name);
+
+	return offset > 0 ? (u32)offset : name_offset;
+}
+
+/* What the script defines wins over the kernel's `struct event` or `READ`, say. */
+static void rename_clashes(const struct selection *selection)
+{
+	struct btf *btf = selection->btf;
+
+	for (u32 id = 1; id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		u32 count;
+
+		if (!selection->reach[id] || !has_tag(type))
+			continue;
+		count = btf_is_any_enum(type) ? btf_vlen(type) : 0;
+		for (u32 i = 0; i <= count; i++) {
+			const u32 clash = i ? MENTION_ENUMERATOR : MENTION_DEFINITION;
+			u32 name = *name_in(btf, id, i);
+
+			if (!(mentions_at(selection, name) & clash))
+				continue;
+			name = other_name(btf, name, id); /* which may move the types */
+			*name_in(btf, id, i) = name;
+		}
+	}
+}
+
+static void print_to_stream(void *stream, const char *format, va_list values)
+{
+	vfprintf(stream, format, values);
+}
+
+static int dump_types(const struct selection *selection, struct out *header)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size = 0;
+	FILE *stream = open_memstream(&text, &size);
+	struct btf_dump *dump =
+		stream ? btf_dump__new(selection->btf, print_to_stream, stream, NULL) : NULL;
+	int result = dump ? 0 : -1;
+
+	for (u32 id = 1; !result && id < btf__type_cnt(selection->btf); id++)
+		if (selection->reach[id])
+			result = btf_dump__dump_type(dump, id);
+	btf_dump__free(dump);
+	if (stream && fclose(stream))
+		result = -1;
+	out_bytes(header, text, size);
+	return result;
+}
+
+int kernel_types_write(const char *btf_path, const struct mentions *mentions, struct out *header,
+		       struct error *err)
+{
+	struct selection selection = { .btf = kernel_btf_read(btf_path, err), .mentions = mentions };
+	int result;
+
+	if (!selection.btf)
+		return -1;
+	selection.reach = xcalloc(btf__type_cnt(selection.btf), 1);
+	select_types(&selection);
+	rename_clashes(&selection);
+
+	out_string(header, KERNEL_TYPES_GUARD
+		   "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
+		   "#pragma clang attribute push(__attribute__((preserve_access_index)), "
+		   "apply_to = record)\n#endif\n");
+	result = dump_types(&selection, header);
+	out_string(header,
+		   "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n");
+	if (result)
+		result = fail_errno(err, "cannot turn the types of %s into C",
+				    btf_path ?: KERNEL_BTF_PATH);
+	vec_free(&selection.pending);
+	free(selection.reach);
+	btf__free(selection.btf);
+	return result;
+}

@@ -1,0 +1,26 @@
+/* What a script mentions, once it is preprocessed: every name, and every file that it includes. */
+#pragma once
+
+#include "base/containers/intern.h"
+
+/* How a name appears. A name may have several of these. */
+enum mention {
+	MENTION_NAME = 1,	 /* on its own: a typedef or an enumerator, perhaps */
+	MENTION_MEMBER = 2,	 /* after . or -> */
+	MENTION_TAG = 4,	 /* after struct, union or enum */
+	MENTION_DEFINITION = 8,	 /* as the tag of a type that the script defines */
+	MENTION_ENUMERATOR = 16, /* as a constant of an enum that the script defines */
+};
+
+struct mentions {
+	struct intern names; /* the value is a set of enum mention */
+	struct intern files;
+};
+
+/* `text` is the output of clang -E. */
+void mentions_scan(struct mentions *mentions, const char *text);
+
+/* The set of enum mention for a name. */
+u32 mentions_of(const struct mentions *mentions, const char *name);
+
+void mentions_free(struct mentions *mentions);

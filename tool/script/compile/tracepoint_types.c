@@ -1,0 +1,301 @@
+#include "script/compile/tracepoint_types.h"
+
+#include <bpf/btf.h>
+#include <ctype.h>
+#include <event-parse.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "base/text/text.h"
+#include "kernel/btf.h"
+#include "kernel/names.h"
+#include "kernel/tracefs.h"
+#include "script/compile/mentions.h"
+
+#define TAG_PREFIX "tracepoint__"
+#define PADDING_PREFIX "btl_padding"
+
+struct format {
+	struct tep_handle *parser;
+	const struct tep_format_field *fields, *end;
+};
+
+#define for_each_field(field, format)                                                         \
+	for (const struct tep_format_field *field = (format)->fields; field != (format)->end; \
+	     field = field->next)
+
+static char c_letter(char c)
+{
+	return isalnum((u8)c) ? c : '_';
+}
+
+bool tracepoint_names_agree(const char *a, const char *b)
+{
+	for (; *a && *b; a++, b++)
+		if (c_letter(*a) != c_letter(*b))
+			return false;
+	return *a == *b;
+}
+
+static char *tag_of(const char *tracepoint)
+{
+	const int system = (int)strcspn(tracepoint, "/");
+	char *tag = xasprintf(TAG_PREFIX "%.*s__%s", system, tracepoint, tracepoint + system + 1);
+
+	for (char *at = tag; *at; at++)
+		*at = c_letter(*at);
+	return tag;
+}
+
+static void format_free(struct format *format)
+{
+	if (format->parser)
+		tep_free(format->parser);
+}
+
+static int format_read(const char *tracepoint, struct format *format, struct error *err)
+{
+	AUTO_FREE char *path = xasprintf("events/%s/format", tracepoint);
+	AUTO(out_free) struct out text = { 0 };
+	struct tep_event *event = NULL;
+
+	if (tracefs_read(path, &text, err))
+		return -1;
+	tep_set_loglevel(TEP_LOG_NONE);
+	format->parser = tep_alloc();
+	if (format->parser)
+		tep_parse_format(format->parser, &event, text.data, text.size, "");
+	if (!event)
+		return fail(err, "cannot parse the format of %s", tracepoint);
+	format->fields = event->format.fields;
+	/* Recent kernels list the strings of a system call last, but give programs the arguments
+	 * only. */
+	for (struct tep_format_field *field = event->format.fields; field && !format->end;
+	     field = field->next)
+		if (starts_with(tracepoint, "syscalls/") && field->flags & TEP_FIELD_IS_DYNAMIC)
+			format->end = field;
+	return 0;
+}
+
+static const char *unqualified(const char *type)
+{
+	return starts_with(type, "const ") ? type + strlen("const ") : type;
+}
+
+/* NULL if the kernel has no such name. */
+static const struct btf_type *resolve_named(const char *name)
+{
+	struct error ignored;
+	const struct btf *btf = kernel_btf(&ignored);
+	int id = btf ? btf__find_by_name_kind(btf, name, BTF_KIND_TYPEDEF) : -1;
+
+	if (id > 0)
+		id = btf__resolve_type(btf, id);
+	return id > 0 ? btf__type_by_id(btf, id) : NULL;
+}
+
+/* A system call's format has eight unsigned bytes for any argument; its declared type knows more.
+ */
+static void narrow_argument(const char *type, u32 *size, bool *is_signed)
+{
+	const struct btf_type *named;
+
+	if (!strcmp(type, "int") || !strcmp(type, "unsigned int") || !strcmp(type, "unsigned") ||
+	    starts_with(type, "enum ")) {
+		*size = sizeof(int);
+		*is_signed = *type == 'i';
+	} else if (strstr(type, "long")) {
+		*is_signed = !starts_with(type, "unsigned");
+	} else if ((named = resolve_named(type)) && btf_is_int(named)) {
+		*size = MIN(named->size, *size);
+		*is_signed = btf_int_encoding(named) & BTF_INT_SIGNED;
+	}
+}
+
+static void declare_integer(struct out *out, u32 size, bool is_signed)
+{
+	static const char *const names[] = {
+		[1] = "char", [2] = "short", [4] = "int", [8] = "long"
+	};
+
+	out_printf(out, "%s%s ",
+		   !is_signed ? "unsigned " :
+		   size == 1  ? "signed " :
+				"",
+		   names[size]);
+}
+
+static bool is_integer_size(u32 size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+/* Only what needs no declaration keeps its name: the header may come before the kernel's types. */
+static void declare_pointer(struct out *out, const char *type)
+{
+	const char *base = unqualified(type);
+
+	if (starts_with(base, "struct ") || starts_with(base, "char ") ||
+	    starts_with(base, "void "))
+		out_printf(out, "%s%s", type, type[strlen(type) - 1] == '*' ? "" : " ");
+	else
+		out_string(out, "const void *");
+}
+
+static void declare_array(struct out *out, const struct tep_format_field *field)
+{
+	const bool typed =
+		field->flags & TEP_FIELD_IS_ARRAY && is_integer_size(field->elementsize) &&
+		field->size % field->elementsize == 0 && field->offset % field->elementsize == 0;
+	const u32 element = typed ? field->elementsize : 1;
+
+	if (starts_with(unqualified(field->type), "char") && element == 1)
+		out_string(out, "char ");
+	else
+		declare_integer(out, element, typed && field->flags & TEP_FIELD_IS_SIGNED);
+	out_printf(out, "%s[%u]", field->name, field->size / element);
+}
+
+/* Returns the size of what it declared. */
+static u32 declare_field(struct out *out, const char *tracepoint,
+			 const struct tep_format_field *field)
+{
+	bool is_signed = field->flags & TEP_FIELD_IS_SIGNED;
+	u32 size = field->size;
+
+	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
+		out_printf(out, "struct btl_%s_loc ",
+			   starts_with(field->type, "__rel_loc") ? "rel" : "data");
+	} else if (field->flags & TEP_FIELD_IS_ARRAY || !is_integer_size(size) ||
+		   field->offset % size) {
+		declare_array(out, field);
+		return size;
+	} else if (strchr(field->type, '*') && size == sizeof(void *)) {
+		declare_pointer(out, field->type);
+	} else {
+		if (starts_with(tracepoint, "syscalls/"))
+			narrow_argument(unqualified(field->type), &size, &is_signed);
+		declare_integer(out, size, is_signed);
+	}
+	out_string(out, field->name);
+	return size;
+}
+
+static int declare_struct(struct out *out, const char *tracepoint, struct error *err)
+{
+	AUTO(format_free) struct format format = { 0 };
+	AUTO_FREE char *tag = tag_of(tracepoint);
+	u32 end = 0;
+
+	if (format_read(tracepoint, &format, err))
+		return -1;
+	out_printf(out, "struct %s {\n", tag);
+	for_each_field(field, &format) {
+		if ((u32)field->offset < end)
+			continue;
+		if ((u32)field->offset > end)
+			out_printf(out, "\tchar " PADDING_PREFIX "%u[%u];\n", end,
+				   field->offset - end);
+		out_char(out, '\t');
+		end = field->offset + declare_field(out, tracepoint, field);
+		out_string(out, ";\n");
+	}
+	out_string(out, "};\n");
+	return 0;
+}
+
+int tracepoint_fields_describe(const char *tracepoint, const char *indent, struct out *out,
+			       struct error *err)
+{
+	AUTO(format_free) struct format format = { 0 };
+
+	if (format_read(tracepoint, &format, err))
+		return -1;
+	for_each_field(field, &format) {
+		out_string(out, indent);
+		if (field->flags & TEP_FIELD_IS_DYNAMIC)
+			out_printf(out, "%s %s", field->type, field->name);
+		else
+			declare_field(out, tracepoint, field);
+		out_char(out, '\n');
+	}
+	return 0;
+}
+
+static int declare_tagged(struct out *out, const char *tag, struct error *err)
+{
+	const char *system = tag + strlen(TAG_PREFIX), *name = strstr(system, "__");
+	AUTO_FREE char *likely =
+		name ? xasprintf("%.*s/%s", (int)(name - system), system, name + 2) : NULL;
+	const site_list *all;
+
+	if (!likely || !declare_struct(out, likely, err))
+		return 0;
+	if (err->code != ENOENT || !(all = kernel_tracepoints(err)))
+		return error_prefix(err, "cannot make the type of tracepoint %s", likely);
+	vec_for_each(site, all)
+		if (tracepoint_names_agree(site->name, likely))
+			return declare_struct(out, site->name, err);
+	fail(err, "the kernel has no tracepoint %s", likely);
+	return sites_suggest(all, likely, err);
+}
+
+int tracepoint_types_generate(const struct mentions *mentions, struct out *header,
+			      struct error *err)
+{
+	vec_for_each(entry, &mentions->names.entries) {
+		const struct interned *name = *entry;
+
+		if ((name->value & (MENTION_TAG | MENTION_DEFINITION)) != MENTION_TAG ||
+		    !starts_with(name->bytes, TAG_PREFIX))
+			continue;
+		if (!header->size)
+			out_string(header,
+				   "struct btl_data_loc { unsigned short offset, size; };\n"
+				   "struct btl_rel_loc { unsigned short distance, size; };\n");
+		if (declare_tagged(header, name->bytes, err))
+			return -1;
+	}
+	return 0;
+}
+
+static bool member_agrees(const struct btf *btf, const struct btf_type *type, u32 index,
+			  const char *tracepoint, const struct format *format)
+{
+	const struct btf_member *member = btf_members(type) + index;
+	const char *name = btf__name_by_offset(btf, member->name_off) ?: "";
+	AUTO(out_free) struct out ignored = { 0 };
+
+	if (starts_with(name, PADDING_PREFIX))
+		return true;
+	for_each_field(field, format)
+		if (!strcmp(field->name, name))
+			return btf_member_bit_offset(type, index) == 8U * field->offset &&
+			       btf__resolve_size(btf, member->type) ==
+				       declare_field(&ignored, tracepoint, field);
+	return false;
+}
+
+int tracepoint_types_check(const struct btf *btf, const char *tracepoint, struct error *err)
+{
+	AUTO(format_free) struct format format = { 0 };
+	AUTO_FREE char *tag = tag_of(tracepoint);
+	const int id = btf ? btf__find_by_name_kind(btf, tag, BTF_KIND_STRUCT) : -1;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+
+	/* One that the script wrote itself has no padding of ours. */
+	if (!type || !btf_vlen(type) ||
+	    !starts_with(btf__name_by_offset(btf, btf_members(type)->name_off) ?: "",
+			 PADDING_PREFIX))
+		return 0;
+	if (format_read(tracepoint, &format, err))
+		return -1;
+	for (u32 i = 0; i < btf_vlen(type); i++) {
+		if (member_agrees(btf, type, i, tracepoint, &format))
+			continue;
+		fail(err, "it was built for a kernel whose %s has the field %s elsewhere",
+		     tracepoint, btf__name_by_offset(btf, btf_members(type)[i].name_off));
+		return error_hint(err, "build the script again on this kernel");
+	}
+	return 0;
+}

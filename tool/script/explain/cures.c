@@ -1,0 +1,124 @@
+#include "script/explain/cures.h"
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "base/text/suggest.h"
+#include "base/text/text.h"
+#include "script/compile/mentions.h"
+
+#define UNDECLARED "nothing of this kind is declared as '"
+#define NO_FIELD "field designator '"
+#define SIGNED_DIVISION "BPF has no signed division"
+
+/* The first that matches wins. */
+static const struct cure {
+	const char *symptom, *hint;
+} cures[] = {
+	{ "stack limit",
+	  "a BPF program has 512 bytes of stack: keep large values in a per-CPU array "
+	  "map, or in an EVENT;\nfill long strings and kernel structs in the block of "
+	  "emit_with()" },
+	{ "undeclared identifier 'ctx'",
+	  "the calls that send or take stacks use the probe's context: name that parameter ctx, "
+	  "and pass it to your own functions" },
+	{ "signed division", "cast both sides of / or % to an unsigned type" },
+	{ "call to built-in function", "BPF has no C library and no floating point; memcpy and "
+				       "memset need a small, constant size" },
+	{ "too many args",
+	  "a BPF function takes at most 5 arguments, unless it is __always_inline" },
+	{ "initializing 'char' with",
+	  "C cannot assign an array: make the field a comm_t or STRING(size) and give it comm() or "
+	  "kernel_str(array, size), or fill it in the block of emit_with()" },
+	{ "typedef redefinition", "the kernel has a type of that name: rename your own, or drop "
+				  "the #include of <stdint.h>, <stddef.h> or <linux/...>" },
+	{ "redefinition of 'btl_key_",
+	  "each aggregate and each stopwatch needs a name of its own" },
+	{ "undeclared identifier 'E", "for ENOENT and its kin, add #include <errno.h>" },
+	{ "undeclared identifier 'O_", "add #include <fcntl.h>" },
+	{ "undeclared identifier '__NR_", "add #include <asm/unistd.h>" },
+	{ UNDECLARED,
+	  "declare it above its use: EVENT(name, { ... }), HIST(name), STOPWATCH(name), ..." },
+	{ "'linux/", "kernel headers are not needed: <bpftrace-lite.h> or <vmlinux.h> has the "
+		     "kernel's types; UAPI headers come with linux-libc-dev" },
+	{ "file not found", "add the header's folder with -I DIR" },
+	{ "unknown type name 'u", "start the script with #include <bpftrace-lite.h>" },
+	{ "unknown type name '__u", "start the script with #include <bpftrace-lite.h>" },
+	{ "No available targets", "this clang has no BPF back end: set CLANG to one that has" },
+};
+
+/* The macros make names such as btl_event_NAME from what the script declares. */
+static bool reword_undeclared(const char *text, struct out *out)
+{
+	const char *name = strstr(text, "undeclared identifier 'btl_")		?:
+				   strstr(text, "incomplete type 'struct btl_") ?:
+				   strstr(text, "unknown type name 'btl_");
+
+	name = name ? strchr(strstr(name, "btl_") + strlen("btl_"), '_') : NULL;
+	if (name)
+		out_printf(out, UNDECLARED "%.*s'", (int)strcspn(name + 1, "'"), name + 1);
+	return name;
+}
+
+/* A failed assertion of the header says what is wrong; its condition is only noise. */
+static bool reword_assertion(const char *text, struct out *out)
+{
+	const char *reason;
+
+	if (starts_with(text, "static_assert failed") &&
+	    (reason = strstr(text, "' \"") ?: strstr(text, "d \"")))
+		out_printf(out, "%.*s", (int)strlen(reason + 3) - 1, reason + 3);
+	else if (starts_with(text, "static assertion failed") && (reason = strstr(text, "': ")))
+		out_string(out, reason + 3);
+	else
+		return false;
+	return true;
+}
+
+/* Older releases of clang give up with a dump of the instruction, which ends in its place. */
+static bool reword_division(const char *text, struct out *out)
+{
+	const char *place = strstr(text, "= sdiv ") ?: strstr(text, "= srem ");
+
+	if (!place)
+		return false;
+	out_string(out, SIGNED_DIVISION);
+	place = strrchr(place, ',');
+	if (place && strchr(place, ':'))
+		out_printf(out, ", at%.*s",
+			   (int)((strstr(place, " @") ?: strchr(place, 0)) - place - 1), place + 1);
+	return true;
+}
+
+void cure_reword(const char *text, struct out *out)
+{
+	if (!reword_undeclared(text, out) && !reword_assertion(text, out) &&
+	    !reword_division(text, out))
+		out_string(out, text);
+}
+
+static void suggest_from(const char *quoted, const char *source, struct error *err)
+{
+	AUTO_FREE char *typed = xstrndup(quoted, strcspn(quoted, "'"));
+	AUTO(mentions_free) struct mentions mentions = {};
+	struct suggestions near = { .typed = typed };
+
+	mentions_scan(&mentions, source);
+	vec_for_each(word, &mentions.names.entries)
+		if (strcmp((*word)->bytes, typed) != 0)
+			suggest_offer(&near, (*word)->bytes);
+	suggest_hint(&near, err);
+}
+
+void cure_hint(const char *text, const char *source, struct error *err)
+{
+	if (strstr(text, "did you mean"))
+		return;
+	if (starts_with(text, UNDECLARED) || starts_with(text, NO_FIELD))
+		suggest_from(strchr(text, '\'') + 1, source, err);
+	for (size_t i = 0; i < ARRAY_SIZE(cures); i++) {
+		if (strstr(text, cures[i].symptom)) {
+			error_hint(err, "%s", cures[i].hint);
+			return;
+		}
+	}
+}

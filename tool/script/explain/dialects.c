@@ -1,0 +1,195 @@
+#include "script/explain/dialects.h"
+
+#include <regex.h>
+
+#include "base/alloc.h"
+#include "base/containers/out.h"
+#include "base/guard.h"
+
+#define GROUPS 8
+#define MAX_TRANSLATIONS 8
+
+#define SPACE "[[:space:]]*"
+#define LINE_START "^[ \t]*"
+#define WORD "([A-Za-z_][A-Za-z_0-9]*)"
+#define OPEN SPACE "\\(" SPACE
+#define ARGUMENT SPACE "," SPACE "([^,;]*[^,;) ])"
+#define MAP(type, members) \
+	"struct { __uint(type, BPF_MAP_TYPE_" type "); " members " } $1 SEC(\".maps\");"
+#define KEYED(key, value) \
+	"__uint(max_entries, 10240); __type(key, " key "); __type(value, " value ");"
+
+/* In `becomes`, $N is what group N matched. Of the rules that match at one place, the first wins.
+ */
+struct rule {
+	const char *pattern, *becomes;
+};
+
+static const struct rule bpftrace_rules[] = {
+	{ LINE_START "(kprobe|kretprobe):" WORD, "SEC(\"$1/$2\") int on_$2(struct pt_regs *ctx)" },
+	{ LINE_START "(tracepoint|t):" WORD ":" WORD, "SEC(\"tp/$2/$3\") int on_$3(void *ctx)" },
+	{ LINE_START "(uprobe|uretprobe):([^: ]+):" WORD,
+	  "SEC(\"$1/$2:$3\") int on_$3(struct pt_regs *ctx)" },
+	{ LINE_START "(BEGIN|END)" SPACE "\\{", "$1(name) { ... }" },
+	{ "@" WORD SPACE "=" SPACE "hist\\(", "HIST($1); at the top, and hist($1, ...)" },
+	{},
+};
+
+static const struct rule bcc_rules[] = {
+	{ LINE_START "BPF_HASH" OPEN WORD ARGUMENT ARGUMENT, MAP("HASH", KEYED("$2", "$3")) },
+	{ LINE_START "BPF_HASH" OPEN WORD ARGUMENT, MAP("HASH", KEYED("$2", "u64")) },
+	{ LINE_START "BPF_HASH" OPEN WORD, MAP("HASH", KEYED("u64", "u64")) },
+	{ LINE_START "BPF_ARRAY" OPEN WORD ARGUMENT ARGUMENT,
+	  MAP("ARRAY", "__uint(max_entries, $3); __type(key, u32); __type(value, $2);") },
+	{ LINE_START "BPF_HISTOGRAM" OPEN WORD, "HIST($1); and hist($1, value) to add to it" },
+	{ LINE_START "BPF_PERF_OUTPUT" OPEN WORD, "EVENT($1, { FIELDS });" },
+	{ LINE_START "BPF_STACK_TRACE" OPEN WORD, "nothing: -g adds a stack to each event" },
+	{ LINE_START "TRACEPOINT_PROBE" OPEN WORD ARGUMENT,
+	  "SEC(\"tp/$1/$2\") int on_$2(void *ctx)" },
+	{ "int (kprobe|kretprobe)__" WORD, "SEC(\"$1/$2\") int on_$2(struct pt_regs *ctx)" },
+	{ WORD "\\.perf_submit\\(", "emit($1, .field = value)" },
+	{ WORD "\\.lookup\\(", "bpf_map_lookup_elem(&$1, &key)" },
+	{ WORD "\\.update\\(", "bpf_map_update_elem(&$1, &key, &value, BPF_ANY)" },
+	{ WORD "\\.delete\\(", "bpf_map_delete_elem(&$1, &key)" },
+	{ LINE_START "from bcc import", "nothing: keep the C alone, since the tool is the loader" },
+	{},
+};
+
+static const struct dialect {
+	const char *mark; /* what only this dialect has */
+	const char *description;
+	const struct rule *rules;
+} dialects[] = {
+	{ "^#!.*bpftrace[[:space:]]*$|" LINE_START "(BEGIN|END)" SPACE "\\{|" LINE_START
+	  "(k|kr|t|u|ur|kprobe|kretprobe|kfunc|fentry|fexit|tracepoint|rawtracepoint|uprobe|"
+	  "uretprobe|usdt|profile|interval):[A-Za-z_/*.]",
+	  "is in bpftrace's language, and scripts here are C", bpftrace_rules },
+	{ LINE_START "(from bcc import|BPF_(HASH|ARRAY|PERCPU_ARRAY|PERCPU_HASH|TABLE|HISTOGRAM|"
+		     "PERF_OUTPUT|RINGBUF_OUTPUT|STACK_TRACE)" OPEN "|TRACEPOINT_PROBE" OPEN
+		     ")|int k(ret)?probe__|\\.perf_submit\\(",
+	  "is in the C dialect of bcc's Python tools, which only bcc compiles", bcc_rules },
+};
+
+static bool match(const char *pattern, const char *text, regmatch_t groups[GROUPS])
+{
+	regex_t regex;
+	bool found;
+
+	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NEWLINE))
+		return false;
+	found = !regexec(&regex, text, GROUPS, groups, 0);
+	regfree(&regex);
+	return found;
+}
+
+static void add_group(struct out *out, const char *text, regmatch_t group)
+{
+	out_bytes(out, text + group.rm_so, group.rm_eo - group.rm_so);
+}
+
+static void expand(const char *becomes, const char *text, const regmatch_t *groups, struct out *out)
+{
+	for (; *becomes; becomes++) {
+		if (*becomes == '$')
+			add_group(out, text, groups[*++becomes - '0']);
+		else
+			out_char(out, *becomes);
+	}
+}
+
+static u32 line_number(const char *source, const char *at)
+{
+	u32 line = 1;
+
+	for (; source < at; source++)
+		line += *source == '\n';
+	return line;
+}
+
+/* Hints at the translation of each rule's first match. */
+static void translate(const struct rule *rules, const char *source, struct error *err)
+{
+	regoff_t places[MAX_TRANSLATIONS];
+	regmatch_t groups[GROUPS];
+	size_t count = 0;
+
+	for (; rules->pattern && count < MAX_TRANSLATIONS; rules++) {
+		AUTO(out_free) struct out text = {};
+		bool is_new = match(rules->pattern, source, groups);
+
+		for (size_t i = 0; is_new && i < count; i++)
+			is_new = places[i] != groups[0].rm_so;
+		if (!is_new)
+			continue;
+		places[count++] = groups[0].rm_so;
+		expand(rules->becomes, source, groups, &text);
+		error_hint(err, "on line %u, write %s",
+			   line_number(source, source + groups[0].rm_so), out_text(&text));
+	}
+}
+
+/* Each `.member = value` becomes __uint(member, value). `at` is in the map's declaration. */
+static int refuse_old_map(const char *script, const char *at, struct error *err)
+{
+	AUTO_FREE char *declaration = xstrndup(at, strcspn(at, ";"));
+	AUTO(out_free) struct out name = {}, members = {};
+	const char *rest = declaration;
+	regmatch_t groups[GROUPS];
+
+	if (match(WORD SPACE "=" SPACE "\\{", rest, groups))
+		add_group(&name, rest, groups[1]);
+	for (; match("\\." WORD SPACE "=" SPACE "([^,}]*[^,}[:space:]])", rest, groups);
+	     rest += groups[0].rm_eo)
+		expand("\t__uint($1, $2);\n", rest, groups, &members);
+	fail(err, "%s defines a map in SEC(\"maps\"), which libbpf dropped in version 1.0", script);
+	return error_hint(err, "define it so:\nstruct {\n%s} %s SEC(\".maps\");",
+			  members.size ? out_text(&members) :
+					 "\t__uint(type, BPF_MAP_TYPE_HASH);\n"
+					 "\t__uint(max_entries, 1024);\n"
+					 "\t__type(key, u32);\n\t__type(value, u64);\n",
+			  name.size ? out_text(&name) : "NAME");
+}
+
+/* The section may be named before the map's name, or after it. */
+static const char *declaration_around(const char *source, const char *at)
+{
+	while (at > source && !strchr(";}", at[-1]))
+		at--;
+	return at;
+}
+
+int dialect_refuse_old_maps(const char *script, const char *preprocessed, struct error *err)
+{
+	const char *at =
+		strstr(preprocessed, "section(\"maps\"") ?: strstr(preprocessed, "section(\"maps/");
+	AUTO(out_free) struct out plain = {};
+
+	if (!at)
+		return 0;
+	/* SEC() leaves pragmas and line markers in the middle of the declaration. */
+	for (at = declaration_around(preprocessed, at); *at && *at != ';'; at++) {
+		if (*at == '#')
+			at = strchrnul(at, '\n') - 1;
+		else
+			out_char(&plain, *at);
+	}
+	return refuse_old_map(script, out_text(&plain), err);
+}
+
+int dialect_refuse(const char *script, const char *source, struct error *err)
+{
+	regmatch_t groups[GROUPS];
+
+	if (match("^[^/*]*SEC\\(\"maps[\"/]|^bpf_map\\(", source, groups))
+		return refuse_old_map(script, source + groups[0].rm_so, err);
+	for (size_t i = 0; i < ARRAY_SIZE(dialects); i++) {
+		if (!match(dialects[i].mark, source, groups))
+			continue;
+		fail(err, "%s %s", script, dialects[i].description);
+		error_hint(err,
+			   "start with #include <bpftrace-lite.h>, in place of kernel headers");
+		translate(dialects[i].rules, source, err);
+		return -1;
+	}
+	return 0;
+}

@@ -1,0 +1,58 @@
+#include "script/explain/libbpf_log.h"
+
+#include <bpf/libbpf.h>
+#include <stdio.h>
+
+#include "base/containers/out.h"
+#include "base/error.h"
+#include "base/guard.h"
+
+#define PREFIX "libbpf: "
+
+static bool printing;
+static __thread struct out warnings;
+
+static int keep(enum libbpf_print_level level, const char *format, va_list values)
+{
+	const int saved = errno;
+	AUTO_FREE char *text = NULL;
+	int size;
+
+	if (level == LIBBPF_DEBUG)
+		return 0;
+	size = vasprintf(&text, format, values);
+	if (size < 0) {
+		text = NULL;
+		return 0;
+	}
+	while (size && text[size - 1] == '\n')
+		text[--size] = '\0';
+	if (printing)
+		notice("%s", text);
+	if (warnings.size)
+		out_char(&warnings, '\n');
+	out_string(&warnings, text + (strncmp(text, PREFIX, strlen(PREFIX)) ? 0 : strlen(PREFIX)));
+	errno = saved;
+	return 0;
+}
+
+void libbpf_log_start(bool verbose)
+{
+	printing |= verbose;
+	libbpf_set_print(keep);
+}
+
+bool libbpf_log_is_verbose(void)
+{
+	return printing;
+}
+
+void libbpf_log_clear(void)
+{
+	out_free(&warnings);
+}
+
+const char *libbpf_log_text(void)
+{
+	return warnings.size ? out_text(&warnings) : "";
+}

@@ -1,0 +1,29 @@
+/* From an instruction of a compiled object back to the script's source. */
+#pragma once
+
+#include "base/containers/out.h"
+
+struct bpf_object;
+
+struct source_line {
+	const char *file, *text; /* the text may be empty */
+	u32 number;
+};
+
+struct line_table;
+
+/* NULL if the object has no line information. Both arguments must outlive the table. */
+struct line_table *line_table_open(const struct bpf_object *object, const struct out *image);
+
+/*
+ * The script's line for an instruction, counted from the start of `function`. For code that was
+ * inlined from the tool's headers, that is the line of the call. False past the function's end.
+ */
+bool line_table_at(struct line_table *table, const char *function, u32 instruction,
+		   struct source_line *line);
+
+/* The script's line that reads `text`. If `number` is not 0, it must have that number. */
+bool line_table_find(const struct line_table *table, const char *text, u32 number,
+		     struct source_line *line);
+
+void line_table_close(struct line_table *table);

@@ -1,0 +1,342 @@
+#include "script/object/output_options.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <fnmatch.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "base/text/suggest.h"
+#include "records/schema/leaves.h"
+#include "script/object/aggregate_maps.h"
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+static const struct {
+	const char *name;
+	enum field_display display;
+} formats[] = {
+	{ "address", DISPLAY_ADDRESS },	  { "bytes", DISPLAY_BYTES },
+	{ "duration", DISPLAY_DURATION }, { "errno", DISPLAY_ERRNO },
+	{ "hex", DISPLAY_HEX },		  { "plain", DISPLAY_PLAIN },
+	{ "port", DISPLAY_PORT },	  { "string", DISPLAY_STRING },
+	{ "strings", DISPLAY_STRINGS },	  { "symbol", DISPLAY_SYMBOL },
+};
+
+static const struct {
+	const char *name;
+	u64 ns;
+} units[] = { { "ns", 1 }, { "us", NS_PER_US }, { "ms", NS_PER_MS }, { "s", NS_PER_SECOND } };
+
+/* One option, on its way through the fields of every payload and result. */
+struct change {
+	const char *option, *text;
+	char *path; /* FIELD, or that after the names of the structs and the event around it */
+	enum field_display display;
+	u64 scale;
+	int (*apply)(const struct change *change, struct schema *schema, struct field *field,
+		     struct error *err);
+	struct plain_result *result; /* whose fields these are; NULL for an event's */
+	struct bpf_map *stacks;	     /* its script's */
+	struct suggestions near;
+	u32 matches;
+};
+
+/* TYPE of MAP=TYPE, without `struct` or `union`; NULL if that is no plain name. */
+static const char *type_name_in(const char *option, bool *is_union)
+{
+	const char *name = strchr(option, '=');
+
+	if (!name++)
+		return NULL;
+	*is_union = !strncmp(name, "union ", strlen("union "));
+	if (*is_union || !strncmp(name, "struct ", strlen("struct ")))
+		name = strchr(name, ' ') + 1;
+	return *name && !name[strspn(name, NAME_CHARACTERS)] ? name : NULL;
+}
+
+static bool names_map(const char *option, const char *map)
+{
+	return !strncmp(option, map, strlen(map)) && option[strlen(map)] == '=';
+}
+
+char *output_types_definition(const struct output_options *options)
+{
+	struct out text = {};
+	bool is_union;
+
+	vec_for_each(option, &options->types) {
+		const char *name = type_name_in(*option, &is_union);
+
+		if (name)
+			out_printf(
+				&text, "%s%s %s *const volatile btl_named_%zu BTL_NOTE = 0;",
+				text.size ? "" : "BTL_NAMED_TYPES=", is_union ? "union" : "struct",
+				name, (size_t)(option - options->types.items));
+	}
+	return text.size ? (char *)out_text(&text) : NULL;
+}
+
+static int find_type(const struct script *script, const char *name, u32 *found, struct error *err)
+{
+	const struct btf *btf = bpf_object__btf(script->object);
+	struct suggestions near = { .typed = name };
+
+	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
+		const struct btf_type *type = btf__type_by_id(btf, id);
+		const char *candidate = btf__name_by_offset(btf, type->name_off) ?: "";
+
+		if ((btf_is_composite(type) || btf_is_typedef(type) || btf_is_int(type)) &&
+		    strncmp(candidate, "btl_", strlen("btl_")) != 0 &&
+		    suggest_match(&near, candidate)) {
+			*found = id;
+			return 0;
+		}
+	}
+	fail_usage(err, "--type: %s has no type %s in its BTF", script->name, name);
+	if (near.count)
+		return suggest_hint(&near, err);
+	return error_hint(err, "a global variable that points at the type keeps it there");
+}
+
+int output_named_type(const struct script *script, const char *map,
+		      const struct output_options *options, u32 *type, struct error *err)
+{
+	bool is_union;
+
+	vec_for_each(option, &options->types) {
+		const char *name = type_name_in(*option, &is_union);
+
+		if (name && names_map(*option, map) && find_type(script, name, type, err))
+			return -1;
+	}
+	return 0;
+}
+
+static int check_type_option(const script_list *scripts, const char *option, struct error *err)
+{
+	AUTO_FREE char *map = xstrndup(option, strcspn(option, "="));
+	struct suggestions near = { .typed = map };
+	bool is_union;
+
+	if (!type_name_in(option, &is_union))
+		return fail_usage(err, "--type %s: expected MAP=TYPE, such as events=event",
+				  option);
+	vec_for_each(script, scripts)
+		vec_for_each(output, &(*script)->outputs)
+			if (suggest_match(&near, bpf_map__name(output->map)))
+				return 0;
+	fail_usage(err, "--type %s: no script sends to a map named %s", option, map);
+	return suggest_hint(&near, err);
+}
+
+static int refuse_field(const struct change *change, const struct field *field, const char *why,
+			struct error *err)
+{
+	return fail_usage(err, "%s %s: %s, of %u bytes, %s", change->option, change->text,
+			  *field->name ? field->name : change->path, field->size, why);
+}
+
+static int set_display(const struct change *change, struct schema *schema, struct field *field,
+		       struct error *err)
+{
+	struct field *shown = field;
+
+	(void)schema;
+	while (!field_allows(shown, change->display) && shown->kind == FIELD_ARRAY)
+		shown++;
+	if (!field_allows(shown, change->display))
+		return refuse_field(change, field, "cannot be shown that way", err);
+	shown->display = change->display;
+	return 0;
+}
+
+static int set_stack(const struct change *change, struct schema *schema, struct field *field,
+		     struct error *err)
+{
+	(void)schema;
+	if (!change->result || !field_is_word(field) || field->size < sizeof(u32))
+		return refuse_field(change, field, "is not a stack id in a map", err);
+	if (!change->stacks)
+		return refuse_field(change, field, "needs a script with one stack-trace map", err);
+	field->display = DISPLAY_STACK;
+	change->result->stacks = change->stacks;
+	return 0;
+}
+
+static int index_of_number(const struct change *change, const struct schema *schema,
+			   const struct field *field, u32 *index, struct error *err)
+{
+	*index = field - schema->fields.items;
+	if (schema_has_number_at(schema, *index))
+		return 0;
+	return refuse_field(change, field, "is not an integer at the top of its event", err);
+}
+
+static int set_subject(const struct change *change, struct schema *schema, struct field *field,
+		       struct error *err)
+{
+	return index_of_number(change, schema, field, &schema->subject_field, err);
+}
+
+static int set_duration(const struct change *change, struct schema *schema, struct field *field,
+			struct error *err)
+{
+	field->display = DISPLAY_DURATION;
+	schema->duration_scale = change->scale;
+	return index_of_number(change, schema, field, &schema->duration_field, err);
+}
+
+static size_t count_dots(const char *path)
+{
+	size_t count = 0;
+
+	for (; *path; path++)
+		count += *path == '.';
+	return count;
+}
+
+/* Each name of the pattern stands for one name of the path, so a `*` takes no dot. */
+static bool ends_with_path(const char *whole, const char *pattern)
+{
+	for (size_t dots = count_dots(whole); dots > count_dots(pattern); dots--)
+		whole = strchr(whole, '.') + 1;
+	return !fnmatch(pattern, whole, 0);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): a schema's depth is bounded. */
+static int change_members(struct change *change, struct schema *schema, struct field *parent,
+			  const char *prefix, struct error *err)
+{
+	for_each_member(member, parent) {
+		AUTO_FREE char *path =
+			xasprintf("%s%s%s", prefix, *member->name ? "." : "", member->name);
+
+		if (*member->name && ends_with_path(path, change->path)) {
+			change->matches++;
+			if (change->apply(change, schema, member, err))
+				return -1;
+		} else if (*member->name) {
+			suggest_offer(&change->near, member->name);
+		}
+		if (change_members(change, schema, member, path, err))
+			return -1;
+	}
+	return 0;
+}
+
+/* A map's key or value that is no struct goes by the name `part`. */
+static int change_part(struct change *change, struct schema *schema, const char *part,
+		       struct error *err)
+{
+	struct field *root = schema ? schema->fields.items : NULL;
+	AUTO_FREE char *path = NULL;
+
+	if (!root)
+		return 0;
+	path = xasprintf("%s.%s", schema->name, part);
+	if (root->kind != FIELD_STRUCT && ends_with_path(path, change->path)) {
+		change->matches++;
+		if (change->apply(change, schema, root, err))
+			return -1;
+	}
+	if (change_members(change, schema, root, schema->name, err))
+		return -1;
+	return schema_finish(schema, err);
+}
+
+static int change_results(struct change *change, const struct script *script, struct error *err)
+{
+	change->stacks = only_stack_map(script->object);
+	vec_for_each(result, &script->aggregates->plain) {
+		change->result = result;
+		if (change_part(change, result->key_schema, "key", err) ||
+		    change_part(change, result->value_schema, "value", err))
+			return -1;
+	}
+	change->result = NULL;
+	return 0;
+}
+
+static int apply_change(struct change *change, const script_list *scripts, struct error *err)
+{
+	const bool fits_maps = change->apply == set_display || change->apply == set_stack;
+
+	change->near.typed = change->path;
+	vec_for_each(script, scripts) {
+		vec_for_each(output, &(*script)->outputs) {
+			struct schema *schema = output->schema;
+
+			if (!output->owns_schema || schema->print_text || !schema->fields.count)
+				continue;
+			if (change_members(change, schema, schema->fields.items, schema->name,
+					   err) ||
+			    schema_finish(schema, err))
+				return -1;
+		}
+		if (fits_maps && change_results(change, *script, err))
+			return -1;
+	}
+	if (change->matches)
+		return 0;
+	fail_usage(err, "%s %s: no event%s has a field %s", change->option, change->text,
+		   fits_maps ? " or printed map" : "", change->path);
+	return suggest_hint(&change->near, err);
+}
+
+static int apply_format(const script_list *scripts, const char *text, struct error *err)
+{
+	AUTO_FREE char *path = xstrndup(text, strcspn(text, "="));
+	const char *name = text + strlen(path) + !!strchr(text, '=');
+	struct change change = { .option = "--field-format", .text = text, .path = path };
+
+	if (!strcmp(name, "subject"))
+		change.apply = set_subject;
+	if (!strcmp(name, "stack"))
+		change.apply = set_stack;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (!strcmp(name, formats[i].name)) {
+			change.apply = set_display;
+			change.display = formats[i].display;
+		}
+	}
+	if (change.apply)
+		return apply_change(&change, scripts, err);
+	fail_usage(err, "--field-format %s: expected FIELD=FORMAT", text);
+	return error_hint(err, "the formats are address, bytes, duration, errno, hex, plain, port, "
+			       "stack, string, strings, subject and symbol");
+}
+
+/* The unit follows a colon, or ends the field's name. */
+static int apply_span(const script_list *scripts, const char *text, struct error *err)
+{
+	AUTO_FREE char *path = xstrndup(text, strcspn(text, ":"));
+	const char *colon = strchr(text, ':'), *unit = colon ?: strrchr(text, '_');
+	struct change change = { .option = "--span",
+				 .text = text,
+				 .path = path,
+				 .apply = set_duration,
+				 .scale = !colon };
+
+	for (size_t i = 0; unit && i < ARRAY_SIZE(units); i++)
+		if (!strcmp(unit + 1, units[i].name))
+			change.scale = units[i].ns;
+	if (!change.scale)
+		return fail_usage(err, "--span %s: the unit is ns, us, ms or s", text);
+	return apply_change(&change, scripts, err);
+}
+
+int output_options_apply(const script_list *scripts, const struct output_options *options,
+			 struct error *err)
+{
+	vec_for_each(option, &options->types)
+		if (check_type_option(scripts, *option, err))
+			return -1;
+	vec_for_each(option, &options->displays)
+		if (apply_format(scripts, *option, err))
+			return -1;
+	vec_for_each(option, &options->spans)
+		if (apply_span(scripts, *option, err))
+			return -1;
+	return 0;
+}

@@ -1,0 +1,48 @@
+/* Finding the ELF file behind a mapping, and its debug file. A file of another build is refused. */
+#pragma once
+
+#include "symbols/elf/build_id.h"
+#include "symbols/elf/file.h"
+#include "symbols/elf/held_files.h"
+
+#define VDSO_NAME "[vdso]"
+
+/* Where a stream's files may be. */
+struct file_sources {
+	const char *symfs; /* or NULL */
+	bool live;	   /* its processes may still be there */
+	bool check_inodes; /* a file without a build id must be the inode that was mapped */
+	bool same_release; /* it comes from a kernel like the running one */
+};
+
+struct file_identity {
+	struct mapped_file mapped; /* its latest mapping */
+	struct build_id build_id;
+
+	/* For a file without a build id, whose inode may be written over or used again. */
+	u32 edition;	    /* grows with each change that we saw */
+	u64 mapped_wall_ns; /* or 0 */
+};
+
+enum locate_result {
+	LOCATE_FOUND,
+	LOCATE_ABSENT,
+	LOCATE_OTHER_BUILD,
+};
+
+enum locate_result locate_binary(const struct file_sources *sources,
+				 const struct file_identity *identity, struct elf_file *binary);
+
+/* By build id, by .gnu_debuglink or by path: the first one that has the section `needed`. */
+bool locate_debug_file(const struct file_sources *sources, const struct file_identity *identity,
+		       const struct elf_file *binary, const char *needed, struct elf_file *debug);
+
+/* The file that a .gnu_debugaltlink names. */
+bool locate_supplement(const struct file_sources *sources, const struct file_identity *identity,
+		       const char *path, const struct build_id *id, struct elf_file *supplement);
+
+/* MiniDebugInfo: the packed symbols that Fedora and its kin leave in a stripped file. */
+bool locate_packed_symbols(const struct elf_file *binary, struct elf_file *packed);
+
+/* What to add to an address in the debug file: not 0 if the binary was prelinked afterwards. */
+u64 debug_file_bias(const struct elf_file *binary, const struct elf_file *debug);

@@ -1,0 +1,38 @@
+/* The source lines of BPF programs, from their line information and BTF, as of the last record. */
+#pragma once
+
+#include "base/containers/vec.h"
+#include "records/stream/record.h"
+#include "symbols/shared.h"
+
+struct bpf_line {
+	u64 start, end;	  /* of its machine code */
+	u64 function;	  /* the address of the function that it is in */
+	const char *file; /* as the compiler saw it */
+	const char *text; /* the whole line, not escaped; may be empty */
+	u32 number;	  /* 0 for code that the compiler ties to no line */
+};
+
+/* shared_get() keeps one, with its strings, after the program is unloaded. */
+struct bpf_source {
+	struct shared shared;
+	u32 id;
+	char name[17];		    /* the kernel keeps 15 characters */
+	VEC(struct bpf_line) lines; /* in order of address; a line of source may come many times */
+	struct shared *strings;
+};
+
+struct bpf_sources;
+
+struct bpf_sources *bpf_sources_create(void);
+void bpf_sources_free(struct bpf_sources *sources);
+
+/*
+ * Follows PRIVATE_BPF_BTF, PRIVATE_BPF_PROGRAM, KSYMBOL and BPF_EVENT, and ignores the rest. A
+ * program may be described long before its time: it takes its addresses at its load event.
+ */
+void bpf_sources_apply(struct bpf_sources *sources, const struct record *record);
+
+/* The line at an address and, unless `source` is NULL, its program. NULL if there is none. */
+const struct bpf_line *bpf_sources_find(const struct bpf_sources *sources, u64 address,
+					struct bpf_source **source);

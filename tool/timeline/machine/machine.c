@@ -1,0 +1,126 @@
+#include "timeline/machine/state.h"
+
+#include <sys/utsname.h>
+
+#include "base/alloc.h"
+#include "records/stream/private.h"
+
+void machine_start(struct machine *machine)
+{
+	const struct catalog *catalog = machine->catalog;
+	struct file_sources *sources = &machine->files.dsos.sources;
+	struct utsname running = {};
+
+	uname(&running);
+	machine->has_started = true;
+	machine->arch = unwind_arch_named(catalog->arch ? catalog->arch : running.machine);
+	machine->tasks.history.enabled = catalog->has_stack_aggregates;
+	machine->kernel.history.enabled = catalog->has_stack_aggregates;
+	sources->live = catalog->live;
+	sources->check_inodes = catalog->ours;
+	sources->same_release =
+		catalog->live || (catalog->release && !strcmp(catalog->release, running.release));
+	if (catalog->live || (!catalog->ours && sources->same_release))
+		running_kernel_prefetch(machine->kernel.running, catalog);
+}
+
+struct machine *machine_create(const struct catalog *catalog, const struct machine_options *options)
+{
+	struct machine *machine = NEW(struct machine);
+
+	machine->catalog = catalog;
+	machine->max_stack =
+		options->max_stack ? MIN(options->max_stack, STACK_FRAMES_MAX) : STACK_FRAMES_MAX;
+	machine->inlined = options->inlined;
+	machine->files.catalog = catalog;
+	machine->files.dsos.sources.symfs = options->symfs;
+	machine->kernel.files = &machine->files;
+	machine->kernel.running =
+		running_kernel_create(catalog->live ? KERNEL_AS_IT_IS : KERNEL_CACHED);
+	machine->bpf = bpf_sources_create();
+	return machine;
+}
+
+void machine_free(struct machine *machine)
+{
+	if (!machine)
+		return;
+	bpf_sources_free(machine->bpf);
+	kernel_space_free(&machine->kernel);
+	tasks_free(&machine->tasks);
+	mapped_files_free(&machine->files);
+	out_free(&machine->source_line);
+	free(machine);
+}
+
+static void apply_mapping(struct machine *machine, const struct record *record)
+{
+	const struct mapping mapping = mapping_read(&machine->files, record);
+	const u32 mode = record->header->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		kernel_space_map(&machine->kernel, &mapping);
+	else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
+		mapping_apply(&machine->files, &machine->tasks, &mapping, record->time);
+}
+
+static void apply_comm(struct machine *machine, const struct record *record)
+{
+	const struct comm_body *body = record->body;
+
+	if (record->header->misc & PERF_RECORD_MISC_COMM_EXEC)
+		tasks_exec(&machine->tasks, body->pid, record->time);
+	tasks_rename(&machine->tasks, body);
+}
+
+static void apply_private(struct machine *machine, const struct record *record)
+{
+	if (record->private_kind == PRIVATE_KERNEL_SYMBOLS)
+		kernel_space_excerpt(&machine->kernel, record->body, record->body_size);
+	else if (record->private_kind == PRIVATE_FILE)
+		mapped_files_learn(&machine->files, record);
+	else if (record->private_kind == PRIVATE_CMDLINE)
+		tasks_set_command_line(&machine->tasks, record->pid, record->body,
+				       record->body_size);
+}
+
+void machine_apply(struct machine *machine, const struct record *record)
+{
+	if (unlikely(!machine->has_started))
+		machine_start(machine);
+	machine->now = MAX(machine->now, record->time);
+	bpf_sources_apply(machine->bpf, record);
+	switch (record->header->type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		apply_mapping(machine, record);
+		break;
+	case PERF_RECORD_COMM:
+		apply_comm(machine, record);
+		break;
+	case PERF_RECORD_FORK:
+		tasks_fork(&machine->tasks, record->body,
+			   !(record->header->misc & PERF_RECORD_MISC_FORK_EXEC), record->time);
+		break;
+	case PERF_RECORD_EXIT:
+		tasks_exit(&machine->tasks, ((const struct task_body *)record->body)->tid,
+			   record->time);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		kernel_space_ksymbol(&machine->kernel, record->body, record->time);
+		break;
+	case RECORD_PRIVATE:
+		apply_private(machine, record);
+		break;
+	}
+}
+
+const char *machine_comm(struct machine *machine, u32 pid, u32 tid)
+{
+	return !pid && !tid ? "swapper" : tasks_comm(&machine->tasks, tid);
+}
+
+const char *machine_cmdline(struct machine *machine, u32 pid)
+{
+	return tasks_command_line(&machine->tasks, pid);
+}

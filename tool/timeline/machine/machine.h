@@ -1,0 +1,50 @@
+/* The traced machine as of the last record applied: its tasks, their mappings and its symbols. */
+#pragma once
+
+#include "records/stream/catalog.h"
+#include "records/stream/record.h"
+#include "symbols/frame.h"
+#include "symbols/kernel/bpf_sources.h"
+
+struct machine;
+
+struct machine_options {
+	const char *symfs; /* where user binaries are, or NULL */
+	u32 max_stack;	   /* 0 for no limit */
+
+	/* Whether stacks have a frame for each inlined call. Reading DWARF can stall a capture. */
+	enum inlined_frames {
+		INLINED_DEFAULT, /* as perf would in its own recordings, and not in ours */
+		INLINED_SHOWN,
+		INLINED_HIDDEN,
+	} inlined;
+};
+
+struct machine *machine_create(const struct catalog *catalog,
+			       const struct machine_options *options);
+void machine_free(struct machine *machine);
+
+/* Takes every record but samples, in order, and ignores those that change nothing. */
+void machine_apply(struct machine *machine, const struct record *record);
+
+/*
+ * Names are not escaped. They, frames and stacks are valid until the next call of the same
+ * function or of machine_apply().
+ */
+const char *machine_comm(struct machine *machine, u32 pid, u32 tid); /* or NULL */
+const char *machine_cmdline(struct machine *machine, u32 pid);	     /* joined by spaces, or NULL */
+
+/* The frame of a sample's ip. */
+const struct frame *machine_leaf(struct machine *machine, const struct record *sample);
+
+/* A sample's call chain, unwound if it carries a user stack; without one, just the leaf. */
+struct stack machine_stack(struct machine *machine, const struct record *sample);
+
+/*
+ * Any kernel or user address, in the address space that `pid` had at `time`. A time in the past
+ * needs catalog->has_stack_aggregates; 0 means now or, for a process that has gone, at its end.
+ */
+const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address);
+
+/* "file.c:12" for a frame that was just resolved, or NULL. */
+const char *machine_srcline(struct machine *machine, const struct frame *frame);

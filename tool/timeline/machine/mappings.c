@@ -1,0 +1,166 @@
+#include "timeline/machine/mappings.h"
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "records/stream/details.h"
+
+struct learnt_file {
+	struct build_id build_id;
+	u32 edition;
+};
+
+void mapped_files_learn(struct mapped_files *files, const struct record *record)
+{
+	const struct file_body *body = record->body;
+	struct learnt_file *file;
+	struct interned *entry;
+	struct file_key key;
+
+	if (record->body_size < sizeof(*body))
+		return;
+	key = (struct file_key){ body->major, body->minor, body->inode };
+	entry = intern_bytes(&files->inodes, &key, sizeof(key));
+	if (!entry->value) {
+		vec_push(&files->learnt, (struct learnt_file){});
+		entry->value = files->learnt.count;
+	}
+	file = &files->learnt.items[entry->value - 1];
+	file->build_id = build_id_from(body->build_id, body->build_id_size);
+	file->edition++;
+}
+
+char *module_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	const char *base = slash ? slash + 1 : path + (*path == '[');
+	char *name = xstrndup(base, strcspn(base, ".]"));
+
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+static void index_path(struct mapped_files *files, const char *path, size_t index)
+{
+	intern_bytes(&files->paths, path, strlen(path))->value = index + 1;
+	/* An older perf lists a module by its path, and maps it by its name in brackets. */
+	if (strstr(path, ".ko")) {
+		AUTO_FREE char *name = module_name(path);
+		AUTO_FREE char *alias = xasprintf("[%s]", name);
+
+		intern_bytes(&files->paths, alias, strlen(alias))->value = index + 1;
+	}
+}
+
+const struct file_build_id *mapped_files_listed(struct mapped_files *files, const char *path)
+{
+	const struct file_build_id *listed = files->catalog->build_ids.items;
+	const struct interned *entry;
+
+	for (; files->paths_indexed < files->catalog->build_ids.count; files->paths_indexed++)
+		index_path(files, listed[files->paths_indexed].path, files->paths_indexed);
+	entry = intern_find(&files->paths, path, strlen(path));
+	return entry ? &listed[entry->value - 1] : NULL;
+}
+
+static void identify(struct mapped_files *files, struct file_identity *identity)
+{
+	const struct mapped_file *mapped = &identity->mapped;
+	const struct interned *entry =
+		intern_find(&files->inodes, &mapped->key, sizeof(mapped->key));
+	const struct file_build_id *listed;
+
+	if (entry && mapped->key.inode) {
+		const struct learnt_file *file = &files->learnt.items[entry->value - 1];
+
+		identity->build_id = file->build_id;
+		identity->edition = file->build_id.size ? 0 : file->edition;
+		return;
+	}
+	/* A list by path cannot tell a container's file from the host's, so we never go by ours. */
+	if (files->catalog->ours && mapped->path[0] == '/')
+		return;
+	listed = mapped_files_listed(files, mapped->path);
+	if (listed)
+		identity->build_id = build_id_from(listed->bytes, listed->size);
+}
+
+/* What was there before the capture has no time, and is listed within moments of its start. */
+static u64 wall_time(const struct catalog *catalog, u64 time)
+{
+	if (!catalog->reference_wall_ns)
+		return 0;
+	return catalog->reference_wall_ns +
+	       (time ? time - MIN(time, catalog->reference_ns) : NS_PER_SECOND);
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = {
+		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+			return true;
+	return !*path;
+}
+
+struct mapping mapping_read(struct mapped_files *files, const struct record *record)
+{
+	const struct mmap_body *body = record->body;
+	const struct mmap2_body *more = record->body;
+	const bool has_more = record->header->type == PERF_RECORD_MMAP2;
+	struct mapping mapping = {
+		.identity.mapped = { .path = has_more ? more->path : body->path,
+				     .pid = body->pid,
+				     .start = body->start,
+				     .end = body->start + MIN(body->length, ~body->start) },
+		.offset = body->offset,
+		.is_code = !(record->header->misc & PERF_RECORD_MISC_MMAP_DATA),
+	};
+	struct mapped_file *mapped = &mapping.identity.mapped;
+
+	if (has_more && record->header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+		mapping.identity.build_id = build_id_from(more->build_id, more->build_id_size);
+	else if (has_more)
+		mapped->key = (struct file_key){ more->major, more->minor, more->inode };
+	if (!mapping.identity.build_id.size)
+		identify(files, &mapping.identity);
+	mapping.identity.mapped_wall_ns = wall_time(files->catalog, record->time);
+	mapping.is_anonymous = is_anonymous(mapped->path);
+	return mapping;
+}
+
+void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct mapping *mapping,
+		   u64 time)
+{
+	const struct mapped_file *mapped = &mapping->identity.mapped;
+	struct range range = { .start = mapped->start, .end = mapped->end };
+	struct process *process;
+
+	/* Ours are there only for perf, and a run that is not recorded has none. */
+	if (!mapping->is_code && files->catalog->ours)
+		return;
+	process = tasks_process(tasks, mapped->pid);
+	if (mapping->is_anonymous && mapping->is_code) {
+		if (!process->jit)
+			process->jit = &dso_set_new_jit(&files->dsos, mapped->pid)->shared;
+		range.object = shared_get(process->jit);
+	} else {
+		/* The offset that the kernel gives for the vDSO means nothing. */
+		range.bias =
+			mapped->start - (strcmp(mapped->path, VDSO_NAME) ? mapping->offset : 0);
+		range.object = &dso_set_file(&files->dsos, &mapping->identity)->shared;
+	}
+	tasks_map(tasks, process, range, time);
+	shared_put(range.object);
+}
+
+void mapped_files_free(struct mapped_files *files)
+{
+	dso_set_free(&files->dsos);
+	intern_free(&files->inodes);
+	intern_free(&files->paths);
+	vec_free(&files->learnt);
+}

@@ -1,0 +1,365 @@
+/* The frames and stacks of timeline/machine/machine.h. */
+#include "timeline/machine/state.h"
+
+/* Keeps the versions of the kernel's address space apart from those of processes. */
+#define KERNEL_VERSION_BIT (1ULL << 63)
+
+_Static_assert(2 * (INLINED_CALLS_MAX + 1) <= FRAME_SERIAL_STEP, "inlined calls have serials");
+
+/* Newer than our headers. What follows it is a cookie, and no address. */
+#define CONTEXT_USER_DEFERRED ((u64)-640)
+
+enum side {
+	SIDE_USER,
+	SIDE_KERNEL,
+	SIDE_FOREIGN, /* a guest or a hypervisor */
+};
+
+/* The making of one sample's stack. */
+struct walk {
+	struct machine *machine;
+	const struct record *sample;
+	const struct process *process; /* or NULL */
+	u32 depth;
+};
+
+static void describe_user(const struct range *range, u32 pid, u64 time, struct frame *frame)
+{
+	if (!range)
+		return;
+	frame->serial = 0;
+	frame->file = container_of(range->object, struct dso, shared);
+	frame->file_offset = frame->address - range->bias;
+	dso_seen_in(frame->file, pid, range);
+	dso_describe(frame->file, frame->file_offset, time, frame);
+}
+
+/* Of the address space that the side has now; 0 if nothing is known of it. */
+static inline u64 version_of(const struct walk *walk, enum side side)
+{
+	if (side == SIDE_KERNEL)
+		return walk->machine->kernel.changes | KERNEL_VERSION_BIT;
+	return side == SIDE_USER && walk->process ? walk->process->version : 0;
+}
+
+static NEVER_INLINE void look_up(const struct walk *walk, enum side side, u64 address,
+				 struct frame *frame)
+{
+	const u64 version = version_of(walk, side);
+	bool lasts;
+
+	*frame = (struct frame){ .address = address };
+	if (!version)
+		return;
+	if (side == SIDE_KERNEL) {
+		lasts = kernel_space_describe(&walk->machine->kernel, 0, frame);
+	} else {
+		describe_user(range_map_find(&walk->process->mappings, address), walk->process->pid,
+			      walk->sample->time, frame);
+		/* JIT code gets its names without a record. */
+		lasts = !frame->file || !frame->file->jit.pid;
+	}
+	/* The view will want the name, which is seldom in the CPU's cache. */
+	__builtin_prefetch(frame->symbol);
+	if (lasts)
+		frame_cache_add(&walk->machine->frames, version, frame);
+}
+
+static ALWAYS_INLINE void resolve(const struct walk *walk, enum side side, u64 address,
+				  struct frame *frame)
+{
+	const u64 version = version_of(walk, side);
+	const struct frame *known =
+		version ? frame_cache_find(&walk->machine->frames, version, address) : NULL;
+
+	if (likely(known))
+		*frame = *known;
+	else
+		look_up(walk, side, address, frame);
+}
+
+static enum side side_of(const struct record *sample)
+{
+	switch (sample->header->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_USER:
+		return SIDE_USER;
+	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
+		return is_kernel_address(sample->ip) ? SIDE_KERNEL : SIDE_USER;
+	case PERF_RECORD_MISC_KERNEL:
+		return SIDE_KERNEL;
+	default:
+		return SIDE_FOREIGN;
+	}
+}
+
+static struct walk walk_of(struct machine *machine, const struct record *sample)
+{
+	if (unlikely(!machine->has_started))
+		machine_start(machine);
+	machine->now = MAX(machine->now, sample->time);
+	return (struct walk){ machine, sample, tasks_find_process(&machine->tasks, sample->pid),
+			      0 };
+}
+
+const struct frame *machine_leaf(struct machine *machine, const struct record *sample)
+{
+	const struct walk walk = walk_of(machine, sample);
+
+	resolve(&walk, side_of(sample), sample->ip, &machine->leaf);
+	return &machine->leaf;
+}
+
+static bool has_room(const struct walk *walk)
+{
+	return walk->depth < walk->machine->max_stack;
+}
+
+static ALWAYS_INLINE struct frame *add_frame(struct walk *walk, enum side side, u64 address,
+					     bool after_call)
+{
+	struct frame *frame = &walk->machine->stack[walk->depth++];
+
+	resolve(walk, side, address, frame);
+	frame->after_call = after_call;
+	return frame;
+}
+
+/* Inside exec, the user registers are still those of the program that called it. */
+static struct frame *add_user_leaf(struct walk *walk, u64 address)
+{
+	struct frame *frame = add_frame(walk, SIDE_USER, address, false);
+
+	if (!frame->file && walk->process && side_of(walk->sample) == SIDE_KERNEL)
+		describe_user(range_map_find(&walk->process->before_exec, address),
+			      walk->sample->pid, walk->sample->time, frame);
+	return frame;
+}
+
+static const struct cfi_rule *rule_of(const struct frame *frame)
+{
+	return frame->file ? dso_unwind_rule(frame->file, frame->file_offset - frame->after_call) :
+			     NULL;
+}
+
+/*
+ * A function that has pushed no frame, or none yet, leaves its caller out of the chain of frame
+ * pointers. This adds such callers, as far as the sample's copy of the stack goes. `next` follows
+ * in the chain; the kernel may have put it there itself. Returns whether the rest of the chain is
+ * sound: it is not if a function had other uses for the register.
+ */
+static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u64 next)
+{
+	struct unwind unwind;
+	u64 chain_start;
+
+	if (!unwind_start(&unwind, walk->machine->arch, walk->sample) ||
+	    unwind.pc != frame->address)
+		return true;
+	chain_start = unwind_frame_pointer(&unwind);
+	while (has_room(walk)) {
+		const struct cfi_rule *rule = rule_of(frame);
+		const bool is_sound = unwind_frame_pointer(&unwind) == chain_start;
+		const bool at_entry = frame->symbol && !frame->offset && !frame->after_call;
+
+		if (rule && is_sound && unwind_has_own_frame(&unwind, rule))
+			break;
+		if (rule ? !unwind_by_rule(&unwind, rule) :
+			   !at_entry || !unwind_from_entry(&unwind))
+			return is_sound;
+		if (unwind.pc == next)
+			break;
+		frame = add_frame(walk, SIDE_USER, unwind.pc, unwind.after_call);
+		if (!frame->file) {
+			walk->depth--;
+			break;
+		}
+	}
+	return true;
+}
+
+/* The same for a kernel function at its entry. x86-64 needs no help there. */
+static void add_linked_caller(struct walk *walk, const struct frame *leaf, u64 next)
+{
+	const u64 caller = walk->sample->link_register;
+
+	if (is_kernel_address(caller) && caller != next && leaf->symbol && !leaf->offset &&
+	    has_room(walk))
+		add_frame(walk, SIDE_KERNEL, caller, true);
+}
+
+/* Any other value is a frame, if only what a broken chain of frame pointers led to. */
+static bool is_marker(u64 value, enum side *side)
+{
+	switch (value) {
+	case PERF_CONTEXT_KERNEL:
+		*side = SIDE_KERNEL;
+		return true;
+	case PERF_CONTEXT_USER:
+		*side = SIDE_USER;
+		return true;
+	case PERF_CONTEXT_HV:
+	case PERF_CONTEXT_GUEST:
+	case PERF_CONTEXT_GUEST_KERNEL:
+	case PERF_CONTEXT_GUEST_USER:
+		*side = SIDE_FOREIGN;
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Returns whether the chain has user frames. */
+static bool add_chain(struct walk *walk)
+{
+	const u64 *end = walk->sample->callchain + walk->sample->callchain_depth;
+	enum side side = side_of(walk->sample);
+	bool has_user = false, after_call = false;
+
+	for (const u64 *at = walk->sample->callchain; at < end && has_room(walk); at++) {
+		const u64 next = at + 1 < end ? at[1] : 0;
+
+		/* Most frames are plain callers. */
+		if (likely(after_call && *at < (u64)PERF_CONTEXT_MAX)) {
+			add_frame(walk, side, *at, true);
+			continue;
+		}
+		if (*at == CONTEXT_USER_DEFERRED)
+			break;
+		if (is_marker(*at, &side)) {
+			after_call = false;
+			continue;
+		}
+		if (side == SIDE_USER && !has_user) {
+			has_user = true;
+			if (!add_skipped_callers(walk, add_user_leaf(walk, *at), next))
+				break;
+		} else if (side == SIDE_KERNEL && !after_call) {
+			add_linked_caller(walk, add_frame(walk, side, *at, false), next);
+		} else {
+			add_frame(walk, side, *at, after_call);
+		}
+		after_call = true;
+	}
+	return has_user;
+}
+
+static void add_unwound(struct walk *walk)
+{
+	const struct frame *frame;
+	struct unwind unwind;
+
+	if (!has_room(walk) || !unwind_start(&unwind, walk->machine->arch, walk->sample))
+		return;
+	frame = add_user_leaf(walk, unwind.pc);
+	while (has_room(walk)) {
+		const struct cfi_rule *rule = rule_of(frame);
+
+		/* A signal handler returns to code that never called it. */
+		if (rule && rule->is_signal && unwind.after_call) {
+			walk->depth--;
+			add_frame(walk, SIDE_USER, unwind.pc, false);
+		}
+		if (rule ? !unwind_by_rule(&unwind, rule) : !unwind_by_frame_pointer(&unwind))
+			return;
+		/* As in perf, the address is inside the call: the next may be another function's.
+		 */
+		frame = add_frame(walk, SIDE_USER, unwind.pc - unwind.after_call, false);
+		/* Without a rule the register may have held anything. */
+		if (!frame->file && !rule) {
+			walk->depth--;
+			return;
+		}
+	}
+}
+
+/* The same stack, with a frame for each inlined call. */
+static struct stack with_inlined(struct machine *machine, u32 depth)
+{
+	struct frame *to = machine->inlined_stack, *const end = to + machine->max_stack;
+
+	for (const struct frame *real = machine->stack; real < machine->stack + depth; real++) {
+		const u64 offset = real->file_offset - real->after_call;
+		const struct inlined_calls *calls =
+			real->file ? dso_inlined_calls(real->file, offset) : NULL;
+		const u32 count = calls ? calls->count : 0;
+
+		for (u32 i = 0; i <= count && to < end; i++, to++) {
+			*to = *real;
+			to->inlined = i < count;
+			if (to->inlined)
+				to->symbol = calls->items[i].name;
+			if (to->inlined && to->serial)
+				to->serial += 2 * (i + 1) + real->after_call;
+			if (i)
+				to->call_site = &calls->items[i - 1].site;
+		}
+	}
+	return (struct stack){ machine->inlined_stack, to - machine->inlined_stack };
+}
+
+static bool shows_inlined(const struct machine *machine, const struct record *sample)
+{
+	if (machine->inlined == INLINED_DEFAULT)
+		return !machine->catalog->ours && sample->user_stack;
+	return machine->inlined == INLINED_SHOWN;
+}
+
+struct stack machine_stack(struct machine *machine, const struct record *sample)
+{
+	struct walk walk = walk_of(machine, sample);
+
+	if (!sample->callchain_depth || !add_chain(&walk))
+		add_unwound(&walk);
+	if (!walk.depth)
+		add_frame(&walk, side_of(sample), sample->ip, false);
+	if (shows_inlined(machine, sample))
+		return with_inlined(machine, walk.depth);
+	return (struct stack){ machine->stack, walk.depth };
+}
+
+const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address)
+{
+	const struct process *process = tasks_find_process(&machine->tasks, pid);
+	struct frame *frame = &machine->single;
+
+	if (unlikely(!machine->has_started))
+		machine_start(machine);
+	*frame = (struct frame){ .address = address };
+	if (is_kernel_address(address))
+		kernel_space_describe(&machine->kernel, time, frame);
+	else
+		describe_user(history_find(&machine->tasks.history, pid,
+					   process ? &process->mappings : NULL, time, address),
+			      pid, machine->now, frame);
+	return frame;
+}
+
+static struct source_line source_of(const struct machine *machine, const struct frame *frame)
+{
+	const struct bpf_line *line;
+
+	if (frame->call_site)
+		return *frame->call_site;
+	if (frame->file)
+		return dso_source_line(frame->file, frame->file_offset - frame->after_call);
+	line = frame->kind == FRAME_BPF ?
+		       bpf_sources_find(machine->bpf, frame->address - frame->after_call, NULL) :
+		       NULL;
+	return line ? (struct source_line){ line->file, line->number } : (struct source_line){};
+}
+
+const char *machine_srcline(struct machine *machine, const struct frame *frame)
+{
+	const struct source_line line = source_of(machine, frame);
+	struct out *text = &machine->source_line;
+	const char *slash;
+
+	if (!line.path)
+		return NULL;
+	slash = strrchr(line.path, '/');
+	text->size = 0;
+	out_string(text, slash ? slash + 1 : line.path);
+	out_char(text, ':');
+	out_unsigned(text, line.number);
+	return out_text(text);
+}

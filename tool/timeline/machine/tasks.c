@@ -1,0 +1,185 @@
+#include "timeline/machine/tasks.h"
+
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "records/stream/details.h"
+
+struct command_line {
+	u32 owners;
+	char text[];
+};
+
+static void put_command_line(struct command_line *line)
+{
+	if (line && !--line->owners)
+		free(line);
+}
+
+/* Takes a process out of the table. Threads whose exit we missed may still point at it. */
+static void end_process(struct tasks *tasks, struct process *process, u64 time)
+{
+	table_remove(&tasks->processes, process->pid);
+	history_keep(&tasks->history, process->pid, &process->mappings, time, true);
+	range_map_free(&process->mappings);
+	range_map_free(&process->before_exec);
+	shared_put(TAKE(process->jit));
+	put_command_line(TAKE(process->command_line));
+}
+
+static void leave_process(struct tasks *tasks, struct process *process)
+{
+	if (!process || --process->threads)
+		return;
+	if (tasks_find_process(tasks, process->pid) == process)
+		end_process(tasks, process, process->last_exit);
+	free(process);
+}
+
+/* The living thread `tid`, as a member of `pid`. Either is made if need be. */
+static struct thread *thread_in(struct tasks *tasks, u32 pid, u32 tid)
+{
+	struct process *process = tasks_find_process(tasks, pid);
+	struct thread *thread = table_get(&tasks->threads, tid);
+
+	if (!process) {
+		process = NEW(struct process);
+		process->pid = pid;
+		table_put(&tasks->processes, pid, process);
+	}
+	if (!thread) {
+		thread = NEW(struct thread);
+		table_put(&tasks->threads, tid, thread);
+	}
+	process->threads++;
+	leave_process(tasks, thread->process);
+	thread->process = process;
+	thread->exit_number = 0;
+	return thread;
+}
+
+struct process *tasks_process(struct tasks *tasks, u32 pid)
+{
+	struct process *process = tasks_find_process(tasks, pid);
+
+	return process ? process : thread_in(tasks, pid, pid)->process;
+}
+
+static void inherit(struct process *child, const struct process *parent)
+{
+	child->mappings = range_map_copy(&parent->mappings);
+	child->version = parent->version;
+	child->command_line = parent->command_line;
+	if (child->command_line)
+		child->command_line->owners++;
+}
+
+void tasks_fork(struct tasks *tasks, const struct task_body *fork, bool inherits, u64 time)
+{
+	const bool is_process = fork->pid != fork->parent_pid && fork->pid == fork->tid;
+	struct process *former = tasks_find_process(tasks, fork->pid);
+	const struct process *parent;
+	const struct thread *creator;
+	struct thread *thread;
+
+	if (is_process && former)
+		end_process(tasks, former, time);
+	thread = thread_in(tasks, fork->pid, fork->tid);
+	creator = table_get(&tasks->threads, fork->parent_tid);
+	thread->has_comm = creator && creator->has_comm;
+	if (thread->has_comm)
+		memmove(thread->comm, creator->comm, THREAD_COMM_MAX);
+	parent = tasks_find_process(tasks, fork->parent_pid);
+	if (is_process && inherits && parent)
+		inherit(thread->process, parent);
+}
+
+void tasks_exec(struct tasks *tasks, u32 pid, u64 time)
+{
+	struct process *process = tasks_process(tasks, pid);
+
+	history_keep(&tasks->history, pid, &process->mappings, time, true);
+	range_map_free(&process->before_exec);
+	process->before_exec.root = TAKE(process->mappings.root);
+	process->version = 0;
+	shared_put(TAKE(process->jit));
+	put_command_line(TAKE(process->command_line));
+}
+
+/* Forgets the thread of an exit, unless its id has been used again. */
+static void forget_exited(struct tasks *tasks, u64 exit_number)
+{
+	const u32 tid = tasks->exited[exit_number % EXITED_TASKS_KEPT];
+	struct thread *thread = table_get(&tasks->threads, tid);
+
+	if (!thread || thread->exit_number != exit_number)
+		return;
+	leave_process(tasks, thread->process);
+	free(table_remove(&tasks->threads, tid));
+}
+
+void tasks_exit(struct tasks *tasks, u32 tid, u64 time)
+{
+	struct thread *thread = table_get(&tasks->threads, tid);
+
+	if (!thread || thread->exit_number)
+		return;
+	thread->process->last_exit = time;
+	thread->exit_number = ++tasks->exits;
+	if (tasks->exits > EXITED_TASKS_KEPT)
+		forget_exited(tasks, tasks->exits - EXITED_TASKS_KEPT);
+	tasks->exited[tasks->exits % EXITED_TASKS_KEPT] = tid;
+}
+
+void tasks_rename(struct tasks *tasks, const struct comm_body *comm)
+{
+	struct thread *thread = thread_in(tasks, comm->pid, comm->tid);
+
+	thread->has_comm = true;
+	strncpy(thread->comm, comm->comm, THREAD_COMM_MAX);
+}
+
+void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time)
+{
+	if (tasks->history.enabled &&
+	    range_map_overlaps(&process->mappings, range.start, range.end) &&
+	    range_map_from(&process->mappings, range.start)->object != range.object)
+		history_keep(&tasks->history, process->pid, &process->mappings, time, false);
+	range_map_set(&process->mappings, range);
+	process->version = ++tasks->versions;
+}
+
+void tasks_set_command_line(struct tasks *tasks, u32 pid, const char *arguments, size_t size)
+{
+	struct process *process = tasks_process(tasks, pid);
+	struct command_line *line;
+
+	size = MIN(size, CMDLINE_MAX);
+	while (size && !arguments[size - 1])
+		size--;
+	put_command_line(TAKE(process->command_line));
+	if (!size)
+		return;
+	line = process->command_line = xcalloc(1, sizeof(*line) + size + 1);
+	line->owners = 1;
+	for (size_t i = 0; i < size; i++)
+		line->text[i] = arguments[i] ? arguments[i] : ' ';
+}
+
+const char *tasks_command_line(const struct tasks *tasks, u32 pid)
+{
+	const struct process *process = tasks_find_process(tasks, pid);
+
+	return process && process->command_line ? process->command_line->text : NULL;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	tasks->history.enabled = false;
+	table_for_each(slot, &tasks->threads)
+		leave_process(tasks, ((struct thread *)slot->value)->process);
+	table_free(&tasks->threads, free);
+	table_free(&tasks->processes, NULL);
+	history_free(&tasks->history);
+}

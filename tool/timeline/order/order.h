@@ -1,0 +1,32 @@
+/* Records waiting to be put in order of time. Equal times keep their order of arrival. */
+#pragma once
+
+#include "records/stream/catalog.h"
+#include "records/stream/loss.h"
+#include "records/stream/private.h"
+
+struct order;
+
+struct order *order_create(const struct catalog *catalog);
+void order_free(struct order *order);
+
+/* Room for one record, aligned for u64, to be filled before the next call. */
+void *order_reserve(struct order *order, u64 time, size_t size);
+
+/* Without a copy: the record must stay as it is until it has been released. */
+void order_borrow(struct order *order, u64 time, const struct perf_event_header *header);
+
+/* Copies whole records that lie end to end, as records/stream/build.h makes them. */
+void order_add(struct order *order, const void *records, size_t size);
+
+void order_add_private(struct order *order, enum private_kind kind, struct record_origin origin,
+		       const void *body, size_t body_size);
+
+/* Adds nothing if the count is 0. */
+void order_add_loss(struct order *order, struct record_origin origin, const struct loss *loss);
+
+/* Parses and hands on every record up to and including `time`, and keeps the rest. */
+int order_release(struct order *order, u64 time, struct record_sink *sink, struct error *err);
+
+/* The memory that the waiting records take: 0 if there are none. */
+size_t order_size(const struct order *order);

@@ -1,0 +1,71 @@
+/*
+ * The join of samples with a script's spans, and the account of each thread's time.
+ *
+ * Under --off-cpu every nanosecond of a thread inside a span is shown once: as the weight of a
+ * sample, or as a stretch. Context switches give the times, and samples only share them out.
+ */
+#pragma once
+
+#include "records/stream/loss.h"
+#include "records/stream/private.h"
+#include "timeline/spans/slowest.h"
+
+#define SPAN_WINDOW_DEFAULT_NS (5 * NS_PER_SECOND)
+#define SPAN_WINDOW_MAX_NS (3600 * NS_PER_SECOND)
+
+enum span_scope {
+	SCOPE_THREAD,
+	SCOPE_CPU,
+	SCOPE_ALL,
+};
+
+struct span_options {
+	bool during;
+	const char *event; /* NULL for the only event that is a span */
+	enum span_scope scope;
+	u64 window_ns; /* 0 for the default */
+	bool off_cpu;
+	u32 slowest; /* how many spans to report */
+};
+
+/* Where the join sends what it adds to the stream. */
+struct join_user {
+	void (*stretch)(struct join_user *user, const struct moment *moment,
+			const struct stretch *stretch);
+	void (*loss)(struct join_user *user, const struct moment *moment, const struct loss *loss);
+
+	/* Whether the report may list the span of this record. */
+	bool (*admits)(struct join_user *user, const struct moment *moment);
+};
+
+static inline bool event_is_span(const struct event *event)
+{
+	return event->schema && event->schema->duration_field;
+}
+
+/* A context switch or a wake-up. */
+static inline bool record_is_scheduling(const struct record *record)
+{
+	return record->header->type == PERF_RECORD_SWITCH ||
+	       record->header->type == PERF_RECORD_SWITCH_CPU_WIDE ||
+	       record->private_kind == PRIVATE_WAKEUP;
+}
+
+struct join;
+
+/* Fails if the stream lacks what the options need. All arguments must outlive the join. */
+struct join *join_create(const struct catalog *catalog, const struct span_options *options,
+			 struct join_user *user, struct error *err);
+void join_free(struct join *join);
+
+/* With options->during, records pass a window (timeline/spans/window.h) and this is its preview. */
+bool join_preview(struct join *join, const struct record *record, u64 held_since);
+
+/* Takes every record. Returns whether it is to be shown, and may give a sample its weight. */
+bool join_take(struct join *join, struct moment *moment);
+
+/* Shows the time that is still owed. */
+void join_finish(struct join *join);
+
+/* NULL if no report was asked for. */
+const struct slowest *join_slowest(const struct join *join);

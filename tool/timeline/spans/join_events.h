@@ -1,0 +1,15 @@
+/* The events of a stream that a join works with. */
+#pragma once
+
+#include "timeline/spans/join.h"
+
+struct join_events {
+	VEC(const struct event *) spans; /* several scripts may use one name */
+	const struct event *sampled;	 /* the one whose samples share out running time, or NULL */
+	u64 sample_gap_ns;		 /* between its samples, or 0 if that is no fixed time */
+	const struct event *switch_out;	 /* or NULL */
+};
+
+/* Fails, with the way out, if the options ask for what the events cannot give. */
+int join_events_find(struct join_events *events, const struct catalog *catalog,
+		     const struct span_options *options, struct error *err);

@@ -1,0 +1,36 @@
+/* The spans that have entered the window. They open in order of start, and close as they came. */
+#pragma once
+
+#include "base/containers/intern.h"
+#include "timeline/moment.h"
+
+struct span {
+	struct span *next;
+	u64 start, duration;
+	u32 subject_tid;
+	u32 scope_id; /* the thread or the CPU whose samples it takes; or 0 for all */
+	bool about_sender;
+	bool outlasted; /* the window: records of its beginning have gone by */
+
+	/* While it is open. */
+	u32 open_index;		  /* among those of its scope */
+	u64 spent[THREAD_STATES]; /* its thread's totals at the start */
+	bool tallied;		  /* it may turn out to be among the slowest */
+	struct intern tally;	  /* see timeline/spans/slowest.h */
+};
+
+/* All zeroes is an empty one. */
+struct spans {
+	struct span *oldest, *newest, *unused;
+	VEC(struct span *) unopened; /* a heap, the earliest start first */
+};
+
+void spans_add(struct spans *spans, const struct span *span);
+
+/* Takes the unopened span that starts first, if it starts by `time`; else NULL. */
+struct span *spans_next_to_open(struct spans *spans, u64 time);
+
+/* The oldest must have been opened. */
+void spans_remove_oldest(struct spans *spans);
+
+void spans_free(struct spans *spans);

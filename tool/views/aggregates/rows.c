@@ -1,0 +1,218 @@
+#include "views/aggregates/rows.h"
+
+#include "base/containers/cursor.h"
+#include "base/text/escape.h"
+#include "records/schema/leaves.h"
+#include "views/aggregates/aggregate.h"
+#include "views/json/values.h"
+
+static s128 rank_of(const struct distribution *distribution)
+{
+	switch (distribution->head->kind) {
+	case AGGREGATE_SUM:
+	case AGGREGATE_MAP:
+		return distribution->sum;
+	case AGGREGATE_MINIMUM:
+		return -distribution->min;
+	case AGGREGATE_MAXIMUM:
+		return distribution->max;
+	case AGGREGATE_MEAN: /* to a thousandth */
+		return (s128)((u128)distribution->sum * 1000) / MAX(distribution->count, 1);
+	default: /* a plain script's value whose slots are empty has its first number as the sum */
+		return distribution->count ?: distribution->sum;
+	}
+}
+
+static int by_rank(const void *left, const void *right)
+{
+	const struct ranked_row *a = left, *b = right;
+
+	return COMPARE(b->rank, a->rank) ?: COMPARE(a->index, b->index);
+}
+
+/* The stack that a DISPLAY_STACK field names, or NULL. */
+static const struct aggregate_stack *aggregate_rows_stack(const struct aggregate_rows *rows,
+							  const void *field, size_t size)
+{
+	if (size < sizeof(u32) || load_u32(field) >= rows->aggregate.head.stack_count)
+		return NULL;
+	return &rows->aggregate.stacks[load_u32(field)];
+}
+
+static const char *keep_name(struct aggregate_rows *rows, const char *name)
+{
+	return name ? intern_string(&rows->names, name) : NULL;
+}
+
+/* Appends its frames to rows->frames. Their names last as long as the rows. */
+static void aggregate_rows_resolve(struct aggregate_rows *rows, const struct aggregate_stack *stack)
+{
+	for (u32 i = 0; stack && i < stack->depth; i++) {
+		const u64 address = rows->aggregate.frames[stack->first_frame + i];
+		struct frame frame = {
+			.symbol = "[lost stack]",
+			.kind = aggregate_frame_is_kernel(address) ? FRAME_KERNEL : FRAME_USER,
+		};
+
+		if (address != LOST_KERNEL_FRAMES && address != LOST_USER_FRAMES) {
+			frame = *machine_frame(rows->moment->machine, stack->pid, stack->time,
+					       address);
+			frame.symbol = keep_name(rows, frame.symbol);
+			frame.dso = keep_name(rows, frame.dso);
+		}
+		vec_push(&rows->frames, frame);
+	}
+}
+
+static const char *find_symbol(const struct payload_context *context, u64 address, u64 *offset)
+{
+	const struct aggregate_rows *rows = container_of(context, struct aggregate_rows, context);
+	const struct frame *frame = machine_frame(rows->moment->machine, NO_TASK, 0, address);
+
+	*offset = frame->offset;
+	return frame->symbol;
+}
+
+static void put_frame(struct out *out, const struct frame *frame)
+{
+	const char *symbol = frame->symbol ?: "[unknown]", *dso = frame->dso ?: "[unknown]";
+
+	out_char(out, '\t');
+	out_hex_in(out, frame->address, 16, ' ');
+	out_char(out, ' ');
+	escape_text(out, symbol, strlen(symbol));
+	if (frame->symbol && frame->address) {
+		out_string(out, "+0x");
+		out_hex(out, frame->offset);
+	}
+	out_string(out, " (");
+	escape_text(out, dso, strlen(dso));
+	out_string(out, ")\n");
+}
+
+static void print_stack(const struct payload_context *context, struct out *out, const void *field,
+			size_t size, bool json)
+{
+	struct aggregate_rows *rows = container_of(context, struct aggregate_rows, context);
+	struct stack stack;
+
+	rows->frames.count = 0;
+	aggregate_rows_resolve(rows, aggregate_rows_stack(rows, field, size));
+	stack = (struct stack){ rows->frames.items, rows->frames.count };
+	if (json) {
+		json_stack(out, stack);
+	} else {
+		out_char(out, '\n');
+		for (u32 i = 0; i < stack.depth; i++)
+			put_frame(out, &stack.frames[i]);
+	}
+}
+
+bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
+			 const struct moment *moment, u32 top)
+{
+	const struct aggregate_head *head = &rows->aggregate.head;
+
+	*rows = (struct aggregate_rows){
+		.context = { .symbol = find_symbol, .stack = print_stack },
+		.moment = moment,
+	};
+	if (!aggregate_decode(moment->record, &rows->aggregate)) {
+		notice("skipped an aggregate that is damaged, or of a later release");
+		return false;
+	}
+	rows->key_schema = aggregate_schema(catalog, head->key_schema);
+	rows->value_schema = aggregate_schema(catalog, head->value_schema);
+	for (u32 i = 0; i < head->row_count; i++) {
+		const struct distribution distribution = distribution_of(&rows->aggregate, i);
+
+		vec_push(&rows->rows,
+			 (struct ranked_row){ distribution, rank_of(&distribution), i });
+	}
+	vec_sort(&rows->rows, by_rank);
+	if (top)
+		rows->rows.count = MIN(rows->rows.count, top);
+	return true;
+}
+
+void aggregate_rows_close(struct aggregate_rows *rows)
+{
+	vec_free(&rows->rows);
+	vec_free(&rows->frames);
+	intern_free(&rows->names);
+}
+
+/* Gathers one row's name and frames: first the stacks that are all kernel, and then the rest. */
+struct gathering {
+	struct aggregate_rows *rows;
+	const u8 *data;
+	bool kernel_pass, has_stack;
+	const char *comm;
+};
+
+static void gather_leaf(const struct field *field, u32 offset, void *context)
+{
+	struct gathering *gathering = context;
+	struct aggregate_rows *rows = gathering->rows;
+	const char *bytes = (const char *)gathering->data + offset;
+	const struct aggregate_stack *stack;
+
+	if (field->kind == FIELD_STRING && !gathering->comm)
+		gathering->comm =
+			intern_bytes(&rows->names, bytes, strnlen(bytes, field->size))->bytes;
+	if (field->display != DISPLAY_STACK)
+		return;
+	gathering->has_stack = true;
+	stack = aggregate_rows_stack(rows, bytes, field->size);
+	if (stack && stack->depth &&
+	    aggregate_frame_is_kernel(
+		    rows->aggregate.frames[stack->first_frame + stack->depth - 1]) ==
+		    gathering->kernel_pass)
+		aggregate_rows_resolve(rows, stack);
+}
+
+static void gather_row(struct gathering *gathering, u32 row, bool kernel_pass)
+{
+	const struct aggregate_rows *rows = gathering->rows;
+	const struct aggregate *aggregate = &rows->aggregate;
+
+	gathering->kernel_pass = kernel_pass;
+	gathering->data = aggregate_key(aggregate, row);
+	schema_each_leaf(rows->key_schema, aggregate->head.key_size, gather_leaf, gathering);
+	gathering->data = aggregate_value(aggregate, row);
+	schema_each_leaf(rows->value_schema, aggregate->head.value_size, gather_leaf, gathering);
+}
+
+static u64 weight_of(const struct distribution *distribution)
+{
+	const enum aggregate_kind kind = distribution->head->kind;
+
+	if (kind != AGGREGATE_SUM && kind != AGGREGATE_MAP)
+		return distribution->count;
+	return MIN(MAX(distribution->sum, 0), UINT64_MAX);
+}
+
+void aggregate_each_stack(const struct catalog *catalog, const struct moment *moment,
+			  void (*visit)(const struct weighted_stack *stack, void *context),
+			  void *context)
+{
+	struct aggregate_rows rows;
+
+	if (!aggregate_rows_open(&rows, catalog, moment, 0))
+		return;
+	vec_for_each(row, &rows.rows) {
+		struct gathering gathering = { .rows = &rows };
+		struct weighted_stack stack = { .name = rows.aggregate.name };
+
+		rows.frames.count = 0;
+		gather_row(&gathering, row->index, true);
+		gather_row(&gathering, row->index, false);
+		stack.comm = gathering.comm;
+		stack.stack.frames = rows.frames.items;
+		stack.stack.depth = MIN(rows.frames.count, STACK_FRAMES_MAX);
+		stack.weight = weight_of(&row->distribution);
+		if (gathering.has_stack && stack.weight)
+			visit(&stack, context);
+	}
+	aggregate_rows_close(&rows);
+}

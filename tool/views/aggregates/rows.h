@@ -1,0 +1,28 @@
+/* An aggregate record made ready for any view: its rows in order, and its stacks resolved. */
+#pragma once
+
+#include "base/containers/intern.h"
+#include "timeline/timeline.h"
+#include "views/aggregates/distribution.h"
+
+struct ranked_row {
+	struct distribution distribution;
+	s128 rank; /* the largest comes first */
+	u32 index;
+};
+
+struct aggregate_rows {
+	struct aggregate aggregate;
+	const struct schema *key_schema, *value_schema; /* or NULL */
+	VEC(struct ranked_row) rows;			/* those to show */
+	struct payload_context context;			/* for printing keys and values */
+
+	const struct moment *moment;
+	VEC(struct frame) frames;
+	struct intern names;
+};
+
+/* `top` limits the rows; 0 for all. False, after a notice, if the record cannot be read. */
+bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
+			 const struct moment *moment, u32 top);
+void aggregate_rows_close(struct aggregate_rows *rows);

@@ -1,0 +1,311 @@
+/* An aggregate as text: a line for each key, and under it a histogram's bars. */
+#include "base/text/escape.h"
+#include "base/text/units.h"
+#include "views/aggregates/aggregate.h"
+#include "views/aggregates/rows.h"
+
+#define BAR_WIDTH 40
+#define NARROWEST_BAR 8
+#define LABEL_WIDTH 16
+#define COUNT_WIDTH 7
+#define LONGEST_GAP 12 /* more empty buckets in a row than this are left out */
+
+/* The end of an aggregate's name gives its unit. The last is for any other name. */
+static const struct unit {
+	const char *ending, *symbol;
+	u64 scale;
+	void (*print)(struct out *out, u64 value);
+} units[] = {
+	{ "_ns", "ns", 1, out_duration },
+	{ "_us", "us", NS_PER_US, out_duration },
+	{ "_ms", "ms", NS_PER_MS, out_duration },
+	{ "_bytes", "B", 1, out_size },
+	{ "", "", 1, NULL },
+};
+
+struct printer {
+	struct out *out;
+	const struct unit *unit;
+	const struct aggregate_head *head;
+	u32 width;
+};
+
+static const struct unit *unit_of(const char *name)
+{
+	const size_t length = strlen(name);
+	const struct unit *unit = units;
+
+	while (strlen(unit->ending) > length ||
+	       strcmp(name + length - strlen(unit->ending), unit->ending) != 0)
+		unit++;
+	return unit;
+}
+
+static void put_exact(const struct printer *printer, s128 value)
+{
+	out_integer128(printer->out, value, true);
+	out_string(printer->out, printer->unit->symbol);
+}
+
+static bool can_scale(const struct unit *unit, s128 value)
+{
+	return unit->print && magnitude_of(value) <= ((s128)UINT64_MAX + 1) / unit->scale;
+}
+
+/* Prints `scaled`, which is in nanoseconds or bytes. */
+static void put_scaled(const struct printer *printer, s128 scaled)
+{
+	if (scaled < 0)
+		out_char(printer->out, '-');
+	printer->unit->print(printer->out, MIN(magnitude_of(scaled), UINT64_MAX));
+}
+
+static void put_amount(const struct printer *printer, const char *before, s128 value)
+{
+	out_string(printer->out, before);
+	if (can_scale(printer->unit, value))
+		put_scaled(printer, value * printer->unit->scale);
+	else
+		put_exact(printer, value);
+}
+
+static void put_mean(const struct printer *printer, const char *before,
+		     const struct distribution *distribution)
+{
+	const s128 count = distribution->count, whole = distribution->sum / count;
+	const s128 scale = printer->unit->scale;
+
+	out_string(printer->out, before);
+	if (can_scale(printer->unit, whole) && magnitude_of(whole) * scale >= 100) {
+		put_scaled(printer, whole * scale + distribution->sum % count * scale / count);
+	} else {
+		out_mean(printer->out, distribution, 2);
+		out_string(printer->out, printer->unit->symbol);
+	}
+}
+
+/* A linear edge is exact, since its neighbours may be close. Others are powers of two. */
+static void put_edge(const struct printer *printer, s128 edge)
+{
+	const char *prefix = " KMGTPE";
+
+	if (printer->head->kind == AGGREGATE_LINEAR_HIST) {
+		put_exact(printer, edge);
+	} else if (*printer->unit->symbol) {
+		put_amount(printer, "", edge);
+	} else {
+		for (; edge && edge % 1024 == 0 && prefix[1]; prefix++)
+			edge /= 1024;
+		out_integer128(printer->out, edge, true);
+		if (*prefix != ' ')
+			out_char(printer->out, *prefix);
+	}
+}
+
+static void put_label(const struct printer *printer, const struct bucket *bucket)
+{
+	const bool mirrored = printer->head->kind == AGGREGATE_HIST && bucket->max < -1 &&
+			      bucket->min < bucket->max;
+	struct out *out = printer->out;
+
+	out_char(out, mirrored || bucket->min == NO_LOWER_BOUND ? '(' : '[');
+	if (bucket->min == NO_LOWER_BOUND)
+		out_string(out, "...");
+	else
+		put_edge(printer, bucket->min - mirrored);
+	if (bucket->min == bucket->max) {
+		out_char(out, ']');
+		return;
+	}
+	out_string(out, ", ");
+	if (bucket->max == NO_UPPER_BOUND)
+		out_string(out, "...");
+	else
+		put_edge(printer, bucket->max + !mirrored);
+	out_char(out, mirrored ? ']' : ')');
+}
+
+typedef VEC(struct bucket) bucket_list;
+
+/* The buckets in use, and the empty ones between them unless they are many. */
+static void list_buckets(bucket_list *list, struct distribution distribution)
+{
+	struct bucket used;
+
+	while (distribution_take_bucket(&distribution, &used)) {
+		const size_t gap_start = list->count;
+
+		while (list->count && vec_last(list)->max + 1 < used.min) {
+			const s128 next = vec_last(list)->max + 1;
+
+			if (list->count - gap_start == LONGEST_GAP) {
+				list->count = gap_start;
+				break;
+			}
+			vec_push(list, bucket_around(distribution.head, next));
+		}
+		vec_push(list, used);
+	}
+}
+
+static void put_bars(const struct printer *printer, const struct distribution *distribution)
+{
+	size_t label_width = LABEL_WIDTH, count_width = COUNT_WIDTH, bar_width = BAR_WIDTH;
+	struct out *out = printer->out;
+	const size_t scratch = out->size;
+	bucket_list buckets = {};
+	u64 most = 1;
+
+	list_buckets(&buckets, *distribution);
+	vec_for_each(bucket, &buckets) {
+		put_label(printer, bucket);
+		label_width = MAX(label_width, out->size - scratch);
+		out->size = scratch;
+		most = MAX(most, bucket->count);
+	}
+	out_unsigned(out, most);
+	count_width = MAX(count_width, out->size - scratch);
+	out->size = scratch;
+	while (printer->width && bar_width > NARROWEST_BAR &&
+	       label_width + count_width + bar_width + strlen("  ||") > printer->width)
+		bar_width--;
+
+	vec_for_each(bucket, &buckets) {
+		const size_t length = (u128)bucket->count * bar_width / most;
+		size_t start;
+
+		if (bucket > buckets.items && bucket[-1].max + 1 < bucket->min)
+			out_string(out, "...\n");
+		start = out->size;
+		put_label(printer, bucket);
+		out_align_left(out, start, label_width + 1);
+		out_unsigned_in(out, bucket->count, count_width, ' ');
+		out_string(out, " |");
+		out_repeat(out, '@', length);
+		out_repeat(out, ' ', bar_width - length);
+		out_string(out, "|\n");
+	}
+	vec_free(&buckets);
+}
+
+static void put_count(const struct printer *printer, const char *before,
+		      const struct distribution *distribution)
+{
+	out_string(printer->out, before);
+	out_unsigned(printer->out, distribution->count);
+}
+
+static void put_result(const struct printer *printer, const struct distribution *distribution)
+{
+	switch (printer->head->kind) {
+	case AGGREGATE_HIST:
+	case AGGREGATE_LINEAR_HIST:
+		put_count(printer, " count ", distribution);
+		if (printer->head->flags & AGGREGATE_BUCKETS_ONLY)
+			break;
+		put_mean(printer, ", mean ", distribution);
+		put_amount(printer, ", p50 ", distribution_percentile(distribution, 500));
+		put_amount(printer, ", p90 ", distribution_percentile(distribution, 900));
+		put_amount(printer, ", p99 ", distribution_percentile(distribution, 990));
+		put_amount(printer, ", max ", distribution->max);
+		break;
+	case AGGREGATE_STATS:
+		put_count(printer, " count ", distribution);
+		put_amount(printer, ", sum ", distribution->sum);
+		put_mean(printer, ", mean ", distribution);
+		put_amount(printer, ", min ", distribution->min);
+		put_amount(printer, ", max ", distribution->max);
+		break;
+	case AGGREGATE_COUNT:
+		put_count(printer, " ", distribution);
+		break;
+	case AGGREGATE_SUM:
+		put_amount(printer, " ", distribution->sum);
+		break;
+	case AGGREGATE_MINIMUM:
+		put_amount(printer, " ", distribution->min);
+		break;
+	case AGGREGATE_MAXIMUM:
+		put_amount(printer, " ", distribution->max);
+		break;
+	case AGGREGATE_MEAN:
+		put_mean(printer, " ", distribution);
+		break;
+	default:
+		break;
+	}
+}
+
+static bool has_bars(const struct ranked_row *row)
+{
+	return aggregate_is_histogram(row->distribution.head->kind) && row->distribution.count;
+}
+
+/* With no `row`, the one line of an empty aggregate. */
+static void put_row(const struct printer *printer, const struct aggregate_rows *rows,
+		    const struct ranked_row *row)
+{
+	const struct aggregate *aggregate = &rows->aggregate;
+	const enum aggregate_kind kind = printer->head->kind;
+	struct out *out = printer->out;
+
+	escape_text(out, aggregate->name, strlen(aggregate->name));
+	if (row && rows->key_schema) {
+		out_char(out, '[');
+		value_text(out, rows->key_schema, aggregate_key(aggregate, row->index),
+			   printer->head->key_size, &rows->context);
+		out_char(out, ']');
+	}
+	out_char(out, ':');
+	if (!row || (!row->distribution.count && !rows->value_schema)) {
+		const bool is_total = kind == AGGREGATE_COUNT || kind == AGGREGATE_SUM;
+
+		out_string(out, is_total && !rows->key_schema ? " 0\n" : " No samples\n");
+		return;
+	}
+	if (row->distribution.count)
+		put_result(printer, &row->distribution);
+	if (rows->value_schema) {
+		out_string(out, kind == AGGREGATE_MAP || !row->distribution.count ? " " : ", ");
+		value_text(out, rows->value_schema, aggregate_value(aggregate, row->index),
+			   printer->head->value_size, &rows->context);
+	}
+	out_char(out, '\n');
+	if (has_bars(row))
+		put_bars(printer, &row->distribution);
+}
+
+static void put_seconds(struct out *out, const char *before, u64 ns)
+{
+	out_printf(out, "%s%llu.%06llu", before, ns / NS_PER_SECOND,
+		   ns % NS_PER_SECOND / NS_PER_US);
+}
+
+void aggregate_text(struct out *out, const struct catalog *catalog, const struct moment *moment,
+		    u32 top, u32 width)
+{
+	struct aggregate_rows rows;
+	const struct aggregate_head *head = &rows.aggregate.head;
+	struct printer printer = { .out = out, .head = head, .width = width };
+
+	if (!aggregate_rows_open(&rows, catalog, moment, top))
+		return;
+	printer.unit = unit_of(rows.aggregate.name);
+	if (head->flags & AGGREGATE_OPENS_INTERVAL) {
+		put_seconds(out, "\n--- ", head->start);
+		put_seconds(out, " to ", head->end);
+		out_string(out, " ---");
+	}
+	out_char(out, '\n');
+	if (!rows.rows.count)
+		put_row(&printer, &rows, NULL);
+	vec_for_each(row, &rows.rows) {
+		if (row > rows.rows.items &&
+		    (has_bars(row) || has_bars(row - 1) || head->stack_count))
+			out_char(out, '\n');
+		put_row(&printer, &rows, row);
+	}
+	if (rows.rows.count < head->row_count)
+		out_printf(out, "(%zu of %u keys)\n", rows.rows.count, head->row_count);
+	aggregate_rows_close(&rows);
+}

@@ -1,0 +1,16 @@
+/* Machine code as text, by libcapstone where the build has it. */
+#pragma once
+
+#include "base/containers/cursor.h"
+#include "base/containers/out.h"
+
+struct disassembler;
+
+/* `arch` is as uname gives it. Without a decoder for it there is a notice, and code shows as bytes.
+ */
+struct disassembler *disassembler_create(const char *arch);
+void disassembler_free(struct disassembler *disassembler);
+
+/* Takes one instruction, of one byte at least, off `code`, and appends its text. */
+void disassemble(struct disassembler *disassembler, struct cursor *code, u64 address,
+		 struct out *out);

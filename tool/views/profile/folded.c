@@ -1,0 +1,52 @@
+/* The folded format: a line for each stack, as flamegraph.pl and speedscope read them. */
+#include "base/text/escape.h"
+#include "views/profile/profile.h"
+
+static void put_level(struct out *out, const struct level *level)
+{
+	const size_t start = out->size;
+
+	escape_text(out, level->name, level->size);
+	/* The same changes as stackcollapse-perf.pl makes. */
+	for (char *at = out->data + start; at < out->data + out->size; at++) {
+		if (*at == ';')
+			*at = ':';
+		else if (*at == ' ' && level->kind == LEVEL_TASK)
+			*at = '_';
+	}
+}
+
+static void put_path(struct out *out, struct path path, u64 weight)
+{
+	struct level level;
+
+	while (path_next(&path, &level)) {
+		put_level(out, &level);
+		out_char(out, path.at == path.end ? ' ' : ';');
+	}
+	out_unsigned(out, weight);
+	out_char(out, '\n');
+}
+
+static int folded_finish(struct view *view, const struct ledger *ledger, struct error *err)
+{
+	struct profile *profile = profile_of(view);
+	const u64 unit = profile->source == SOURCE_TIME ? NS_PER_US : 1;
+	u64 rest = unit / 2;
+
+	(void)ledger;
+	profile_sort(profile);
+	vec_for_each(path, &profile->paths) {
+		/* What rounding takes from one line goes to the next, so the total stays true. */
+		const u64 weight = (path->weight + rest) / unit;
+
+		rest = (path->weight + rest) % unit;
+		if (weight)
+			put_path(&profile->output.buffer, *path, weight);
+		if (view_flush_if_large(view, err))
+			return -1;
+	}
+	return output_flush(view, err);
+}
+
+const struct format folded_format = PROFILE_FORMAT("folded", folded_finish);

@@ -1,0 +1,235 @@
+#include "views/profile/profile.h"
+
+#include "base/containers/cursor.h"
+#include "views/aggregates/aggregate.h"
+
+/* The level whose name is in profile->name, which is emptied. */
+static const struct interned *take_level(struct profile *profile, enum level_kind kind)
+{
+	struct out *name = &profile->name;
+	const struct interned *level;
+
+	out_char(name, '\0');
+	out_char(name, (char)kind);
+	level = intern_bytes(&profile->levels, name->data, name->size);
+	name->size = 0;
+	return level;
+}
+
+static void add_level(struct profile *profile, const char *name, enum level_kind kind)
+{
+	out_string(&profile->name, name);
+	vec_push(&profile->key, take_level(profile, kind)->index);
+}
+
+static inline u32 level_of(struct profile *profile, const struct frame *frame)
+{
+	struct known_frame *known = &profile->known_frames[frame_slot(frame, KNOWN_FRAME_BITS)];
+
+	if (unlikely(known->serial != frame->serial || !frame->serial)) {
+		frame_name(&profile->name, frame);
+		*known = (struct known_frame){
+			frame->serial, take_level(profile, (enum level_kind)frame->kind)->index
+		};
+	}
+	return known->level;
+}
+
+bool path_next(struct path *path, struct level *level)
+{
+	if (path->at == path->end)
+		return false;
+	level->name = path->at;
+	level->size = strlen(level->name);
+	level->kind = (enum level_kind)level->name[level->size + 1];
+	path->at += level->size + 2;
+	return true;
+}
+
+/* `last` is what the same call gave before: a thread's samples come in streaks. */
+static void add_task_level(struct profile *profile, const char *name, const struct interned **last)
+{
+	if (!*last || strcmp((*last)->bytes, name) != 0) {
+		out_string(&profile->name, name);
+		*last = take_level(profile, LEVEL_TASK);
+	}
+	vec_push(&profile->key, (*last)->index);
+}
+
+/* Every key opens with its origin, since the weights of different ones do not add up. */
+static void start_key(struct profile *profile, const char *origin, const char *comm,
+		      struct stack stack)
+{
+	profile->key.count = 0;
+	add_task_level(profile, origin, &profile->last_origin);
+	if (comm)
+		add_task_level(profile, *comm ? comm : "[unnamed]", &profile->last_comm);
+	while (stack.depth--)
+		vec_push(&profile->key, level_of(profile, &stack.frames[stack.depth]));
+}
+
+static void add_weight(struct profile *profile, u64 weight)
+{
+	struct interned *entry;
+
+	if (!weight)
+		return;
+	entry = intern_bytes(&profile->stacks, profile->key.items,
+			     profile->key.count * sizeof(u32));
+	if (__builtin_add_overflow(entry->value, weight, &entry->value))
+		entry->value = UINT64_MAX;
+}
+
+static enum profile_source source_of(const struct event *event)
+{
+	return event->kind == EVENT_SAMPLED    ? SOURCE_SAMPLES :
+	       event->kind == EVENT_TRACEPOINT ? SOURCE_TRACEPOINTS :
+						 SOURCE_SCRIPT_EVENTS;
+}
+
+/* The first of enum profile_source that the stream has. */
+static enum profile_source choose_source(const struct output *output)
+{
+	enum profile_source best = SOURCE_UNDECIDED;
+
+	if (output->spans->off_cpu)
+		return SOURCE_TIME;
+	if (output->catalog->has_stack_aggregates)
+		best = SOURCE_AGGREGATES;
+	vec_for_each(event, &output->catalog->events)
+		if ((*event)->kind <= EVENT_BPF_OUTPUT && (!best || source_of(*event) < best))
+			best = source_of(*event);
+	return best;
+}
+
+static bool counts(struct profile *profile, enum profile_source source)
+{
+	/* A pipe may name its events after the view is made. */
+	if (unlikely(!profile->source))
+		profile->source = choose_source(&profile->output);
+	return profile->source == source;
+}
+
+void profile_sample(struct view *view, const struct moment *moment)
+{
+	struct profile *profile = profile_of(view);
+	const struct record *record = moment->record;
+	const enum profile_source source =
+		moment->weight_ns ? SOURCE_TIME : source_of(record->event);
+	struct stack stack = {};
+	char spare[COMM_SIZE];
+
+	if (!counts(profile, source))
+		return;
+	if (source <= SOURCE_SAMPLES || output_shows_stacks(&profile->output, record->event))
+		stack = output_stack(&profile->output, moment);
+	start_key(profile, source == SOURCE_SAMPLES ? record->event->name : "",
+		  comm_or_tid(moment->comm, record->tid, spare), stack);
+	if (!stack.depth && source > SOURCE_SAMPLES)
+		add_level(profile, record->event->name,
+			  source == SOURCE_TRACEPOINTS ? LEVEL_KERNEL : LEVEL_BPF);
+	add_weight(profile, source == SOURCE_TIME ? moment->weight_ns : 1);
+}
+
+void profile_stretch(struct view *view, const struct moment *moment, const struct stretch *stretch)
+{
+	struct profile *profile = profile_of(view);
+	char spare[COMM_SIZE];
+
+	start_key(profile, "", comm_or_tid(moment->comm, moment->record->tid, spare),
+		  output_stretch_stack(&profile->output, stretch));
+	out_char(&profile->name, '[');
+	out_string(&profile->name, stretch_name(stretch->state));
+	add_level(profile, "]", LEVEL_STATE + stretch->state);
+	add_weight(profile, stretch->ns);
+}
+
+static void add_counted_stack(const struct weighted_stack *counted, void *context)
+{
+	struct profile *profile = context;
+
+	start_key(profile, counted->name, counted->comm, counted->stack);
+	if (!counted->comm && !counted->stack.depth)
+		add_level(profile, "[no stack]", LEVEL_USER);
+	add_weight(profile, counted->weight);
+}
+
+void profile_aggregate(struct view *view, const struct moment *moment)
+{
+	struct profile *profile = profile_of(view);
+
+	if (counts(profile, SOURCE_AGGREGATES))
+		aggregate_each_stack(profile->output.catalog, moment, add_counted_stack, profile);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+	const struct path *a = left, *b = right;
+	const size_t a_size = a->end - a->at, b_size = b->end - b->at;
+	const int order = memcmp(a->at, b->at, MIN(a_size, b_size));
+
+	return order ? order : COMPARE(a_size, b_size);
+}
+
+static const struct interned *level_at(const struct profile *profile, const struct interned *stack,
+				       size_t offset)
+{
+	return profile->levels.entries.items[load_u32(stack->bytes + offset)];
+}
+
+/* A path has its levels one after another. */
+static void spell_paths(struct profile *profile)
+{
+	struct out *texts = &profile->path_texts;
+	size_t size = 0;
+	char *at;
+
+	vec_for_each(stack, &profile->stacks.entries)
+		for (size_t i = 0; i < (*stack)->size; i += sizeof(u32))
+			size += level_at(profile, *stack, i)->size;
+	at = out_reserve(texts, size);
+	vec_for_each(stack, &profile->stacks.entries) {
+		const char *start = at;
+
+		for (size_t i = 0; i < (*stack)->size; i += sizeof(u32)) {
+			const struct interned *level = level_at(profile, *stack, i);
+
+			at = mempcpy(at, level->bytes, level->size);
+		}
+		vec_push(&profile->paths, (struct path){ start, at, (*stack)->value });
+	}
+}
+
+void profile_sort(struct profile *profile)
+{
+	struct level origin;
+
+	spell_paths(profile);
+	vec_sort(&profile->paths, compare_paths);
+	/* If all have the same origin, it goes without saying. */
+	if (profile->paths.count &&
+	    !strcmp(profile->paths.items->at, vec_last(&profile->paths)->at))
+		vec_for_each(path, &profile->paths)
+			path_next(path, &origin);
+}
+
+int profile_start(struct output *output, struct error *err)
+{
+	profile_of(&output->view)->source = output->catalog->ours ? choose_source(output) : 0;
+	if (choose_source(output) || !output->catalog->ours)
+		return 0;
+	fail(err, "there are no samples, events or stacks for the format %s", output->format->name);
+	return error_hint(err, "sample with -F 999 -g, or use the format text or json");
+}
+
+void profile_release(struct output *output)
+{
+	struct profile *profile = profile_of(&output->view);
+
+	intern_free(&profile->stacks);
+	intern_free(&profile->levels);
+	out_free(&profile->name);
+	vec_free(&profile->key);
+	out_free(&profile->path_texts);
+	vec_free(&profile->paths);
+}
