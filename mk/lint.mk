@@ -9,7 +9,8 @@ LINTED_PYTHON = $(shell grep -lI -m1 '^\#!/usr/bin/python3' $(LINTED))
 
 # Test data, such as scripts that must not compile, is left as it is.
 NOT_TIDIED := tests/data/%
-SCRIPT_PATTERNS := examples/%.c demo/slow_reads.c tests/live/scripts/%.c tests/bench/%.bpf.c
+SCRIPT_PATTERNS := examples/%.c demo/slow_reads.c $(wildcard tests/live/*/scripts/*.c) \
+	tests/bench/%.bpf.c
 
 CLANG_TIDY ?= clang-tidy
 CLANG_FORMAT ?= clang-format

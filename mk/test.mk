@@ -13,21 +13,26 @@ test-unit test-live:
 test-guest:
 	@+$(RUN_TESTS) guest --select '$(T)' $(KERNEL:%=--kernel %)
 
+# Each group of live tests has its own workloads/ and scripts/. Any test may use any of them.
+LIVE_GROUPS := $(wildcard tests/live/*/)
+vpath workloads/% $(LIVE_GROUPS:/=)
+vpath scripts/% $(LIVE_GROUPS:/=)
+
 # A workload's line "/* build: FLAGS */" adds to these. lib*.c becomes a shared library.
 WORKLOAD_FLAGS = -O2 -g -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
 	-fno-optimize-sibling-calls -pthread -D_GNU_SOURCE -Wall -Wextra -Werror \
 	-o $@ $< $(LDFLAGS) $(shell sed -n 's|^/\* build: \(.*\) \*/$$|\1|p' $<)
-WORKLOAD_HEADERS := $(wildcard tests/live/workloads/*.h)
+WORKLOAD_HEADERS := $(wildcard tests/live/*/workloads/*.h)
 
-$(BUILD)/tests/workloads/%: tests/live/workloads/%.c $(WORKLOAD_HEADERS)
+$(BUILD)/tests/workloads/%: workloads/%.c $(WORKLOAD_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS)
 
-$(BUILD)/tests/workloads/%: tests/live/workloads/%.cpp $(WORKLOAD_HEADERS)
+$(BUILD)/tests/workloads/%: workloads/%.cpp $(WORKLOAD_HEADERS)
 	@mkdir -p $(@D)
 	$(CXX) $(WORKLOAD_FLAGS)
 
-$(BUILD)/tests/workloads/%.so: tests/live/workloads/%.c $(WORKLOAD_HEADERS)
+$(BUILD)/tests/workloads/%.so: workloads/%.c $(WORKLOAD_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -shared -fPIC $(WORKLOAD_FLAGS)
 
@@ -43,8 +48,8 @@ define compile_script
 $(with_tracefs) $(SCRIPT_COMPILER) build $(SCRIPT_FLAGS) $< -o $@
 endef
 
-$(BUILD)/tests/scripts/%.o: tests/live/scripts/%.c $(SCRIPT_HEADERS) \
-		$(wildcard tests/live/scripts/*.h) | $(SCRIPT_COMPILER) $(STAND_IN_BTF)
+$(BUILD)/tests/scripts/%.o: scripts/%.c $(SCRIPT_HEADERS) \
+		$(wildcard tests/live/*/scripts/*.h) | $(SCRIPT_COMPILER) $(STAND_IN_BTF)
 	$(compile_script)
 
 $(BUILD)/tests/examples/%.o: examples/%.c $(SCRIPT_HEADERS) $(wildcard examples/*.h) \

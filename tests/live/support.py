@@ -42,7 +42,8 @@ def script(name):
 
 
 def script_source(name):
-    return str(ROOT / "tests/live/scripts" / f"{name}.c")
+    (path,) = ROOT.glob(f"tests/live/*/scripts/{name}.c")
+    return str(path)
 
 
 def example(name):

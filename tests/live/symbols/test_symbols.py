@@ -12,7 +12,7 @@ import pytest
 from support import ROOT, Process, execute, script, script_source, start_json, tool, tool_json
 from support import wait_until, workload
 
-CHAIN = ROOT / "tests/live/workloads/chain.c"
+CHAIN = ROOT / "tests/live/symbols/workloads/chain.c"
 NAMES = ["leaf", "middle", "outer", "main"]
 SAMPLED = ["-e", "cpu-clock", "-F", "999"]
 BASE = 0x7F0000000000

@@ -221,7 +221,7 @@ def known_part(value, expected):
 @pytest.mark.parametrize("version", [1])
 def test_each_format_version_is_still_read(version):
     """Made in a guest, from scripts/recorded.c: its kernel's and BPF symbols are not ours."""
-    path = ROOT / f"tests/live/recordings/version-{version}.data"
+    path = ROOT / f"tests/live/perfdata/recordings/version-{version}.data"
     expected = support.parse_json_lines(path.with_suffix(".jsonl").read_bytes())
     result = tool_json("script", "--force", "-i", path, "--symfs", os.getcwd())
     assert known_part(result.records(), expected) == expected

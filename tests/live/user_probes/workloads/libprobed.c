@@ -1,4 +1,4 @@
-/* build: -Wl,--version-script=tests/live/workloads/libprobed.map */
+/* build: -Wl,--version-script=tests/live/user_probes/workloads/libprobed.map */
 /* A function in two versions, and one that a resolver picks. */
 
 __asm__(".symver versioned_old, versioned@PROBED_1");

@@ -19,7 +19,7 @@ def folded(*arguments):
 
 
 def test_every_example_has_a_test():
-    tests = "".join(path.read_text() for path in pathlib.Path(__file__).parent.glob("test_*.py"))
+    tests = "".join(path.read_text() for path in pathlib.Path(__file__).parents[1].glob("*/test_*.py"))
     assert [name for name in EXAMPLES if f'example("{name}")' not in tests] == []
 
 
