@@ -117,8 +117,7 @@ bool trial_kprobe_multi(void)
 	       bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options) == -ESRCH;
 }
 
-int uprobe_multi_link(int program, const char *path, const u64 *offsets, u32 count, int pid,
-		      bool on_return)
+int uprobe_multi_link(int program, const struct uprobe_multi *uprobes)
 {
 	/* The link_create member of union bpf_attr, as of Linux 6.6. */
 	const struct {
@@ -128,11 +127,13 @@ int uprobe_multi_link(int program, const char *path, const u64 *offsets, u32 cou
 	} attr = {
 		.program = program,
 		.attach_type = ATTACH_UPROBE_MULTI,
-		.path = (uintptr_t)path,
-		.offsets = (uintptr_t)offsets,
-		.count = count,
-		.on_return = on_return,
-		.pid = pid,
+		.path = (uintptr_t)uprobes->path,
+		.offsets = (uintptr_t)uprobes->offsets,
+		.semaphores = (uintptr_t)uprobes->semaphores,
+		.cookies = (uintptr_t)uprobes->cookies,
+		.count = uprobes->count,
+		.on_return = uprobes->on_return,
+		.pid = uprobes->pid,
 	};
 
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
@@ -141,9 +142,8 @@ int uprobe_multi_link(int program, const char *path, const u64 *offsets, u32 cou
 /* A kernel that has these links gets as far as seeing that "/" is no regular file. */
 bool trial_uprobe_multi(void)
 {
-	const u64 offset = 0;
+	const struct uprobe_multi root = { .path = "/", .offsets = &(u64){ 0 }, .count = 1 };
 	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, 0);
 
-	return program >= 0 && uprobe_multi_link(program, "/", &offset, 1, 0, false) < 0 &&
-	       errno == EBADF;
+	return program >= 0 && uprobe_multi_link(program, &root) < 0 && errno == EBADF;
 }

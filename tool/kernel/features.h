@@ -20,6 +20,13 @@ bool trial_fentry_for(u32 function_id);
 /* The perf_event_attr.type of "kprobe" or "uprobe", or -1. */
 int probe_pmu_type(const char *name);
 
-/* One link for uprobes at many offsets of a file. `pid` 0 is everyone. -1 with errno on failure. */
-int uprobe_multi_link(int program, const char *path, const u64 *offsets, u32 count, int pid,
-		      bool on_return);
+struct uprobe_multi {
+	const char *path;
+	const u64 *offsets, *semaphores, *cookies; /* the last two may be NULL */
+	u32 count;
+	u32 pid; /* 0 for every process */
+	bool on_return;
+};
+
+/* One link for uprobes at many offsets of a file. Returns -1 with errno set on failure. */
+int uprobe_multi_link(int program, const struct uprobe_multi *uprobes);
