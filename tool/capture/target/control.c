@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "../../progs/target.h"
+#include "../../../progs/target.h"
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/files/file.h"
