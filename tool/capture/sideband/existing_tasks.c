@@ -1,10 +1,10 @@
 #include "capture/sideband/existing.h"
 
-#include <stdio.h>
 #include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/files/file.h"
+#include "base/files/proc_maps.h"
 #include "base/guard.h"
 #include "capture/sideband/command_line.h"
 #include "capture/target/target.h"
@@ -49,53 +49,26 @@ static u32 thread_with_memory(u32 pid, const u32_list *tids)
 	return pid;
 }
 
-/* The one character that /proc/PID/maps escapes. */
-static void restore_newlines(char *path)
-{
-	while ((path = strstr(path, "\\012"))) {
-		*path++ = '\n';
-		memmove(path, path + 3, strlen(path + 3) + 1);
-	}
-}
-
-/* A line of /proc/PID/maps. Returns its path, or NULL if the line is not valid. */
-static const char *parse_mapping(char *line, struct mmap2_body *body)
-{
-	const char *access;
-
-	body->start = strtoull(line, &line, 16);
-	body->length = strtoull(line + 1, &line, 16) - body->start;
-	access = line + 1;
-	if (strlen(access) < 5)
-		return NULL;
-	body->prot = (access[0] == 'r' ? PROT_READ : 0) | (access[1] == 'w' ? PROT_WRITE : 0) |
-		     (access[2] == 'x' ? PROT_EXEC : 0);
-	body->flags = access[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	body->offset = strtoull(access + 5, &line, 16);
-	body->major = strtoul(line, &line, 16);
-	body->minor = strtoul(line + 1, &line, 16);
-	body->inode = strtoull(line, &line, 10);
-	line += strspn(line, " ");
-	line[strcspn(line, "\n")] = '\0';
-	restore_newlines(line);
-	return *line ? line : "//anon";
-}
-
 static void add_mappings(struct existing *existing, u32 pid, u32 tid, struct out *records)
 {
-	AUTO_FREE char *maps_path = xasprintf("/proc/%u/maps", tid);
-	FILE *maps = fopen(maps_path, "re");
-	AUTO_FREE char *line = NULL;
-	size_t capacity = 0;
+	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(tid);
 
-	if (!maps)
-		return;
-	while (getline(&line, &capacity, maps) > 0) {
+	for (struct proc_mapping mapping; proc_maps_next(&maps, &mapping);) {
 		struct perf_event_header header = { PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, 0 };
-		struct mmap2_body body = { .pid = tid };
-		const char *path = parse_mapping(line, &body);
+		const char *path = *mapping.path ? mapping.path : "//anon";
+		struct mmap2_body body = {
+			.pid = tid,
+			.start = mapping.start,
+			.length = mapping.end - mapping.start,
+			.offset = mapping.offset,
+			.major = mapping.major,
+			.minor = mapping.minor,
+			.inode = mapping.inode,
+			.prot = mapping.prot,
+			.flags = mapping.flags,
+		};
 
-		if (!path || !(body.prot & PROT_EXEC || (existing->data_mappings && body.inode)))
+		if (!(body.prot & PROT_EXEC || (existing->data_mappings && body.inode)))
 			continue;
 		if (!(body.prot & PROT_EXEC))
 			header.misc |= PERF_RECORD_MISC_MMAP_DATA;
@@ -105,7 +78,6 @@ static void add_mappings(struct existing *existing, u32 pid, u32 tid, struct out
 		build_sideband(records, existing->event, header, origin_of(pid, pid), &body,
 			       sizeof(body), path);
 	}
-	fclose(maps);
 }
 
 void existing_process(struct existing *existing, u32 pid)

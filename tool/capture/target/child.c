@@ -4,31 +4,26 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/files/file_limit.h"
+#include "base/files/path_search.h"
 #include "base/guard.h"
 
 #define TERMINATION_GRACE_MS 500
 
-static bool is_program(const char *path)
+static bool accept_program(const char *path, void *context)
 {
-	struct stat status;
-
-	if (stat(path, &status))
-		return false;
-	errno = S_ISDIR(status.st_mode) ? EISDIR : EACCES;
-	return S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+	(void)context;
+	return is_program(path);
 }
 
 /* As execvp() would, but before anything is loaded. */
 static char *find_program(const char *name, struct error *err)
 {
-	AUTO_FREE char *folders = xstrdup(getenv("PATH") ?: "/usr/bin:/bin");
-	char *rest = folders;
+	char *path;
 
 	if (strchr(name, '/')) {
 		if (is_program(name))
@@ -36,12 +31,9 @@ static char *find_program(const char *name, struct error *err)
 		fail_errno(err, "cannot run %s", name);
 		return NULL;
 	}
-	for (const char *folder; (folder = strsep(&rest, ":"));) {
-		AUTO_FREE char *path = xasprintf("%s/%s", *folder ? folder : ".", name);
-
-		if (is_program(path))
-			return TAKE(path);
-	}
+	path = path_search(name, accept_program, NULL);
+	if (path)
+		return path;
 	fail(err, "cannot run %s: command not found", name);
 	if (is_program(name))
 		error_hint(err, "it is in this folder: write ./%s", name);

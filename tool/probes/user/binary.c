@@ -7,6 +7,8 @@
 
 #include "base/alloc.h"
 #include "base/files/file.h"
+#include "base/files/path_search.h"
+#include "base/files/proc_maps.h"
 #include "base/guard.h"
 #include "base/text/suggest.h"
 #include "base/text/text.h"
@@ -86,25 +88,17 @@ static void offer(struct search *search, const char *path)
 /* map_files leads to the very file, even after an upgrade has replaced it. */
 static void search_mappings(struct search *search, u32 pid)
 {
-	AUTO_FREE char *maps = xasprintf("/proc/%u/maps", pid);
-	AUTO(out_free) struct out text = { 0 };
-	char *rest;
+	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(pid);
 
-	if (read_file(AT_FDCWD, maps, MAX_LIST_SIZE, &text))
-		return;
-	rest = (char *)out_text(&text);
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		char *path = strchr(line, '/'), *deleted = strstr(line, " (deleted)");
+	for (struct proc_mapping mapping; proc_maps_next(&maps, &mapping);) {
+		char *path = mapping.path, *deleted = strstr(path, " (deleted)");
 		AUTO_FREE char *link = NULL;
-		u64 start, end;
 
 		if (deleted)
 			*deleted = '\0';
-		if (!path || !is_wanted(search, path))
+		if (*path != '/' || !is_wanted(search, path))
 			continue;
-		start = strtoull(line, &line, 16);
-		end = strtoull(line + 1, NULL, 16);
-		link = xasprintf("/proc/%u/map_files/%llx-%llx", pid, start, end);
+		link = xasprintf("/proc/%u/map_files/%llx-%llx", pid, mapping.start, mapping.end);
 		accept_file(search, open_regular(AT_FDCWD, link), path);
 		offer(search, path);
 	}
@@ -186,16 +180,20 @@ static void search_loader_cache(struct search *search)
 	}
 }
 
+static bool offer_command(const char *path, void *context)
+{
+	struct search *search = context;
+
+	offer(search, path);
+	return search->fd >= 0;
+}
+
 static void search_commands(struct search *search)
 {
-	AUTO_FREE char *folders = xasprintf("%s:.", getenv("PATH") ?: "/usr/bin:/bin");
-	char *rest = folders;
+	AUTO_FREE char *here = xasprintf("./%s", search->name);
 
-	for (const char *folder; (folder = strsep(&rest, ":"));) {
-		AUTO_FREE char *path = xasprintf("%s/%s", folder, search->name);
-
-		offer(search, path);
-	}
+	free(path_search(search->name, offer_command, search));
+	offer(search, here);
 }
 
 static int find_by_name(const char *name, const struct script_host *host, char **path,

@@ -6,11 +6,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/alloc.h"
 #include "base/files/file.h"
+#include "base/files/path_search.h"
 #include "base/guard.h"
 #include "script/compile/headers.h"
 
@@ -18,29 +18,18 @@
 #define NEWEST_CLANG 40
 #define MAX_OUTPUT (256 << 20)
 
-static bool is_program(const char *path)
+/* An empty PATH entry means the current folder, which root should not run a compiler from. */
+static bool accept_compiler(const char *path, void *context)
 {
-	struct stat status;
-
-	return !stat(path, &status) && S_ISREG(status.st_mode) && !access(path, X_OK);
+	(void)context;
+	return strchr(path, '/') && is_program(path);
 }
 
 static char *find_on_path(const char *name)
 {
-	const char *folders = getenv("PATH") ?: "/usr/local/bin:/usr/bin:/bin";
-
 	if (strchr(name, '/'))
 		return is_program(name) ? xstrdup(name) : NULL;
-	while (*folders) {
-		const int length = (int)strcspn(folders, ":");
-		AUTO_FREE char *path = xasprintf("%.*s/%s", length, folders, name);
-
-		/* An empty entry means the current folder, which root should not run from. */
-		if (length && is_program(path))
-			return TAKE(path);
-		folders += length + (folders[length] == ':');
-	}
-	return NULL;
+	return path_search(name, accept_compiler, NULL);
 }
 
 char *clang_find(struct error *err)
