@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "symbols/shared.h"
+#include "symbols/refcount.h"
 
 struct range {
 	u64 start, end;

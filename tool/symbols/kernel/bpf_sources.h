@@ -3,7 +3,7 @@
 
 #include "base/containers/vec.h"
 #include "records/stream/record.h"
-#include "symbols/shared.h"
+#include "symbols/refcount.h"
 
 struct bpf_line {
 	u64 start, end;	  /* of its machine code */
