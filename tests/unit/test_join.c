@@ -106,10 +106,10 @@ static void see_sample(struct view *view, const struct moment *moment)
 	note(observer, moment, THREAD_RUNNING, moment->weight_ns);
 }
 
-static void see_stretch(struct view *view, const struct moment *moment,
-			const struct stretch *stretch)
+static void see_slice(struct view *view, const struct moment *moment,
+		      const struct state_slice *slice)
 {
-	note(container_of(view, struct observer, view), moment, stretch->state, stretch->ns);
+	note(container_of(view, struct observer, view), moment, slice->state, slice->ns);
 }
 
 static void see_loss(struct view *view, const struct moment *moment, const struct loss *loss)
@@ -206,7 +206,7 @@ static struct timeline *play(struct observer *observer, const struct story *stor
 	struct error err;
 
 	*observer = (struct observer){ .view = { .sample = see_sample,
-						 .stretch = see_stretch,
+						 .slice = see_slice,
 						 .loss = see_loss,
 						 .flush = see_flush,
 						 .finish = see_finish } };

@@ -8,13 +8,13 @@
 
 struct model {
 	struct range_map map;
-	struct shared *at[SPACE];
+	struct refcount *at[SPACE];
 };
 
-static struct shared objects[STEPS];
+static struct refcount objects[STEPS];
 static int released;
 
-static void count_release(struct shared *object)
+static void count_release(struct refcount *object)
 {
 	(void)object;
 	released++;
@@ -43,7 +43,7 @@ static void copies_never_see_each_others_changes(void **state)
 		const u64 length = random_below(&seed, 30), end = MIN(SPACE, start + length);
 		const u64 action = random_below(&seed, 10);
 
-		objects[step] = (struct shared){ .owners = 1, .release = count_release };
+		objects[step] = (struct refcount){ .owners = 1, .release = count_release };
 		if (action == 0) {
 			struct model copy = models[random_below(&seed, MAPS)];
 
@@ -58,7 +58,7 @@ static void copies_never_see_each_others_changes(void **state)
 		}
 		for (u64 address = start; action && address < end; address++)
 			model->at[address] = action < 3 ? NULL : &objects[step];
-		shared_put(&objects[step]);
+		refcount_put(&objects[step]);
 		for (int i = 0; i < MAPS; i++)
 			check(&models[i]);
 	}

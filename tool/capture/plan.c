@@ -50,22 +50,22 @@ static int add_format(struct catalog *catalog, struct event *event, struct error
 
 	if (!strchr(event->name, ':'))
 		return fail_usage(err, "name the tracepoint %s as SYSTEM:NAME", event->name);
-	if (!catalog->formats) {
-		catalog->formats = trace_formats_create(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
-							sizeof(long), sysconf(_SC_PAGESIZE));
+	if (!catalog->tracepoints) {
+		catalog->tracepoints = trace_formats_create(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
+							    sizeof(long), sysconf(_SC_PAGESIZE));
 		if (tracefs_read("printk_formats", &text, err) == 0)
-			trace_formats_add_strings(catalog->formats, out_text(&text), text.size);
+			trace_formats_add_strings(catalog->tracepoints, out_text(&text), text.size);
 		text.size = 0;
 	}
-	event->format = trace_formats_find(catalog->formats, event->attr.config);
-	if (event->format)
+	event->tracepoint = trace_formats_find(catalog->tracepoints, event->attr.config);
+	if (event->tracepoint)
 		return 0;
 	path = xasprintf("events/%s/%.*s/format", system, (int)strcspn(name, ":/"), name);
 	if (tracefs_read(path, &text, err))
 		return -1;
-	event->format =
-		trace_formats_add(catalog->formats, system, out_text(&text), text.size, err);
-	return event->format ? 0 : -1;
+	event->tracepoint =
+		trace_formats_add(catalog->tracepoints, system, out_text(&text), text.size, err);
+	return event->tracepoint ? 0 : -1;
 }
 
 static bool has_sampled_event(const sampled_list *events)
@@ -194,7 +194,7 @@ static u64 unused_tracepoint_id(const struct catalog *catalog)
 	vec_for_each(event, &catalog->events)
 		if (event_is_from_script(*event))
 			id = (*event)->attr.config - 1;
-	while (catalog->formats && trace_formats_find(catalog->formats, id))
+	while (catalog->tracepoints && trace_formats_find(catalog->tracepoints, id))
 		id--;
 	return id;
 }

@@ -12,7 +12,7 @@ struct segment {
 };
 
 struct dso {
-	struct shared shared;
+	struct refcount refs;
 	const struct file_sources *sources;
 	struct file_identity identity;
 	struct jit_map jit; /* if its pid is not 0 */

@@ -3,21 +3,21 @@
 #include "base/alloc.h"
 #include "base/containers/intern.h"
 
-static struct dso *create(struct dso_set *set, const char *name, void (*release)(struct shared *))
+static struct dso *create(struct dso_set *set, const char *name, void (*release)(struct refcount *))
 {
 	const size_t size = strlen(name) + 1;
 	struct dso *dso = xcalloc(1, sizeof(*dso) + size);
 
-	dso->shared = (struct shared){ .owners = 1, .release = release };
+	dso->refs = (struct refcount){ .owners = 1, .release = release };
 	dso->set = set;
 	dso->sources = &set->sources;
 	memcpy(dso->name, name, size);
 	return dso;
 }
 
-static void destroy(struct shared *object)
+static void destroy(struct refcount *object)
 {
-	struct dso *dso = container_of(object, struct dso, shared);
+	struct dso *dso = container_of(object, struct dso, refs);
 
 	dso_unload(dso);
 	free(dso);
@@ -42,12 +42,12 @@ static void drop_oldest_idle(struct dso_set *set)
 	if (first)
 		table_put(&set->by_hash, dso->hash, first);
 	leave_idle(set, dso);
-	destroy(&dso->shared);
+	destroy(&dso->refs);
 }
 
-static void become_idle(struct shared *object)
+static void become_idle(struct refcount *object)
 {
-	struct dso *dso = container_of(object, struct dso, shared);
+	struct dso *dso = container_of(object, struct dso, refs);
 	struct dso_set *set = dso->set;
 
 	dso->older = set->newest_idle;
@@ -82,7 +82,7 @@ struct dso *dso_set_file(struct dso_set *set, const struct file_identity *identi
 		dso = create(set, mapped->path, become_idle);
 		dso->hash = hash;
 		dso->same_hash = table_put(&set->by_hash, hash, dso);
-	} else if (shared_get(&dso->shared)->owners == 1) {
+	} else if (refcount_get(&dso->refs)->owners == 1) {
 		leave_idle(set, dso);
 	}
 	/* This process may still have the file that the last one took with it. */

@@ -5,9 +5,9 @@
 
 #include "base/alloc.h"
 
-static void label_release(struct shared *object)
+static void label_release(struct refcount *object)
 {
-	free(container_of(object, struct label, shared));
+	free(container_of(object, struct label, refs));
 }
 
 void label_set(struct range_map *map, u64 start, u64 end, enum frame_kind kind, const char *name,
@@ -17,17 +17,17 @@ void label_set(struct range_map *map, u64 start, u64 end, enum frame_kind kind, 
 	const size_t dso_size = strnlen(dso, SYMBOL_NAME_MAX);
 	struct label *label = xcalloc(1, sizeof(*label) + name_size + dso_size + 2);
 
-	label->shared = (struct shared){ .owners = 1, .release = label_release };
+	label->refs = (struct refcount){ .owners = 1, .release = label_release };
 	label->kind = kind;
 	memcpy(label->name, name, name_size);
 	label->dso = memcpy(label->name + name_size + 1, dso, dso_size);
-	range_map_set(map, (struct range){ start, end, start, &label->shared });
-	shared_put(&label->shared);
+	range_map_set(map, (struct range){ start, end, start, &label->refs });
+	refcount_put(&label->refs);
 }
 
 void label_describe(const struct range *range, struct frame *frame)
 {
-	const struct label *label = container_of(range->object, struct label, shared);
+	const struct label *label = container_of(range->object, struct label, refs);
 
 	frame->kind = label->kind;
 	frame->symbol = *label->name ? label->name : NULL;

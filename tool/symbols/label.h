@@ -8,7 +8,7 @@
 #define SYMBOL_NAME_MAX 4096
 
 struct label {
-	struct shared shared;
+	struct refcount refs;
 	enum frame_kind kind;
 	const char *dso;
 	char name[];

@@ -33,7 +33,7 @@ static struct range_node *node_create(struct range range)
 	struct range_node *node = xmalloc(sizeof(*node));
 
 	*node = (struct range_node){ .range = range, .parents = 1, .priority = random_priority() };
-	shared_get(range.object);
+	refcount_get(range.object);
 	return node;
 }
 
@@ -50,7 +50,7 @@ static void node_put(struct range_node *node)
 		return;
 	node_put(node->left);
 	node_put(node->right);
-	shared_put(node->range.object);
+	refcount_put(node->range.object);
 	free(node);
 }
 

@@ -10,7 +10,7 @@
 struct range {
 	u64 start, end;
 	u64 bias; /* an address less this is its offset in the object */
-	struct shared *object;
+	struct refcount *object;
 };
 
 struct range_map {

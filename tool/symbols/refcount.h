@@ -3,18 +3,18 @@
 
 #include "base/types.h"
 
-struct shared {
+struct refcount {
 	size_t owners;
-	void (*release)(struct shared *object); /* called when the last owner has gone */
+	void (*release)(struct refcount *object); /* called when the last owner has gone */
 };
 
-static inline struct shared *shared_get(struct shared *object)
+static inline struct refcount *refcount_get(struct refcount *object)
 {
 	object->owners++;
 	return object;
 }
 
-static inline void shared_put(struct shared *object)
+static inline void refcount_put(struct refcount *object)
 {
 	if (object && !--object->owners)
 		object->release(object);

@@ -162,7 +162,7 @@ static u32 holder(const struct symbol_table *table, u32 count, u64 address)
 	return 0;
 }
 
-static u64 stretch_of(const struct symbol_table *table, u64 address)
+static u64 bucket_of(const struct symbol_table *table, u64 address)
 {
 	return (address - table->symbols.items->start) >> table->guide_shift;
 }
@@ -173,10 +173,10 @@ static void make_guide(struct symbol_table *table)
 
 	table->guide.count = table->guide_shift = 0;
 	while (count && table->guide_shift < 63 &&
-	       stretch_of(table, vec_last(&table->symbols)->start) > count)
+	       bucket_of(table, vec_last(&table->symbols)->start) > count)
 		table->guide_shift++;
 	for (u32 i = 0; i < count; i++)
-		while (table->guide.count <= stretch_of(table, table->symbols.items[i].start))
+		while (table->guide.count <= bucket_of(table, table->symbols.items[i].start))
 			vec_push(&table->guide, i);
 }
 
@@ -195,11 +195,11 @@ struct symbol *symbol_table_find(const struct symbol_table *table, u64 address)
 	u32 low = 0, high = table->symbols.count;
 
 	if (table->guide.count && address >= table->symbols.items->start) {
-		const u64 stretch = MIN(stretch_of(table, address), table->guide.count - 1);
+		const u64 bucket = MIN(bucket_of(table, address), table->guide.count - 1);
 
-		low = table->guide.items[stretch];
-		if (stretch + 1 < table->guide.count)
-			high = table->guide.items[stretch + 1];
+		low = table->guide.items[bucket];
+		if (bucket + 1 < table->guide.count)
+			high = table->guide.items[bucket + 1];
 	}
 	while (low < high) {
 		const u32 middle = low + (high - low) / 2;

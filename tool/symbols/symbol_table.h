@@ -21,7 +21,7 @@ struct symbol_table {
 	struct out names;
 
 	/*
-	 * Once settled: for each stretch of 1 << guide_shift bytes from the first symbol, how many
+	 * Once settled: for each bucket of 1 << guide_shift bytes from the first symbol, how many
 	 * symbols start before it. This spares a search most of its cache misses.
 	 */
 	u32_list guide;

@@ -28,14 +28,14 @@ struct moment {
 };
 
 /* Time of a thread that no sample stands for. It ends at the time of its moment. */
-struct stretch {
+struct state_slice {
 	enum thread_state state;
 	u64 ns;
 	struct stack stack; /* where the thread left its CPU; may be empty */
 };
 
-/* A word for the state of a stretch: blocked, waiting, unsampled or unknown. */
-static inline const char *stretch_name(enum thread_state state)
+/* A word for the state of a slice: blocked, waiting, unsampled or unknown. */
+static inline const char *thread_state_name(enum thread_state state)
 {
 	static const char *const names[THREAD_STATES] = { "unsampled", "waiting", "blocked",
 							  "unknown" };

@@ -204,14 +204,14 @@ static int finish(struct record_sink *sink, struct error *err)
 	return timeline->view ? timeline->view->finish(timeline->view, &timeline->ledger, err) : 0;
 }
 
-static void take_stretch(struct join_user *user, const struct moment *moment,
-			 const struct stretch *stretch)
+static void take_slice(struct join_user *user, const struct moment *moment,
+		       const struct state_slice *slice)
 {
 	struct timeline *timeline = container_of(user, struct timeline, join_user);
 
-	if (timeline->view->stretch && !timeline->report_replaces_samples &&
+	if (timeline->view->slice && !timeline->report_replaces_samples &&
 	    is_admitted(timeline, moment))
-		timeline->view->stretch(timeline->view, moment, stretch);
+		timeline->view->slice(timeline->view, moment, slice);
 }
 
 static void take_join_loss(struct join_user *user, const struct moment *moment,
@@ -233,7 +233,7 @@ static bool preview(struct window_user *user, const struct record *record, u64 h
 
 static int add_join(struct timeline *timeline, const struct span_options *spans, struct error *err)
 {
-	timeline->join_user = (struct join_user){ take_stretch, take_join_loss, admits_span };
+	timeline->join_user = (struct join_user){ take_slice, take_join_loss, admits_span };
 	timeline->join = join_create(timeline->catalog, spans, &timeline->join_user, err);
 	if (!timeline->join)
 		return -1;

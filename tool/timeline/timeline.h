@@ -14,8 +14,8 @@ struct view {
 
 	/* Under --off-cpu. The moment's record has only its time, its ids and the EVENT_SWITCH_OUT.
 	 */
-	void (*stretch)(struct view *view, const struct moment *moment,
-			const struct stretch *stretch);
+	void (*slice)(struct view *view, const struct moment *moment,
+		      const struct state_slice *slice);
 
 	/* A record of the kernel's, of any other type: COMM, MMAP2, KSYMBOL, LOST and so on. */
 	void (*sideband)(struct view *view, const struct moment *moment);
@@ -25,7 +25,7 @@ struct view {
 	/* A PRIVATE_AGGREGATE record. */
 	void (*aggregate)(struct view *view, const struct moment *moment);
 
-	/* Just before finish(). A view that has this gets it in place of samples and stretches. */
+	/* Just before finish(). A view that has this gets it in place of samples and slices. */
 	void (*slowest)(struct view *view, const struct slowest *report);
 
 	/* Writes what is buffered. A closed pipe is the error EPIPE. */

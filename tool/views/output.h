@@ -66,8 +66,8 @@ static inline struct stack output_stack(const struct output *output, const struc
 	return (struct stack){ machine_leaf(moment->machine, moment->record), 1 };
 }
 
-static inline struct stack output_stretch_stack(const struct output *output,
-						const struct stretch *stretch)
+static inline struct stack output_slice_stack(const struct output *output,
+					      const struct state_slice *slice)
 {
-	return output->hides_stacks ? (struct stack){} : stretch->stack;
+	return output->hides_stacks ? (struct stack){} : slice->stack;
 }

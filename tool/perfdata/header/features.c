@@ -120,14 +120,14 @@ void features_complete_event(const struct catalog *catalog, struct event *event)
 {
 	struct out name = {};
 
-	if (event->kind == EVENT_TRACEPOINT && catalog->formats)
-		event->format = trace_formats_find(catalog->formats, event->attr.config);
+	if (event->kind == EVENT_TRACEPOINT && catalog->tracepoints)
+		event->tracepoint = trace_formats_find(catalog->tracepoints, event->attr.config);
 	if (*event->name)
 		return;
 
-	if (event->format)
-		out_printf(&name, "%s:%s", trace_format_system(event->format),
-			   trace_format_name(event->format));
+	if (event->tracepoint)
+		out_printf(&name, "%s:%s", trace_format_system(event->tracepoint),
+			   trace_format_name(event->tracepoint));
 	else
 		attr_name(&name, &event->attr);
 	free(event->name);

@@ -28,7 +28,7 @@ static void read_system(struct wire *wire, const char *system, struct catalog *c
 		struct error ignored; /* the reader tells of each event that has no format */
 
 		if (wanted && cursor_left(&text))
-			trace_formats_add(catalog->formats, system, (const char *)text.at,
+			trace_formats_add(catalog->tracepoints, system, (const char *)text.at,
 					  cursor_left(&text), &ignored);
 	}
 }
@@ -41,13 +41,13 @@ void tracing_data_read(struct cursor data, struct catalog *catalog)
 	bool big_endian;
 	u8 long_size;
 
-	if (catalog->formats || !start || memcmp(start, magic, sizeof(magic)) != 0)
+	if (catalog->tracepoints || !start || memcmp(start, magic, sizeof(magic)) != 0)
 		return;
 	cursor_string(&wire.cursor); /* the version */
 	big_endian = cursor_u8(&wire.cursor);
 	wire.swapped = big_endian != HOST_IS_BIG_ENDIAN;
 	long_size = cursor_u8(&wire.cursor) == 4 ? 4 : 8;
-	catalog->formats = trace_formats_create(big_endian, long_size, wire_u32(&wire));
+	catalog->tracepoints = trace_formats_create(big_endian, long_size, wire_u32(&wire));
 
 	for (int header = 0; header < 2; header++) {
 		cursor_string(&wire.cursor);
@@ -60,13 +60,13 @@ void tracing_data_read(struct cursor data, struct catalog *catalog)
 	wire_part(&wire, wire_u32(&wire)); /* kallsyms, which perf leaves empty */
 	strings = wire_part(&wire, wire_u32(&wire)).cursor;
 	if (cursor_left(&strings))
-		trace_formats_add_strings(catalog->formats, (const char *)strings.at,
+		trace_formats_add_strings(catalog->tracepoints, (const char *)strings.at,
 					  cursor_left(&strings));
 }
 
 static bool has_format(const struct event *event)
 {
-	return event->format || event_is_from_script(event);
+	return event->tracepoint || event_is_from_script(event);
 }
 
 bool tracing_data_needed(const struct catalog *catalog)
@@ -88,11 +88,12 @@ static void write_system(struct out *out, const struct event *event)
 {
 	struct out text = {};
 
-	if (event->format)
-		out_string(&text, trace_format_text(event->format));
+	if (event->tracepoint)
+		out_string(&text, trace_format_text(event->tracepoint));
 	else
 		script_format_text(&text, event);
-	put_padded(out, event->format ? trace_format_system(event->format) : SCRIPT_SYSTEM, 1);
+	put_padded(out, event->tracepoint ? trace_format_system(event->tracepoint) : SCRIPT_SYSTEM,
+		   1);
 	put_u32(out, 1);
 	write_text(out, out_text(&text));
 	out_free(&text);
@@ -100,15 +101,16 @@ static void write_system(struct out *out, const struct event *event)
 
 static bool is_first_of_its_format(const struct catalog *catalog, const struct event *event)
 {
-	for (u32 i = 0; event->format && i < event->index; i++)
-		if (catalog->events.items[i]->format == event->format)
+	for (u32 i = 0; event->tracepoint && i < event->index; i++)
+		if (catalog->events.items[i]->tracepoint == event->tracepoint)
 			return false;
 	return has_format(event);
 }
 
 void tracing_data_write(struct out *out, const struct catalog *catalog)
 {
-	const char *strings = catalog->formats ? trace_formats_strings(catalog->formats) : "";
+	const char *strings =
+		catalog->tracepoints ? trace_formats_strings(catalog->tracepoints) : "";
 	u32 systems = 0;
 
 	out_object(out, magic);

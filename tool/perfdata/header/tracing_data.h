@@ -5,7 +5,7 @@
 #include "base/containers/out.h"
 #include "records/stream/catalog.h"
 
-/* Adds to catalog->formats all that can be read. */
+/* Adds to catalog->tracepoints all that can be read. */
 void tracing_data_read(struct cursor data, struct catalog *catalog);
 
 bool tracing_data_needed(const struct catalog *catalog);

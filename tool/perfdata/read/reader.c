@@ -221,7 +221,7 @@ static void tell_of_gaps(const struct reader *reader)
 	u32 formatless = 0;
 
 	vec_for_each(event, &reader->catalog->events)
-		formatless += (*event)->kind == EVENT_TRACEPOINT && !(*event)->format;
+		formatless += (*event)->kind == EVENT_TRACEPOINT && !(*event)->tracepoint;
 	if (formatless && reader->held_status == INPUT_RECORD)
 		notice("%s: the format of %u of its tracepoints is missing, so their fields are "
 		       "too",

@@ -132,7 +132,7 @@ static void note_sample(struct writer *writer, const struct record *sample)
 	for (u32 i = 0; i < sample->callchain_depth; i++)
 		if (sample->callchain[i] < PERF_CONTEXT_MAX)
 			kernel_excerpt_note(writer->excerpt, sample->callchain[i]);
-	if (sample->event->schema || sample->event->format)
+	if (sample->event->schema || sample->event->tracepoint)
 		payload_each_address(sample, note_address, writer->excerpt);
 	add_noted_symbols(writer, sample->time);
 }

@@ -25,8 +25,8 @@ static inline void print_sample(struct out *out, const struct record *record,
 {
 	const struct event *event = record->event;
 
-	if (event->schema || !event->format ||
-	    !(json ? trace_format_json : trace_format_print)(out, event->format, record->body,
+	if (event->schema || !event->tracepoint ||
+	    !(json ? trace_format_json : trace_format_print)(out, event->tracepoint, record->body,
 							     record->body_size, context))
 		payload_print(out, &(struct payload){ event->schema, record->body,
 						      record->body_size, context, json });
@@ -89,7 +89,7 @@ void payload_each_address(const struct record *record, void (*visit)(u64 address
 	if (event->schema && event->schema->has_symbols)
 		schema_each_leaf(event->schema, record->body_size, visit_symbol,
 				 &(struct address_walk){ record->body, visit, context });
-	else if (event->format)
-		trace_format_each_address(event->format, record->body, record->body_size, visit,
+	else if (event->tracepoint)
+		trace_format_each_address(event->tracepoint, record->body, record->body_size, visit,
 					  context);
 }

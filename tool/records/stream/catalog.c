@@ -69,8 +69,8 @@ void catalog_free(struct catalog *catalog)
 	vec_for_each(schema, &catalog->schemas)
 		schema_free(*schema);
 	vec_free(&catalog->schemas);
-	if (catalog->formats)
-		trace_formats_free(catalog->formats);
+	if (catalog->tracepoints)
+		trace_formats_free(catalog->tracepoints);
 	vec_for_each(file, &catalog->build_ids)
 		free(file->path);
 	vec_free(&catalog->build_ids);

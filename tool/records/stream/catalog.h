@@ -35,7 +35,7 @@ struct event {
 	struct sample_layout layout; /* of attr.sample_type: see event_change_attr() */
 	VEC(u64) ids;		     /* in our streams just one, for all CPUs */
 	const struct schema *schema;
-	const struct trace_format *format; /* of a kernel tracepoint */
+	const struct trace_format *tracepoint; /* the format of a kernel tracepoint */
 };
 
 struct file_build_id {
@@ -48,7 +48,7 @@ struct catalog {
 	VEC(struct event *) events;
 	struct table events_by_id;
 	VEC(struct schema *) schemas;	     /* owned; records name them by index */
-	struct trace_formats *formats;	     /* owned; NULL without tracepoints */
+	struct trace_formats *tracepoints;   /* owned; NULL without tracepoints */
 	VEC(struct file_build_id) build_ids; /* from a file's header */
 
 	/* A capture of ours: in order as it stands, and its PRIVATE_LOSS records are the losses. */

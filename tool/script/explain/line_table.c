@@ -16,7 +16,7 @@
 struct row {
 	const char *section;
 	u32 offset; /* in bytes */
-	struct source_line line;
+	struct script_line line;
 };
 
 struct line_table {
@@ -149,7 +149,7 @@ static u64 number_of(Dwarf_Die *scope, unsigned int name)
 }
 
 /* BPF relocations keep their addends in place, so DWARF addresses read as section offsets. */
-static bool find_call(Dwarf *dwarf, const char *function, u64 offset, struct source_line *line)
+static bool find_call(Dwarf *dwarf, const char *function, u64 offset, struct script_line *line)
 {
 	Dwarf_Files *files;
 	Dwarf_Die scope;
@@ -166,7 +166,7 @@ static bool find_call(Dwarf *dwarf, const char *function, u64 offset, struct sou
 		const u32 number = number_of(&scope, DW_AT_call_line);
 
 		if (file && number && !is_tools(file)) {
-			*line = (struct source_line){ plain_path(file), "", number };
+			*line = (struct script_line){ plain_path(file), "", number };
 			found = true;
 		}
 	}
@@ -174,7 +174,7 @@ static bool find_call(Dwarf *dwarf, const char *function, u64 offset, struct sou
 }
 
 bool line_table_at(struct line_table *table, const char *function, u32 instruction,
-		   struct source_line *line)
+		   struct script_line *line)
 {
 	const u64 distance = (u64)instruction * sizeof(struct bpf_insn);
 	const struct row *nearest = NULL;
@@ -200,7 +200,7 @@ bool line_table_at(struct line_table *table, const char *function, u32 instructi
 }
 
 bool line_table_find(const struct line_table *table, const char *text, u32 number,
-		     struct source_line *line)
+		     struct script_line *line)
 {
 	vec_for_each(row, &table->rows) {
 		if (!is_tools(row->line.file) && !strcmp(row->line.text, text) &&

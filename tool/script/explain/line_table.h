@@ -5,7 +5,7 @@
 
 struct bpf_object;
 
-struct source_line {
+struct script_line {
 	const char *file, *text; /* the text may be empty */
 	u32 number;
 };
@@ -20,10 +20,10 @@ struct line_table *line_table_open(const struct bpf_object *object, const struct
  * inlined from the tool's headers, that is the line of the call. False past the function's end.
  */
 bool line_table_at(struct line_table *table, const char *function, u32 instruction,
-		   struct source_line *line);
+		   struct script_line *line);
 
 /* The script's line that reads `text`. If `number` is not 0, it must have that number. */
 bool line_table_find(const struct line_table *table, const char *text, u32 number,
-		     struct source_line *line);
+		     struct script_line *line);
 
 void line_table_close(struct line_table *table);

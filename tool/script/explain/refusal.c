@@ -117,7 +117,7 @@ static void add_reason(const struct verifier_log *log, struct out *out)
 }
 
 /* "; TEXT", and on newer kernels "; TEXT @ FILE:LINE". */
-static bool find_quoted(const struct line_table *table, const char *quote, struct source_line *line)
+static bool find_quoted(const struct line_table *table, const char *quote, struct script_line *line)
 {
 	AUTO_FREE char *text = xstrdup(quote + strlen("; "));
 	char *place = strrchr(text, '@');
@@ -133,7 +133,7 @@ static bool find_quoted(const struct line_table *table, const char *quote, struc
 
 /* Goes back along the path to the script's own code. In a called function, only quotes tell. */
 static bool find_culprit(const struct verifier_log *log, struct line_table *table,
-			 struct source_line *line)
+			 struct script_line *line)
 {
 	for (size_t i = log->reason; i--;) {
 		const char *text = log->lines.items[i];
@@ -162,10 +162,10 @@ static bool read_missing_field(const char *reason, struct missing_field *missing
 
 /* Clang loads a field's offset ahead of its use, in an instruction that has no line of its own. */
 static void find_use(const struct verifier_log *log, struct line_table *table, const char *field,
-		     struct source_line *line)
+		     struct script_line *line)
 {
 	u32 instruction = log->reason ? strtoul(log->lines.items[log->reason - 1], NULL, 10) : 0;
-	struct source_line later;
+	struct script_line later;
 
 	for (u32 end = instruction + MAX_USE_DISTANCE;
 	     instruction < end && line_table_at(table, log->program, instruction, &later);
@@ -197,7 +197,7 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 	AUTO(out_free) struct out reason = {}, text = {};
 	const struct verdict *verdict;
 	struct missing_field missing;
-	struct source_line line;
+	struct script_line line;
 	bool lacks_field;
 
 	add_reason(log, &reason);
@@ -209,7 +209,7 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 	verdict = verdict_for(out_text(&reason));
 	out_printf(&text, "the kernel refuses the program %s of %s:\n", log->program, name);
 	if (!table || !find_culprit(log, table, &line))
-		line = (struct source_line){ .text = "" };
+		line = (struct script_line){ .text = "" };
 	else if (lacks_field)
 		find_use(log, table, missing.name, &line);
 	if (line.number)

@@ -14,7 +14,7 @@
 #define STRINGS_MAX (64 << 20)
 
 struct btf_strings {
-	struct shared shared;
+	struct refcount refs;
 	u32 size;
 	char text[];
 };
@@ -26,23 +26,23 @@ struct bpf_sources {
 	struct range_map loaded;
 };
 
-static void release_strings(struct shared *object)
+static void release_strings(struct refcount *object)
 {
-	free(container_of(object, struct btf_strings, shared));
+	free(container_of(object, struct btf_strings, refs));
 }
 
-static void release_source(struct shared *object)
+static void release_source(struct refcount *object)
 {
-	struct bpf_source *source = container_of(object, struct bpf_source, shared);
+	struct bpf_source *source = container_of(object, struct bpf_source, refs);
 
-	shared_put(source->strings);
+	refcount_put(source->strings);
 	vec_free(&source->lines);
 	free(source);
 }
 
 static void put_object(void *object)
 {
-	shared_put(object);
+	refcount_put(object);
 }
 
 struct bpf_sources *bpf_sources_create(void)
@@ -65,8 +65,8 @@ static void drop_unused_strings(struct bpf_sources *sources)
 	struct table used = {};
 
 	table_for_each(slot, &sources->strings)
-		if (((struct shared *)slot->value)->owners > 1)
-			table_put(&used, slot->key, shared_get(slot->value));
+		if (((struct refcount *)slot->value)->owners > 1)
+			table_put(&used, slot->key, refcount_get(slot->value));
 	table_free(&sources->strings, put_object);
 	sources->strings = used;
 	sources->strings_added = 0;
@@ -91,17 +91,16 @@ static void add_btf(struct bpf_sources *sources, const struct record *record)
 	if (sources->strings_added > STRINGS_MAX)
 		drop_unused_strings(sources);
 	strings = xcalloc(1, sizeof(*strings) + header.str_len + 1);
-	strings->shared = (struct shared){ .owners = 1, .release = release_strings };
+	strings->refs = (struct refcount){ .owners = 1, .release = release_strings };
 	strings->size = header.str_len;
 	memcpy(strings->text, text, header.str_len);
 	sources->strings_added += sizeof(*strings) + strings->size;
-	shared_put(table_put(&sources->strings, head.id, &strings->shared));
+	refcount_put(table_put(&sources->strings, head.id, &strings->refs));
 }
 
 static const char *string_at(const struct bpf_source *source, u32 offset)
 {
-	const struct btf_strings *strings =
-		container_of(source->strings, struct btf_strings, shared);
+	const struct btf_strings *strings = container_of(source->strings, struct btf_strings, refs);
 
 	return strings->text + MIN(offset, strings->size);
 }
@@ -152,7 +151,7 @@ static void add_program(struct bpf_sources *sources, const struct record *record
 {
 	struct bpf_program_details details;
 	struct bpf_source *source;
-	struct shared *strings;
+	struct refcount *strings;
 
 	if (!bpf_program_decode(record->body, record->body_size, &details))
 		return;
@@ -160,10 +159,10 @@ static void add_program(struct bpf_sources *sources, const struct record *record
 	if (!strings)
 		return;
 	source = NEW(struct bpf_source);
-	source->shared = (struct shared){ .owners = 1, .release = release_source };
+	source->refs = (struct refcount){ .owners = 1, .release = release_source };
 	source->id = details.info.id;
 	memcpy(source->name, details.info.name, sizeof(details.info.name));
-	source->strings = shared_get(strings);
+	source->strings = refcount_get(strings);
 	for (u32 function = 0, line = 0;; function++) {
 		const u8 *start = item_at(&details, BPF_ARRAY_ADDRESSES, function);
 		const u8 *length = item_at(&details, BPF_ARRAY_LENGTHS, function);
@@ -174,18 +173,18 @@ static void add_program(struct bpf_sources *sources, const struct record *record
 				    load_u64(start) + load_u32(length));
 	}
 	vec_sort(&source->lines, by_range);
-	shared_put(table_put(&sources->programs, source->id, &source->shared));
+	refcount_put(table_put(&sources->programs, source->id, &source->refs));
 }
 
 static void load_program(struct bpf_sources *sources, u32 id)
 {
-	struct shared *object = table_remove(&sources->programs, id);
+	struct refcount *object = table_remove(&sources->programs, id);
 	const struct bpf_source *source;
 	u64 start = 0;
 
 	if (!object)
 		return;
-	source = container_of(object, struct bpf_source, shared);
+	source = container_of(object, struct bpf_source, refs);
 	vec_for_each(line, &source->lines) {
 		if (line == source->lines.items || line[-1].function != line->function)
 			start = line->start;
@@ -193,7 +192,7 @@ static void load_program(struct bpf_sources *sources, u32 id)
 			range_map_set(&sources->loaded,
 				      (struct range){ start, line->end, 0, object });
 	}
-	shared_put(object);
+	refcount_put(object);
 }
 
 /* A function's lines go with its symbol. */
@@ -210,7 +209,7 @@ static void apply_event(struct bpf_sources *sources, const struct bpf_event_body
 	if (event->type == PERF_BPF_EVENT_PROG_LOAD)
 		load_program(sources, event->id);
 	else
-		shared_put(table_remove(&sources->programs, event->id));
+		refcount_put(table_remove(&sources->programs, event->id));
 }
 
 void bpf_sources_apply(struct bpf_sources *sources, const struct record *record)
@@ -241,7 +240,7 @@ const struct bpf_line *bpf_sources_find(const struct bpf_sources *sources, u64 a
 
 	if (!range)
 		return NULL;
-	found = container_of(range->object, struct bpf_source, shared);
+	found = container_of(range->object, struct bpf_source, refs);
 	if (source)
 		*source = found;
 	return bsearch(&address, found->lines.items, found->lines.count, sizeof(struct bpf_line),

@@ -13,13 +13,13 @@ struct bpf_line {
 	u32 number;	  /* 0 for code that the compiler ties to no line */
 };
 
-/* shared_get() keeps one, with its strings, after the program is unloaded. */
+/* refcount_get() keeps one, with its strings, after the program is unloaded. */
 struct bpf_source {
-	struct shared shared;
+	struct refcount refs;
 	u32 id;
 	char name[17];		    /* the kernel keeps 15 characters */
 	VEC(struct bpf_line) lines; /* in order of address; a line of source may come many times */
-	struct shared *strings;
+	struct refcount *strings;
 };
 
 struct bpf_sources;

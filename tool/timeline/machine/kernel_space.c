@@ -6,7 +6,7 @@
 
 /* The kernel or a module, as a recording of perf's has it. */
 struct region {
-	struct shared shared;
+	struct refcount refs;
 	char *dso;
 	char *name; /* a module's; for the kernel, that of the symbol at `anchor` */
 	u64 anchor; /* where that was when it was recorded */
@@ -15,9 +15,9 @@ struct region {
 	u64 running_anchor; /* where it is in the running kernel; 0 if that has another build */
 };
 
-static void release_region(struct shared *object)
+static void release_region(struct refcount *object)
 {
-	struct region *region = container_of(object, struct region, shared);
+	struct region *region = container_of(object, struct region, refs);
 
 	free(region->dso);
 	free(region->name);
@@ -36,7 +36,7 @@ void kernel_space_map(struct kernel_space *space, const struct mapping *mapping)
 		return;
 	region = NEW(struct region);
 	*region = (struct region){
-		.shared = { .owners = 1, .release = release_region },
+		.refs = { .owners = 1, .release = release_region },
 		.dso = xstrdup(listed ? listed->path : path),
 		.name = is_image ? xstrdup(mapped->path + strlen(KERNEL_DSO)) :
 				   module_name(mapped->path),
@@ -46,12 +46,12 @@ void kernel_space_map(struct kernel_space *space, const struct mapping *mapping)
 	if (listed && !region->build_id.size)
 		region->build_id = build_id_from(listed->bytes, listed->size);
 	range_map_set(&space->regions,
-		      (struct range){ mapped->start, mapped->end, 0, &region->shared });
+		      (struct range){ mapped->start, mapped->end, 0, &region->refs });
 	if (is_image) {
-		shared_put(space->image);
-		space->image = shared_get(&region->shared);
+		refcount_put(space->image);
+		space->image = refcount_get(&region->refs);
 	}
-	shared_put(&region->shared);
+	refcount_put(&region->refs);
 	space->changes++;
 }
 
@@ -75,7 +75,7 @@ static bool is_running(const struct kernel_space *space, const struct region *re
 
 static void place(struct kernel_space *space, struct region *region)
 {
-	const bool is_image = &region->shared == space->image;
+	const bool is_image = &region->refs == space->image;
 
 	region->is_placed = true;
 	if (!is_running(space, region, is_image)) {
@@ -106,14 +106,14 @@ static void describe_foreign(struct kernel_space *space, struct frame *frame)
 {
 	const struct range *range = range_map_find(&space->regions, frame->address);
 	/* The kernel's region ends with its text, but its data and boot code have names too. */
-	struct shared *object = range ? range->object : space->image;
+	struct refcount *object = range ? range->object : space->image;
 	struct kernel_symbol symbol;
 	struct region *region;
 	u64 address;
 
 	if (!object)
 		return;
-	region = container_of(object, struct region, shared);
+	region = container_of(object, struct region, refs);
 	if (range)
 		frame->dso = region->dso;
 	if (!region->is_placed)
@@ -210,5 +210,5 @@ void kernel_space_free(struct kernel_space *space)
 	history_free(&space->history);
 	range_map_free(&space->excerpt);
 	range_map_free(&space->regions);
-	shared_put(space->image);
+	refcount_put(space->image);
 }

@@ -18,7 +18,7 @@ struct kernel_space {
 	struct history history;	    /* of those */
 	struct range_map excerpt;   /* labels, from a recording of ours */
 	struct range_map regions;   /* the kernel and its modules in one of perf's */
-	struct shared *image;	    /* the kernel's among those */
+	struct refcount *image;	    /* the kernel's among those */
 };
 
 void kernel_space_map(struct kernel_space *space, const struct mapping *mapping);

@@ -145,16 +145,16 @@ void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct
 	process = tasks_process(tasks, mapped->pid);
 	if (mapping->is_anonymous && mapping->is_code) {
 		if (!process->jit)
-			process->jit = &dso_set_new_jit(&files->dsos, mapped->pid)->shared;
-		range.object = shared_get(process->jit);
+			process->jit = &dso_set_new_jit(&files->dsos, mapped->pid)->refs;
+		range.object = refcount_get(process->jit);
 	} else {
 		/* The offset that the kernel gives for the vDSO means nothing. */
 		range.bias =
 			mapped->start - (strcmp(mapped->path, VDSO_NAME) ? mapping->offset : 0);
-		range.object = &dso_set_file(&files->dsos, &mapping->identity)->shared;
+		range.object = &dso_set_file(&files->dsos, &mapping->identity)->refs;
 	}
 	tasks_map(tasks, process, range, time);
-	shared_put(range.object);
+	refcount_put(range.object);
 }
 
 void mapped_files_free(struct mapped_files *files)

@@ -28,7 +28,7 @@ static void describe_user(const struct range *range, u32 pid, u64 time, struct f
 	if (!range)
 		return;
 	frame->serial = 0;
-	frame->file = container_of(range->object, struct dso, shared);
+	frame->file = container_of(range->object, struct dso, refs);
 	frame->file_offset = frame->address - range->bias;
 	dso_seen_in(frame->file, pid, range);
 	dso_describe(frame->file, frame->file_offset, time, frame);

@@ -24,7 +24,7 @@ static void end_process(struct tasks *tasks, struct process *process, u64 time)
 	history_keep(&tasks->history, process->pid, &process->mappings, time, true);
 	range_map_free(&process->mappings);
 	range_map_free(&process->before_exec);
-	shared_put(TAKE(process->jit));
+	refcount_put(TAKE(process->jit));
 	put_command_line(TAKE(process->command_line));
 }
 
@@ -103,7 +103,7 @@ void tasks_exec(struct tasks *tasks, u32 pid, u64 time)
 	range_map_free(&process->before_exec);
 	process->before_exec.root = TAKE(process->mappings.root);
 	process->version = 0;
-	shared_put(TAKE(process->jit));
+	refcount_put(TAKE(process->jit));
 	put_command_line(TAKE(process->command_line));
 }
 

@@ -15,7 +15,7 @@ struct process {
 	struct range_map mappings;    /* of dsos */
 	u64 version;		      /* equal for equal mappings; 0 if there are none */
 	struct range_map before_exec; /* the thread's user registers point there during exec */
-	struct shared *jit;	      /* its dso for anonymous code, or NULL */
+	struct refcount *jit;	      /* its dso for anonymous code, or NULL */
 	struct command_line *command_line;
 	u64 last_exit;
 };

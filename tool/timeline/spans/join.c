@@ -101,8 +101,8 @@ static void count_time(const struct join *join, struct subject *subject, u64 tim
 	subject->since = time;
 }
 
-static void show_stretch(struct join *join, const struct subject *subject,
-			 const struct stretch *stretch)
+static void show_slice(struct join *join, const struct subject *subject,
+		       const struct state_slice *slice)
 {
 	const struct record record = {
 		.event = join->events.switch_out,
@@ -117,8 +117,8 @@ static void show_stretch(struct join *join, const struct subject *subject,
 		.machine = join->machine,
 	};
 
-	if (join->options->off_cpu && stretch->ns)
-		join->user->stretch(join->user, &moment, stretch);
+	if (join->options->off_cpu && slice->ns)
+		join->user->slice(join->user, &moment, slice);
 }
 
 static bool is_tallied(const struct subject *subject)
@@ -139,22 +139,22 @@ static void tally(struct join *join, struct subject *subject, enum thread_state 
 			slowest_tally(*span, key, amount);
 }
 
-/* Comes before each change of state or of open spans, so a stretch lies wholly in each of them. */
+/* Comes before each change of state or of open spans, so a slice lies wholly in each of them. */
 static void settle(struct join *join, struct subject *subject, u64 time)
 {
-	struct stretch stretch = {
+	struct state_slice slice = {
 		.state = subject->state,
 		.stack = { subject->frames.items, subject->frames.count },
 	};
 
 	count_time(join, subject, time);
-	stretch.ns = subject->owed[stretch.state];
-	if (stretch.state == THREAD_RUNNING || !stretch.ns)
+	slice.ns = subject->owed[slice.state];
+	if (slice.state == THREAD_RUNNING || !slice.ns)
 		return;
-	subject->owed[stretch.state] = 0;
+	subject->owed[slice.state] = 0;
 	if (is_tallied(subject))
-		tally(join, subject, stretch.state, stretch.stack, stretch.ns);
-	show_stretch(join, subject, &stretch);
+		tally(join, subject, slice.state, slice.stack, slice.ns);
+	show_slice(join, subject, &slice);
 }
 
 static void change_state(struct join *join, struct subject *subject, enum thread_state state)
@@ -167,7 +167,7 @@ static void change_state(struct join *join, struct subject *subject, enum thread
 
 static void show_unsampled(struct join *join, const struct subject *subject, u64 ns)
 {
-	show_stretch(join, subject, &(struct stretch){ .state = THREAD_RUNNING, .ns = ns });
+	show_slice(join, subject, &(struct state_slice){ .state = THREAD_RUNNING, .ns = ns });
 }
 
 /* Returns as much of `ns` as one sample may stand for, and shows the rest. */

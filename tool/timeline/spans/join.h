@@ -2,7 +2,7 @@
  * The join of samples with a script's spans, and the account of each thread's time.
  *
  * Under --off-cpu every nanosecond of a thread inside a span is shown once: as the weight of a
- * sample, or as a stretch. Context switches give the times, and samples only share them out.
+ * sample, or as a slice. Context switches give the times, and samples only share them out.
  */
 #pragma once
 
@@ -30,8 +30,8 @@ struct span_options {
 
 /* Where the join sends what it adds to the stream. */
 struct join_user {
-	void (*stretch)(struct join_user *user, const struct moment *moment,
-			const struct stretch *stretch);
+	void (*slice)(struct join_user *user, const struct moment *moment,
+		      const struct state_slice *slice);
 	void (*loss)(struct join_user *user, const struct moment *moment, const struct loss *loss);
 
 	/* Whether the report may list the span of this record. */

@@ -9,7 +9,7 @@
 struct slow_stack {
 	enum thread_state state;
 	u64 ns;		    /* if the report is timed */
-	u64 samples;	    /* 0 for a stretch */
+	u64 samples;	    /* 0 for a slice */
 	struct stack stack; /* of functions: an address is a symbol's start, or 0 */
 };
 

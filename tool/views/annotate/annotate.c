@@ -25,19 +25,19 @@ struct annotation {
 	struct suggestions near;
 };
 
-static struct sampled_program *program_of(struct shared *object)
+static struct sampled_program *program_of(struct refcount *object)
 {
-	return container_of(object, struct sampled_program, shared);
+	return container_of(object, struct sampled_program, refs);
 }
 
-static void release_program(struct shared *object)
+static void release_program(struct refcount *object)
 {
 	struct sampled_program *program = program_of(object);
 
 	free(program->symbol);
 	out_free(&program->details);
 	if (program->source)
-		shared_put(&program->source->shared);
+		refcount_put(&program->source->refs);
 	table_free(&program->counts, free);
 	free(program);
 }
@@ -45,21 +45,21 @@ static void release_program(struct shared *object)
 static void put_program(void *program)
 {
 	if (program)
-		shared_put(&((struct sampled_program *)program)->shared);
+		refcount_put(&((struct sampled_program *)program)->refs);
 }
 
 static struct sampled_program *new_program(void)
 {
 	struct sampled_program *program = NEW(struct sampled_program);
 
-	program->shared = (struct shared){ .owners = 1, .release = release_program };
+	program->refs = (struct refcount){ .owners = 1, .release = release_program };
 	return program;
 }
 
 static void keep(struct annotation *annotation, struct sampled_program *program)
 {
 	if (!program->kept)
-		vec_push(&annotation->kept, program_of(shared_get(&program->shared)));
+		vec_push(&annotation->kept, program_of(refcount_get(&program->refs)));
 	program->kept = true;
 }
 
@@ -89,7 +89,7 @@ static void apply_symbol(struct annotation *annotation, const struct ksymbol_bod
 			   strcmp(wanted, name_in(symbol->name)) == 0;
 	if (wanted)
 		suggest_offer(&annotation->near, name_in(symbol->name));
-	range_map_set(&annotation->loaded, (struct range){ start, end, 0, &function->shared });
+	range_map_set(&annotation->loaded, (struct range){ start, end, 0, &function->refs });
 	put_program(function);
 }
 
@@ -121,10 +121,10 @@ static void adopt_function(struct annotation *annotation, struct sampled_program
 		program->symbol = xstrdup(function->symbol);
 	if (!program->source && bpf_sources_find(annotation->sources, found->end - 1, &source)) {
 		program->source = source;
-		shared_get(&source->shared);
+		refcount_get(&source->refs);
 	}
 	range_map_set(&annotation->loaded,
-		      (struct range){ found->start, found->end, 0, &program->shared });
+		      (struct range){ found->start, found->end, 0, &program->refs });
 }
 
 static void apply_event(struct annotation *annotation, const struct bpf_event_body *event)

@@ -15,12 +15,12 @@ struct listing {
 };
 
 /* Machine code that comes from one line of source. */
-struct stretch {
+struct line_code {
 	const struct bpf_line *line;
 	u64 samples;
 };
 
-typedef VEC(struct stretch) stretch_list;
+typedef VEC(struct line_code) line_code_list;
 
 static void print_share(const struct listing *listing, u64 samples)
 {
@@ -106,32 +106,32 @@ static int by_source_line(const struct bpf_line *a, const struct bpf_line *b)
 
 static int by_source_then_address(const void *left, const void *right)
 {
-	const struct stretch *a = left, *b = right;
+	const struct line_code *a = left, *b = right;
 
 	return by_source_line(a->line, b->line) ?: COMPARE(a->line->start, b->line->start);
 }
 
 static int by_holding(const void *address, const void *item)
 {
-	const struct bpf_line *line = ((const struct stretch *)item)->line;
+	const struct bpf_line *line = ((const struct line_code *)item)->line;
 
 	return *(const u64 *)address < line->start ? -1 : *(const u64 *)address >= line->end;
 }
 
 /* Returns the samples that fall on no line. */
-static u64 count_by_line(const struct sampled_program *program, stretch_list *stretches)
+static u64 count_by_line(const struct sampled_program *program, line_code_list *pieces)
 {
 	u64 elsewhere = 0;
 
 	vec_for_each(line, &program->source->lines)
-		vec_push(stretches, (struct stretch){ .line = line });
-	if (!stretches->count)
+		vec_push(pieces, (struct line_code){ .line = line });
+	if (!pieces->count)
 		return program->samples;
 	table_for_each(slot, &program->counts) {
-		struct stretch *stretch = bsearch(&slot->key, stretches->items, stretches->count,
-						  sizeof(*stretch), by_holding);
+		struct line_code *piece = bsearch(&slot->key, pieces->items, pieces->count,
+						  sizeof(*piece), by_holding);
 
-		*(stretch ? &stretch->samples : &elsewhere) += *(const u64 *)slot->value;
+		*(piece ? &piece->samples : &elsewhere) += *(const u64 *)slot->value;
 	}
 	return elsewhere;
 }
@@ -150,11 +150,11 @@ static void print_file_name(struct listing *listing, const char *name)
 	out_string(out, ":\n");
 }
 
-/* Prints the line that the stretches from `first` on share, and returns the first of the next. */
-static const struct stretch *print_line(struct listing *listing, const struct stretch *first,
-					const struct stretch *end)
+/* Prints the line that the pieces from `first` on share, and returns the first of the next. */
+static const struct line_code *print_line(struct listing *listing, const struct line_code *first,
+					  const struct line_code *end)
 {
-	const struct stretch *next = first;
+	const struct line_code *next = first;
 	u64 samples = 0;
 
 	for (; next < end && !by_source_line(first->line, next->line); next++)
@@ -181,18 +181,18 @@ static const struct stretch *print_line(struct listing *listing, const struct st
 
 static void print_lines(struct listing *listing)
 {
-	stretch_list stretches = {};
-	const u64 elsewhere = count_by_line(listing->program, &stretches);
-	const struct stretch *end = stretches.items + stretches.count;
+	line_code_list pieces = {};
+	const u64 elsewhere = count_by_line(listing->program, &pieces);
+	const struct line_code *end = pieces.items + pieces.count;
 
-	vec_sort(&stretches, by_source_then_address);
-	for (const struct stretch *at = stretches.items; at < end;)
+	vec_sort(&pieces, by_source_then_address);
+	for (const struct line_code *at = pieces.items; at < end;)
 		at = print_line(listing, at, end);
 	if (elsewhere) {
 		print_share(listing, elsewhere);
 		out_printf(listing->out, "%9s(code before the first line)\n", "");
 	}
-	vec_free(&stretches);
+	vec_free(&pieces);
 }
 
 void annotate_listing(struct out *out, const struct sampled_program *program,

@@ -7,7 +7,7 @@
 #include "views/annotate/asm.h"
 
 struct sampled_program {
-	struct shared shared;
+	struct refcount refs;
 	char *symbol;		   /* of its main function, or NULL */
 	struct out details;	   /* a PRIVATE_BPF_PROGRAM body, or empty */
 	struct bpf_source *source; /* NULL without line information */

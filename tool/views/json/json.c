@@ -97,7 +97,7 @@ static void put_event_keys(struct out *out, const struct moment *moment)
 	}
 	json_key(out, "fields");
 	json_payload(out, moment);
-	if (!schema && !record->event->format) {
+	if (!schema && !record->event->tracepoint) {
 		json_key(out, "data");
 		put_bytes(out, record->body, record->body_size);
 	}
@@ -152,17 +152,17 @@ static void json_sample(struct view *view, const struct moment *moment)
 	out_string(out, "}\n");
 }
 
-static void json_stretch(struct view *view, const struct moment *moment,
-			 const struct stretch *stretch)
+static void json_slice(struct view *view, const struct moment *moment,
+		       const struct state_slice *slice)
 {
 	struct output *output = output_of(view);
 	struct out *out = &output->buffer;
 
 	open_record(out, "stretch", moment);
-	json_string(out, "state", stretch_name(stretch->state));
-	json_number(out, "weight", stretch->ns);
+	json_string(out, "state", thread_state_name(slice->state));
+	json_number(out, "weight", slice->ns);
 	json_key(out, "stack");
-	json_stack(out, output_stretch_stack(output, stretch));
+	json_stack(out, output_slice_stack(output, slice));
 	out_string(out, "}\n");
 }
 
@@ -293,7 +293,7 @@ const struct format json_format = {
 	.size = sizeof(struct json),
 	.view = {
 		.sample = json_sample,
-		.stretch = json_stretch,
+		.slice = json_slice,
 		.slowest = json_slowest,
 		.sideband = json_sideband,
 		.loss = json_loss,

@@ -6,7 +6,7 @@
 
 #define SLICES_KEPT 1024
 
-struct slice {
+struct extent {
 	u64 start, end;
 };
 
@@ -14,7 +14,7 @@ struct slice {
 struct track {
 	u32 pid, tid;
 	char comm[COMM_SIZE];
-	VEC(struct slice) slices; /* the latest outermost ones, the oldest first */
+	VEC(struct extent) slices; /* the latest outermost ones, the oldest first */
 };
 
 struct trace {
@@ -137,9 +137,9 @@ static struct track *track_of_subject(struct trace *trace, u32 tid, struct machi
 }
 
 /* Slices come in order of their ends. Returns false if this one would cross an earlier one. */
-static bool nest(struct track *track, struct slice slice)
+static bool nest(struct track *track, struct extent slice)
 {
-	struct slice *kept = track->slices.items;
+	struct extent *kept = track->slices.items;
 	size_t count = track->slices.count;
 
 	while (count && kept[count - 1].start >= slice.start)
@@ -157,7 +157,7 @@ static bool nest(struct track *track, struct slice slice)
 
 /* Viewers need a track's slices to nest. One that does not becomes an async pair, beside it. */
 static bool open_slice(struct trace *trace, const char *category, const char *name,
-		       struct track *track, struct slice slice)
+		       struct track *track, struct extent slice)
 {
 	struct out *out = &trace->output.buffer;
 	const bool nested = nest(track, slice);
@@ -250,7 +250,7 @@ static void trace_sample(struct view *view, const struct moment *moment)
 	struct trace *trace = trace_of(view);
 	const struct record *record = moment->record;
 	const char *name = event_short_name(record->event);
-	struct slice slice = { .end = record->time };
+	struct extent slice = { .end = record->time };
 	struct track *track;
 	u64 duration;
 	u32 subject;
@@ -274,24 +274,24 @@ static void trace_sample(struct view *view, const struct moment *moment)
 		end_async_slice(trace, "span", name, track, slice.end);
 }
 
-static void trace_stretch(struct view *view, const struct moment *moment,
-			  const struct stretch *stretch)
+static void trace_slice(struct view *view, const struct moment *moment,
+			const struct state_slice *slice)
 {
 	struct trace *trace = trace_of(view);
 	const u64 end = moment->record->time;
-	const char *name = stretch_name(stretch->state);
+	const char *name = thread_state_name(slice->state);
 	struct out *out = &trace->output.buffer;
 	struct track *track;
 	bool nested;
 
-	if (stretch->state != THREAD_WAITING && stretch->state != THREAD_BLOCKED)
+	if (slice->state != THREAD_WAITING && slice->state != THREAD_BLOCKED)
 		return;
 	track = track_of(trace, moment);
 	/* Viewers add floating-point times, and slices that touch could seem to overlap. */
 	nested = open_slice(trace, "off-cpu", name, track,
-			    (struct slice){ end - stretch->ns, end - 1 });
+			    (struct extent){ end - slice->ns, end - 1 });
 	out_string(out, nested ? ",\"cname\":\"thread_state_runnable\",\"args\":{" : ",\"args\":{");
-	put_stack(trace, output_stretch_stack(&trace->output, stretch));
+	put_stack(trace, output_slice_stack(&trace->output, slice));
 	out_string(out, "}}");
 	if (!nested)
 		end_async_slice(trace, "off-cpu", name, track, end);
@@ -391,7 +391,7 @@ const struct format trace_event_format = {
 	.size = sizeof(struct trace),
 	.view = {
 		.sample = trace_sample,
-		.stretch = trace_stretch,
+		.slice = trace_slice,
 		.sideband = trace_sideband,
 		.loss = trace_loss,
 		.aggregate = trace_aggregate,

@@ -28,7 +28,7 @@ void json_payload(struct out *out, const struct moment *moment)
 {
 	const struct record *record = moment->record;
 
-	if (record->event->schema || (record->event->format && record->body_size))
+	if (record->event->schema || (record->event->tracepoint && record->body_size))
 		payload_json(out, record, moment->context);
 	else
 		out_string(out, "null");

@@ -131,17 +131,17 @@ void profile_sample(struct view *view, const struct moment *moment)
 	add_weight(profile, source == SOURCE_TIME ? moment->weight_ns : 1);
 }
 
-void profile_stretch(struct view *view, const struct moment *moment, const struct stretch *stretch)
+void profile_slice(struct view *view, const struct moment *moment, const struct state_slice *slice)
 {
 	struct profile *profile = profile_of(view);
 	char spare[COMM_SIZE];
 
 	start_key(profile, "", comm_or_tid(moment->comm, moment->record->tid, spare),
-		  output_stretch_stack(&profile->output, stretch));
+		  output_slice_stack(&profile->output, slice));
 	out_char(&profile->name, '[');
-	out_string(&profile->name, stretch_name(stretch->state));
-	add_level(profile, "]", LEVEL_STATE + stretch->state);
-	add_weight(profile, stretch->ns);
+	out_string(&profile->name, thread_state_name(slice->state));
+	add_level(profile, "]", LEVEL_STATE + slice->state);
+	add_weight(profile, slice->ns);
 }
 
 static void add_counted_stack(const struct weighted_stack *counted, void *context)

@@ -10,7 +10,7 @@ enum level_kind {
 	LEVEL_KERNEL = FRAME_KERNEL,
 	LEVEL_BPF = FRAME_BPF,
 	LEVEL_TASK,  /* or the event or aggregate, where there are several */
-	LEVEL_STATE, /* plus an enum thread_state: the leaf of a stretch */
+	LEVEL_STATE, /* plus an enum thread_state: the leaf of a slice */
 };
 
 struct level {
@@ -63,7 +63,7 @@ static inline struct profile *profile_of(struct view *view)
 
 /* For struct format. */
 void profile_sample(struct view *view, const struct moment *moment);
-void profile_stretch(struct view *view, const struct moment *moment, const struct stretch *stretch);
+void profile_slice(struct view *view, const struct moment *moment, const struct state_slice *slice);
 void profile_aggregate(struct view *view, const struct moment *moment);
 int profile_start(struct output *output, struct error *err);
 void profile_release(struct output *output);
@@ -72,7 +72,7 @@ void profile_release(struct output *output);
 	{                                                           \
 		.name = (its_name), .size = sizeof(struct profile), \
 		.view = { .sample = profile_sample,                 \
-			  .stretch = profile_stretch,               \
+			  .slice = profile_slice,                   \
 			  .aggregate = profile_aggregate,           \
 			  .finish = (its_finish) },                 \
 		.start = profile_start, .release = profile_release, \

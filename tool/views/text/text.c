@@ -313,7 +313,7 @@ static void text_sample(struct view *view, const struct moment *moment)
 	if (!columns)
 		return;
 	put_sample_head(text, layout, moment);
-	if ((columns & COLUMN_TRACE) && (event->schema || (event->format && record->body_size)))
+	if ((columns & COLUMN_TRACE) && (event->schema || (event->tracepoint && record->body_size)))
 		payload_text(out, record, moment->context);
 	if (columns & (COLUMN_ADDR | COLUMN_IP | COLUMN_BPF_OUTPUT))
 		put_after_payload(text, columns, moment);
@@ -321,8 +321,8 @@ static void text_sample(struct view *view, const struct moment *moment)
 }
 
 /* It looks like a sample of a clock, whose period is its length. */
-static void text_stretch(struct view *view, const struct moment *moment,
-			 const struct stretch *stretch)
+static void text_slice(struct view *view, const struct moment *moment,
+		       const struct state_slice *slice)
 {
 	struct text *text = text_of(view);
 	struct out *out = &text->output.buffer;
@@ -331,12 +331,12 @@ static void text_stretch(struct view *view, const struct moment *moment,
 	if (!layout->columns)
 		return;
 	put_prefix(text, layout, moment);
-	finish_head(text, layout, moment, stretch->ns);
+	finish_head(text, layout, moment, slice->ns);
 	if (layout->columns & COLUMN_EVENT)
-		put_event_name(text, out, stretch_name(stretch->state));
+		put_event_name(text, out, thread_state_name(slice->state));
 	if (layout->flush_left)
 		text_stack(&text->output, &text->frames, layout->columns & ~COLUMN_SRCLINE, moment,
-			   stretch->stack);
+			   slice->stack);
 	out_char(out, '\n');
 }
 
@@ -453,7 +453,7 @@ const struct format text_format = {
 	.size = sizeof(struct text),
 	.view = {
 		.sample = text_sample,
-		.stretch = text_stretch,
+		.slice = text_slice,
 		.slowest = text_slowest,
 		.sideband = text_other_record,
 		.loss = text_loss,
