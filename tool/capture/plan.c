@@ -7,21 +7,13 @@
 #include "capture/rings/sampling.h"
 #include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
+#include "kernel/features.h"
 #include "kernel/tracefs.h"
 #include "probes/probes.h"
 #include "records/tracepoint/format.h"
 
 #define SAMPLER_FREQUENCY 99
 #define HIGHEST_TRACEPOINT_ID 0xfffe
-
-/* Kernels from 6.0 count each event's lost records. */
-static u64 loss_read_format(void)
-{
-	struct perf_event_attr attr = perf_attr_dummy();
-
-	attr.read_format = PERF_FORMAT_LOST;
-	return perf_can_open(&attr) ? PERF_FORMAT_LOST : 0;
-}
 
 static struct event *add_to_catalog(struct plan *plan, const struct perf_event_attr *attr,
 				    const char *name)
@@ -116,7 +108,7 @@ int plan_events(struct plan *plan, struct error *err)
 {
 	const struct capture_options *options = plan->options;
 	/* A call's time on and off the CPU belongs under the same callers. */
-	const enum stack_site site =
+	const enum stack_origin origin =
 		options->off_cpu && options->call_graph ? STACK_AT_SWITCH : STACK_ANYWHERE;
 	AUTO(sampling_free) sampled_list events = {};
 
@@ -129,7 +121,7 @@ int plan_events(struct plan *plan, struct error *err)
 
 		if (options->samplers_only)
 			continue;
-		sampling_add_stacks(&source->attr, options, site);
+		sampling_add_stacks(&source->attr, options, origin);
 		source->event = add_to_catalog(plan, &source->attr, source->name);
 		if (source->event->kind == EVENT_TRACEPOINT &&
 		    add_format(plan->catalog, source->event, err))
@@ -332,7 +324,7 @@ int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err)
 {
 	const size_t run_sources = plan->set->sources.count;
 	const struct perf_event_attr wakeup_attr = output_attr();
-	const u64 read_format = loss_read_format();
+	const u64 read_format = kernel_has(FEATURE_LOST_COUNTS) ? PERF_FORMAT_LOST : 0;
 
 	vec_for_each(script, plan->scripts) {
 		plan->sees_everyone |= (*script)->sees_everyone;

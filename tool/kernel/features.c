@@ -2,26 +2,153 @@
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/files/file.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
+#include "kernel/events/perf_event.h"
 #include "kernel/names.h"
+#include "kernel/privileges.h"
+#include "kernel/tracefs.h"
 
-#define UNTRIED (-1)
+/* Hooks that every kernel has, and that seldom fire. */
+#define QUIET_FUNCTION SYSCALL_PREFIX "sethostname"
+#define QUIET_SYSTEM "task"
+#define QUIET_TRACEPOINT "task_rename"
 
+static int lacks(struct error *err, const char *message)
+{
+	fail(err, "%s", message);
+	err->code = EOPNOTSUPP;
+	return -1;
+}
+
+static int load_failed(struct error *err)
+{
+	fail_errno(err, "cannot load a program");
+	if (err->code == EPERM || err->code == EACCES)
+		return explain_denial(err);
+	return error_hint(err,
+			  "it needs a kernel built with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS");
+}
+
+/* It returns 1, since 0 would hide the hit from other users of perf. Only fentry insists on 0. */
 static int load_empty(enum bpf_prog_type type, int attach_type, u32 function_id)
 {
-	static const struct bpf_insn code[] = {
-		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+	const struct bpf_insn code[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = type != BPF_PROG_TYPE_TRACING },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type,
 		    .attach_btf_id = function_id);
 
 	return bpf_prog_load(type, "btl_trial", "GPL", code, ARRAY_SIZE(code), &options);
+}
+
+/* Opens a disabled event on this thread, and attaches an empty program unless `type` is UNSPEC. */
+static int try_event(struct perf_event_attr attr, const char *name, enum bpf_prog_type type,
+		     struct error *err)
+{
+	AUTO_CLOSE int event = -1;
+	AUTO_CLOSE int program = -1;
+
+	attr.size = sizeof(attr);
+	attr.disabled = 1;
+	event = perf_open(&attr, 0, -1, 0);
+	if (event < 0 && (errno == EPERM || errno == EACCES)) {
+		fail_errno(err, "cannot open %s", name);
+		return explain_denial(err);
+	}
+	if (event < 0)
+		return perf_open_failed(&attr, name, err);
+	if (type == BPF_PROG_TYPE_UNSPEC)
+		return 0;
+	program = load_empty(type, 0, 0);
+	if (program < 0)
+		return load_failed(err);
+	if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
+		return fail_errno(err, "cannot attach a program to %s", name);
+	return 0;
+}
+
+static int detect_bpf_output(struct error *err)
+{
+	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_BPF_OUTPUT };
+
+	return try_event(attr, "bpf-output", BPF_PROG_TYPE_UNSPEC, err);
+}
+
+static int detect_lost_counts(struct error *err)
+{
+	struct perf_event_attr attr = perf_attr_dummy();
+
+	attr.read_format = PERF_FORMAT_LOST;
+	return perf_can_open(&attr) ? 0 : lacks(err, "a full ring's losses are not told by event");
+}
+
+static int confirm_kernel_memory(struct out *found, struct error *err)
+{
+	static const struct bpf_insn code[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = 1, .src_reg = 10 },
+		{ .code = BPF_ALU64 | BPF_ADD, .dst_reg = 1, .imm = -8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = 2, .imm = 8 },
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = 3 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "btl_trial", "GPL",
+					       code, ARRAY_SIZE(code), NULL);
+
+	if (program < 0) {
+		fail_errno(err, "cannot load a program that reads the kernel's memory");
+		return explain_denial(err);
+	}
+	out_printf(found, "lockdown: %s", lockdown_mode() ?: "none seen");
+	return 0;
+}
+
+static int detect_program_ids(struct error *err)
+{
+	u32 id;
+
+	if (!bpf_prog_get_next_id(0, &id) || errno == ENOENT)
+		return 0;
+	fail_errno(err, "cannot list the BPF programs of others");
+	return error_hint(err, "their names and source lines need root, or CAP_SYS_ADMIN");
+}
+
+static int detect_raw_tracepoints(struct error *err)
+{
+	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0);
+	AUTO_CLOSE int link = program < 0 ? -1 : bpf_raw_tracepoint_open(QUIET_TRACEPOINT, program);
+
+	if (program < 0)
+		return load_failed(err);
+	return link < 0 ? fail_errno(err, "cannot attach to " QUIET_TRACEPOINT) : 0;
+}
+
+static int detect_tracepoints(struct error *err)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT };
+
+	if (tracefs_event_id(QUIET_SYSTEM, QUIET_TRACEPOINT, &attr.config, err))
+		return -1;
+	return try_event(attr, QUIET_TRACEPOINT, BPF_PROG_TYPE_TRACEPOINT, err);
+}
+
+static int detect_syscall_tracepoints(struct error *err)
+{
+	u64 id;
+
+	if (!tracefs_event_id("syscalls", "sys_enter_read", &id, err))
+		return 0;
+	if (err->code != ENOENT)
+		return -1;
+	return lacks(err, "this kernel has no tracepoint for each system call");
 }
 
 int probe_pmu_type(const char *name)
@@ -31,90 +158,79 @@ int probe_pmu_type(const char *name)
 	return (int)read_number(path, -1);
 }
 
-static int unsupported(struct error *err)
+static int detect_kprobes(struct error *err)
 {
-	err->code = EOPNOTSUPP;
-	return -1;
+	return probe_pmu_type("kprobe") < 0 ? lacks(err, "this kernel has no kprobes") : 0;
 }
 
-int trial_kprobes(struct error *err)
+static int confirm_kprobes(struct out *found, struct error *err)
 {
-	if (probe_pmu_type("kprobe") >= 0)
+	const struct perf_event_attr attr = { .type = probe_pmu_type("kprobe"),
+					      .kprobe_func = (uintptr_t)QUIET_FUNCTION };
+
+	if (read_number("/proc/sys/debug/kprobes-optimization", 1) == 0)
+		out_string(found, "slow: sysctl debug.kprobes-optimization is 0");
+	return try_event(attr, "a kprobe", BPF_PROG_TYPE_KPROBE, err);
+}
+
+/* A kernel that has these links gets as far as looking for the function. */
+static int detect_kprobe_multi(struct error *err)
+{
+	const char *name = "no such function";
+	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .cnt = 1, .syms = &name });
+	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_KPROBE, BPF_TRACE_KPROBE_MULTI, 0);
+
+	if (program >= 0 && bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options) == -ESRCH)
 		return 0;
-	fail(err, "this kernel has no kprobes");
-	return unsupported(err);
+	return lacks(err, "a wildcard cannot attach to its kernel functions all at once");
 }
 
-int trial_uprobes(struct error *err)
+/* Some kernels load an fentry program and then cannot attach it, so try both. */
+static int detect_fentry(struct error *err)
 {
-	if (probe_pmu_type("uprobe") >= 0)
+	const struct btf *btf = kernel_btf(err);
+	const int id = btf ? btf__find_by_name_kind(btf, QUIET_FUNCTION, BTF_KIND_FUNC) : -1;
+	AUTO_CLOSE int program =
+		id < 0 ? -1 : load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
+	AUTO_CLOSE int link = program < 0 ? -1 : bpf_raw_tracepoint_open(NULL, program);
+	const bool forbidden = errno == EPERM;
+	AUTO_CLOSE int other = -1;
+
+	if (link >= 0)
 		return 0;
-	fail(err, "this kernel has no uprobes");
-	error_hint(err, "they need a kernel built with CONFIG_UPROBE_EVENTS");
-	return unsupported(err);
-}
-
-/* Some kernels load such a program and then cannot attach it. Returns an errno. */
-static int attach_empty_fentry(void)
-{
-	struct error ignored;
-	const struct btf *btf = kernel_btf(&ignored);
-	/* Every kernel has it, and nothing calls it often. */
-	const int id =
-		btf ? btf__find_by_name_kind(btf, SYSCALL_PREFIX "sethostname", BTF_KIND_FUNC) : -1;
-	AUTO_CLOSE int program = -1;
-	AUTO_CLOSE int link = -1;
-
-	if (id < 0)
-		return ENODATA;
-	program = load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, id);
-	if (program >= 0)
-		link = bpf_raw_tracepoint_open(NULL, program);
-	return link < 0 ? errno : 0;
-}
-
-static bool may_load_programs(void)
-{
-	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0);
-
-	return program >= 0;
-}
-
-int trial_fentry(struct error *err)
-{
-	static int result = UNTRIED;
-
-	if (result == UNTRIED)
-		result = attach_empty_fentry();
-	if (!result)
-		return 0;
-	if (!may_load_programs())
+	/* Without privileges nothing loads, which says nothing about fentry. */
+	other = load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT, 0, 0);
+	if (other < 0)
 		return fail_errno(err, "cannot load a program");
-	if (result == ENODATA)
-		fail(err, "this kernel has no BTF, which fentry needs");
-	else if (result == EPERM)
-		fail(err, "this kernel forbids fentry programs");
-	else
-		fail(err, "this kernel has no fentry");
-	return unsupported(err);
+	if (id < 0)
+		return lacks(err, "this kernel has no BTF, which fentry needs");
+	return lacks(err, forbidden ? "this kernel forbids fentry programs" :
+				      "this kernel has no fentry");
 }
 
-bool trial_fentry_for(u32 function_id)
+bool kernel_allows_fentry_on(u32 function_id)
 {
 	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function_id);
 
 	return program >= 0;
 }
 
-/* A kernel that has these links gets as far as looking for the function. */
-bool trial_kprobe_multi(void)
+static int detect_uprobes(struct error *err)
 {
-	const char *name = "no such function";
-	LIBBPF_OPTS(bpf_link_create_opts, options, .kprobe_multi = { .cnt = 1, .syms = &name });
-	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_KPROBE, BPF_TRACE_KPROBE_MULTI, 0);
+	if (probe_pmu_type("uprobe") >= 0)
+		return 0;
+	lacks(err, "this kernel has no uprobes");
+	return error_hint(err, "they need a kernel built with CONFIG_UPROBE_EVENTS");
+}
 
-	return program >= 0 &&
-	       bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options) == -ESRCH;
+/* The probe is on our own ELF header, which is mapped but never runs. */
+static int confirm_uprobes(struct out *found, struct error *err)
+{
+	const struct perf_event_attr attr = { .type = probe_pmu_type("uprobe"),
+					      .uprobe_path = (uintptr_t) "/proc/self/exe" };
+
+	(void)found;
+	return try_event(attr, "a uprobe", BPF_PROG_TYPE_KPROBE, err);
 }
 
 int uprobe_multi_link(int program, const struct uprobe_multi *uprobes)
@@ -140,10 +256,112 @@ int uprobe_multi_link(int program, const struct uprobe_multi *uprobes)
 }
 
 /* A kernel that has these links gets as far as seeing that "/" is no regular file. */
-bool trial_uprobe_multi(void)
+static int detect_uprobe_multi(struct error *err)
 {
 	const struct uprobe_multi root = { .path = "/", .offsets = &(u64){ 0 }, .count = 1 };
 	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, 0);
 
-	return program >= 0 && uprobe_multi_link(program, &root) < 0 && errno == EBADF;
+	if (program >= 0 && uprobe_multi_link(program, &root) < 0 && errno == EBADF)
+		return 0;
+	return lacks(err, "a wildcard cannot attach to its user functions all at once");
+}
+
+static int confirm_timer_samples(struct out *found, struct error *err)
+{
+	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_CPU_CLOCK,
+					      .sample_period = NS_PER_SECOND };
+
+	out_printf(found, "up to %lld Hz, and %lld frames",
+		   read_number("/proc/sys/kernel/perf_event_max_sample_rate", 0),
+		   read_number("/proc/sys/kernel/perf_event_max_stack", 0));
+	return try_event(attr, "cpu-clock", BPF_PROG_TYPE_PERF_EVENT, err);
+}
+
+/* Some PMUs cannot tell the kernel from user code, and some users may sample only the latter. */
+static int detect_hardware_pmu(struct error *err)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_HARDWARE,
+					.config = PERF_COUNT_HW_CPU_CYCLES,
+					.sample_period = NS_PER_SECOND };
+
+	if (perf_can_open(&attr))
+		return 0;
+	attr.exclude_kernel = 1;
+	return try_event(attr, "cycles", BPF_PROG_TYPE_UNSPEC, err);
+}
+
+static const struct feature_probe {
+	const char *name;
+	/* The test that a launch waits for. NULL where every kernel has the feature. */
+	int (*detect)(struct error *err);
+	/* For `check` only: how to get what detect() found lacking, and a further test. */
+	const char *remedy;
+	int (*confirm)(struct out *found, struct error *err);
+} probes[FEATURE_COUNT] = {
+	[FEATURE_BPF_OUTPUT] = { "script output", detect_bpf_output },
+	[FEATURE_LOST_COUNTS] = { "losses by event", detect_lost_counts, "that needs Linux 6.0" },
+	[FEATURE_KERNEL_MEMORY] = { "kernel memory", .confirm = confirm_kernel_memory },
+	[FEATURE_PROGRAM_IDS] = { "others' programs", detect_program_ids },
+	[FEATURE_RAW_TRACEPOINTS] = { "raw tracepoints", detect_raw_tracepoints },
+	[FEATURE_TRACEPOINTS] = { "tracepoints", detect_tracepoints },
+	[FEATURE_SYSCALL_TRACEPOINTS] = { "syscall tracepoints", detect_syscall_tracepoints,
+					  "use raw_tp/sys_enter, or a kernel with "
+					  "CONFIG_FTRACE_SYSCALLS" },
+	[FEATURE_KPROBES] = { "kprobes", detect_kprobes,
+			      "use tracepoints, or a kernel with CONFIG_KPROBE_EVENTS",
+			      confirm_kprobes },
+	[FEATURE_KPROBE_MULTI] = { "kprobe.multi", detect_kprobe_multi,
+				   "that needs Linux 5.18, built with CONFIG_FPROBE" },
+	[FEATURE_FENTRY] = { "fentry and fexit", detect_fentry,
+			     "use kprobes, or a kernel with BTF and "
+			     "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS that allows it" },
+	[FEATURE_UPROBES] = { "uprobes and USDT", detect_uprobes, .confirm = confirm_uprobes },
+	[FEATURE_UPROBE_MULTI] = { "uprobe.multi", detect_uprobe_multi, "that needs Linux 6.6" },
+	[FEATURE_TIMER_SAMPLES] = { "timer samples", .confirm = confirm_timer_samples },
+	[FEATURE_HARDWARE_PMU] = { "hardware PMU", detect_hardware_pmu },
+};
+
+/* Why the feature is missing, or NULL if it is present. */
+static const struct error *why_missing(enum feature feature)
+{
+	static struct {
+		bool tried;
+		struct error *why;
+	} results[FEATURE_COUNT];
+	struct error why;
+
+	if (!results[feature].tried && probes[feature].detect && probes[feature].detect(&why)) {
+		results[feature].why = NEW(struct error);
+		*results[feature].why = why;
+	}
+	results[feature].tried = true;
+	return results[feature].why;
+}
+
+bool kernel_has(enum feature feature)
+{
+	return !why_missing(feature);
+}
+
+int kernel_require(enum feature feature, struct error *err)
+{
+	if (kernel_has(feature))
+		return 0;
+	*err = *why_missing(feature);
+	return -1;
+}
+
+const char *feature_name(enum feature feature)
+{
+	return probes[feature].name;
+}
+
+int feature_examine(enum feature feature, struct out *found, struct error *err)
+{
+	const struct feature_probe *probe = &probes[feature];
+
+	if (!kernel_require(feature, err))
+		return probe->confirm ? probe->confirm(found, err) : 0;
+	return probe->remedy && err->code == EOPNOTSUPP ? error_hint(err, "%s", probe->remedy) : -1;
 }

@@ -1,24 +1,53 @@
-/* The ways of probing that this kernel allows, learnt by trying each once. */
+/*
+ * What the running kernel supports. A feature is learnt by trying it and never from a version
+ * number, so backports count. Each is tried at most once, when first asked for, and only on the
+ * main thread. To add one, give it a name here and a row in the table of features.c.
+ */
 #pragma once
 
+#include "base/containers/out.h"
 #include "base/error.h"
 
-/* The kernel's number for BPF_TRACE_UPROBE_MULTI, which older headers lack. */
-#define ATTACH_UPROBE_MULTI 48
+/* In the order that `check` prints. */
+enum feature {
+	FEATURE_BPF_OUTPUT,
+	FEATURE_LOST_COUNTS, /* PERF_FORMAT_LOST */
+	FEATURE_KERNEL_MEMORY,
+	FEATURE_PROGRAM_IDS, /* listing and opening the BPF programs of others */
+	FEATURE_RAW_TRACEPOINTS,
+	FEATURE_TRACEPOINTS,
+	FEATURE_SYSCALL_TRACEPOINTS,
+	FEATURE_KPROBES,
+	FEATURE_KPROBE_MULTI,
+	FEATURE_FENTRY,
+	FEATURE_UPROBES,
+	FEATURE_UPROBE_MULTI,
+	FEATURE_TIMER_SAMPLES,
+	FEATURE_HARDWARE_PMU,
+	FEATURE_COUNT
+};
 
-/* Each returns 0 if the way is open. If the kernel lacks it, err->code is EOPNOTSUPP. */
-int trial_kprobes(struct error *err);
-int trial_uprobes(struct error *err);
-int trial_fentry(struct error *err);
+bool kernel_has(enum feature feature);
 
-bool trial_kprobe_multi(void);
-bool trial_uprobe_multi(void);
+/* The same, with the reason why not. err->code is EOPNOTSUPP if the kernel lacks the feature. */
+int kernel_require(enum feature feature, struct error *err);
 
-/* Whether the verifier takes an fentry program for this function: not for a variadic one, say. */
-bool trial_fentry_for(u32 function_id);
+const char *feature_name(enum feature feature);
+
+/*
+ * kernel_require() for `check`. It also makes the tests that are too slow for a launch, says how to
+ * get a missing feature, and may append details of a present one to `found`.
+ */
+int feature_examine(enum feature feature, struct out *found, struct error *err);
+
+/* Whether the verifier accepts an fentry program for this function. A variadic one fails, say. */
+bool kernel_allows_fentry_on(u32 function_id);
 
 /* The perf_event_attr.type of "kprobe" or "uprobe", or -1. */
 int probe_pmu_type(const char *name);
+
+/* The kernel's number for BPF_TRACE_UPROBE_MULTI, which older headers lack. */
+#define ATTACH_UPROBE_MULTI 48
 
 struct uprobe_multi {
 	const char *path;

@@ -1,11 +1,12 @@
-/* Which of a script's programs run: by the options, by what this kernel has, and one to a hook. */
+#include "probes/choice.h"
+
 #include <fnmatch.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/suggest.h"
-#include "kernel/privileges.h"
 #include "probes/probe.h"
+#include "probes/sections.h"
 
 /* The programs that a plain script does without, as lines of a message. */
 struct omissions {
@@ -75,13 +76,6 @@ int probes_check_options(struct script *const *scripts, size_t count,
 			if (check_value(scripts, count, lists[i].name, *value, err))
 				return -1;
 	return 0;
-}
-
-int probe_blame(const struct probe *probe, struct error *err)
-{
-	if (err->code == EPERM || err->code == EACCES)
-		explain_denial(err);
-	return error_prefix(err, "%s: program %s", probe->script->name, probe_name(probe));
 }
 
 static bool is_selected(const struct probe *probe)
@@ -162,23 +156,13 @@ static bool has_tail_calls(const struct script *script)
 	return false;
 }
 
-static bool is_optional(const struct probe *probe)
-{
-	return !probe->script->uses_header && !probe->requested;
-}
-
-bool probe_may_lack(const struct probe *probe, const struct error *why)
-{
-	return is_optional(probe) && (why->code == ENOENT || why->code == EOPNOTSUPP);
-}
-
 static int choose_unaimed(struct probe *probe, struct omissions *omitted, struct error *err)
 {
 	if (has_tail_calls(probe->script) && probe->kind->family->type != BPF_PROG_TYPE_TRACING) {
 		probe->chosen = probe->unattached = true;
 		return 0;
 	}
-	if (is_optional(probe)) {
+	if (probe_is_optional(probe)) {
 		out_printf(&omitted->unaimed, "%s%s", omitted->unaimed.size ? ", " : "",
 			   probe_name(probe));
 		return 0;
@@ -190,7 +174,7 @@ static int choose_unaimed(struct probe *probe, struct omissions *omitted, struct
 
 static int choose(struct probe *probe, struct omissions *omitted, struct error *err)
 {
-	const struct probe *other = is_optional(probe) ? chosen_alternative(probe) : NULL;
+	const struct probe *other = probe_is_optional(probe) ? chosen_alternative(probe) : NULL;
 
 	if (other)
 		return 0;

@@ -1,13 +1,12 @@
-/* The hits for which the kernel did not run a program. */
+#include "probes/misses.h"
+
 #include <bpf/bpf.h>
 #include <stdio.h>
 
 #include "probes/kinds/kprobe_definitions.h"
-#include "probes/probe.h"
 #include "timeline/order/order.h"
 
-/* struct bpf_link_info as of Linux 6.7, which began to count the misses of kprobes and tracepoints.
- */
+/* struct bpf_link_info as of Linux 6.7, the first to count missed kprobes and tracepoints. */
 struct link_info {
 	u32 type, id, program_id, padding;
 	union {
@@ -71,7 +70,10 @@ static u64 program_misses(int program)
 									      info.recursion_misses;
 }
 
-/* Kprobes and classic tracepoints are skipped inside any other. System calls never happen there. */
+/*
+ * The kernel skips a kprobe or classic tracepoint that fires while another such program is running
+ * on the CPU. That cannot happen to a probe on a system call.
+ */
 static bool yields_to_other_programs(const struct probe *probe)
 {
 	static const char *const syscalls[] = { "syscalls/", "raw_syscalls/", SYSCALL_PREFIX };
@@ -102,19 +104,14 @@ static u64 recursion_misses(const struct probe *probe)
 	return counted || total ? total : LOSS_UNKNOWN;
 }
 
-void probes_report_misses(struct script *script, struct order *order, u64 time)
+void probe_report_misses(const struct probe *probe, struct order *order, u64 time)
 {
-	vec_for_each(probe, &script->probes->all) {
-		if (!probe->chosen || !probe->links.count)
-			continue;
-		if (probe->kind->family == &kprobe_family)
-			probe_report_loss(order, time, LOSS_PROBE_MISSED, kprobe_misses(probe),
-					  probe_name(probe),
-					  probe_is(probe, PROBE_RETURN) ?
-						  "fexit follows any number of calls at once" :
-						  "");
-		probe_report_loss(order, time, LOSS_RECURSION, recursion_misses(probe),
-				  probe_name(probe), "");
-	}
-	counters_report_failures(script, order, time);
+	const char *remedy =
+		probe_is(probe, PROBE_RETURN) ? "fexit follows any number of calls at once" : "";
+
+	if (probe->kind->family == &kprobe_family)
+		probe_report_loss(order, time, LOSS_PROBE_MISSED, kprobe_misses(probe),
+				  probe_name(probe), remedy);
+	probe_report_loss(order, time, LOSS_RECURSION, recursion_misses(probe), probe_name(probe),
+			  "");
 }

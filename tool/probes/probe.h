@@ -1,12 +1,12 @@
-/* One program and its hook: what the section table and the families of probes share. */
+/* One program and where it attaches: what all kinds of probe share. */
 #pragma once
 
 #include <bpf/libbpf.h>
 
 #include "base/text/text.h"
 #include "kernel/names.h"
-#include "probes/probes.h"
-#include "records/stream/loss.h"
+#include "probes/requests.h"
+#include "script/script.h"
 
 /* The most that one wildcard may match: in a single link, and with a link for each. */
 #define MAX_SITES_AT_ONCE 100000
@@ -22,7 +22,7 @@
 
 struct probe;
 
-/* Programs on one hook are alternatives. */
+/* Programs of two families that reach the same hook are alternatives: only one needs to run. */
 enum probe_hook {
 	HOOK_OTHER,
 	HOOK_FUNCTION,
@@ -35,11 +35,13 @@ struct probe_family {
 	u8 cost;	     /* of two alternatives, the cheaper is tried first */
 	const char *example; /* of a target */
 
-	/* Before loading. err->code is ENOENT for a hook, EOPNOTSUPP for a family, that is absent.
+	/*
+	 * Finds the sites, before the program is loaded. err->code is ENOENT if the kernel lacks
+	 * this target, and EOPNOTSUPP if it lacks the whole family.
 	 */
 	int (*prepare)(struct probe *probe, struct error *err);
 
-	/* Returns the number of places attached to. NULL if someone else runs the program. */
+	/* Returns the number of sites attached to. NULL where the program is not run by a probe. */
 	int (*attach)(struct probe *probe, struct error *err);
 };
 
@@ -99,80 +101,31 @@ static inline bool probe_is(const struct probe *probe, u32 flag)
 	return probe->kind->flags & flag;
 }
 
-/* The header's own programs are no option's business. */
+/* Programs that our own header adds. Options such as --only never select them. */
 static inline bool is_internal(const char *program)
 {
 	return starts_with(program, "btl_");
 }
 
-/* sections.c */
-
-/* Sets the kind and the target from the program's section. */
-int section_parse(struct probe *probe, struct error *err);
-
-/* Replaces the target; with a whole section name, the kind as well. */
-int section_retarget(struct probe *probe, const char *target, struct error *err);
-
-/* Turns the probe into one of another kind, and prepares that. */
-int probe_become(struct probe *probe, const char *kind, const char *target, struct error *err);
-
-/* probe_choice.c */
-
-/* Applies the options, prepares the programs that are to run, and sets `chosen` in them. */
-int probes_choose(struct script *script, struct error *err);
-
-/* Says whose error it is, and how to get the privileges if those were lacking. Returns -1. */
+/* Prefixes the error with the script and program, and explains a denial. Returns -1. */
 int probe_blame(const struct probe *probe, struct error *err);
 
-/* Whether the error is that this kernel lacks the hook, and the script can do without. */
+/* Plain libbpf scripts often have programs for several kernels, and expect some to be skipped. */
+static inline bool probe_is_optional(const struct probe *probe)
+{
+	return !probe->script->uses_header && !probe->requested;
+}
+
+/* Whether the error says that this kernel lacks the hook, and the script can do without it. */
 bool probe_may_lack(const struct probe *probe, const struct error *why);
 
-/* probe_links.c */
+/* Refuses a wildcard that matches more sites than can be attached. */
+int probe_check_site_count(const struct probe *probe, struct error *err);
+
+/* Gives notice of the sites of a wildcard that the kernel refused. */
+void probe_note_refusals(struct probe *probe, size_t refused);
 
 struct perf_event_attr;
 
-/* Refuses a wildcard that matches more than can be attached. */
-int probe_check_site_count(const struct probe *probe, struct error *err);
-
-/* Tells of the sites of a wildcard that had to be left out. */
-void probe_note_refusals(struct probe *probe, size_t refused);
-
-/* Opens an event to hang a program on, for one process or for -1. Sets errno. */
+/* Opens a perf event to attach a program to, for one process or for -1. Sets errno. */
 int probe_event_open(struct perf_event_attr *attr, int pid);
-struct probe_link *probe_add_event(struct probe *probe, int event);
-
-/* These return -1 and leave errno as the failed attempt set it. */
-int probe_link_event(const struct probe *probe, struct probe_link *link);
-int probe_link_fd(struct probe *probe, int fd);
-int probe_link_managed(struct probe *probe, struct bpf_link *link);
-
-void probe_links_close(struct script *const *scripts, size_t count);
-
-/* probe_misses.c */
-void probe_report_loss(struct order *order, u64 time, enum loss_cause cause, u64 count,
-		       const char *subject, const char *remedy);
-
-/* attach_function.c */
-
-/* Tells ON_ENTRY() and ON_RETURN() what their context is. */
-void function_set_form(const struct probe *probe);
-
-/* Adds what to use instead, after a trial of kprobes or fentry has failed. Returns -1. */
-int function_suggest_other_probes(const struct probe *probe, struct error *err);
-
-/* attach_kprobe.c */
-
-/* Makes sites of the functions that match, but for those that running a probe calls. */
-void function_select_safely(struct probe *probe, const site_list *all, const char *pattern);
-int function_unknown(const char *name, const site_list *known, struct error *err);
-int function_is_closed(const char *name, struct error *err);
-
-/* attach_tracepoint.c */
-
-/* Makes the program's result harmless to perf's other users. */
-void tracepoint_pass_all_hits(const struct probe *probe);
-int raw_tracepoint_unknown(const char *name, struct error *err);
-
-/* attach_sampler.c */
-void counters_find(struct script *script, const struct script_host *host);
-void counters_report_failures(const struct script *script, struct order *order, u64 time);

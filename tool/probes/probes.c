@@ -1,7 +1,13 @@
-/* The life of a script's probes: prepared, attached and closed, each by its family. */
+#include "probes/probes.h"
+
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "probes/probe.h"
+#include "probes/counters.h"
+#include "probes/links.h"
+#include "probes/misses.h"
+#include "probes/kinds/function.h"
+#include "probes/kinds/tracepoint.h"
 
 static int prepare_nothing(struct probe *probe, struct error *err)
 {
@@ -69,6 +75,16 @@ int probes_prepare(struct script *script, const struct probe_options *options,
 	return 0;
 }
 
+const sampler_list *probes_samplers(const struct script *script)
+{
+	return &script->probes->samplers;
+}
+
+const counter_list *probes_counters(const struct script *script)
+{
+	return &script->probes->counters;
+}
+
 int probes_attach(struct script *script, const struct script_host *host, struct error *err)
 {
 	const struct probe *lacking = NULL;
@@ -96,6 +112,14 @@ int probes_attach(struct script *script, const struct script_host *host, struct 
 		return total;
 	*err = lack;
 	return probe_blame(lacking, err);
+}
+
+void probes_report_misses(struct script *script, struct order *order, u64 time)
+{
+	vec_for_each(probe, &script->probes->all)
+		if (probe->chosen && probe->links.count)
+			probe_report_misses(probe, order, time);
+	counters_report_failures(script, order, time);
 }
 
 static void probes_free(struct probes *probes)

@@ -1,8 +1,8 @@
-/* Section names: which kind of probe each stands for, and its target. */
+#include "probes/sections.h"
+
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/suggest.h"
-#include "probes/probe.h"
 
 static const struct probe_kind kinds[] = {
 	{ "kprobe", &kprobe_family, 0 },

@@ -2,12 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "kernel/closing.h"
 #include "kernel/events/perf_event.h"
 
 void event_set_init(struct event_set *set, const struct target *target)
@@ -213,39 +213,17 @@ void event_set_stop(struct event_set *set, bool all)
 			command_source(set, *source, PERF_EVENT_IOC_DISABLE);
 }
 
-struct closing {
-	pthread_t thread;
-	const struct event_set *set;
-	struct source *source;
-};
-
-static void *close_source(void *argument)
+static void close_source(size_t index, void *context)
 {
-	const struct closing *closing = argument;
+	const struct event_set *set = context;
 
-	for (u32 cpu = 0; cpu < closing->set->target->cpu_slots; cpu++)
-		close_instances(&closing->source->instances[cpu]);
-	return NULL;
+	for (u32 cpu = 0; cpu < set->target->cpu_slots; cpu++)
+		close_instances(&set->sources.items[index]->instances[cpu]);
 }
 
 void event_set_close(struct event_set *set)
 {
-	AUTO_FREE struct closing *closings = xcalloc(set->sources.count, sizeof(*closings));
-	size_t threads = 0;
-
-	/* The kernel waits for a grace period at each tracepoint, so these wait side by side. */
-	vec_for_each(source, &set->sources) {
-		struct closing *closing = &closings[threads];
-
-		*closing = (struct closing){ .set = set, .source = *source };
-		if ((*source)->attr.type == PERF_TYPE_TRACEPOINT &&
-		    pthread_create(&closing->thread, NULL, close_source, closing) == 0)
-			threads++;
-		else
-			close_source(closing);
-	}
-	while (threads)
-		pthread_join(closings[--threads].thread, NULL);
+	close_in_parallel(set->sources.count, close_source, set);
 	for (u32 cpu = 0; cpu < set->target->cpu_slots; cpu++) {
 		if (set->rings[cpu].ring.page)
 			close(set->rings[cpu].owner);

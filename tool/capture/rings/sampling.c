@@ -9,6 +9,7 @@
 #include "base/guard.h"
 #include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
+#include "kernel/features.h"
 #include "kernel/tracefs.h"
 #include "records/stream/record.h"
 
@@ -27,24 +28,24 @@
 #endif
 
 void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_options *options,
-			 enum stack_site site)
+			 enum stack_origin origin)
 {
 	const bool dwarf = options->call_graph == CALL_GRAPH_DWARF;
 
-	if (options->call_graph == CALL_GRAPH_NONE && site != STACK_AT_SWITCH)
+	if (options->call_graph == CALL_GRAPH_NONE && origin != STACK_AT_SWITCH)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	/* Recent kernels refuse an unprivileged user even a chain that would stay empty. */
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
-	if (!dwarf && site == STACK_ANYWHERE)
+	if (!dwarf && origin == STACK_ANYWHERE)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attr->sample_regs_user = dwarf ? ALL_REGISTERS : FRAME_REGISTERS;
-	attr->sample_stack_user = dwarf ? options->user_stack_size : site;
+	attr->sample_stack_user = dwarf ? options->user_stack_size : origin;
 	attr->exclude_callchain_user = dwarf;
 #ifdef __aarch64__
 	/* At a kprobe on a function's entry, only this register knows the caller. */
-	if (site == STACK_AT_PROBE) {
+	if (origin == STACK_AT_PROBE) {
 		attr->sample_type |= PERF_SAMPLE_REGS_INTR;
 		attr->sample_regs_intr = SAMPLE_LINK_REGISTER;
 	}
@@ -152,12 +153,9 @@ static int add_matching(sampled_list *events, const char *pattern, struct rate r
 
 static int add_default(sampled_list *events, struct rate rate, struct error *err)
 {
-	struct perf_event_attr cycles = { .type = PERF_TYPE_HARDWARE, .sample_period = 1000000 };
-
-	/* Some PMUs cannot tell the kernel from user code; some users may see only the latter. */
-	if (perf_can_open(&cycles) || (cycles.exclude_kernel = 1, perf_can_open(&cycles)))
+	if (!kernel_require(FEATURE_HARDWARE_PMU, err))
 		return add_one(events, "cycles", rate, err);
-	if (errno != EACCES && errno != EPERM)
+	if (err->code != EACCES && err->code != EPERM)
 		notice("no hardware PMU here: sampling cpu-clock instead of cycles");
 	return add_one(events, "cpu-clock", rate, err);
 }

@@ -24,13 +24,15 @@ struct rate {
 int sampling_add(sampled_list *events, const char *names, struct rate rate, struct error *err);
 void sampling_free(sampled_list *events);
 
-/* Where a stack is taken tells how much of it frame pointers miss. Each is the bytes to copy for
- * that. */
-enum stack_site {
+/*
+ * Where a call stack is taken. At some places the frame pointers miss the innermost callers, so the
+ * top of the user stack is copied too. Each value is the number of bytes to copy.
+ */
+enum stack_origin {
 	STACK_ANYWHERE = 0,
 	STACK_AT_PROBE = 64,   /* perhaps a function's first instruction, before it has a frame */
-	STACK_AT_SWITCH = 256, /* under libc's wrappers, which have none; taken even without -g */
+	STACK_AT_SWITCH = 256, /* in a libc wrapper, which has no frame; taken even without -g */
 };
 
 void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_options *options,
-			 enum stack_site site);
+			 enum stack_origin origin);

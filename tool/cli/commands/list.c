@@ -128,7 +128,7 @@ static int list_raw_tracepoints(struct listing *listing, struct error *err)
 
 static int list_kprobes(struct listing *listing, struct error *err)
 {
-	if (trial_kprobes(err))
+	if (kernel_require(FEATURE_KPROBES, err))
 		return -1;
 	list_names(listing, kernel_traceable_functions(), kernel_describe_function);
 	return 0;
@@ -137,7 +137,7 @@ static int list_kprobes(struct listing *listing, struct error *err)
 /* Lacking the privileges for a trial is no reason to hide the functions. */
 static int list_fentry(struct listing *listing, struct error *err)
 {
-	if (trial_fentry(err) && err->code == EOPNOTSUPP)
+	if (kernel_require(FEATURE_FENTRY, err) && err->code == EOPNOTSUPP)
 		return -1;
 	list_names(listing, kernel_typed_functions(), kernel_describe_function);
 	return 0;
@@ -145,7 +145,8 @@ static int list_fentry(struct listing *listing, struct error *err)
 
 static int list_functions(struct listing *listing, struct error *err)
 {
-	return trial_kprobes(err) ? list_fentry(listing, err) : list_kprobes(listing, err);
+	return kernel_require(FEATURE_KPROBES, err) ? list_fentry(listing, err) :
+						      list_kprobes(listing, err);
 }
 
 /* A pattern for a file's probes: FILE, or FILE:PATTERN. */

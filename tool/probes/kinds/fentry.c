@@ -4,7 +4,10 @@
 #include "base/guard.h"
 #include "kernel/btf.h"
 #include "kernel/features.h"
-#include "probes/probe.h"
+#include "probes/kinds/function.h"
+#include "probes/kinds/kernel_functions.h"
+#include "probes/links.h"
+#include "probes/kinds/tracepoint.h"
 
 static enum bpf_attach_type attach_type(const struct probe *probe)
 {
@@ -45,8 +48,8 @@ static int prepare_fentry(struct probe *probe, struct error *err)
 {
 	AUTO(sites_free) site_list matches = { 0 };
 
-	if (trial_fentry(err))
-		return function_suggest_other_probes(probe, err);
+	if (function_require_family(probe, err))
+		return -1;
 	if (!is_wildcard(probe->target))
 		return aim_at(probe, probe->target) ? refuse_untyped(probe, err) : 0;
 	function_select_safely(probe, kernel_typed_functions(), probe->target);
@@ -55,7 +58,7 @@ static int prepare_fentry(struct probe *probe, struct error *err)
 	matches = probe->sites;
 	probe->sites = (site_list){ 0 };
 	vec_for_each(site, &matches)
-		if (trial_fentry_for(site->where))
+		if (kernel_allows_fentry_on(site->where))
 			sites_add(&probe->sites, site->name, site->where);
 	if (!probe->sites.count)
 		return function_unknown(probe->target, &probe->sites, err);

@@ -1,4 +1,5 @@
-/* SEC("entry/...") and SEC("return/..."): a function, by whichever probe reaches it here. */
+#include "probes/kinds/function.h"
+
 #include <bpf/btf.h>
 
 #include "base/alloc.h"
@@ -6,7 +7,7 @@
 #include "bpftrace-lite/probe_abi.h"
 #include "kernel/btf.h"
 #include "kernel/features.h"
-#include "probes/probe.h"
+#include "probes/sections.h"
 #include "script/object/globals.h"
 
 #define SYSCALL_TARGET "syscall:"
@@ -17,17 +18,18 @@ static int suggest_tracepoints(struct error *err)
 			       "SEC(\"entry/...\") and `latency`; `bpftrace-lite list` shows them");
 }
 
-int function_suggest_other_probes(const struct probe *probe, struct error *err)
+int function_require_family(const struct probe *probe, struct error *err)
 {
-	const bool lacks_kprobes = probe->kind->family == &kprobe_family;
-	struct error other;
+	const bool wants_kprobes = probe->kind->family == &kprobe_family;
 
+	if (!kernel_require(wants_kprobes ? FEATURE_KPROBES : FEATURE_FENTRY, err))
+		return 0;
 	if (err->code != EOPNOTSUPP)
 		return -1;
-	if (lacks_kprobes ? trial_fentry(&other) : trial_kprobes(&other))
+	if (!kernel_has(wants_kprobes ? FEATURE_FENTRY : FEATURE_KPROBES))
 		return suggest_tracepoints(err);
 	return error_hint(err, "it has %s; SEC(\"entry/%s\") with ON_ENTRY() works with either",
-			  lacks_kprobes ? "fentry" : "kprobes", probe->target);
+			  wants_kprobes ? "fentry" : "kprobes", probe->target);
 }
 
 static int prepare_syscall(struct probe *probe, const char *call, struct error *err)
@@ -55,26 +57,24 @@ static bool fentry_suits(const char *function)
 	struct error ignored;
 	int id;
 
-	if (is_wildcard(function) || trial_fentry(&ignored))
+	if (is_wildcard(function) || !kernel_has(FEATURE_FENTRY))
 		return false;
 	id = btf__find_by_name_kind(kernel_btf(&ignored), function, BTF_KIND_FUNC);
-	return id > 0 && trial_fentry_for(id);
+	return id > 0 && kernel_allows_fentry_on(id);
 }
 
 static int choose_mechanism(const struct probe *probe, enum probe_mechanism *mechanism,
 			    struct error *err)
 {
-	struct error ignored;
-
 	*mechanism = probe->options->mechanism;
 	if (*mechanism != MECHANISM_ANY)
 		return 0;
-	if (!trial_kprobes(&ignored)) {
+	if (kernel_has(FEATURE_KPROBES)) {
 		*mechanism = fentry_suits(probe->target) ? MECHANISM_FENTRY : MECHANISM_KPROBE;
 		return 0;
 	}
 	*mechanism = MECHANISM_FENTRY;
-	if (!trial_fentry(err))
+	if (!kernel_require(FEATURE_FENTRY, err))
 		return 0;
 	if (err->code != EOPNOTSUPP)
 		return -1;

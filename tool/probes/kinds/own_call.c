@@ -1,4 +1,5 @@
-/* The programs that the tool runs itself: BEGIN(), END() and EVERY(). */
+#include "probes/kinds/own_call.h"
+
 #include <bpf/bpf.h>
 
 #include "base/text/units.h"

@@ -1,11 +1,12 @@
-/* Tracepoints, classic and raw. */
+#include "probes/kinds/tracepoint.h"
+
 #include <bpf/bpf.h>
 #include <linux/perf_event.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "kernel/tracefs.h"
-#include "probes/probe.h"
+#include "probes/links.h"
 #include "script/compile/tracepoint_types.h"
 
 static int unknown_tracepoint(const char *name, const site_list *known, struct error *err)

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "kernel/features.h"
+#include "probes/links.h"
 #include "probes/user/binary.h"
 
 #define SEMAPHORE_SHIFT 32 /* within the uprobe PMU's config */
@@ -23,7 +24,7 @@ const char *breakpoints_open_binary(struct probe *probe, char **path, struct err
 	AUTO_FREE char *file = NULL;
 	const char *rest = user_target_split(probe->target, &file);
 
-	if (trial_uprobes(err))
+	if (kernel_require(FEATURE_UPROBES, err))
 		return NULL;
 	if (probe->options->confine_uprobes && probe->host->pids.count != 1) {
 		fail_usage(err, "--confine-uprobes needs one process as the target");
@@ -35,7 +36,7 @@ const char *breakpoints_open_binary(struct probe *probe, char **path, struct err
 
 void breakpoints_prepare(struct probe *probe, struct bpf_program *program)
 {
-	probe->multi = trial_uprobe_multi();
+	probe->multi = kernel_has(FEATURE_UPROBE_MULTI);
 	bpf_program__set_expected_attach_type(program, probe->multi ? ATTACH_UPROBE_MULTI : 0);
 }
 

@@ -1,6 +1,7 @@
 /* USDT probes. */
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "probes/links.h"
 #include "probes/user/breakpoints.h"
 #include "probes/user/functions.h"
 
