@@ -110,7 +110,7 @@ static void add_record(struct cursor *input, struct order *order)
 void fuzz_records(struct cursor input)
 {
 	const struct display_options options = options_for(cursor_left(&input));
-	AUTO(catalog_free) struct catalog catalog = { .ours = true, .has_stack_aggregates = true };
+	AUTO(catalog_free) struct catalog catalog = { .has_stack_aggregates = true };
 	struct order *order = order_create(&catalog);
 	struct display *display;
 	struct error err;

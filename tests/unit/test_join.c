@@ -154,7 +154,6 @@ static void make_catalog(struct catalog *catalog)
 	struct schema *schema = span_schema();
 	struct event *job;
 
-	catalog->ours = true;
 	catalog_add_event(catalog, &clock, "cpu-clock");
 	catalog_add_event(catalog, &clock, "switch")->kind = EVENT_SWITCH_OUT;
 	job = catalog_add_event(catalog, &clock, "bpf:job");

@@ -25,7 +25,7 @@ static u64 now;
 static int start(void **state)
 {
 	(void)state;
-	catalog = (struct catalog){ .ours = true, .arch = "x86_64" };
+	catalog = (struct catalog){ .arch = "x86_64" };
 	machine = machine_create(&catalog, &(struct machine_options){});
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include "capture/rings/ring.h"
 #include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
+#include "perfdata/read/translate.h"
 #include "records/stream/build.h"
 #include "timeline/order/order.h"
 #include "timeline/timeline.h"
@@ -158,7 +159,7 @@ static void a_late_record_is_shown_and_counted(void **state)
 	static const u64 expected[] = { 200, 100, 300 };
 	struct view view = { .sample = show_sample, .finish = finish_view };
 	const struct timeline_options options = {};
-	struct catalog catalog = { .ours = true };
+	struct catalog catalog = {};
 	struct order *order = order_create(&catalog);
 	struct timeline *timeline;
 	struct record_sink *sink;
@@ -275,14 +276,23 @@ static void samples_that_the_pmu_dropped_are_a_loss(void **state)
 	struct out out = {};
 	struct record record;
 	struct error err;
-	struct loss loss;
+	struct translator translator = { .catalog = &catalog };
+	const struct loss *loss;
 
 	(void)state;
 	build_sideband(&out, event, (struct perf_event_header){ .type = PERF_RECORD_LOST_SAMPLES },
 		       origin_at(5), &body, sizeof(body), NULL);
 	assert_int_equal(record_parse(&catalog, (const void *)out.data, &record, &err), 0);
-	assert_true(ledger_read_loss(&catalog, &record, &loss));
-	assert_true(loss.cause == LOSS_HARDWARE && loss.unit == LOST_SAMPLES && loss.count == 7);
+	assert_true(needs_translation(&record));
+	translate_record(&translator, &record);
+	assert_true(translator_next(&translator, &record));
+	loss = loss_in(&record);
+	assert_non_null(loss);
+	assert_true(loss->cause == LOSS_HARDWARE && loss->unit == LOST_SAMPLES && loss->count == 7);
+	assert_true(translator_next(&translator, &record));
+	assert_int_equal(record.header->type, PERF_RECORD_LOST_SAMPLES);
+	assert_false(translator_next(&translator, &record));
+	translator_free(&translator);
 	out_free(&out);
 	catalog_free(&catalog);
 }

@@ -20,7 +20,7 @@ static void describe_machine(struct catalog *catalog, const struct target *targe
 	struct timespec wall;
 
 	uname(&names);
-	catalog->ours = catalog->live = true;
+	catalog->live = true;
 	catalog->hostname = xstrdup(names.nodename);
 	catalog->release = xstrdup(names.release);
 	catalog->arch = xstrdup(names.machine);

@@ -106,7 +106,7 @@ static int read_stream(struct wire body, struct catalog *catalog, struct feature
 {
 	const u64 flags = wire_u64(&body);
 
-	catalog->ours = true;
+	features->ours = true;
 	catalog->has_aggregates = flags & STREAM_HAS_AGGREGATES;
 	catalog->has_stack_aggregates = flags & STREAM_HAS_STACK_AGGREGATES;
 	while (cursor_left(&body.cursor)) {

@@ -50,38 +50,6 @@ u64 ledger_lost(const struct ledger *ledger, enum loss_unit unit)
 	return sum;
 }
 
-/* At its exit perf restates each event's share of the LOST records as a LOST_SAMPLES. */
-static bool restates_lost_records(const struct record *record)
-{
-	return record->event->attr.read_format & PERF_FORMAT_LOST && !record->time;
-}
-
-bool ledger_read_loss(const struct catalog *catalog, const struct record *record, struct loss *loss)
-{
-	const struct loss *ours = loss_in(record);
-
-	if (ours)
-		*loss = *ours;
-	if (ours || catalog->ours)
-		return ours;
-	switch (record->header->type) {
-	case PERF_RECORD_LOST:
-		*loss = loss_of(LOSS_RING_FULL, LOST_RECORDS,
-				((const struct lost_body *)record->body)->count, NULL);
-		return true;
-	case PERF_RECORD_LOST_SAMPLES:
-		*loss = loss_of(LOSS_HARDWARE, LOST_SAMPLES,
-				((const struct lost_samples_body *)record->body)->count,
-				record->event->name);
-		return !restates_lost_records(record);
-	case PERF_RECORD_THROTTLE:
-		*loss = loss_of(LOSS_THROTTLED, LOST_TIMES, 1, record->event->name);
-		return true;
-	default:
-		return false;
-	}
-}
-
 static void out_count(struct out *out, u64 count, const char *plural)
 {
 	out_unsigned(out, count);

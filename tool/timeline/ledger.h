@@ -19,10 +19,6 @@ void ledger_add(struct ledger *ledger, const struct loss *loss);
 /* The sum of the known counts in one unit. */
 u64 ledger_lost(const struct ledger *ledger, enum loss_unit unit);
 
-/* Whether the record reports a loss, in our words or the kernel's; if so, fills `loss`. */
-bool ledger_read_loss(const struct catalog *catalog, const struct record *record,
-		      struct loss *loss);
-
 /* "12 events of slow_read: the ring was full", not escaped. */
 void loss_describe(struct out *out, const struct loss *loss);
 

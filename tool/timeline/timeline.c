@@ -130,7 +130,7 @@ static NEVER_INLINE void take_other(struct timeline *timeline, struct moment *mo
 {
 	const struct record *record = moment->record;
 	struct view *view = timeline->view;
-	struct loss loss;
+	const struct loss *loss = loss_in(record);
 
 	machine_apply(timeline->machine, record);
 	timeline->epoch += !record_is_scheduling(record);
@@ -139,8 +139,8 @@ static NEVER_INLINE void take_other(struct timeline *timeline, struct moment *mo
 		moment->comm = machine_comm(timeline->machine, record->pid, record->tid);
 	if (timeline->join)
 		join_take(timeline->join, moment);
-	if (ledger_read_loss(timeline->catalog, record, &loss))
-		take_loss(timeline, moment, &loss);
+	if (loss)
+		take_loss(timeline, moment, loss);
 	if (record->private_kind == PRIVATE_AGGREGATE && view->aggregate)
 		view->aggregate(view, moment);
 	if (record->header->type < RECORD_USER_TYPES && view->sideband &&
@@ -171,14 +171,13 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 static int put_in_ledger(struct record_sink *sink, const struct record *record, struct error *err)
 {
 	struct timeline *timeline = container_of(sink, struct timeline, sink);
-	struct loss loss;
 
 	(void)err;
 	note_time(&timeline->ledger, record);
 	if (likely(record->header->type == PERF_RECORD_SAMPLE))
 		count_sample(&timeline->ledger, record);
-	else if (ledger_read_loss(timeline->catalog, record, &loss))
-		ledger_add(&timeline->ledger, &loss);
+	else if (loss_in(record))
+		ledger_add(&timeline->ledger, loss_in(record));
 	return 0;
 }
 

@@ -1,8 +1,6 @@
 #include "perfdata/header/bpf_features.h"
 
-#include "base/guard.h"
 #include "records/stream/bpf_program.h"
-#include "records/stream/build.h"
 
 /* A long run may see any number of programs. Our own records describe them all. */
 #define BPF_FEATURE_MAX (16U << 20)
@@ -20,32 +18,6 @@ bool bpf_features_next(struct wire *entries, enum feature feature, struct cursor
 					    sizeof(struct bpf_program_head) + first + second)
 			 .cursor;
 	return !entries->cursor.failed;
-}
-
-static int send_entries(const struct features *features, enum feature feature,
-			enum private_kind kind, struct record_sink *sink, struct error *err)
-{
-	struct wire entries = features_get(features, feature);
-	AUTO(out_free) struct out bytes = {};
-	struct cursor entry;
-	struct record record;
-
-	wire_u32(&entries);
-	while (bpf_features_next(&entries, feature, &entry)) {
-		bytes.size = 0;
-		build_private(&bytes, kind, origin_at(0), entry.at, cursor_left(&entry));
-		if (record_parse(NULL, (const void *)bytes.data, &record, err) ||
-		    sink->put(sink, &record, err))
-			return -1;
-	}
-	return 0;
-}
-
-int bpf_features_send(const struct features *features, struct record_sink *sink, struct error *err)
-{
-	if (send_entries(features, FEATURE_BPF_BTF, PRIVATE_BPF_BTF, sink, err))
-		return -1;
-	return send_entries(features, FEATURE_BPF_PROG_INFO, PRIVATE_BPF_PROGRAM, sink, err);
 }
 
 void bpf_features_add(struct features *features, const struct record *record)

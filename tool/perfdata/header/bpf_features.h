@@ -8,8 +8,5 @@
  */
 bool bpf_features_next(struct wire *entries, enum feature feature, struct cursor *entry);
 
-/* Hands on each entry as a PRIVATE_BPF_BTF or PRIVATE_BPF_PROGRAM record. */
-int bpf_features_send(const struct features *features, struct record_sink *sink, struct error *err);
-
-/* The reverse: adds the body of such a record, unless the feature has grown too large. */
+/* Adds the body of a PRIVATE_BPF_PROGRAM or PRIVATE_BPF_BTF, unless the feature is full. */
 void bpf_features_add(struct features *features, const struct record *record);

@@ -139,10 +139,13 @@ void features_to_catalog(const struct features *features, struct catalog *catalo
 {
 	read_machine(features, catalog);
 	read_event_names(features_get(features, FEATURE_EVENT_DESC), catalog);
-	tracing_data_read(features_get(features, FEATURE_TRACING_DATA).cursor, catalog);
+	tracing_data_read(features, catalog);
 
-	/* Ours name their files in the stream, where a live run finds them too. */
-	if (!catalog->ours)
+	/*
+	 * A list by path cannot tell a container's file from the host's. Our recordings have it
+	 * only for perf, and identify their files by PRIVATE_FILE records.
+	 */
+	if (!features->ours)
 		build_ids_to_catalog(features_get(features, FEATURE_BUILD_ID), catalog);
 	vec_for_each(event, &catalog->events)
 		features_complete_event(catalog, *event);

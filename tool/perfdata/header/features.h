@@ -47,6 +47,7 @@ enum feature {
 struct features {
 	u64 present;
 	bool swapped;
+	bool ours; /* bpftrace-lite wrote the recording, and perf did not */
 	struct out contents[FEATURES];
 };
 

@@ -18,10 +18,10 @@ static const char header_page[] = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\t
 				  "\tfield: char data;\toffset:16;\tsize:4080;\tsigned:1;\n";
 static const char header_event[] = "# compressed entry header\n";
 
-static void read_system(struct wire *wire, const char *system, struct catalog *catalog)
+static void read_system(struct wire *wire, const char *system, bool ours, struct catalog *catalog)
 {
-	/* Ours hold the types of these events in a better form. */
-	const bool wanted = !catalog->ours || strcmp(system, SCRIPT_SYSTEM) != 0;
+	/* We write the formats of a script's events only for perf: our reader has their schemas. */
+	const bool wanted = !ours || strcmp(system, SCRIPT_SYSTEM) != 0;
 
 	for (u32 count = wire_u32(wire); count && !wire->cursor.failed; count--) {
 		const struct cursor text = wire_part(wire, wire_u64(wire)).cursor;
@@ -33,9 +33,9 @@ static void read_system(struct wire *wire, const char *system, struct catalog *c
 	}
 }
 
-void tracing_data_read(struct cursor data, struct catalog *catalog)
+void tracing_data_read(const struct features *features, struct catalog *catalog)
 {
-	struct wire wire = { .cursor = data };
+	struct wire wire = features_get(features, FEATURE_TRACING_DATA);
 	const void *start = cursor_take(&wire.cursor, sizeof(magic));
 	struct cursor strings;
 	bool big_endian;
@@ -53,9 +53,9 @@ void tracing_data_read(struct cursor data, struct catalog *catalog)
 		cursor_string(&wire.cursor);
 		wire_part(&wire, wire_u64(&wire));
 	}
-	read_system(&wire, "ftrace", catalog);
+	read_system(&wire, "ftrace", features->ours, catalog);
 	for (u32 count = wire_u32(&wire); count && !wire.cursor.failed; count--)
-		read_system(&wire, cursor_string(&wire.cursor), catalog);
+		read_system(&wire, cursor_string(&wire.cursor), features->ours, catalog);
 
 	wire_part(&wire, wire_u32(&wire)); /* kallsyms, which perf leaves empty */
 	strings = wire_part(&wire, wire_u32(&wire)).cursor;

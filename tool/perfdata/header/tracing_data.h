@@ -1,12 +1,10 @@
 /* The TRACING_DATA feature: the formats of a recording's tracepoints. */
 #pragma once
 
-#include "base/containers/cursor.h"
-#include "base/containers/out.h"
-#include "records/stream/catalog.h"
+#include "perfdata/header/features.h"
 
 /* Adds to catalog->tracepoints all that can be read. */
-void tracing_data_read(struct cursor data, struct catalog *catalog);
+void tracing_data_read(const struct features *features, struct catalog *catalog);
 
 bool tracing_data_needed(const struct catalog *catalog);
 

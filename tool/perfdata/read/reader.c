@@ -71,7 +71,7 @@ static int take_tracing_data(struct reader *reader, struct wire body, struct err
 		return -1;
 	if (!reader->opened)
 		return 0;
-	tracing_data_read(features_get(features, FEATURE_TRACING_DATA).cursor, reader->catalog);
+	tracing_data_read(features, reader->catalog);
 	vec_for_each(event, &reader->catalog->events)
 		features_complete_event(reader->catalog, *event);
 	return 0;
@@ -99,8 +99,8 @@ static int take_private(struct reader *reader, struct perf_event_header **header
 					own_catalog_read(head, reader->catalog,
 							 &reader->recording.features, err);
 	*header = &head->header;
-	reader->ended = reader->catalog->ours && head->kind == PRIVATE_END;
-	return reader->catalog->ours && !reader->ended;
+	reader->ended = reader->recording.features.ours && head->kind == PRIVATE_END;
+	return reader->recording.features.ours && !reader->ended;
 }
 
 /* The same for any record that is not the kernel's. Those that we do not know are stepped over. */
@@ -126,7 +126,7 @@ static int take_user_record(struct reader *reader, struct perf_event_header **he
 		take_event_update(reader, body);
 		return 0;
 	case RECORD_BUILD_ID:
-		if (!reader->catalog->ours)
+		if (!reader->recording.features.ours)
 			build_id_to_catalog((*header)->misc, body, reader->catalog);
 		return 0;
 	case RECORD_FEATURE:
@@ -232,6 +232,15 @@ static void tell_of_gaps(const struct reader *reader)
 		       reader->name);
 }
 
+static void describe_perfs(struct catalog *catalog, const struct recording *recording)
+{
+	catalog->prints_like_perf = true;
+	catalog->piped = recording->is_pipe;
+	catalog->lacks_kernel_symbols = true;
+	catalog->trusts_paths = true;
+	catalog->has_data_mappings = true;
+}
+
 static int read_opening(struct reader *reader, struct error *err)
 {
 	start_input(reader);
@@ -243,7 +252,8 @@ static int read_opening(struct reader *reader, struct error *err)
 	if (!reader->catalog->events.count)
 		return fail(err, "the recording is incomplete: it describes no event");
 
-	reader->catalog->piped = reader->recording.is_pipe && !reader->catalog->ours;
+	if (reader_is_perfs(reader))
+		describe_perfs(reader->catalog, &reader->recording);
 	features_to_catalog(&reader->recording.features, reader->catalog);
 	reader->holding = reader->opened = true;
 	tell_of_gaps(reader);
@@ -280,6 +290,18 @@ void reader_free(struct reader *reader)
 	free(reader);
 }
 
+bool reader_is_perfs(const struct reader *reader)
+{
+	return !reader->recording.features.ours;
+}
+
+bool reader_needs_sorting(const struct reader *reader)
+{
+	/* If side-band records have no times, perf sorts only a pipe. */
+	return reader_is_perfs(reader) &&
+	       (reader->recording.is_pipe || reader->catalog->events.items[0]->attr.sample_id_all);
+}
+
 const char *reader_name(const struct reader *reader)
 {
 	return reader->name;
@@ -303,5 +325,5 @@ u64 reader_position(const struct reader *reader)
 bool reader_incomplete(const struct reader *reader)
 {
 	return reader->recording.cut || reader->input.cut ||
-	       (reader->catalog->ours && !reader->ended);
+	       (reader->recording.features.ours && !reader->ended);
 }

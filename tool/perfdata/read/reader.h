@@ -25,6 +25,12 @@ void reader_free(struct reader *reader);
 enum input_status reader_next(struct reader *reader, const struct perf_event_header **header,
 			      struct error *err);
 
+/* Whether its records should go through perfdata/read/translate.h. */
+bool reader_is_perfs(const struct reader *reader);
+
+/* Whether they must first be sorted by time, round by round. */
+bool reader_needs_sorting(const struct reader *reader);
+
 const char *reader_name(const struct reader *reader); /* for messages */
 const struct recording *reader_recording(const struct reader *reader);
 struct file_map *reader_map(struct reader *reader);

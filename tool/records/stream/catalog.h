@@ -51,12 +51,17 @@ struct catalog {
 	struct trace_formats *tracepoints;   /* owned; NULL without tracepoints */
 	VEC(struct file_build_id) build_ids; /* from a file's header */
 
-	/* A capture of ours: in order as it stands, and its PRIVATE_LOSS records are the losses. */
-	bool ours;
 	bool live;
-	bool piped; /* read from perf's pipe format */
 	bool has_aggregates;
 	bool has_stack_aggregates; /* so mappings must be kept after their process has gone */
+
+	/* What the reader cannot hide about perf's recordings. All are false for our own streams.
+	 */
+	bool prints_like_perf;	   /* text keeps perf script's defaults, even the odd ones */
+	bool piped;		   /* perf's pipe format: events may be added after the start */
+	bool lacks_kernel_symbols; /* so they come from the running kernel, if it is the same */
+	bool trusts_paths;	   /* a file without a build id is whatever is at its path now */
+	bool has_data_mappings;	   /* mappings that are not code give names to data addresses */
 
 	char *hostname, *release, *arch; /* as uname gives them, or NULL */
 	u32 cpus_online, cpus_possible;

@@ -32,7 +32,7 @@ void kernel_space_map(struct kernel_space *space, const struct mapping *mapping)
 	const struct file_build_id *listed = mapped_files_listed(space->files, path);
 	struct region *region;
 
-	if (space->files->catalog->ours)
+	if (!space->files->catalog->lacks_kernel_symbols)
 		return;
 	region = NEW(struct region);
 	*region = (struct region){
@@ -153,7 +153,7 @@ bool kernel_space_describe(struct kernel_space *space, u64 time, struct frame *f
 		label_describe(range, frame);
 	else if (catalog->live)
 		return describe_running(space, frame);
-	else if (!catalog->ours)
+	else if (catalog->lacks_kernel_symbols)
 		describe_foreign(space, frame);
 	return true;
 }

@@ -17,10 +17,10 @@ void machine_start(struct machine *machine)
 	machine->tasks.history.enabled = catalog->has_stack_aggregates;
 	machine->kernel.history.enabled = catalog->has_stack_aggregates;
 	sources->live = catalog->live;
-	sources->check_inodes = catalog->ours;
+	sources->check_inodes = !catalog->trusts_paths;
 	sources->same_release =
 		catalog->live || (catalog->release && !strcmp(catalog->release, running.release));
-	if (catalog->live || (!catalog->ours && sources->same_release))
+	if (catalog->live || (catalog->lacks_kernel_symbols && sources->same_release))
 		running_kernel_prefetch(machine->kernel.running, catalog);
 }
 

@@ -77,9 +77,6 @@ static void identify(struct mapped_files *files, struct file_identity *identity)
 		identity->edition = file->build_id.size ? 0 : file->edition;
 		return;
 	}
-	/* A list by path cannot tell a container's file from the host's, so we never go by ours. */
-	if (files->catalog->ours && mapped->path[0] == '/')
-		return;
 	listed = mapped_files_listed(files, mapped->path);
 	if (listed)
 		identity->build_id = build_id_from(listed->bytes, listed->size);
@@ -139,8 +136,9 @@ void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct
 	struct range range = { .start = mapped->start, .end = mapped->end };
 	struct process *process;
 
-	/* Ours are there only for perf, and a run that is not recorded has none. */
-	if (!mapping->is_code && files->catalog->ours)
+	/* We record data mappings only for perf. A replay must match the live run, which has none.
+	 */
+	if (!mapping->is_code && !files->catalog->has_data_mappings)
 		return;
 	process = tasks_process(tasks, mapped->pid);
 	if (mapping->is_anonymous && mapping->is_code) {

@@ -300,7 +300,7 @@ static struct stack with_inlined(struct machine *machine, u32 depth)
 static bool shows_inlined(const struct machine *machine, const struct record *sample)
 {
 	if (machine->inlined == INLINED_DEFAULT)
-		return !machine->catalog->ours && sample->user_stack;
+		return machine->catalog->prints_like_perf && sample->user_stack;
 	return machine->inlined == INLINED_SHOWN;
 }
 

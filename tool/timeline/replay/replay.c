@@ -1,7 +1,6 @@
 #include "timeline/replay/replay.h"
 
-#include "base/containers/intern.h"
-#include "perfdata/header/bpf_features.h"
+#include "perfdata/read/translate.h"
 #include "timeline/replay/queue.h"
 
 #define QUEUE_MEMORY (12U << 20)
@@ -17,7 +16,8 @@ struct replay {
 	struct replay_queue *queue; /* NULL if the file's order stands */
 	u64 latest;		    /* of the records in the queue */
 	u64 settled;		    /* the same at the end of the round before */
-	struct intern counters;	    /* the last value read of each */
+	bool translates;
+	struct translator translator;
 };
 
 static inline int hand_on(struct replay *replay, const struct record *record, struct error *err)
@@ -28,33 +28,10 @@ static inline int hand_on(struct replay *replay, const struct record *record, st
 	return -1;
 }
 
-/* A counter that has moved since it was last read makes a sample, with the change as its period. */
-static int hand_on_counter(struct replay *replay, struct record sample, u64 id, u64 value,
-			   struct error *err)
+static int hand_on_translated(struct replay *replay, struct error *err)
 {
-	const u64 key[] = { id, sample.event->attr.inherit ? sample.tid : 0 };
-	struct interned *last;
-
-	sample.event = table_get(&replay->catalog->events_by_id, id);
-	if (!sample.event)
-		return 0;
-	last = intern_bytes(&replay->counters, key, sizeof(key));
-	sample.period = value - last->value;
-	last->value = value;
-	return sample.period ? hand_on(replay, &sample, err) : 0;
-}
-
-static int hand_on_counters(struct replay *replay, const struct record *sample, struct error *err)
-{
-	const u64 format = sample->event->attr.read_format;
-	const size_t times = !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
-			     !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
-	const u64 *words = sample->read_values, *member = words + 1 + times;
-
-	if (!(format & PERF_FORMAT_GROUP))
-		return hand_on_counter(replay, *sample, words[1 + times], words[0], err);
-	for (u64 i = 0; i < words[0]; i++, member += format & PERF_FORMAT_LOST ? 3 : 2)
-		if (hand_on_counter(replay, *sample, member[1], member[0], err))
+	for (struct record record; translator_next(&replay->translator, &record);)
+		if (hand_on(replay, &record, err))
 			return -1;
 	return 0;
 }
@@ -66,10 +43,10 @@ static int put(struct record_sink *stage, const struct record *record, struct er
 	/* A record that has waited is read a second time. */
 	if (replay->queue && file_map_use(replay->map, record->header->size, err))
 		return -1;
-	if (unlikely(record->read_values) && !replay->catalog->ours &&
-	    record->event->attr.read_format & PERF_FORMAT_ID)
-		return hand_on_counters(replay, record, err);
-	return hand_on(replay, record, err);
+	if (!replay->translates || likely(!needs_translation(record)))
+		return hand_on(replay, record, err);
+	translate_record(&replay->translator, record);
+	return hand_on_translated(replay, err);
 }
 
 /* All that a round promises: nothing after it is older than the newest of the round before. */
@@ -137,16 +114,22 @@ int replay(struct reader *reader, const struct catalog *catalog,
 {
 	const struct recording *recording = reader_recording(reader);
 	struct replay replay = {
-		.stage.put = put, .sink = sink, .catalog = catalog, .map = reader_map(reader)
+		.stage.put = put,
+		.sink = sink,
+		.catalog = catalog,
+		.map = reader_map(reader),
+		.translates = reader_is_perfs(reader),
+		.translator.catalog = catalog,
 	};
 	struct error later; /* than the first, which is the one to report */
 	int result = 0;
 
-	/* Without times on its side-band records, perf sorts only a pipe. */
-	if (!catalog->ours && (recording->is_pipe || catalog->events.items[0]->attr.sample_id_all))
+	if (reader_needs_sorting(reader))
 		replay.queue = replay_queue_create(catalog, replay.map, QUEUE_MEMORY);
-	if (!catalog->ours && options->bpf_programs)
-		result = bpf_features_send(&recording->features, &replay.stage, err);
+	if (replay.translates && options->bpf_programs) {
+		translate_header(&replay.translator, &recording->features);
+		result = hand_on_translated(&replay, err);
+	}
 	if (!result)
 		result = take_all(&replay, reader, options, err);
 	if (replay.queue && !replay.sink_failed)
@@ -165,6 +148,6 @@ int replay(struct reader *reader, const struct catalog *catalog,
 
 	if (replay.queue)
 		replay_queue_free(replay.queue);
-	intern_free(&replay.counters);
+	translator_free(&replay.translator);
 	return result;
 }

@@ -104,7 +104,6 @@ static enum profile_source choose_source(const struct output *output)
 
 static bool counts(struct profile *profile, enum profile_source source)
 {
-	/* A pipe may name its events after the view is made. */
 	if (unlikely(!profile->source))
 		profile->source = choose_source(&profile->output);
 	return profile->source == source;
@@ -215,8 +214,11 @@ void profile_sort(struct profile *profile)
 
 int profile_start(struct output *output, struct error *err)
 {
-	profile_of(&output->view)->source = output->catalog->ours ? choose_source(output) : 0;
-	if (choose_source(output) || !output->catalog->ours)
+	/* A pipe may yet add events, so its source is chosen at the first sample. */
+	if (output->catalog->piped)
+		return 0;
+	profile_of(&output->view)->source = choose_source(output);
+	if (profile_of(&output->view)->source)
 		return 0;
 	fail(err, "there are no samples, events or stacks for the format %s", output->format->name);
 	return error_hint(err, "sample with -F 999 -g, or use the format text or json");

@@ -196,13 +196,15 @@ u32 columns_of(const struct column_choices *choices, const struct catalog *catal
 {
 	const u32 class = class_of(event);
 	const struct column_choice *choice = &choices->of[class];
-	const u64 sample_type = catalog->ours && event ? event->attr.sample_type :
-							 class_sample_type(catalog, class);
+	const u64 sample_type = !catalog->prints_like_perf && event ?
+					event->attr.sample_type :
+					class_sample_type(catalog, class);
 	u32 columns = choice->replaces_defaults ? 0 : default_columns(class);
 
 	/* In perf even +pid hides a tracepoint's call chain. In our streams it stays. */
 	if (class == PERF_TYPE_TRACEPOINT && call_graphs && (sample_type & PERF_SAMPLE_CALLCHAIN) &&
-	    !choice->replaces_defaults && (catalog->ours || !(choice->added | choice->removed)))
+	    !choice->replaces_defaults &&
+	    (!catalog->prints_like_perf || !(choice->added | choice->removed)))
 		columns |= catalog->piped ? COLUMN_IP | COLUMN_SYM : FRAME_COLUMNS;
 	columns = (columns | choice->added) & ~choice->removed;
 	if (class != PERF_TYPE_TRACEPOINT)

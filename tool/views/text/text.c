@@ -82,7 +82,7 @@ static NEVER_INLINE struct layout make_layout(struct text *text, const struct ev
 			(layout.columns & COLUMN_IP) && output_shows_stacks(output, event);
 		put_event_name(text, &layout.name, event->name);
 		prepare_short_name(&layout);
-	} else if (output->catalog->ours) {
+	} else if (!output->catalog->prints_like_perf) {
 		/* An indented line among call chains would be taken for a frame. */
 		vec_for_each(other, &output->catalog->events)
 			layout.flush_left |= output_shows_stacks(output, *other) &&
@@ -352,7 +352,7 @@ static void put_head(struct text *text, const struct moment *moment)
 	const struct event *event = moment->record->event;
 	const struct layout *layout = &text->own_layout;
 
-	if (event && !text->output.catalog->ours)
+	if (event && text->output.catalog->prints_like_perf)
 		layout = layout_of(text, event);
 	else if (!layout->columns)
 		text->own_layout = make_layout(text, NULL);
@@ -406,7 +406,7 @@ static void text_loss(struct view *view, const struct moment *moment, const stru
 	struct text *text = text_of(view);
 	struct out *out = &text->output.buffer;
 
-	if (!text->output.catalog->ours || output_has_only_aggregates(&text->output))
+	if (text->output.catalog->prints_like_perf || output_has_only_aggregates(&text->output))
 		return;
 	text->scratch.size = 0;
 	loss_describe(&text->scratch, loss);
