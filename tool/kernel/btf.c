@@ -34,3 +34,13 @@ const struct btf *kernel_btf(struct error *err)
 		btf = kernel_btf_read(NULL, err);
 	return btf;
 }
+
+static void print(void *out, const char *format, va_list args)
+{
+	out_vprintf(out, format, args);
+}
+
+struct btf_dump *btf_printer_create(const struct btf *btf, struct out *out)
+{
+	return btf_dump__new(btf, print, out, NULL);
+}

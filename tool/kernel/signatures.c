@@ -1,21 +1,11 @@
 #include "kernel/signatures.h"
 
 #include <bpf/btf.h>
-#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
 #include "kernel/names.h"
-
-static void print(void *context, const char *format, va_list arguments)
-{
-	const struct kernel_signatures *signatures = context;
-	char text[256];
-
-	vsnprintf(text, sizeof(text), format, arguments);
-	out_string(signatures->out, text);
-}
 
 /* The kernel's BTF, with its functions indexed; or NULL. */
 static const struct btf *start(struct kernel_signatures *signatures, struct out *out)
@@ -25,7 +15,7 @@ static const struct btf *start(struct kernel_signatures *signatures, struct out 
 
 	signatures->out = out;
 	if (btf && !signatures->printer) {
-		signatures->printer = btf_dump__new(btf, print, signatures, NULL);
+		signatures->printer = btf_printer_create(btf, &signatures->declaration);
 		vec_for_each(site, kernel_typed_functions())
 			intern_bytes(&signatures->functions, site->name, strlen(site->name))
 				->value = site->where;
@@ -46,12 +36,11 @@ static void declare(struct kernel_signatures *signatures, const char *indent, u3
 {
 	LIBBPF_OPTS(btf_dump_emit_type_decl_opts, options, .field_name = name);
 
-	out_string(signatures->out, indent);
+	signatures->declaration.size = 0;
 	if (type)
 		btf_dump__emit_type_decl(signatures->printer, type, &options);
-	else
-		out_string(signatures->out, "...");
-	out_char(signatures->out, '\n');
+	out_printf(signatures->out, "%s%s\n", indent,
+		   type ? out_text(&signatures->declaration) : "...");
 }
 
 static void declare_parameters(struct kernel_signatures *signatures, const struct btf *btf,
@@ -108,5 +97,6 @@ void kernel_describe_tracepoint(struct kernel_signatures *signatures, const char
 void kernel_signatures_free(struct kernel_signatures *signatures)
 {
 	btf_dump__free(signatures->printer);
+	out_free(&signatures->declaration);
 	intern_free(&signatures->functions);
 }

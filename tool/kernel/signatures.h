@@ -7,6 +7,7 @@
 /* All zeroes to begin with. */
 struct kernel_signatures {
 	struct btf_dump *printer;
+	struct out declaration;	 /* what the printer writes to */
 	struct intern functions; /* the value is the type's id */
 	struct out *out;
 };

@@ -1,11 +1,12 @@
 #include "base/containers/out.h"
 
-#include <stdarg.h>
+#include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/files/file.h"
 #include "base/text/digits.h"
 
 void out_grow(struct out *out, size_t extra)
@@ -64,16 +65,16 @@ void out_align_left(struct out *out, size_t start, size_t width)
 		out_repeat(out, ' ', width - (out->size - start));
 }
 
-void out_printf(struct out *out, const char *format, ...)
+void out_vprintf(struct out *out, const char *format, va_list args)
 {
 	for (size_t room = 256;;) {
 		char *at = out_reserve(out, room);
-		va_list args;
+		va_list copy;
 		int size;
 
-		va_start(args, format);
-		size = vsnprintf(at, room + 1, format, args);
-		va_end(args);
+		va_copy(copy, args);
+		size = vsnprintf(at, room + 1, format, copy);
+		va_end(copy);
 		if (size < 0)
 			return;
 		if ((size_t)size <= room) {
@@ -84,10 +85,34 @@ void out_printf(struct out *out, const char *format, ...)
 	}
 }
 
+void out_printf(struct out *out, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	out_vprintf(out, format, args);
+	va_end(args);
+}
+
 const char *out_text(struct out *out)
 {
 	*out_reserve(out, 1) = '\0';
 	return out->data;
+}
+
+int write_all(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		const ssize_t wrote = write(fd, (const char *)data + done, size - done);
+
+		if (wrote >= 0)
+			done += wrote;
+		else if (errno == EAGAIN)
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return -1;
+	}
+	return 0;
 }
 
 int out_write(struct out *out, int fd)

@@ -1,9 +1,10 @@
 /*
- * A growing byte buffer, with number formatting that is fast enough for the path of one record.
- * All zeroes is an empty one. Nothing is written to a file but by out_write().
+ * A growing byte buffer, with number formatting that is fast enough to use for every record.
+ * A zeroed struct is an empty buffer.
  */
 #pragma once
 
+#include <stdarg.h>
 #include <string.h>
 
 #include "base/types.h"
@@ -24,7 +25,7 @@ static inline char *out_reserve(struct out *out, size_t extra)
 	return out->data + out->size;
 }
 
-/* Takes in what was written into the reserved room, up to `end`. */
+/* Commits the bytes written into the reserved room, up to `end`. */
 static inline void out_advance(struct out *out, const char *end)
 {
 	out->size = end - out->data;
@@ -69,11 +70,13 @@ void out_hex_in(struct out *out, u64 value, u32 width, char fill);
 void out_align_right(struct out *out, size_t start, size_t width);
 void out_align_left(struct out *out, size_t start, size_t width);
 
-/* Not for the path of one record. */
+/* Too slow to use for every record. */
 PRINTF_LIKE(2) void out_printf(struct out *out, const char *format, ...);
+void out_vprintf(struct out *out, const char *format, va_list args);
 
 /* The contents with a NUL after them, valid until the next append. */
 const char *out_text(struct out *out);
 
-/* Writes everything to `fd` and empties the buffer. Returns -1 with errno set on failure. */
+/* These retry short writes, and return -1 with errno set. out_write() empties the buffer. */
+int write_all(int fd, const void *data, size_t size);
 int out_write(struct out *out, int fd);

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -96,19 +95,4 @@ bool is_private(int fd)
 
 	return !fstat(fd, &status) && status.st_uid == geteuid() &&
 	       !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
-
-int write_all(int fd, const void *data, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		const ssize_t wrote = write(fd, (const char *)data + done, size - done);
-
-		if (wrote >= 0)
-			done += wrote;
-		else if (errno == EAGAIN)
-			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-		else if (errno != EINTR)
-			return -1;
-	}
-	return 0;
 }

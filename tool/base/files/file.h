@@ -1,5 +1,4 @@
-/* Whole-file input and output. These return -1 or NULL with errno set: the caller knows the cause.
- */
+/* Reading files. These return -1 or NULL with errno set, and the caller words the error. */
 #pragma once
 
 #include "base/containers/out.h"
@@ -19,5 +18,3 @@ int open_regular(int dir, const char *path);
 
 /* Whether the file is ours, and writable by nobody else. */
 bool is_private(int fd);
-
-int write_all(int fd, const void *data, size_t size);

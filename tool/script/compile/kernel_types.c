@@ -1,7 +1,6 @@
 #include "script/compile/kernel_types.h"
 
 #include <bpf/btf.h>
-#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
@@ -137,27 +136,15 @@ static void rename_clashes(const struct selection *selection)
 	}
 }
 
-static void print_to_stream(void *stream, const char *format, va_list values)
-{
-	vfprintf(stream, format, values);
-}
-
 static int dump_types(const struct selection *selection, struct out *header)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size = 0;
-	FILE *stream = open_memstream(&text, &size);
-	struct btf_dump *dump =
-		stream ? btf_dump__new(selection->btf, print_to_stream, stream, NULL) : NULL;
+	struct btf_dump *dump = btf_printer_create(selection->btf, header);
 	int result = dump ? 0 : -1;
 
 	for (u32 id = 1; !result && id < btf__type_cnt(selection->btf); id++)
 		if (selection->reach[id])
 			result = btf_dump__dump_type(dump, id);
 	btf_dump__free(dump);
-	if (stream && fclose(stream))
-		result = -1;
-	out_bytes(header, text, size);
 	return result;
 }
 

@@ -1,11 +1,11 @@
 #include "script/explain/libbpf_log.h"
 
 #include <bpf/libbpf.h>
-#include <stdio.h>
 
 #include "base/containers/out.h"
 #include "base/error.h"
 #include "base/guard.h"
+#include "base/text/text.h"
 
 #define PREFIX "libbpf: "
 
@@ -15,23 +15,20 @@ static __thread struct out warnings;
 static int keep(enum libbpf_print_level level, const char *format, va_list values)
 {
 	const int saved = errno;
-	AUTO_FREE char *text = NULL;
-	int size;
+	AUTO(out_free) struct out message = {};
+	const char *text;
 
 	if (level == LIBBPF_DEBUG)
 		return 0;
-	size = vasprintf(&text, format, values);
-	if (size < 0) {
-		text = NULL;
-		return 0;
-	}
-	while (size && text[size - 1] == '\n')
-		text[--size] = '\0';
+	out_vprintf(&message, format, values);
+	while (message.size && message.data[message.size - 1] == '\n')
+		message.size--;
+	text = out_text(&message);
 	if (printing)
 		notice("%s", text);
 	if (warnings.size)
 		out_char(&warnings, '\n');
-	out_string(&warnings, text + (strncmp(text, PREFIX, strlen(PREFIX)) ? 0 : strlen(PREFIX)));
+	out_string(&warnings, text + (starts_with(text, PREFIX) ? strlen(PREFIX) : 0));
 	errno = saved;
 	return 0;
 }
