@@ -158,8 +158,8 @@ static int plan_sampler(struct plan *plan, const struct script_sampler *sampler,
 
 		source->program = sampler->program;
 		source->attr.sample_type &= STREAM_SAMPLE_FIELDS | PERF_SAMPLE_PERIOD;
-		source->attr.exclude_callchain_user = 0;
-		/* The kernel lets a program on a precise event take stacks only with this. */
+		/* On a precise event, a program may take stacks only if the event has whole ones. */
+		source->attr.exclude_callchain_user = source->attr.exclude_callchain_kernel = 0;
 		if (source->attr.precise_ip)
 			source->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 	}

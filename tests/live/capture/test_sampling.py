@@ -3,7 +3,7 @@
 import pytest
 from seeking import seeker, seeks
 from settings import sysctl
-from support import tool, tool_json
+from support import script, tool, tool_json
 
 
 def leaves(result, name=None):
@@ -78,3 +78,10 @@ def test_throttling_is_counted_as_perf_would_see_it():
     with open("out.data", "rb") as recording:
         # The header of a THROTTLE record with our trailer: type 5, 64 bytes.
         assert recording.read().count(b"\5\0\0\0\0\0\x40\0") == throttles
+
+
+def test_a_program_takes_stacks_on_a_precise_user_event():
+    """The kernel applies its rule for precise events to the timer too, so this needs no PMU."""
+    result = tool_json("run", script("sampled_stacks"), "-g", "-e", "cpu-clock:upp", "-F", 999, "--",
+                       *seeker("spin", 100))
+    assert any(int(text) >= 2 for text in result.prints)
