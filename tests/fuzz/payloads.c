@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "records/printf/print_format.h"
-#include "records/schema/payload.h"
+#include "records/payload.h"
 #include "records/tracepoint/format.h"
 
 #include "targets.h"

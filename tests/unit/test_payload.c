@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "records/printf/print_format.h"
-#include "records/schema/value.h"
+#include "records/values/value.h"
 
 struct sample {
 	s32 result;

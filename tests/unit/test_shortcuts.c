@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/escape.h"
-#include "records/printf/stencil.h"
+#include "records/values/stencil.h"
 #include "symbols/symbol_table.h"
 #include "timeline/machine/frame_cache.h"
 

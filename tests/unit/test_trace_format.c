@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "kernel/tracefs.h"
-#include "records/schema/payload.h"
+#include "records/payload.h"
 #include "records/tracepoint/program.h"
 
 #define HIT_SIZE 4096

@@ -1,7 +1,7 @@
 /* A record as a view gets it, with the machine as of its time. */
 #pragma once
 
-#include "records/schema/payload.h"
+#include "records/payload.h"
 #include "timeline/machine/machine.h"
 
 enum thread_state {

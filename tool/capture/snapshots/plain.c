@@ -7,7 +7,7 @@
 #include "base/guard.h"
 #include "capture/snapshots/sources.h"
 #include "records/schema/leaves.h"
-#include "records/schema/scalar.h"
+#include "records/values/scalar.h"
 
 struct reading {
 	const struct snapshot *snapshot;

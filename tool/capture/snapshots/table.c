@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "records/schema/leaves.h"
-#include "records/schema/scalar.h"
+#include "records/values/scalar.h"
 
 void snapshot_table_add(struct snapshot_table *table, const void *row, s64 bucket,
 			const struct aggregate_cell *cell)

@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/containers/intern.h"
 #include "base/guard.h"
-#include "records/printf/conversion.h"
+#include "records/values/conversion.h"
 #include "records/schema/schema.h"
 
 /* libtraceevent gets slow with more: longer arrays print as bytes. */

@@ -7,7 +7,7 @@
 #include "perfdata/header/bpf_features.h"
 #include "perfdata/own_records.h"
 #include "perfdata/write/output.h"
-#include "records/schema/payload.h"
+#include "records/payload.h"
 #include "records/stream/aggregate.h"
 #include "records/stream/details.h"
 #include "symbols/elf/build_id.h"

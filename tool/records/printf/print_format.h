@@ -1,8 +1,8 @@
 /* A script's printf: its format, checked against its arguments once and compiled. */
 #pragma once
 
-#include "records/printf/conversion.h"
-#include "records/schema/payload.h"
+#include "records/values/conversion.h"
+#include "records/payload.h"
 
 /* Some text, then a conversion unless `argument` is NULL. */
 struct print_piece {

@@ -2,7 +2,7 @@
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "records/printf/print_format.h"
-#include "records/schema/scalar.h"
+#include "records/values/scalar.h"
 
 static size_t print_string(struct out *out, const struct conversion *conversion,
 			   const struct field *field, const u8 *at, escaper escape)

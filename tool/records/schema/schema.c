@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
 #include "records/printf/print_format.h"
-#include "records/schema/value.h"
+#include "records/values/value.h"
 
 /* Unions of arrays of unions could otherwise turn a small payload into gigabytes of text. */
 #define MAX_VALUES (1U << 22)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "records/printf/stencil.h"
+#include "records/values/stencil.h"
 
 struct btf;
 struct print_format;

@@ -8,7 +8,7 @@
 #include "base/guard.h"
 #include "base/text/escape.h"
 #include "base/trial.h"
-#include "records/schema/payload.h"
+#include "records/payload.h"
 #include "records/tracepoint/program.h"
 
 /* libtraceevent trusts lengths in the data, so it gets a copy with this much room. */

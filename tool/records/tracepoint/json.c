@@ -1,7 +1,7 @@
 /* The fields of a tracepoint's hit as a JSON object. */
 #include "base/text/escape.h"
-#include "records/schema/scalar.h"
-#include "records/tracepoint/internal.h"
+#include "records/values/scalar.h"
+#include "records/tracepoint/layout.h"
 
 static void print_number(struct out *out, const struct trace_format *format,
 			 const struct trace_field *field, const u8 *at, u32 size)

@@ -1,7 +1,7 @@
 #include "records/tracepoint/program.h"
 
 #include "base/text/escape.h"
-#include "records/schema/scalar.h"
+#include "records/values/scalar.h"
 
 struct hit {
 	const struct trace_format *format;

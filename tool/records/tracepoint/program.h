@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "records/printf/stencil.h"
-#include "records/tracepoint/internal.h"
+#include "records/values/stencil.h"
+#include "records/tracepoint/layout.h"
 
 enum trace_op {
 	TRACE_NUMBER,

@@ -1,7 +1,7 @@
 /* What the cells of one key of an aggregate amount to: statistics, percentiles and buckets. */
 #pragma once
 
-#include "records/schema/scalar.h"
+#include "records/values/scalar.h"
 #include "records/stream/aggregate.h"
 
 #define NO_UPPER_BOUND ((s128)1 << 100)

@@ -1,4 +1,4 @@
-#include "records/printf/stencil.h"
+#include "records/values/stencil.h"
 
 #include "base/containers/cursor.h"
 #include "base/text/digits.h"

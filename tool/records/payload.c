@@ -1,9 +1,9 @@
-#include "records/schema/payload.h"
+#include "records/payload.h"
 
 #include "records/printf/print_format.h"
 #include "records/schema/leaves.h"
-#include "records/schema/scalar.h"
-#include "records/schema/value.h"
+#include "records/values/scalar.h"
+#include "records/values/value.h"
 #include "records/stream/catalog.h"
 #include "records/tracepoint/format.h"
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/containers/vec.h"
-#include "records/printf/conversion.h"
+#include "records/values/conversion.h"
 
 struct stencil_step;
 

@@ -1,7 +1,7 @@
 /* Bytes of a known type, as text or as JSON. */
 #pragma once
 
-#include "records/schema/payload.h"
+#include "records/payload.h"
 
 /* Fills a stencil of the schema. No payload fits it unless the members have a fixed size. */
 void value_make_stencil(struct schema *schema, bool json);

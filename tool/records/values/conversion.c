@@ -1,4 +1,4 @@
-#include "records/printf/conversion.h"
+#include "records/values/conversion.h"
 
 #include <ctype.h>
 

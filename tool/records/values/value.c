@@ -1,11 +1,11 @@
-#include "records/schema/value.h"
+#include "records/values/value.h"
 
 #include <math.h>
 #include <sys/socket.h>
 
 #include "base/text/escape.h"
 #include "base/text/units.h"
-#include "records/schema/scalar.h"
+#include "records/values/scalar.h"
 
 /* Fewer bytes than this past the type may be the kernel's padding. */
 #define PADDING_LIMIT sizeof(u64)

@@ -1,4 +1,4 @@
-#include "records/schema/scalar.h"
+#include "records/values/scalar.h"
 
 #include <arpa/inet.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/containers/cursor.h"
-#include "records/schema/payload.h"
+#include "records/payload.h"
 
 typedef unsigned __int128 u128;
 typedef __int128 s128;
