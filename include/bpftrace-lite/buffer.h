@@ -1,7 +1,7 @@
 /* Where a payload is put together: on the stack if it is small, else in a slot of a per-CPU map. */
 #pragma once
 
-#include "site.h"
+#include "output_call.h"
 
 #define BTL_SCRATCH_SLOTS 8
 #define BTL_ENOBUFS 105

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "site.h"
+#include "output_call.h"
 
 #define BTL_EMSGSIZE 90
 

@@ -1,7 +1,7 @@
 /* Strings: as values, for printf(), fields and keys, and read in place. */
 #pragma once
 
-#include "site.h"
+#include "output_call.h"
 
 /*
  * An array in a struct can be assigned and returned. The tool knows it by the member's name.

@@ -1,7 +1,7 @@
 /* Tasks as the tool's user sees them, the run's target, and the end of the run. */
 #pragma once
 
-#include "site.h"
+#include "output_call.h"
 
 /* The few members that are needed here, matched to the kernel's when the script is loaded. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -9,9 +9,9 @@
 #include "script/explain/dialects.h"
 #include "script/explain/libbpf_log.h"
 #include "script/explain/refusal.h"
-#include "script/object/aggregate_maps.h"
+#include "script/aggregates/declared.h"
 #include "script/object/globals.h"
-#include "script/object/output_options.h"
+#include "script/object/field_options.h"
 #include "script/object/settings.h"
 
 /* Only a refusal touches this memory. */

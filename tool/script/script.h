@@ -7,7 +7,7 @@
 #include "records/schema/schema.h"
 #include "script/compile/compile.h"
 #include "script/object/outputs.h"
-#include "script/plain/results.h"
+#include "script/aggregates/plain.h"
 
 struct bpf_object;
 struct aggregate_maps;

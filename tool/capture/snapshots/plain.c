@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
 #include "base/guard.h"
-#include "capture/snapshots/sources.h"
+#include "capture/snapshots/reader.h"
 #include "records/schema/leaves.h"
 #include "records/values/scalar.h"
 

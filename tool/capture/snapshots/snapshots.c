@@ -6,7 +6,7 @@
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "bpftrace-lite/abi.h"
-#include "capture/snapshots/sources.h"
+#include "capture/snapshots/reader.h"
 
 /* An update takes well under a microsecond, unless its program is preempted. */
 #define SPIN_NS (20 * NS_PER_US)

@@ -1,4 +1,4 @@
-#include "capture/snapshots/sources.h"
+#include "capture/snapshots/reader.h"
 
 #include <bpf/libbpf.h>
 #include <stdio.h>

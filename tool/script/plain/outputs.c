@@ -8,7 +8,7 @@
 #include "base/guard.h"
 #include "bpftrace-lite/abi.h"
 #include "script/object/globals.h"
-#include "script/object/output_options.h"
+#include "script/object/field_options.h"
 
 #define MAX_ADVICE_LINES 8
 

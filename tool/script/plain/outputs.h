@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "script/object/sites.h"
+#include "script/object/output_calls.h"
 #include "script/script.h"
 
 /* For a site of bpf_perf_event_output(). */

@@ -1,4 +1,4 @@
-/* The calls of a script that send, as include/bpftrace-lite/site.h has each describe itself. */
+/* The calls of a script that send, as include/bpftrace-lite/output_call.h has each describe itself. */
 #pragma once
 
 #include "base/containers/vec.h"

@@ -3,7 +3,7 @@
 
 #include "base/types.h"
 #include "bpftrace-lite/aggregate_abi.h"
-#include "script/plain/results.h"
+#include "script/aggregates/plain.h"
 #include "script/script.h"
 
 /* What --map-size calls the header's stack-trace maps. */

@@ -1,4 +1,4 @@
-#include "script/object/sites.h"
+#include "script/object/output_calls.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>

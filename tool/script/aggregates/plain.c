@@ -1,4 +1,4 @@
-#include "script/plain/results.h"
+#include "script/aggregates/plain.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
@@ -10,8 +10,8 @@
 #include "base/text/units.h"
 #include "records/schema/leaves.h"
 #include "script/object/globals.h"
-#include "script/object/map_sizes.h"
-#include "script/plain/map_uses.h"
+#include "script/aggregates/map_sizes.h"
+#include "script/aggregates/map_uses.h"
 #include "script/script.h"
 
 #define SLOTS_MAX 65536

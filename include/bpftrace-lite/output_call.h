@@ -1,6 +1,6 @@
 /*
  * How a call that sends tells the tool what it sends. Each has a read-only variable, a site, whose
- * members the tool finds by name in BTF (tool/script/object/sites.c). The tool stores in `first` the index
+ * members the tool finds by name in BTF (tool/script/object/output_calls.c). The tool stores in `first` the index
  * at which the site's row of the output map starts.
  */
 #pragma once

@@ -3,7 +3,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/guard.h"
-#include "capture/snapshots/sources.h"
+#include "capture/snapshots/reader.h"
 #include "records/schema/leaves.h"
 
 struct reading {

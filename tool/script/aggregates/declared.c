@@ -1,4 +1,4 @@
-#include "script/object/aggregate_maps.h"
+#include "script/aggregates/declared.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
@@ -8,7 +8,7 @@
 #include "base/text/suggest.h"
 #include "records/schema/leaves.h"
 #include "script/object/globals.h"
-#include "script/object/map_sizes.h"
+#include "script/aggregates/map_sizes.h"
 
 #define GLOBAL_PREFIX "btl_aggregate_"
 

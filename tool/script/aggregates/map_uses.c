@@ -1,4 +1,4 @@
-#include "script/plain/map_uses.h"
+#include "script/aggregates/map_uses.h"
 
 #include <bpf/libbpf.h>
 

@@ -3,7 +3,7 @@
 
 #include "capture/snapshots/maps.h"
 #include "capture/snapshots/table.h"
-#include "script/object/aggregate_maps.h"
+#include "script/aggregates/declared.h"
 #include "timeline/order/order.h"
 
 /* One snapshot, as it is being taken. */

@@ -1,4 +1,4 @@
-#include "script/object/output_options.h"
+#include "script/object/field_options.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
@@ -8,7 +8,7 @@
 #include "base/guard.h"
 #include "base/text/suggest.h"
 #include "records/schema/leaves.h"
-#include "script/object/aggregate_maps.h"
+#include "script/aggregates/declared.h"
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 

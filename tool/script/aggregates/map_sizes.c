@@ -1,4 +1,4 @@
-#include "script/object/map_sizes.h"
+#include "script/aggregates/map_sizes.h"
 
 #include <bpf/libbpf.h>
 #include <linux/perf_event.h>
