@@ -17,3 +17,4 @@ void fuzz_payload_types(struct cursor input);
 void fuzz_trace_formats(struct cursor input);
 void fuzz_options(struct cursor input);
 void fuzz_jit_map(struct cursor input);
+void fuzz_go_table(struct cursor input);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/guard.h"
 #include "symbols/elf/symbols.h"
+#include "symbols/go/pclntab.h"
 
 #define UNNAMED_FILE_NOTICES 5
 
@@ -26,10 +27,14 @@ static void read_symbols(struct dso *dso, const struct elf_file *binary)
 {
 	AUTO(elf_file_close) struct elf_file debug = {};
 
-	if (!elf_add_symbols(&dso->symbols, binary, SHT_SYMTAB, 0) &&
-	    (locate_debug_file(dso->sources, &dso->identity, binary, ".symtab", &debug) ||
-	     locate_packed_symbols(binary, &debug)))
-		elf_add_symbols(&dso->symbols, &debug, SHT_SYMTAB, debug_file_bias(binary, &debug));
+	if (!elf_add_symbols(&dso->symbols, binary, SHT_SYMTAB, 0)) {
+		if (locate_debug_file(dso->sources, &dso->identity, binary, ".symtab", &debug) ||
+		    locate_packed_symbols(binary, &debug))
+			elf_add_symbols(&dso->symbols, &debug, SHT_SYMTAB,
+					debug_file_bias(binary, &debug));
+		else
+			go_add_symbols(&dso->symbols, binary);
+	}
 	elf_add_symbols(&dso->symbols, binary, SHT_DYNSYM, 0);
 	elf_add_plt(&dso->symbols, binary);
 }

@@ -190,13 +190,16 @@ static int list_uprobes(struct listing *listing, struct error *err)
 {
 	AUTO(file_listing_close) struct file_listing file;
 	AUTO(user_functions_free) struct user_functions functions = { 0 };
+	user_function_refs found = {};
 	const char *last = "";
 
 	if (file_listing_open(&file, listing, err) ||
 	    user_functions_read(file.fd, file.path, &listing->host, &functions, err))
 		return -1;
-	user_functions_select(&file.seen, &functions.plain, file.pattern);
-	user_functions_select(&file.seen, &functions.indirect, file.pattern);
+	user_functions_find(&functions, file.pattern, &found);
+	vec_for_each(function, &found)
+		sites_add(&file.seen, (*function)->name, (*function)->offset);
+	vec_free(&found);
 	sites_sort(&file.seen);
 	vec_for_each(site, &file.seen) {
 		AUTO_FREE char *source = user_function_source_name(site->name, true);

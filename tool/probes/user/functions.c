@@ -9,6 +9,7 @@
 #include "probes/user/binary.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/locate.h"
+#include "symbols/go/pclntab.h"
 
 #if defined(__x86_64__)
 #define NATIVE_MACHINE EM_X86_64
@@ -55,8 +56,7 @@ char *elf_dynamic_string(int fd, int tag)
 	return NULL;
 }
 
-/* 0 if the address is not in the file's code. */
-static u64 file_offset(const struct elf_file *file, u64 address)
+u64 user_code_offset(const struct elf_file *file, u64 address)
 {
 	GElf_Phdr segment;
 
@@ -71,7 +71,7 @@ u64 user_file_offset(int fd, u64 address)
 {
 	AUTO_ELF file = { 0 };
 
-	return open_copy(&file, fd) ? file_offset(&file, address) : 0;
+	return open_copy(&file, fd) ? user_code_offset(&file, address) : 0;
 }
 
 /* The version of a dynamic symbol, if it is not the one that new programs get. */
@@ -94,76 +94,198 @@ static const char *older_version(const struct elf_file *file, Elf_Data *versions
 	return NULL;
 }
 
-/* Symbols may come from a debug file, but offsets are always those of `code`. */
-static bool add_symbols(const struct elf_file *file, u32 table, const struct elf_file *code,
-			struct user_functions *functions)
+static u32 flags_of(const GElf_Sym *symbol)
+{
+	return (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? FUNCTION_INDIRECT : 0) |
+	       (GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? FUNCTION_LOCAL : 0);
+}
+
+static void add_function(struct user_functions *functions, char *name, u64 address, u64 size,
+			 u32 flags)
+{
+	const u64 offset = user_code_offset(&functions->file, address);
+
+	if (offset)
+		vec_push(&functions->all,
+			 (struct user_function){ name, offset, address, size, flags });
+	else
+		free(name);
+}
+
+/* Symbols may come from a debug file, but offsets are always those of the binary. */
+static bool add_symbols(const struct elf_file *file, u32 table, struct user_functions *functions)
 {
 	struct elf_section section;
 	Elf_Data *versions =
 		table == SHT_DYNSYM ? data_of_type(file, SHT_GNU_versym, &section) : NULL;
 	Elf_Data *data = data_of_type(file, table, &section);
-	const u64 bias = debug_file_bias(code, file);
+	const u64 bias = debug_file_bias(&functions->file, file);
 	GElf_Sym symbol;
 
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
 		const int type = GELF_ST_TYPE(symbol.st_info);
-		const char *name = elf_strptr(file->elf, section.header.sh_link, symbol.st_name),
-			   *version;
-		AUTO_FREE char *full = NULL;
-		u64 offset;
+		const char *name = elf_strptr(file->elf, section.header.sh_link, symbol.st_name);
+		const char *version;
 
 		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
-		    !name || strstr(name, ".cold"))
+		    !name)
 			continue;
 		version = older_version(file, versions, i);
-		full = version ? xasprintf("%s@%s", name, version) :
-				 xstrndup(name, (strstr(name, "@@") ?: name + strlen(name)) - name);
-		offset = file_offset(code, symbol.st_value + bias);
-		if (offset)
-			sites_add(type == STT_FUNC ? &functions->plain : &functions->indirect, full,
-				  offset);
+		add_function(functions,
+			     version ? xasprintf("%s@%s", name, version) :
+				       xstrndup(name,
+						(strstr(name, "@@") ?: name + strlen(name)) - name),
+			     symbol.st_value + bias, symbol.st_size, flags_of(&symbol));
 	}
 	return data;
 }
 
-static bool add_debug_symbols(const struct elf_file *code, const char *path, u32 pid,
-			      struct user_functions *functions)
+static bool add_debug_symbols(struct user_functions *functions)
 {
 	const struct file_sources sources = { .live = true };
-	const struct file_identity identity = { .mapped = { .path = path, .pid = pid } };
-	AUTO_ELF debug = { 0 };
+	const struct file_identity identity = { .mapped = { .path = functions->path,
+							    .pid = functions->pid } };
+	struct elf_file *debug = &functions->symbols_file;
 
-	return (locate_debug_file(&sources, &identity, code, ".symtab", &debug) ||
-		locate_packed_symbols(code, &debug)) &&
-	       add_symbols(&debug, SHT_SYMTAB, code, functions);
+	return (locate_debug_file(&sources, &identity, &functions->file, ".symtab", debug) ||
+		locate_packed_symbols(&functions->file, debug)) &&
+	       add_symbols(debug, SHT_SYMTAB, functions);
+}
+
+static int by_offset_and_name(const void *left, const void *right)
+{
+	const struct user_function *a = left, *b = right;
+
+	return COMPARE(a->offset, b->offset) ?: strcmp(a->name, b->name);
+}
+
+/* An exported function is in both symbol tables. */
+static void sort_functions(struct user_functions *functions)
+{
+	size_t kept = 0;
+
+	vec_sort(&functions->all, by_offset_and_name);
+	vec_for_each(function, &functions->all) {
+		if (kept && !by_offset_and_name(&functions->all.items[kept - 1], function))
+			free(function->name);
+		else
+			functions->all.items[kept++] = *function;
+	}
+	functions->all.count = kept;
+}
+
+/* Before Go 1.18 there is no table that we read, and all but cgo's C functions have a dot. */
+static void mark_old_go(struct user_functions *functions)
+{
+	const bool has_register_abi = user_function_named(functions, "runtime.spillArgs") ||
+				      user_function_named(functions, "runtime.spillArgs.abi0");
+
+	if (!user_function_named(functions, "runtime.main"))
+		return;
+	vec_for_each(function, &functions->all)
+		if (strchr(function->name, '.'))
+			function->flags |=
+				FUNCTION_GO | (has_register_abi ? 0 : FUNCTION_GO_STACK_ABI);
+}
+
+static void add_go_functions(struct user_functions *functions)
+{
+	go_function_list table = {};
+	size_t next = 0;
+
+	go_functions_read(&functions->file, &table);
+	if (!table.count)
+		mark_old_go(functions);
+	for (size_t i = 0, symbols = functions->all.count; i < table.count; i++) {
+		const struct go_function *go = &table.items[i];
+		const u32 flags = FUNCTION_GO | (go->is_assembly ? FUNCTION_GO_ASSEMBLY : 0);
+		bool has_symbol = false;
+
+		for (; next < symbols && functions->all.items[next].address <= go->address;
+		     next++) {
+			if (functions->all.items[next].address != go->address)
+				continue;
+			functions->all.items[next].flags |= flags;
+			has_symbol = true;
+		}
+		if (!has_symbol)
+			add_function(functions, xstrdup(go->name), go->address, go->size, flags);
+	}
+	functions->stripped &= !table.count;
+	vec_free(&table);
+	sort_functions(functions);
+}
+
+static void mark_by_name(struct user_function *function)
+{
+	const char *cold = strstr(function->name, ".cold");
+	const char *suffix = strrchr(function->name, '.');
+
+	if (function->flags & FUNCTION_GO) {
+		if (suffix && !strcmp(suffix, ".abi0"))
+			function->flags |= FUNCTION_GO_STACK_ABI;
+	} else if (cold && (!cold[strlen(".cold")] || cold[strlen(".cold")] == '.')) {
+		function->flags |= FUNCTION_COLD;
+	}
 }
 
 int user_functions_read(int fd, const char *path, const struct script_host *host,
 			struct user_functions *functions, struct error *err)
 {
-	static const char *const go_sections[] = { ".note.go.buildid", ".go.buildinfo",
-						   ".gopclntab" };
-	AUTO_ELF file = { 0 };
-	struct elf_section section;
-
-	if (!open_copy(&file, fd)) {
+	if (!open_copy(&functions->file, fd)) {
 		fail(err, "%s is not an ELF file", path);
 		return error_hint(err, "for a script, probe its interpreter");
 	}
-	add_symbols(&file, SHT_DYNSYM, &file, functions);
-	functions->stripped = !add_symbols(&file, SHT_SYMTAB, &file, functions) &&
-			      !add_debug_symbols(&file, path, running_pid(host), functions);
-	for (size_t i = 0; i < ARRAY_SIZE(go_sections); i++)
-		functions->is_go |= elf_section_named(&file, go_sections[i], &section);
-	sites_sort(&functions->plain);
-	sites_sort(&functions->indirect);
+	functions->path = xstrdup(path);
+	functions->pid = running_pid(host);
+	add_symbols(&functions->file, SHT_DYNSYM, functions);
+	functions->stripped = !add_symbols(&functions->file, SHT_SYMTAB, functions) &&
+			      !add_debug_symbols(functions);
+	sort_functions(functions);
+	functions->is_go = elf_is_go(&functions->file);
+	if (functions->is_go)
+		add_go_functions(functions);
+	vec_for_each(function, &functions->all)
+		mark_by_name(function);
 	return 0;
 }
 
 void user_functions_free(struct user_functions *functions)
 {
-	sites_free(&functions->plain);
-	sites_free(&functions->indirect);
+	vec_for_each(function, &functions->all)
+		free(function->name);
+	vec_free(&functions->all);
+	elf_file_close(&functions->file);
+	elf_file_close(&functions->symbols_file);
+	free(TAKE(functions->path));
+}
+
+const struct user_function *user_function_at(const struct user_functions *functions, u64 offset)
+{
+	const struct user_function *all = functions->all.items, *found = NULL;
+	size_t low = 0, high = functions->all.count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (all[middle].offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t i = low; i-- && all[i].offset == all[low - 1].offset;)
+		if (!found || all[i].size >= found->size)
+			found = &all[i];
+	return found && offset - found->offset < MAX(found->size, 1) ? found : NULL;
+}
+
+const struct user_function *user_function_named(const struct user_functions *functions,
+						const char *symbol)
+{
+	vec_for_each(function, &functions->all)
+		if (!strcmp(function->name, symbol))
+			return function;
+	return NULL;
 }
 
 char *user_function_source_name(const char *symbol, bool with_arguments)
@@ -171,35 +293,50 @@ char *user_function_source_name(const char *symbol, bool with_arguments)
 	return with_arguments ? demangle_with_parameters(symbol) : demangle(symbol);
 }
 
-/* In a C++ name with its arguments, a * is a pointer. */
-static bool matches(const char *pattern, const char *name)
+static bool matches(const char *pattern, bool is_glob, const char *name)
 {
-	return name &&
-	       (!strcmp(pattern, name) || (!strchr(pattern, '(') && !fnmatch(pattern, name, 0)));
+	return name && (is_glob ? !fnmatch(pattern, name, 0) : !strcmp(pattern, name));
 }
 
 /* Programs linked long ago call an older version, so a name without @ stands for all. */
-static bool symbol_matches(const char *pattern, const char *symbol)
+static bool symbol_matches(const char *pattern, bool is_glob, const char *symbol)
 {
 	AUTO_FREE char *bare = xstrndup(symbol, strcspn(symbol, strchr(pattern, '@') ? "" : "@"));
 	AUTO_FREE char *source = NULL;
 
-	if (matches(pattern, bare))
+	if (matches(pattern, is_glob, bare))
 		return true;
 	source = user_function_source_name(bare, strchr(pattern, '('));
-	return matches(pattern, source);
+	return matches(pattern, is_glob, source);
 }
 
-void user_functions_select(site_list *sites, const site_list *all, const char *pattern)
+static void find(const struct user_functions *functions, const char *pattern, bool is_glob,
+		 user_function_refs *found)
 {
 	AUTO_FREE char *wanted = xstrdup(pattern);
 	char *version = strstr(wanted, "@@");
 
 	if (version)
 		*version = '\0';
-	vec_for_each(site, all)
-		if (version ? !strcmp(wanted, site->name) : symbol_matches(wanted, site->name))
-			sites_add(sites, site->name, site->where);
+	vec_for_each(function, &functions->all)
+		if (!(function->flags & FUNCTION_COLD) &&
+		    (version ? !strcmp(wanted, function->name) :
+			       symbol_matches(wanted, is_glob, function->name)))
+			vec_push(found, function);
+}
+
+bool user_functions_find(const struct user_functions *functions, const char *pattern,
+			 user_function_refs *found)
+{
+	/* In a C++ name with its parameters, a * is a pointer. */
+	const bool may_be_glob =
+		is_wildcard(pattern) && (functions->is_go || !strchr(pattern, '('));
+
+	find(functions, pattern, false, found);
+	if (found->count || !may_be_glob)
+		return false;
+	find(functions, pattern, true, found);
+	return true;
 }
 
 void usdt_each(int fd,

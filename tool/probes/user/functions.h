@@ -2,13 +2,35 @@
 #pragma once
 
 #include "kernel/sites.h"
+#include "symbols/elf/file.h"
 
 struct script_host;
 
+/* Bits of user_function.flags. */
+#define FUNCTION_INDIRECT 0x1 /* an IFUNC: this is its resolver */
+#define FUNCTION_COLD 0x2     /* no function, but the unlikely part of one */
+#define FUNCTION_LOCAL 0x4
+#define FUNCTION_GO 0x8
+#define FUNCTION_GO_ASSEMBLY 0x10
+#define FUNCTION_GO_STACK_ABI 0x20 /* ABI0, where a symbol tells */
+
+struct user_function {
+	char *name;  /* as the linker has it; an older version is name@VERSION */
+	u64 offset;  /* in the file */
+	u64 address; /* as linked */
+	u64 size;    /* 0 if unknown */
+	u32 flags;
+};
+
+typedef VEC(const struct user_function *) user_function_refs;
+
 struct user_functions {
-	site_list plain;    /* as the linker names them; an older version is name@VERSION */
-	site_list indirect; /* IFUNC symbols, at their resolvers */
-	bool stripped;	    /* only what it exports is known */
+	VEC(struct user_function) all; /* by offset, with an entry for each alias */
+	struct elf_file file;
+	struct elf_file symbols_file; /* open if the symbols are not in `file` */
+	char *path;
+	u32 pid;       /* of a process whose files may include the debug file, or 0 */
+	bool stripped; /* only what it exports is known */
 	bool is_go;
 };
 
@@ -17,8 +39,17 @@ int user_functions_read(int fd, const char *path, const struct script_host *host
 			struct user_functions *functions, struct error *err);
 void user_functions_free(struct user_functions *functions);
 
-/* Adds those that the pattern stands for: by symbol, or by C++ or Rust name, arguments or not. */
-void user_functions_select(site_list *sites, const site_list *all, const char *pattern);
+/* These return NULL if there is none. */
+const struct user_function *user_function_at(const struct user_functions *functions, u64 offset);
+const struct user_function *user_function_named(const struct user_functions *functions,
+						const char *symbol);
+
+/*
+ * Finds functions by symbol, or by C++ or Rust name with or without parameters. Only what names
+ * none is taken as a wildcard, and then the result is true.
+ */
+bool user_functions_find(const struct user_functions *functions, const char *pattern,
+			 user_function_refs *found);
 
 /* A symbol as its source spells it, or NULL if it is not mangled. The caller frees it. */
 char *user_function_source_name(const char *symbol, bool with_arguments);
@@ -33,6 +64,7 @@ void usdt_each(int fd,
 bool usdt_semaphores_are_mapped_twice(int fd);
 
 /* Where the code at a link-time address lies in the file, or 0. */
+u64 user_code_offset(const struct elf_file *file, u64 address);
 u64 user_file_offset(int fd, u64 address);
 
 bool is_native_elf(int fd);

@@ -10,7 +10,7 @@
  * Only running an IFUNC's resolver tells which code this CPU gets, and we run no stranger's. But of
  * the libraries that the tool itself uses, libc and libm among them, the loader has the answer.
  */
-static u64 resolve_indirect(const struct probe *probe, const struct probe_site *resolver)
+static u64 resolve_indirect(const struct probe *probe, const struct user_function *resolver)
 {
 	AUTO_FREE char *name = xstrndup(resolver->name, strcspn(resolver->name, "@"));
 	const char *version = strchr(resolver->name, '@');
@@ -26,18 +26,19 @@ static u64 resolve_indirect(const struct probe *probe, const struct probe_site *
 	return user_file_offset(probe->binary, code - (const char *)library.dli_fbase);
 }
 
-/* Returns whether any was left out. */
-static bool select_indirect(struct probe *probe, const site_list *all, const char *pattern)
+/* Returns whether any IFUNC was left out. */
+static bool add_sites(struct probe *probe, const user_function_refs *found)
 {
-	AUTO(sites_free) site_list matches = { 0 };
 	bool unresolved = false;
 
-	user_functions_select(&matches, all, pattern);
-	vec_for_each(resolver, &matches) {
-		const u64 offset = resolve_indirect(probe, resolver);
+	vec_for_each(item, found) {
+		const struct user_function *function = *item;
+		const u64 offset = function->flags & FUNCTION_INDIRECT ?
+					   resolve_indirect(probe, function) :
+					   function->offset;
 
 		if (offset)
-			sites_add(&probe->sites, resolver->name, offset);
+			sites_add(&probe->sites, function->name, offset);
 		unresolved |= !offset;
 	}
 	sites_drop_aliases(&probe->sites);
@@ -49,8 +50,7 @@ static int unknown_function(const struct user_functions *functions, const char *
 {
 	AUTO(sites_free) site_list known = { 0 };
 
-	sites_select(&known, &functions->indirect, "*");
-	vec_for_each(site, &functions->plain) {
+	vec_for_each(site, &functions->all) {
 		AUTO_FREE char *source = user_function_source_name(site->name, strchr(name, '('));
 
 		sites_add(&known, source ?: site->name, 0);
@@ -66,6 +66,8 @@ static int unknown_function(const struct user_functions *functions, const char *
 int select_functions(struct probe *probe, const struct user_functions *functions, const char *path,
 		     const char *name, struct error *err)
 {
+	user_function_refs found = {};
+	bool is_glob, unresolved;
 	char *end;
 	const u64 address = strtoull(name, &end, 16);
 
@@ -74,8 +76,10 @@ int select_functions(struct probe *probe, const struct user_functions *functions
 		return probe->sites.items[0].where ? 0 :
 						     fail(err, "%s has no code at %s", path, name);
 	}
-	user_functions_select(&probe->sites, &functions->plain, name);
-	if (select_indirect(probe, &functions->indirect, name) && !is_wildcard(name)) {
+	is_glob = user_functions_find(functions, name, &found);
+	unresolved = add_sites(probe, &found);
+	vec_free(&found);
+	if (unresolved && !is_glob) {
 		fail(err, "%s in %s is an IFUNC, which picks one of several functions at run time",
 		     name, path);
 		return error_hint(
