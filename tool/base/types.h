@@ -34,5 +34,12 @@ typedef __s64 s64;
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
 
+#define SWAP(a, b)                      \
+	do {                            \
+		typeof(a) swapped_ = a; \
+		(a) = b;                \
+		(b) = swapped_;         \
+	} while (0)
+
 /* The three-way result that qsort() wants. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

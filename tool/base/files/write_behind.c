@@ -5,47 +5,36 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/thread.h"
+#include "base/worker.h"
 
-#define BUFFERS 8
+/* A wake-up costs as much as a small write, so the thread gets several buffers at a time. */
+#define BATCH_BUFFERS 4
 
-struct write_behind {
-	int fd;
-	pthread_t thread;
-	pthread_mutex_t lock;
-	pthread_cond_t changed;
-	struct out buffers[BUFFERS]; /* a ring; those from `written` to `added` are the thread's */
-	u64 added, written;
-	int error;
-	bool is_closing;
+struct batch {
+	struct out buffers[BATCH_BUFFERS];
+	u32 count;
 };
 
-static void *write_buffers(void *context)
+struct write_behind {
+	struct worker *worker;
+	struct batch filling;
+	int known_error;
+
+	/* The worker's. */
+	struct batch writing;
+	int fd, error;
+};
+
+static void write_batch(void *context)
 {
 	struct write_behind *writer = context;
 
-	pthread_mutex_lock(&writer->lock);
-	while (writer->written < writer->added || !writer->is_closing) {
-		struct out *buffer = &writer->buffers[writer->written % BUFFERS];
-		int error = writer->error;
-
-		if (writer->written == writer->added) {
-			pthread_cond_wait(&writer->changed, &writer->lock);
-			continue;
-		}
-		pthread_mutex_unlock(&writer->lock);
-		if (!error && out_write(buffer, writer->fd))
-			error = errno;
-		buffer->size = 0;
-		pthread_mutex_lock(&writer->lock);
-		writer->error = error;
-		writer->written++;
-		/* A wake-up costs as much as a small write, so let room gather first. */
-		if (writer->added - writer->written <= BUFFERS / 2)
-			pthread_cond_signal(&writer->changed);
+	for (u32 i = 0; i < writer->writing.count; i++) {
+		if (!writer->error && out_write(&writer->writing.buffers[i], writer->fd))
+			writer->error = errno;
+		writer->writing.buffers[i].size = 0;
 	}
-	pthread_mutex_unlock(&writer->lock);
-	return NULL;
+	writer->writing.count = 0;
 }
 
 static bool has_second_cpu(void)
@@ -60,61 +49,59 @@ struct write_behind *write_behind_create(int fd)
 {
 	struct write_behind *writer = NEW(struct write_behind);
 
-	*writer = (struct write_behind){ .fd = fd,
-					 .lock = PTHREAD_MUTEX_INITIALIZER,
-					 .changed = PTHREAD_COND_INITIALIZER };
-	if (has_second_cpu() && !thread_start(&writer->thread, write_buffers, writer))
+	writer->fd = fd;
+	writer->worker = has_second_cpu() ? worker_create(write_batch, writer) : NULL;
+	if (writer->worker)
 		return writer;
 	free(writer);
 	return NULL;
 }
 
-/* Until no more than `most` buffers are unwritten. */
-static int wait_for_writes(struct write_behind *writer, u64 most)
+static void wait_for_batch(struct write_behind *writer)
 {
-	int error;
+	worker_wait(writer->worker);
+	writer->known_error = writer->error;
+}
 
-	pthread_mutex_lock(&writer->lock);
-	while (writer->added - writer->written > most)
-		pthread_cond_wait(&writer->changed, &writer->lock);
-	error = writer->error;
-	pthread_mutex_unlock(&writer->lock);
-	errno = error;
-	return error ? -1 : 0;
+static void start_batch(struct write_behind *writer)
+{
+	wait_for_batch(writer);
+	SWAP(writer->filling, writer->writing);
+	worker_start(writer->worker);
+}
+
+static int result_so_far(const struct write_behind *writer)
+{
+	errno = writer->known_error;
+	return errno ? -1 : 0;
 }
 
 int write_behind_add(struct write_behind *writer, struct out *buffer)
 {
-	struct out *slot = &writer->buffers[writer->added % BUFFERS];
-	const struct out full = *buffer;
+	struct batch *batch = &writer->filling;
 
-	buffer->size = 0;
-	if (wait_for_writes(writer, BUFFERS - 1))
-		return -1;
-	*buffer = *slot;
-	*slot = full;
-	pthread_mutex_lock(&writer->lock);
-	writer->added++;
-	pthread_mutex_unlock(&writer->lock);
-	pthread_cond_signal(&writer->changed);
-	return 0;
+	SWAP(batch->buffers[batch->count], *buffer);
+	if (++batch->count == BATCH_BUFFERS)
+		start_batch(writer);
+	return result_so_far(writer);
 }
 
 int write_behind_wait(struct write_behind *writer)
 {
-	return wait_for_writes(writer, 0);
+	start_batch(writer);
+	wait_for_batch(writer);
+	return result_so_far(writer);
 }
 
 void write_behind_free(struct write_behind *writer)
 {
 	if (!writer)
 		return;
-	pthread_mutex_lock(&writer->lock);
-	writer->is_closing = true;
-	pthread_mutex_unlock(&writer->lock);
-	pthread_cond_signal(&writer->changed);
-	pthread_join(writer->thread, NULL);
-	for (u32 i = 0; i < BUFFERS; i++)
-		out_free(&writer->buffers[i]);
+	write_behind_wait(writer);
+	worker_free(writer->worker);
+	for (u32 i = 0; i < BATCH_BUFFERS; i++) {
+		out_free(&writer->filling.buffers[i]);
+		out_free(&writer->writing.buffers[i]);
+	}
 	free(writer);
 }

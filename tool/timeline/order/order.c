@@ -1,31 +1,21 @@
-/* A record is copied once, into a chunk, which is used again when all its records have left. */
 #include "timeline/order/order.h"
 
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/containers/arena.h"
 #include "timeline/order/time_sort.h"
 
-#define CHUNK_SIZE (128U << 10)
-
-/* How many records ahead the next ones are fetched: in order, they lie all over memory. */
+/* In time order the records lie all over memory, so prefetch this many ahead. */
 #define LOOK_AHEAD 8
-
-struct chunk {
-	struct chunk *next;
-	u64 latest; /* of its records */
-	size_t size;
-	u64 bytes[];
-};
 
 struct order {
 	const struct catalog *catalog;
+	struct arena arena; /* marked by time */
 	VEC(struct timed) records;
+	size_t gone;   /* the first so many have been taken out */
+	size_t sorted; /* and the first so many are in order */
 	struct time_sorter sorter;
-	struct chunk *chunks; /* in use; the first is being filled */
-	size_t room;	      /* in that one */
-	size_t chunks_size;
-	struct chunk *spare_chunks;
 };
 
 struct order *order_create(const struct catalog *catalog)
@@ -36,38 +26,14 @@ struct order *order_create(const struct catalog *catalog)
 	return order;
 }
 
-static void free_chunks(struct chunk *chunk)
-{
-	for (struct chunk *next; chunk; chunk = next) {
-		next = chunk->next;
-		free(chunk);
-	}
-}
-
 void order_free(struct order *order)
 {
 	if (!order)
 		return;
-	free_chunks(order->chunks);
-	free_chunks(order->spare_chunks);
+	arena_free(&order->arena);
 	vec_free(&order->records);
 	time_sorter_free(&order->sorter);
 	free(order);
-}
-
-static void add_chunk(struct order *order, size_t least)
-{
-	const size_t size = MAX(least, CHUNK_SIZE);
-	struct chunk *chunk = size == CHUNK_SIZE ? order->spare_chunks : NULL;
-
-	if (chunk)
-		order->spare_chunks = chunk->next;
-	else
-		chunk = xmalloc(sizeof(*chunk) + size);
-	*chunk = (struct chunk){ .next = order->chunks, .size = size };
-	order->chunks = chunk;
-	order->chunks_size += size;
-	order->room = size;
 }
 
 void order_borrow(struct order *order, u64 time, const struct perf_event_header *header)
@@ -77,16 +43,8 @@ void order_borrow(struct order *order, u64 time, const struct perf_event_header 
 
 void *order_reserve(struct order *order, u64 time, size_t size)
 {
-	struct chunk *chunk;
-	void *room;
+	void *room = arena_take(&order->arena, size, time);
 
-	size = ROUND_UP(size, sizeof(u64));
-	if (unlikely(size > order->room))
-		add_chunk(order, size);
-	chunk = order->chunks;
-	room = (u8 *)chunk->bytes + chunk->size - order->room;
-	order->room -= size;
-	chunk->latest = MAX(chunk->latest, time);
 	order_borrow(order, time, room);
 	return room;
 }
@@ -121,55 +79,70 @@ void order_add_loss(struct order *order, struct record_origin origin, const stru
 		order_add_private(order, PRIVATE_LOSS, origin, loss, sizeof(*loss));
 }
 
-/* The records are sorted. */
-static void drop_first(struct order *order, size_t count)
+static void close_gap(struct order *order)
 {
 	struct timed *records = order->records.items;
 
-	order->records.count -= count;
-	memmove(records, records + count, order->records.count * sizeof(*records));
-	for (struct chunk **link = &order->chunks, *chunk; (chunk = *link);) {
-		if (order->records.count && chunk->latest >= records->time) {
-			link = &chunk->next;
-			continue;
-		}
-		if (chunk == order->chunks)
-			order->room = 0;
-		*link = chunk->next;
-		order->chunks_size -= chunk->size;
-		if (chunk->size == CHUNK_SIZE) {
-			chunk->next = order->spare_chunks;
-			order->spare_chunks = chunk;
-		} else {
-			free(chunk);
-		}
+	if (!order->gone)
+		return;
+	order->records.count -= order->gone;
+	order->sorted -= order->gone;
+	memmove(records, records + order->gone, order->records.count * sizeof(*records));
+	order->gone = 0;
+}
+
+void order_move(struct order *to, struct order *from)
+{
+	close_gap(to);
+	close_gap(from);
+	arena_move(&to->arena, &from->arena);
+	if (!to->records.count) {
+		SWAP(to->records, from->records);
+	} else if (from->records.count) {
+		vec_reserve(&to->records, to->records.count + from->records.count);
+		memcpy(to->records.items + to->records.count, from->records.items,
+		       from->records.count * sizeof(struct timed));
+		to->records.count += from->records.count;
 	}
+	from->records.count = from->sorted = 0;
+}
+
+const struct perf_event_header *order_next(struct order *order, u64 time)
+{
+	const struct timed *next;
+
+	if (unlikely(order->sorted < order->records.count)) {
+		close_gap(order);
+		time_sort(&order->sorter, order->records.items, order->records.count);
+		order->sorted = order->records.count;
+	}
+	if (unlikely(order->gone == order->records.count)) {
+		close_gap(order);
+		arena_drop_all(&order->arena);
+		return NULL;
+	}
+	next = &order->records.items[order->gone];
+	if (unlikely(order->arena.oldest && order->arena.oldest->highest_mark < next->time))
+		arena_drop_below(&order->arena, next->time);
+	if (unlikely(next->time > time))
+		return NULL;
+	if (++order->gone + LOOK_AHEAD < order->records.count)
+		record_prefetch(next[LOOK_AHEAD].item);
+	return next->item;
 }
 
 int order_release(struct order *order, u64 time, struct record_sink *sink, struct error *err)
 {
-	struct timed *records = order->records.items;
-	size_t due, done = 0;
-	int result = 0;
+	struct record record;
 
-	if (!order->records.count)
-		return 0;
-	time_sort(&order->sorter, records, order->records.count);
-	due = timed_count_until(records, order->records.count, time);
-	while (!result && done < due) {
-		struct record record;
-
-		if (done + LOOK_AHEAD < due)
-			record_prefetch(records[done + LOOK_AHEAD].item);
-		result = record_parse(order->catalog, records[done++].item, &record, err);
-		if (!result)
-			result = sink->put(sink, &record, err);
-	}
-	drop_first(order, done);
-	return result;
+	for (const struct perf_event_header *header; (header = order_next(order, time));)
+		if (record_parse(order->catalog, header, &record, err) ||
+		    sink->put(sink, &record, err))
+			return -1;
+	return 0;
 }
 
 size_t order_size(const struct order *order)
 {
-	return order->chunks_size + order->records.count * sizeof(struct timed);
+	return order->arena.size + (order->records.count - order->gone) * sizeof(struct timed);
 }

@@ -25,6 +25,12 @@ void order_add_private(struct order *order, enum private_kind kind, struct recor
 /* Adds nothing if the count is 0. */
 void order_add_loss(struct order *order, struct record_origin origin, const struct loss *loss);
 
+/* Moves every record, without copying its bytes. This is how records change threads. */
+void order_move(struct order *to, struct order *from);
+
+/* Takes out the earliest record, unless it is after `time`. It is valid until the next call. */
+const struct perf_event_header *order_next(struct order *order, u64 time);
+
 /* Parses and hands on every record up to and including `time`, and keeps the rest. */
 int order_release(struct order *order, u64 time, struct record_sink *sink, struct error *err);
 

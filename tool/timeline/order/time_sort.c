@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-size_t timed_count_until(const struct timed *items, size_t count, u64 time)
+/* How many of these sorted items are not after `time`. */
+static size_t timed_count_until(const struct timed *items, size_t count, u64 time)
 {
 	size_t low = 0;
 

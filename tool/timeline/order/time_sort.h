@@ -16,6 +16,3 @@ struct time_sorter {
 
 void time_sort(struct time_sorter *sorter, struct timed *items, size_t count);
 void time_sorter_free(struct time_sorter *sorter);
-
-/* How many of these sorted items are not after `time`. */
-size_t timed_count_until(const struct timed *items, size_t count, u64 time);

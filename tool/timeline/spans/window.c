@@ -4,22 +4,15 @@
 #include <string.h>
 
 #include "base/alloc.h"
-
-#define BLOCK_SIZE (1U << 20)
+#include "base/containers/arena.h"
 
 /* How far the records of a live run may trail the clock, without changing the result. */
 #define CLOCK_MARGIN_NS NS_PER_SECOND
 
 struct held {
+	struct held *next;
 	struct record record;
-	size_t size; /* with the bytes */
 	u64 bytes[];
-};
-
-struct block {
-	struct block *next;
-	size_t first, end, capacity;
-	char data[];
 };
 
 struct window {
@@ -28,32 +21,17 @@ struct window {
 	u64 length_ns;
 	u64 held_since;
 	u64 size, size_limit;
-	struct block *oldest, *newest, *spare;
+	struct arena arena; /* marked by arrival */
+	u64 arrived, left;
+	struct held *oldest, *newest;
 };
 
 /* A recording has private records that its live run had not, and must give the same result. */
 static size_t counted_size(const struct held *held)
 {
-	return held->record.private_kind ? 0 : held->size;
-}
-
-static struct held *make_room(struct window *window, size_t size)
-{
-	struct block *block = window->newest;
-
-	if (!block || block->capacity - block->end < size) {
-		if (window->spare && size <= BLOCK_SIZE) {
-			block = window->spare;
-			window->spare = NULL;
-		} else {
-			block = xmalloc(sizeof(*block) + MAX(size, BLOCK_SIZE));
-		}
-		*block = (struct block){ .capacity = MAX(size, BLOCK_SIZE) };
-		*(window->newest ? &window->newest->next : &window->oldest) = block;
-		window->newest = block;
-	}
-	block->end += size;
-	return (struct held *)(block->data + block->end - size);
+	return held->record.private_kind ?
+		       0 :
+		       sizeof(*held) + ROUND_UP(held->record.header->size, sizeof(u64));
 }
 
 static const void *moved(const void *pointer, const struct record *from, const struct held *to)
@@ -66,10 +44,11 @@ static const void *moved(const void *pointer, const struct record *from, const s
 static void hold(struct window *window, const struct record *record)
 {
 	const size_t bytes = record_size(record->header);
-	const size_t size = sizeof(struct held) + ROUND_UP(bytes, sizeof(u64));
-	struct held *held = make_room(window, size);
+	struct held *held = arena_take(&window->arena, sizeof(*held) + bytes, window->arrived++);
 
-	held->size = size;
+	*(window->oldest ? &window->newest->next : &window->oldest) = held;
+	window->newest = held;
+	held->next = NULL;
 	memcpy(held->bytes, record->header, bytes);
 	held->record = *record;
 	held->record.header = moved(record->header, record, held);
@@ -81,19 +60,11 @@ static void hold(struct window *window, const struct record *record)
 	window->size += counted_size(held);
 }
 
-static void drop_oldest(struct window *window, const struct held *held)
+static void drop_oldest(struct window *window)
 {
-	struct block *block = window->oldest;
-
-	window->size -= counted_size(held);
-	block->first += held->size;
-	if (block->first < block->end)
-		return;
-	window->oldest = block->next;
-	if (!window->oldest)
-		window->newest = NULL;
-	free(window->spare);
-	window->spare = block;
+	window->size -= counted_size(window->oldest);
+	window->oldest = window->oldest->next;
+	arena_drop_below(&window->arena, ++window->left);
 }
 
 /* Hands on the records before `time`, and more if too many are held. An error stops none. */
@@ -103,8 +74,7 @@ static int release(struct window *window, u64 time, struct error *err)
 	int result = 0;
 
 	while (window->oldest) {
-		const struct held *held =
-			(const void *)(window->oldest->data + window->oldest->first);
+		const struct held *held = window->oldest;
 
 		if (held->record.time >= time) {
 			if (window->size <= window->size_limit)
@@ -112,7 +82,7 @@ static int release(struct window *window, u64 time, struct error *err)
 			window->held_since = MAX(window->held_since, held->record.time + 1);
 		}
 		result |= sink->put(sink, &held->record, err);
-		drop_oldest(window, held);
+		drop_oldest(window);
 	}
 	return result;
 }
@@ -179,12 +149,6 @@ void window_free(struct window *window)
 {
 	if (!window)
 		return;
-	while (window->oldest) {
-		struct block *block = window->oldest;
-
-		window->oldest = block->next;
-		free(block);
-	}
-	free(window->spare);
+	arena_free(&window->arena);
 	free(window);
 }

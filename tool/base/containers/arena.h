@@ -1,0 +1,46 @@
+/*
+ * Memory for records that leave in roughly the order in which they came. Each has a mark, such as
+ * its time, and a chunk is used again once all its marks have passed. All zeroes is an empty one.
+ */
+#pragma once
+
+#include "base/types.h"
+
+struct arena_chunk {
+	struct arena_chunk *next;
+	u64 highest_mark;
+	size_t size, used;
+	u64 bytes[];
+};
+
+struct arena {
+	struct arena_chunk *oldest, *newest;
+	size_t size; /* of those chunks together */
+	struct arena_chunk *spares;
+	u32 spare_count;
+};
+
+void arena_grow(struct arena *arena, size_t least);
+
+/* Room for `size` bytes, aligned for u64. It never moves. */
+static inline void *arena_take(struct arena *arena, size_t size, u64 mark)
+{
+	struct arena_chunk *chunk;
+
+	size = ROUND_UP(size, sizeof(u64));
+	if (unlikely(!arena->newest || arena->newest->size - arena->newest->used < size))
+		arena_grow(arena, size);
+	chunk = arena->newest;
+	chunk->highest_mark = MAX(chunk->highest_mark, mark);
+	chunk->used += size;
+	return (u8 *)chunk->bytes + chunk->used - size;
+}
+
+/* Says that nothing marked below `mark` is in use any more, or nothing at all. */
+void arena_drop_below(struct arena *arena, u64 mark);
+void arena_drop_all(struct arena *arena);
+
+/* Gives all that is in use to `to`, without a copy, and gets its spare chunks in return. */
+void arena_move(struct arena *to, struct arena *from);
+
+void arena_free(struct arena *arena);
