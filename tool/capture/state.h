@@ -2,9 +2,9 @@
 #pragma once
 
 #include "capture/capture.h"
-#include "capture/plan.h"
+#include "capture/plan/plan.h"
 #include "capture/rings/drain.h"
-#include "capture/sideband/own_programs.h"
+#include "capture/existing/own_programs.h"
 #include "capture/sideband/sideband.h"
 #include "probes/probes.h"
 

@@ -1,4 +1,4 @@
-#include "capture/sideband/existing.h"
+#include "capture/existing/existing.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>

@@ -1,4 +1,4 @@
-#include "capture/sideband/own_programs.h"
+#include "capture/existing/own_programs.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>

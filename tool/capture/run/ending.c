@@ -1,4 +1,4 @@
-#include "capture/ending.h"
+#include "capture/run/ending.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 
 #include "base/guard.h"
 #include "base/text/units.h"
-#include "capture/sideband/existing.h"
+#include "capture/existing/existing.h"
 #include "capture/state.h"
 
 /* The walk follows the enabling of the events, so a program that loads in between is seen twice. */

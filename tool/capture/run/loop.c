@@ -5,7 +5,7 @@
 
 #include "base/guard.h"
 #include "base/text/units.h"
-#include "capture/ending.h"
+#include "capture/run/ending.h"
 #include "capture/rings/losses.h"
 #include "capture/snapshots/snapshots.h"
 #include "capture/state.h"
