@@ -33,7 +33,7 @@ lint-format:
 		</dev/null)
 
 lint-shell:
-	@$(if $(LINTED_SHELL),shellcheck $(LINTED_SHELL))
+	@$(if $(LINTED_SHELL),shellcheck -x $(LINTED_SHELL))
 
 lint-python:
 	@for program in $(LINTED_PYTHON); do \

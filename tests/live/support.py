@@ -4,17 +4,18 @@ import json
 import os
 import pathlib
 import platform
+import re
 import select
 import shlex
 import signal
 import subprocess
 import time
 
-GUESTS = ("6.1", "6.12", "arm64", "cpus", "64cpus")
+GUESTS = ("5.10", "6.1", "6.12", "7.2", "arm64", "cpus", "64cpus")
 PLACE = os.environ.get("TEST_PLACE", "host")
 IN_GUEST = PLACE != "host"
 ARM64 = platform.machine() == "aarch64"
-KERNEL = tuple(int(part) for part in platform.release().split("-")[0].split(".")[:2])
+KERNEL = tuple(map(int, re.match(r"(\d+)\.(\d+)", platform.release()).groups()))
 SLOWDOWN = 5 if IN_GUEST else 1
 TIMEOUT = 30
 
