@@ -20,7 +20,7 @@ vpath scripts/% $(LIVE_GROUPS:/=)
 
 # A workload's line "/* build: FLAGS */" adds to these. lib*.c becomes a shared library.
 WORKLOAD_FLAGS = -O2 -g -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer \
-	-fno-optimize-sibling-calls -pthread -D_GNU_SOURCE -Wall -Wextra -Werror \
+	-fno-optimize-sibling-calls -pthread -D_GNU_SOURCE -Wall -Wextra $(WERROR) \
 	-o $@ $< $(LDFLAGS) $(shell sed -n 's|^/\* build: \(.*\) \*/$$|\1|p' $<)
 WORKLOAD_HEADERS := $(wildcard tests/live/*/workloads/*.h)
 

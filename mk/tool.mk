@@ -9,7 +9,8 @@ SCRIPT_HEADERS := $(sort $(shell find include -name "*.h"))
 CAPSTONE = $(shell $(PKG_CONFIG) --exists capstone && echo capstone)
 LIBRARIES = libbpf libelf libdw libtraceevent libzstd liblzma zlib $(CAPSTONE)
 CAPSTONE_FLAGS = $(if $(CAPSTONE),-DHAVE_LIBCAPSTONE)
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+# CI sets WERROR=-Werror. Anyone else's build must survive a new compiler's new warnings.
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
 
 # Expanded once, at first use: the libraries may be installed after make has read this file.
@@ -19,9 +20,10 @@ TOOL_CPPFLAGS = $(eval TOOL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -Itool -Iinclud
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
 
 BPF_ARCH ?= $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
-SYSTEM_HEADERS ?= /usr/include/$(shell $(CLANG) -print-multiarch 2>/dev/null)
+# Debian keeps asm/ here, and clang does not look for it when the target is BPF.
+SYSTEM_HEADERS ?= /usr/include/$(shell uname -m)-linux-gnu
 BPF_FLAGS = -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_$(BPF_ARCH) -Iinclude -Iprogs \
-	-idirafter $(SYSTEM_HEADERS) -Wall -Werror
+	-idirafter $(SYSTEM_HEADERS) -Wall $(WERROR)
 
 $(TOOL): $(OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
