@@ -50,7 +50,7 @@
 struct btl_share {
 	__u64 start, offset;
 	__u32 tid; /* the key is a task's address, which a later task may get */
-	__u32 switches;
+	__u32 switches; /* odd while the thread is switched out */
 	__u64 broken;
 };
 
@@ -68,7 +68,8 @@ static __always_inline void btl_share_switch(void *counter, void *shares, __u64 
 
 	if (!share)
 		return;
-	if (!btl_read_counter(counter, &count))
+	/* Switches out and in take turns. If one was missed, the offset is far off. */
+	if (!btl_read_counter(counter, &count) || share->switches % 2 != (sign < 0))
 		share->broken = 1;
 	share->offset += sign * count;
 	share->switches++;
@@ -81,7 +82,7 @@ static __always_inline int btl_share_read(void *counter, volatile struct btl_sha
 	for (int tries = 0; tries < 3; tries++) {
 		const __u32 switches = share->switches;
 
-		if (!btl_read_counter(counter, count))
+		if (switches % 2 || !btl_read_counter(counter, count))
 			return 0;
 		*count += share->offset;
 		if (switches == share->switches)

@@ -46,6 +46,6 @@ void counters_report_failures(const struct script *script, struct order *order, 
 			probe_report_loss(
 				order, time, LOSS_PROBE_MISSED, failures,
 				counter_name(counter->map),
-				"the counter could not be read: free the PMU of other events");
+				"the PMU was busy, or a context switch was not traced");
 	}
 }
