@@ -8,6 +8,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "kernel/closing.h"
+#include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
 
 void event_set_init(struct event_set *set, const struct target *target)
@@ -47,6 +48,13 @@ static bool waits_for_start(const struct source *source)
 static bool waits_for_exec(const struct event_set *set, const struct source *source)
 {
 	return source->follows_target && set->target->kind == TARGET_COMMAND;
+}
+
+/* Whether source->name is an event's name, as for -e. */
+static bool is_named_by_user(const struct source *source)
+{
+	return source->role == ROLE_SAMPLES || source->role == ROLE_SAMPLER ||
+	       source->role == ROLE_COUNTER;
 }
 
 static bool runs_on(const struct event_set *set, const struct source *source, u32 cpu)
@@ -121,11 +129,10 @@ static int explain_cgroup(const struct target *target, struct error *err)
 		     "unless it is mounted as version 1; scripts need no controller");
 }
 
-static int open_instance(struct event_set *set, struct source *source, u32 cpu, int tid,
-			 struct error *err)
+static int open_instance(struct event_set *set, struct source *source, struct perf_event_attr attr,
+			 u32 cpu, int tid, struct error *err)
 {
 	const bool in_cgroup = source->follows_target && set->target->kind == TARGET_CGROUP;
-	struct perf_event_attr attr = source->attr;
 	int fd;
 
 	attr.disabled = 1;
@@ -153,15 +160,19 @@ static void close_instances(instance_list *instances)
 
 static int open_source(struct event_set *set, struct source *source, u32 cpu, struct error *err)
 {
+	struct perf_event_attr attr = source->attr;
+
+	if (is_named_by_user(source) && !event_adapt_to_cpu(source->name, cpu, &attr))
+		return 0;
 	if (!source_is_per_thread(set, source)) {
-		/* What a CPU had before it went offline stays dead. */
+		/* The kernel does not revive the events of a CPU that has been offline. */
 		close_instances(&source->instances[cpu]);
-		return open_instance(set, source, cpu, -1, err);
+		return open_instance(set, source, attr, cpu, -1, err);
 	}
 	if (source->instances[cpu].count)
 		return 0;
 	vec_for_each(tid, &set->target->tids)
-		if (open_instance(set, source, cpu, *tid, err))
+		if (open_instance(set, source, attr, cpu, *tid, err))
 			return -1;
 	return 0;
 }
@@ -176,8 +187,36 @@ int event_set_open_cpu(struct event_set *set, u32 cpu, struct error *err)
 	return 0;
 }
 
+/* On a hybrid machine, an event may exist on one kind of core only. */
+static int check_cpu_coverage(const struct event_set *set, const struct source *source,
+			      struct error *err)
+{
+	u32 wanted = 0, covered = 0;
+
+	vec_for_each(cpu, &set->target->online_cpus) {
+		struct perf_event_attr attr = source->attr;
+
+		if (!runs_on(set, source, *cpu))
+			continue;
+		wanted++;
+		covered += event_adapt_to_cpu(source->name, *cpu, &attr);
+	}
+	if (covered && covered < wanted)
+		notice("%s exists on only %u of %u CPUs, and what runs on the others is not seen",
+		       source->name, covered, wanted);
+	if (covered || !wanted)
+		return 0;
+	fail(err, "none of the traced CPUs has the event %s", source->name);
+	return error_hint(err, "/sys/bus/event_source/devices/*/cpus lists the CPUs of each PMU");
+}
+
 int event_set_open(struct event_set *set, struct error *err)
 {
+	vec_for_each(source, &set->sources)
+		if (!set->checked && is_named_by_user(*source) &&
+		    check_cpu_coverage(set, *source, err))
+			return -1;
+	set->checked = true;
 	set->poller = epoll_create1(EPOLL_CLOEXEC);
 	if (set->poller < 0)
 		return fail_errno(err, "cannot watch the rings");

@@ -58,6 +58,7 @@ struct event_set {
 	size_t ring_size;
 	u32 watermark; /* the bytes in a ring that wake its reader */
 	int poller;    /* an epoll descriptor, readable when a ring is */
+	bool checked;  /* the first event_set_open() has seen which CPUs have each event */
 	bool started;
 };
 

@@ -201,6 +201,28 @@ static int parse_head(char *head, struct perf_event_attr *attr, struct error *er
 	return head ? apply_modifiers(head, attr, err) : 0;
 }
 
+static bool is_generic_hardware(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+}
+
+/*
+ * PMU/TERMS/. With a core PMU the first term may be a generic event, as in cpu_core/cycles/. That
+ * stays a generic event: it is opened only on the PMU's CPUs, and there the kernel picks that PMU.
+ */
+static int parse_pmu_terms(const char *pmu, const char *terms, struct perf_event_attr *attr,
+			   struct error *err)
+{
+	AUTO_FREE char *first = xstrndup(terms, strcspn(terms, ","));
+	struct perf_event_attr generic = {};
+
+	if (!pmu_is_core(pmu) || strchr(first, '=') || pmu_has_event(pmu, first) ||
+	    parse_plain(first, &generic, err) || !is_generic_hardware(&generic))
+		return pmu_apply_terms(pmu, terms, attr, err);
+	*attr = generic;
+	return pmu_apply_terms(NULL, terms + strlen(first), attr, err);
+}
+
 int event_name_parse(const char *name, struct perf_event_attr *attr, struct error *err)
 {
 	AUTO_FREE char *copy = xstrdup(name);
@@ -216,9 +238,58 @@ int event_name_parse(const char *name, struct perf_event_attr *attr, struct erro
 		return -1;
 	if (!terms)
 		return 0;
-	if (pmu_apply_terms(is_pmu ? head : NULL, terms, attr, err))
+	if (is_pmu ? parse_pmu_terms(head, terms, attr, err) :
+		     pmu_apply_terms(NULL, terms, attr, err))
 		return -1;
 	return *rest ? apply_modifiers(rest + (*rest == ':'), attr, err) : 0;
+}
+
+/* An event that is named without its PMU, and what the PMU of one CPU makes of it. */
+struct adaptation {
+	const char *event, *terms;
+	u32 cpu;
+	bool is_core_event, found;
+	struct perf_event_attr attr;
+};
+
+static void adapt_to_pmu(const char *pmu, void *context)
+{
+	struct adaptation *to = context;
+	const bool named = pmu_has_event(pmu, to->event);
+	struct perf_event_attr attr = {};
+	struct error ignored;
+
+	if (!named && !parse_raw(to->event, &attr))
+		return;
+	to->is_core_event = true;
+	if (!pmu_covers_cpu(pmu, to->cpu) ||
+	    pmu_apply_terms(pmu, named ? to->event : "", &attr, &ignored) ||
+	    pmu_apply_terms(NULL, to->terms, &attr, &ignored))
+		return;
+	to->found = true;
+	to->attr = attr;
+}
+
+bool event_adapt_to_cpu(const char *name, u32 cpu, struct perf_event_attr *attr)
+{
+	AUTO_FREE char *copy = xstrdup(name);
+	char *rest = copy, *head = strsep(&rest, "/");
+	struct adaptation to = { .terms = strsep(&rest, "/") ?: "", .cpu = cpu };
+
+	if (rest && pmu_exists(head))
+		return pmu_covers_cpu(head, cpu);
+	/* For a generic event on one CPU, the kernel tries each PMU until one has that CPU. */
+	if (is_generic_hardware(attr) || attr->type == PERF_TYPE_TRACEPOINT)
+		return true;
+	to.event = strsep(&head, ":");
+	pmu_each_with_cpus(adapt_to_pmu, &to);
+	if (to.found) {
+		attr->type = to.attr.type;
+		attr->config = to.attr.config;
+		attr->config1 = to.attr.config1;
+		attr->config2 = to.attr.config2;
+	}
+	return to.found || !to.is_core_event;
 }
 
 struct listing {

@@ -112,3 +112,45 @@ void pmu_each_event(void (*visit)(const char *pmu, const char *event, void *cont
 	}
 	globfree(&found);
 }
+
+bool pmu_has_event(const char *pmu, const char *event)
+{
+	AUTO_FREE char *terms = read_setting(PMU_ROOT "/%s/events/%s", pmu, event);
+
+	return terms;
+}
+
+bool pmu_is_core(const char *pmu)
+{
+	AUTO_FREE char *cpus = read_setting(PMU_ROOT "/%s/cpus", pmu);
+
+	return cpus || strcmp(pmu, "cpu") == 0;
+}
+
+/* Never cached: x86 lists only the CPUs that are online now. */
+bool pmu_covers_cpu(const char *pmu, u32 cpu)
+{
+	AUTO_FREE char *text = read_setting(PMU_ROOT "/%s/cpus", pmu);
+	struct error ignored;
+	u32_list cpus = {};
+	const bool covered = !text || (!parse_ranges(text, MAX_CPUS - 1, &cpus, &ignored) &&
+				       sorted_has(&cpus, cpu));
+
+	vec_free(&cpus);
+	return covered;
+}
+
+void pmu_each_with_cpus(void (*visit)(const char *pmu, void *context), void *context)
+{
+	static glob_t found;
+	static bool searched;
+
+	if (!searched) {
+		glob(PMU_ROOT "/*/cpus", 0, NULL, &found);
+		for (size_t i = 0; i < found.gl_pathc; i++)
+			*strrchr(found.gl_pathv[i], '/') = '\0';
+	}
+	searched = true;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		visit(found.gl_pathv[i] + sizeof(PMU_ROOT), context);
+}

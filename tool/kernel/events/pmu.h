@@ -16,3 +16,17 @@ int pmu_apply_terms(const char *pmu, const char *terms, struct perf_event_attr *
 
 void pmu_each_event(void (*visit)(const char *pmu, const char *event, void *context),
 		    void *context);
+
+bool pmu_has_event(const char *pmu, const char *event);
+
+/*
+ * A core PMU counts what a CPU executes. A hybrid machine has one for each kind of core, such as
+ * cpu_core and cpu_atom, and each lists its own CPUs.
+ */
+bool pmu_is_core(const char *pmu);
+
+/* True of every CPU if the PMU lists none. */
+bool pmu_covers_cpu(const char *pmu, u32 cpu);
+
+/* Calls `visit` for each PMU that lists its CPUs. */
+void pmu_each_with_cpus(void (*visit)(const char *pmu, void *context), void *context);
