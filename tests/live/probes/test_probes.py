@@ -29,9 +29,40 @@ def test_tracepoint_fields_have_their_names_and_types():
     assert f"exec {program}" in prints
 
 
-def test_an_object_for_another_layout_is_refused():
-    result = tool("run", script("other_kernel"), "--", "true", status=1)
-    assert "has the field offset elsewhere" in result.stderr
+@pytest.mark.parametrize("way", ["load", "callee", "helper", "entry"])
+def test_an_object_for_another_layout_runs_if_its_fields_have_not_moved(way):
+    result = tool_json("run", script("other_kernel"), "--only", f"good_{way}", "--",
+                       workload("probed"), "seeks")
+    assert result.prints == [f"probed {offset}" for offset in range(CALLS)]
+
+
+def test_the_data_of_a_field_does_not_depend_on_the_others():
+    program = workload("probed")
+    result = tool_json("run", script("other_kernel"), "--only", "good_data", "--", program)
+    assert result.prints == [str(program)]
+
+
+@pytest.mark.parametrize("way, field", [
+    ("load", "whence"), ("branch", "whence"), ("callee", "whence"), ("long_copy", "whence"),
+    ("cast", "whence"), ("string", "fd"), ("array", "fd"), ("index", "fd"), ("choice", "fd"),
+    ("format", "fd"), ("data", "old_pid"),
+    ("callback", "fd"),  # a context that is stored for a callback counts as read in full
+])
+def test_a_program_that_reads_a_moved_field_is_refused(way, field):
+    result = tool("run", script("other_kernel"), "--only", f"bad_{way}", "--", "true", status=1)
+    assert f"program bad_{way}: it reads the field {field}, which this kernel's" in result.stderr
+
+
+@pytest.mark.guest("6.1", "6.12")
+def test_an_object_from_the_host_reads_block_requests_on_other_kernels():
+    write = ["dd", "if=/dev/zero", "of=/dev/vda", "bs=8192", "seek=3", "count=1", "oflag=direct"]
+    assert "8192 bytes at 48" in tool_json("run", script("request_bytes"), "-a", "--", *write).prints
+
+
+def test_a_program_aimed_at_another_tracepoint_must_find_its_fields_there():
+    result = tool("run", script("other_kernel"), "--attach", "good_load=syscalls/sys_enter_read", "--",
+                  "true", status=1)
+    assert "field offset, which this kernel's syscalls/sys_enter_read lacks" in result.stderr
 
 
 def test_a_misspelt_tracepoint_type_gets_near_matches():

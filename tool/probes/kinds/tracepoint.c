@@ -5,9 +5,12 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "bpftrace-lite/probe_abi.h"
 #include "kernel/tracefs.h"
+#include "probes/kinds/context_reads.h"
 #include "probes/links.h"
 #include "script/compile/tracepoint_types.h"
+#include "script/object/globals.h"
 
 static int unknown_tracepoint(const char *name, const site_list *known, struct error *err)
 {
@@ -60,9 +63,6 @@ static int prepare_tracepoint(struct probe *probe, struct error *err)
 		sites_add(&probe->sites, exact.name, exact.where);
 	else if (find_matches(probe, err))
 		return -1;
-	vec_for_each(site, &probe->sites)
-		if (tracepoint_types_check(bpf_object__btf(probe->script->object), site->name, err))
-			return -1;
 	return 0;
 }
 
@@ -94,6 +94,56 @@ void tracepoint_pass_all_hits(const struct probe *probe)
 		       probe->script->name, probe_name(probe));
 }
 
+static bool reads_field(const struct context_reads *reads, const struct compiled_field *field)
+{
+	return field->offset < CONTEXT_SIZE &&
+	       memchr(reads->is_read + field->offset, true,
+		      MIN(field->size, CONTEXT_SIZE - field->offset));
+}
+
+/* The first field that has moved and that the program may read, or NULL. */
+static const char *moved_field_read(const struct bpf_program *program,
+				    const compiled_field_list *fields)
+{
+	struct context_reads reads = {};
+	bool any_moved = false;
+
+	vec_for_each(field, fields) {
+		any_moved |= field->has_moved;
+		if (field->is_locator && field->offset < CONTEXT_SIZE)
+			reads.is_locator[field->offset] = true;
+	}
+	if (!any_moved)
+		return NULL;
+	context_reads_find(bpf_program__insns(program), bpf_program__insn_cnt(program), &reads);
+	vec_for_each(field, fields)
+		if (field->has_moved && reads_field(&reads, field))
+			return field->name;
+	return NULL;
+}
+
+/* This waits until the program is loaded, since only then does its code include its callees. */
+static int check_fields(const struct probe *probe, const char *tracepoint, struct error *err)
+{
+	AUTO_FREE char *form = xasprintf(BTL_FORM_PREFIX "%s", probe_name(probe));
+	compiled_field_list fields = {};
+	const char *moved;
+
+	/* ON_ENTRY() and ON_RETURN() read a system call's arguments by position, which is fixed. */
+	if (global_find(probe->script->object, form, NULL))
+		return 0;
+	if (tracepoint_types_compare(bpf_object__btf(probe->script->object), probe_name(probe),
+				     tracepoint, &fields, err))
+		return -1;
+	moved = moved_field_read(probe->program, &fields);
+	vec_free(&fields);
+	if (!moved)
+		return 0;
+	fail(err, "it reads the field %s, which this kernel's %s lacks or has elsewhere", moved,
+	     tracepoint);
+	return error_hint(err, "build the script again on this kernel, and for this tracepoint");
+}
+
 static int refuse_tracepoint(const char *name, bool opened, struct error *err)
 {
 	if (opened && errno == EACCES) {
@@ -109,6 +159,9 @@ static int attach_tracepoint(struct probe *probe, struct error *err)
 {
 	size_t refused = 0;
 
+	vec_for_each(site, &probe->sites)
+		if (check_fields(probe, site->name, err))
+			return -1;
 	vec_for_each(site, &probe->sites) {
 		struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
 						.config = site->where };

@@ -156,6 +156,14 @@ static void declare_array(struct out *out, const struct tep_format_field *field)
 	out_printf(out, "%s[%u]", field->name, field->size / element);
 }
 
+/* The struct that stands for a field whose data follows the record; "" for any other field. */
+static const char *locator_tag(const struct tep_format_field *field)
+{
+	if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+		return "";
+	return starts_with(field->type, "__rel_loc") ? "btl_rel_loc" : "btl_data_loc";
+}
+
 /* Returns the size of what it declared. */
 static u32 declare_field(struct out *out, const char *tracepoint,
 			 const struct tep_format_field *field)
@@ -164,8 +172,7 @@ static u32 declare_field(struct out *out, const char *tracepoint,
 	u32 size = field->size;
 
 	if (field->flags & TEP_FIELD_IS_DYNAMIC) {
-		out_printf(out, "struct btl_%s_loc ",
-			   starts_with(field->type, "__rel_loc") ? "rel" : "data");
+		out_printf(out, "struct %s ", locator_tag(field));
 	} else if (field->flags & TEP_FIELD_IS_ARRAY || !is_integer_size(size) ||
 		   field->offset % size) {
 		declare_array(out, field);
@@ -259,43 +266,82 @@ int tracepoint_types_generate(const struct mentions *mentions, struct out *heade
 	return 0;
 }
 
-static bool member_agrees(const struct btf *btf, const struct btf_type *type, u32 index,
-			  const char *tracepoint, const struct format *format)
+static const char *name_of(const struct btf *btf, u32 offset)
 {
-	const struct btf_member *member = btf_members(type) + index;
-	const char *name = btf__name_by_offset(btf, member->name_off) ?: "";
+	return btf__name_by_offset(btf, offset) ?: "";
+}
+
+/* Skips typedefs and qualifiers. */
+static const struct btf_type *resolve(const struct btf *btf, u32 id)
+{
+	return btf__type_by_id(btf, MAX(btf__resolve_type(btf, id), 0));
+}
+
+/* One that the script wrote itself does not start with our padding. */
+static bool is_generated(const struct btf *btf, const struct btf_type *type)
+{
+	return btf_is_struct(type) && btf_vlen(type) &&
+	       starts_with(name_of(btf, btf_members(type)->name_off), PADDING_PREFIX);
+}
+
+/*
+ * The generated type that the program's parameter points to, which --attach may have aimed at
+ * another tracepoint. A program that takes a void pointer may cast it to this tracepoint's type.
+ */
+static const struct btf_type *context_type(const struct btf *btf, const char *program,
+					   const char *tracepoint)
+{
+	AUTO_FREE char *tag = tag_of(tracepoint);
+	const int function = btf__find_by_name_kind(btf, program, BTF_KIND_FUNC);
+	const struct btf_type *type =
+		btf__type_by_id(btf, function > 0 ? btf__type_by_id(btf, function)->type : 0);
+
+	if (type && btf_is_func_proto(type) && btf_vlen(type)) {
+		type = resolve(btf, btf_params(type)->type);
+		if (btf_is_ptr(type) && is_generated(btf, resolve(btf, type->type)))
+			return resolve(btf, type->type);
+	}
+	type = btf__type_by_id(btf, MAX(btf__find_by_name_kind(btf, tag, BTF_KIND_STRUCT), 0));
+	return is_generated(btf, type) ? type : NULL;
+}
+
+static bool is_in_format(const struct compiled_field *compiled, const char *locator,
+			 const char *tracepoint, const struct format *format)
+{
 	AUTO(out_free) struct out ignored = { 0 };
 
-	if (starts_with(name, PADDING_PREFIX))
-		return true;
 	for_each_field(field, format)
-		if (!strcmp(field->name, name))
-			return btf_member_bit_offset(type, index) == 8U * field->offset &&
-			       btf__resolve_size(btf, member->type) ==
-				       declare_field(&ignored, tracepoint, field);
+		if (!strcmp(field->name, compiled->name))
+			return compiled->offset == (u32)field->offset &&
+			       compiled->size == declare_field(&ignored, tracepoint, field) &&
+			       !strcmp(locator, locator_tag(field));
 	return false;
 }
 
-int tracepoint_types_check(const struct btf *btf, const char *tracepoint, struct error *err)
+int tracepoint_types_compare(const struct btf *btf, const char *program, const char *tracepoint,
+			     compiled_field_list *fields, struct error *err)
 {
 	AUTO(format_free) struct format format = { 0 };
-	AUTO_FREE char *tag = tag_of(tracepoint);
-	const int id = btf ? btf__find_by_name_kind(btf, tag, BTF_KIND_STRUCT) : -1;
-	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+	const struct btf_type *type = btf ? context_type(btf, program, tracepoint) : NULL;
 
-	/* One that the script wrote itself has no padding of ours. */
-	if (!type || !btf_vlen(type) ||
-	    !starts_with(btf__name_by_offset(btf, btf_members(type)->name_off) ?: "",
-			 PADDING_PREFIX))
+	if (!type)
 		return 0;
 	if (format_read(tracepoint, &format, err))
 		return -1;
 	for (u32 i = 0; i < btf_vlen(type); i++) {
-		if (member_agrees(btf, type, i, tracepoint, &format))
-			continue;
-		fail(err, "it was built for a kernel whose %s has the field %s elsewhere",
-		     tracepoint, btf__name_by_offset(btf, btf_members(type)[i].name_off));
-		return error_hint(err, "build the script again on this kernel");
+		const struct btf_member *member = btf_members(type) + i;
+		const struct btf_type *declared = resolve(btf, member->type);
+		struct compiled_field field = {
+			.name = name_of(btf, member->name_off),
+			.offset = btf_member_bit_offset(type, i) / 8,
+			.size = btf__resolve_size(btf, member->type),
+			.is_locator = btf_is_struct(declared),
+		};
+		const char *locator = field.is_locator ? name_of(btf, declared->name_off) : "";
+
+		field.has_moved = !is_in_format(&field, locator, tracepoint, &format);
+		if (!starts_with(field.name, PADDING_PREFIX))
+			vec_push(fields, field);
 	}
 	return 0;
 }

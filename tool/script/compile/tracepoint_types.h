@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/containers/out.h"
+#include "base/containers/vec.h"
 #include "base/error.h"
 
 struct btf;
@@ -11,8 +12,22 @@ struct mentions;
 int tracepoint_types_generate(const struct mentions *mentions, struct out *header,
 			      struct error *err);
 
-/* Refuses an object whose type for `tracepoint` (system/name) was made on a kernel that differs. */
-int tracepoint_types_check(const struct btf *btf, const char *tracepoint, struct error *err);
+/* A field of a tracepoint's type, as it was when the script was compiled. */
+struct compiled_field {
+	const char *name; /* in the object's BTF */
+	u32 offset, size;
+	bool is_locator; /* a __data_loc or __rel_loc */
+	bool has_moved;	 /* this kernel lacks it, or has it at another offset or in another form */
+};
+
+typedef VEC(struct compiled_field) compiled_field_list;
+
+/*
+ * Compares the type of a program's context with this kernel's format of `tracepoint` (system/name),
+ * and lists its fields. The list stays empty unless tracepoint_types_generate() made that type.
+ */
+int tracepoint_types_compare(const struct btf *btf, const char *program, const char *tracepoint,
+			     compiled_field_list *fields, struct error *err);
 
 /* Appends a line for each field, as it is declared, after `indent`. */
 int tracepoint_fields_describe(const char *tracepoint, const char *indent, struct out *out,
