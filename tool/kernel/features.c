@@ -299,27 +299,31 @@ static const struct feature_probe {
 	const char *remedy;
 	int (*confirm)(struct out *found, struct error *err);
 } probes[FEATURE_COUNT] = {
-	[FEATURE_BPF_OUTPUT] = { "script output", detect_bpf_output },
-	[FEATURE_LOST_COUNTS] = { "losses by event", detect_lost_counts, "that needs Linux 6.0" },
+	[FEATURE_BPF_OUTPUT] = { "script output", .detect = detect_bpf_output },
+	[FEATURE_LOST_COUNTS] = { "losses by event", .detect = detect_lost_counts,
+				  .remedy = "that needs Linux 6.0" },
 	[FEATURE_KERNEL_MEMORY] = { "kernel memory", .confirm = confirm_kernel_memory },
-	[FEATURE_PROGRAM_IDS] = { "others' programs", detect_program_ids },
-	[FEATURE_RAW_TRACEPOINTS] = { "raw tracepoints", detect_raw_tracepoints },
-	[FEATURE_TRACEPOINTS] = { "tracepoints", detect_tracepoints },
-	[FEATURE_SYSCALL_TRACEPOINTS] = { "syscall tracepoints", detect_syscall_tracepoints,
-					  "use raw_tp/sys_enter, or a kernel with "
-					  "CONFIG_FTRACE_SYSCALLS" },
-	[FEATURE_KPROBES] = { "kprobes", detect_kprobes,
-			      "use tracepoints, or a kernel with CONFIG_KPROBE_EVENTS",
-			      confirm_kprobes },
-	[FEATURE_KPROBE_MULTI] = { "kprobe.multi", detect_kprobe_multi,
-				   "that needs Linux 5.18, built with CONFIG_FPROBE" },
-	[FEATURE_FENTRY] = { "fentry and fexit", detect_fentry,
-			     "use kprobes, or a kernel with BTF and "
-			     "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS that allows it" },
-	[FEATURE_UPROBES] = { "uprobes and USDT", detect_uprobes, .confirm = confirm_uprobes },
-	[FEATURE_UPROBE_MULTI] = { "uprobe.multi", detect_uprobe_multi, "that needs Linux 6.6" },
+	[FEATURE_PROGRAM_IDS] = { "others' programs", .detect = detect_program_ids },
+	[FEATURE_RAW_TRACEPOINTS] = { "raw tracepoints", .detect = detect_raw_tracepoints },
+	[FEATURE_TRACEPOINTS] = { "tracepoints", .detect = detect_tracepoints },
+	[FEATURE_SYSCALL_TRACEPOINTS] = { "syscall tracepoints",
+					  .detect = detect_syscall_tracepoints,
+					  .remedy = "use raw_tp/sys_enter, or a kernel with "
+						    "CONFIG_FTRACE_SYSCALLS" },
+	[FEATURE_KPROBES] = { "kprobes", .detect = detect_kprobes,
+			      .remedy = "use tracepoints, or a kernel with CONFIG_KPROBE_EVENTS",
+			      .confirm = confirm_kprobes },
+	[FEATURE_KPROBE_MULTI] = { "kprobe.multi", .detect = detect_kprobe_multi,
+				   .remedy = "that needs Linux 5.18, built with CONFIG_FPROBE" },
+	[FEATURE_FENTRY] = { "fentry and fexit", .detect = detect_fentry,
+			     .remedy = "use kprobes, or a kernel with BTF and "
+				       "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS that allows it" },
+	[FEATURE_UPROBES] = { "uprobes and USDT", .detect = detect_uprobes,
+			      .confirm = confirm_uprobes },
+	[FEATURE_UPROBE_MULTI] = { "uprobe.multi", .detect = detect_uprobe_multi,
+				   .remedy = "that needs Linux 6.6" },
 	[FEATURE_TIMER_SAMPLES] = { "timer samples", .confirm = confirm_timer_samples },
-	[FEATURE_HARDWARE_PMU] = { "hardware PMU", detect_hardware_pmu },
+	[FEATURE_HARDWARE_PMU] = { "hardware PMU", .detect = detect_hardware_pmu },
 };
 
 /* Why the feature is missing, or NULL if it is present. */
