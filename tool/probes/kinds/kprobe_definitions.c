@@ -1,57 +1,17 @@
 #include "probes/kinds/kprobe_definitions.h"
 
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
-#include <sys/file.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "base/text/units.h"
+#include "kernel/events/dynamic_events.h"
 #include "kernel/tracefs.h"
 #include "probes/probe.h"
-
-#define GROUP "bpftrace_lite"
 
 /* Calls in flight: the kernel's most for one function, and our most for all those of a wildcard. */
 #define MAX_ACTIVE 4096
 #define MAX_ACTIVE_IN_ALL 262144
-
-static int open_definitions(void)
-{
-	struct error ignored;
-	const int root = tracefs_root(&ignored);
-
-	/* O_TRUNC would remove everyone's. */
-	return root < 0 ? -1 : openat(root, "kprobe_events", O_WRONLY | O_APPEND | O_CLOEXEC);
-}
-
-/* The kernel refuses while a definition is in use. */
-static void undefine(int file, const char *definition)
-{
-	dprintf(file, "-:" GROUP "/%s\n", definition);
-}
-
-/* A run that was killed leaves its definitions behind, switched off. */
-static void remove_unused(int file)
-{
-	AUTO(out_free) struct out text = { 0 };
-	struct error ignored;
-	const char *last = "";
-	char *rest;
-
-	if (tracefs_read("kprobe_events", &text, &ignored))
-		return;
-	rest = (char *)out_text(&text);
-	for (char *line; (line = strsep(&rest, "\n"));) {
-		const char *name = strstr(strsep(&line, " "), ":" GROUP "/");
-
-		if (name && strcmp(name, last) != 0) {
-			undefine(file, name + strlen(":" GROUP "/"));
-			last = name;
-		}
-	}
-}
 
 static size_t define_sites(int file, const site_list *sites, bool on_return, const char *definition)
 {
@@ -65,30 +25,29 @@ static size_t define_sites(int file, const site_list *sites, bool on_return, con
 		AUTO_FREE char *place =
 			site->where ? xasprintf("%#llx", site->where) : xstrdup(site->name);
 
-		refused += dprintf(file, "%s:" GROUP "/%s %s\n", kind, definition, place) < 0;
+		refused +=
+			dprintf(file, "%s:" DYNAMIC_GROUP "/%s %s\n", kind, definition, place) < 0;
 	}
 	return refused;
 }
 
 int kprobe_define(const site_list *sites, bool on_return, char **definition, size_t *refused)
 {
-	AUTO_CLOSE int file = open_definitions();
-	AUTO_FREE char *name = xasprintf("btl_%d_%llx", getpid(), monotonic_ns());
+	const int file = dynamic_events_file(DYNAMIC_KPROBES);
+	AUTO_FREE char *name = dynamic_event_name();
 	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT };
 	struct error ignored;
 	int event = -1;
 
-	/* Until its event is open, another run would take a definition for a leftover. */
-	if (file < 0 || flock(file, LOCK_EX))
+	if (file < 0)
 		return -1;
-	remove_unused(file);
 	*refused = define_sites(file, sites, on_return, name);
 	if (*refused == sites->count)
 		return -1;
-	if (!tracefs_event_id(GROUP, name, &attr.config, &ignored))
+	if (!tracefs_event_id(DYNAMIC_GROUP, name, &attr.config, &ignored))
 		event = probe_event_open(&attr, -1);
 	if (event < 0)
-		undefine(file, name);
+		kprobe_undefine(name);
 	else
 		*definition = TAKE(name);
 	return event;
@@ -113,8 +72,5 @@ s64 kprobe_definition_misses(const char *definition)
 
 void kprobe_undefine(const char *definition)
 {
-	AUTO_CLOSE int file = open_definitions();
-
-	if (file >= 0)
-		undefine(file, definition);
+	dynamic_event_remove(DYNAMIC_KPROBES, definition);
 }
