@@ -9,6 +9,7 @@
 #include "base/files/file.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
+#include "kernel/events/dynamic_events.h"
 #include "kernel/events/perf_event.h"
 #include "kernel/names.h"
 #include "kernel/privileges.h"
@@ -266,6 +267,39 @@ static int detect_uprobe_multi(struct error *err)
 	return lacks(err, "a wildcard cannot attach to its user functions all at once");
 }
 
+/* The first kernels with these links served one thread. The fix also began to refuse pid -1. */
+static int detect_uprobe_multi_threads(struct error *err)
+{
+	const struct uprobe_multi nobody = {
+		.path = "/", .offsets = &(u64){ 0 }, .count = 1, .pid = -1
+	};
+	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_KPROBE, ATTACH_UPROBE_MULTI, 0);
+
+	if (kernel_has(FEATURE_UPROBE_MULTI) && uprobe_multi_link(program, &nobody) < 0 &&
+	    errno == EINVAL)
+		return 0;
+	return lacks(err, "one link cannot serve all the threads of one process");
+}
+
+static int detect_uprobe_definitions(struct error *err)
+{
+	if (dynamic_events_writable(DYNAMIC_UPROBES))
+		return 0;
+	return lacks(err, "tracefs cannot be written, so new processes get their uprobes late");
+}
+
+/* The scheduler swaps the events of related tasks, unless one of them has PERF_SAMPLE_READ. */
+static int detect_unswapped_inherit(struct error *err)
+{
+	struct perf_event_attr attr = perf_attr_dummy();
+
+	attr.inherit = 1;
+	attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+	if (perf_can_open(&attr))
+		return 0;
+	return lacks(err, "processes that fork in quick succession may miss uprobes for a moment");
+}
+
 static int confirm_timer_samples(struct out *found, struct error *err)
 {
 	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
@@ -322,6 +356,12 @@ static const struct feature_probe {
 			      .confirm = confirm_uprobes },
 	[FEATURE_UPROBE_MULTI] = { "uprobe.multi", .detect = detect_uprobe_multi,
 				   .remedy = "that needs Linux 6.6" },
+	[FEATURE_UPROBE_MULTI_THREADS] = { "uprobe.multi by pid", detect_uprobe_multi_threads,
+					   "that needs Linux 6.10, or a later 6.6" },
+	[FEATURE_UPROBE_DEFINITIONS] = { "inherited uprobes", detect_uprobe_definitions,
+					 "run as root, with /sys/kernel/tracing writable" },
+	[FEATURE_UNSWAPPED_INHERIT] = { "exact inheritance", detect_unswapped_inherit,
+					"that needs Linux 6.12" },
 	[FEATURE_TIMER_SAMPLES] = { "timer samples", .confirm = confirm_timer_samples },
 	[FEATURE_HARDWARE_PMU] = { "hardware PMU", .detect = detect_hardware_pmu },
 };

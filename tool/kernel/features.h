@@ -22,6 +22,9 @@ enum feature {
 	FEATURE_FENTRY,
 	FEATURE_UPROBES,
 	FEATURE_UPROBE_MULTI,
+	FEATURE_UPROBE_MULTI_THREADS, /* a link for one process serves all its threads */
+	FEATURE_UPROBE_DEFINITIONS,   /* tracefs may be written */
+	FEATURE_UNSWAPPED_INHERIT,    /* inherited events can be kept with their own tasks */
 	FEATURE_TIMER_SAMPLES,
 	FEATURE_HARDWARE_PMU,
 	FEATURE_COUNT
