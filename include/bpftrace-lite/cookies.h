@@ -1,0 +1,56 @@
+/*
+ * Attach cookies for uprobes that are confined to the target. The kernel keeps one cookie for each
+ * tracefs definition, and each definition makes the target's forks dearer. A program that includes
+ * this gets its cookies from a map instead, so that thousands of places can share one definition.
+ * It still calls bpf_get_attach_cookie(), and so must any program that it tail-calls.
+ */
+#pragma once
+
+#include "cookie_abi.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct trace_uprobe___btl_cookie {
+	unsigned long offset;
+};
+
+struct uprobe_dispatch_data___btl_cookie {
+	struct trace_uprobe___btl_cookie *tu;
+};
+
+struct uprobe_task___btl_cookie {
+	unsigned long vaddr;
+};
+
+struct task_struct___btl_cookie {
+	struct uprobe_task___btl_cookie *utask;
+};
+#pragma clang attribute pop
+
+struct {
+	__uint(type, 1 /* BPF_MAP_TYPE_HASH */);
+	__uint(map_flags, 1 /* BPF_F_NO_PREALLOC */);
+	__uint(max_entries, BTL_MAX_COOKIES);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(__u64));
+} btl_cookies SEC(".maps");
+
+static __always_inline __u64 btl_attach_cookie(void *ctx)
+{
+	const struct uprobe_dispatch_data___btl_cookie *hit;
+	const struct task_struct___btl_cookie *task;
+	const __u64 cookie = bpf_get_attach_cookie(ctx);
+	const __u64 *found;
+	__u64 key;
+
+	if (!bpf_core_type_exists(struct trace_uprobe___btl_cookie) ||
+	    (cookie & BTL_COOKIE_MARK_MASK) != BTL_COOKIE_MARK)
+		return cookie;
+	/* While a probe of tracefs runs, utask->vaddr points to it. bpf_get_func_ip() does this. */
+	task = (const void *)bpf_get_current_task();
+	hit = (const void *)BPF_CORE_READ(task, utask, vaddr);
+	key = cookie + BPF_CORE_READ(hit, tu, offset);
+	found = bpf_map_lookup_elem(&btl_cookies, &key);
+	return found ? *found : cookie;
+}
+
+#define bpf_get_attach_cookie btl_attach_cookie
