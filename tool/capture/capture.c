@@ -48,7 +48,7 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 		.pids = target->pids,
 		.has_target = target->kind != TARGET_SYSTEM,
 		.pids_are_command = target->kind == TARGET_COMMAND,
-		.command_path = target->kind == TARGET_COMMAND ? target->child.path : NULL,
+		.command_path = target->child.path,
 	};
 	vec_for_each(script, capture->scripts)
 		if (own_programs_load(&capture->own, *script, options, &capture->host, err))

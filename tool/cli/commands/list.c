@@ -165,9 +165,11 @@ static int file_listing_open(struct file_listing *file, struct listing *listing,
 	*file = (struct file_listing){ .listing = listing, .pattern = "*" };
 	if (strchr(listing->pattern, ':') ||
 	    (listing->host.pids.count && is_wildcard(listing->pattern)))
-		file->pattern = user_target_split(listing->pattern, &name);
+		file->pattern = user_target_split(listing->pattern, &listing->host, &name);
 	else
 		name = xstrdup(listing->pattern);
+	if (!*file->pattern)
+		file->pattern = "*";
 	file->prefix = xasprintf("%s:", name);
 	file->fd = -1;
 	if (is_wildcard(name)) {

@@ -241,30 +241,49 @@ static int open_own_program(const struct script_host *host, char **path, struct 
 	return fd < 0 ? fail_errno(err, "cannot open %s", *path) : fd;
 }
 
+static int open_path(const struct script_host *host, const char *path)
+{
+	/* A path through /proc already says whose view it is. */
+	const int fd = starts_with(path, "/proc/") ? -1 : user_file_open(host, path);
+
+	return fd < 0 ? open_regular(AT_FDCWD, path) : fd;
+}
+
 int user_binary_open(const char *name, const struct script_host *host, char **path,
 		     struct error *err)
 {
-	int fd = -1;
+	int fd;
 
 	if (!*name)
 		return open_own_program(host, path, err);
 	if (!strchr(name, '/'))
 		return find_by_name(name, host, path, err);
 	*path = xstrdup(name);
-	/* A path through /proc already says whose view it is. */
-	if (!starts_with(name, "/proc/"))
-		fd = user_file_open(host, name);
-	if (fd < 0)
-		fd = open_regular(AT_FDCWD, name);
+	fd = open_path(host, name);
 	if (fd < 0 && errno == EINVAL)
 		return fail(err, "%s is not a regular file", name);
 	return fd < 0 ? fail_errno(err, "cannot open %s", name) : fd;
 }
 
-const char *user_target_split(const char *target, char **file)
+static bool names_a_file(const struct script_host *host, const char *target, size_t length)
 {
-	const char *colon = strchr(target, ':');
+	AUTO_FREE char *name = xstrndup(target, length);
+	AUTO_CLOSE int fd = open_path(host, name);
 
+	return fd >= 0;
+}
+
+const char *user_target_split(const char *target, const struct script_host *host, char **file)
+{
+	const char *end = target + strlen(target), *colon = strchr(target, ':');
+
+	/* Paths and names may both have colons. The longest start that is a file decides. */
+	for (const char *at = end; colon && at > colon; at--) {
+		if ((at == end || *at == ':') && names_a_file(host, target, at - target)) {
+			*file = xstrndup(target, at - target);
+			return at == end ? at : at + 1;
+		}
+	}
 	/* No colon, or that of a C++ name: a function of the target's own program. */
 	if (!colon || (colon[1] == ':' && colon != target)) {
 		*file = xstrdup("");

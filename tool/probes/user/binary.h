@@ -16,4 +16,4 @@ int user_binary_open(const char *name, const struct script_host *host, char **pa
 u32 running_pid(const struct script_host *host);
 
 /* Splits FILE:REST. Returns the rest, and sets *file for the caller to free. */
-const char *user_target_split(const char *target, char **file);
+const char *user_target_split(const char *target, const struct script_host *host, char **file);

@@ -22,7 +22,7 @@ struct planting {
 const char *breakpoints_open_binary(struct probe *probe, char **path, struct error *err)
 {
 	AUTO_FREE char *file = NULL;
-	const char *rest = user_target_split(probe->target, &file);
+	const char *rest = user_target_split(probe->target, probe->host, &file);
 
 	if (kernel_require(FEATURE_UPROBES, err))
 		return NULL;
@@ -36,7 +36,8 @@ const char *breakpoints_open_binary(struct probe *probe, char **path, struct err
 
 void breakpoints_prepare(struct probe *probe, struct bpf_program *program)
 {
-	probe->multi = kernel_has(FEATURE_UPROBE_MULTI);
+	probe->multi = kernel_has(probe->options->confine_uprobes ? FEATURE_UPROBE_MULTI_THREADS :
+								    FEATURE_UPROBE_MULTI);
 	bpf_program__set_expected_attach_type(program, probe->multi ? ATTACH_UPROBE_MULTI : 0);
 }
 
@@ -92,11 +93,11 @@ static int link_one(const struct planting *planting, const struct breakpoint *br
 	return link->fd < 0 ? -1 : 0;
 }
 
-size_t breakpoints_plant(struct probe *probe, const struct bpf_program *program,
+size_t breakpoints_plant(struct probe *probe, int binary, const struct bpf_program *program,
 			 const breakpoint_list *breakpoints, bool uretprobe)
 {
 	/* The kernel takes a path, and this one leads to the very file that we read. */
-	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", probe->binary);
+	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", binary);
 	const struct planting planting = {
 		.probe = probe,
 		.program = bpf_program__fd(program),

@@ -18,8 +18,9 @@ const char *breakpoints_open_binary(struct probe *probe, char **path, struct err
 void breakpoints_prepare(struct probe *probe, struct bpf_program *program);
 
 /*
- * Runs `program` at these places of probe->binary; with `uretprobe`, when the function that starts
- * there returns, by the kernel's return probe. Returns how many were refused, with errno set.
+ * Runs `program` at these places of the file `binary`; with `uretprobe`, when the function that
+ * starts there returns, by the kernel's return probe. Returns how many were refused, with errno
+ * set.
  */
-size_t breakpoints_plant(struct probe *probe, const struct bpf_program *program,
+size_t breakpoints_plant(struct probe *probe, int binary, const struct bpf_program *program,
 			 const breakpoint_list *breakpoints, bool uretprobe);

@@ -89,7 +89,7 @@ static int attach_uprobe(struct probe *probe, struct error *err)
 
 	vec_for_each(site, &probe->sites)
 		vec_push(&breakpoints, (struct breakpoint){ .offset = site->where });
-	refused = breakpoints_plant(probe, probe->program, &breakpoints,
+	refused = breakpoints_plant(probe, probe->binary, probe->program, &breakpoints,
 				    probe_is(probe, PROBE_RETURN));
 	vec_free(&breakpoints);
 	if (refused == count)
