@@ -3,7 +3,6 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "records/printf/print_format.h"
 #include "records/payload.h"
 #include "records/tracepoint/format.h"
 
@@ -29,7 +28,7 @@ static void print_by(struct schema *schema, const void *data, size_t size)
 	value_text(&out, schema, data, size, &no_names);
 	value_json(&out, schema, data, size, &no_names);
 	for (int json = 0; json < 2; json++)
-		payload_print(&out, &(struct payload){ schema, data, size, &no_names, json });
+		payload_print(&out, schema, data, size, &no_names, json);
 	schema_free(schema);
 }
 
@@ -74,7 +73,7 @@ void fuzz_trace_formats(struct cursor input)
 
 	if (format) {
 		trace_format_print(&out, format, data, size, &no_names);
-		trace_format_json(&out, format, data, size, &no_names);
+		trace_format_json(&out, format, data, size);
 	}
 	trace_formats_free(formats);
 }

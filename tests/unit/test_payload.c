@@ -5,8 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "records/printf/print_format.h"
-#include "records/values/value.h"
+#include "records/payload.h"
 
 struct sample {
 	s32 result;
@@ -40,10 +39,10 @@ static void assert_prints(const struct schema *schema, const void *data, size_t 
 	AUTO_FREE void *exact = xmemdup(data, size);
 	struct out out = {};
 
-	payload_print(&out, &(struct payload){ schema, exact, size, NULL, false });
+	payload_print(&out, schema, exact, size, NULL, false);
 	assert_string_equal(out_text(&out), text);
 	out.size = 0;
-	payload_print(&out, &(struct payload){ schema, exact, size, NULL, true });
+	payload_print(&out, schema, exact, size, NULL, true);
 	assert_string_equal(out_text(&out), json);
 	out_free(&out);
 }
@@ -109,7 +108,7 @@ static void print_anyhow(const struct schema *schema, size_t size, uint64_t *see
 
 	for (size_t i = 0; i < size; i++)
 		data[i] = random_next(seed);
-	payload_print(&out, &(struct payload){ schema, data, size, NULL, false });
+	payload_print(&out, schema, data, size, NULL, false);
 	value_text(&out, schema, data, size, NULL);
 	for (size_t i = 0; i < out.size; i++)
 		assert_true((u8)out.data[i] >= ' ' || out.data[i] == '\t');

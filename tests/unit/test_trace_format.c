@@ -1,11 +1,11 @@
-/* Tracepoint formats: the compiled ones print what libtraceevent prints, and bad data is refused.
- */
+/* Compiled tracepoint formats print what libtraceevent prints, and bad data is refused. */
 #include "unit.h"
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/escape.h"
 #include "kernel/tracefs.h"
-#include "records/payload.h"
+#include "records/tracepoint/format.h"
 #include "records/tracepoint/program.h"
 
 #define HIT_SIZE 4096
@@ -28,62 +28,94 @@ static const char *odd_addresses(const struct payload_context *context, u64 addr
 
 static const struct payload_context context = { .symbol = odd_addresses };
 
-static const struct trace_format *add(struct trace_formats *formats, const char *print)
+static char *resolve(void *unused, unsigned long long *address, char **module)
 {
-	AUTO_FREE char *text = xasprintf("%sprint fmt: %s\n", fields, print);
-	struct error err;
+	u64 offset;
+	const char *name = odd_addresses(unused, *address, &offset);
 
-	return trace_formats_add(formats, "test", text, strlen(text), &err);
+	*address -= name ? offset : 0;
+	*module = NULL;
+	return (char *)name;
 }
 
-static void store(const struct trace_format *format, u8 *at, u32 size, u64 value)
+static char *format_printing(const char *print)
 {
-	if (format->formats->swapped)
+	return xasprintf("%sprint fmt: %s\n", fields, print);
+}
+
+static void store(const struct trace_layout *layout, u8 *at, u32 size, u64 value)
+{
+	if (layout->swapped)
 		value = __builtin_bswap64(value) >> (64 - 8 * size);
 	memcpy(at, &value, size);
 }
 
 /* Small numbers are the likelier, so that names of values and flags come up. */
-static void make_hit(const struct trace_format *format, u8 *hit, uint64_t *seed)
+static void make_hit(const struct trace_layout *layout, u8 *hit, uint64_t *seed)
 {
-	u32 end = format->least_size;
+	u32 end = layout->least_size;
 
 	memset(hit, 0, HIT_SIZE);
-	vec_for_each(field, &format->fields) {
+	vec_for_each(field, &layout->fields) {
 		const u32 length = random_below(seed, 12);
 
 		if (field->is_dynamic) {
 			const u32 base = field->is_relative ? field->offset + field->size : 0;
 
-			store(format, hit + field->offset, 4, (length + 1) << 16 | (end - base));
+			store(layout, hit + field->offset, 4, (length + 1) << 16 | (end - base));
 			memset(hit + end, 'a' + (int)length, length);
 			end += length + 1;
 		} else if (field->element_size || field->size > sizeof(u64)) {
 			memset(hit + field->offset, 'A' + (int)length, MIN(field->size, length));
 		} else if (field->size) {
-			store(format, hit + field->offset, field->size,
+			store(layout, hit + field->offset, field->size,
 			      (random_next(seed) >> (length < 3 ? 0 : 52 + length)) + 1);
 		}
 	}
 }
 
-static void assert_both_agree(const struct trace_format *format, u32 rounds)
+static void assert_both_agree(struct tep_event *event, const struct trace_program *program,
+			      uint64_t *seed)
 {
-	struct trace_format slow = *format;
-	struct out ours = {}, theirs = {};
+	AUTO(out_free) struct out ours = {}, theirs = {};
 	u8 hit[HIT_SIZE];
-	uint64_t seed = 1;
+	struct tep_record record = { .data = hit, .size = sizeof(hit) };
+	struct trace_seq text;
 
-	slow.program = NULL;
-	for (u32 i = 0; i < rounds; i++) {
-		make_hit(format, hit, &seed);
-		ours.size = theirs.size = 0;
-		assert_true(trace_format_print(&ours, format, hit, sizeof(hit), &context));
-		assert_true(trace_format_print(&theirs, &slow, hit, sizeof(hit), &context));
-		assert_string_equal(out_text(&ours), out_text(&theirs));
-	}
-	out_free(&ours);
-	out_free(&theirs);
+	make_hit(program->layout, hit, seed);
+	store(program->layout, hit, sizeof(u16), event->id);
+	trace_program_print(&ours, program, hit, sizeof(hit), &context);
+	trace_seq_init(&text);
+	tep_print_event(event->tep, &text, &record, "%s", TEP_PRINT_INFO);
+	escape_text(&theirs, text.buffer, strnlen(text.buffer, text.len));
+	trace_seq_destroy(&text);
+	assert_string_equal(out_text(&ours), out_text(&theirs));
+}
+
+/* Compares random hits. Returns false if the format is one that only the library prints. */
+static bool compiles_and_agrees(const char *text, bool big_endian, u32 hits)
+{
+	struct tep_handle *tep = tep_alloc();
+	struct trace_program *program;
+	struct trace_layout layout;
+	struct tep_event *event;
+	uint64_t seed = 1;
+	bool compiles;
+
+	tep_set_loglevel(TEP_LOG_NONE);
+	tep_set_file_bigendian(tep, big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
+	tep_set_long_size(tep, sizeof(u64));
+	tep_set_function_resolver(tep, resolve, NULL);
+	assert_int_equal(tep_parse_format(tep, &event, text, strlen(text), "test"), 0);
+	layout = trace_layout_of(event, big_endian);
+	program = trace_program_compile(event, &layout);
+	compiles = program;
+	for (u32 i = 0; compiles && i < hits; i++)
+		assert_both_agree(event, program, &seed);
+	trace_program_free(program);
+	vec_free(&layout.fields);
+	tep_free(tep);
+	return compiles;
 }
 
 static void compiled_formats_agree_with_the_library(void **state)
@@ -105,42 +137,36 @@ static void compiled_formats_agree_with_the_library(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(prints); i++) {
-		struct trace_formats *formats = trace_formats_create(i % 2, 8, 4096);
-		const struct trace_format *format = add(formats, prints[i / 2]);
+		AUTO_FREE char *text = format_printing(prints[i / 2]);
 
-		assert_non_null(format->program);
-		assert_both_agree(format, 300);
-		trace_formats_free(formats);
+		assert_true(compiles_and_agrees(text, i % 2, 300));
 	}
 }
 
-static void check_kernel_format(const char *system, const char *name, void *formats)
+static void check_kernel_format(const char *system, const char *name, void *unused)
 {
 	static const char *const systems[] = { "block", "irq",	  "kmem",  "net",  "raw_syscalls",
 					       "sched", "signal", "timer", "task", "syscalls" };
 	AUTO_FREE char *path = xasprintf("events/%s/%s/format", system, name);
-	const struct trace_format *format;
 	struct out text = {};
 	struct error err;
 	bool wanted = false;
 
+	(void)unused;
 	for (size_t i = 0; i < ARRAY_SIZE(systems); i++)
 		wanted |= !strcmp(system, systems[i]);
 	if (!wanted)
 		return;
 	assert_int_equal(tracefs_read(path, &text, &err), 0);
-	format = trace_formats_add(formats, system, out_text(&text), text.size, &err);
-	assert_non_null(format);
-	if (!strcmp(name, "sched_process_fork") || !strcmp(name, "sys_enter_lseek"))
-		assert_non_null(format->program);
-	if (format->program)
-		assert_both_agree(format, 20);
+	if (!compiles_and_agrees(out_text(&text), false, 20)) {
+		assert_string_not_equal(name, "sched_process_fork");
+		assert_string_not_equal(name, "sys_enter_lseek");
+	}
 	out_free(&text);
 }
 
 static void so_do_those_of_this_kernel(void **state)
 {
-	struct trace_formats *formats;
 	struct error err;
 
 	(void)state;
@@ -148,9 +174,7 @@ static void so_do_those_of_this_kernel(void **state)
 		print_message("needs tracefs: %s\n", err.message);
 		skip();
 	}
-	formats = trace_formats_create(false, 8, 4096);
-	assert_int_equal(tracefs_each_event(check_kernel_format, formats, &err), 0);
-	trace_formats_free(formats);
+	assert_int_equal(tracefs_each_event(check_kernel_format, NULL, &err), 0);
 }
 
 static void fields_are_read_in_the_order_of_the_file(void **state)
@@ -161,15 +185,18 @@ static void fields_are_read_in_the_order_of_the_file(void **state)
 				"fullname\0\1\1\0"
 				"a\n";
 	struct trace_formats *formats = trace_formats_create(true, 4, 4096);
-	const struct trace_format *format = add(formats, "\"%d\", REC->number");
+	AUTO_FREE char *text = format_printing("\"%d\", REC->number");
+	struct error err;
+	const struct trace_format *format =
+		trace_formats_add(formats, "test", text, strlen(text), &err);
 	struct out out = {};
 
 	(void)state;
-	assert_true(trace_format_json(&out, format, hit, sizeof(hit), NULL));
+	assert_true(trace_format_json(&out, format, hit, sizeof(hit)));
 	assert_string_equal(out_text(&out), "{\"number\":-2,\"path\":\"a\\n\",\"where\":\"0x1234\","
 					    "\"comm\":\"fullname\",\"pair\":[1,256]}");
 	for (size_t size = 0; size < sizeof(hit); size++) {
-		assert_false(trace_format_json(&out, format, hit, size, NULL));
+		assert_false(trace_format_json(&out, format, hit, size));
 		assert_false(trace_format_print(&out, format, hit, size, NULL));
 	}
 	out_free(&out);

@@ -1,23 +1,40 @@
 #include "records/payload.h"
 
-#include "records/printf/print_format.h"
+#include "records/printf/print_render.h"
 #include "records/schema/leaves.h"
-#include "records/values/scalar.h"
-#include "records/values/value.h"
 #include "records/stream/catalog.h"
 #include "records/tracepoint/format.h"
 
-void payload_print(struct out *out, const struct payload *payload)
+static inline const struct value_type *type_of(const struct schema *schema)
 {
-	const struct schema *schema = payload->schema;
+	static const struct value_type unknown;
 
-	if (likely(schema && payload->size >= schema->whole_size &&
-		   payload->size < schema->whole_limit))
-		stencil_print(out, &schema->stencils[payload->json], payload->data, payload);
+	return schema ? &schema->type : &unknown;
+}
+
+void value_text(struct out *out, const struct schema *schema, const void *data, size_t size,
+		const struct payload_context *context)
+{
+	value_print_bare(out, &(struct value){ type_of(schema), data, size, context, false });
+}
+
+void value_json(struct out *out, const struct schema *schema, const void *data, size_t size,
+		const struct payload_context *context)
+{
+	value_print_bare(out, &(struct value){ type_of(schema), data, size, context, true });
+}
+
+void payload_print(struct out *out, const struct schema *schema, const void *data, size_t size,
+		   const struct payload_context *context, bool json)
+{
+	const struct value value = { type_of(schema), data, size, context, json };
+
+	if (likely(schema && size >= schema->whole_size && size < schema->whole_limit))
+		stencil_print(out, &schema->stencils[json], data, &value);
 	else if (schema && schema->print_format)
-		print_format_without_arguments(out, schema->print_format, payload->json);
+		print_format_without_arguments(out, schema->print_format, json);
 	else
-		value_fields(out, payload);
+		value_print_fields(out, &value);
 }
 
 static inline void print_sample(struct out *out, const struct record *record,
@@ -26,10 +43,10 @@ static inline void print_sample(struct out *out, const struct record *record,
 	const struct event *event = record->event;
 
 	if (event->schema || !event->tracepoint ||
-	    !(json ? trace_format_json : trace_format_print)(out, event->tracepoint, record->body,
-							     record->body_size, context))
-		payload_print(out, &(struct payload){ event->schema, record->body,
-						      record->body_size, context, json });
+	    !(json ? trace_format_json(out, event->tracepoint, record->body, record->body_size) :
+		     trace_format_print(out, event->tracepoint, record->body, record->body_size,
+					context)))
+		payload_print(out, event->schema, record->body, record->body_size, context, json);
 }
 
 void payload_text(struct out *out, const struct record *record,

@@ -4,27 +4,9 @@
 #include "records/schema/schema.h"
 #include "records/stream/record.h"
 
-/* What printing needs from the stages above this one. A NULL function prints the bare number. */
-struct payload_context {
-	/* The symbol that holds a kernel or user address, or NULL. */
-	const char *(*symbol)(const struct payload_context *context, u64 address, u64 *offset);
-
-	/* Prints the `size` bytes of a DISPLAY_STACK field. */
-	void (*stack)(const struct payload_context *context, struct out *out, const void *field,
-		      size_t size, bool json);
-};
-
-/* Some bytes to be printed, and how. */
-struct payload {
-	const struct schema *schema; /* or NULL */
-	const u8 *data;
-	size_t size;
-	const struct payload_context *context;
-	bool json;
-};
-
-/* What a script sent: its fields, or the text of its printf. */
-void payload_print(struct out *out, const struct payload *payload);
+/* What a script sent: its fields, or the text of its printf. `schema` may be NULL. */
+void payload_print(struct out *out, const struct schema *schema, const void *data, size_t size,
+		   const struct payload_context *context, bool json);
 
 /*
  * For a sample of an event with a schema or a tracepoint format: `duration=1.42ms bytes=4096`, a

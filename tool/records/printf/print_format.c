@@ -5,7 +5,6 @@
 #include "base/text/escape.h"
 
 struct compiler {
-	struct schema *schema;
 	struct field *next, *end; /* the arguments that are left */
 	u32 taken;
 	const char *spelling; /* of the conversion at hand */
@@ -165,10 +164,8 @@ static void add_text(struct print_piece *piece, const char *text, size_t size)
 	escape_text(&piece->text, text, size);
 }
 
-static int compile_pieces(struct compiler *compiler, struct print_format *format)
+static int compile_pieces(struct compiler *compiler, const char *text, struct print_format *format)
 {
-	const char *text = compiler->schema->print_text;
-
 	vec_push(&format->pieces, (struct print_piece){});
 	for (const char *percent; (percent = strchr(text, '%'));) {
 		struct print_piece *piece = vec_last(&format->pieces);
@@ -193,18 +190,20 @@ static int compile_pieces(struct compiler *compiler, struct print_format *format
 	return 0;
 }
 
-int print_format_compile(struct schema *schema, struct error *err)
+struct print_format *print_format_compile(const char *text, struct field *root, struct error *err)
 {
-	struct field *root = schema->fields.items;
+	struct print_format *format;
 
-	if (!root || root->kind != FIELD_STRUCT)
-		return fail(err, "the arguments of a printf are no struct");
-	print_format_free(schema->print_format);
-	schema->print_format = NEW(struct print_format);
-	schema->print_format->size = root->size;
-	return compile_pieces(
-		&(struct compiler){ schema, root + 1, root + root->extent, .err = err },
-		schema->print_format);
+	if (!root || root->kind != FIELD_STRUCT) {
+		fail(err, "the arguments of a printf are no struct");
+		return NULL;
+	}
+	format = NEW(struct print_format);
+	if (!compile_pieces(&(struct compiler){ root + 1, root + root->extent, .err = err }, text,
+			    format))
+		return format;
+	print_format_free(format);
+	return NULL;
 }
 
 void print_format_free(struct print_format *format)
@@ -217,59 +216,4 @@ void print_format_free(struct print_format *format)
 	}
 	vec_free(&format->pieces);
 	free(format);
-}
-
-static bool can_fold(const struct print_piece *piece)
-{
-	return piece->argument->kind == FIELD_STRING && piece->argument->enumerators.count &&
-	       !piece->width && !piece->precision;
-}
-
-static void fold_literal(struct out *text, const struct print_piece *piece)
-{
-	const char *literal = piece->argument->enumerators.items->name;
-	const size_t start = text->size, size = strnlen(literal, piece->conversion.precision);
-
-	for (size_t i = 0; i < size; i++)
-		out_repeat(text, literal[i], literal[i] == '%' ? 2 : 1);
-	conversion_pad(text, &piece->conversion, start, size);
-}
-
-static void remove_argument(struct schema *schema, struct field *field)
-{
-	field_free(field);
-	memmove(field, field + 1, (vec_last(&schema->fields) - field) * sizeof(*field));
-	schema->fields.count--;
-	schema->fields.items->extent--;
-}
-
-int print_format_fold_literals(struct schema *schema, struct error *err)
-{
-	const struct print_piece *first = schema->print_format->pieces.items, *piece = first;
-	VEC(size_t) folded_fields = {};
-	const char *rest = schema->print_text;
-	struct out text = {};
-
-	for (const char *percent; (percent = strchr(rest, '%'));) {
-		struct conversion conversion;
-
-		out_bytes(&text, rest, percent - rest);
-		rest = conversion_parse(percent, &conversion);
-		if (conversion.kind != CONVERT_PERCENT && can_fold(piece)) {
-			fold_literal(&text, piece);
-			vec_push(&folded_fields, piece->argument - schema->fields.items);
-		} else {
-			out_bytes(&text, percent, rest - percent);
-		}
-		piece += conversion.kind != CONVERT_PERCENT;
-	}
-	out_string(&text, rest);
-	while (folded_fields.count)
-		remove_argument(schema,
-				schema->fields.items + folded_fields.items[--folded_fields.count]);
-	vec_free(&folded_fields);
-	free(schema->print_text);
-	schema->print_text = xstrdup(out_text(&text));
-	out_free(&text);
-	return schema_finish(schema, err);
 }

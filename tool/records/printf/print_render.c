@@ -1,8 +1,8 @@
-/* The text of one printf, from its compiled format and the arguments that were sent. */
+#include "records/printf/print_render.h"
+
 #include "base/text/escape.h"
 #include "base/text/units.h"
-#include "records/printf/print_format.h"
-#include "records/values/scalar.h"
+#include "records/values/value.h"
 
 static size_t print_string(struct out *out, const struct conversion *conversion,
 			   const struct field *field, const u8 *at, escaper escape)
@@ -158,7 +158,7 @@ static struct conversion with_amounts(const struct print_piece *piece, const u8 
 
 static void fill_hole(struct out *out, const void *hole, const void *context)
 {
-	const struct payload *arguments = context;
+	const struct value *arguments = context;
 	const struct print_piece *piece = hole;
 	const struct conversion conversion = with_amounts(piece, arguments->data);
 
@@ -171,16 +171,13 @@ static const struct out *text_of(const struct print_piece *piece, bool json)
 	return json ? &piece->json : &piece->text;
 }
 
-void print_format_make_stencil(struct schema *schema, bool json)
+void print_format_make_stencil(const struct print_format *format, bool json,
+			       struct stencil *stencil)
 {
-	struct stencil *stencil = &schema->stencils[json];
-
-	schema->whole_size = schema->print_format->size;
-	schema->whole_limit = SIZE_MAX;
 	stencil->fill = fill_hole;
 	if (json)
 		stencil_add_text(stencil, "\"", 1);
-	vec_for_each(piece, &schema->print_format->pieces) {
+	vec_for_each(piece, &format->pieces) {
 		stencil_add_text(stencil, text_of(piece, json)->data, text_of(piece, json)->size);
 		if (piece->argument &&
 		    !field_add_to_stencil(stencil, piece->argument, &piece->conversion))

@@ -31,9 +31,3 @@ void schema_each_leaf(const struct schema *schema, u32 size, leaf_visitor visit,
 	if (schema && schema->fields.count)
 		walk_field(&(struct walk){ size, visit, context }, schema->fields.items, 0);
 }
-
-bool field_is_word(const struct field *field)
-{
-	return field->kind == FIELD_INTEGER && !field->bit_size && field->size <= sizeof(u64) &&
-	       __builtin_popcount(field->size) == 1;
-}

@@ -10,6 +10,3 @@ typedef void (*leaf_visitor)(const struct field *field, u32 offset, void *contex
  * element of an array in turn. `schema` may be NULL.
  */
 void schema_each_leaf(const struct schema *schema, u32 size, leaf_visitor visit, void *context);
-
-/* Whether it is a whole integer of 1, 2, 4 or 8 bytes. */
-bool field_is_word(const struct field *field);

@@ -10,7 +10,7 @@
 /* NOLINTBEGIN(misc-no-recursion): the depth is bounded. */
 
 struct compiler {
-	const struct trace_format *format;
+	const struct trace_layout *layout;
 	struct trace_program *program;
 	bool failed;
 };
@@ -53,7 +53,7 @@ static const struct trace_node *binary(struct compiler *compiler, enum trace_op 
 
 static const struct trace_field *find_field(const struct compiler *compiler, const char *name)
 {
-	vec_for_each(field, &compiler->format->fields)
+	vec_for_each(field, &compiler->layout->fields)
 		if (name && !strcmp(field->name, name))
 			return field;
 	return NULL;
@@ -264,7 +264,7 @@ static void add_value(struct compiler *compiler, const struct conversion *conver
 	struct trace_program *program = compiler->program;
 	const struct trace_piece piece = { *conversion, value };
 
-	if (value && value->op == TRACE_LOAD && !compiler->format->formats->swapped &&
+	if (value && value->op == TRACE_LOAD && !compiler->layout->swapped &&
 	    stencil_add_integer(&program->stencil,
 				(struct stencil_integer){ value->number, value->size, false },
 				conversion))
@@ -294,15 +294,16 @@ static void compile_pieces(struct compiler *compiler, const char *text,
 	add_text(compiler, text, strlen(text));
 }
 
-struct trace_program *trace_program_compile(const struct trace_format *format)
+struct trace_program *trace_program_compile(const struct tep_event *event,
+					    const struct trace_layout *layout)
 {
-	const struct tep_event *event = format->event;
-	struct compiler compiler = { .format = format };
+	struct compiler compiler = { .layout = layout };
 
 	/* A handler is a plugin's; a flag marks a format that failed, or one of ftrace's own. */
 	if (event->handler || event->flags || !event->print_fmt.format)
 		return NULL;
 	compiler.program = NEW(struct trace_program);
+	compiler.program->layout = layout;
 	compiler.program->stencil.fill = trace_program_fill_hole;
 	compile_pieces(&compiler, event->print_fmt.format, event->print_fmt.args);
 	if (!compiler.failed)

@@ -1,65 +1,37 @@
-#include <dirent.h>
-#include <dlfcn.h>
-#include <libgen.h>
-#include <sys/stat.h>
+#include "records/tracepoint/format.h"
 
 #include "base/alloc.h"
-#include "base/containers/cursor.h"
+#include "base/containers/table.h"
 #include "base/guard.h"
 #include "base/text/escape.h"
 #include "base/trial.h"
-#include "records/payload.h"
+#include "records/tracepoint/json.h"
+#include "records/tracepoint/plugins.h"
 #include "records/tracepoint/program.h"
 
 /* libtraceevent trusts lengths in the data, so it gets a copy with this much room. */
-#define MAX_HIT_SIZE 0x10000U
-#define COPY_SIZE (4 * MAX_HIT_SIZE)
+#define COPY_SIZE (4 * TRACE_HIT_MAX)
 
-static bool only_root_can_write(const char *path)
-{
-	struct stat status;
+struct trace_formats {
+	struct tep_handle *tep;
+	struct table by_id;
+	struct out strings;
+	bool swapped; /* the records have the other byte order */
 
-	return !stat(path, &status) && !status.st_uid && !(status.st_mode & (S_IWGRP | S_IWOTH));
-}
+	/* For the one hit that libtraceevent is printing. */
+	struct trace_seq text;
+	u8 *copy;
+	const struct payload_context *context;
+};
 
-static void load_plugin(struct trace_formats *formats, const char *folder, const char *name)
-{
-	AUTO_FREE char *path = xasprintf("%s/%s", folder, name);
-	const char *suffix = strrchr(name, '.');
-	tep_plugin_load_func load;
-	void *plugin;
-
-	if (!suffix || strcmp(suffix, ".so") != 0 || !only_root_can_write(path))
-		return;
-	plugin = dlopen(path, RTLD_NOW | RTLD_NODELETE);
-	if (!plugin)
-		return;
-	load = (tep_plugin_load_func)dlsym(plugin, TEP_PLUGIN_LOADER_NAME);
-	if (load)
-		load(formats->tep);
-	vec_push(&formats->plugins, plugin);
-}
-
-/* tep_load_plugins() would also run what it finds through $HOME and the environment. */
-static void load_plugins(struct trace_formats *formats)
-{
-	AUTO_FREE char *library = NULL, *parent = NULL, *folder = NULL;
-	Dl_info info;
-	DIR *listing;
-
-	if (!dladdr(dlsym(RTLD_NEXT, "tep_alloc"), &info))
-		return;
-	library = xstrdup(info.dli_fname);
-	parent = xasprintf("%s/traceevent", dirname(library));
-	folder = xasprintf("%s/plugins", parent);
-	listing =
-		only_root_can_write(parent) && only_root_can_write(folder) ? opendir(folder) : NULL;
-	if (!listing)
-		return;
-	for (const struct dirent *entry; (entry = readdir(listing));)
-		load_plugin(formats, folder, entry->d_name);
-	closedir(listing);
-}
+struct trace_format {
+	struct trace_formats *formats;
+	struct tep_event *event;
+	char *text;
+	struct trace_layout layout;
+	bool has_symbols;
+	struct trace_program *program; /* NULL if only libtraceevent can print it */
+};
 
 static char *resolve_symbol(void *opaque, unsigned long long *address, char **module)
 {
@@ -83,15 +55,14 @@ struct trace_formats *trace_formats_create(bool big_endian, u32 long_size, u32 p
 	if (!formats->tep)
 		abort();
 	formats->swapped = big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-	formats->long_size = long_size == sizeof(u32) ? sizeof(u32) : sizeof(u64);
 	formats->copy = xcalloc(1, COPY_SIZE);
 	tep_set_file_bigendian(formats->tep, big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-	tep_set_long_size(formats->tep, (int)formats->long_size);
+	tep_set_long_size(formats->tep, long_size == sizeof(u32) ? sizeof(u32) : sizeof(u64));
 	tep_set_page_size(formats->tep, (int)page_size);
 	tep_set_flag(formats->tep, TEP_NSEC_OUTPUT);
 	tep_set_function_resolver(formats->tep, resolve_symbol, formats);
 	trace_seq_init(&formats->text);
-	load_plugins(formats);
+	trace_plugins_load(formats->tep);
 	return formats;
 }
 
@@ -100,7 +71,7 @@ static void free_format(void *opaque)
 	struct trace_format *format = opaque;
 
 	trace_program_free(format->program);
-	vec_free(&format->fields);
+	vec_free(&format->layout.fields);
 	free(format->text);
 	free(format);
 }
@@ -111,46 +82,10 @@ void trace_formats_free(struct trace_formats *formats)
 		return;
 	table_free(&formats->by_id, free_format);
 	tep_free(formats->tep);
-	vec_for_each(plugin, &formats->plugins)
-		dlclose(*plugin);
-	vec_free(&formats->plugins);
 	trace_seq_destroy(&formats->text);
 	out_free(&formats->strings);
 	free(formats->copy);
 	free(formats);
-}
-
-static void add_fields(struct trace_format *format, const struct tep_format_field *from,
-		       bool common)
-{
-	for (; from; from = from->next) {
-		const bool is_array = from->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC);
-		const u32 element = from->elementsize;
-		struct trace_field field = {
-			.name = from->name ?: "",
-			.offset = MIN((u32)from->offset, MAX_HIT_SIZE),
-			.size = MIN((u32)from->size, MAX_HIT_SIZE),
-			.element_size = !is_array				     ? 0 :
-					element == 2 || element == 4 || element == 8 ? element :
-										       1,
-			.is_signed = from->flags & TEP_FIELD_IS_SIGNED,
-			.is_string = is_array && from->type && strstr(from->type, "char") &&
-				     !strstr(from->type, "unsigned") && !strchr(from->type, '*'),
-			.is_pointer = from->flags & TEP_FIELD_IS_POINTER,
-			.is_common = common,
-			.is_dynamic = from->flags & TEP_FIELD_IS_DYNAMIC,
-			.is_relative = from->flags & TEP_FIELD_IS_RELATIVE,
-		};
-
-		/* A system call's int comes in a whole register, and its format calls that
-		 * unsigned. */
-		if (field.size == sizeof(u64) && from->type &&
-		    (!strcmp(from->type, "int") || !strcmp(from->type, "pid_t")))
-			field.is_widened_int = true;
-		format->least_size = MAX(format->least_size, field.offset + field.size);
-		format->has_dynamic_fields |= field.is_dynamic;
-		vec_push(&format->fields, field);
-	}
 }
 
 static bool prints_symbols(const struct tep_event *event)
@@ -181,15 +116,30 @@ static void parse_with_library(void *opaque)
 		format->event = NULL;
 }
 
+/* Leaves the text in formats->text. */
 static void print_with_library(const struct trace_format *format, const void *data, size_t size,
-			       const struct payload_context *context);
+			       const struct payload_context *context)
+{
+	struct trace_formats *formats = format->formats;
+	struct tep_record record = { .data = formats->copy, .size = (int)size };
+	const u16 id = format->event->id;
+	const u16 type = formats->swapped ? __builtin_bswap16(id) : id;
+
+	/* The library picks the format by the type in the data: make that the one we checked. */
+	memcpy(formats->copy, data, size);
+	memcpy(formats->copy, &type, sizeof(type));
+	formats->context = context;
+	trace_seq_reset(&formats->text);
+	tep_print_event(formats->tep, &formats->text, &record, "%s", TEP_PRINT_INFO);
+	memset(formats->copy, 0, size);
+}
 
 static void print_blank_hit(void *opaque)
 {
 	const struct trace_format *format = opaque;
-	AUTO_FREE void *blank = xcalloc(1, MAX_HIT_SIZE);
+	AUTO_FREE void *blank = xcalloc(1, TRACE_HIT_MAX);
 
-	print_with_library(format, blank, MIN(format->least_size, MAX_HIT_SIZE), NULL);
+	print_with_library(format, blank, MIN(format->layout.least_size, TRACE_HIT_MAX), NULL);
 }
 
 /* The library crashes on many a damaged format, so each is tried in a child first. */
@@ -214,11 +164,9 @@ const struct trace_format *trace_formats_add(struct trace_formats *formats, cons
 	format->formats = formats;
 	format->event = event;
 	format->text = xstrndup(text, size);
-	format->least_size = sizeof(u16);
 	format->has_symbols = prints_symbols(event);
-	add_fields(format, event->format.common_fields, true);
-	add_fields(format, event->format.fields, false);
-	format->program = trace_program_compile(format);
+	format->layout = trace_layout_of(event, formats->swapped);
+	format->program = trace_program_compile(event, &format->layout);
 	if (!format->program && !survives(print_blank_hit, format))
 		event->flags |= TEP_EVENT_FL_FAILED; /* which prints it field by field */
 	table_put(&formats->by_id, (u32)event->id, format);
@@ -235,8 +183,7 @@ void trace_formats_add_strings(struct trace_formats *formats, const char *text, 
 	for (char *line; (line = strsep(&rest, "\n"));) {
 		const char *string = strstr(line, " : \"");
 
-		/* The library looks at the last three bytes without asking whether there are any.
-		 */
+		/* The library reads the last three bytes, however short the string is. */
 		if (string && strlen(string) >= strlen(" : \"ab\""))
 			tep_register_print_string(formats->tep, string + strlen(" : "),
 						  strtoull(line, NULL, 16));
@@ -269,83 +216,28 @@ const char *trace_format_text(const struct trace_format *format)
 	return format->text;
 }
 
-u64 trace_load(const struct trace_formats *formats, const u8 *at, u32 size)
-{
-	switch (size) {
-	case sizeof(u8):
-		return *at;
-	case sizeof(u16):
-		return formats->swapped ? __builtin_bswap16(load_u16(at)) : load_u16(at);
-	case sizeof(u32):
-		return formats->swapped ? __builtin_bswap32(load_u32(at)) : load_u32(at);
-	case sizeof(u64):
-		return formats->swapped ? __builtin_bswap64(load_u64(at)) : load_u64(at);
-	default:
-		return 0;
-	}
-}
-
-const u8 *trace_field_bytes(const struct trace_format *format, const struct trace_field *field,
-			    const u8 *data, size_t size, u32 *length)
-{
-	u32 offset = field->offset;
-
-	/* An array of no size takes the rest. */
-	*length = field->size ?: size - offset;
-	if (field->is_dynamic) {
-		const u32 place = trace_load(format->formats, data + offset, field->size);
-
-		offset = (place & 0xffff) + (field->is_relative ? offset + field->size : 0);
-		*length = place >> 16;
-	}
-	return offset + *length <= size ? data + offset : NULL;
-}
-
-bool trace_hit_is_whole(const struct trace_format *format, const u8 *data, size_t size)
-{
-	u32 length;
-
-	if (size < format->least_size || size > MAX_HIT_SIZE)
-		return false;
-	if (format->has_dynamic_fields)
-		vec_for_each(field, &format->fields)
-			if (field->is_dynamic &&
-			    !trace_field_bytes(format, field, data, size, &length))
-				return false;
-	return true;
-}
-
-/* Leaves the text in formats->text. */
-static void print_with_library(const struct trace_format *format, const void *data, size_t size,
-			       const struct payload_context *context)
-{
-	struct trace_formats *formats = format->formats;
-	struct tep_record record = { .data = formats->copy, .size = (int)size };
-	const u16 id = format->event->id;
-	const u16 type = formats->swapped ? __builtin_bswap16(id) : id;
-
-	/* The library picks the format by the type in the data: make that the one we checked. */
-	memcpy(formats->copy, data, size);
-	memcpy(formats->copy, &type, sizeof(type));
-	formats->context = context;
-	trace_seq_reset(&formats->text);
-	tep_print_event(formats->tep, &formats->text, &record, "%s", TEP_PRINT_INFO);
-	memset(formats->copy, 0, size);
-}
-
 bool trace_format_print(struct out *out, const struct trace_format *format, const void *data,
 			size_t size, const struct payload_context *context)
 {
 	const struct trace_seq *text = &format->formats->text;
 
-	if (!trace_hit_is_whole(format, data, size))
+	if (!trace_hit_is_whole(&format->layout, data, size))
 		return false;
 	if (format->program) {
-		trace_program_print(out, format, data, size, context);
+		trace_program_print(out, format->program, data, size, context);
 		return true;
 	}
 	print_with_library(format, data, size, context);
 	escape_text(out, text->buffer, text->len ? strnlen(text->buffer, text->len) : 0);
+	return true;
+}
+
+bool trace_format_json(struct out *out, const struct trace_format *format, const void *data,
+		       size_t size)
+{
+	if (!trace_hit_is_whole(&format->layout, data, size))
+		return false;
+	trace_fields_json(out, &format->layout, data, size);
 	return true;
 }
 
@@ -369,6 +261,6 @@ void trace_format_each_address(const struct trace_format *format, const void *da
 {
 	const struct address_spy spy = { { .symbol = note_address }, visit, context };
 
-	if (format->has_symbols && trace_hit_is_whole(format, data, size))
+	if (format->has_symbols && trace_hit_is_whole(&format->layout, data, size))
 		print_with_library(format, data, size, &spy.context);
 }

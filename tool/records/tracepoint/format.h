@@ -25,12 +25,11 @@ const char *trace_format_system(const struct trace_format *format);
 const char *trace_format_name(const struct trace_format *format);
 const char *trace_format_text(const struct trace_format *format); /* as given */
 
-/* A hit as perf prints it, or an object of its fields. False if the data is too damaged for that.
- */
+/* A hit as perf prints it, or as an object of its fields. False if the data is damaged. */
 bool trace_format_print(struct out *out, const struct trace_format *format, const void *data,
 			size_t size, const struct payload_context *context);
 bool trace_format_json(struct out *out, const struct trace_format *format, const void *data,
-		       size_t size, const struct payload_context *context);
+		       size_t size);
 
 /* Calls `visit` for each address that printing the hit would look up. */
 void trace_format_each_address(const struct trace_format *format, const void *data, size_t size,

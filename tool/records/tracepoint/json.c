@@ -1,12 +1,12 @@
-/* The fields of a tracepoint's hit as a JSON object. */
+#include "records/tracepoint/json.h"
+
 #include "base/text/escape.h"
 #include "records/values/scalar.h"
-#include "records/tracepoint/layout.h"
 
-static void print_number(struct out *out, const struct trace_format *format,
+static void print_number(struct out *out, const struct trace_layout *layout,
 			 const struct trace_field *field, const u8 *at, u32 size)
 {
-	const u64 value = trace_load(format->formats, at, size);
+	const u64 value = trace_load(layout, at, size);
 	const u32 spare = 64 - size * 8;
 
 	if (field->is_pointer) {
@@ -22,7 +22,7 @@ static void print_number(struct out *out, const struct trace_format *format,
 	}
 }
 
-static void print_field(struct out *out, const struct trace_format *format,
+static void print_field(struct out *out, const struct trace_layout *layout,
 			const struct trace_field *field, const u8 *at, u32 size)
 {
 	const u32 step = field->element_size ?: 1;
@@ -32,28 +32,25 @@ static void print_field(struct out *out, const struct trace_format *format,
 		escape_json(out, (const char *)at, strnlen((const char *)at, size));
 		out_char(out, '"');
 	} else if (!field->element_size && size <= sizeof(u64) && __builtin_popcount(size) == 1) {
-		print_number(out, format, field, at, size);
+		print_number(out, layout, field, at, size);
 	} else {
 		out_char(out, '[');
 		for (u32 done = 0; done + step <= size; done += step) {
 			if (done)
 				out_char(out, ',');
-			print_number(out, format, field, at + done, step);
+			print_number(out, layout, field, at + done, step);
 		}
 		out_char(out, ']');
 	}
 }
 
-bool trace_format_json(struct out *out, const struct trace_format *format, const void *data,
-		       size_t size, const struct payload_context *context)
+void trace_fields_json(struct out *out, const struct trace_layout *layout, const u8 *data,
+		       size_t size)
 {
 	bool first = true;
 
-	(void)context;
-	if (!trace_hit_is_whole(format, data, size))
-		return false;
 	out_char(out, '{');
-	vec_for_each(field, &format->fields) {
+	vec_for_each(field, &layout->fields) {
 		const u8 *bytes;
 		u32 length;
 
@@ -64,9 +61,8 @@ bool trace_format_json(struct out *out, const struct trace_format *format, const
 		first = false;
 		out_json_string(out, field->name);
 		out_char(out, ':');
-		bytes = trace_field_bytes(format, field, data, size, &length);
-		print_field(out, format, field, bytes, length);
+		bytes = trace_field_bytes(layout, field, data, size, &length);
+		print_field(out, layout, field, bytes, length);
 	}
 	out_char(out, '}');
-	return true;
 }

@@ -1,25 +1,11 @@
-/* What the files behind records/tracepoint/format.h share. */
+/* Where the fields of a tracepoint lie in its raw data. */
 #pragma once
 
 #include <event-parse.h>
 
-#include "base/containers/table.h"
 #include "base/containers/vec.h"
-#include "records/tracepoint/format.h"
 
-struct trace_formats {
-	struct tep_handle *tep;
-	struct table by_id;
-	VEC(void *) plugins;
-	struct out strings;
-	bool swapped; /* the records have the other byte order */
-	u32 long_size;
-
-	/* For the one hit that libtraceevent is printing. */
-	struct trace_seq text;
-	u8 *copy;
-	const struct payload_context *context;
-};
+#define TRACE_HIT_MAX 0x10000U
 
 struct trace_field {
 	const char *name;
@@ -30,22 +16,22 @@ struct trace_field {
 	bool is_relative; /* and that place counts from the field's end */
 };
 
-struct trace_format {
-	struct trace_formats *formats;
-	struct tep_event *event;
-	char *text;
+struct trace_layout {
 	VEC(struct trace_field) fields;
 	u32 least_size;
-	bool has_dynamic_fields, has_symbols;
-	struct trace_program *program; /* NULL if only libtraceevent can print it */
+	bool has_dynamic_fields;
+	bool swapped; /* the records have the other byte order */
 };
 
+/* Points into `event`. The caller frees `fields`. */
+struct trace_layout trace_layout_of(const struct tep_event *event, bool swapped);
+
 /* A number of 1, 2, 4 or 8 bytes in the byte order of the records, not sign-extended. */
-u64 trace_load(const struct trace_formats *formats, const u8 *at, u32 size);
+u64 trace_load(const struct trace_layout *layout, const u8 *at, u32 size);
 
 /* The bytes of a field, wherever in the hit they are. NULL if they lie outside it. */
-const u8 *trace_field_bytes(const struct trace_format *format, const struct trace_field *field,
+const u8 *trace_field_bytes(const struct trace_layout *layout, const struct trace_field *field,
 			    const u8 *data, size_t size, u32 *length);
 
 /* Whether every field lies within the hit. */
-bool trace_hit_is_whole(const struct trace_format *format, const u8 *data, size_t size);
+bool trace_hit_is_whole(const struct trace_layout *layout, const u8 *data, size_t size);

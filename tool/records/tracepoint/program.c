@@ -1,10 +1,9 @@
 #include "records/tracepoint/program.h"
 
 #include "base/text/escape.h"
-#include "records/values/scalar.h"
 
 struct hit {
-	const struct trace_format *format;
+	const struct trace_layout *layout;
 	const u8 *data;
 	size_t size;
 	const struct payload_context *context;
@@ -56,7 +55,7 @@ static u64 calculate(const struct hit *hit, const struct trace_node *node);
 static inline u64 evaluate(const struct hit *hit, const struct trace_node *node)
 {
 	if (node->op == TRACE_LOAD)
-		return trace_load(hit->format->formats, hit->data + node->number, node->size);
+		return trace_load(hit->layout, hit->data + node->number, node->size);
 	return node->op == TRACE_NUMBER ? node->number : calculate(hit, node);
 }
 
@@ -112,7 +111,7 @@ static void print_field(struct out *out, const struct hit *hit, const struct tra
 	const size_t start = out->size;
 	u32 size;
 	const char *text =
-		(const char *)trace_field_bytes(hit->format, field, hit->data, hit->size, &size);
+		(const char *)trace_field_bytes(hit->layout, field, hit->data, hit->size, &size);
 
 	if (!size && field->is_dynamic)
 		return;
@@ -159,9 +158,9 @@ void trace_program_fill_hole(struct out *out, const void *hole, const void *cont
 		out_string(out, "(nil)");
 }
 
-void trace_program_print(struct out *out, const struct trace_format *format, const u8 *data,
+void trace_program_print(struct out *out, const struct trace_program *program, const u8 *data,
 			 size_t size, const struct payload_context *context)
 {
-	stencil_print(out, &format->program->stencil, data,
-		      &(struct hit){ format, data, size, context });
+	stencil_print(out, &program->stencil, data,
+		      &(struct hit){ program->layout, data, size, context });
 }

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "records/values/stencil.h"
+#include "records/values/scalar.h"
 #include "records/tracepoint/layout.h"
 
 enum trace_op {
@@ -58,18 +58,20 @@ struct trace_piece {
 };
 
 struct trace_program {
+	const struct trace_layout *layout;
 	struct stencil stencil;
 	VEC(struct trace_piece *) pieces;
 	VEC(struct trace_node *) nodes;
 };
 
 /* NULL if the format needs the library. */
-struct trace_program *trace_program_compile(const struct trace_format *format);
+struct trace_program *trace_program_compile(const struct tep_event *event,
+					    const struct trace_layout *layout);
 void trace_program_free(struct trace_program *program);
 
 /* For its stencil. */
 void trace_program_fill_hole(struct out *out, const void *hole, const void *context);
 
 /* The hit must be whole. */
-void trace_program_print(struct out *out, const struct trace_format *format, const u8 *data,
+void trace_program_print(struct out *out, const struct trace_program *program, const u8 *data,
 			 size_t size, const struct payload_context *context);

@@ -2,13 +2,23 @@
 #pragma once
 
 #include "base/containers/cursor.h"
-#include "records/payload.h"
+#include "records/values/field.h"
 
 typedef unsigned __int128 u128;
 typedef __int128 s128;
 
 /* escape_text() or escape_json(). */
 typedef void (*escaper)(struct out *out, const char *text, size_t size);
+
+/* What printing needs from the stages above this one. A NULL function prints the bare number. */
+struct payload_context {
+	/* The symbol that holds a kernel or user address, or NULL. */
+	const char *(*symbol)(const struct payload_context *context, u64 address, u64 *offset);
+
+	/* Prints the `size` bytes of a DISPLAY_STACK field. */
+	void (*stack)(const struct payload_context *context, struct out *out, const void *field,
+		      size_t size, bool json);
+};
 
 #define UNREADABLE_TEXT "<unreadable>"
 

@@ -5,10 +5,6 @@
 
 #include "base/text/escape.h"
 #include "base/text/units.h"
-#include "records/values/scalar.h"
-
-/* Fewer bytes than this past the type may be the kernel's padding. */
-#define PADDING_LIMIT sizeof(u64)
 
 struct printer {
 	struct out *out;
@@ -334,46 +330,41 @@ static bool add_plain_integer(struct stencil *stencil, const struct field *field
 	       field_add_to_stencil(stencil, field, &decimal);
 }
 
-static struct printer printer_of(struct out *out, const struct payload *payload)
+static struct printer printer_of(struct out *out, const struct value *value)
 {
-	const struct schema *schema = payload->schema;
-	const struct field *root = schema ? schema->fields.items : NULL;
-	struct printer printer = { out, payload->context, payload->data, payload->size,
-				   .json = payload->json };
+	const struct value_type *type = value->type;
+	struct printer printer = { out, value->context, value->data, value->size,
+				   .json = value->json };
 
-	if (root && has_members(root)) {
-		printer.duration = schema->duration_field ? root + schema->duration_field : NULL;
-		printer.family = schema->family_field ? root + schema->family_field : NULL;
-		printer.duration_scale = schema->duration_scale;
+	if (type->root && has_members(type->root)) {
+		printer.duration = type->duration;
+		printer.family = type->family;
+		printer.duration_scale = type->duration_scale;
 	}
 	return printer;
 }
 
-static void fill_hole(struct out *out, const void *hole, const void *payload)
+static void fill_hole(struct out *out, const void *hole, const void *value)
 {
-	const struct printer printer = printer_of(out, payload);
+	const struct printer printer = printer_of(out, value);
 	const struct field *member = hole;
 
 	print_value(&printer, member, member->offset);
 }
 
-void value_make_stencil(struct schema *schema, bool json)
+bool value_make_stencil(const struct value_type *type, bool json, struct stencil *stencil)
 {
-	const struct field *root = schema->fields.items;
-	struct stencil *stencil = &schema->stencils[json];
+	const struct field *root = type->root;
 	struct out label = {};
 	bool first = true;
 
-	schema->whole_limit = 0;
 	if (!root || !has_members(root) || !root->size || flexible_member(root))
-		return;
-	schema->whole_size = root->size;
-	schema->whole_limit = root->size + PADDING_LIMIT;
+		return false;
 	stencil->fill = fill_hole;
 	if (json)
 		stencil_add_text(stencil, "{", 1);
 	for_each_member(member, root) {
-		if (json && is_left_out_of_json(member, root + schema->duration_field))
+		if (json && is_left_out_of_json(member, type->duration))
 			continue;
 		label.size = 0;
 		print_label(&label, member->name, first, json);
@@ -385,13 +376,14 @@ void value_make_stencil(struct schema *schema, bool json)
 	if (json)
 		stencil_add_text(stencil, "}", 1);
 	out_free(&label);
+	return true;
 }
 
-void value_fields(struct out *out, const struct payload *payload)
+void value_print_fields(struct out *out, const struct value *value)
 {
-	const struct field *root = payload->schema ? payload->schema->fields.items : NULL;
-	struct printer printer = printer_of(out, payload);
-	const size_t size = payload->size;
+	const struct field *root = value->type->root;
+	struct printer printer = printer_of(out, value);
+	const size_t size = value->size;
 	size_t known = 0;
 	bool any = false;
 
@@ -407,7 +399,7 @@ void value_fields(struct out *out, const struct payload *payload)
 		any = true;
 		known = root->size;
 	}
-	if (known ? size >= known + PADDING_LIMIT : size > 0) {
+	if (known ? size >= known + VALUE_PADDING_LIMIT : size > 0) {
 		print_label(out, "raw", !any, printer.json);
 		print_bytes(&printer, printer.data + known, size - known);
 	}
@@ -415,28 +407,20 @@ void value_fields(struct out *out, const struct payload *payload)
 		out_char(out, '}');
 }
 
-static void print_root(struct printer *printer, const struct schema *schema)
+void value_print_bare(struct out *out, const struct value *value)
 {
-	const struct field *root = schema ? schema->fields.items : NULL;
+	const struct field *root = value->type->root;
+	const struct printer printer = { out,
+					 value->context,
+					 value->data,
+					 value->size,
+					 .family = value->type->family,
+					 .json = value->json };
 
-	if (root && schema->family_field)
-		printer->family = root + schema->family_field;
-	if (!root || !was_sent(printer, root, 0))
-		print_bytes(printer, printer->data, printer->size);
-	else if (!printer->json && has_members(root))
-		print_members(printer, root, 0);
+	if (!root || !was_sent(&printer, root, 0))
+		print_bytes(&printer, value->data, value->size);
+	else if (!value->json && has_members(root))
+		print_members(&printer, root, 0);
 	else
-		print_value(printer, root, 0);
-}
-
-void value_text(struct out *out, const struct schema *schema, const void *data, size_t size,
-		const struct payload_context *context)
-{
-	print_root(&(struct printer){ out, context, data, size, .json = false }, schema);
-}
-
-void value_json(struct out *out, const struct schema *schema, const void *data, size_t size,
-		const struct payload_context *context)
-{
-	print_root(&(struct printer){ out, context, data, size, .json = true }, schema);
+		print_value(&printer, root, 0);
 }

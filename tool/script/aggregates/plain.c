@@ -95,6 +95,7 @@ static struct schema *untyped(const char *name, u32 size)
 	if (field_is_word(&root)) {
 		root.name = xstrdup("");
 		vec_push(&schema->fields, root);
+		schema_finish(schema, &(struct error){}); /* a plain integer cannot fail */
 	}
 	return schema;
 }

@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
 #include "bpftrace-lite/abi.h"
-#include "records/printf/print_format.h"
 #include "script/object/globals.h"
 #include "script/plain/outputs.h"
 
@@ -113,7 +112,7 @@ static int describe_print(struct schema *schema, const struct note *site, struct
 	}
 	schema->subject_field = 0;
 	schema->print_text = xstrdup(note_text(site, "format"));
-	if (schema_finish(schema, err) || print_format_fold_literals(schema, err))
+	if (schema_finish(schema, err) || schema_fold_literals(schema, err))
 		return error_prefix(err, "printf");
 	return 0;
 }
