@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <unistd.h>
 
-#include "perfdata/header/script_format.h"
+#include "perfdata/header/synthetic_tracepoint.h"
 #include "perfdata/layout.h"
 #include "records/tracepoint/format.h"
 
@@ -91,7 +91,7 @@ static void write_system(struct out *out, const struct event *event)
 	if (event->tracepoint)
 		out_string(&text, trace_format_text(event->tracepoint));
 	else
-		script_format_text(&text, event);
+		synthetic_tracepoint_write(&text, event);
 	put_padded(out, event->tracepoint ? trace_format_system(event->tracepoint) : SCRIPT_SYSTEM,
 		   1);
 	put_u32(out, 1);

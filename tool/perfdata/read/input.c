@@ -7,15 +7,15 @@
 
 #include "base/alloc.h"
 
-static struct window window_create(size_t size)
+static struct read_buffer buffer_create(size_t size)
 {
-	return (struct window){ .data = xmalloc(size), .size = size };
+	return (struct read_buffer){ .data = xmalloc(size), .size = size };
 }
 
-void input_start(struct input *input, u64 offset, u64 limit, size_t window_size)
+void input_start(struct input *input, u64 offset, u64 limit, size_t buffer_size)
 {
 	input_free(input);
-	input->raw = window_create(window_size);
+	input->raw = buffer_create(buffer_size);
 	input->offset = offset;
 	input->limit = limit;
 	input->mapped_size = 0;
@@ -26,43 +26,43 @@ void input_free(struct input *input)
 	free(input->raw.data);
 	free(input->unpacked.data);
 	ZSTD_freeDStream(input->zstd);
-	input->raw = input->unpacked = (struct window){};
+	input->raw = input->unpacked = (struct read_buffer){};
 	input->zstd = NULL;
 	input->unpacking = false;
 }
 
-static void window_compact(struct window *window)
+static void buffer_compact(struct read_buffer *buffer)
 {
-	memmove(window->data, window->data + window->at, window->end - window->at);
-	window->end -= window->at;
-	window->at = 0;
+	memmove(buffer->data, buffer->data + buffer->at, buffer->end - buffer->at);
+	buffer->end -= buffer->at;
+	buffer->at = 0;
 }
 
 /* The size of the record at the front, which may not have arrived in full. */
-static size_t front_size(const struct input *input, const struct window *window)
+static size_t front_size(const struct input *input, const struct read_buffer *buffer)
 {
 	u16 size;
 
-	if (window->end - window->at < sizeof(struct perf_event_header))
+	if (buffer->end - buffer->at < sizeof(struct perf_event_header))
 		return sizeof(struct perf_event_header);
-	size = load_u16(window->data + window->at + offsetof(struct perf_event_header, size));
+	size = load_u16(buffer->data + buffer->at + offsetof(struct perf_event_header, size));
 	return unlikely(input->swapped) ? bswap_16(size) : size;
 }
 
 static inline struct perf_event_header *take_record(const struct input *input,
-						    struct window *window)
+						    struct read_buffer *buffer)
 {
-	const size_t size = front_size(input, window);
+	const size_t size = front_size(input, buffer);
 	struct perf_event_header *header;
 
-	if (size < sizeof(*header) || size > window->end - window->at)
+	if (size < sizeof(*header) || size > buffer->end - buffer->at)
 		return NULL;
 
 	/* Some of perf's own records have odd sizes. What lies before this one has been used. */
-	header = (void *)(window->data + (window->at & ~(sizeof(u64) - 1)));
-	if (unlikely(window->at % sizeof(u64)))
-		memmove(header, window->data + window->at, size);
-	window->at += size;
+	header = (void *)(buffer->data + (buffer->at & ~(sizeof(u64) - 1)));
+	if (unlikely(buffer->at % sizeof(u64)))
+		memmove(header, buffer->data + buffer->at, size);
+	buffer->at += size;
 
 	if (unlikely(input->swapped))
 		*header = (struct perf_event_header){ bswap_32(header->type),
@@ -73,11 +73,11 @@ static inline struct perf_event_header *take_record(const struct input *input,
 /* Returns the number of bytes added to `raw`: 0 at the end. */
 static ssize_t read_more(struct input *input, struct error *err)
 {
-	struct window *raw = &input->raw;
+	struct read_buffer *raw = &input->raw;
 	size_t room;
 	ssize_t got;
 
-	window_compact(raw);
+	buffer_compact(raw);
 	room = MIN(raw->size - raw->end, input->limit - input->offset);
 	do {
 		got = input->seekable ?
@@ -106,7 +106,7 @@ static int start_unpacking(struct input *input, const struct perf_event_header *
 		input->zstd = ZSTD_createDStream();
 		if (!input->zstd)
 			return fail(err, "out of memory");
-		input->unpacked = window_create(WINDOW_USUAL);
+		input->unpacked = buffer_create(READ_BUFFER_SIZE);
 	}
 	input->packed = (ZSTD_inBuffer){ body.cursor.at, cursor_left(&body.cursor), 0 };
 	input->unpacking = true;
@@ -115,14 +115,14 @@ static int start_unpacking(struct input *input, const struct perf_event_header *
 
 static int unpack_more(struct input *input, struct error *err)
 {
-	struct window *unpacked = &input->unpacked;
+	struct read_buffer *unpacked = &input->unpacked;
 	ZSTD_outBuffer room;
 	size_t result;
 
 	if (front_size(input, unpacked) < sizeof(struct perf_event_header))
 		return fail(err, "damaged before byte %llu: a compressed record has no size",
 			    input_position(input));
-	window_compact(unpacked);
+	buffer_compact(unpacked);
 	room = (ZSTD_outBuffer){ unpacked->data, unpacked->size, unpacked->end };
 	result = ZSTD_decompressStream(input->zstd, &room, &input->packed);
 	if (ZSTD_isError(result))
@@ -222,7 +222,7 @@ enum input_status input_next(struct input *input, struct perf_event_header **hea
 
 int input_take(struct input *input, u64 size, struct out *out, struct error *err)
 {
-	struct window *raw = &input->raw;
+	struct read_buffer *raw = &input->raw;
 
 	if (input->unpacking)
 		return fail(err, "damaged before byte %llu: bulk data within compressed records",

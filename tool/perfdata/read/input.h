@@ -9,8 +9,8 @@
 #define NO_LIMIT UINT64_MAX
 
 /* The least holds any record. The usual makes few reads, yet stays in the CPU's cache. */
-#define WINDOW_LEAST (64U << 10)
-#define WINDOW_USUAL (256U << 10)
+#define READ_BUFFER_MIN (64U << 10)
+#define READ_BUFFER_SIZE (256U << 10)
 
 enum input_status {
 	INPUT_FAILED = -1,
@@ -19,7 +19,7 @@ enum input_status {
 	INPUT_IDLE, /* a pipe is empty: the next call will wait */
 };
 
-struct window {
+struct read_buffer {
 	u8 *data;
 	size_t at, end, size;
 };
@@ -34,14 +34,14 @@ struct input {
 	u64 limit;
 	const u8 *mapped; /* the start of the file, if the caller has mapped it */
 	u64 mapped_size;  /* 0 if not; never past the limit */
-	struct window raw, unpacked;
+	struct read_buffer raw, unpacked;
 	ZSTD_DStream *zstd;
 	ZSTD_inBuffer packed; /* points into `raw` */
 	bool unpacking;
 };
 
 /* Reads from `offset`, where a pipe must stand already, up to `limit`. */
-void input_start(struct input *input, u64 offset, u64 limit, size_t window_size);
+void input_start(struct input *input, u64 offset, u64 limit, size_t buffer_size);
 void input_free(struct input *input); /* but leaves `fd` open */
 
 /* The record is aligned, and its header in native byte order. It may be changed unless mapped. */

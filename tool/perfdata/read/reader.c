@@ -153,7 +153,7 @@ static int start_thread_file(struct reader *reader, struct error *err)
 	close(reader->recording.fd);
 	reader->recording.fd = reader->input.fd = fd;
 	reader->next_thread_file++;
-	input_start(&reader->input, 0, NO_LIMIT, WINDOW_USUAL);
+	input_start(&reader->input, 0, NO_LIMIT, READ_BUFFER_SIZE);
 	return 1;
 }
 
@@ -208,7 +208,7 @@ static void start_input(struct reader *reader)
 
 	/* perf fills in the size when it finishes. */
 	input_start(&reader->input, recording->is_pipe ? PIPE_HEADER_SIZE : data.offset,
-		    data.size ? data.offset + data.size : NO_LIMIT, WINDOW_USUAL);
+		    data.size ? data.offset + data.size : NO_LIMIT, READ_BUFFER_SIZE);
 	if (!reader->input.swapped)
 		file_map_open(&reader->map, recording->fd,
 			      MIN(recording->size, reader->input.limit));

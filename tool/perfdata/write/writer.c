@@ -6,7 +6,7 @@
 #include "base/containers/intern.h"
 #include "perfdata/header/bpf_features.h"
 #include "perfdata/own_records.h"
-#include "perfdata/write/output.h"
+#include "perfdata/write/destination.h"
 #include "records/payload.h"
 #include "records/stream/aggregate.h"
 #include "records/stream/details.h"
@@ -23,7 +23,7 @@
 struct writer {
 	struct record_sink sink;
 	const struct catalog *catalog;
-	struct output output;
+	struct destination destination;
 	struct out batch;
 	bool failed;
 
@@ -64,7 +64,7 @@ static int write_packed(struct writer *writer, struct error *err)
 			return -1;
 	writer->unpacked_size += batch->size;
 	batch->size = 0;
-	return output_append(&writer->output, &writer->packed, err);
+	return destination_append(&writer->destination, &writer->packed, err);
 }
 
 static int write_batch(struct writer *writer, struct error *err)
@@ -78,8 +78,9 @@ static int write_batch(struct writer *writer, struct error *err)
 	/* The records are in order, and two rounds make perf show them all. */
 	for (int round = 0; round < 2; round++)
 		end_record(&writer->batch, begin_record(&writer->batch, RECORD_FINISHED_ROUND));
-	writer->failed = writer->zstd ? write_packed(writer, err) :
-					output_append(&writer->output, &writer->batch, err);
+	writer->failed = writer->zstd ?
+				 write_packed(writer, err) :
+				 destination_append(&writer->destination, &writer->batch, err);
 	return writer->failed ? -1 : 0;
 }
 
@@ -184,7 +185,7 @@ static int writer_flush(struct record_sink *sink, u64 now, struct error *err)
 
 static void describe_compression(const struct writer *writer, struct features *features)
 {
-	const u64 packed_size = writer->output.header.data.size;
+	const u64 packed_size = writer->destination.header.data.size;
 	struct out *out = features_start(features, FEATURE_COMPRESSED);
 
 	put_u32(out, 0); /* the version */
@@ -206,7 +207,7 @@ static int writer_finish(struct record_sink *sink, struct error *err)
 	add_build_id(writer, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", build_id_of_kernel());
 	if (writer->zstd)
 		describe_compression(writer, &writer->closing);
-	return output_end(&writer->output, &writer->closing, err);
+	return destination_end(&writer->destination, &writer->closing, err);
 }
 
 static int start_compression(struct writer *writer, struct error *err)
@@ -226,9 +227,9 @@ static int write_opening(struct writer *writer, struct error *err)
 	if (writer->zstd)
 		describe_compression(writer, &features);
 	own_catalog_write(&writer->batch, writer->catalog, &features);
-	result = output_begin(&writer->output, writer->catalog, &features, err);
+	result = destination_begin(&writer->destination, writer->catalog, &features, err);
 	features_free(&features);
-	return result ? result : output_append(&writer->output, &writer->batch, err);
+	return result ? result : destination_append(&writer->destination, &writer->batch, err);
 }
 
 struct writer *writer_create(const struct catalog *catalog, struct running_kernel *kernel,
@@ -240,7 +241,7 @@ struct writer *writer_create(const struct catalog *catalog, struct running_kerne
 	writer->catalog = catalog;
 	writer->level = options->compression;
 	writer->excerpt = kernel_excerpt_create(kernel, &writer->symbols);
-	if (output_open(&writer->output, options->path, err) ||
+	if (destination_open(&writer->destination, options->path, err) ||
 	    (writer->level && start_compression(writer, err)) || write_opening(writer, err)) {
 		writer_free(writer);
 		return NULL;
@@ -255,14 +256,14 @@ struct record_sink *writer_sink(struct writer *writer)
 
 u64 writer_size(const struct writer *writer)
 {
-	return writer->output.size;
+	return writer->destination.size;
 }
 
 void writer_free(struct writer *writer)
 {
 	if (!writer)
 		return;
-	output_close(&writer->output);
+	destination_close(&writer->destination);
 	ZSTD_freeCStream(writer->zstd);
 	kernel_excerpt_free(writer->excerpt);
 	out_free(&writer->batch);

@@ -45,7 +45,7 @@ static int spill_record(struct record_sink *sink, const struct record *record, s
 	out_bytes(&queue->unwritten, record->header, record->header->size);
 	if (file_map_use(queue->map, record->header->size, err))
 		return -1;
-	return queue->unwritten.size < WINDOW_USUAL ? 0 : write_spilled(queue, err);
+	return queue->unwritten.size < READ_BUFFER_SIZE ? 0 : write_spilled(queue, err);
 }
 
 struct replay_queue *replay_queue_create(const struct catalog *catalog, struct file_map *map,
@@ -134,7 +134,7 @@ static int spill(struct replay_queue *queue, struct error *err)
 	run = NEW(struct run);
 	run->start = start;
 	run->input = (struct input){ .fd = queue->fd, .seekable = true };
-	input_start(&run->input, start, queue->file_size, WINDOW_LEAST);
+	input_start(&run->input, start, queue->file_size, READ_BUFFER_MIN);
 	if (advance(queue, run, err) != INPUT_RECORD) {
 		run_free(run);
 		return fail(err, "cannot read its sorted copy back from a temporary file");

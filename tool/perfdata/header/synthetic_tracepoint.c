@@ -2,7 +2,7 @@
  * libtraceevent knows integers of 1, 2, 4 and 8 bytes, strings, and a few helpers. Everything else
  * is flattened into those, or computed from them by the expressions of the print format.
  */
-#include "perfdata/header/script_format.h"
+#include "perfdata/header/synthetic_tracepoint.h"
 
 #include <ctype.h>
 
@@ -411,7 +411,7 @@ static void print_text(struct translation *t)
 	}
 }
 
-void script_format_text(struct out *out, const struct event *event)
+void synthetic_tracepoint_write(struct out *out, const struct event *event)
 {
 	struct translation t = { .schema = event->schema };
 	const struct field *root = t.schema->fields.items;

@@ -8,4 +8,4 @@
 #define SCRIPT_SYSTEM "bpftrace_lite"
 
 /* Appends what tracefs would have in the event's `format` file. */
-void script_format_text(struct out *out, const struct event *event);
+void synthetic_tracepoint_write(struct out *out, const struct event *event);

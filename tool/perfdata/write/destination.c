@@ -1,4 +1,4 @@
-#include "perfdata/write/output.h"
+#include "perfdata/write/destination.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -39,40 +39,40 @@ static int replace_file(const char *path, struct error *err)
 	return fd < 0 ? fail_errno(err, "cannot write %s", path) : fd;
 }
 
-int output_open(struct output *output, const char *path, struct error *err)
+int destination_open(struct destination *to, const char *path, struct error *err)
 {
 	const bool standard = strcmp(path, "-") == 0;
 	struct stat status;
 
-	*output = (struct output){ .name = standard ? "standard output" : path, .is_pipe = true };
+	*to = (struct destination){ .name = standard ? "standard output" : path, .is_pipe = true };
 	if (standard) {
-		output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-		if (output->fd < 0)
-			return fail_errno(err, "cannot write %s", output->name);
+		to->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+		if (to->fd < 0)
+			return fail_errno(err, "cannot write %s", to->name);
 	} else if (!stat(path, &status) &&
 		   (!S_ISREG(status.st_mode) || is_standard_output(&status))) {
-		output->fd = open_for_output(path, O_WRONLY, RECORDING_MODE, err);
+		to->fd = open_for_output(path, O_WRONLY, RECORDING_MODE, err);
 	} else {
-		output->is_pipe = false;
-		output->fd = replace_file(path, err);
+		to->is_pipe = false;
+		to->fd = replace_file(path, err);
 	}
-	if (output->fd < 0)
+	if (to->fd < 0)
 		return -1;
-	if (!isatty(output->fd))
+	if (!isatty(to->fd))
 		return 0;
 	fail_usage(err, "will not write a recording to a terminal");
 	return error_hint(err, "send it to a pipe or a file, as in `-o - | perf script -i -`");
 }
 
-void output_close(struct output *output)
+void destination_close(struct destination *to)
 {
-	guard_close(&output->fd);
+	guard_close(&to->fd);
 }
 
-static int write_at(const struct output *output, const void *data, size_t size, u64 offset)
+static int write_at(const struct destination *to, const void *data, size_t size, u64 offset)
 {
 	for (size_t done = 0; done < size;) {
-		const ssize_t count = pwrite(output->fd, (const u8 *)data + done, size - done,
+		const ssize_t count = pwrite(to->fd, (const u8 *)data + done, size - done,
 					     (off_t)(offset + done));
 
 		if (count < 0 && errno != EINTR)
@@ -82,18 +82,18 @@ static int write_at(const struct output *output, const void *data, size_t size, 
 	return 0;
 }
 
-static int fail_to_write(const struct output *output, struct error *err)
+static int fail_to_write(const struct destination *to, struct error *err)
 {
-	fail_errno(err, "cannot write %s", output->name);
-	if (!output->is_pipe && output->header.data.size)
+	fail_errno(err, "cannot write %s", to->name);
+	if (!to->is_pipe && to->header.data.size)
 		error_hint(err, "`bpftrace-lite script` reads the records that it has");
 	return -1;
 }
 
-static int send_to_pipe(struct output *output, struct out *bytes, struct error *err)
+static int send_to_pipe(struct destination *to, struct out *bytes, struct error *err)
 {
-	output->size += bytes->size;
-	return out_write(bytes, output->fd) ? fail_to_write(output, err) : 0;
+	to->size += bytes->size;
+	return out_write(bytes, to->fd) ? fail_to_write(to, err) : 0;
 }
 
 static void describe_event_for_pipe(struct out *out, const struct event *event)
@@ -134,7 +134,7 @@ static void describe_feature_for_pipe(struct out *out, enum feature feature,
 	}
 }
 
-static int begin_pipe(struct output *output, const struct catalog *catalog,
+static int begin_pipe(struct destination *to, const struct catalog *catalog,
 		      const struct features *features, struct error *err)
 {
 	AUTO(out_free) struct out bytes = {};
@@ -146,11 +146,11 @@ static int begin_pipe(struct output *output, const struct catalog *catalog,
 	for (u32 feature = 0; feature < FEATURES; feature++)
 		if (features_have(features, feature))
 			describe_feature_for_pipe(&bytes, feature, &features->contents[feature]);
-	return send_to_pipe(output, &bytes, err);
+	return send_to_pipe(to, &bytes, err);
 }
 
 /* Appends the contents of the features to `bytes`, which will be written at `offset`. */
-static void place_features(struct output *output, const struct features *features,
+static void place_features(struct destination *to, const struct features *features,
 			   struct out *bytes, u64 offset)
 {
 	for (u32 feature = 0; feature < FEATURES; feature++) {
@@ -158,24 +158,24 @@ static void place_features(struct output *output, const struct features *feature
 
 		if (!features_have(features, feature))
 			continue;
-		output->sections[feature] = (struct section){ offset + bytes->size, content->size };
+		to->sections[feature] = (struct section){ offset + bytes->size, content->size };
 		out_bytes(bytes, content->data, content->size);
 	}
-	output->header.features[0] |= features->present;
+	to->header.features[0] |= features->present;
 }
 
-static void append_feature_table(const struct output *output, struct out *bytes)
+static void append_feature_table(const struct destination *to, struct out *bytes)
 {
 	for (u32 feature = 0; feature < FEATURES; feature++)
-		if (output->header.features[0] >> feature & 1)
-			out_object(bytes, output->sections[feature]);
+		if (to->header.features[0] >> feature & 1)
+			out_object(bytes, to->sections[feature]);
 }
 
 /* The features go before the data: only their table must follow it, and that is quick to move. */
-static int begin_file(struct output *output, const struct catalog *catalog,
+static int begin_file(struct destination *to, const struct catalog *catalog,
 		      const struct features *features, struct error *err)
 {
-	struct file_header *header = &output->header;
+	struct file_header *header = &to->header;
 	AUTO(out_free) struct out bytes = {};
 	struct section ids = { .offset = sizeof(*header) };
 
@@ -193,75 +193,75 @@ static int begin_file(struct output *output, const struct catalog *catalog,
 		out_object(&bytes, ids);
 	}
 
-	place_features(output, features, &bytes, 0);
+	place_features(to, features, &bytes, 0);
 	out_repeat(&bytes, 0, -bytes.size % sizeof(u64));
-	output->size = header->data.offset = bytes.size;
+	to->size = header->data.offset = bytes.size;
 	memcpy(bytes.data, header, sizeof(*header));
-	return write_at(output, bytes.data, bytes.size, 0) ? fail_to_write(output, err) : 0;
+	return write_at(to, bytes.data, bytes.size, 0) ? fail_to_write(to, err) : 0;
 }
 
-int output_begin(struct output *output, const struct catalog *catalog,
-		 const struct features *features, struct error *err)
+int destination_begin(struct destination *to, const struct catalog *catalog,
+		      const struct features *features, struct error *err)
 {
-	return (output->is_pipe ? begin_pipe : begin_file)(output, catalog, features, err);
+	return (to->is_pipe ? begin_pipe : begin_file)(to, catalog, features, err);
 }
 
 /* With no size in the header, a reader goes on to the last whole record. */
-static int give_up(struct output *output, struct error *err)
+static int give_up(struct destination *to, struct error *err)
 {
-	fail_to_write(output, err);
-	output->header.data.size = 0;
-	write_at(output, &output->header, sizeof(output->header), 0);
+	fail_to_write(to, err);
+	to->header.data.size = 0;
+	write_at(to, &to->header, sizeof(to->header), 0);
 	return -1;
 }
 
 /* Writes at the end of the data, which grows by the first `data_size` bytes. */
-static int extend_file(struct output *output, struct out *bytes, size_t data_size,
+static int extend_file(struct destination *to, struct out *bytes, size_t data_size,
 		       struct error *err)
 {
-	struct section *data = &output->header.data;
+	struct section *data = &to->header.data;
 	const size_t size = bytes->size;
 
 	bytes->size = 0;
-	if (write_at(output, bytes->data, size, data->offset + data->size))
-		return give_up(output, err);
-	output->size = data->offset + data->size + size;
+	if (write_at(to, bytes->data, size, data->offset + data->size))
+		return give_up(to, err);
+	to->size = data->offset + data->size + size;
 	data->size += data_size;
-	if (write_at(output, &output->header, sizeof(output->header), 0))
-		return give_up(output, err);
+	if (write_at(to, &to->header, sizeof(to->header), 0))
+		return give_up(to, err);
 	return 0;
 }
 
-int output_append(struct output *output, struct out *records, struct error *err)
+int destination_append(struct destination *to, struct out *records, struct error *err)
 {
 	const size_t size = records->size;
 
-	if (output->is_pipe)
-		return send_to_pipe(output, records, err);
-	append_feature_table(output, records);
-	return extend_file(output, records, size, err);
+	if (to->is_pipe)
+		return send_to_pipe(to, records, err);
+	append_feature_table(to, records);
+	return extend_file(to, records, size, err);
 }
 
-static int end_file(struct output *output, const struct features *features, struct error *err)
+static int end_file(struct destination *to, const struct features *features, struct error *err)
 {
-	const struct file_header *header = &output->header;
+	const struct file_header *header = &to->header;
 	const size_t table_size = __builtin_popcountll(header->features[0] | features->present) *
 				  sizeof(struct section);
 	AUTO(out_free) struct out contents = {};
 	AUTO(out_free) struct out bytes = {};
 
-	place_features(output, features, &contents,
+	place_features(to, features, &contents,
 		       header->data.offset + header->data.size + table_size);
-	append_feature_table(output, &bytes);
+	append_feature_table(to, &bytes);
 	out_bytes(&bytes, contents.data, contents.size);
-	return extend_file(output, &bytes, 0, err);
+	return extend_file(to, &bytes, 0, err);
 }
 
-int output_end(struct output *output, const struct features *features, struct error *err)
+int destination_end(struct destination *to, const struct features *features, struct error *err)
 {
-	if (!output->is_pipe && end_file(output, features, err))
+	if (!to->is_pipe && end_file(to, features, err))
 		return -1;
 
 	/* A network file system may tell of a full disk only now. */
-	return close(take_fd(&output->fd)) ? fail_to_write(output, err) : 0;
+	return close(take_fd(&to->fd)) ? fail_to_write(to, err) : 0;
 }
