@@ -5,6 +5,9 @@
 
 #define PART_SIZE (RECORD_SIZE_MAX - sizeof(struct private_head))
 
+/* The size that this record type had when perf used it. perf 7.2 warns of anything shorter. */
+#define PART_SIZE_MIN 80
+
 /* The flags of PRIVATE_STREAM. */
 #define STREAM_HAS_AGGREGATES 0x1
 #define STREAM_HAS_STACK_AGGREGATES 0x2
@@ -20,6 +23,8 @@ void own_record_write(struct out *out, const struct private_head *head, const vo
 		out_object(out, part);
 		if (size)
 			out_bytes(out, (const u8 *)body + part.part_offset, size);
+		if (out->size - start < PART_SIZE_MIN)
+			out_repeat(out, 0, start + PART_SIZE_MIN - out->size);
 		end_record(out, start);
 		part.part_offset += size;
 	} while (part.part_offset < head->body_size);

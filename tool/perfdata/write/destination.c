@@ -11,6 +11,14 @@
 
 #define RECORDING_MODE 0600
 
+/*
+ * perf needs the features to open a file, and Perfetto reads a file from front to back and wants
+ * them after the data. So that a killed run's file has them there, they are kept ahead of the
+ * growing data, behind a hole that is large enough to make moving them rare.
+ */
+#define GAP_MIN (1U << 20)
+#define GAP_RATIO 16
+
 static bool is_standard_output(const struct stat *file)
 {
 	struct stat standard;
@@ -19,7 +27,7 @@ static bool is_standard_output(const struct stat *file)
 	       standard.st_ino == file->st_ino;
 }
 
-/* The file is always a new one: an old one may have another owner, mode or name as well. */
+/* Always makes a new file: an existing one may have another owner, mode or hard link. */
 static int replace_file(const char *path, struct error *err)
 {
 	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
@@ -67,6 +75,8 @@ int destination_open(struct destination *to, const char *path, struct error *err
 void destination_close(struct destination *to)
 {
 	guard_close(&to->fd);
+	out_free(&to->feature_contents);
+	vec_free(&to->feature_table);
 }
 
 static int write_at(const struct destination *to, const void *data, size_t size, u64 offset)
@@ -106,7 +116,7 @@ static void describe_event_for_pipe(struct out *out, const struct event *event)
 	if (!event->ids.count)
 		return;
 
-	/* The descriptions of many events do not fit in a record. */
+	/* EVENT_DESC has the names too, but with many events it is too large for a record. */
 	start = begin_record(out, RECORD_EVENT_UPDATE);
 	put_u64(out, EVENT_UPDATE_NAME);
 	put_u64(out, event->ids.items[0]);
@@ -149,31 +159,7 @@ static int begin_pipe(struct destination *to, const struct catalog *catalog,
 	return send_to_pipe(to, &bytes, err);
 }
 
-/* Appends the contents of the features to `bytes`, which will be written at `offset`. */
-static void place_features(struct destination *to, const struct features *features,
-			   struct out *bytes, u64 offset)
-{
-	for (u32 feature = 0; feature < FEATURES; feature++) {
-		const struct out *content = &features->contents[feature];
-
-		if (!features_have(features, feature))
-			continue;
-		to->sections[feature] = (struct section){ offset + bytes->size, content->size };
-		out_bytes(bytes, content->data, content->size);
-	}
-	to->header.features[0] |= features->present;
-}
-
-static void append_feature_table(const struct destination *to, struct out *bytes)
-{
-	for (u32 feature = 0; feature < FEATURES; feature++)
-		if (to->header.features[0] >> feature & 1)
-			out_object(bytes, to->sections[feature]);
-}
-
-/* The features go before the data: only their table must follow it, and that is quick to move. */
-static int begin_file(struct destination *to, const struct catalog *catalog,
-		      const struct features *features, struct error *err)
+static int begin_file(struct destination *to, const struct catalog *catalog, struct error *err)
 {
 	struct file_header *header = &to->header;
 	AUTO(out_free) struct out bytes = {};
@@ -193,68 +179,101 @@ static int begin_file(struct destination *to, const struct catalog *catalog,
 		out_object(&bytes, ids);
 	}
 
-	place_features(to, features, &bytes, 0);
-	out_repeat(&bytes, 0, -bytes.size % sizeof(u64));
 	to->size = header->data.offset = bytes.size;
 	memcpy(bytes.data, header, sizeof(*header));
 	return write_at(to, bytes.data, bytes.size, 0) ? fail_to_write(to, err) : 0;
 }
 
+/* Replaces the file's features. They are written with the next records. */
+static void set_features(struct destination *to, const struct features *features)
+{
+	to->header.features[0] = features->present;
+	to->feature_contents.size = to->feature_table.count = to->features_offset = 0;
+	for (u32 feature = 0; feature < FEATURES; feature++) {
+		const struct out *content = &features->contents[feature];
+
+		if (!features_have(features, feature))
+			continue;
+		vec_push(&to->feature_table,
+			 (struct section){ to->feature_contents.size, content->size });
+		out_bytes(&to->feature_contents, content->data, content->size);
+	}
+}
+
 int destination_begin(struct destination *to, const struct catalog *catalog,
 		      const struct features *features, struct error *err)
 {
-	return (to->is_pipe ? begin_pipe : begin_file)(to, catalog, features, err);
+	if (to->is_pipe)
+		return begin_pipe(to, catalog, features, err);
+	if (begin_file(to, catalog, err))
+		return -1;
+	set_features(to, features);
+	return 0;
 }
 
-/* With no size in the header, a reader goes on to the last whole record. */
+/*
+ * After a failed write, cuts the file back to the last batch that was written whole, which frees
+ * room for the header on a copy-on-write file system too. A data size of 0 tells readers that there
+ * is no feature table.
+ */
 static int give_up(struct destination *to, struct error *err)
 {
+	struct section *data = &to->header.data;
+
 	fail_to_write(to, err);
-	to->header.data.size = 0;
+	if (!ftruncate(to->fd, (off_t)(data->offset + data->size)))
+		data->size = 0;
 	write_at(to, &to->header, sizeof(to->header), 0);
 	return -1;
 }
 
-/* Writes at the end of the data, which grows by the first `data_size` bytes. */
-static int extend_file(struct destination *to, struct out *bytes, size_t data_size,
-		       struct error *err)
+/*
+ * Appends records and a new feature table, and then updates the header. If that would overwrite the
+ * features' contents, they first move to `gap` bytes after the table.
+ */
+static int extend_file(struct destination *to, struct out *records, u64 gap, struct error *err)
 {
-	struct section *data = &to->header.data;
-	const size_t size = bytes->size;
+	const struct out *contents = &to->feature_contents;
+	struct file_header header = to->header;
+	const u64 start = header.data.offset + header.data.size;
+	const u64 end = start + records->size + to->feature_table.count * sizeof(struct section);
+	const bool moves = end > to->features_offset;
+	bool failed;
 
-	bytes->size = 0;
-	if (write_at(to, bytes->data, size, data->offset + data->size))
+	header.data.size += records->size;
+	if (moves)
+		to->features_offset = end + gap;
+	vec_for_each(section, &to->feature_table) {
+		put_u64(records, to->features_offset + section->offset);
+		put_u64(records, section->size);
+	}
+	failed = (moves && write_at(to, contents->data, contents->size, to->features_offset)) ||
+		 write_at(to, records->data, records->size, start) ||
+		 write_at(to, &header, sizeof(header), 0);
+	records->size = 0;
+	if (failed)
 		return give_up(to, err);
-	to->size = data->offset + data->size + size;
-	data->size += data_size;
-	if (write_at(to, &to->header, sizeof(to->header), 0))
-		return give_up(to, err);
+	to->header = header;
+	to->size = end + contents->size;
 	return 0;
 }
 
 int destination_append(struct destination *to, struct out *records, struct error *err)
 {
-	const size_t size = records->size;
-
 	if (to->is_pipe)
 		return send_to_pipe(to, records, err);
-	append_feature_table(to, records);
-	return extend_file(to, records, size, err);
+	return extend_file(to, records, MAX(GAP_MIN, GAP_RATIO * to->feature_contents.size), err);
 }
 
+/* Closes the gap, so that a finished file is laid out as perf's are. */
 static int end_file(struct destination *to, const struct features *features, struct error *err)
 {
-	const struct file_header *header = &to->header;
-	const size_t table_size = __builtin_popcountll(header->features[0] | features->present) *
-				  sizeof(struct section);
-	AUTO(out_free) struct out contents = {};
-	AUTO(out_free) struct out bytes = {};
+	AUTO(out_free) struct out no_records = {};
 
-	place_features(to, features, &contents,
-		       header->data.offset + header->data.size + table_size);
-	append_feature_table(to, &bytes);
-	out_bytes(&bytes, contents.data, contents.size);
-	return extend_file(to, &bytes, 0, err);
+	set_features(to, features);
+	if (extend_file(to, &no_records, 0, err))
+		return -1;
+	return ftruncate(to->fd, (off_t)to->size) ? fail_to_write(to, err) : 0;
 }
 
 int destination_end(struct destination *to, const struct features *features, struct error *err)
@@ -262,6 +281,6 @@ int destination_end(struct destination *to, const struct features *features, str
 	if (!to->is_pipe && end_file(to, features, err))
 		return -1;
 
-	/* A network file system may tell of a full disk only now. */
+	/* A network file system may report a full disk only now. */
 	return close(take_fd(&to->fd)) ? fail_to_write(to, err) : 0;
 }

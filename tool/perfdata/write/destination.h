@@ -11,10 +11,12 @@ struct destination {
 
 	/* The file format only. */
 	struct file_header header;
-	struct section sections[FEATURES];
+	struct out feature_contents;
+	VEC(struct section) feature_table; /* with offsets into feature_contents */
+	u64 features_offset; /* of feature_contents in the file; 0 until they are written */
 };
 
-/* An existing file is renamed to PATH.old. What is no regular file gets the pipe format. */
+/* An existing file is renamed to PATH.old. Anything but a regular file gets the pipe format. */
 int destination_open(struct destination *to, const char *path, struct error *err);
 void destination_close(struct destination *to);
 
@@ -22,8 +24,8 @@ void destination_close(struct destination *to);
 int destination_begin(struct destination *to, const struct catalog *catalog,
 		      const struct features *features, struct error *err);
 
-/* Writes whole records and empties the buffer. After each call a file is one that perf opens. */
+/* Writes whole records and empties the buffer. After each call, perf can open the file. */
 int destination_append(struct destination *to, struct out *records, struct error *err);
 
-/* Adds to a file the features that only the end can tell, and closes it. */
+/* Gives a file its final features, and closes it. A pipe is only closed. */
 int destination_end(struct destination *to, const struct features *features, struct error *err);

@@ -16,8 +16,14 @@
 /* Large enough for few writes, and small enough to stay in the CPU's cache. */
 #define BATCH_SIZE (256U << 10)
 
-/* perf wants each compressed record to unpack to something, so each is flushed, and must fit. */
+/*
+ * perf fails on a COMPRESSED record that unpacks to nothing. So the zstd stream is flushed after
+ * each piece of this size, which fits in one record even if it does not compress.
+ */
 #define PACKED_PIECE_SIZE (63U << 10)
+
+/* The header's mmap_len: what perf allocates to unpack one record. It must be whole pages. */
+#define UNPACK_BUFFER_SIZE (128U << 10)
 #define COMPRESSION_ZSTD 1
 
 struct writer {
@@ -35,7 +41,7 @@ struct writer {
 	struct kernel_excerpt *excerpt;
 	struct out symbols;
 	struct intern identified_paths;
-	struct features closing; /* what the end of a file adds to its header */
+	struct features features; /* build ids and BPF programs are added as they come */
 };
 
 static int pack(struct writer *writer, const void *data, size_t size, struct error *err)
@@ -69,13 +75,13 @@ static int write_packed(struct writer *writer, struct error *err)
 
 static int write_batch(struct writer *writer, struct error *err)
 {
-	/* Its error has been reported. What follows a gap would read as if nothing were missing. */
+	/* Write nothing after a failed write: readers would not see that records are missing. */
 	if (writer->failed)
 		writer->batch.size = 0;
 	if (!writer->batch.size)
 		return 0;
 
-	/* The records are in order, and two rounds make perf show them all. */
+	/* perf holds records back for two rounds. Ours are sorted, so it can have them all. */
 	for (int round = 0; round < 2; round++)
 		end_record(&writer->batch, begin_record(&writer->batch, RECORD_FINISHED_ROUND));
 	writer->failed = writer->zstd ?
@@ -92,10 +98,10 @@ static void add_private(struct writer *writer, enum private_kind kind, u64 time,
 	own_record_write(&writer->batch, &head, body->data);
 }
 
-/* perf knows a file by its path alone, so the first to have a path keeps it. */
+/* perf lists build ids by path, so of two files with one path only the first is listed. */
 static void add_build_id(struct writer *writer, u16 mode, const char *path, struct build_id id)
 {
-	struct out *entries = &writer->closing.contents[FEATURE_BUILD_ID];
+	struct out *entries = &writer->features.contents[FEATURE_BUILD_ID];
 	struct build_id_entry entry = { .header.misc = mode | MISC_BUILD_ID_SIZE,
 					.pid = -1,
 					.size = id.size };
@@ -103,7 +109,7 @@ static void add_build_id(struct writer *writer, u16 mode, const char *path, stru
 	if (!id.size || intern_bytes(&writer->identified_paths, path, strlen(path))->value++)
 		return;
 	if (!entries->size)
-		features_start(&writer->closing, FEATURE_BUILD_ID);
+		features_start(&writer->features, FEATURE_BUILD_ID);
 	entry.header.size = sizeof(entry) + ROUND_UP(strlen(path) + 1, NAME_ALIGN);
 	memcpy(entry.bytes, id.bytes, id.size);
 	out_object(entries, entry);
@@ -150,7 +156,7 @@ static NEVER_INLINE void note_private(struct writer *writer, const struct record
 		break;
 	case PRIVATE_BPF_PROGRAM:
 	case PRIVATE_BPF_BTF:
-		bpf_features_add(&writer->closing, record);
+		bpf_features_add(&writer->features, record);
 		break;
 	case PRIVATE_FILE:
 		add_build_id(writer, PERF_RECORD_MISC_USER, file->path,
@@ -183,16 +189,16 @@ static int writer_flush(struct record_sink *sink, u64 now, struct error *err)
 	return write_batch(container_of(sink, struct writer, sink), err);
 }
 
-static void describe_compression(const struct writer *writer, struct features *features)
+static void describe_compression(struct writer *writer)
 {
 	const u64 packed_size = writer->destination.header.data.size;
-	struct out *out = features_start(features, FEATURE_COMPRESSED);
+	struct out *out = features_start(&writer->features, FEATURE_COMPRESSED);
 
 	put_u32(out, 0); /* the version */
 	put_u32(out, COMPRESSION_ZSTD);
 	put_u32(out, writer->level);
 	put_u32(out, packed_size ? (writer->unpacked_size + packed_size / 2) / packed_size : 0);
-	put_u32(out, 2 * PACKED_PIECE_SIZE); /* the room that perf needs to unpack one record */
+	put_u32(out, UNPACK_BUFFER_SIZE);
 }
 
 static int writer_finish(struct record_sink *sink, struct error *err)
@@ -206,8 +212,8 @@ static int writer_finish(struct record_sink *sink, struct error *err)
 		return -1;
 	add_build_id(writer, PERF_RECORD_MISC_KERNEL, "[kernel.kallsyms]", build_id_of_kernel());
 	if (writer->zstd)
-		describe_compression(writer, &writer->closing);
-	return destination_end(&writer->destination, &writer->closing, err);
+		describe_compression(writer);
+	return destination_end(&writer->destination, &writer->features, err);
 }
 
 static int start_compression(struct writer *writer, struct error *err)
@@ -220,16 +226,13 @@ static int start_compression(struct writer *writer, struct error *err)
 
 static int write_opening(struct writer *writer, struct error *err)
 {
-	struct features features = {};
-	int result;
-
-	features_from_catalog(&features, writer->catalog);
+	features_from_catalog(&writer->features, writer->catalog);
 	if (writer->zstd)
-		describe_compression(writer, &features);
-	own_catalog_write(&writer->batch, writer->catalog, &features);
-	result = destination_begin(&writer->destination, writer->catalog, &features, err);
-	features_free(&features);
-	return result ? result : destination_append(&writer->destination, &writer->batch, err);
+		describe_compression(writer);
+	own_catalog_write(&writer->batch, writer->catalog, &writer->features);
+	if (destination_begin(&writer->destination, writer->catalog, &writer->features, err))
+		return -1;
+	return destination_append(&writer->destination, &writer->batch, err);
 }
 
 struct writer *writer_create(const struct catalog *catalog, struct running_kernel *kernel,
@@ -270,6 +273,6 @@ void writer_free(struct writer *writer)
 	out_free(&writer->packed);
 	out_free(&writer->symbols);
 	intern_free(&writer->identified_paths);
-	features_free(&writer->closing);
+	features_free(&writer->features);
 	free(writer);
 }
