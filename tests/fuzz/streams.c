@@ -52,8 +52,8 @@ void fuzz_perf_data(struct cursor input)
 		display = display_create(&catalog, &options, &err);
 	}
 	if (display) {
-		replay(reader, &catalog, &(struct replay_options){ .bpf_programs = true },
-		       display_sink(display), &err);
+		replay_into(display_sink(display), reader, &catalog,
+			    &(struct replay_options){ .bpf_programs = true }, &err);
 		display_free(display);
 	}
 	reader_free(reader);

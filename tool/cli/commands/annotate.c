@@ -23,8 +23,8 @@ static int annotate(void *context, struct reader *reader, struct catalog *catalo
 	bool failed;
 
 	failed = !annotation ||
-		 replay(reader, catalog, &(struct replay_options){ .bpf_programs = true },
-			annotation_sink(annotation), err) ||
+		 replay_into(annotation_sink(annotation), reader, catalog,
+			     &(struct replay_options){ .bpf_programs = true }, err) ||
 		 annotation_text(annotation, &text, err);
 	annotation_free(annotation);
 	if (failed)

@@ -94,7 +94,7 @@ static int print_records(const struct script_command *command, struct reader *re
 
 	if (!display)
 		return -1;
-	result = replay(reader, catalog, &options, display_sink(display), err);
+	result = replay_into(display_sink(display), reader, catalog, &options, err);
 	if (progress.shown)
 		fputs(ERASE_LINE, stderr);
 	if (!result)

@@ -1,6 +1,7 @@
 #include "perfdata/read/reader.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/files/file.h"
@@ -16,7 +17,8 @@ struct reader {
 	struct catalog *catalog;
 	struct recording recording;
 	const char *name;
-	struct out joined; /* the private record that is being put together */
+	struct out joined;   /* the private record that is being put together */
+	struct out upgraded; /* the last MMAP2 of the old layout, in the new one */
 
 	/* What ended the opening records, to be returned first. */
 	bool holding;
@@ -157,6 +159,29 @@ static int start_thread_file(struct reader *reader, struct error *err)
 	return 1;
 }
 
+/*
+ * In some kernels before Linux 3.16, MMAP2 has no prot and flags: its path starts
+ * in their place. No prot starts with a printable byte, in either byte order. Inserts the two.
+ */
+static NEVER_INLINE struct perf_event_header *upgrade_mmap2(struct reader *reader,
+							    struct perf_event_header *old)
+{
+	const size_t head = sizeof(*old) + offsetof(struct mmap2_body, prot);
+	const u32 prot = PROT_READ | (old->misc & PERF_RECORD_MISC_MMAP_DATA ? 0 : PROT_EXEC);
+	const u8 *path = (const u8 *)old + head;
+	struct out *upgraded = &reader->upgraded;
+
+	if (old->size <= head || old->size > RECORD_SIZE_MAX - sizeof(u64) || *path < ' ')
+		return old;
+	upgraded->size = 0;
+	out_bytes(upgraded, old, head);
+	put_u32(upgraded, reader->input.swapped ? bswap_32(prot) : prot);
+	put_u32(upgraded, 0);
+	out_bytes(upgraded, path, old->size - head);
+	end_record(upgraded, 0);
+	return (void *)upgraded->data;
+}
+
 static enum input_status next_record(struct reader *reader, struct perf_event_header **header,
 				     struct error *err)
 {
@@ -174,6 +199,8 @@ static enum input_status next_record(struct reader *reader, struct perf_event_he
 		} else if (unlikely(status != INPUT_RECORD)) {
 			return status;
 		} else if (likely((*header)->type < RECORD_USER_TYPES)) {
+			if (unlikely((*header)->type == PERF_RECORD_MMAP2))
+				*header = upgrade_mmap2(reader, *header);
 			if (unlikely(reader->input.swapped))
 				swap_record(reader->catalog, *header);
 			return INPUT_RECORD;
@@ -284,6 +311,7 @@ void reader_free(struct reader *reader)
 	file_map_close(&reader->map);
 	recording_close(&reader->recording);
 	out_free(&reader->joined);
+	out_free(&reader->upgraded);
 	vec_for_each(name, &reader->old_names)
 		free(*name);
 	vec_free(&reader->old_names);

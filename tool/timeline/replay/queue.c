@@ -3,15 +3,14 @@
 #include <fcntl.h>
 
 #include "base/alloc.h"
+#include "base/containers/heap.h"
 #include "base/guard.h"
-#include "perfdata/read/input.h"
 #include "perfdata/read/recording.h"
 #include "timeline/order/order.h"
 
 /* Sorted records in the temporary file. */
 struct run {
-	u64 time;  /* of `front` */
-	u64 start; /* in the file: older runs come first */
+	u64 start; /* its offset in the file */
 	struct perf_event_header *front;
 	struct input input;
 };
@@ -22,11 +21,11 @@ struct replay_queue {
 	struct file_map *map;
 	size_t memory;
 
-	struct record_sink spiller;
 	int fd;
 	u64 file_size;
 	struct out unwritten;
-	VEC(struct run *) runs; /* a heap, with the earliest first */
+	min_heap runs;	  /* by the time of their front records, and then by age */
+	bool front_taken; /* from the first run, which must advance */
 };
 
 static int write_spilled(struct replay_queue *queue, struct error *err)
@@ -38,16 +37,6 @@ static int write_spilled(struct replay_queue *queue, struct error *err)
 	return error_hint(err, "set TMPDIR to a folder with room for a copy of the recording");
 }
 
-static int spill_record(struct record_sink *sink, const struct record *record, struct error *err)
-{
-	struct replay_queue *queue = container_of(sink, struct replay_queue, spiller);
-
-	out_bytes(&queue->unwritten, record->header, record->header->size);
-	if (file_map_use(queue->map, record->header->size, err))
-		return -1;
-	return queue->unwritten.size < READ_BUFFER_SIZE ? 0 : write_spilled(queue, err);
-}
-
 struct replay_queue *replay_queue_create(const struct catalog *catalog, struct file_map *map,
 					 size_t memory)
 {
@@ -57,7 +46,6 @@ struct replay_queue *replay_queue_create(const struct catalog *catalog, struct f
 	queue->order = order_create(catalog);
 	queue->map = map;
 	queue->memory = memory;
-	queue->spiller.put = spill_record;
 	queue->fd = -1;
 	return queue;
 }
@@ -71,7 +59,7 @@ static void run_free(struct run *run)
 void replay_queue_free(struct replay_queue *queue)
 {
 	vec_for_each(run, &queue->runs)
-		run_free(*run);
+		run_free(run->item);
 	vec_free(&queue->runs);
 	out_free(&queue->unwritten);
 	guard_close(&queue->fd);
@@ -79,47 +67,25 @@ void replay_queue_free(struct replay_queue *queue)
 	free(queue);
 }
 
-static bool comes_before(const struct run *a, const struct run *b)
+static struct heap_entry entry_of(const struct replay_queue *queue, struct run *run)
 {
-	return a->time != b->time ? a->time < b->time : a->start < b->start;
+	return (struct heap_entry){ record_time(queue->catalog, run->front), run->start, run };
 }
 
-static void heap_add(struct replay_queue *queue, struct run *run)
+static int write_sorted(struct replay_queue *queue, struct error *err)
 {
-	size_t at = queue->runs.count;
+	const struct perf_event_header *header;
 
-	vec_push(&queue->runs, run);
-	for (; at && comes_before(run, queue->runs.items[(at - 1) / 2]); at = (at - 1) / 2)
-		queue->runs.items[at] = queue->runs.items[(at - 1) / 2];
-	queue->runs.items[at] = run;
-}
-
-static void heap_replace_first(struct replay_queue *queue, struct run *run)
-{
-	struct run **runs = queue->runs.items;
-	size_t at = 0;
-
-	for (size_t child = 1; child < queue->runs.count; at = child, child = 2 * at + 1) {
-		if (child + 1 < queue->runs.count && comes_before(runs[child + 1], runs[child]))
-			child++;
-		if (!comes_before(runs[child], run))
-			break;
-		runs[at] = runs[child];
+	while ((header = order_next(queue->order, UINT64_MAX))) {
+		out_bytes(&queue->unwritten, header, header->size);
+		if (file_map_use(queue->map, header->size, err) ||
+		    (queue->unwritten.size >= READ_BUFFER_SIZE && write_spilled(queue, err)))
+			return -1;
 	}
-	runs[at] = run;
+	return write_spilled(queue, err);
 }
 
-static enum input_status advance(const struct replay_queue *queue, struct run *run,
-				 struct error *err)
-{
-	const enum input_status status = input_next(&run->input, &run->front, err);
-
-	if (status == INPUT_RECORD)
-		run->time = record_time(queue->catalog, run->front);
-	return status;
-}
-
-/* Makes a run of all that is in memory. */
+/* Moves the records in memory to a new run. */
 static int spill(struct replay_queue *queue, struct error *err)
 {
 	const u64 start = queue->file_size;
@@ -127,19 +93,18 @@ static int spill(struct replay_queue *queue, struct error *err)
 
 	if (queue->fd < 0)
 		queue->fd = open_scratch_file(err);
-	if (queue->fd < 0 || order_release(queue->order, UINT64_MAX, &queue->spiller, err) ||
-	    write_spilled(queue, err))
+	if (queue->fd < 0 || write_sorted(queue, err))
 		return -1;
 
 	run = NEW(struct run);
 	run->start = start;
 	run->input = (struct input){ .fd = queue->fd, .seekable = true };
 	input_start(&run->input, start, queue->file_size, READ_BUFFER_MIN);
-	if (advance(queue, run, err) != INPUT_RECORD) {
+	if (input_next(&run->input, &run->front, err) != INPUT_RECORD) {
 		run_free(run);
 		return fail(err, "cannot read its sorted copy back from a temporary file");
 	}
-	heap_add(queue, run);
+	heap_push(&queue->runs, entry_of(queue, run));
 	return 0;
 }
 
@@ -153,42 +118,46 @@ int replay_queue_add(struct replay_queue *queue, const struct perf_event_header 
 	return likely(order_size(queue->order) < queue->memory) ? 0 : spill(queue, err);
 }
 
-static void drop_first_run(struct replay_queue *queue)
+static int advance_first_run(struct replay_queue *queue, struct error *err)
 {
-	struct run *run = queue->runs.items[0];
+	struct run *run = queue->runs.items[0].item;
+	const enum input_status status = input_next(&run->input, &run->front, err);
 
+	queue->front_taken = false;
+	if (status == INPUT_RECORD) {
+		heap_replace_least(&queue->runs, entry_of(queue, run));
+		return 0;
+	}
 	fallocate(queue->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)run->start,
 		  (off_t)(run->input.limit - run->start));
-	run_free(run);
-	if (--queue->runs.count)
-		heap_replace_first(queue, queue->runs.items[queue->runs.count]);
+	run_free(heap_pop(&queue->runs));
+	return status == INPUT_FAILED ? -1 : 0;
 }
 
-int replay_queue_release(struct replay_queue *queue, u64 time, struct record_sink *sink,
-			 struct error *err)
+static NEVER_INLINE enum input_status next_of_runs(struct replay_queue *queue, u64 time,
+						   const struct perf_event_header **header,
+						   struct error *err)
 {
-	if (!queue->runs.count)
-		return order_release(queue->order, time, sink, err);
-	if (order_size(queue->order) && spill(queue, err))
-		return -1;
+	if (queue->front_taken ? advance_first_run(queue, err) :
+				 order_size(queue->order) && spill(queue, err))
+		return INPUT_FAILED;
+	if (!queue->runs.count || queue->runs.items[0].key > time)
+		return INPUT_END;
+	*header = ((struct run *)queue->runs.items[0].item)->front;
+	queue->front_taken = true;
+	return INPUT_RECORD;
+}
 
-	while (queue->runs.count && queue->runs.items[0]->time <= time) {
-		struct run *run = queue->runs.items[0];
-		enum input_status status;
-		struct record record;
-
-		if (record_parse(queue->catalog, run->front, &record, err) ||
-		    sink->put(sink, &record, err))
-			return -1;
-		status = advance(queue, run, err);
-		if (status == INPUT_FAILED)
-			return -1;
-		if (status == INPUT_RECORD)
-			heap_replace_first(queue, run);
-		else
-			drop_first_run(queue);
-	}
-	return 0;
+enum input_status replay_queue_next(struct replay_queue *queue, u64 time,
+				    const struct perf_event_header **header, struct error *err)
+{
+	if (unlikely(queue->runs.count))
+		return next_of_runs(queue, time, header, err);
+	*header = order_next(queue->order, time);
+	if (!*header)
+		return INPUT_END;
+	/* Its page may have been dropped while it waited, and is then read a second time. */
+	return file_map_use(queue->map, (*header)->size, err) ? INPUT_FAILED : INPUT_RECORD;
 }
 
 bool replay_queue_is_empty(const struct replay_queue *queue)

@@ -1,5 +1,6 @@
 #include "timeline/replay/replay.h"
 
+#include "base/alloc.h"
 #include "perfdata/read/translate.h"
 #include "timeline/replay/queue.h"
 
@@ -7,147 +8,219 @@
 #define RECORDS_PER_PROGRESS 0x4000
 
 struct replay {
-	struct record_sink stage; /* gets records in their final order */
-	struct record_sink *sink;
-	bool sink_failed;
+	struct reader *reader;
 	const struct catalog *catalog;
 	struct file_map *map;
+	struct replay_options options;
+	u32 records_read;
 
-	struct replay_queue *queue; /* NULL if the file's order stands */
-	u64 latest;		    /* of the records in the queue */
-	u64 settled;		    /* the same at the end of the round before */
-	bool translates;
+	bool is_perfs;
+	bool translating; /* the translator has records for us */
 	struct translator translator;
+
+	/*
+	 * Sorting. A FINISHED_ROUND promises only that no later record is older than the newest one
+	 * before the previous FINISHED_ROUND.
+	 */
+	struct replay_queue *queue; /* NULL if the file is in order */
+	u64 newest;		    /* of the times in the queue */
+	u64 newest_last_round;
+	bool releasing; /* the queue gives up its records, as far as `release_until` */
+	u64 release_until;
+
+	/* Once reading has stopped, the queue is emptied before the caller learns why. */
+	bool stopped, failed;
+	struct error failure;
 };
 
-static inline int hand_on(struct replay *replay, const struct record *record, struct error *err)
+struct replay *replay_create(struct reader *reader, const struct catalog *catalog,
+			     const struct replay_options *options)
 {
-	if (likely(!replay->sink->put(replay->sink, record, err)))
-		return 0;
-	replay->sink_failed = true;
-	return -1;
+	struct replay *replay = NEW(struct replay);
+
+	replay->reader = reader;
+	replay->catalog = replay->translator.catalog = catalog;
+	replay->map = reader_map(reader);
+	replay->options = *options;
+	replay->is_perfs = reader_is_perfs(reader);
+	replay->translating = replay->is_perfs && options->bpf_programs;
+	if (replay->translating)
+		translate_header(&replay->translator, &reader_recording(reader)->features);
+	if (reader_needs_sorting(reader))
+		replay->queue = replay_queue_create(catalog, replay->map, QUEUE_MEMORY);
+	return replay;
 }
 
-static int hand_on_translated(struct replay *replay, struct error *err)
+void replay_free(struct replay *replay)
 {
-	for (struct record record; translator_next(&replay->translator, &record);)
-		if (hand_on(replay, &record, err))
-			return -1;
-	return 0;
+	if (replay->queue)
+		replay_queue_free(replay->queue);
+	translator_free(&replay->translator);
+	free(replay);
 }
 
-static int put(struct record_sink *stage, const struct record *record, struct error *err)
+static ALWAYS_INLINE enum input_status
+read_record(struct replay *replay, const struct perf_event_header **header, struct error *err)
 {
-	struct replay *replay = container_of(stage, struct replay, stage);
-
-	/* A record that has waited is read a second time. */
-	if (replay->queue && file_map_use(replay->map, record->header->size, err))
-		return -1;
-	if (!replay->translates || likely(!needs_translation(record)))
-		return hand_on(replay, record, err);
-	translate_record(&replay->translator, record);
-	return hand_on_translated(replay, err);
+	if (unlikely(++replay->records_read % RECORDS_PER_PROGRESS == 0) &&
+	    replay->options.progress)
+		replay->options.progress(reader_position(replay->reader),
+					 reader_recording(replay->reader)->size,
+					 replay->options.context);
+	return reader_next(replay->reader, header, err);
 }
 
-/* All that a round promises: nothing after it is older than the newest of the round before. */
-static int end_round(struct replay *replay, struct error *err)
+static void end_round(struct replay *replay)
 {
-	const u64 limit = replay->settled;
-
-	if (!replay->queue || replay_queue_is_empty(replay->queue))
-		return 0;
-	replay->settled = replay->latest;
-	if (replay_queue_release(replay->queue, limit, &replay->stage, err))
-		return -1;
 	if (replay_queue_is_empty(replay->queue))
-		replay->latest = 0;
-	return 0;
+		return;
+	replay->releasing = true;
+	replay->release_until = replay->newest_last_round;
+	replay->newest_last_round = replay->newest;
 }
 
-static inline int take(struct replay *replay, const struct perf_event_header *header,
-		       struct error *err)
+/* `failure` is NULL at the end of the recording. */
+static void stop_reading(struct replay *replay, const struct error *failure)
 {
-	struct record record;
-
-	if (unlikely(header->type == RECORD_FINISHED_ROUND))
-		return end_round(replay, err);
-	if (replay->queue) {
-		const u64 time = record_time(replay->catalog, header);
-
-		if (likely(time && time != UINT64_MAX)) {
-			replay->latest = MAX(replay->latest, time);
-			return replay_queue_add(replay->queue, header, time, err);
-		}
-	}
-	if (record_parse(replay->catalog, header, &record, err))
-		return error_prefix(err, "damaged");
-	return put(&replay->stage, &record, err);
+	replay->stopped = replay->releasing = true;
+	replay->release_until = UINT64_MAX;
+	replay->failed = failure;
+	if (failure)
+		replay->failure = *failure;
 }
 
-static int take_all(struct replay *replay, struct reader *reader,
-		    const struct replay_options *options, struct error *err)
+/* Queues records until some may be released. Returns INPUT_END then, and else what came between. */
+static enum input_status fill_queue(struct replay *replay, const struct perf_event_header **header,
+				    struct error *err)
 {
-	struct record_sink *sink = replay->sink;
+	while (!replay->releasing) {
+		const enum input_status status = read_record(replay, header, err);
+		u64 time;
 
-	for (u32 count = 1;; count++) {
-		const struct perf_event_header *header;
-		const enum input_status status = reader_next(reader, &header, err);
-
-		if (likely(status == INPUT_RECORD)) {
-			if (take(replay, header, err))
-				return -1;
-		} else if (status == INPUT_IDLE) {
-			replay->sink_failed = sink->flush && sink->flush(sink, 0, err);
-			if (replay->sink_failed)
-				return -1;
+		if (unlikely(status != INPUT_RECORD)) {
+			if (status == INPUT_IDLE)
+				return status;
+			stop_reading(replay, status == INPUT_FAILED ? err : NULL);
+		} else if (unlikely((*header)->type == RECORD_FINISHED_ROUND)) {
+			end_round(replay);
 		} else {
-			return status;
+			/* As in perf, a record without a time does not wait. */
+			time = record_time(replay->catalog, *header);
+			if (unlikely(!time || time == UINT64_MAX))
+				return INPUT_RECORD;
+			replay->newest = MAX(replay->newest, time);
+			if (replay_queue_add(replay->queue, *header, time, err))
+				stop_reading(replay, err);
 		}
-		if (unlikely(count % RECORDS_PER_PROGRESS == 0) && options->progress)
-			options->progress(reader_position(reader), reader_recording(reader)->size,
-					  options->context);
+	}
+	return INPUT_END;
+}
+
+static ALWAYS_INLINE enum input_status
+next_sorted(struct replay *replay, const struct perf_event_header **header, struct error *err)
+{
+	for (;;) {
+		enum input_status status;
+
+		if (unlikely(!replay->releasing)) {
+			status = fill_queue(replay, header, err);
+			if (status != INPUT_END)
+				return status;
+		}
+		status = replay_queue_next(replay->queue, replay->release_until, header, err);
+		if (likely(status != INPUT_END) || replay->stopped)
+			return status;
+		replay->releasing = false;
+		if (replay_queue_is_empty(replay->queue))
+			replay->newest = 0;
 	}
 }
 
-int replay(struct reader *reader, const struct catalog *catalog,
-	   const struct replay_options *options, struct record_sink *sink, struct error *err)
+static ALWAYS_INLINE enum input_status
+next_in_file(struct replay *replay, const struct perf_event_header **header, struct error *err)
 {
-	const struct recording *recording = reader_recording(reader);
-	struct replay replay = {
-		.stage.put = put,
-		.sink = sink,
-		.catalog = catalog,
-		.map = reader_map(reader),
-		.translates = reader_is_perfs(reader),
-		.translator.catalog = catalog,
-	};
-	struct error later; /* than the first, which is the one to report */
+	enum input_status status;
+
+	do {
+		status = read_record(replay, header, err);
+	} while (status == INPUT_RECORD && unlikely((*header)->type == RECORD_FINISHED_ROUND));
+	return status;
+}
+
+/* Turns the status that ends the records into the caller's. The first error is the one to report.
+ */
+static NEVER_INLINE enum input_status conclude(struct replay *replay, enum input_status status,
+					       struct error *err)
+{
+	if (status == INPUT_IDLE)
+		return status;
+	if (replay->failed)
+		*err = replay->failure;
+	else if (status == INPUT_END && !file_map_check(replay->map, err))
+		return INPUT_END;
+	error_prefix(err, "%s", reader_name(replay->reader));
+	return INPUT_FAILED;
+}
+
+static ALWAYS_INLINE enum input_status next(struct replay *replay, struct record *record,
+					    struct error *err)
+{
+	for (;;) {
+		const struct perf_event_header *header;
+		enum input_status status;
+
+		if (unlikely(replay->translating) && translator_next(&replay->translator, record))
+			return INPUT_RECORD;
+		replay->translating = false;
+
+		status = replay->queue ? next_sorted(replay, &header, err) :
+					 next_in_file(replay, &header, err);
+		if (unlikely(status != INPUT_RECORD))
+			return conclude(replay, status, err);
+		if (unlikely(record_parse(replay->catalog, header, record, err))) {
+			error_prefix(err, "damaged");
+			if (!replay->queue || replay->stopped)
+				return conclude(replay, INPUT_FAILED, err);
+			stop_reading(replay, err);
+		} else if (replay->is_perfs && unlikely(needs_translation(record))) {
+			translate_record(&replay->translator, record);
+			replay->translating = true;
+		} else {
+			return INPUT_RECORD;
+		}
+	}
+}
+
+enum input_status replay_next(struct replay *replay, struct record *record, struct error *err)
+{
+	return next(replay, record, err);
+}
+
+int replay_into(struct record_sink *sink, struct reader *reader, const struct catalog *catalog,
+		const struct replay_options *options, struct error *err)
+{
+	struct replay *replay = replay_create(reader, catalog, options);
+	enum input_status status;
+	struct record record;
+	struct error ignored; /* the recording's error comes first */
 	int result = 0;
 
-	if (reader_needs_sorting(reader))
-		replay.queue = replay_queue_create(catalog, replay.map, QUEUE_MEMORY);
-	if (replay.translates && options->bpf_programs) {
-		translate_header(&replay.translator, &recording->features);
-		result = hand_on_translated(&replay, err);
-	}
-	if (!result)
-		result = take_all(&replay, reader, options, err);
-	if (replay.queue && !replay.sink_failed)
-		result |= replay_queue_release(replay.queue, UINT64_MAX, &replay.stage,
-					       result ? &later : err);
-	if (!result)
-		result = file_map_check(replay.map, err);
-	if (result && !replay.sink_failed)
-		error_prefix(err, "%s", reader_name(reader));
-	if (!replay.sink_failed && sink->finish)
-		result |= sink->finish(sink, result ? &later : err);
-	if (!result && reader_incomplete(reader))
+	do {
+		status = next(replay, &record, err);
+		if (likely(status == INPUT_RECORD))
+			result = sink->put(sink, &record, err);
+		else if (status == INPUT_IDLE && sink->flush)
+			result = sink->flush(sink, 0, err);
+	} while (status > INPUT_END && !result);
+	if (!result && sink->finish)
+		result = sink->finish(sink, status == INPUT_FAILED ? &ignored : err);
+	replay_free(replay);
+
+	if (result || status == INPUT_FAILED)
+		return -1;
+	if (reader_incomplete(reader))
 		notice("%s is incomplete: it was cut short, or its run did not finish; "
 		       "every whole record in it was read",
 		       reader_name(reader));
-
-	if (replay.queue)
-		replay_queue_free(replay.queue);
-	translator_free(&replay.translator);
-	return result;
+	return 0;
 }

@@ -2,18 +2,6 @@
 
 #include "base/alloc.h"
 
-static void push_unopened(struct spans *spans, struct span *span)
-{
-	size_t at = spans->unopened.count;
-	struct span **heap;
-
-	vec_push(&spans->unopened, span);
-	heap = spans->unopened.items;
-	for (; at && heap[(at - 1) / 2]->start > span->start; at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = span;
-}
-
 void spans_add(struct spans *spans, const struct span *span)
 {
 	struct span *copy = spans->unused;
@@ -25,27 +13,14 @@ void spans_add(struct spans *spans, const struct span *span)
 	*copy = *span;
 	*(spans->oldest ? &spans->newest->next : &spans->oldest) = copy;
 	spans->newest = copy;
-	push_unopened(spans, copy);
+	heap_push(&spans->unopened, (struct heap_entry){ .key = copy->start, .item = copy });
 }
 
 struct span *spans_next_to_open(struct spans *spans, u64 time)
 {
-	struct span **heap = spans->unopened.items, *first, *last;
-	size_t at = 0, count;
-
-	if (!spans->unopened.count || heap[0]->start > time)
+	if (!spans->unopened.count || spans->unopened.items[0].key > time)
 		return NULL;
-	first = heap[0];
-	count = --spans->unopened.count;
-	last = heap[count];
-	for (size_t child = 1; child < count; at = child, child = 2 * at + 1) {
-		child += child + 1 < count && heap[child + 1]->start < heap[child]->start;
-		if (last->start <= heap[child]->start)
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = last;
-	return first;
+	return heap_pop(&spans->unopened);
 }
 
 void spans_remove_oldest(struct spans *spans)

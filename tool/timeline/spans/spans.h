@@ -1,6 +1,7 @@
 /* The spans that have entered the window. They open in order of start, and close as they came. */
 #pragma once
 
+#include "base/containers/heap.h"
 #include "base/containers/intern.h"
 #include "timeline/moment.h"
 
@@ -22,7 +23,7 @@ struct span {
 /* All zeroes is an empty one. */
 struct spans {
 	struct span *oldest, *newest, *unused;
-	VEC(struct span *) unopened; /* a heap, the earliest start first */
+	min_heap unopened; /* by start */
 };
 
 void spans_add(struct spans *spans, const struct span *span);
