@@ -17,6 +17,21 @@ static enum event_kind kind_of(const struct perf_event_attr *attr)
 	return EVENT_SAMPLED;
 }
 
+static struct sample_layout sample_layout_of(u64 fields)
+{
+	const u32 time_word = __builtin_popcountll(
+		fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
+
+	return (struct sample_layout){
+		.leading_size = 8 * __builtin_popcountll(fields & LEADING_FIELDS),
+		.time_word = time_word,
+		.id_word = fields & PERF_SAMPLE_IDENTIFIER ?
+				   0 :
+				   time_word + __builtin_popcountll(fields & (PERF_SAMPLE_TIME |
+									      PERF_SAMPLE_ADDR)),
+	};
+}
+
 void event_change_attr(struct event *event, const struct perf_event_attr *attr)
 {
 	event->attr = *attr;

@@ -4,13 +4,10 @@
  */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "base/containers/table.h"
 #include "base/containers/vec.h"
 #include "base/error.h"
 #include "records/stream/layouts.h"
-#include "records/stream/record.h"
 
 struct schema;
 struct trace_format;
@@ -25,6 +22,12 @@ enum event_kind {
 	EVENT_BPF_OUTPUT = 4, /* perf's own; has a schema only if the user named the script */
 	EVENT_SIDEBAND = 5,   /* a dummy that has no samples */
 	EVENT_SWITCH_OUT = 6, /* where a thread left its CPU: for --off-cpu, never shown itself */
+};
+
+/* Where a sample_type puts the id and the time, in words after the record's header. */
+struct sample_layout {
+	u8 leading_size; /* of the words that open a sample, in bytes */
+	u8 id_word, time_word;
 };
 
 struct event {

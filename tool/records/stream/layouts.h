@@ -1,9 +1,35 @@
-/* The bodies of the kernel's side-band records, as perf_event_open(2) gives them. */
+/* The layouts of the kernel's records, as perf_event_open(2) gives them. */
 #pragma once
+
+#include <linux/perf_event.h>
 
 #include "base/types.h"
 
+/* perf's own record types, which the kernel's header lacks. */
+enum {
+	RECORD_USER_TYPES = 64,
+	RECORD_PRIVATE = 65, /* retired by perf, which skips it: see records/stream/private.h */
+	RECORD_FINISHED_ROUND = 68,
+};
+
+/* As attr.sample_regs_intr, this asks arm64 for its link register alone. */
+#define SAMPLE_LINK_REGISTER (1ULL << 30)
+
+/* What every event of our own streams has. */
+#define STREAM_SAMPLE_FIELDS                                                            \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
+	 PERF_SAMPLE_CPU)
+
+#define NO_CPU UINT32_MAX
+#define NO_TASK UINT32_MAX
+
 #define BUILD_ID_MAX 20
+
+/* The one-word fields that end a side-band record (sample_id), and those that open a sample. */
+#define TRAILER_FIELDS                                                                 \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
+	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+#define LEADING_FIELDS (TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
 
 struct mmap_body {
 	u32 pid, tid;

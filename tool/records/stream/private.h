@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "records/stream/record.h"
+#include "records/stream/layouts.h"
 
 #define PRIVATE_MAGIC 0x6c746662 /* "bftl" */
 #define PRIVATE_VERSION 1

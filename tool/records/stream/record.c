@@ -1,15 +1,7 @@
 #include "records/stream/record.h"
 
 #include "base/containers/cursor.h"
-#include "records/stream/catalog.h"
 #include "records/stream/private.h"
-
-#define TRAILER_FIELDS                                                                 \
-	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
-	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
-
-/* The words that open a sample. */
-#define LEADING_FIELDS (TRAILER_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
 
 /* Those of a script's event and of a tracepoint in our streams, without stacks. */
 #define PAYLOAD_FIELDS (STREAM_SAMPLE_FIELDS | PERF_SAMPLE_RAW)
@@ -41,21 +33,6 @@ static const struct body_shape {
 static inline u32 words(u64 fields)
 {
 	return __builtin_popcountll(fields);
-}
-
-struct sample_layout sample_layout_of(u64 fields)
-{
-	const u32 time_word =
-		words(fields & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID));
-
-	return (struct sample_layout){
-		.leading_size = 8 * words(fields & LEADING_FIELDS),
-		.time_word = time_word,
-		.id_word =
-			fields & PERF_SAMPLE_IDENTIFIER ?
-				0 :
-				time_word + words(fields & (PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)),
-	};
 }
 
 /* All events of a stream have their id in the same place. Id 0 is perf's for the first event. */

@@ -1,30 +1,7 @@
 /* One record of the stream, parsed, and the interface of a stage that takes records. */
 #pragma once
 
-#include <linux/perf_event.h>
-
-#include "base/error.h"
-
-struct catalog;
-struct event;
-
-/* perf's own record types, which the kernel's header lacks. */
-enum {
-	RECORD_USER_TYPES = 64,
-	RECORD_PRIVATE = 65, /* retired by perf, which skips it: see records/stream/private.h */
-	RECORD_FINISHED_ROUND = 68,
-};
-
-/* As attr.sample_regs_intr, this asks arm64 for its link register alone. */
-#define SAMPLE_LINK_REGISTER (1ULL << 30)
-
-/* What every event of our own streams has. */
-#define STREAM_SAMPLE_FIELDS                                                            \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | \
-	 PERF_SAMPLE_CPU)
-
-#define NO_CPU UINT32_MAX
-#define NO_TASK UINT32_MAX
+#include "records/stream/catalog.h"
 
 /* Everything points into the record's bytes, and is valid only during the call that hands it on. */
 struct record {
@@ -35,8 +12,8 @@ struct record {
 
 	/*
 	 * What lies between the header and the trailer, at least as large as its struct in
-	 * records/stream/layouts.h, and with a NUL in its string. For a sample: its raw data, possibly
-	 * unaligned; of a script event just the bytes that the script sent.
+	 * records/stream/layouts.h, and with a NUL in its string. For a sample: its raw data,
+	 * possibly unaligned; of a script event just the bytes that the script sent.
 	 */
 	const void *body;
 	u32 body_size;
@@ -52,14 +29,6 @@ struct record {
 	u64 link_register;	/* arm64's, at the event itself, or 0 */
 	const u64 *read_values; /* PERF_SAMPLE_READ, laid out by attr.read_format, or NULL */
 };
-
-/* What follows from a sample_type, worked out once. Words count from the end of the header. */
-struct sample_layout {
-	u8 leading_size; /* of the words that open a sample, in bytes */
-	u8 id_word, time_word;
-};
-
-struct sample_layout sample_layout_of(u64 fields);
 
 /* Fails on a record that is cut short or names no event of the catalog. */
 int record_parse(const struct catalog *catalog, const struct perf_event_header *header,

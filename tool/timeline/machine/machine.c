@@ -1,28 +1,8 @@
-#include "timeline/machine/state.h"
-
-#include <sys/utsname.h>
+#include "timeline/machine/machine.h"
 
 #include "base/alloc.h"
 #include "records/stream/private.h"
-
-void machine_start(struct machine *machine)
-{
-	const struct catalog *catalog = machine->catalog;
-	struct file_sources *sources = &machine->files.dsos.sources;
-	struct utsname running = {};
-
-	uname(&running);
-	machine->has_started = true;
-	machine->arch = unwind_arch_named(catalog->arch ? catalog->arch : running.machine);
-	machine->tasks.history.enabled = catalog->has_stack_aggregates;
-	machine->kernel.history.enabled = catalog->has_stack_aggregates;
-	sources->live = catalog->live;
-	sources->check_inodes = !catalog->trusts_paths;
-	sources->same_release =
-		catalog->live || (catalog->release && !strcmp(catalog->release, running.release));
-	if (catalog->live || (catalog->lacks_kernel_symbols && sources->same_release))
-		running_kernel_prefetch(machine->kernel.running, catalog);
-}
+#include "timeline/machine/state.h"
 
 struct machine *machine_create(const struct catalog *catalog, const struct machine_options *options)
 {

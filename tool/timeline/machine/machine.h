@@ -1,24 +1,12 @@
 /* The traced machine as of the last record applied: its tasks, their mappings and its symbols. */
 #pragma once
 
-#include "records/stream/catalog.h"
 #include "records/stream/record.h"
 #include "symbols/frame.h"
 #include "symbols/kernel/bpf_sources.h"
+#include "timeline/machine/options.h"
 
 struct machine;
-
-struct machine_options {
-	const char *symfs; /* where user binaries are, or NULL */
-	u32 max_stack;	   /* 0 for no limit */
-
-	/* Whether stacks have a frame for each inlined call. Reading DWARF can stall a capture. */
-	enum inlined_frames {
-		INLINED_DEFAULT, /* as perf would in its own recordings, and not in ours */
-		INLINED_SHOWN,
-		INLINED_HIDDEN,
-	} inlined;
-};
 
 struct machine *machine_create(const struct catalog *catalog,
 			       const struct machine_options *options);

@@ -1,4 +1,5 @@
 /* The frames and stacks of timeline/machine/machine.h. */
+#include "timeline/machine/machine.h"
 #include "timeline/machine/state.h"
 
 /* Keeps the versions of the kernel's address space apart from those of processes. */

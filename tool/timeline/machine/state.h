@@ -1,10 +1,11 @@
-/* The inside of a machine, shared by machine.c, which keeps it up, and stacks.c, which reads it. */
+/* A machine's state. machine.c updates it, and stacks.c resolves addresses from it. */
 #pragma once
 
 #include "symbols/dwarf/unwind.h"
+#include "symbols/kernel/bpf_sources.h"
 #include "timeline/machine/frame_cache.h"
 #include "timeline/machine/kernel_space.h"
-#include "timeline/machine/machine.h"
+#include "timeline/machine/options.h"
 
 struct machine {
 	const struct catalog *catalog;
@@ -26,5 +27,5 @@ struct machine {
 	struct frame_cache frames;
 };
 
-/* Looks at the catalog, which is complete only once records flow. */
+/* Reads the catalog. Call it at the first record: the catalog is incomplete before that. */
 void machine_start(struct machine *machine);

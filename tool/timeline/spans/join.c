@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "timeline/spans/join_events.h"
 #include "timeline/spans/subject.h"
 
 /* Running time that one sample may stand for, in sampling periods. The rest is unsampled. */

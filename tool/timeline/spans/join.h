@@ -8,25 +8,8 @@
 
 #include "records/stream/loss.h"
 #include "records/stream/private.h"
+#include "timeline/spans/join_events.h"
 #include "timeline/spans/slowest.h"
-
-#define SPAN_WINDOW_DEFAULT_NS (5 * NS_PER_SECOND)
-#define SPAN_WINDOW_MAX_NS (3600 * NS_PER_SECOND)
-
-enum span_scope {
-	SCOPE_THREAD,
-	SCOPE_CPU,
-	SCOPE_ALL,
-};
-
-struct span_options {
-	bool during;
-	const char *event; /* NULL for the only event that is a span */
-	enum span_scope scope;
-	u64 window_ns; /* 0 for the default */
-	bool off_cpu;
-	u32 slowest; /* how many spans to report */
-};
 
 /* Where the join sends what it adds to the stream. */
 struct join_user {
@@ -37,11 +20,6 @@ struct join_user {
 	/* Whether the report may list the span of this record. */
 	bool (*admits)(struct join_user *user, const struct moment *moment);
 };
-
-static inline bool event_is_span(const struct event *event)
-{
-	return event->schema && event->schema->duration_field;
-}
 
 /* A context switch or a wake-up. */
 static inline bool record_is_scheduling(const struct record *record)

@@ -1,7 +1,14 @@
 /* The events of a stream that a join works with. */
 #pragma once
 
-#include "timeline/spans/join.h"
+#include "records/schema/schema.h"
+#include "records/stream/catalog.h"
+#include "timeline/spans/options.h"
+
+static inline bool event_is_span(const struct event *event)
+{
+	return event->schema && event->schema->duration_field;
+}
 
 struct join_events {
 	VEC(const struct event *) spans; /* several scripts may use one name */

@@ -1,0 +1,16 @@
+/* How the user wants addresses resolved. */
+#pragma once
+
+#include "base/types.h"
+
+struct machine_options {
+	const char *symfs; /* where user binaries are, or NULL */
+	u32 max_stack;	   /* 0 for no limit */
+
+	/* Whether stacks have a frame for each inlined call. Reading DWARF can stall a capture. */
+	enum inlined_frames {
+		INLINED_DEFAULT, /* as perf would in its own recordings, and not in ours */
+		INLINED_SHOWN,
+		INLINED_HIDDEN,
+	} inlined;
+};
