@@ -1,35 +1,18 @@
-/* Setting a capture up and taking it down. loop.c runs it. */
+/* Setting a capture up and taking it down. run/loop.c runs it. */
 #include "capture/capture.h"
-
-#include <sys/utsname.h>
-#include <time.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "capture/cost.h"
-#include "capture/run/ending.h"
 #include "capture/existing/existing.h"
+#include "capture/existing/preamble.h"
+#include "capture/opening.h"
+#include "capture/run/ending.h"
+#include "capture/run/loop.h"
 #include "capture/snapshots/snapshots.h"
 #include "capture/state.h"
 #include "capture/target/hotplug.h"
-
-static void describe_machine(struct catalog *catalog, const struct target *target)
-{
-	struct utsname names = {};
-	struct timespec wall;
-
-	uname(&names);
-	catalog->live = true;
-	catalog->hostname = xstrdup(names.nodename);
-	catalog->release = xstrdup(names.release);
-	catalog->arch = xstrdup(names.machine);
-	catalog->cpus_online = target->online_cpus.count;
-	catalog->cpus_possible = target->cpu_slots;
-	clock_gettime(CLOCK_REALTIME, &wall);
-	catalog->reference_ns = monotonic_ns();
-	catalog->reference_wall_ns = nanoseconds_of(&wall);
-}
 
 static int load_scripts(struct capture *capture, const struct script_options *options,
 			struct error *err)
@@ -53,8 +36,8 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 	vec_for_each(script, capture->scripts)
 		if (own_programs_load(&capture->own, *script, options, &capture->host, err))
 			return -1;
-	capture->snapshots =
-		snapshots_create(capture->scripts, capture->control.block, capture->catalog, err);
+	capture->snapshots = snapshots_create(capture->scripts, capture->control.block,
+					      capture->plan.catalog, err);
 	return capture->snapshots ? 0 : -1;
 }
 
@@ -69,16 +52,15 @@ static bool may_open_programs(void)
 
 static void register_handlers(struct capture *capture)
 {
-	const struct capture_options *options = capture->options;
-	const struct plan *plan = &capture->plan;
+	const struct needs *needs = &capture->plan.needs;
 
 	capture->sideband = sideband_create(&capture->target);
-	if ((options->recorded || options->source_lines) && may_open_programs())
+	if (needs->program_details && may_open_programs())
 		sideband_register(capture->sideband, &program_handler, false);
-	if (plan->needs_symbols)
-		sideband_register(capture->sideband, &file_handler, !plan->sees_everyone);
-	if (options->recorded || options->command_lines)
-		sideband_register(capture->sideband, &command_line_handler, !plan->sees_everyone);
+	if (needs->new_build_ids)
+		sideband_register(capture->sideband, &file_handler, !needs->all_tasks);
+	if (needs->command_lines)
+		sideband_register(capture->sideband, &command_line_handler, !needs->all_tasks);
 }
 
 static int set_up(struct capture *capture, const struct script_options *script_options,
@@ -88,25 +70,27 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 
 	if (target_open(&capture->target, &options->target, options->command_to_stderr, err))
 		return -1;
-	describe_machine(capture->catalog, &capture->target);
 	event_set_init(&capture->set, &capture->target);
-	capture->plan =
-		(struct plan){ options, capture->scripts, capture->catalog, .set = &capture->set };
 	capture->hotplug = hotplug_open();
 	if (plan_events(&capture->plan, err) || load_scripts(capture, script_options, err) ||
 	    plan_scripts(&capture->plan, capture->control.wakeups, err))
 		return -1;
 	register_handlers(capture);
+	if (open_event_sets(&capture->target, &capture->set, sideband_events(capture->sideband),
+			    options->ring_size, err))
+		return -1;
 	capture->drain = (struct drain){
 		.set = &capture->set,
 		.control = &capture->control,
 		.order = capture->order,
+		.overflow.limit = overflow_limit(&capture->set, options->ring_size,
+						 options->data_to_terminal),
 		.self_pid = getpid(),
 		.include_self = options->target.include_self,
 		.check_pids = target_is_tasks(&capture->target),
 		.start_time = UINT64_MAX,
 	};
-	return capture_open_events(capture, err);
+	return 0;
 }
 
 struct capture *capture_create(const struct capture_options *options, const script_list *scripts,
@@ -118,6 +102,7 @@ struct capture *capture_create(const struct capture_options *options, const scri
 	capture->options = options;
 	capture->scripts = scripts;
 	capture->catalog = catalog;
+	capture->plan = (struct plan){ options, scripts, catalog, .set = &capture->set };
 	capture->control = CONTROL_CLOSED;
 	capture->order = order_create(catalog);
 	capture->kernel = running_kernel_create(KERNEL_AS_IT_IS);
@@ -161,8 +146,8 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 
 	if (sideband_start(capture->sideband, err))
 		return -1;
-	capture_add_existing(capture);
-	if (!capture->options->recorded)
+	preamble_add(capture);
+	if (!capture->plan.needs.kernel_symbols)
 		running_kernel_free(TAKE(capture->kernel));
 	vec_for_each(script, capture->scripts) {
 		const int attached = probes_attach(*script, &capture->host, err);
@@ -187,6 +172,11 @@ int capture_start(struct capture *capture, struct error *err)
 	event_set_start(&capture->set);
 	control_start(&capture->control);
 	return 0;
+}
+
+int capture_run(struct capture *capture, struct record_sink *sink, struct error *err)
+{
+	return loop_run(capture, sink, err);
 }
 
 struct running_kernel *capture_kernel(const struct capture *capture)
@@ -219,6 +209,7 @@ int capture_close(struct capture *capture)
 		snapshots_free(capture->snapshots);
 	control_close(&capture->control);
 	own_programs_free(&capture->own);
+	overflow_free(&capture->drain.overflow);
 	order_free(capture->order);
 	running_kernel_free(capture->kernel);
 	free(capture);

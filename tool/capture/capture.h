@@ -9,7 +9,10 @@
 
 struct capture;
 
-/* Loads the scripts, opens the events and fills the catalog. Nothing is traced yet. */
+/*
+ * Loads the scripts, opens the events and fills the catalog, which must not change from then on:
+ * several threads read it. Nothing is traced yet.
+ */
 struct capture *capture_create(const struct capture_options *options, const script_list *scripts,
 			       const struct script_options *script_options, struct catalog *catalog,
 			       struct error *err);
@@ -20,16 +23,17 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 /* Starts tracing, but holds the command back. The rings fill from now on. */
 int capture_start(struct capture *capture, struct error *err);
 
-/* Lets the command go, and feeds `sink` until the run ends. Does not finish the sink. */
+/* Lets the command go, and feeds `sink`, on another thread, until the run ends. Does not finish it.
+ */
 int capture_run(struct capture *capture, struct record_sink *sink, struct error *err);
 
-/* Those that capture_attach() has read, if the run is recorded. They last as the capture does. */
+/* In a recorded run, the kernel's symbols that capture_attach() read. The capture owns them. */
 struct running_kernel *capture_kernel(const struct capture *capture);
 
 /* With options->cost, a notice for each program. */
 void capture_report_cost(const struct capture *capture);
 
-/* Makes capture_run() wind up, as a signal would. */
+/* Makes capture_run() wind up, as a signal would. Any thread may call it. */
 void capture_stop(void);
 
 /* Ends the command if it still runs. Returns its exit status if it ended by itself, else 0. */

@@ -1,9 +1,9 @@
-/* Opening a run's events: ring sizes, resource limits, and threads that appear meanwhile. */
+#include "capture/opening.h"
+
 #include <errno.h>
 #include <unistd.h>
 
 #include "base/files/file_limit.h"
-#include "capture/state.h"
 
 #define RING_DESPERATE (16 << 10)
 
@@ -22,32 +22,32 @@ static void set_ring_size(struct event_set *set, size_t least)
 {
 	for (set->ring_size = sysconf(_SC_PAGESIZE); set->ring_size < least;)
 		set->ring_size *= 2;
-	/* An early wake-up leaves most of the ring for the time that the reader is kept waiting. */
+	/* Wake early: the rest of the ring has to last until we get a CPU. */
 	set->watermark = set->ring_size / 8;
 }
 
-static int check_descriptors(struct capture *capture, struct error *err)
+static int check_descriptors(const struct event_set *set, const struct event_set *sideband,
+			     struct error *err)
 {
 	u32_list open = {};
 	u64 needed;
 
 	list_numbered("/proc/self/fd", &open);
-	needed = open.count + SPARE_DESCRIPTORS + event_set_descriptors(&capture->set) +
-		 event_set_descriptors(sideband_events(capture->sideband));
+	needed = open.count + SPARE_DESCRIPTORS + event_set_descriptors(set) +
+		 event_set_descriptors(sideband);
 	vec_free(&open);
 	return file_limit_require(needed, err);
 }
 
-/* Locked memory may be short without root, and a ring size of our own choosing can give way. */
-static int open_main_events(struct capture *capture, struct error *err)
+/* Without root, locked memory may be short. Unless -m set the size, try smaller rings. */
+static int open_main_events(struct event_set *set, u64 ring_size, struct error *err)
 {
-	struct event_set *set = &capture->set;
-	const size_t wanted = capture->options->ring_size ?: default_ring_size(set);
+	const size_t wanted = ring_size ?: default_ring_size(set);
 	const size_t least = MAX(RING_DESPERATE, sysconf(_SC_PAGESIZE));
 
 	for (set_ring_size(set, wanted); event_set_open(set, err);
 	     set_ring_size(set, set->ring_size / 2))
-		if (capture->options->ring_size || set->ring_size <= least ||
+		if (ring_size || set->ring_size <= least ||
 		    (err->code != EPERM && err->code != ENOMEM))
 			return -1;
 	if (set->ring_size < MIN(wanted, RING_LEAST))
@@ -60,24 +60,23 @@ static int open_main_events(struct capture *capture, struct error *err)
  * A thread that starts while we open may or may not inherit its parent's events, so opening it too
  * could count it twice. The only safe way is to start over.
  */
-int capture_open_events(struct capture *capture, struct error *err)
+int open_event_sets(struct target *target, struct event_set *set, struct event_set *sideband,
+		    u64 ring_size, struct error *err)
 {
-	struct event_set *sideband = sideband_events(capture->sideband);
-
-	target_list_threads(&capture->target);
+	target_list_threads(target);
 	for (int attempt = 1;; attempt++) {
-		if (check_descriptors(capture, err) ||
+		if (check_descriptors(set, sideband, err) ||
 		    (sideband->sources.count && event_set_open(sideband, err)) ||
-		    open_main_events(capture, err))
+		    open_main_events(set, ring_size, err))
 			return -1;
-		if (!target_list_threads(&capture->target))
+		if (!target_list_threads(target))
 			return 0;
 		if (attempt == OPEN_ATTEMPTS) {
 			notice("the target keeps starting threads: one begun just now may lack "
 			       "samples");
 			return 0;
 		}
-		event_set_close(&capture->set);
+		event_set_close(set);
 		event_set_close(sideband);
 	}
 }

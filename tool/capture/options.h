@@ -18,6 +18,13 @@ struct target_options {
 	u32_list cpus;
 };
 
+/* What will be done with the stream. plan/needs.c turns this into the records that it must hold. */
+struct reader_wishes {
+	bool recording; /* everything, for a later reader */
+	bool command_lines, source_lines, bpf_events;
+	bool addresses; /* of the scripts' events too */
+};
+
 struct capture_options {
 	struct target_options target;
 	string_list events;
@@ -31,9 +38,6 @@ struct capture_options {
 	bool samplers_only;	/* -e and -F drive the scripts' programs, and no sample is kept */
 	bool command_to_stderr; /* its standard output would damage ours */
 	bool data_to_stdout;	/* so the run ends when its reader does */
-
-	/* What the reader of the stream will want. */
-	bool recorded; /* everything, for a later reader */
-	bool command_lines, source_lines, bpf_events;
-	bool addresses; /* of the scripts' events too */
+	bool data_to_terminal;	/* so few records wait for the output */
+	struct reader_wishes wishes;
 };

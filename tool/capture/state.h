@@ -1,17 +1,17 @@
 /* The parts of a capture, shared by the files that set it up, start it and run it. */
 #pragma once
 
-#include "capture/capture.h"
 #include "capture/plan/plan.h"
 #include "capture/rings/drain.h"
 #include "capture/existing/own_programs.h"
 #include "capture/sideband/sideband.h"
 #include "probes/probes.h"
+#include "symbols/kernel/running_kernel.h"
 
 struct capture {
 	const struct capture_options *options;
 	const script_list *scripts;
-	struct catalog *catalog;
+	const struct catalog *catalog;
 	struct target target;
 	struct control control;
 	struct script_host host;
@@ -26,9 +26,3 @@ struct capture {
 	int hotplug, statistics;
 	int command_status;
 };
-
-/* Opens the main events and the side-band thread's, within the limits on files and memory. */
-int capture_open_events(struct capture *capture, struct error *err);
-
-/* Adds the records for what was there before. */
-void capture_add_existing(struct capture *capture);

@@ -27,10 +27,10 @@ void display_wants(const struct display_options *options, struct capture_options
 {
 	const struct span_options *spans = &options->timeline.spans;
 
-	capture->command_lines |= columns_include(&options->view.columns, COLUMN_CMDLINE);
-	capture->source_lines |= columns_include(&options->view.columns, COLUMN_SRCLINE);
-	capture->addresses |= columns_include(&options->view.columns, COLUMN_IP);
-	capture->bpf_events |= !!(options->view.shown & SHOW_BPF);
+	capture->wishes.command_lines = columns_include(&options->view.columns, COLUMN_CMDLINE);
+	capture->wishes.source_lines = columns_include(&options->view.columns, COLUMN_SRCLINE);
+	capture->wishes.addresses = columns_include(&options->view.columns, COLUMN_IP);
+	capture->wishes.bpf_events = !!(options->view.shown & SHOW_BPF);
 	capture->off_cpu |= spans->off_cpu || (spans->slowest && spans->scope == SCOPE_THREAD) ||
 			    (options->view.shown & SHOW_SWITCHES);
 	if (spans->during || spans->off_cpu)

@@ -1,16 +1,12 @@
 #include "cli/live.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 
-#include "base/alloc.h"
-#include "base/files/file.h"
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "cli/command.h"
 #include "cli/display.h"
 #include "probes/probes.h"
-#include "records/stream/details.h"
 #include "script/object/settings.h"
 
 /*
@@ -96,21 +92,12 @@ static int settle_outputs(struct live_options *options, struct error *err)
 	if (recording && view->path && strcmp(recording, view->path) == 0)
 		return fail_usage(err, "the recording and the view cannot both go to %s",
 				  recording);
-	capture->recorded = recording;
+	capture->wishes.recording = recording;
+	capture->data_to_terminal = shows && !recording && isatty(STDOUT_FILENO);
 	capture->data_to_stdout = shows || is_stdout(recording);
 	capture->command_to_stderr = is_stdout(recording) || (shows && is_document);
 	display_wants(&options->display, capture);
 	return 0;
-}
-
-static void note_command_line(struct catalog *catalog)
-{
-	AUTO(out_free) struct out words = {};
-
-	read_file(AT_FDCWD, "/proc/self/cmdline", CMDLINE_MAX, &words);
-	out_text(&words);
-	for (size_t at = 0; at < words.size; at += strlen(words.data + at) + 1)
-		vec_push(&catalog->command_line, xstrdup(words.data + at));
 }
 
 /* After the probes are attached, so that a run that cannot start leaves existing files alone. */
@@ -123,7 +110,6 @@ static int open_outputs(struct live *live, struct error *err)
 	if (!live->display)
 		return -1;
 	if (options->recording.path) {
-		note_command_line(&live->catalog);
 		live->writer = writer_create(&live->catalog, capture_kernel(live->capture),
 					     &options->recording, err);
 		if (!live->writer)

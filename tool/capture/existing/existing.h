@@ -1,9 +1,10 @@
 /*
  * Records for what was there before the capture began. Call each after the side-band events are
- * enabled, so that nothing falls in between. `event` lends its trailer; the time is 0.
+ * enabled, so that nothing falls in between. They have `event`'s trailer, and time 0.
  */
 #pragma once
 
+#include "capture/plan/needs.h"
 #include "capture/sideband/file_details.h"
 #include "symbols/kernel/running_kernel.h"
 #include "timeline/order/order.h"
@@ -12,7 +13,7 @@ struct existing {
 	const struct event *event;
 	struct order *order;
 	struct running_kernel *kernel; /* not yet read */
-	bool mappings, data_mappings, build_ids, command_lines, program_details;
+	const struct needs *needs;
 	struct file_details files;
 };
 

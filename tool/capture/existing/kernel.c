@@ -125,7 +125,7 @@ void existing_programs(const struct existing *existing, const u32_list *ids)
 		if (fd < 0 || !program_details_add(&details, fd, 0, &records) ||
 		    !bpf_program_decode(details.body.data, details.body.size, &program))
 			continue;
-		if (existing->program_details)
+		if (existing->needs->program_details)
 			order_add(existing->order, records.data, records.size);
 		add_symbols(existing, &program);
 	}

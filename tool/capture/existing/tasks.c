@@ -68,11 +68,11 @@ static void add_mappings(struct existing *existing, u32 pid, u32 tid, struct out
 			.flags = mapping.flags,
 		};
 
-		if (!(body.prot & PROT_EXEC || (existing->data_mappings && body.inode)))
+		if (!(body.prot & PROT_EXEC || (existing->needs->data_mappings && body.inode)))
 			continue;
 		if (!(body.prot & PROT_EXEC))
 			header.misc |= PERF_RECORD_MISC_MMAP_DATA;
-		else if (existing->build_ids)
+		else if (existing->needs->old_build_ids)
 			file_details_add(&existing->files, &body, path, 0, records);
 		body.pid = body.tid = pid;
 		build_sideband(records, existing->event, header, origin_of(pid, pid), &body,
@@ -91,9 +91,9 @@ void existing_process(struct existing *existing, u32 pid)
 	add_threads(existing, pid, &tids, &records);
 	tid = thread_with_memory(pid, &tids);
 	vec_free(&tids);
-	if (existing->mappings)
+	if (existing->needs->old_mappings)
 		add_mappings(existing, pid, tid, &records);
-	if (existing->command_lines)
+	if (existing->needs->command_lines)
 		command_line_add(origin_of(pid, tid), NULL, &records);
 	order_add(existing->order, records.data, records.size);
 }

@@ -4,25 +4,14 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "capture/plan/describe.h"
 #include "capture/rings/sampling.h"
 #include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
 #include "kernel/features.h"
-#include "kernel/tracefs.h"
 #include "probes/probes.h"
-#include "records/tracepoint/format.h"
 
 #define SAMPLER_FREQUENCY 99
-#define HIGHEST_TRACEPOINT_ID 0xfffe
-
-static struct event *add_to_catalog(struct plan *plan, const struct perf_event_attr *attr,
-				    const char *name)
-{
-	struct event *event = catalog_add_event(plan->catalog, attr, name);
-
-	catalog_add_id(plan->catalog, event, event->index + 1);
-	return event;
-}
 
 static struct source *add_following(struct plan *plan, enum source_role role,
 				    const struct sampled_event *event)
@@ -31,33 +20,6 @@ static struct source *add_following(struct plan *plan, enum source_role role,
 
 	source->follows_target = true;
 	return source;
-}
-
-static int add_format(struct catalog *catalog, struct event *event, struct error *err)
-{
-	AUTO_FREE char *system = xstrndup(event->name, strcspn(event->name, ":"));
-	const char *name = event->name + strlen(system) + 1;
-	AUTO(out_free) struct out text = {};
-	AUTO_FREE char *path = NULL;
-
-	if (!strchr(event->name, ':'))
-		return fail_usage(err, "name the tracepoint %s as SYSTEM:NAME", event->name);
-	if (!catalog->tracepoints) {
-		catalog->tracepoints = trace_formats_create(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__,
-							    sizeof(long), sysconf(_SC_PAGESIZE));
-		if (tracefs_read("printk_formats", &text, err) == 0)
-			trace_formats_add_strings(catalog->tracepoints, out_text(&text), text.size);
-		text.size = 0;
-	}
-	event->tracepoint = trace_formats_find(catalog->tracepoints, event->attr.config);
-	if (event->tracepoint)
-		return 0;
-	path = xasprintf("events/%s/%.*s/format", system, (int)strcspn(name, ":/"), name);
-	if (tracefs_read(path, &text, err))
-		return -1;
-	event->tracepoint =
-		trace_formats_add(catalog->tracepoints, system, out_text(&text), text.size, err);
-	return event->tracepoint ? 0 : -1;
 }
 
 static bool has_sampled_event(const sampled_list *events)
@@ -92,8 +54,6 @@ static int plan_switches(struct plan *plan, struct error *err)
 	source->attr.exclude_user = source->attr.exclude_hv = 0;
 	source->attr.context_switch = 1;
 	sampling_add_stacks(&source->attr, plan->options, STACK_AT_SWITCH);
-	source->event = add_to_catalog(plan, &source->attr, "context-switches");
-	source->event->kind = EVENT_SWITCH_OUT;
 	return 0;
 }
 
@@ -101,7 +61,7 @@ static int plan_switches(struct plan *plan, struct error *err)
 static bool wants_default_event(const struct plan *plan)
 {
 	return !plan->scripts->count &&
-	       (plan->options->recorded || plan->options->call_graph != CALL_GRAPH_NONE);
+	       (plan->options->wishes.recording || plan->options->call_graph != CALL_GRAPH_NONE);
 }
 
 int plan_events(struct plan *plan, struct error *err)
@@ -119,19 +79,13 @@ int plan_events(struct plan *plan, struct error *err)
 	vec_for_each(event, &events) {
 		struct source *source = add_following(plan, ROLE_SAMPLES, event);
 
-		if (options->samplers_only)
-			continue;
 		sampling_add_stacks(&source->attr, options, origin);
-		source->event = add_to_catalog(plan, &source->attr, source->name);
-		if (source->event->kind == EVENT_TRACEPOINT &&
-		    add_format(plan->catalog, source->event, err))
-			return -1;
 	}
 	return options->off_cpu ? plan_switches(plan, err) : 0;
 }
 
 /*
- * A program gets an event of its own, a twin of the run's. On one event the program's result would
+ * A perf_event program gets its own copy of the run's event. On a shared one its return value would
  * drop samples, and the kernel would drop those that land inside other BPF programs.
  */
 static int plan_sampler(struct plan *plan, const struct script_sampler *sampler, size_t run_sources,
@@ -158,7 +112,8 @@ static int plan_sampler(struct plan *plan, const struct script_sampler *sampler,
 
 		source->program = sampler->program;
 		source->attr.sample_type &= STREAM_SAMPLE_FIELDS | PERF_SAMPLE_PERIOD;
-		/* On a precise event, a program may take stacks only if the event has whole ones. */
+		/* On a precise event, a program may take stacks only if the event has whole ones.
+		 */
 		source->attr.exclude_callchain_user = source->attr.exclude_callchain_kernel = 0;
 		if (source->attr.precise_ip)
 			source->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
@@ -178,36 +133,6 @@ static int plan_counter(struct plan *plan, const struct script_counter *counter,
 	return 0;
 }
 
-static u64 unused_tracepoint_id(const struct catalog *catalog)
-{
-	u64 id = HIGHEST_TRACEPOINT_ID;
-
-	/* The kernel counts up from 1, and we count down. */
-	vec_for_each(event, &catalog->events)
-		if (event_is_from_script(*event))
-			id = (*event)->attr.config - 1;
-	while (catalog->tracepoints && trace_formats_find(catalog->tracepoints, id))
-		id--;
-	return id;
-}
-
-static struct event *event_for_schema(struct plan *plan, const struct schema *schema,
-				      struct perf_event_attr attr)
-{
-	AUTO_FREE char *name = xasprintf("bpf:%s", schema->name);
-	struct event *event;
-
-	vec_for_each(known, &plan->catalog->events)
-		if ((*known)->schema == schema)
-			return *known;
-	attr.type = PERF_TYPE_TRACEPOINT;
-	attr.config = unused_tracepoint_id(plan->catalog);
-	event = add_to_catalog(plan, &attr, name);
-	event->kind = schema->print_text ? EVENT_PRINT : EVENT_SCRIPT;
-	event->schema = schema;
-	return event;
-}
-
 static struct perf_event_attr output_attr(void)
 {
 	/* PERF_SAMPLE_PERIOD would be 0 in these samples, and perf would give them no weight. */
@@ -222,30 +147,13 @@ static struct perf_event_attr output_attr(void)
 	return attr;
 }
 
-/*
- * The traced program pays for each field that the kernel writes. The ring tells the CPU, and few
- * runs show where an event was sent from. drain.c gives the sample its usual form.
- */
-static u64 needless_fields(const struct capture_options *options)
-{
-	const bool needs_ip =
-		options->recorded || options->addresses || options->call_graph != CALL_GRAPH_NONE;
-
-	return PERF_SAMPLE_CPU | (needs_ip ? 0 : PERF_SAMPLE_IP);
-}
-
 static void plan_output(struct plan *plan, struct script_output *output)
 {
 	struct perf_event_attr attr = output_attr();
 	struct source *source;
 
 	sampling_add_stacks(&attr, plan->options, STACK_AT_PROBE);
-	if (output->owns_schema)
-		catalog_add_schema(plan->catalog, output->schema);
-	output->owns_schema = false;
 	source = event_set_add(plan->set, ROLE_OUTPUT, output->schema->name, &attr);
-	source->event = event_for_schema(plan, output->schema, attr);
-	source->attr.sample_type &= ~needless_fields(plan->options);
 	source->output = output;
 	source->map = output->map;
 	source->map_row = output->row;
@@ -254,65 +162,52 @@ static void plan_output(struct plan *plan, struct script_output *output)
 		       source->name);
 }
 
-static bool needs_symbols(const struct plan *plan)
-{
-	const struct catalog *catalog = plan->catalog;
-
-	vec_for_each(event, &catalog->events)
-		if (!event_is_from_script(*event))
-			return true;
-	vec_for_each(schema, &catalog->schemas)
-		if ((*schema)->has_symbols)
-			return true;
-	return plan->options->recorded || plan->options->call_graph != CALL_GRAPH_NONE ||
-	       plan->options->source_lines || catalog->has_stack_aggregates;
-}
-
-static bool can_watch_whole_cpus(const struct target *target)
-{
-	const struct perf_event_attr attr = perf_attr_dummy();
-	AUTO_CLOSE int fd = perf_open(&attr, -1, target->online_cpus.items[0], 0);
-
-	return fd >= 0;
-}
-
 static void plan_sideband(struct plan *plan)
 {
-	const struct target *target = plan->set->target;
+	const struct needs *needs = &plan->needs;
 	struct perf_event_attr tasks = perf_attr_dummy(), programs = tasks, both;
 	struct source *source;
 
-	plan->needs_symbols = needs_symbols(plan);
-	plan->sees_everyone |= !target_is_tasks(target);
-	plan->sees_programs = can_watch_whole_cpus(target);
 	tasks.comm = tasks.comm_exec = tasks.task = 1;
-	tasks.mmap = tasks.mmap2 = plan->needs_symbols || target_is_tasks(target);
-	/* perf's libunwind reads .eh_frame through the process's read-only mappings. */
-	tasks.mmap_data = plan->options->recorded && plan->options->call_graph == CALL_GRAPH_DWARF;
+	tasks.mmap = tasks.mmap2 = needs->new_mappings;
+	tasks.mmap_data = needs->data_mappings;
 	both = tasks;
 	both.ksymbol = both.bpf_event = programs.ksymbol = programs.bpf_event = 1;
-	plan->sideband = add_to_catalog(plan, &both, "dummy");
-
-	/* Nothing would show a task's name in a run that has only plain aggregates. */
-	plan->follows_tasks =
-		plan->catalog->events.count > 1 || plan->needs_symbols || plan->options->bpf_events;
-	if (!plan->follows_tasks)
+	plan->sideband = describe_sideband(plan->catalog, &both);
+	if (!needs->task_names)
 		return;
 	source = event_set_add(plan->set, ROLE_SIDEBAND, "for tasks and mappings", &tasks);
-	source->follows_target = !plan->sees_everyone;
+	source->follows_target = !needs->all_tasks;
 	source->event = plan->sideband;
-	if (plan->sees_programs)
+	if (needs->new_programs)
 		event_set_add(plan->set, ROLE_SIDEBAND, "for BPF programs", &programs)->event =
 			plan->sideband;
 }
 
-/* With samplers_only, the events of -e and -F were just patterns for the twins. */
+/* These choices stay out of the catalog, since they do not show in the stream. */
+static void tune_sources(const struct plan *plan)
+{
+	const u64 read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+				(kernel_has(FEATURE_LOST_COUNTS) ? PERF_FORMAT_LOST : 0);
+	/* The traced program pays for each field that the kernel writes; drain.c puts these back.
+	 */
+	const u64 omitted = PERF_SAMPLE_CPU | (plan->needs.script_addresses ? 0 : PERF_SAMPLE_IP);
+
+	vec_for_each(source, &plan->set->sources) {
+		if ((*source)->role != ROLE_COUNTER)
+			(*source)->attr.read_format = read_format;
+		if ((*source)->role == ROLE_OUTPUT)
+			(*source)->attr.sample_type &= ~omitted;
+	}
+}
+
+/* With samplers_only, the events of -e and -F served only to be copied by plan_sampler(). */
 static void drop_unshown_events(struct event_set *set)
 {
 	size_t kept = 0;
 
 	vec_for_each(source, &set->sources) {
-		if ((*source)->role == ROLE_SAMPLES && !(*source)->event)
+		if ((*source)->role == ROLE_SAMPLES && !(*source)->attr.context_switch)
 			source_free(*source);
 		else
 			set->sources.items[kept++] = *source;
@@ -324,10 +219,8 @@ int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err)
 {
 	const size_t run_sources = plan->set->sources.count;
 	const struct perf_event_attr wakeup_attr = output_attr();
-	const u64 read_format = kernel_has(FEATURE_LOST_COUNTS) ? PERF_FORMAT_LOST : 0;
 
 	vec_for_each(script, plan->scripts) {
-		plan->sees_everyone |= (*script)->sees_everyone;
 		vec_for_each(output, &(*script)->outputs)
 			plan_output(plan, output);
 		vec_for_each(sampler, probes_samplers(*script))
@@ -339,11 +232,12 @@ int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err)
 	}
 	if (plan->options->off_cpu)
 		event_set_add(plan->set, ROLE_WAKEUPS, "wake-ups", &wakeup_attr)->map = wakeups;
-	drop_unshown_events(plan->set);
+	if (plan->options->samplers_only)
+		drop_unshown_events(plan->set);
+	if (describe_run(plan->catalog, plan->set, plan->scripts, err))
+		return -1;
+	plan->needs = needs_of(plan->options, plan->set->target, plan->scripts, plan->catalog);
 	plan_sideband(plan);
-	vec_for_each(source, &plan->set->sources)
-		if ((*source)->role != ROLE_COUNTER)
-			(*source)->attr.read_format = read_format | PERF_FORMAT_TOTAL_TIME_ENABLED |
-						      PERF_FORMAT_TOTAL_TIME_RUNNING;
+	tune_sources(plan);
 	return 0;
 }

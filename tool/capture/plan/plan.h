@@ -1,8 +1,8 @@
 /* From the options and the scripts to the events that a run opens, and their catalog. */
 #pragma once
 
+#include "capture/plan/needs.h"
 #include "capture/rings/event_set.h"
-#include "script/script.h"
 
 struct plan {
 	const struct capture_options *options;
@@ -11,15 +11,13 @@ struct plan {
 	struct event_set *set;
 
 	/* The results. */
-	struct event *sideband; /* lends its trailer to the records that we make */
-	bool needs_symbols;
-	bool follows_tasks; /* something will show their names */
-	bool sees_everyone; /* records may come from tasks outside the target */
-	bool sees_programs; /* of other BPF users: the privileges allow events on whole CPUs */
+	struct needs needs;
+	const struct event *sideband; /* the records that we synthesize have its trailer */
 };
 
 /* Before the scripts are loaded, so that a wrong name is refused at once. */
 int plan_events(struct plan *plan, struct error *err);
 
-/* After they are: their outputs, samplers and counters, and the side-band events. */
+/* After they are: their outputs, samplers and counters, and the side-band events.
+ * This completes the catalog. */
 int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err);

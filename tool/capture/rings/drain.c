@@ -9,9 +9,10 @@
 #include "script/object/outputs.h"
 
 /*
- * A record is stamped before it is stored, so the order waits for writers in flight. A ring that
- * has moved on has none but those that were interrupted. A busy one that has fallen silent may
- * belong to a virtual CPU that was paused in mid-write, and is waited for longer.
+ * The kernel reads the clock before it stores a record, so an older one may still be on its way.
+ * How long to wait for it depends on the ring. After a ring's newest record, only a writer that an
+ * interrupt overtook can be left. A quiet ring gives no such evidence. A busy ring that stops
+ * suddenly may belong to a virtual CPU that the host paused in the middle of a write.
  */
 #define IN_FLIGHT_NS (3 * NS_PER_MS)
 #define QUIET_RING_NS (15 * NS_PER_MS)
@@ -27,6 +28,17 @@ static inline struct source *source_of(struct drain *drain, u64 id)
 	return drain->last_source;
 }
 
+static inline bool is_dropped(struct drain *drain, const struct source *source,
+			      const struct sample_start *sample)
+{
+	if (likely(!drain->overflow.drops_samples))
+		return false;
+	overflow_count(
+		&drain->overflow, source,
+		(struct record_origin){ sample->time, sample->pid, sample->tid, sample->cpu });
+	return true;
+}
+
 static bool is_in_target(const struct drain *drain, const struct sample_start *sample)
 {
 	const u64 *pids = drain->control->block->pids;
@@ -37,7 +49,7 @@ static bool is_in_target(const struct drain *drain, const struct sample_start *s
 	return !drain->check_pids || pids[sample->pid % BTL_MAX_PIDS / 64] >> sample->pid % 64 & 1;
 }
 
-/* Makes the usual start from what plan.c has left of it, and returns what follows. */
+/* Script samples omit the CPU, and often the IP; fill them in. Returns the rest of the sample. */
 static inline const u8 *read_lean_start(const struct source *source,
 					const struct perf_event_header *header, u32 cpu,
 					struct sample_start *start)
@@ -89,7 +101,7 @@ static inline void take_payload(struct drain *drain, const struct source *source
 	memcpy(to + raw_at, &raw_size, sizeof(raw_size));
 	memcpy(to + data_at, &head, sizeof(head));
 	memcpy(to + data_at + sizeof(head), rest + data_at, rest_size - data_at);
-	/* The kernel skips the padding, which so holds whatever the ring held before. */
+	/* The kernel does not clear the padding, so it holds old bytes of the ring. */
 	for (u32 i = 1; i <= head.padding; i++)
 		to[data_at + raw_size - i] = 0;
 }
@@ -102,7 +114,8 @@ static inline u64 take_output(struct drain *drain, const struct source *source,
 	const u8 *rest = read_lean_start(source, header, cpu, &start);
 	const u8 *end = (const u8 *)header + header->size;
 
-	if (likely(!source->output->unfiltered) || is_in_target(drain, &start))
+	if ((likely(!source->output->unfiltered) || is_in_target(drain, &start)) &&
+	    !is_dropped(drain, source, &start))
 		take_payload(drain, source, &start, rest, end > rest ? end - rest : 0);
 	return start.time;
 }
@@ -120,10 +133,11 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 {
 	struct sample_start *copy;
 
-	if (source->role == ROLE_WAKEUPS)
+	if (source->role == ROLE_WAKEUPS && !is_dropped(drain, source, sample))
 		take_wakeup(drain, sample);
 	if (source->role != ROLE_SAMPLES ||
-	    (sample->pid == drain->self_pid && !drain->include_self))
+	    (sample->pid == drain->self_pid && !drain->include_self) ||
+	    is_dropped(drain, source, sample))
 		return;
 	copy = order_reserve(drain->order, sample->time, sample->header.size);
 	memcpy(copy, sample, sample->header.size);
@@ -136,7 +150,7 @@ struct lost_record {
 	struct trailer trailer;
 };
 
-/* The kernel writes LOST as the next event in the ring would, and a script's leaves the CPU out. */
+/* LOST gets the trailer of the next event to write, and a script's event omits the CPU. */
 static const struct perf_event_header *with_usual_trailer(const struct perf_event_header *header,
 							  u32 cpu, struct lost_record *spare)
 {
@@ -152,8 +166,8 @@ static const struct perf_event_header *with_usual_trailer(const struct perf_even
 	return &spare->header;
 }
 
-/* What we load while attaching are trials, of ours and of libbpf's. */
-static bool is_own_trial(const struct drain *drain, const struct perf_event_header *header)
+/* Drop the KSYMBOL and BPF_EVENT records of feature probes, ours and libbpf's. */
+static bool is_feature_probe(const struct drain *drain, const struct perf_event_header *header)
 {
 	const struct ksymbol_body *symbol = (const void *)(header + 1);
 
@@ -170,7 +184,7 @@ static bool is_own_switch(const struct drain *drain, const struct perf_event_hea
 	       trailer_of(header)->pid == drain->self_pid && !drain->include_self;
 }
 
-/* The records that carry an event's id in their body too. */
+/* Some records carry the event's id in their body as well as in the trailer. */
 static void rewrite_ids(struct perf_event_header *header, u64 id)
 {
 	struct throttle_body *throttle = (void *)(header + 1);
@@ -189,7 +203,7 @@ static void take_sideband(struct drain *drain, const struct perf_event_header *h
 	struct source *source = source_of(drain, trailer->id);
 	struct perf_event_header *copy;
 
-	if (!source || is_own_trial(drain, header) || is_own_switch(drain, header))
+	if (!source || is_feature_probe(drain, header) || is_own_switch(drain, header))
 		return;
 	if (header->type == PERF_RECORD_THROTTLE)
 		source->throttles++;
@@ -203,6 +217,10 @@ static void take_sideband(struct drain *drain, const struct perf_event_header *h
 	}
 	if (!source->event)
 		return;
+	if (drain->overflow.drops_sideband) {
+		overflow_count(&drain->overflow, NULL, origin_at(trailer->time));
+		return;
+	}
 	copy = order_reserve(drain->order, trailer->time, header->size);
 	memcpy(copy, header, header->size);
 	rewrite_ids(copy, source->event->index + 1);
@@ -261,6 +279,8 @@ u64 drain_rings(struct drain *drain)
 
 		if (!ring->ring.page)
 			continue;
+		overflow_update(&drain->overflow, drain->queued + order_size(drain->order),
+				drain->order);
 		drain_ring(drain, cpu);
 		if (ring->busy_time + PAUSED_CPU_NS < now)
 			complete = MIN(complete, now - QUIET_RING_NS);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/rings/event_set.h"
+#include "capture/rings/overflow.h"
 #include "capture/target/control.h"
 #include "timeline/order/order.h"
 
@@ -12,10 +12,12 @@ struct drain {
 	struct event_set *set;
 	const struct control *control;
 	struct order *order;
+	struct overflow overflow;
+	size_t queued; /* the bytes that wait beyond `order` */
 	u32 self_pid;
 	bool include_self;
-	bool check_pids;	   /* payloads of scripts that know nothing of the target */
-	u64 start_time;		   /* such payloads from before this are dropped too */
+	bool check_pids;	   /* filter here for objects that were compiled elsewhere */
+	u64 start_time;		   /* their payloads from before this are dropped too */
 	u32_list *loaded_programs; /* if not NULL, gets the ids of BPF programs as they load */
 	u64 last_id;
 	struct source *last_source;

@@ -33,8 +33,8 @@ struct source {
 	enum source_role role;
 	char *name;
 	struct perf_event_attr attr;
-	bool follows_target; /* else it sees every task */
-	struct event *event; /* what its records belong to in the stream, or NULL */
+	bool follows_target;	   /* else it sees every task */
+	const struct event *event; /* what its records belong to in the stream, or NULL */
 	const struct script_output *output;
 	struct bpf_program *program;
 	struct bpf_map *map;	  /* a perf_event_array that gets each CPU's event, */

@@ -7,7 +7,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 
-/* By the read_format of a run's events. */
+/* What read() gives, with the read_format that plan.c sets. */
 struct reading {
 	u64 value, enabled_ns, running_ns, lost;
 };
@@ -30,10 +30,20 @@ static void add(struct order *order, struct record_origin origin, struct loss lo
 
 static enum loss_unit unit_of(const struct source *source)
 {
-	if (!source->event || source->event->kind == EVENT_SIDEBAND ||
+	if (!source || !source->event || source->event->kind == EVENT_SIDEBAND ||
 	    source->event->kind == EVENT_SWITCH_OUT)
 		return LOST_SIDEBAND;
 	return source->event->kind == EVENT_SAMPLED ? LOST_SAMPLES : LOST_EVENTS;
+}
+
+struct loss loss_of_source(enum loss_cause cause, const struct source *source, u64 count,
+			   const char *remedy)
+{
+	struct loss loss = loss_of(cause, unit_of(source), count,
+				   source && source->role != ROLE_SIDEBAND ? source->name : NULL);
+
+	snprintf(loss.remedy, sizeof(loss.remedy), "%s", remedy);
+	return loss;
 }
 
 void losses_of_ring(struct event_set *set, struct record_origin origin, u64 reported,
@@ -43,6 +53,7 @@ void losses_of_ring(struct event_set *set, struct record_origin origin, u64 repo
 
 	vec_for_each(each, &set->sources) {
 		const struct source *source = *each;
+		struct loss loss;
 		u64 count = 0;
 
 		if (source->role == ROLE_COUNTER || source->role == ROLE_SAMPLER)
@@ -58,11 +69,8 @@ void losses_of_ring(struct event_set *set, struct record_origin origin, u64 repo
 			count += lost - instance->lost;
 			instance->lost = lost;
 		}
-		if (count)
-			add(order, origin,
-			    loss_of(LOSS_RING_FULL, unit_of(source), count,
-				    source->role == ROLE_SIDEBAND ? NULL : source->name),
-			    remedy);
+		loss = loss_of_source(LOSS_RING_FULL, source, count, remedy);
+		order_add_loss(order, origin, &loss);
 	}
 }
 
@@ -106,8 +114,9 @@ void losses_of_output_calls(const struct control *control, u64 time, struct orde
 }
 
 /*
- * A thread's event on one CPU counts as enabled while the thread runs on any, so it is the sum of
- * its running times that falls short.
+ * The time that an event was multiplexed out. A per-thread event on one CPU counts as enabled while
+ * its thread runs on any CPU, so take each thread's enabled time once, and add up the running
+ * times.
  */
 static u64 time_off_counter(const struct event_set *set, const struct source *source)
 {

@@ -5,6 +5,10 @@
 #include "capture/target/control.h"
 #include "timeline/order/order.h"
 
+/* A loss of this source's records, in their unit. NULL stands for side-band records. */
+struct loss loss_of_source(enum loss_cause cause, const struct source *source, u64 count,
+			   const char *remedy);
+
 /*
  * What each event on this CPU has lost to a full ring since the last call. A LOST record's own
  * count, `reported`, mixes all the ring's events; it serves only where the kernel has no better.

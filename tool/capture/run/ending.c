@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/time.h>
 
@@ -11,8 +12,9 @@
 /* `timeout` and sudo may each deliver one signal twice, which is no sign of impatience. */
 #define IMPATIENCE_NS (2 * NS_PER_SECOND)
 
-static struct btl_control *volatile armed_control;
-static volatile u64 end_time, first_signal_time;
+static struct btl_control *_Atomic armed_control;
+static atomic_bool has_come;
+static _Atomic u64 first_signal_time;
 static int wake_fd = -1;
 
 void ending_now(void)
@@ -21,8 +23,7 @@ void ending_now(void)
 
 	if (control)
 		__atomic_fetch_or(&control->filter, BTL_STOPPED, __ATOMIC_SEQ_CST);
-	if (!end_time)
-		end_time = monotonic_ns();
+	has_come = true;
 	eventfd_write(wake_fd, 1);
 }
 
@@ -74,9 +75,9 @@ void ending_after(u64 duration_ns)
 	setitimer(ITIMER_REAL, &timer, NULL);
 }
 
-u64 ending_time(void)
+bool ending_has_come(void)
 {
-	return end_time;
+	return has_come;
 }
 
 bool ending_was_interrupt(void)

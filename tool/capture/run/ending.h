@@ -1,6 +1,6 @@
 /*
- * The end of a run, by a signal or its duration. The handler itself stops the scripts, so they stop
- * on time even while the tool is blocked on a slow reader.
+ * The end of a run, by a signal or its duration. The signal handler itself stops the scripts,
+ * so they stop at that instant.
  */
 #pragma once
 
@@ -17,8 +17,7 @@ int ending_descriptor(void);
 void ending_after(u64 duration_ns);
 void ending_now(void);
 
-/* When the end came, or 0 if it has not. */
-u64 ending_time(void);
+bool ending_has_come(void);
 bool ending_was_interrupt(void);
 
 /* Call this before the control block goes away. */

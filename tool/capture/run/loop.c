@@ -1,19 +1,23 @@
-/* A capture's main loop, and its orderly end. */
+#include "capture/run/loop.h"
+
 #include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/guard.h"
 #include "base/text/units.h"
-#include "capture/run/ending.h"
 #include "capture/rings/losses.h"
-#include "capture/snapshots/snapshots.h"
-#include "capture/state.h"
+#include "capture/run/ending.h"
+#include "capture/run/intervals.h"
+#include "capture/run/queue.h"
 #include "capture/target/hotplug.h"
 
 /* A ring wakes us only at its watermark, so these bound a line's delay, with drain.c's waits. */
 #define IDLE_TICK_NS (100 * NS_PER_MS)
 #define BUSY_TICK_NS (25 * NS_PER_MS)
+
+/* With nothing to pass on, the sink is flushed only this often: --during releases by the clock. */
+#define IDLE_FLUSH_NS (500 * NS_PER_MS)
 
 #define READER_NICENESS (-10)
 
@@ -28,11 +32,13 @@ enum {
 
 struct loop {
 	struct capture *capture;
-	struct record_sink *sink;
+	struct queue *queue;
+	struct intervals *intervals; /* NULL without --interval */
 	struct pollfd waits[WAITS];
-	u64 tick_ns, next_tick, next_periodic;
-	u64 interval_start, next_interval;
-	u64 released;
+	u64 tick_ns, next_tick, next_periodic, next_interval;
+	u64 released; /* the time up to which the output thread may pass records on */
+	u64 flushed_at;
+	bool flush_is_due;
 };
 
 static int next_to_exit(const struct target *target)
@@ -84,40 +90,68 @@ static int run_timers(struct loop *loop, u64 now, struct error *err)
 			if (probes_run_periodic(*script, now, &loop->next_periodic, err))
 				return -1;
 	}
-	if (!interval || now < loop->next_interval)
+	if (now < loop->next_interval)
 		return 0;
-	if (snapshots_take(capture->snapshots, loop->interval_start, now, false, capture->order,
-			   err))
-		return -1;
-	loop->interval_start = now;
+	/* While the queue is full the maps keep counting, and a later snapshot has it all. */
+	if (!capture->drain.overflow.drops_samples)
+		intervals_end_one(loop->intervals);
 	loop->next_interval += ((now - loop->next_interval) / interval + 1) * interval;
 	return 0;
+}
+
+/* Sets *complete to the time up to which no record is still to come. */
+static int gather_records(struct loop *loop, u64 *complete, struct error *err)
+{
+	struct capture *capture = loop->capture;
+	struct drain *drain = &capture->drain;
+
+	drain->queued = queue_size(loop->queue);
+	*complete = drain_rings(drain);
+	*complete = sideband_collect(capture->sideband, *complete,
+				     drain->overflow.drops_sideband ? NULL : capture->order);
+	return loop->intervals ? intervals_collect(loop->intervals, capture->order, complete, err) :
+				 0;
+}
+
+/* Ticks are short while records wait, and grow longer in silence. */
+static void keep_time(struct loop *loop, u64 now, bool snapshot_is_due)
+{
+	const bool has_records =
+		snapshot_is_due || order_size(loop->capture->order) || queue_size(loop->queue);
+
+	if (now >= loop->next_tick) {
+		loop->flush_is_due |= has_records || loop->released > loop->flushed_at ||
+				      now > loop->flushed_at + IDLE_FLUSH_NS;
+		loop->tick_ns = has_records ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, IDLE_TICK_NS);
+		loop->next_tick = now + loop->tick_ns;
+	} else if (has_records) {
+		loop->next_tick = MIN(loop->next_tick, now + BUSY_TICK_NS);
+	}
 }
 
 static int pass_records_on(struct loop *loop, u64 now, struct error *err)
 {
 	struct capture *capture = loop->capture;
-	const u64 complete =
-		sideband_collect(capture->sideband, drain_rings(&capture->drain), capture->order);
-	const bool tick = now >= loop->next_tick;
+	bool flush;
+	u64 complete;
 
-	/* What is kept is sorted and copied again, so between ticks wait until half can go. */
-	if (!tick && (complete <= loop->released || complete - loop->released < now - complete))
-		return 0;
-	if (tick)
-		losses_of_throttling(&capture->set, now, capture->order);
-	loop->released = complete;
-	if (order_release(capture->order, complete, loop->sink, err))
+	if (gather_records(loop, &complete, err))
 		return -1;
-	if (order_size(capture->order) && !tick)
-		loop->next_tick = MIN(loop->next_tick, now + BUSY_TICK_NS);
-	if (!tick)
+	keep_time(loop, now, loop->intervals && intervals_are_busy(loop->intervals));
+	flush = loop->flush_is_due;
+	if (complete <= loop->released || !queue_is_ready(loop->queue))
 		return 0;
-	/* Silence stretches the ticks, so that what comes soon after a record is not kept long. */
-	loop->tick_ns =
-		order_size(capture->order) ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, IDLE_TICK_NS);
-	loop->next_tick = now + loop->tick_ns;
-	return loop->sink->flush(loop->sink, now, err);
+	/* What must still wait is sorted again, so between ticks push only once half can go. */
+	if (!flush && (!order_size(capture->order) || complete - loop->released < now - complete))
+		return 0;
+	overflow_report(&capture->drain.overflow, capture->order);
+	if (flush) {
+		losses_of_throttling(&capture->set, now, capture->order);
+		loop->flushed_at = complete;
+	}
+	loop->flush_is_due = false;
+	loop->released = complete;
+	return queue_push(loop->queue, capture->order, complete, flush, err);
 }
 
 static bool should_end(struct loop *loop)
@@ -125,7 +159,7 @@ static bool should_end(struct loop *loop)
 	struct capture *capture = loop->capture;
 	const struct btl_control *control = capture->control.block;
 
-	return ending_time() || loop->waits[WAIT_READER].revents ||
+	return ending_has_come() || loop->waits[WAIT_READER].revents ||
 	       (control && __atomic_load_n(&control->exit_requested, __ATOMIC_RELAXED)) ||
 	       (loop->waits[WAIT_TARGET].revents && target_ended(&capture->target));
 }
@@ -157,11 +191,13 @@ static int wind_up(struct loop *loop, struct error *err)
 {
 	struct capture *capture = loop->capture;
 	struct order *order = capture->order;
-	u64 end;
+	u64 start = capture->drain.start_time, end;
 
 	ending_now();
 	event_set_stop(&capture->set, false);
 	note_command_status(capture);
+	/* Nothing more comes than the rings hold, so all of that may wait. */
+	capture->drain.overflow.limit = SIZE_MAX / 2;
 	drain_rings(&capture->drain);
 	vec_for_each(script, capture->scripts) {
 		probes_report_misses(*script, order, monotonic_ns());
@@ -171,6 +207,8 @@ static int wind_up(struct loop *loop, struct error *err)
 	losses_of_output_calls(&capture->control, monotonic_ns(), order);
 	event_set_stop(&capture->set, true);
 	drain_rings(&capture->drain);
+	if (loop->intervals && intervals_stop(loop->intervals, order, &start, err))
+		return -1;
 	end = monotonic_ns();
 	sideband_stop(capture->sideband, end, order);
 	for (u32 cpu = 0; cpu < capture->target.cpu_slots; cpu++)
@@ -178,10 +216,9 @@ static int wind_up(struct loop *loop, struct error *err)
 			       0, order);
 	losses_of_throttling(&capture->set, end, order);
 	losses_of_multiplexing(&capture->set, end, order);
-	if (capture->snapshots &&
-	    snapshots_take(capture->snapshots, loop->interval_start, end, true, order, err))
+	if (capture->snapshots && snapshots_take(capture->snapshots, start, end, true, order, err))
 		return -1;
-	return order_release(order, UINT64_MAX, loop->sink, err);
+	return queue_finish(loop->queue, order, err);
 }
 
 static int reader_descriptor(const struct capture_options *options)
@@ -195,32 +232,53 @@ static int reader_descriptor(const struct capture_options *options)
 	return -1;
 }
 
-int capture_run(struct capture *capture, struct record_sink *sink, struct error *err)
+static int start_threads(struct loop *loop, struct record_sink *sink, struct error *err)
 {
-	const struct capture_options *options = capture->options;
-	const u64 start = capture->drain.start_time;
+	const struct capture *capture = loop->capture;
+	const u64 start = capture->drain.start_time, interval = capture->options->interval_ns;
+
+	/* The rings fill fastest when every CPU is busy. The threads inherit this. */
+	if (getpriority(PRIO_PROCESS, 0) == 0)
+		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
+	loop->queue = queue_create(capture->catalog, sink, err);
+	if (!loop->queue)
+		return -1;
+	if (!interval || !capture->snapshots)
+		return 0;
+	loop->next_interval = start + interval;
+	loop->intervals = intervals_create(capture->snapshots, capture->catalog, start, err);
+	return loop->intervals ? 0 : -1;
+}
+
+static int start_target(struct loop *loop, struct error *err)
+{
+	struct capture *capture = loop->capture;
+
+	if (capture->options->duration_ns)
+		ending_after(capture->options->duration_ns);
+	if (!capture->target.child.pid || should_end(loop))
+		return 0;
+	return child_release(&capture->target.child, err);
+}
+
+int loop_run(struct capture *capture, struct record_sink *sink, struct error *err)
+{
 	struct loop loop = {
 		.capture = capture,
-		.sink = sink,
 		.waits = {
 			[WAIT_RINGS] = { capture->set.poller, POLLIN, 0 },
 			[WAIT_ENDING] = { ending_descriptor(), POLLIN, 0 },
 			[WAIT_TARGET] = { -1, POLLIN, 0 },
 			[WAIT_HOTPLUG] = { capture->hotplug, POLLIN, 0 },
-			[WAIT_READER] = { reader_descriptor(options), 0, 0 },
+			[WAIT_READER] = { reader_descriptor(capture->options), 0, 0 },
 		},
 		.tick_ns = BUSY_TICK_NS / 2,
-		.interval_start = start,
-		.next_interval = options->interval_ns && capture->snapshots ? start + options->interval_ns : UINT64_MAX,
+		.next_interval = UINT64_MAX,
 	};
+	const bool failed = start_threads(&loop, sink, err) || start_target(&loop, err) ||
+			    run_until_end(&loop, err) || wind_up(&loop, err);
 
-	/* The rings fill fastest when every CPU is busy, which is when we would wait for one. */
-	if (getpriority(PRIO_PROCESS, 0) == 0)
-		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
-	if (options->duration_ns)
-		ending_after(options->duration_ns);
-	if (capture->target.child.pid && !should_end(&loop) &&
-	    child_release(&capture->target.child, err))
-		return -1;
-	return run_until_end(&loop, err) ?: wind_up(&loop, err);
+	intervals_free(loop.intervals);
+	queue_free(loop.queue);
+	return failed ? -1 : 0;
 }

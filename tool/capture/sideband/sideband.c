@@ -27,6 +27,7 @@ struct sideband {
 	VEC(struct registration) handlers;
 	pthread_t thread;
 	int quit; /* an eventfd; -1 while there is no thread */
+	u64 dropped;
 
 	/* The thread's own. */
 	struct out batch, retries;
@@ -201,6 +202,15 @@ static u64 oldest_unhandled(const struct sideband *sideband)
 	return oldest;
 }
 
+static u64 count_records(const struct out *records)
+{
+	u64 count = 0;
+
+	for (size_t at = 0; at < records->size; count++)
+		at += record_size((const void *)(records->data + at));
+	return count;
+}
+
 u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order)
 {
 	u64 oldest;
@@ -208,7 +218,10 @@ u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order)
 	if (!sideband->handlers.count)
 		return until;
 	pthread_mutex_lock(&sideband->lock);
-	order_add(order, sideband->learnt.data, sideband->learnt.size);
+	if (order)
+		order_add(order, sideband->learnt.data, sideband->learnt.size);
+	else
+		sideband->dropped += count_records(&sideband->learnt);
 	sideband->learnt.size = 0;
 	oldest = oldest_unhandled(sideband);
 	pthread_mutex_unlock(&sideband->lock);
@@ -237,6 +250,8 @@ void sideband_stop(struct sideband *sideband, u64 time, struct order *order)
 		order_add_loss(order, origin_at(time), &loss);
 	}
 	loss = loss_of(LOSS_RING_FULL, LOST_DETAILS, sideband->overflowed, "the side-band thread");
+	order_add_loss(order, origin_at(time), &loss);
+	loss = loss_of(LOSS_QUEUE_FULL, LOST_DETAILS, sideband->dropped, "the side-band thread");
 	order_add_loss(order, origin_at(time), &loss);
 }
 

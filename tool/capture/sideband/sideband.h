@@ -44,7 +44,8 @@ int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err);
 
 /*
  * Moves what the handlers learnt into `order`, and returns a time, `until` at most, up to which
- * nothing more will come. The caller releases records only that far.
+ * nothing more will come. The caller releases records only that far. With no `order`, what they
+ * learnt is dropped and counted.
  */
 u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order);
 

@@ -20,6 +20,7 @@ static const struct {
 	[LOSS_TOO_BRIEF] = { "too_brief", "gone before we could look" },
 	[LOSS_SPAN_WINDOW] = { "span_window", "longer than the window that samples wait in" },
 	[LOSS_CPU_UNWATCHED] = { "cpu_unwatched", "the CPU was online before we noticed" },
+	[LOSS_QUEUE_FULL] = { "queue_full", "the output was too far behind" },
 };
 
 static const char *const units[LOSS_UNITS] = {

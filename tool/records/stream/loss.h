@@ -18,6 +18,7 @@ enum loss_cause {
 	LOSS_TOO_BRIEF, /* a program, file or process was gone before we could look at it */
 	LOSS_SPAN_WINDOW,
 	LOSS_CPU_UNWATCHED, /* between a CPU coming online and our noticing */
+	LOSS_QUEUE_FULL,    /* the output thread was too far behind */
 	LOSS_CAUSES
 };
 

@@ -1,0 +1,67 @@
+#include "capture/plan/needs.h"
+
+#include "base/guard.h"
+#include "kernel/events/perf_event.h"
+
+static bool has_addresses_to_name(const struct catalog *catalog)
+{
+	vec_for_each(event, &catalog->events)
+		if (!event_is_from_script(*event))
+			return true;
+	vec_for_each(schema, &catalog->schemas)
+		if ((*schema)->has_symbols)
+			return true;
+	return catalog->has_stack_aggregates;
+}
+
+static bool sees_all_tasks(const struct target *target, const script_list *scripts)
+{
+	vec_for_each(script, scripts)
+		if ((*script)->sees_everyone)
+			return true;
+	return !target_is_tasks(target);
+}
+
+static bool may_watch_whole_cpus(const struct target *target)
+{
+	const struct perf_event_attr attr = perf_attr_dummy();
+	AUTO_CLOSE int fd = perf_open(&attr, -1, target->online_cpus.items[0], 0);
+
+	return fd >= 0;
+}
+
+struct needs needs_of(const struct capture_options *options, const struct target *target,
+		      const script_list *scripts, const struct catalog *catalog)
+{
+	const struct reader_wishes *wishes = &options->wishes;
+	const bool recorded = wishes->recording, stacks = options->call_graph != CALL_GRAPH_NONE;
+	const bool symbols =
+		recorded || stacks || wishes->source_lines || has_addresses_to_name(catalog);
+	const bool all_tasks = sees_all_tasks(target, scripts);
+	const bool sees_programs = may_watch_whole_cpus(target);
+
+	return (struct needs){
+		.script_addresses = recorded || stacks || wishes->addresses,
+
+		/* A run that has only aggregates never shows a task's name. */
+		.task_names = catalog->events.count || symbols || wishes->bpf_events,
+		.all_tasks = all_tasks,
+		.command_lines = recorded || wishes->command_lines,
+
+		.new_mappings = symbols || target_is_tasks(target),
+		.old_mappings = symbols || target->kind == TARGET_PIDS,
+		/* perf's libunwind reads .eh_frame through the process's read-only mappings. */
+		.data_mappings = recorded && options->call_graph == CALL_GRAPH_DWARF,
+		.new_build_ids = symbols,
+		/* Opening every file of every process is slow, and a live run can do it later. */
+		.old_build_ids = recorded || (symbols && !all_tasks),
+		.kernel_symbols = recorded,
+
+		.new_programs = sees_programs,
+		.old_programs = sees_programs && (symbols || wishes->bpf_events),
+		/* kallsyms is slow to read, and a live run names addresses from it anyway. */
+		.old_trampolines = sees_programs && (recorded || wishes->bpf_events),
+		.program_details = recorded || wishes->source_lines,
+		.programs_shown = wishes->bpf_events,
+	};
+}

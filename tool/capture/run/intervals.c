@@ -1,0 +1,93 @@
+#include "capture/run/intervals.h"
+
+#include "base/alloc.h"
+#include "base/text/units.h"
+#include "base/worker.h"
+
+struct intervals {
+	struct worker *worker;
+	u64 asked_at; /* for a snapshot that has not been collected; else 0 */
+
+	/* The worker's. */
+	struct snapshots *snapshots;
+	struct order *records;
+	u64 start;
+	bool failed;
+	struct error error;
+};
+
+static void take_snapshot(void *context)
+{
+	struct intervals *intervals = context;
+	const u64 end = monotonic_ns();
+
+	intervals->failed = snapshots_take(intervals->snapshots, intervals->start, end, false,
+					   intervals->records, &intervals->error);
+	intervals->start = end;
+}
+
+struct intervals *intervals_create(struct snapshots *snapshots, const struct catalog *catalog,
+				   u64 start, struct error *err)
+{
+	struct intervals *intervals = NEW(struct intervals);
+
+	intervals->snapshots = snapshots;
+	intervals->records = order_create(catalog);
+	intervals->start = start;
+	intervals->worker = worker_create(take_snapshot, intervals);
+	if (intervals->worker)
+		return intervals;
+	fail_errno(err, "cannot start the thread that reads the maps");
+	intervals_free(intervals);
+	return NULL;
+}
+
+void intervals_end_one(struct intervals *intervals)
+{
+	if (intervals->asked_at)
+		return;
+	intervals->asked_at = monotonic_ns();
+	worker_start(intervals->worker);
+}
+
+bool intervals_are_busy(const struct intervals *intervals)
+{
+	return intervals->asked_at;
+}
+
+static int collect(struct intervals *intervals, struct order *order, struct error *err)
+{
+	intervals->asked_at = 0;
+	order_move(order, intervals->records);
+	if (!intervals->failed)
+		return 0;
+	*err = intervals->error;
+	return -1;
+}
+
+int intervals_collect(struct intervals *intervals, struct order *order, u64 *complete,
+		      struct error *err)
+{
+	if (!intervals->asked_at)
+		return 0;
+	if (worker_is_idle(intervals->worker))
+		return collect(intervals, order, err);
+	*complete = MIN(*complete, intervals->asked_at - 1);
+	return 0;
+}
+
+int intervals_stop(struct intervals *intervals, struct order *order, u64 *start, struct error *err)
+{
+	worker_wait(intervals->worker);
+	*start = intervals->start;
+	return collect(intervals, order, err);
+}
+
+void intervals_free(struct intervals *intervals)
+{
+	if (!intervals)
+		return;
+	worker_free(intervals->worker);
+	order_free(intervals->records);
+	free(intervals);
+}

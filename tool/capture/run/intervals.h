@@ -1,0 +1,29 @@
+/* The snapshots of --interval, taken on a thread of their own: reading a large map is slow. */
+#pragma once
+
+#include "capture/snapshots/snapshots.h"
+#include "timeline/order/order.h"
+
+struct intervals;
+
+/* The first interval begins at `start`. */
+struct intervals *intervals_create(struct snapshots *snapshots, const struct catalog *catalog,
+				   u64 start, struct error *err);
+
+/* Starts a snapshot. If the last one is still being taken, this interval joins the next. */
+void intervals_end_one(struct intervals *intervals);
+
+/* Whether a snapshot has been started and not collected. */
+bool intervals_are_busy(const struct intervals *intervals);
+
+/*
+ * Moves a finished snapshot's records to `order`. While one is being taken, lowers *complete so
+ * that the records after it wait for it.
+ */
+int intervals_collect(struct intervals *intervals, struct order *order, u64 *complete,
+		      struct error *err);
+
+/* Waits for the snapshot in hand and collects it. Sets *start to where the last interval begins. */
+int intervals_stop(struct intervals *intervals, struct order *order, u64 *start, struct error *err);
+
+void intervals_free(struct intervals *intervals);
