@@ -23,7 +23,7 @@ def test_every_example_has_a_test():
     assert [name for name in EXAMPLES if f'example("{name}")' not in tests] == []
 
 
-@pytest.mark.guest("6.1", "6.12", "arm64")
+@pytest.mark.guest("6.1", "6.12", "7.2", "arm64")
 def test_read_latency():
     result = tool_json("run", example("read_latency"), "--set", "min_us=0", *chores("nap", 5))
     naps = [event["duration"] for event in result.records("event", "slow_read") if event["fields"]["bytes"] == 8]
@@ -45,7 +45,7 @@ def test_slow_syscalls():
     assert all("nap" in [frame["sym"] for frame in event["stack"]] for event in naps)
 
 
-@pytest.mark.guest("6.1", "6.12")
+@pytest.mark.guest("6.1", "6.12", "7.2")
 def test_block_latency():
     histogram = tool_json("run", example("block_latency"), *chores("disk", 30)).one("hist", "disk_ns")
     assert (histogram["key"], histogram["count"]) == ("vda", 30)
@@ -61,7 +61,7 @@ def test_runqueue_latency():
     assert {wait["tid"] for wait in waits} == {switches[0]["tid"]}
 
 
-@pytest.mark.guest("6.1", "6.12")
+@pytest.mark.guest("6.1", "6.12", "7.2")
 def test_off_cpu():
     result = tool_json("run", example("off_cpu"), *chores("nap", 10))
     napping = [row for row in result.records(name="off_cpu_ns") if "timerfd_read" in str(row["key"])]

@@ -4,7 +4,7 @@ import os
 import pathlib
 
 import pytest
-from support import ARM64, GUESTS, IN_GUEST, PLACE, ROOT, execute
+from support import ARM64, GUESTS, IN_GUEST, KERNEL, PLACE, ROOT, execute
 
 USER_CACHE = os.environ.get("XDG_CACHE_HOME", "")
 
@@ -13,10 +13,18 @@ USER_CACHE = os.environ.get("XDG_CACHE_HOME", "")
 def test_machine():
     cpus = pathlib.Path("/sys/devices/system/cpu")
     assert ARM64 == (PLACE == "arm64")
-    assert (cpus / "online").read_text() == ("0-3\n" if PLACE == "cpus" else "0-1\n")
-    assert (cpus / "possible").read_text() == ("0-127\n" if PLACE == "cpus" else "0-1\n")
+    online, possible = {"cpus": (4, 128), "64cpus": (64, 64)}.get(PLACE, (2, 2))
+    assert (cpus / "online").read_text() == f"0-{online - 1}\n"
+    assert (cpus / "possible").read_text() == f"0-{possible - 1}\n"
     assert os.path.exists("/sys/bus/event_source/devices/kprobe")
     assert os.path.exists("/dev/vda")
+
+
+@pytest.mark.guest("5.10", "6.1", "6.12", "7.2")
+def test_kernel_version():
+    named = tuple(map(int, PLACE.split(".")))
+    # Debian testing's kernel moves on.
+    assert KERNEL >= named if PLACE == "7.2" else KERNEL == named
 
 
 @pytest.mark.guest("6.1")

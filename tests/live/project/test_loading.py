@@ -1,0 +1,41 @@
+"""Each verifier accepts what this build's clang made of the examples and the built-in programs.
+
+`make test-release` brings the other versions of clang.
+"""
+
+import re
+
+import pytest
+from support import EXAMPLES, example, tool, workload
+
+pytestmark = pytest.mark.guest("6.1", "6.12", "7.2", "arm64")
+
+
+def loaded_programs(command, *arguments):
+    """Traces a short workload. --cost names the programs that the kernel took."""
+    result = tool(command, "--cost", *arguments, "--", workload("chores"), "nap", 1)
+    return re.findall(r"cost of (\S+): \d+ runs", result.stderr)
+
+
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "cycles_per_call"])
+def test_example(name):
+    assert loaded_programs("run", example(name))
+
+
+@pytest.mark.guest("arm64")
+def test_the_example_that_needs_a_pmu():
+    assert loaded_programs("run", example("cycles_per_call"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "latency vfs_read --probe-with kprobe --threshold 0",
+        "latency vfs_read --per comm --slowest 1 --off-cpu",
+        "latency syscall:read --per process",
+        "latency libc:read",
+        "profile",
+    ],
+)
+def test_built_in(command):
+    assert loaded_programs(*command.split())
