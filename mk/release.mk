@@ -3,15 +3,14 @@
 
 RELEASE ?= trixie
 GOALS ?= demo test-unit test-live
-RELEASE_BOOTS_GUESTS = $(filter test test-guest arm64,$(GOALS))
+RELEASE_PACKAGES = build $(if $(filter test test-%,$(GOALS)),test) $(if $(CCACHE),ccache)
 
-# The guests are downloaded here, by the host's apt. The tree finds them in the cache.
+# The host's apt downloads the guests, and the tree finds them in the cache.
 .PHONY: test-release
 test-release:
 	@mk/install-packages release
-	@$(if $(RELEASE_BOOTS_GUESTS),tests/guest/prepare all $(RELEASE) >/dev/null)
-	@tests/in-release $(RELEASE) mk/install-packages build \
-		$(if $(filter test test-%,$(GOALS)),test)
+	@$(if $(filter test test-guest arm64,$(GOALS)),tests/guest/prepare all $(RELEASE) >/dev/null)
+	@tests/in-release $(RELEASE) mk/install-packages $(RELEASE_PACKAGES)
 	@+status=0; for goal in $(GOALS); do \
 		tests/in-release $(RELEASE) make --no-print-directory BUILD=$(BUILD)/$(RELEASE) $$goal || \
 			status=1; \
