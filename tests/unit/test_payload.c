@@ -49,7 +49,9 @@ static void assert_prints(const struct schema *schema, const void *data, size_t 
 
 static void only_what_was_sent_is_printed(void **state)
 {
-	const struct sample sample[2] = { { -2, { 1, 2 }, "ab\0c\0old" } };
+	const struct sample sample[2] = {
+		{ -2, { 1, 2 }, { 'a', 'b', 0, 'c', 0, 'o', 'l', 'd' } }
+	};
 	struct schema *schema = sample_schema();
 
 	(void)state;

@@ -8,6 +8,13 @@
 
 #include <cmocka.h>
 
+/* cmocka 2 takes the name stop, and deprecates the only range check that cmocka 1 has. */
+#undef stop
+#ifdef assert_uint_in_range
+#undef assert_in_range
+#define assert_in_range assert_uint_in_range
+#endif
+
 /* base/error.h has a fail() of its own. */
 #undef fail
 #undef fail_msg
