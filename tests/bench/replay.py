@@ -57,10 +57,11 @@ def replaying(report: Report) -> None:
                 *map(str, sorted(top.glob("tool/base/**/*.c")) + sorted(top.glob("tool/timeline/**/*.c")))]
     perf_record("-e syscalls:sys_enter_lseek", [FLOOD], "1 1024000\n")
     against_perf(report, "tracepoint samples", b"sys_enter_lseek:", 8)
+    # Unlike us, recent perf also adds inlined calls to frame-pointer stacks.
     perf_record("-e cpu-clock -c 25000 -g", [FLOOD], "1 5120000\n")
-    against_perf(report, "samples with stacks", b" cpu-clock:", 8, ["folded", "first"])
+    against_perf(report, "samples with stacks", b" cpu-clock:", 8, ["folded", "first"], ["--no-inline"])
     perf_record("-e cpu-clock -c 25000 -g", compiler)
-    against_perf(report, "such samples of a compiler", b" cpu-clock:", 8, ["folded", "first"])
+    against_perf(report, "such samples of a compiler", b" cpu-clock:", 8, ["folded", "first"], ["--no-inline"])
     perf_record("-e cpu-clock -c 200000 --call-graph dwarf", [FLOOD], "1 6400000\n")
     against_perf(report, "DWARF samples", b" cpu-clock:", 3, ["first"])
     perf_record("-e cpu-clock -c 500000 --call-graph dwarf", compiler)
