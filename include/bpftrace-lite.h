@@ -26,6 +26,7 @@
 #include "bpftrace-lite/tasks.h"
 
 const volatile __u8 btl_uses_header BTL_NOTE = 1;
+BTL_DECLARED(BTL_USES_HEADER_CONSTANT);
 
 /* libbpf takes the section's first string. Subsection 1 comes after a script's own licence. */
 __asm__(".pushsection license, 1, \"aw\"\n.asciz \"GPL\"\n.popsection");

@@ -51,7 +51,7 @@ static __always_inline void set_member(volatile struct btl_control *control, __u
 }
 
 SEC("raw_tp/sched_process_fork")
-int btl_fork(struct bpf_raw_tracepoint_args *ctx)
+int TARGET_FORK_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
 	volatile struct btl_control *control = btl_control_block();
 	const struct task_struct *child = (const void *)ctx->args[1];
@@ -65,7 +65,7 @@ int btl_fork(struct bpf_raw_tracepoint_args *ctx)
 }
 
 SEC("raw_tp/sched_process_exec")
-int btl_exec(void *ctx)
+int TARGET_EXEC_PROGRAM(void *ctx)
 {
 	volatile struct btl_control *control = btl_control_block();
 	const __u32 pid = bpf_get_current_pid_tgid() >> 32;
@@ -81,11 +81,11 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
-} btl_wakeups SEC(".maps");
+} TARGET_WAKEUPS_MAP SEC(".maps");
 
 /* For --off-cpu. It runs on the waker, where an event that follows the target would not see it. */
 SEC("raw_tp/sched_wakeup")
-int btl_wakeup(struct bpf_raw_tracepoint_args *ctx)
+int TARGET_WAKEUP_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
 	const void *task = (const void *)ctx->args[0];
 	__u32 woken;
@@ -94,13 +94,14 @@ int btl_wakeup(struct bpf_raw_tracepoint_args *ctx)
 		return 0;
 	woken = task_tid(task);
 	if (woken)
-		bpf_perf_event_output(ctx, &btl_wakeups, BPF_F_CURRENT_CPU, &woken, sizeof(woken));
+		bpf_perf_event_output(ctx, &TARGET_WAKEUPS_MAP, BPF_F_CURRENT_CPU, &woken,
+				      sizeof(woken));
 	return 0;
 }
 
 /* Lists the processes of the reader's pid namespace. */
 SEC("iter/task")
-int btl_list_pids(struct bpf_iter__task *ctx)
+int TARGET_LIST_PIDS_PROGRAM(struct bpf_iter__task *ctx)
 {
 	const struct task_struct *reader = (const void *)bpf_get_current_task();
 	const struct task_struct *task = ctx->task;
@@ -121,7 +122,7 @@ int btl_list_pids(struct bpf_iter__task *ctx)
 
 /* Run by the tool: the level of its ancestor cgroup that has this id, or -1. */
 SEC("raw_tp")
-int btl_find_cgroup(struct bpf_raw_tracepoint_args *ctx)
+int TARGET_FIND_CGROUP_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
 	for (int level = 0; level < CGROUP_DEPTH_MAX; level++)
 		if (bpf_get_current_ancestor_cgroup_id(level) == ctx->args[0])

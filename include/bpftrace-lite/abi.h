@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "names_abi.h"
+
 #define BTL_ABI_VERSION 1
 
 #define BTL_MAX_CPUS 8192

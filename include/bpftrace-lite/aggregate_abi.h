@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "names_abi.h"
+
 enum btl_kind {
 	BTL_HIST,
 	BTL_LINEAR_HIST,
@@ -77,7 +79,7 @@ struct btl_writers {
 
 struct btl_stack {
 	__u32 kernel, user;
-	__u32 pid;		 /* in the tool's namespace; 0 with no user stack */
-	__u32 btl_address_space; /* changes when the process calls exec, and when its pid is reused
-				  */
+	__u32 pid;		 /* in the tool's namespace; 0 if there is no user stack */
+	__u32 btl_address_space; /* changes on exec, and when the pid is reused */
 };
+BTL_DECLARED(((struct btl_stack *)0)->BTL_STACK_MEMBER);

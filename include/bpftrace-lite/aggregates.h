@@ -41,8 +41,8 @@ struct btl_no_key {
 
 #define BTL_AGGREGATE(name, kind, low, high, step, ...)                                        \
 	BTL_DECLARE(name, kind, low, high, step, BTL_OR_ELSE(struct btl_no_key, __VA_ARGS__)); \
-	BTL_HASH(btl_cells_, name, 1 /* BPF_F_NO_PREALLOC */, struct btl_cell);                \
-	BTL_HASH(btl_hot_, name, 0, struct btl_cell)
+	BTL_HASH(BTL_CELLS_MAP, name, 1 /* BPF_F_NO_PREALLOC */, struct btl_cell);             \
+	BTL_HASH(BTL_HOT_MAP, name, 0, struct btl_cell)
 
 #define BTL_UPDATE(name, KIND, value, ...)                                                       \
 	do {                                                                                     \
@@ -57,8 +57,8 @@ struct btl_no_key {
 			const typeof((value) | 0) btl_value = (value);                           \
 			BTL_NEW_KEY(name);                                                       \
 			__VA_OPT__(BTL_SET_KEY(name, __VA_ARGS__);)                              \
-			btl_update(&btl_aggregate_##name, &btl_shape_##name, &btl_cells_##name,  \
-				   &btl_hot_##name, &btl_key.id, btl_value,                      \
-				   btl_value < 1 && btl_value != 0);                             \
+			btl_update(&BTL_AGGREGATE_STATE(name), &btl_shape_##name,                \
+				   &BTL_CELLS_MAP(name), &BTL_HOT_MAP(name), &btl_key.id,        \
+				   btl_value, btl_value < 1 && btl_value != 0);                  \
 		}                                                                                \
 	} while (0)

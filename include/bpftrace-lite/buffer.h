@@ -12,6 +12,7 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
 } btl_output SEC(".maps");
+BTL_DECLARED(BTL_OUTPUT_MAP);
 
 /* A slot is a word that says whether it is taken, then the payload. */
 struct {
@@ -20,6 +21,7 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u64));
 } btl_scratch SEC(".maps");
+BTL_DECLARED(BTL_SCRATCH_MAP);
 
 /*
  * Interrupts nest, and a uprobe's program can be preempted by another that outlasts it. So slots

@@ -18,6 +18,7 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct btl_writers));
 } btl_writers SEC(".maps");
+BTL_DECLARED(BTL_WRITERS_MAP);
 
 /* Here and below, arithmetic stands in for branches, each of which the verifier would follow. */
 static __always_inline __u64 btl_log2(__u64 value)

@@ -13,6 +13,7 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct btl_control));
 } btl_control SEC(".maps");
+BTL_DECLARED(BTL_CONTROL_MAP);
 
 struct {
 	__uint(type, 6 /* BPF_MAP_TYPE_PERCPU_ARRAY */);
@@ -20,9 +21,11 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u64));
 } btl_failures SEC(".maps");
+BTL_DECLARED(BTL_FAILURES_MAP);
 
 /* Nonzero if the script opts out of the target filter. The tool sets it. */
 const volatile __u32 btl_sees_everyone = 0;
+BTL_DECLARED(BTL_SEES_EVERYONE_CONSTANT);
 
 static __always_inline volatile struct btl_control *btl_control_block(void)
 {

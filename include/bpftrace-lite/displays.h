@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include "names_abi.h"
+
 typedef __u64 btl_hex_t;
 typedef __u64 btl_duration_t;
 typedef __u64 btl_bytes_t;
@@ -16,12 +18,12 @@ typedef struct {
 typedef __u16 btl_port_t;
 typedef __u32 btl_subject_t;
 
-#define hex_t btl_hex_t
-#define duration_t btl_duration_t /* nanoseconds */
-#define bytes_t btl_bytes_t
-#define errno_t btl_errno_t	/* a call's result: a negative one is shown by name */
-#define symbol_t btl_symbol_t	/* an address in the kernel or in the current process */
-#define ipv4_t btl_address_v4_t /* these three are in network order */
-#define ipv6_t btl_address_v6_t
-#define port_t btl_port_t
-#define subject_t btl_subject_t /* in a span: the thread that it is about */
+#define hex_t BTL_HEX_TYPE
+#define duration_t BTL_DURATION_TYPE /* nanoseconds */
+#define bytes_t BTL_BYTES_TYPE
+#define errno_t BTL_ERRNO_TYPE	 /* a call's result: a negative one is shown by name */
+#define symbol_t BTL_SYMBOL_TYPE /* an address in the kernel or in the current process */
+#define ipv4_t BTL_IPV4_TYPE	 /* these three are in network order */
+#define ipv6_t BTL_IPV6_TYPE
+#define port_t BTL_PORT_TYPE
+#define subject_t BTL_SUBJECT_TYPE /* in a span: the thread that it is about */

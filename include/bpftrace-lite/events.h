@@ -4,11 +4,11 @@
 #include "buffer.h"
 
 /* The tool lists the members of btl_fields as if they stood beside `duration`. */
-#define EVENT(name, ...)                            \
-	struct btl_event_##name __VA_ARGS__;        \
-	struct btl_span_##name {                    \
-		__u64 duration;                     \
-		struct btl_event_##name btl_fields; \
+#define EVENT(name, ...)                                   \
+	struct btl_event_##name __VA_ARGS__;               \
+	struct btl_span_##name {                           \
+		__u64 duration;                            \
+		struct btl_event_##name BTL_FIELDS_MEMBER; \
 	}
 
 /* The type of an event's fields, for a function that fills them. */
@@ -42,10 +42,10 @@
 #define btl_send_event(type, kind, name)                                                      \
 	({                                                                                    \
 		static const volatile struct {                                                \
-			BTL_SITE_MEMBERS(type);                                               \
+			BTL_CALL_MEMBERS(type);                                               \
 			char kind[sizeof(name)];                                              \
-		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .kind = name };                      \
-		btl_send((void *)ctx, &btl_output, btl_site.first, btl_buffer, sizeof(type)); \
+		} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .kind = name };                      \
+		btl_send((void *)ctx, &btl_output, BTL_CALL.first, btl_buffer, sizeof(type)); \
 	})
 
 #define btl_emit(type, name, pointer, ...)                                           \
@@ -53,10 +53,10 @@
 		for (type *pointer = btl_initialize(type, { __VA_ARGS__ }); pointer; \
 		     btl_send_event(type, event, name), pointer = 0)
 
-#define btl_emit_span(type, name, ns, pointer, ...)                                        \
-	btl_with_buffer(type)                                                              \
-		for (typeof(btl_some(type).btl_fields) *pointer =                          \
-			     &btl_initialize(type, { (ns), { __VA_ARGS__ } })->btl_fields; \
+#define btl_emit_span(type, name, ns, pointer, ...)                                               \
+	btl_with_buffer(type)                                                                     \
+		for (typeof(btl_some(type).BTL_FIELDS_MEMBER) *pointer =                          \
+			     &btl_initialize(type, { (ns), { __VA_ARGS__ } })->BTL_FIELDS_MEMBER; \
 		     pointer; btl_send_event(type, span, name), pointer = 0)
 
 /* Sends an event. Fields that are left out are zero. */

@@ -11,7 +11,7 @@
 		__uint(map_flags, flags);                \
 		__type(key, struct btl_key_##name);      \
 		__type(value, value_type);               \
-	} map##name SEC(".maps")
+	} map(name) SEC(".maps")
 
 /* The first arguments fill a struct btl_shape; the rest are the key's type, commas and all. */
 #define BTL_DECLARE(name, kind, low, high, step, ...)                    \
@@ -26,8 +26,8 @@
 	};                                                               \
 	static const struct btl_shape btl_shape_##name                   \
 		__attribute__((unused)) = { kind, low, high, step };     \
-	struct btl_aggregate btl_aggregate_##name SEC(                   \
-		".data") = { .shape = { kind, low, high, step } }
+	struct btl_aggregate BTL_AGGREGATE_STATE(name)                   \
+		SEC(".data") = { .shape = { kind, low, high, step } }
 
 #define BTL_KEY_OF(name) (((struct btl_key_##name *)0)->key)
 #define BTL_KEY_IS(name, type) __builtin_types_compatible_p(typeof(BTL_KEY_OF(name)), type)
@@ -106,7 +106,7 @@ static __always_inline void btl_set_text_key(char *key, __u32 room, const void *
 		__builtin_memcpy((void *)&btl_key.key, &btl_given.key,                            \
 				 btl_lesser(sizeof(btl_key.key), sizeof(btl_given.key)));         \
 	if (BTL_KEY_IS_STRUCT(name) && !BTL_KEY_IS_STRING(name) && !btl_is_number)                \
-		btl_clear_padding(&btl_key.id, sizeof(btl_key), &btl_aggregate_##name)
+		btl_clear_padding(&btl_key.id, sizeof(btl_key), &BTL_AGGREGATE_STATE(name))
 /* clang-format on */
 
 /* Declares btl_key, all zeroes: an initializer would leave its last bytes undefined. */

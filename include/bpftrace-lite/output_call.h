@@ -1,31 +1,21 @@
 /*
- * How a call that sends tells the tool what it sends. Each has a read-only variable, a site, whose
- * members the tool finds by name in BTF (tool/script/object/output_calls.c). The tool stores in `first` the index
- * at which the site's row of the output map starts.
+ * How the tool learns what a script sends. Each emit(), printf() and bpf_perf_event_output() has a
+ * read-only static struct, BTL_CALL, whose members the tool finds by name in BTF
+ * (tool/script/object/output_calls.h). Before loading, the tool sets the member `first` to the
+ * index in the perf_event_array at which the call's per-CPU events start.
  */
 #pragma once
 
 #include "control.h"
-
-#define BTL_NOTE __attribute__((section(".rodata.btl"), used))
+#include "macros.h"
 
 const volatile __u32 btl_abi_version BTL_NOTE = BTL_ABI_VERSION;
+BTL_DECLARED(BTL_VERSION_CONSTANT);
 
-/* An array of no elements takes no room, and brings its type into BTF as a pointer would not. */
-#define BTL_SITE_MEMBERS(type) \
+/* An array of no elements takes no room, yet puts its whole type into BTF. A pointer would not. */
+#define BTL_CALL_MEMBERS(type) \
 	__u32 first, line;     \
 	type payload[0];       \
 	char file[sizeof(__FILE__)]
 
-#define BTL_SITE_VALUES .line = __LINE__, .file = __FILE__
-
-/* The values of __builtin_classify_type(). An array counts as a pointer. */
-#define btl_is_pointer(value) (__builtin_classify_type(value) == 5)
-#define btl_is_struct(value) (__builtin_classify_type(value) == 12)
-
-/* An lvalue of any type, for use where it is not evaluated. */
-#define btl_some(type) (*(typeof(type) *)0)
-
-typedef __u64 btl_word __attribute__((may_alias));
-
-#define btl_lesser(a, b) ((a) < (b) ? (a) : (b))
+#define BTL_CALL_VALUES .line = __LINE__, .file = __FILE__

@@ -10,6 +10,7 @@
 
 /* The length of a row. The tool sets it. */
 const volatile __u32 btl_cpu_slots BTL_NOTE = 0;
+BTL_DECLARED(BTL_CPU_SLOTS_CONSTANT);
 
 /* The tool defines this as pointers to the types that --type names, which brings them into BTF. */
 #ifdef BTL_NAMED_TYPES
@@ -26,9 +27,6 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 	return -BTL_EMSGSIZE;
 }
 
-#define btl_paste(a, b) btl_paste_expanded(a, b)
-#define btl_paste_expanded(a, b) a##b
-
 /* A pointer to what is sent: for an array, to the whole of it. */
 #define btl_pointer_type(data)                                                         \
 	typeof(__builtin_choose_expr(                                                  \
@@ -38,13 +36,12 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 /* The type is told by a variable of its own, since it may be void or incomplete. */
 #define btl_plain_output(number, context, map_text, map_pointer, flags, data, bytes)               \
 	({                                                                                         \
-		static btl_pointer_type(data) const volatile btl_paste(btl_type_, number)          \
-			BTL_NOTE = 0;                                                              \
+		static btl_pointer_type(data) const volatile BTL_CALL_TYPE(number) BTL_NOTE = 0;   \
 		static const volatile struct {                                                     \
-			BTL_SITE_MEMBERS(char);                                                    \
+			BTL_CALL_MEMBERS(char);                                                    \
 			__u32 type_number, size;                                                   \
 			char map[sizeof(map_text)];                                                \
-		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .type_number = number, .map = map_text,   \
+		} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .type_number = number, .map = map_text,   \
 					.size = __builtin_choose_expr(__builtin_constant_p(bytes), \
 								      (bytes), -1) };              \
 		enum {                                                                             \
@@ -58,8 +55,8 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 		!btl_wanted() ?                                                                    \
 			0 :                                                                        \
 		btl_is_fixed ?                                                                     \
-			btl_send(btl_context, btl_map, btl_site.first, btl_data, btl_bytes) :      \
-			btl_send_any_size(btl_context, btl_map, btl_site.first, btl_data,          \
+			btl_send(btl_context, btl_map, BTL_CALL.first, btl_data, btl_bytes) :      \
+			btl_send_any_size(btl_context, btl_map, BTL_CALL.first, btl_data,          \
 					  btl_bytes);                                              \
 	})
 
@@ -85,9 +82,9 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 #define btl_instead(advice, call)                                             \
 	({                                                                    \
 		static const volatile struct {                                \
-			BTL_SITE_MEMBERS(char);                               \
+			BTL_CALL_MEMBERS(char);                               \
 			char instead[sizeof(advice)];                         \
-		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .instead = advice }; \
+		} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .instead = advice }; \
 		call;                                                         \
 	})
 

@@ -85,19 +85,19 @@ static __always_inline void btl_copy_array(void *to, __u32 size, const volatile 
 			btl_each(btl_print_member, ##__VA_ARGS__)                               \
 		};                                                                              \
 		static const volatile struct {                                                  \
-			BTL_SITE_MEMBERS(struct btl_arguments);                                 \
+			BTL_CALL_MEMBERS(struct btl_arguments);                                 \
 			char format[sizeof("" format_literal)];                                 \
 			struct {                                                                \
 				btl_each(btl_print_literal_member, ##__VA_ARGS__)               \
 			} literals;                                                             \
-		} btl_site BTL_NOTE = { BTL_SITE_VALUES, .format = format_literal,              \
+		} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .format = format_literal,              \
 					.literals = {                                           \
 						btl_each(btl_print_literal, ##__VA_ARGS__) } }; \
                                                                                                 \
 		btl_with_buffer(struct btl_arguments) {                                         \
 			btl_fill(struct btl_arguments, 0);                                      \
 			btl_each(btl_print_store, ##__VA_ARGS__)                                \
-				btl_send((void *)ctx, &btl_output, btl_site.first, btl_buffer,  \
+				btl_send((void *)ctx, &btl_output, BTL_CALL.first, btl_buffer,  \
 					 sizeof(struct btl_arguments));                         \
 		}                                                                               \
 	} while (0)

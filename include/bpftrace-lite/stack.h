@@ -23,6 +23,7 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u64));
 } btl_stacks_0 SEC(".maps"), btl_stacks_1 SEC(".maps"), btl_stacks_2 SEC(".maps");
+BTL_DECLARED(BTL_STACKS_MAP(0));
 
 /* The few members needed here, so that this works without the kernel's types too. */
 struct task_struct___btl_stack {

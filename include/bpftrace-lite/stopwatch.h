@@ -13,29 +13,29 @@
 /* Preallocated, since wake-ups and completions come in bursts with interrupts off. */
 #define STOPWATCH(name, ...)                                                                     \
 	BTL_DECLARE(name, BTL_STOPWATCH, 0, 0, 0, BTL_OR_ELSE(struct btl_any_key, __VA_ARGS__)); \
-	BTL_HASH(btl_cells_, name, 0, __u64)
+	BTL_HASH(BTL_CELLS_MAP, name, 0, __u64)
 
 /* Starts it afresh, even if it was running. */
-#define stopwatch_start(name, ...)                                                     \
-	do {                                                                           \
-		if (btl_wanted()) {                                                    \
-			BTL_WATCH_KEY(name, __VA_ARGS__);                              \
-			btl_start(&btl_aggregate_##name, &btl_cells_##name, &btl_key); \
-		}                                                                      \
+#define stopwatch_start(name, ...)                                                             \
+	do {                                                                                   \
+		if (btl_wanted()) {                                                            \
+			BTL_WATCH_KEY(name, __VA_ARGS__);                                      \
+			btl_start(&BTL_AGGREGATE_STATE(name), &BTL_CELLS_MAP(name), &btl_key); \
+		}                                                                              \
 	} while (0)
 
 /* Whether it was running. If so it stops, and *ns is for how long it ran. */
-#define stopwatch_stop(name, ns, ...)                                                        \
-	({                                                                                   \
-		_Static_assert(sizeof(*(ns)) == 8, "a stopwatch's time needs 64 bits");      \
-		const int btl_acts = btl_wanted();                                           \
-		int btl_ran = 0;                                                             \
-		if (btl_acts || btl_filters_cpus()) {                                        \
-			BTL_WATCH_KEY(name, __VA_ARGS__);                                    \
-			btl_ran = btl_stop(&btl_cells_##name, &btl_key, (btl_word *)(ns)) && \
-				  btl_acts;                                                  \
-		}                                                                            \
-		btl_ran;                                                                     \
+#define stopwatch_stop(name, ns, ...)                                                           \
+	({                                                                                      \
+		_Static_assert(sizeof(*(ns)) == 8, "a stopwatch's time needs 64 bits");         \
+		const int btl_acts = btl_wanted();                                              \
+		int btl_ran = 0;                                                                \
+		if (btl_acts || btl_filters_cpus()) {                                           \
+			BTL_WATCH_KEY(name, __VA_ARGS__);                                       \
+			btl_ran = btl_stop(&BTL_CELLS_MAP(name), &btl_key, (btl_word *)(ns)) && \
+				  btl_acts;                                                     \
+		}                                                                               \
+		btl_ran;                                                                        \
 	})
 
 #define BTL_WATCH_KEY(name, ...)                                              \

@@ -1,7 +1,8 @@
 /* Strings: as values, for printf(), fields and keys, and read in place. */
 #pragma once
 
-#include "output_call.h"
+#include "control.h"
+#include "macros.h"
 
 /*
  * An array in a struct can be assigned and returned. The tool knows it by the member's name.
@@ -16,6 +17,7 @@ struct btl_string_256 { char btl_text[256]; } __attribute__((aligned(8)));
 struct btl_string_1024 { char btl_text[1024]; } __attribute__((aligned(8)));
 struct btl_string_4096 { char btl_text[4096]; } __attribute__((aligned(8)));
 /* clang-format on */
+BTL_DECLARED(btl_some(struct btl_string_16).BTL_STRING_MEMBER);
 
 #define btl_string_or(size, limit, larger) \
 	__builtin_choose_expr((size) <= limit, btl_some(struct btl_string_##limit), larger)

@@ -1,7 +1,8 @@
 /* Tasks as the tool's user sees them, the run's target, and the end of the run. */
 #pragma once
 
-#include "output_call.h"
+#include "control.h"
+#include "macros.h"
 
 /* The few members that are needed here, matched to the kernel's when the script is loaded. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -85,7 +86,7 @@ static __always_inline __u32 btl_current_id(int of_process)
 #define task_tid(task) btl_task_id(task, 0)
 
 /* Opts the script out of the target filter: its calls act for every task but the tool. */
-#define UNFILTERED() const volatile __u32 btl_unfiltered BTL_NOTE = 1
+#define UNFILTERED() const volatile __u32 BTL_UNFILTERED_CONSTANT BTL_NOTE = 1
 
 static __always_inline int btl_in_cgroup(const struct task_struct___btl_ids *task, __u32 level,
 					 __u64 id)

@@ -36,8 +36,7 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 	vec_for_each(script, capture->scripts)
 		if (own_programs_load(&capture->own, *script, options, &capture->host, err))
 			return -1;
-	capture->snapshots = snapshots_create(capture->scripts, capture->control.block,
-					      capture->plan.catalog, err);
+	capture->snapshots = snapshots_create(capture->scripts, capture->control.block, err);
 	return capture->snapshots ? 0 : -1;
 }
 

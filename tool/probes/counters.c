@@ -24,7 +24,7 @@ void counters_find(struct script *script, const struct script_host *host)
 		const char *name = counter_name(map);
 		AUTO_FREE char *constant = name ? xasprintf(BTL_COUNTED_PREFIX "%s", name) : NULL;
 		size_t size = 0;
-		const char *event = name ? global_find(script->object, constant, &size) : NULL;
+		const char *event = name ? global_find(&script->globals, constant, &size) : NULL;
 
 		if (!event || !memchr(event, '\0', size))
 			continue;
@@ -43,9 +43,8 @@ void counters_report_failures(const struct script *script, struct order *order, 
 		u64 failures = 0;
 
 		if (!bpf_map_lookup_elem(map, &zero, &failures))
-			probe_report_loss(
-				order, time, LOSS_PROBE_MISSED, failures,
-				counter_name(counter->map),
-				"the PMU was busy, or a context switch was not traced");
+			probe_report_loss(order, time, LOSS_PROBE_MISSED, failures,
+					  counter_name(counter->map),
+					  "the PMU was busy, or a context switch was not traced");
 	}
 }

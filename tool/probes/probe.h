@@ -104,7 +104,7 @@ static inline bool probe_is(const struct probe *probe, u32 flag)
 /* Programs that our own header adds. Options such as --only never select them. */
 static inline bool is_internal(const char *program)
 {
-	return starts_with(program, "btl_");
+	return name_is_ours(program);
 }
 
 /* Prefixes the error with the script and program, and explains a denial. Returns -1. */

@@ -5,20 +5,23 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
+#include "script/aggregates/declared.h"
+#include "script/aggregates/map_sizes.h"
+#include "script/aggregates/plain.h"
 #include "script/compile/script_file.h"
 #include "script/explain/dialects.h"
 #include "script/explain/libbpf_log.h"
 #include "script/explain/refusal.h"
-#include "script/aggregates/declared.h"
-#include "script/object/globals.h"
 #include "script/object/field_options.h"
+#include "script/object/outputs.h"
 #include "script/object/settings.h"
+#include "script/plain/named_types.h"
 
-/* Only a refusal touches this memory. */
+/* The verifier's log. Its pages are touched only if a program is refused. */
 #define LOG_BYTES (32 << 20)
 #define VERBOSE_LOG_BYTES (512 << 20)
 
-/* The kernel puts the start of this name on the maps of global variables. */
+/* libbpf names the maps of global variables after the start of this. */
 static char *object_name(const char *path)
 {
 	const char *name = basename(path);
@@ -43,7 +46,7 @@ static int refuse_object(const struct script *script, struct error *err)
 static int compile(struct script *script, const char *path, const struct script_options *options,
 		   struct error *err)
 {
-	AUTO_FREE char *named_types = output_types_definition(&options->outputs);
+	AUTO_FREE char *named_types = named_types_definition(&options->outputs);
 	struct compile_options all = options->compile;
 	int result;
 
@@ -69,7 +72,7 @@ static int open_script(struct script *script, const struct script_source *source
 	else if (compile(script, source->path, options, err))
 		return -1;
 
-	/* Only a kernel without types of its own is taken to be the one that --btf describes. */
+	/* Relocate against --btf only if the running kernel has no BTF of its own. */
 	if (access(KERNEL_BTF_PATH, R_OK))
 		open_options.btf_custom_path = options->compile.btf_path;
 	libbpf_log_clear();
@@ -77,10 +80,12 @@ static int open_script(struct script *script, const struct script_source *source
 		bpf_object__open_mem(script->image.data, script->image.size, &open_options);
 	if (!script->object)
 		return refuse_object(script, err);
-	script->uses_header = global_find(script->object, "btl_uses_header", NULL);
-	if (outputs_find(script, &options->outputs, err))
+	globals_index(script->object, &script->globals);
+	script->uses_header =
+		global_find(&script->globals, BTL_STRING(BTL_USES_HEADER_CONSTANT), NULL);
+	if (outputs_find(script, &options->outputs, err) || declared_aggregates_find(script, err))
 		return -1;
-	return aggregate_maps_open(script, options, err);
+	return plain_aggregates_find(script, &options->results, err);
 }
 
 int scripts_open(script_list *scripts, const struct script_source *sources, size_t count,
@@ -92,9 +97,10 @@ int scripts_open(script_list *scripts, const struct script_source *sources, size
 		if (open_script(*vec_last(scripts), &sources[i], options, err))
 			return -1;
 	}
-	if (output_options_apply(scripts, &options->outputs, err))
-		return -1;
-	if (aggregate_maps_check_options(scripts, options, err))
+	if (named_types_check(scripts, &options->outputs, err) ||
+	    field_options_apply(scripts, &options->outputs, err) ||
+	    map_sizes_check(scripts, &options->map_sizes, err) ||
+	    plain_aggregates_check(scripts, &options->results, err))
 		return -1;
 	return settings_apply(scripts, &options->settings, err);
 }
@@ -115,7 +121,7 @@ static int load(struct bpf_object *object, const char *name, const struct out *i
 	AUTO_FREE char *log = xcalloc(size, 1);
 	struct bpf_program *program;
 
-	/* Left to itself, libbpf has a runaway loop verified again for each doubling of the log. */
+	/* By default libbpf doubles the log and retries, verifying a runaway loop each time. */
 	bpf_object__for_each_program(program, object)
 		bpf_program__set_log_buf(program, log, size);
 	libbpf_log_start(false);
@@ -135,12 +141,18 @@ int object_load(struct bpf_object *object, const char *name, struct error *err)
 int script_load(struct script *script, const struct script_options *options,
 		const struct script_host *host, struct error *err)
 {
-	if (share_map(script, "btl_control", host->control_map, err) ||
-	    share_map(script, "btl_failures", host->failures_map, err) ||
+	map_sizes_apply(script, &options->map_sizes, host->cpu_slots);
+	if (share_map(script, BTL_STRING(BTL_CONTROL_MAP), host->control_map, err) ||
+	    share_map(script, BTL_STRING(BTL_FAILURES_MAP), host->failures_map, err) ||
 	    outputs_prepare(script, host, err) ||
-	    aggregate_maps_prepare(script, options, host, err))
+	    load(script->object, script->name, &script->image, err))
 		return -1;
-	return load(script->object, script->name, &script->image, err);
+	plain_aggregates_drop_scratch(script);
+	if (host->has_target && !script->uses_header && script->aggregates.count &&
+	    aggregate_is_plain(vec_last(&script->aggregates)))
+		notice("%s does not know of the target: its maps count the whole system",
+		       script->name);
+	return 0;
 }
 
 void scripts_close(script_list *scripts)
@@ -148,7 +160,10 @@ void scripts_close(script_list *scripts)
 	vec_for_each(item, scripts) {
 		struct script *script = *item;
 
-		aggregate_maps_free(script);
+		vec_for_each(aggregate, &script->aggregates)
+			aggregate_free(aggregate);
+		vec_free(&script->aggregates);
+		vec_free(&script->globals);
 		outputs_free(script);
 		bpf_object__close(script->object);
 		out_free(&script->image);

@@ -120,12 +120,30 @@ static const struct event *describe_output(struct catalog *catalog, const struct
 	return event;
 }
 
+static u32 add_schema(struct catalog *catalog, struct schema *schema)
+{
+	return schema ? catalog_add_schema(catalog, schema) : NO_SCHEMA;
+}
+
+static void describe_aggregate(struct catalog *catalog, struct script_aggregate *aggregate)
+{
+	if (aggregate->storage == STORED_IN_STOPWATCH)
+		return;
+	aggregate->head.key_schema = add_schema(catalog, aggregate->key_schema);
+	aggregate->head.value_schema = add_schema(catalog, aggregate->value_schema);
+	aggregate->in_catalog = true;
+	catalog->has_aggregates = true;
+	catalog->has_stack_aggregates |= aggregate->stacks[0] != NULL;
+}
+
 int describe_run(struct catalog *catalog, struct event_set *set, const script_list *scripts,
 		 struct error *err)
 {
 	describe_machine(catalog, set->target);
 	describe_command_line(catalog);
 	vec_for_each(script, scripts) {
+		vec_for_each(aggregate, &(*script)->aggregates)
+			describe_aggregate(catalog, aggregate);
 		vec_for_each(output, &(*script)->outputs) {
 			if (output->owns_schema)
 				catalog_add_schema(catalog, output->schema);

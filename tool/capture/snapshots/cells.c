@@ -1,4 +1,4 @@
-/* A snapshot of an aggregate that the header declares. */
+/* Reading one of the header's aggregates: see include/bpftrace-lite/cells.h. */
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
@@ -7,12 +7,11 @@
 #include "records/schema/leaves.h"
 
 struct reading {
-	const struct snapshot *snapshot;
-	const struct declared_source *source;
-	struct snapshot_table table;
-	u64 under_lost_stacks;
+	const struct script_aggregate *aggregate;
+	u32 current_generation;
+	struct snapshot_table *table;
 
-	/* The cell at hand. */
+	/* The current cell. */
 	u8 *key;
 	u64 created;
 	bool stack_lost;
@@ -21,15 +20,12 @@ struct reading {
 static void add_frames(struct reading *reading, u32 id, bool kernel)
 {
 	const u32 tier = (id >> BTL_STACK_TIER_SHIFT) - 1;
-	struct bpf_map *const *maps = reading->source->maps->stacks;
-	const struct stored_stack *stack = NULL;
 
-	if (id == BTL_NO_STACK)
-		return;
-	if (tier < BTL_STACK_TIERS && maps[tier])
-		stack = map_stack(reading->snapshot->stack_cache, maps[tier],
-				  id - BTL_STACK_ID(tier, 0));
-	snapshot_add_frames(&reading->table, stack, kernel);
+	if (id != BTL_NO_STACK)
+		snapshot_table_add_frames(
+			reading->table,
+			tier < BTL_STACK_TIERS ? reading->aggregate->stacks[tier] : NULL,
+			id % (1U << BTL_STACK_TIER_SHIFT), kernel);
 }
 
 /* Replaces a struct btl_stack in the key by the index of its frames. */
@@ -43,7 +39,7 @@ static void index_stack(const struct field *field, u32 offset, void *context)
 	if (field->display != DISPLAY_STACK || field->size != sizeof(stack))
 		return;
 	memcpy(&stack, reading->key + offset, sizeof(stack));
-	index = snapshot_table_stack(&reading->table, &stack, sizeof(stack), stack.pid,
+	index = snapshot_table_stack(reading->table, &stack, sizeof(stack), stack.pid,
 				     reading->created, &is_new);
 	if (is_new) {
 		add_frames(reading, stack.kernel, true);
@@ -64,18 +60,17 @@ static s64 bucket_of(const struct btl_cell_id *id)
 static void add_cell(struct reading *reading, const struct btl_cell_id *id, u8 *key,
 		     const struct btl_cell *cell)
 {
-	const struct aggregate_head *head = &reading->table.head;
-	const struct schema *schema =
-		aggregate_schema(reading->snapshot->catalog, head->key_schema);
+	const struct schema *schema = reading->aggregate->key_schema;
+	const u32 size = reading->aggregate->head.key_size;
 
 	reading->key = key;
 	reading->created = cell->created;
 	reading->stack_lost = false;
-	key_normalize(schema, key, head->key_size);
-	schema_each_leaf(schema, head->key_size, index_stack, reading);
+	key_normalize(schema, key, size);
+	schema_each_leaf(schema, size, index_stack, reading);
 	if (reading->stack_lost)
-		reading->under_lost_stacks += cell->count;
-	snapshot_table_add(&reading->table, key, bucket_of(id),
+		reading->table->lost_stacks += cell->count;
+	snapshot_table_add(reading->table, key, bucket_of(id),
 			   &(struct aggregate_cell){
 				   .count = cell->count,
 				   .least = MIN(cell->least, cell->most),
@@ -88,7 +83,6 @@ static void add_cell(struct reading *reading, const struct btl_cell_id *id, u8 *
 
 static int take_cells(struct reading *reading, const struct bpf_map *map, struct error *err)
 {
-	const struct snapshot *snapshot = reading->snapshot;
 	AUTO(out_free) struct out keys = {};
 
 	if (map_list_keys(map, &keys, err))
@@ -99,7 +93,7 @@ static int take_cells(struct reading *reading, const struct bpf_map *map, struct
 		struct btl_cell cell;
 
 		memcpy(&id, key, sizeof(id));
-		if (!snapshot->last && id.generation == snapshot->generation)
+		if (id.generation == reading->current_generation)
 			continue;
 		if (bpf_map_lookup_and_delete_elem(bpf_map__fd(map), key, &cell))
 			return map_read_failed(map, err);
@@ -109,51 +103,11 @@ static int take_cells(struct reading *reading, const struct bpf_map *map, struct
 	return 0;
 }
 
-static void report_losses(const struct snapshot *snapshot, struct declared_source *source)
+int read_cells(const struct script_aggregate *aggregate, u32 current_generation,
+	       struct snapshot_table *table, struct error *err)
 {
-	const struct declared_aggregate *aggregate = source->aggregate;
+	struct reading reading = { aggregate, current_generation, .table = table };
 
-	for (enum btl_miss miss = 0; miss < BTL_MISSES; miss++) {
-		const u64 lost = __atomic_load_n(&source->state->lost[miss], __ATOMIC_RELAXED);
-		struct loss loss = loss_of(LOSS_MAP_FULL, LOST_UPDATES,
-					   lost - source->reported[miss], aggregate->name);
-
-		if (miss == BTL_MAP_FULL) {
-			snapshot_suggest_size(&loss, aggregate->name, aggregate->cells);
-		} else {
-			loss.cause = LOSS_OUTPUT_FAILED;
-			loss.error = miss == BTL_NO_MEMORY ? ENOMEM : EBUSY;
-		}
-		order_add_loss(snapshot->order, origin_at(snapshot->end), &loss);
-		source->reported[miss] = lost;
-	}
-}
-
-int snapshot_declared(struct snapshot *snapshot, struct declared_source *source, struct error *err)
-{
-	const struct declared_aggregate *aggregate = source->aggregate;
-	struct reading reading = { .snapshot = snapshot, .source = source };
-
-	report_losses(snapshot, source);
-	if (aggregate->shape.kind == BTL_STOPWATCH)
-		return 0;
-	reading.table.name = aggregate->name;
-	reading.table.head = (struct aggregate_head){
-		.kind = aggregate->shape.kind,
-		.start = snapshot->start,
-		.low = aggregate->shape.low,
-		.high = aggregate->shape.high,
-		.step = aggregate->shape.step,
-		.key_schema = source->key_schema,
-		.value_schema = NO_SCHEMA,
-		.key_size = aggregate->key_size,
-	};
-	if (take_cells(&reading, aggregate->cells, err) ||
-	    take_cells(&reading, aggregate->hot, err)) {
-		snapshot_table_free(&reading.table);
-		return -1;
-	}
-	snapshot_report_stacks(snapshot, aggregate->name, STACKS_NAME, source->maps->stacks[0],
-			       reading.under_lost_stacks);
-	return snapshot_finish(snapshot, &reading.table, err);
+	return take_cells(&reading, aggregate->map, err) ?:
+							   take_cells(&reading, aggregate->hot, err);
 }

@@ -17,7 +17,7 @@ int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err
 {
 	const u32 size = bpf_map__key_size(map);
 
-	/* The walk starts again if its key is deleted, so it needs a bound. */
+	/* The kernel restarts the walk if the current key is deleted, so it needs a bound. */
 	for (u64 i = 0; i < 4ULL * bpf_map__max_entries(map); i++) {
 		char *next = out_reserve(keys, size);
 

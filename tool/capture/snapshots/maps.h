@@ -8,8 +8,8 @@
 struct bpf_map;
 
 /*
- * Appends every key. Unlike a batch look-up, which makes the kernel skip this CPU's probes for as
- * long as it takes, this hides none.
+ * Appends every key. A batch lookup would be faster, but the kernel skips kprobe and tracepoint
+ * programs on this CPU for as long as one runs.
  */
 int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err);
 
@@ -24,5 +24,5 @@ struct stored_stack {
 	u64 frames[];
 };
 
-/* An entry of a stack-trace map, or NULL. `cache` keeps it, to be freed by table_free(, free). */
+/* An entry of a stack-trace map, or NULL. It is kept in `cache`, which owns it. */
 const struct stored_stack *map_stack(struct table *cache, const struct bpf_map *map, u32 index);

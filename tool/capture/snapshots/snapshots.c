@@ -1,122 +1,88 @@
 #include "capture/snapshots/snapshots.h"
 
 #include <bpf/libbpf.h>
+#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "bpftrace-lite/abi.h"
 #include "capture/snapshots/reader.h"
+#include "script/aggregates/map_sizes.h"
 
 /* An update takes well under a microsecond, unless its program is preempted. */
 #define SPIN_NS (20 * NS_PER_US)
 #define INTERVAL_WAIT_NS (20 * NS_PER_MS)
 #define LAST_WAIT_NS (500 * NS_PER_MS)
 
-/* What one script shares with the tool through memory. */
-struct shared {
-	const struct aggregate_maps *maps;
-	u8 *data;
-	struct btl_writers *writers;
+/* One script's counts of updates in progress, one for each CPU. */
+struct writers {
+	const struct bpf_map *map;
+	struct btl_writers *cpus;
 };
 
 struct snapshots {
 	struct btl_control *control;
-	const struct catalog *catalog;
-	VEC(struct shared) shared;
-	VEC(struct declared_source) declared;
-	VEC(struct plain_source) plain;
+	VEC(struct writers) writers;
+	VEC(struct aggregate_reader) readers;
 	struct table stack_cache;
 	bool in_intervals;
 	u64 run_start, unread_since;
 };
 
-static u32 add_schema(struct catalog *catalog, struct schema **schema)
-{
-	return *schema ? catalog_add_schema(catalog, TAKE(*schema)) : NO_SCHEMA;
-}
+/* The snapshot being taken. */
+struct snapshot {
+	u64 start, end;
+	bool last;
+	u16 flags; /* for its next record */
+	struct order *order;
+};
 
-static int add_declared(struct snapshots *snapshots, struct aggregate_maps *maps,
-			struct catalog *catalog, struct error *err)
+static int add_script(struct snapshots *snapshots, const struct script *script, struct error *err)
 {
-	struct shared *shared;
+	struct writers writers = {};
 
-	vec_push(&snapshots->shared, (struct shared){ .maps = maps });
-	shared = vec_last(&snapshots->shared);
-	shared->data = map_share(maps->data, err);
-	if (!shared->data)
-		return -1;
-	if (maps->writers) {
-		shared->writers = map_share(maps->writers, err);
-		if (!shared->writers)
+	vec_for_each(aggregate, &script->aggregates) {
+		struct aggregate_reader reader = { .aggregate = aggregate };
+
+		if (!aggregate_is_plain(aggregate) &&
+		    !(reader.section = map_share(aggregate->section, err)))
 			return -1;
+		vec_push(&snapshots->readers, reader);
+		if (aggregate->storage == STORED_IN_CELLS)
+			writers.map = bpf_object__find_map_by_name(script->object,
+								   BTL_STRING(BTL_WRITERS_MAP));
 	}
-	vec_for_each(aggregate, &maps->declared) {
-		struct declared_source source = {
-			.maps = maps,
-			.aggregate = aggregate,
-			.state = (void *)(shared->data + aggregate->offset),
-			.key_schema = NO_SCHEMA,
-		};
-
-		if (aggregate->shape.kind != BTL_STOPWATCH) {
-			source.key_schema = add_schema(catalog, &aggregate->key_schema);
-			catalog->has_aggregates = true;
-			catalog->has_stack_aggregates |= aggregate->has_stack;
-		}
-		vec_push(&snapshots->declared, source);
-	}
-	return 0;
-}
-
-static void add_plain(struct snapshots *snapshots, const struct script *script,
-		      struct catalog *catalog)
-{
-	plain_results_drop_scratch(script, &script->aggregates->plain);
-	if (script->aggregates->plain.count && script->aggregates->beyond_target)
-		notice("%s does not know of the target: its maps count the whole system",
-		       script->name);
-	vec_for_each(result, &script->aggregates->plain) {
-		struct plain_source source = { .result = result };
-
-		source.key_schema = add_schema(catalog, &result->key_schema);
-		source.value_schema = add_schema(catalog, &result->value_schema);
-		vec_push(&snapshots->plain, source);
-		catalog->has_aggregates = true;
-		catalog->has_stack_aggregates |= result->stacks != NULL;
-	}
+	if (!writers.map)
+		return 0;
+	writers.cpus = map_share(writers.map, err);
+	vec_push(&snapshots->writers, writers);
+	return writers.cpus ? 0 : -1;
 }
 
 struct snapshots *snapshots_create(const script_list *scripts, struct btl_control *control,
-				   struct catalog *catalog, struct error *err)
+				   struct error *err)
 {
 	struct snapshots *snapshots = NEW(struct snapshots);
 
 	snapshots->control = control;
-	snapshots->catalog = catalog;
 	vec_for_each(script, scripts) {
-		struct aggregate_maps *maps = (*script)->aggregates;
-
-		if (maps->declared.count && add_declared(snapshots, maps, catalog, err)) {
+		if (add_script(snapshots, *script, err)) {
 			snapshots_free(snapshots);
 			return NULL;
 		}
-		add_plain(snapshots, *script, catalog);
 	}
 	return snapshots;
 }
 
-/* Whether the updates of a generation that is over have all finished by `deadline`. */
+/* Waits until no program is updating the cells of `generation`. False after `deadline`. */
 static bool await_writers(const struct snapshots *snapshots, u32 generation, u64 deadline)
 {
 	const u64 mask = BTL_WRITER(generation) * UINT32_MAX, spin_until = monotonic_ns() + SPIN_NS;
 
-	vec_for_each(shared, &snapshots->shared) {
-		const u32 cpus = shared->writers ? bpf_map__max_entries(shared->maps->writers) : 0;
-
-		for (u32 cpu = 0; cpu < cpus; cpu++) {
-			while (__atomic_load_n(&shared->writers[cpu].busy, __ATOMIC_SEQ_CST) &
-			       mask) {
+	vec_for_each(writers, &snapshots->writers) {
+		for (u32 cpu = 0; cpu < bpf_map__max_entries(writers->map); cpu++) {
+			while (__atomic_load_n(&writers->cpus[cpu].busy, __ATOMIC_SEQ_CST) & mask) {
 				if (monotonic_ns() > deadline)
 					return false;
 				if (monotonic_ns() > spin_until)
@@ -139,34 +105,109 @@ static bool end_generation(const struct snapshots *snapshots, u64 wait_ns)
 	return await_writers(snapshots, generation, deadline);
 }
 
+static void suggest_size(struct loss *loss, const char *name, const struct bpf_map *map)
+{
+	snprintf(loss->remedy, sizeof(loss->remedy), "enlarge it with --map-size %.64s=%llu", name,
+		 4ULL * bpf_map__max_entries(map));
+}
+
+static void report_lost_updates(const struct snapshot *snapshot, struct aggregate_reader *reader)
+{
+	const struct script_aggregate *aggregate = reader->aggregate;
+	const struct btl_aggregate *state = (void *)(reader->section + aggregate->offset);
+
+	for (enum btl_miss miss = 0; miss < BTL_MISSES; miss++) {
+		const u64 lost = __atomic_load_n(&state->lost[miss], __ATOMIC_RELAXED);
+		struct loss loss = loss_of(LOSS_MAP_FULL, LOST_UPDATES,
+					   lost - reader->reported[miss], aggregate->name);
+
+		if (miss == BTL_MAP_FULL) {
+			suggest_size(&loss, aggregate->name, aggregate->map);
+		} else {
+			loss.cause = LOSS_OUTPUT_FAILED;
+			loss.error = miss == BTL_NO_MEMORY ? ENOMEM : EBUSY;
+		}
+		order_add_loss(snapshot->order, origin_at(snapshot->end), &loss);
+		reader->reported[miss] = lost;
+	}
+}
+
+static void report_lost_stacks(const struct snapshot *snapshot,
+			       const struct script_aggregate *aggregate, u64 count)
+{
+	const struct bpf_map *map = aggregate->stacks[0];
+	const bool is_plain = aggregate_is_plain(aggregate);
+	struct loss loss = loss_of(LOSS_STACK, LOST_STACKS, count, aggregate->name);
+
+	/* A plain map keeps its keys, so each snapshot counts the same ones again. */
+	if (!map || (is_plain && !snapshot->last))
+		return;
+	suggest_size(&loss, is_plain ? bpf_map__name(map) : STACKS_NAME, map);
+	order_add_loss(snapshot->order, origin_at(snapshot->end), &loss);
+}
+
+static int add_record(struct snapshot *snapshot, struct snapshot_table *table, struct error *err)
+{
+	AUTO(out_free) struct out body = {};
+
+	table->head.flags |= snapshot->flags;
+	snapshot->flags = 0;
+	snapshot_table_encode(table, &body);
+	snapshot_table_free(table); /* before order_add_private() makes another copy */
+	if (body.size > PRIVATE_BODY_MAX) {
+		fail(err, "%s has grown beyond %u MiB", table->name, PRIVATE_BODY_MAX >> 20);
+		return error_hint(err, "print it in parts, with --interval");
+	}
+	order_add_private(snapshot->order, PRIVATE_AGGREGATE, origin_at(snapshot->end), body.data,
+			  body.size);
+	return 0;
+}
+
+static int take_one(struct snapshots *snapshots, struct snapshot *snapshot,
+		    struct aggregate_reader *reader, struct error *err)
+{
+	const struct script_aggregate *aggregate = reader->aggregate;
+	const u32 current = snapshot->last ? NO_GENERATION : (u16)snapshots->control->generation;
+	AUTO(snapshot_table_free)
+	struct snapshot_table table = {
+		.name = aggregate->name,
+		.head = aggregate->head,
+		.stack_cache = &snapshots->stack_cache,
+	};
+
+	if (reader->section)
+		report_lost_updates(snapshot, reader);
+	if (aggregate->storage == STORED_IN_STOPWATCH)
+		return 0;
+	if (aggregate_is_plain(aggregate) ? read_plain(reader, &table, err) :
+					    read_cells(aggregate, current, &table, err))
+		return -1;
+	if (!table.cells.count && !aggregate->shown_empty)
+		return 0;
+	report_lost_stacks(snapshot, aggregate, table.lost_stacks);
+	table.head.start =
+		table.head.flags & AGGREGATE_CUMULATIVE ? snapshots->run_start : snapshot->start;
+	table.head.end = snapshot->end;
+	return add_record(snapshot, &table, err);
+}
+
 int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, struct order *order,
 		   struct error *err)
 {
-	struct snapshot snapshot = {
-		.end = end,
-		.last = last,
-		.catalog = snapshots->catalog,
-		.stack_cache = &snapshots->stack_cache,
-		.order = order,
-	};
+	struct snapshot snapshot = { .end = end, .last = last, .order = order };
 
 	snapshots->in_intervals |= !last;
 	snapshots->run_start = snapshots->run_start ?: start;
 	snapshots->unread_since = snapshots->unread_since ?: start;
 
-	/* Rather than hold up the rings, let this interval become part of the next. */
+	/* If a preempted program is still mid-update, this interval becomes part of the next. */
 	if (!end_generation(snapshots, last ? LAST_WAIT_NS : INTERVAL_WAIT_NS) && !last)
 		return 0;
-	snapshot.generation = snapshots->control->generation;
 	snapshot.flags = snapshots->in_intervals ? AGGREGATE_OPENS_INTERVAL : 0;
-	snapshot.run_start = snapshots->run_start;
 	snapshot.start = snapshots->unread_since;
 	snapshots->unread_since = 0;
-	vec_for_each(source, &snapshots->declared)
-		if (snapshot_declared(&snapshot, source, err))
-			return -1;
-	vec_for_each(source, &snapshots->plain)
-		if (snapshot_plain(&snapshot, source, err))
+	vec_for_each(reader, &snapshots->readers)
+		if (take_one(snapshots, &snapshot, reader, err))
 			return -1;
 	return 0;
 }
@@ -175,17 +216,15 @@ void snapshots_free(struct snapshots *snapshots)
 {
 	if (!snapshots)
 		return;
-	vec_for_each(shared, &snapshots->shared) {
-		map_unshare(shared->maps->data, shared->data);
-		map_unshare(shared->maps->writers, shared->writers);
+	vec_for_each(writers, &snapshots->writers)
+		map_unshare(writers->map, writers->cpus);
+	vec_for_each(reader, &snapshots->readers) {
+		map_unshare(reader->aggregate->section, reader->section);
+		intern_free(&reader->keys);
+		vec_free(&reader->seen);
 	}
-	vec_for_each(source, &snapshots->plain) {
-		intern_free(&source->keys);
-		vec_free(&source->seen);
-	}
-	vec_free(&snapshots->shared);
-	vec_free(&snapshots->declared);
-	vec_free(&snapshots->plain);
+	vec_free(&snapshots->writers);
+	vec_free(&snapshots->readers);
 	table_free(&snapshots->stack_cache, free);
 	free(snapshots);
 }

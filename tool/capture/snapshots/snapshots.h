@@ -7,14 +7,16 @@
 struct btl_control;
 struct snapshots;
 
-/* After loading. Adds the schemas of the keys to the catalog, and sets its has_*aggregates. */
+/* After the scripts are loaded. */
 struct snapshots *snapshots_create(const script_list *scripts, struct btl_control *control,
-				   struct catalog *catalog, struct error *err);
+				   struct error *err);
 
 /*
- * Adds what was gathered since the last call, and any updates lost, as records at time `end`.
- * Before the `last` call the scripts were told to stop. It runs on the thread that drains the
- * rings, so it must not wait for long.
+ * Adds to `order`, as records at time `end`, what was gathered since the previous call and any lost
+ * updates. Stop the scripts before the `last` call. The aggregates' schemas must be in the catalog.
+ *
+ * Any one thread at a time may call this. It writes only to `snapshots`, `order` and the
+ * generation in the control block.
  */
 int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, struct order *order,
 		   struct error *err);

@@ -29,14 +29,20 @@ u32 snapshot_table_stack(struct snapshot_table *table, const void *id, size_t id
 	return index;
 }
 
-void snapshot_table_add_frames(struct snapshot_table *table, const u64 *frames, u32 depth)
+void snapshot_table_add_frames(struct snapshot_table *table, const struct bpf_map *map, u32 index,
+			       bool kernel)
 {
+	const struct stored_stack *stack = map ? map_stack(table->stack_cache, map, index) : NULL;
+	const u64 lost = kernel ? LOST_KERNEL_FRAMES : LOST_USER_FRAMES;
+	const u64 *frames = stack ? stack->frames : &lost;
+	const u32 depth = stack ? stack->depth : 1;
+
 	for (u32 i = 0; i < depth; i++)
 		vec_push(&table->frames, frames[i]);
 	vec_last(&table->stacks)->depth += depth;
 }
 
-/* Any fixed order would do. This one suits a key that is a number, and one that is a string. */
+/* Keys of up to 8 bytes sort as little-endian numbers, and longer ones as strings. */
 static int compare_keys(const struct interned *a, const struct interned *b, u32 key_size)
 {
 	if (key_size <= sizeof(u64))

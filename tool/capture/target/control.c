@@ -44,12 +44,14 @@ static int create_maps(struct control *control, struct error *err)
 	LIBBPF_OPTS(bpf_map_create_opts, mappable, .map_flags = BPF_F_MMAPABLE);
 	void *block;
 
-	control->control_map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "btl_control", sizeof(u32),
-					      sizeof(struct btl_control), 1, &mappable);
+	control->control_map =
+		bpf_map_create(BPF_MAP_TYPE_ARRAY, BTL_STRING(BTL_CONTROL_MAP), sizeof(u32),
+			       sizeof(struct btl_control), 1, &mappable);
 	if (control->control_map < 0)
 		return bpf_failed("create a BPF map", err);
-	control->failures_map = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "btl_failures",
-					       sizeof(u32), sizeof(u64), BTL_FAILURE_SLOTS, NULL);
+	control->failures_map =
+		bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, BTL_STRING(BTL_FAILURES_MAP), sizeof(u32),
+			       sizeof(u64), BTL_FAILURE_SLOTS, NULL);
 	if (control->failures_map < 0)
 		return bpf_failed("create a BPF map", err);
 	block = mmap(NULL, sizeof(struct btl_control), PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -73,13 +75,13 @@ static int load_tracker(struct control *control, const struct target *target, bo
 		const char *name;
 		bool needed;
 	} programs[] = {
-		{ "btl_fork", target_is_tasks(target) },
-		{ "btl_exec", target->kind == TARGET_COMMAND },
-		{ "btl_wakeup", wakeups },
-		{ "btl_list_pids", !in_initial_pid_namespace() },
-		{ "btl_find_cgroup", target->kind == TARGET_CGROUP },
+		{ BTL_STRING(TARGET_FORK_PROGRAM), target_is_tasks(target) },
+		{ BTL_STRING(TARGET_EXEC_PROGRAM), target->kind == TARGET_COMMAND },
+		{ BTL_STRING(TARGET_WAKEUP_PROGRAM), wakeups },
+		{ BTL_STRING(TARGET_LIST_PIDS_PROGRAM), !in_initial_pid_namespace() },
+		{ BTL_STRING(TARGET_FIND_CGROUP_PROGRAM), target->kind == TARGET_CGROUP },
 	};
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "btl_target");
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = BTL_PREFIX "target");
 	struct bpf_object *object;
 
 	if (target->kind == TARGET_SYSTEM && in_initial_pid_namespace() && !wakeups)
@@ -91,11 +93,11 @@ static int load_tracker(struct control *control, const struct target *target, bo
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		bpf_program__set_autoload(program_named(control, programs[i].name),
 					  programs[i].needed);
-	control->wakeups = bpf_object__find_map_by_name(object, "btl_wakeups");
+	control->wakeups = bpf_object__find_map_by_name(object, BTL_STRING(TARGET_WAKEUPS_MAP));
 	bpf_map__set_max_entries(control->wakeups, target->cpu_slots);
-	if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "btl_control"),
+	if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, BTL_STRING(BTL_CONTROL_MAP)),
 			      control->control_map) ||
-	    bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "btl_failures"),
+	    bpf_map__reuse_fd(bpf_object__find_map_by_name(object, BTL_STRING(BTL_FAILURES_MAP)),
 			      control->failures_map))
 		return bpf_failed("share a BPF map", err);
 	if (object_load(object, "the programs that follow the target", err))
@@ -113,8 +115,8 @@ static int load_tracker(struct control *control, const struct target *target, bo
 /* Inside a pid namespace BPF sees other ids than we do: this fills `pairs` with both. */
 static int list_pids(const struct control *control, struct out *pairs, struct error *err)
 {
-	struct bpf_link *link =
-		bpf_program__attach_iter(program_named(control, "btl_list_pids"), NULL);
+	struct bpf_link *link = bpf_program__attach_iter(
+		program_named(control, BTL_STRING(TARGET_LIST_PIDS_PROGRAM)), NULL);
 	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
 	int result = 0;
 
@@ -194,8 +196,9 @@ static int name_cgroup(struct control *control, const struct target *target, str
 	if (top == ROOT_CGROUP_ID)
 		return 0;
 	/* In a container the mount starts further down, at one of our own ancestors. */
-	if (bpf_prog_test_run_opts(bpf_program__fd(program_named(control, "btl_find_cgroup")),
-				   &run) ||
+	if (bpf_prog_test_run_opts(
+		    bpf_program__fd(program_named(control, BTL_STRING(TARGET_FIND_CGROUP_PROGRAM))),
+		    &run) ||
 	    (int)run.retval < 0) {
 		fail(err, "cannot tell where %s lies in the cgroup tree", target->cgroup_path);
 		return error_hint(err, "name it through a mount of the whole tree");

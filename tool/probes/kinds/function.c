@@ -110,7 +110,7 @@ void function_set_form(const struct probe *probe)
 		form = BTL_FORM_TRAMPOLINE;
 	else if (probe->kind->family->type == BPF_PROG_TYPE_TRACEPOINT)
 		form = BTL_FORM_SYSCALL;
-	global_set(probe->script->object, name, &form, sizeof(form));
+	global_set(&probe->script->globals, name, &form, sizeof(form));
 }
 
 const struct probe_family function_family = {

@@ -2,25 +2,21 @@
 #include <bpf/btf.h>
 
 #include "base/alloc.h"
+#include "bpftrace-lite/names_abi.h"
 #include "records/schema/schema.h"
-
-/* Names in include/bpftrace-lite/. */
-#define STRING_MEMBER "btl_text"
-#define INLINED_MEMBER "btl_fields"
-#define SUBJECT_TYPEDEF "btl_subject_t"
 
 static const struct {
 	const char *name;
 	enum field_display display;
 } display_typedefs[] = {
-	{ "btl_hex_t", DISPLAY_HEX },
-	{ "btl_duration_t", DISPLAY_DURATION },
-	{ "btl_bytes_t", DISPLAY_BYTES },
-	{ "btl_errno_t", DISPLAY_ERRNO },
-	{ "btl_symbol_t", DISPLAY_SYMBOL },
-	{ "btl_address_v4_t", DISPLAY_ADDRESS },
-	{ "btl_address_v6_t", DISPLAY_ADDRESS },
-	{ "btl_port_t", DISPLAY_PORT },
+	{ BTL_STRING(BTL_HEX_TYPE), DISPLAY_HEX },
+	{ BTL_STRING(BTL_DURATION_TYPE), DISPLAY_DURATION },
+	{ BTL_STRING(BTL_BYTES_TYPE), DISPLAY_BYTES },
+	{ BTL_STRING(BTL_ERRNO_TYPE), DISPLAY_ERRNO },
+	{ BTL_STRING(BTL_SYMBOL_TYPE), DISPLAY_SYMBOL },
+	{ BTL_STRING(BTL_IPV4_TYPE), DISPLAY_ADDRESS },
+	{ BTL_STRING(BTL_IPV6_TYPE), DISPLAY_ADDRESS },
+	{ BTL_STRING(BTL_PORT_TYPE), DISPLAY_PORT },
 };
 
 struct builder {
@@ -65,7 +61,7 @@ static struct bare_type strip(const struct builder *builder, u32 id)
 		for (size_t i = 0; i < ARRAY_SIZE(display_typedefs); i++)
 			if (!strcmp(name, display_typedefs[i].name))
 				bare.display = display_typedefs[i].display;
-		bare.is_subject |= !strcmp(name, SUBJECT_TYPEDEF);
+		bare.is_subject |= !strcmp(name, BTL_STRING(BTL_SUBJECT_TYPE));
 		id = type->type;
 	}
 	return bare;
@@ -80,8 +76,8 @@ static bool is_char(const struct builder *builder, u32 id)
 
 static bool is_string_value(const struct builder *builder, const struct btf_type *type)
 {
-	return btf_vlen(type) == 1 &&
-	       !strcmp(name_at(builder, btf_members(type)->name_off), STRING_MEMBER);
+	return btf_vlen(type) == 1 && !strcmp(name_at(builder, btf_members(type)->name_off),
+					      BTL_STRING(BTL_STRING_MEMBER));
 }
 
 /* Before clang 15, BTF does not say whether an enum is signed: a negative value tells. */
@@ -155,7 +151,7 @@ static int add_members(const struct builder *builder, const struct btf_type *typ
 			.depth = base.depth + 1,
 		};
 
-		if ((!*place.name || !strcmp(place.name, INLINED_MEMBER)) && inner &&
+		if ((!*place.name || !strcmp(place.name, BTL_STRING(BTL_FIELDS_MEMBER))) && inner &&
 		    btf_is_composite(inner)) {
 			if (add_members(builder, inner, place))
 				return -1;

@@ -65,6 +65,9 @@ bool aggregate_decode(const struct record *record, struct aggregate *aggregate)
 	cursor_copy(&cursor, head, sizeof(*head));
 	if (head->head_size < sizeof(*head) || !head->name_size)
 		return false;
+	/* The first release did not set the flag. */
+	if (head->kind == AGGREGATE_MAP)
+		head->flags |= AGGREGATE_CUMULATIVE;
 	take_padded(&cursor, 1, head->head_size - sizeof(*head));
 	aggregate->name = take_padded(&cursor, 1, head->name_size);
 	aggregate->rows = take_padded(&cursor, head->row_count, sizeof(*aggregate->rows));

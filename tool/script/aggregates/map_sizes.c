@@ -6,13 +6,27 @@
 #include "base/alloc.h"
 #include "base/files/file.h"
 #include "base/guard.h"
+#include "base/text/suggest.h"
 #include "base/text/units.h"
-#include "records/stream/aggregate.h"
+#include "script/aggregates/map_uses.h"
 
 #define DEFAULT_ENTRIES 10240
+#define DEFAULT_STACKS 16384
 #define MAX_ENTRIES (1U << 26)
 
-int map_size_parse(const char *option, char **name, u32 *entries, struct error *err)
+/* Cells are allocated as they come into use: until then an entry costs 16 bytes. */
+#define KEYLESS_HIST_CELLS 32768 /* every possible bucket, for two intervals */
+#define KEYED_HIST_CELLS 262144
+#define KEYED_CELLS 65536
+#define KEYLESS_CELLS 16
+
+/* These are preallocated. */
+#define HOT_CELLS_PER_CPU 512
+#define HOT_CELLS_MAX 131072
+#define STOPWATCHES 32768
+
+/* Parses [NAME=]ENTRIES. The caller frees *name, which is NULL if there is none. */
+static int map_size_parse(const char *option, char **name, u32 *entries, struct error *err)
 {
 	const char *equals = strchr(option, '=');
 	u64 number;
@@ -24,7 +38,7 @@ int map_size_parse(const char *option, char **name, u32 *entries, struct error *
 	return 0;
 }
 
-/* The last size given for `wanted`, or with NULL for all; 0 for none. */
+/* The last size given for the map `wanted`, or if that is NULL, without a name. Else 0. */
 static u32 size_given(const string_list *options, const char *wanted)
 {
 	struct error ignored;
@@ -41,22 +55,18 @@ static u32 size_given(const string_list *options, const char *wanted)
 	return result;
 }
 
-u32 map_size_chosen(const string_list *options, const char *name, u32 fallback)
+static u32 map_size_chosen(const string_list *options, const char *name, u32 fallback)
 {
 	return size_given(options, name) ?: size_given(options, NULL) ?: fallback;
 }
 
-u32 stack_map_value_size(void)
+/* Room for as many frames as the kernel allows. */
+static u32 stack_map_value_size(void)
 {
 	const s64 depth =
 		read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 
 	return MIN(MAX(depth, 1), AGGREGATE_DEPTH_MAX / 2) * sizeof(u64);
-}
-
-bool map_is_users(const struct bpf_map *map)
-{
-	return !bpf_map__is_internal(map) && strncmp(bpf_map__name(map), "btl_", 4) != 0;
 }
 
 /* 0 for the types that libbpf or the tool sizes by other means, or that take no size. */
@@ -81,7 +91,7 @@ static u32 default_size(const struct bpf_map *map, u32 cpu_slots)
 	}
 }
 
-void map_sizes_apply(struct bpf_object *object, const string_list *options, u32 cpu_slots)
+static void size_plain_maps(struct bpf_object *object, const string_list *options, u32 cpu_slots)
 {
 	struct bpf_map *map;
 
@@ -97,4 +107,77 @@ void map_sizes_apply(struct bpf_object *object, const string_list *options, u32 
 		if (bpf_map__type(map) == BPF_MAP_TYPE_STACK_TRACE && !bpf_map__value_size(map))
 			bpf_map__set_value_size(map, stack_map_value_size());
 	}
+}
+
+static void size_declared(const struct script_aggregate *aggregate, const string_list *options,
+			  u32 cpus)
+{
+	const bool is_histogram = aggregate_is_histogram(aggregate->head.kind);
+	const u32 stacks = map_size_chosen(options, STACKS_NAME, DEFAULT_STACKS);
+	u32 cells = is_histogram ? KEYED_HIST_CELLS : KEYED_CELLS;
+
+	if (aggregate->storage == STORED_IN_STOPWATCH)
+		cells = STOPWATCHES;
+	else if (!aggregate->head.key_size)
+		cells = is_histogram ? KEYLESS_HIST_CELLS : KEYLESS_CELLS;
+	bpf_map__set_max_entries(aggregate->map, map_size_chosen(options, aggregate->name, cells));
+	if (aggregate->hot)
+		bpf_map__set_max_entries(aggregate->hot,
+					 MIN(MIN(cells, HOT_CELLS_PER_CPU) * cpus, HOT_CELLS_MAX));
+	for (u32 tier = 0; tier < BTL_STACK_TIERS && aggregate->stacks[tier]; tier++) {
+		bpf_map__set_max_entries(aggregate->stacks[tier], MAX(stacks >> tier, 1));
+		bpf_map__set_value_size(aggregate->stacks[tier], stack_map_value_size());
+	}
+}
+
+void map_sizes_apply(struct script *script, const string_list *options, u32 cpu_slots)
+{
+	struct bpf_map *writers =
+		bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_WRITERS_MAP));
+
+	if (writers)
+		bpf_map__set_max_entries(writers, cpu_slots);
+	vec_for_each(aggregate, &script->aggregates)
+		if (!aggregate_is_plain(aggregate))
+			size_declared(aggregate, options, cpu_slots);
+	size_plain_maps(script->object, options, cpu_slots);
+}
+
+/* Whether the script has something of this name that --map-size can size. */
+static bool offers_size(const struct script *script, struct suggestions *names)
+{
+	struct bpf_map *map;
+	bool found = false;
+
+	vec_for_each(aggregate, &script->aggregates)
+		if (!aggregate_is_plain(aggregate))
+			found |= suggest_match(names, aggregate->name);
+	if (bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_STACKS_MAP(0))))
+		found |= suggest_match(names, STACKS_NAME);
+	bpf_object__for_each_map(map, script->object)
+		if (map_is_users(map))
+			found |= suggest_match(names, bpf_map__name(map));
+	return found;
+}
+
+int map_sizes_check(const script_list *scripts, const string_list *options, struct error *err)
+{
+	vec_for_each(option, options) {
+		AUTO_FREE char *name = NULL;
+		struct suggestions names = {};
+		bool found = false;
+		u32 entries;
+
+		if (map_size_parse(*option, &name, &entries, err))
+			return error_prefix(err, "--map-size %s", *option);
+		names.typed = name;
+		vec_for_each(script, scripts)
+			found |= name && offers_size(*script, &names);
+		if (name && !found) {
+			fail_usage(err, "--map-size %s: there is no aggregate or map named %s",
+				   *option, name);
+			return suggest_hint(&names, err);
+		}
+	}
+	return 0;
 }

@@ -2,6 +2,13 @@
 
 #include <bpf/libbpf.h>
 
+#include "script/object/globals.h"
+
+bool map_is_users(const struct bpf_map *map)
+{
+	return !bpf_map__is_internal(map) && !name_is_ours(bpf_map__name(map));
+}
+
 /* clang loads a helper's map shortly before the call, so jumps need not be followed. */
 static bool deletes_from(const struct bpf_program *program, int fd)
 {

@@ -1,16 +1,12 @@
 #include "script/object/field_options.h"
 
-#include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <fnmatch.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/suggest.h"
 #include "records/schema/leaves.h"
-#include "script/aggregates/declared.h"
-
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+#include "script/aggregates/plain.h"
 
 static const struct {
 	const char *name;
@@ -28,107 +24,19 @@ static const struct {
 	u64 ns;
 } units[] = { { "ns", 1 }, { "us", NS_PER_US }, { "ms", NS_PER_MS }, { "s", NS_PER_SECOND } };
 
-/* One option, on its way through the fields of every payload and result. */
+/* One option, as it is tried on every field of the events and the plain maps. */
 struct change {
 	const char *option, *text;
-	char *path; /* FIELD, or that after the names of the structs and the event around it */
+	char *path; /* a pattern: FIELD, or a longer path such as EVENT.STRUCT.FIELD */
 	enum field_display display;
 	u64 scale;
 	int (*apply)(const struct change *change, struct schema *schema, struct field *field,
 		     struct error *err);
-	struct plain_result *result; /* whose fields these are; NULL for an event's */
-	struct bpf_map *stacks;	     /* its script's */
+	struct script_aggregate *map; /* that the field belongs to; NULL for an event */
+	struct bpf_map *stacks;	      /* the stack-trace map of that map's script */
 	struct suggestions near;
 	u32 matches;
 };
-
-/* TYPE of MAP=TYPE, without `struct` or `union`; NULL if that is no plain name. */
-static const char *type_name_in(const char *option, bool *is_union)
-{
-	const char *name = strchr(option, '=');
-
-	if (!name++)
-		return NULL;
-	*is_union = !strncmp(name, "union ", strlen("union "));
-	if (*is_union || !strncmp(name, "struct ", strlen("struct ")))
-		name = strchr(name, ' ') + 1;
-	return *name && !name[strspn(name, NAME_CHARACTERS)] ? name : NULL;
-}
-
-static bool names_map(const char *option, const char *map)
-{
-	return !strncmp(option, map, strlen(map)) && option[strlen(map)] == '=';
-}
-
-char *output_types_definition(const struct output_options *options)
-{
-	struct out text = {};
-	bool is_union;
-
-	vec_for_each(option, &options->types) {
-		const char *name = type_name_in(*option, &is_union);
-
-		if (name)
-			out_printf(
-				&text, "%s%s %s *const volatile btl_named_%zu BTL_NOTE = 0;",
-				text.size ? "" : "BTL_NAMED_TYPES=", is_union ? "union" : "struct",
-				name, (size_t)(option - options->types.items));
-	}
-	return text.size ? (char *)out_text(&text) : NULL;
-}
-
-static int find_type(const struct script *script, const char *name, u32 *found, struct error *err)
-{
-	const struct btf *btf = bpf_object__btf(script->object);
-	struct suggestions near = { .typed = name };
-
-	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
-		const struct btf_type *type = btf__type_by_id(btf, id);
-		const char *candidate = btf__name_by_offset(btf, type->name_off) ?: "";
-
-		if ((btf_is_composite(type) || btf_is_typedef(type) || btf_is_int(type)) &&
-		    strncmp(candidate, "btl_", strlen("btl_")) != 0 &&
-		    suggest_match(&near, candidate)) {
-			*found = id;
-			return 0;
-		}
-	}
-	fail_usage(err, "--type: %s has no type %s in its BTF", script->name, name);
-	if (near.count)
-		return suggest_hint(&near, err);
-	return error_hint(err, "a global variable that points at the type keeps it there");
-}
-
-int output_named_type(const struct script *script, const char *map,
-		      const struct output_options *options, u32 *type, struct error *err)
-{
-	bool is_union;
-
-	vec_for_each(option, &options->types) {
-		const char *name = type_name_in(*option, &is_union);
-
-		if (name && names_map(*option, map) && find_type(script, name, type, err))
-			return -1;
-	}
-	return 0;
-}
-
-static int check_type_option(const script_list *scripts, const char *option, struct error *err)
-{
-	AUTO_FREE char *map = xstrndup(option, strcspn(option, "="));
-	struct suggestions near = { .typed = map };
-	bool is_union;
-
-	if (!type_name_in(option, &is_union))
-		return fail_usage(err, "--type %s: expected MAP=TYPE, such as events=event",
-				  option);
-	vec_for_each(script, scripts)
-		vec_for_each(output, &(*script)->outputs)
-			if (suggest_match(&near, bpf_map__name(output->map)))
-				return 0;
-	fail_usage(err, "--type %s: no script sends to a map named %s", option, map);
-	return suggest_hint(&near, err);
-}
 
 static int refuse_field(const struct change *change, const struct field *field, const char *why,
 			struct error *err)
@@ -155,12 +63,12 @@ static int set_stack(const struct change *change, struct schema *schema, struct 
 		     struct error *err)
 {
 	(void)schema;
-	if (!change->result || !field_is_word(field) || field->size < sizeof(u32))
+	if (!change->map || !field_is_word(field) || field->size < sizeof(u32))
 		return refuse_field(change, field, "is not a stack id in a map", err);
 	if (!change->stacks)
 		return refuse_field(change, field, "needs a script with one stack-trace map", err);
 	field->display = DISPLAY_STACK;
-	change->result->stacks = change->stacks;
+	change->map->stacks[0] = change->stacks;
 	return 0;
 }
 
@@ -196,7 +104,7 @@ static size_t count_dots(const char *path)
 	return count;
 }
 
-/* Each name of the pattern stands for one name of the path, so a `*` takes no dot. */
+/* Compares as many trailing names as the pattern has, so that `*` never matches a dot. */
 static bool ends_with_path(const char *whole, const char *pattern)
 {
 	for (size_t dots = count_dots(whole); dots > count_dots(pattern); dots--)
@@ -225,7 +133,7 @@ static int change_members(struct change *change, struct schema *schema, struct f
 	return 0;
 }
 
-/* A map's key or value that is no struct goes by the name `part`. */
+/* A key or value that is not a struct is addressed as MAP.key or MAP.value. */
 static int change_part(struct change *change, struct schema *schema, const char *part,
 		       struct error *err)
 {
@@ -245,16 +153,17 @@ static int change_part(struct change *change, struct schema *schema, const char 
 	return schema_finish(schema, err);
 }
 
-static int change_results(struct change *change, const struct script *script, struct error *err)
+static int change_maps(struct change *change, const struct script *script, struct error *err)
 {
 	change->stacks = only_stack_map(script->object);
-	vec_for_each(result, &script->aggregates->plain) {
-		change->result = result;
-		if (change_part(change, result->key_schema, "key", err) ||
-		    change_part(change, result->value_schema, "value", err))
+	vec_for_each(map, &script->aggregates) {
+		change->map = map;
+		if (aggregate_is_plain(map) &&
+		    (change_part(change, map->key_schema, "key", err) ||
+		     change_part(change, map->value_schema, "value", err)))
 			return -1;
 	}
-	change->result = NULL;
+	change->map = NULL;
 	return 0;
 }
 
@@ -274,7 +183,7 @@ static int apply_change(struct change *change, const script_list *scripts, struc
 			    schema_finish(schema, err))
 				return -1;
 		}
-		if (fits_maps && change_results(change, *script, err))
+		if (fits_maps && change_maps(change, *script, err))
 			return -1;
 	}
 	if (change->matches)
@@ -326,12 +235,9 @@ static int apply_span(const script_list *scripts, const char *text, struct error
 	return apply_change(&change, scripts, err);
 }
 
-int output_options_apply(const script_list *scripts, const struct output_options *options,
-			 struct error *err)
+int field_options_apply(const script_list *scripts, const struct output_options *options,
+			struct error *err)
 {
-	vec_for_each(option, &options->types)
-		if (check_type_option(scripts, *option, err))
-			return -1;
 	vec_for_each(option, &options->displays)
 		if (apply_format(scripts, *option, err))
 			return -1;

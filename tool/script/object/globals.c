@@ -2,7 +2,6 @@
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
-#include <string.h>
 
 #define MAX_TYPE_DEPTH 32
 
@@ -41,14 +40,14 @@ static void list_section(const struct bpf_object *object, const struct btf_type 
 		global.value = data + place->offset;
 		global.section = map;
 		global.offset = place->offset;
-		global.is_option = !strncmp(section_name, ".rodata", strlen(".rodata")) &&
+		global.is_option = starts_with(section_name, ".rodata") &&
 				   is_volatile(btf, variable->type) && !strchr(name, '.') &&
-				   strncmp(name, "btl_", strlen("btl_")) != 0;
+				   !name_is_ours(name);
 		vec_push(globals, global);
 	}
 }
 
-void globals_list(const struct bpf_object *object, global_list *globals)
+void globals_index(const struct bpf_object *object, global_list *globals)
 {
 	const struct btf *btf = bpf_object__btf(object);
 
@@ -57,30 +56,23 @@ void globals_list(const struct bpf_object *object, global_list *globals)
 			list_section(object, btf__type_by_id(btf, id), globals);
 }
 
-void *global_find(const struct bpf_object *object, const char *name, size_t *size)
+void *global_find(const global_list *globals, const char *name, size_t *size)
 {
-	global_list globals = {};
-	void *value = NULL;
-
-	globals_list(object, &globals);
-	vec_for_each(global, &globals) {
+	vec_for_each(global, globals) {
 		if (strcmp(global->name, name) != 0)
 			continue;
-		value = global->value;
 		if (size)
 			*size = global->size;
+		return global->value;
 	}
-	vec_free(&globals);
-	return value;
+	return NULL;
 }
 
-bool global_set(struct bpf_object *object, const char *name, const void *value, size_t size)
+void global_set(const global_list *globals, const char *name, const void *value, size_t size)
 {
 	size_t room;
-	void *place = global_find(object, name, &room);
+	void *place = global_find(globals, name, &room);
 
-	if (!place || room != size)
-		return false;
-	memcpy(place, value, size);
-	return true;
+	if (place && room == size)
+		memcpy(place, value, size);
 }

@@ -1,32 +1,34 @@
-/* The calls of a script that send, as include/bpftrace-lite/output_call.h has each describe itself. */
+/*
+ * Reading the constant struct with which each emit(), printf() or bpf_perf_event_output() in a
+ * script describes itself: see include/bpftrace-lite/output_call.h.
+ */
 #pragma once
 
-#include "base/containers/vec.h"
+#include "script/state.h"
 
-struct bpf_object;
-struct btf;
 struct btf_type;
 
-/* A struct among the object's read-only data, or a member of one. */
-struct note {
+/* A value in the object's read-only data, with its BTF type. */
+struct constant {
 	const struct btf *btf;
 	u32 type;
 	u8 *value; /* NULL for a member that is absent */
 	u32 size;
 };
 
-typedef VEC(struct note) note_list;
+/* False if this global does not describe an output call. */
+bool output_call_of(const struct script *script, const struct global *global,
+		    struct constant *call);
 
-void sites_list(const struct bpf_object *object, note_list *sites);
+/* The source file of a call, for messages. */
+const char *output_call_file(const struct constant *call);
 
-struct note note_member(const struct note *note, const char *name);
+struct constant constant_member(const struct constant *whole, const char *name);
 
-/* These give NULL or 0 if the member is absent or of another kind. */
-const char *note_text(const struct note *note, const char *name);
-u32 note_number(const struct note *note, const char *name);
-u32 note_element_type(const struct note *note, const char *name);
-
-const char *site_file(const struct note *site);
+/* These give NULL or 0 if the member is absent or has another type. */
+const char *constant_text(const struct constant *whole, const char *name);
+u32 constant_number(const struct constant *whole, const char *name);
+u32 constant_element_type(const struct constant *whole, const char *name);
 
 /* A type without its typedefs and qualifiers, or NULL. */
 const struct btf_type *bare_type(const struct btf *btf, u32 id);

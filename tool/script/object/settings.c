@@ -5,27 +5,18 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/suggest.h"
-#include "script/object/globals.h"
 #include "script/object/values.h"
 
 /* Returns 1 if the script has the option, 0 if not, or -1. */
 static int set_option(const struct script *script, const char *value, struct suggestions *names,
 		      struct error *err)
 {
-	global_list globals = {};
-	int result = 0;
+	const struct btf *btf = bpf_object__btf(script->object);
 
-	globals_list(script->object, &globals);
-	vec_for_each(global, &globals) {
-		if (!global->is_option)
-			continue;
-		suggest_offer(names, global->name);
-		if (!strcmp(global->name, names->typed))
-			result = value_parse(bpf_object__btf(script->object), global, value, err) ?:
-												    1;
-	}
-	vec_free(&globals);
-	return result;
+	vec_for_each(global, &script->globals)
+		if (global->is_option && suggest_match(names, global->name))
+			return value_parse(btf, global, value, err) ?: 1;
+	return 0;
 }
 
 static int refuse_name(const script_list *scripts, const struct suggestions *names,
@@ -36,7 +27,7 @@ static int refuse_name(const script_list *scripts, const struct suggestions *nam
 	fail_usage(err, "--set: %s has no option %s",
 		   scripts->count == 1 ? scripts->items[0]->name : "each script", names->typed);
 	vec_for_each(script, scripts)
-		if (global_find((*script)->object, names->typed, NULL))
+		if (global_find(&(*script)->globals, names->typed, NULL))
 			return error_hint(err,
 					  "declare that variable with PARAM(), or const volatile");
 	if (names->count)
@@ -74,10 +65,8 @@ int settings_apply(const script_list *scripts, const string_list *settings, stru
 void settings_describe(const struct script *script, struct out *out)
 {
 	const struct btf *btf = bpf_object__btf(script->object);
-	global_list globals = {};
 
-	globals_list(script->object, &globals);
-	vec_for_each(global, &globals) {
+	vec_for_each(global, &script->globals) {
 		const size_t start = out->size;
 
 		if (!global->is_option)
@@ -89,20 +78,16 @@ void settings_describe(const struct script *script, struct out *out)
 		value_print_type(btf, global, out);
 		out_char(out, '\n');
 	}
-	vec_free(&globals);
 }
 
 void settings_in_force(const struct script *script, struct out *out)
 {
 	const size_t start = out->size;
-	global_list globals = {};
 
-	globals_list(script->object, &globals);
-	vec_for_each(global, &globals) {
+	vec_for_each(global, &script->globals) {
 		if (!global->is_option)
 			continue;
 		out_printf(out, "%s%s=", out->size > start ? " " : "", global->name);
 		value_print(bpf_object__btf(script->object), global, out);
 	}
-	vec_free(&globals);
 }

@@ -7,15 +7,15 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "bpftrace-lite/abi.h"
-#include "script/object/globals.h"
-#include "script/object/field_options.h"
+#include "script/object/rows.h"
+#include "script/plain/named_types.h"
 
 #define MAX_ADVICE_LINES 8
 
 static bool is_own_event_array(const struct bpf_map *map)
 {
 	return bpf_map__type(map) == BPF_MAP_TYPE_PERF_EVENT_ARRAY &&
-	       strncmp(bpf_map__name(map), "btl_", strlen("btl_")) != 0;
+	       !name_is_ours(bpf_map__name(map));
 }
 
 /* The map in an expression such as `&events` or `(void *)&events`, or NULL. */
@@ -34,7 +34,7 @@ static struct bpf_map *map_named_in(const struct script *script, const char *exp
 	return bpf_object__find_map_by_name(script->object, word);
 }
 
-/* A script that can use either kind of buffer leaves it to its loader to say which the map is. */
+/* bcc's tools declare a ring buffer, and their loader may turn it into a perf_event_array. */
 static void make_event_array(struct bpf_map *map)
 {
 	if (bpf_map__type(map) != BPF_MAP_TYPE_RINGBUF)
@@ -44,36 +44,37 @@ static void make_event_array(struct bpf_map *map)
 	bpf_map__set_value_size(map, sizeof(u32));
 }
 
-static u32 pointee_of_site(const struct script *script, const struct note *site)
+static u32 pointee_of_call(const struct script *script, const struct constant *call)
 {
-	AUTO_FREE char *suffix = xasprintf(".btl_type_%u", note_number(site, "type_number"));
+	AUTO_FREE char *suffix = xasprintf("." BTL_STRING(BTL_CALL_TYPE()) "%u",
+					   constant_number(call, "type_number"));
 	const struct btf_type *pointer = NULL;
-	global_list globals = {};
 
-	globals_list(script->object, &globals);
-	vec_for_each(global, &globals)
+	vec_for_each(global, &script->globals)
 		if (!strcmp(strchrnul(global->name, '.'), suffix))
-			pointer = bare_type(site->btf, global->type);
-	vec_free(&globals);
+			pointer = bare_type(call->btf, global->type);
 	return pointer && btf_is_ptr(pointer) ? pointer->type : 0;
 }
 
-/* What the site sends, or 0. A pointer to a number says nothing of a buffer that starts with one.
+/*
+ * The type that a call sends, or 0. A pointer to a number counts only if the call sends just that
+ * number: otherwise it is the start of a buffer of unknown type.
  */
-static u32 type_of_site(const struct script *script, const struct note *site)
+static u32 type_of_call(const struct script *script, const struct constant *call)
 {
-	const u32 id = pointee_of_site(script, site);
-	const struct btf_type *type = id ? bare_type(site->btf, id) : NULL;
-	const s64 size = type ? btf__resolve_size(site->btf, id) : -1;
+	const u32 id = pointee_of_call(script, call);
+	const struct btf_type *type = id ? bare_type(call->btf, id) : NULL;
+	const s64 size = type ? btf__resolve_size(call->btf, id) : -1;
 
 	if (size < 0)
 		return 0;
-	return btf_is_composite(type) || btf_is_array(type) || size == note_number(site, "size") ?
+	return btf_is_composite(type) || btf_is_array(type) ||
+			       size == constant_number(call, "size") ?
 		       id :
 		       0;
 }
 
-/* --type has the last word, except where exactly one whole `type` is sent. That may be 0. */
+/* --type overrides `type`, which may be 0, unless the call sends exactly one of that type. */
 static struct schema *schema_for(const struct script *script, const struct bpf_map *map, u32 type,
 				 u32 size, const struct output_options *options, struct error *err)
 {
@@ -81,19 +82,19 @@ static struct schema *schema_for(const struct script *script, const struct bpf_m
 	const char *name = bpf_map__name(map);
 	u32 named = type;
 
-	if (output_named_type(script, name, options, &named, err))
+	if (named_type_find(script, name, options, &named, err))
 		return NULL;
 	if (!type || btf__resolve_size(btf, type) != size)
 		type = named;
 	return type ? schema_from_btf(name, btf, type, err) : schema_unknown(name);
 }
 
-int plain_outputs_add_site(struct script *script, const struct note *site,
+int plain_outputs_add_call(struct script *script, const struct constant *call,
 			   const struct output_options *options, struct error *err)
 {
-	struct bpf_map *named = map_named_in(script, note_text(site, "map")), *map;
-	const u32 size = note_number(site, "size"), type = type_of_site(script, site);
-	const u32 row = outputs_next_row(script);
+	struct bpf_map *named = map_named_in(script, constant_text(call, "map")), *map;
+	const u32 size = constant_number(call, "size"), type = type_of_call(script, call);
+	const u32 row = rows_next(script);
 	u32 maps = 0;
 
 	if (size != OUTPUT_ANY_SIZE && size > BTL_MAX_PAYLOAD)
@@ -102,7 +103,7 @@ int plain_outputs_add_site(struct script *script, const struct note *site,
 	if (named)
 		make_event_array(named);
 
-	/* Where the map comes in a variable, the site gets the same new row in each candidate. */
+	/* If a variable chooses the map, the call gets the same new row in every candidate. */
 	bpf_object__for_each_map(map, script->object) {
 		struct script_output output = { .map = map, .row = row };
 
@@ -111,13 +112,13 @@ int plain_outputs_add_site(struct script *script, const struct note *site,
 		output.schema = schema_for(script, map, type, size, options, err);
 		if (!output.schema)
 			return -1;
-		outputs_add(script, output, size, note_member(site, "first").value, named);
+		rows_assign(script, output, size, constant_member(call, "first").value, named);
 		maps++;
 	}
 	if (maps)
 		return 0;
 	return fail(err, "%s is no map of type BPF_MAP_TYPE_PERF_EVENT_ARRAY",
-		    note_text(site, "map"));
+		    constant_text(call, "map"));
 }
 
 int plain_outputs_add_foreign(struct script *script, const struct output_options *options,
@@ -140,23 +141,26 @@ int plain_outputs_add_foreign(struct script *script, const struct output_options
 	return 0;
 }
 
-static int refuse_ring_buffer(const struct script *script, const char *map, const note_list *sites,
-			      struct error *err)
+static int refuse_ring_buffer(const struct script *script, const char *map, struct error *err)
 {
 	struct out changes = {};
+	struct constant call;
 	u32 lines = 0;
 
 	out_printf(&changes,
 		   "make %s a BPF_MAP_TYPE_PERF_EVENT_ARRAY with a key_size and a value_size of 4 "
 		   "and no max_entries",
 		   map);
-	vec_for_each(site, sites) {
-		const char *advice = note_text(site, "instead");
+	vec_for_each(global, &script->globals) {
+		const char *advice = output_call_of(script, global, &call) ?
+					     constant_text(&call, "instead") :
+					     NULL;
 		const char *gap = advice ? strstr(advice, "&MAP") : NULL;
 
 		if (!advice || lines++ >= MAX_ADVICE_LINES)
 			continue;
-		out_printf(&changes, "\n%s:%u: ", site_file(site), note_number(site, "line"));
+		out_printf(&changes, "\n%s:%u: ", output_call_file(&call),
+			   constant_number(&call, "line"));
 		if (gap)
 			out_printf(&changes, "%.*s&%s%s", (int)(gap - advice), advice, map,
 				   gap + strlen("&MAP"));
@@ -180,17 +184,13 @@ static int refuse_ring_buffer(const struct script *script, const char *map, cons
 /* libbpf's bpf_printk() keeps its format in a static variable of this name. */
 static bool uses_trace_pipe(const struct script *script)
 {
-	global_list globals = {};
-	bool found = false;
-
-	globals_list(script->object, &globals);
-	vec_for_each(global, &globals)
-		found |= strstr(global->name, ".____fmt") != NULL;
-	vec_free(&globals);
-	return found;
+	vec_for_each(global, &script->globals)
+		if (strstr(global->name, ".____fmt"))
+			return true;
+	return false;
 }
 
-int plain_outputs_check(const struct script *script, const note_list *sites, struct error *err)
+int plain_outputs_check(const struct script *script, struct error *err)
 {
 	struct bpf_map *map;
 
@@ -198,7 +198,7 @@ int plain_outputs_check(const struct script *script, const note_list *sites, str
 		if (bpf_map__type(map) != BPF_MAP_TYPE_RINGBUF)
 			continue;
 		if (!script->outputs.count)
-			return refuse_ring_buffer(script, bpf_map__name(map), sites, err);
+			return refuse_ring_buffer(script, bpf_map__name(map), err);
 		notice("%s: what is sent to the ring buffer %s is not shown", script->name,
 		       bpf_map__name(map));
 	}

@@ -18,6 +18,7 @@ struct weighted_stack {
 	const char *comm;   /* the key's first string, not escaped; or NULL */
 	struct stack stack; /* frames that could not be stored are one, named "[lost stack]" */
 	u64 weight;	    /* the count; of a sum, the sum */
+	bool cumulative;    /* the weight includes that of earlier records */
 };
 
 /* Calls `visit` for each key; never, if the keys hold no stack. */

@@ -202,7 +202,10 @@ void aggregate_each_stack(const struct catalog *catalog, const struct moment *mo
 		return;
 	vec_for_each(row, &rows.rows) {
 		struct gathering gathering = { .rows = &rows };
-		struct weighted_stack stack = { .name = rows.aggregate.name };
+		struct weighted_stack stack = {
+			.name = rows.aggregate.name,
+			.cumulative = rows.aggregate.head.flags & AGGREGATE_CUMULATIVE,
+		};
 
 		rows.frames.count = 0;
 		gather_row(&gathering, row->index, true);

@@ -1,6 +1,7 @@
 #include "views/profile/profile.h"
 
 #include "base/containers/cursor.h"
+#include "records/stream/aggregate.h"
 #include "views/aggregates/aggregate.h"
 
 /* The level whose name is in profile->name, which is emptied. */
@@ -68,16 +69,21 @@ static void start_key(struct profile *profile, const char *origin, const char *c
 		vec_push(&profile->key, level_of(profile, &stack.frames[stack.depth]));
 }
 
+static inline struct interned *intern_key(struct profile *profile)
+{
+	return intern_bytes(&profile->stacks, profile->key.items, profile->key.count * sizeof(u32));
+}
+
+static inline void add_to_stack(struct interned *stack, u64 weight)
+{
+	if (__builtin_add_overflow(stack->value, weight, &stack->value))
+		stack->value = UINT64_MAX;
+}
+
 static void add_weight(struct profile *profile, u64 weight)
 {
-	struct interned *entry;
-
-	if (!weight)
-		return;
-	entry = intern_bytes(&profile->stacks, profile->key.items,
-			     profile->key.count * sizeof(u32));
-	if (__builtin_add_overflow(entry->value, weight, &entry->value))
-		entry->value = UINT64_MAX;
+	if (weight)
+		add_to_stack(intern_key(profile), weight);
 }
 
 static enum profile_source source_of(const struct event *event)
@@ -150,15 +156,27 @@ static void add_counted_stack(const struct weighted_stack *counted, void *contex
 	start_key(profile, counted->name, counted->comm, counted->stack);
 	if (!counted->comm && !counted->stack.depth)
 		add_level(profile, "[no stack]", LEVEL_USER);
-	add_weight(profile, counted->weight);
+	if (counted->cumulative)
+		vec_push(&profile->totals,
+			 (struct stack_weight){ intern_key(profile), counted->weight });
+	else
+		add_weight(profile, counted->weight);
 }
 
 void profile_aggregate(struct view *view, const struct moment *moment)
 {
 	struct profile *profile = profile_of(view);
+	struct aggregate aggregate;
 
-	if (counts(profile, SOURCE_AGGREGATES))
-		aggregate_each_stack(profile->output.catalog, moment, add_counted_stack, profile);
+	if (!counts(profile, SOURCE_AGGREGATES))
+		return;
+	if (aggregate_decode(moment->record, &aggregate) &&
+	    aggregate.head.flags & AGGREGATE_CUMULATIVE &&
+	    aggregate.head.end != profile->totals_time) {
+		profile->totals_time = aggregate.head.end;
+		profile->totals.count = 0;
+	}
+	aggregate_each_stack(profile->output.catalog, moment, add_counted_stack, profile);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -195,7 +213,8 @@ static void spell_paths(struct profile *profile)
 
 			at = mempcpy(at, level->bytes, level->size);
 		}
-		vec_push(&profile->paths, (struct path){ start, at, (*stack)->value });
+		if ((*stack)->value)
+			vec_push(&profile->paths, (struct path){ start, at, (*stack)->value });
 	}
 }
 
@@ -203,6 +222,8 @@ void profile_sort(struct profile *profile)
 {
 	struct level origin;
 
+	vec_for_each(total, &profile->totals)
+		add_to_stack(total->stack, total->weight);
 	spell_paths(profile);
 	vec_sort(&profile->paths, compare_paths);
 	/* If all have the same origin, it goes without saying. */
@@ -232,6 +253,7 @@ void profile_release(struct output *output)
 	intern_free(&profile->levels);
 	out_free(&profile->name);
 	vec_free(&profile->key);
+	vec_free(&profile->totals);
 	out_free(&profile->path_texts);
 	vec_free(&profile->paths);
 }

@@ -41,6 +41,11 @@ struct known_frame {
 	u32 level;
 };
 
+struct stack_weight {
+	struct interned *stack;
+	u64 weight;
+};
+
 struct profile {
 	struct output output;
 	enum profile_source source;
@@ -50,6 +55,11 @@ struct profile {
 	u32_list key;
 	const struct interned *last_origin, *last_comm;
 	struct known_frame known_frames[1 << KNOWN_FRAME_BITS];
+
+	/* From cumulative aggregates. Each snapshot replaces these, so they are added at the end.
+	 */
+	VEC(struct stack_weight) totals;
+	u64 totals_time;
 
 	/* After profile_sort(). */
 	VEC(struct path) paths;

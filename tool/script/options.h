@@ -1,0 +1,47 @@
+/* What the command line says about scripts. */
+#pragma once
+
+#include "script/compile/compile.h"
+
+struct script_source {
+	const char *path;     /* a .c or a .o, "-" for standard input; or a built-in's name */
+	const void *built_in; /* a compiled object in memory, or NULL */
+	size_t built_in_size;
+};
+
+/* How to attach to a kernel function, if the script leaves that open. */
+enum probe_mechanism {
+	MECHANISM_ANY,
+	MECHANISM_KPROBE,
+	MECHANISM_FENTRY,
+};
+
+struct probe_options {
+	string_list only, skip; /* programs, by name or pattern */
+	string_list targets;	/* --attach PROGRAM=TARGET */
+	enum probe_mechanism mechanism;
+	bool unsafe;	      /* attach even what is known to break its target */
+	bool confine_uprobes; /* to the target's one process, without its children */
+};
+
+struct output_options {
+	string_list types;    /* --type MAP=TYPE */
+	string_list displays; /* --field-format FIELD=FORMAT */
+	string_list spans;    /* --span FIELD */
+};
+
+struct result_options {
+	string_list printed; /* --print-map NAME */
+	string_list linear;  /* --linear-slots NAME[=STEP] */
+};
+
+/* An option that names a global, program or map applies to whichever script of the run has it. */
+struct script_options {
+	struct compile_options compile;
+	struct output_options outputs;
+	struct probe_options probes;
+	struct result_options results;
+	string_list settings;  /* --set NAME=VALUE */
+	string_list map_sizes; /* --map-size [NAME=]ENTRIES */
+	bool verbose;
+};

@@ -1,0 +1,54 @@
+/* An opened script, as the parts of this folder fill it in and the layers above read it. */
+#pragma once
+
+#include "script/aggregates/aggregate.h"
+#include "script/object/globals.h"
+#include "script/options.h"
+
+/* What the capture provides to its scripts. */
+struct script_host {
+	int control_map;  /* struct btl_control, shared by all */
+	int failures_map; /* failed output calls, by errno */
+	u32 cpu_slots;	  /* the highest possible CPU id, plus one */
+	u32_list pids;	  /* the target's processes as the run starts, if it has any */
+	bool has_target;
+	bool pids_are_command;	  /* the one process has yet to call exec */
+	const char *command_path; /* the file that it will run, or NULL */
+};
+
+/*
+ * Each type of payload has its own row of a perf_event_array: one bpf-output event for each CPU.
+ * So a sample's id gives its type, the payload needs no tag, and the kernel counts the losses of
+ * each type.
+ */
+struct script_output {
+	struct schema *schema; /* may be shared between outputs */
+	bool owns_schema;      /* in one of those outputs, until the catalog takes the schema */
+	struct bpf_map *map;
+	u32 row;	 /* CPU c's event goes at index row * cpu_slots + c */
+	u8 padding;	 /* the bytes that the kernel adds to round up each payload of this row */
+	bool any_size;	 /* it is one of eight rows, one for each size modulo 8 */
+	bool unfiltered; /* the program ignores the target, so the tool must filter its samples */
+};
+
+/* An output call's row, and the constant in the object that tells the call where that starts. */
+struct output_sender {
+	void *first;
+	u32 row;
+};
+
+struct script {
+	char *name;	  /* for messages: the path as it was typed */
+	struct out image; /* the compiled object */
+	struct bpf_object *object;
+	global_list globals;
+	bool uses_header;   /* written with bpftrace-lite.h, rather than plain libbpf */
+	bool sees_everyone; /* it opts out of the target filter */
+	VEC(struct script_output) outputs;
+	VEC(struct output_sender) senders;
+	u32 largest_payload; /* of emit() and printf() */
+	VEC(struct script_aggregate) aggregates;
+	struct probes *probes;
+};
+
+typedef VEC(struct script *) script_list;
