@@ -3,7 +3,7 @@
 packages-%:
 	@mk/install-packages build $*
 
-# Says what is missing before the compiler stumbles over it.
+# Names the missing dependencies, which is clearer than the compiler's errors.
 $(OBJECTS) $(PROGS): | $(BUILD)/requirements-met
 $(BUILD)/requirements-met:
 	@{ $(CLANG) --version >/dev/null && $(PKG_CONFIG) --print-errors --exists $(LIBRARIES) && \

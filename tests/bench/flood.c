@@ -1,6 +1,6 @@
 /*
  * The benchmarks' workload. For each line "THREADS CALLS" of input, every thread makes that many
- * lseek() calls flat out, and the nanoseconds that one took in the quickest stretch are printed.
+ * lseek() calls flat out. Prints the nanoseconds per call of the fastest batch.
  */
 #include <pthread.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-/* The floor's programs: plain libbpf, with nothing of ours. Returning 0 spares the kernel most. */
+/* The programs of floor.c, in plain libbpf. Returning 0 skips perf's own handling of the hit. */
 #include <linux/bpf.h>
 #include <bpf/bpf_helpers.h>
 

@@ -83,7 +83,7 @@ class Tracer:
 
     def __init__(self, argv: Sequence[str], env: Mapping[str, str] = {}) -> None:
         self.process = spawn(argv, env)
-        # Set-up is over when it has been idle for a while: not every peer says so.
+        # Not every peer announces that it has attached, so wait until it goes idle.
         self.start_ns = -1e9
         while self.cpu_ns() - self.start_ns > 2e6 or self.is_running():
             self.start_ns = self.cpu_ns()

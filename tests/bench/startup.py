@@ -1,4 +1,4 @@
-"""How soon a run starts, and ends."""
+"""How long a run takes to start and to end."""
 
 import pathlib
 import re
@@ -57,7 +57,7 @@ SEC("tp/syscalls/sys_enter_lseek") int on_lseek(void *ctx)
 
 
 def starting(report: Report) -> None:
-    """Cached and just edited."""
+    """Start-up time, of a cached script and of one that was just edited."""
     launch_to_exit(report, CALLS[3:4], "Launch to exit, cached script")
     launch_to_exit(report, CALLS, "The same with 8 tracepoints")
     script = 'tracepoint:syscalls:sys_enter_lseek /pid == cpid/ { printf("parent %d\\n", curtask->real_parent->tgid); }'

@@ -1,5 +1,7 @@
-/* libbpf's header, but a script that asks whether there are ring buffers is told that there are
- * none. */
+/*
+ * Wraps libbpf's header to report that BPF ring buffers do not exist. Scripts that support both
+ * kinds of buffer then use the perf ring, which is the one that the tool reads.
+ */
 #pragma once
 
 #include_next <bpf/bpf_core_read.h>

@@ -1,4 +1,4 @@
-/* libbpf's header, then what its older releases lack, then the tool's part of a plain script. */
+/* Wraps libbpf's header. Adds the macros that old releases lack, and plain.h for plain scripts. */
 #pragma once
 
 #include_next <bpf/bpf_helpers.h>
@@ -22,7 +22,7 @@
 
 /*
  * libbpf's own loops use iterators, which came with Linux 6.4 and need a newer libbpf to load.
- * These are plain loops, which the verifier follows round by round.
+ * These are plain loops, of which the verifier checks every iteration.
  */
 #ifndef bpf_for
 #define bpf_for(i, start, end) for (int btl_end = ((i) = (start), (end)); (int)(i) < btl_end; (i)++)

@@ -1,4 +1,4 @@
-/* libbpf's header, then what its releases before 1.2 lack. */
+/* Wraps libbpf's header, and adds the macros that releases before 1.2 lack. */
 #pragma once
 
 #include <bpf/bpf_helpers.h>

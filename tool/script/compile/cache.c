@@ -1,4 +1,4 @@
-/* A value has three parts: the inputs, clang's messages and the object. */
+/* A cache entry has three parts: a hash of each input file, clang's messages and the object. */
 #include "script/compile/cache.h"
 
 #include <fcntl.h>
@@ -53,7 +53,7 @@ bool script_cache_find(const struct out *key, struct compiled *compiled)
 	return cache_get(CACHE_SCRIPT, key, &memory, &value) && unpack(value, compiled);
 }
 
-/* False if a file changed while clang ran: which version it read is then unknown. */
+/* Returns false if a file changed while clang ran, since we cannot tell which version it read. */
 static bool list_inputs(const struct intern *inputs, u64 start, struct out *list)
 {
 	vec_for_each(input, &inputs->entries) {

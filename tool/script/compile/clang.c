@@ -80,7 +80,8 @@ static int memory_file(const void *data, size_t size)
 
 	if (fd < 0 || write_all(fd, data, size) || lseek(fd, 0, SEEK_SET))
 		return -1;
-	/* Were a standard stream closed, its number would be taken twice in clang. */
+	/* Stay clear of descriptors 0 to 2, which spawn() replaces with clang's standard streams.
+	 */
 	return fd > STDERR_FILENO ? take_fd(&fd) : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
@@ -99,7 +100,7 @@ int clang_add_file(struct clang *clang, const char *name, const void *text, size
 	return 0;
 }
 
-/* The description of a virtual file system, which names the descriptors that clang inherits. */
+/* Writes the -ivfsoverlay file, which maps each header's path to a memfd that clang inherits. */
 static int overlay_file(const struct clang *clang)
 {
 	AUTO(out_free) struct out text = {};
@@ -115,8 +116,8 @@ static int overlay_file(const struct clang *clang)
 }
 
 /*
- * The first file that clang includes is the gate: an empty pipe, which holds it until it is closed.
- * Returns an errno. Duplicating a descriptor onto itself makes it survive the exec.
+ * Clang's first include is `gate`, an empty pipe, so it starts up and then blocks until we close
+ * the other end. Duplicating a descriptor onto itself clears its FD_CLOEXEC. Returns an errno.
  */
 static int spawn(const struct clang *clang, const char *stage, int overlay, int gate,
 		 const int streams[3], pid_t *pid)
@@ -173,7 +174,7 @@ int clang_start(const struct clang *clang, const char *stage, const struct out *
 		fail(err, "compiling a script needs /proc");
 		return error_hint(err, "mount it: mount -t proc proc /proc");
 	}
-	signal(SIGCHLD, SIG_DFL); /* were it ignored, the exit status would be thrown away */
+	signal(SIGCHLD, SIG_DFL); /* an inherited SIG_IGN would discard the exit status */
 	errno = spawn(clang, stage, overlay, gate, (int[]){ input_fd, run->output, run->messages },
 		      &run->pid);
 	return errno ? fail_errno(err, "cannot run %s", clang->path) : 0;

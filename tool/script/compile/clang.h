@@ -1,4 +1,4 @@
-/* Running clang. All that it is given and gives back lies in memory: no disk need be writable. */
+/* Runs clang. Its headers, input and output are memfds, so it needs no writable file system. */
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +14,7 @@ struct clang_file {
 
 struct clang {
 	char *path;
-	VEC(char *) arguments; /* those of every run */
+	VEC(char *) arguments; /* common to all runs */
 	VEC(struct clang_file) files;
 };
 
@@ -27,7 +27,7 @@ PRINTF_LIKE(2) void clang_add_argument(struct clang *clang, const char *format, 
 int clang_add_file(struct clang *clang, const char *name, const void *text, size_t size,
 		   struct error *err);
 
-/* One run of clang. Zeroes stand for one that has not started. */
+/* One clang process. All zeroes until it is started. */
 struct clang_run {
 	const char *path;
 	pid_t pid;
@@ -35,17 +35,17 @@ struct clang_run {
 };
 
 /*
- * `stage` is -E or -c. Clang spends long on starting, so it can be started early: it reads no
- * header before clang_finish(), and until then those already added may be replaced.
+ * `stage` is -E or -c. Clang is slow to start, so call this early: it waits for clang_finish()
+ * before it reads any header, and until then clang_add_file() can replace their contents.
  */
 int clang_start(const struct clang *clang, const char *stage, const struct out *input,
 		struct clang_run *run, struct error *err);
 
-/* Returns 0, 1 if clang found errors, or -1 if it could not do its work. */
+/* Returns 0, 1 if clang found errors, or -1 if it could not be run or crashed. */
 int clang_finish(struct clang_run *run, struct out *output, struct out *messages,
 		 struct error *err);
 
-/* Ends the run if it still goes on. */
+/* Kills clang if it is still running. */
 void clang_run_free(struct clang_run *run);
 
 void clang_free(struct clang *clang);

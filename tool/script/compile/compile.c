@@ -1,6 +1,6 @@
 /*
- * Clang runs twice. The preprocessor's output tells which files the script includes and which
- * names it mentions; the headers made for those names then go into the compile itself.
+ * Clang runs twice. `clang -E` shows which files the script includes and which names it uses. We
+ * generate kernel and tracepoint types for just those names, and `clang -c` compiles with them.
  */
 #include "script/compile/compile.h"
 
@@ -51,11 +51,11 @@ static const char *const fixed_arguments[] = {
 	"--target=bpf",
 	"-O2",
 	"-fno-stack-protector",
-	/* BTF quotes each line, and not every source is a file that clang could read again. */
+	/* BTF line info holds source text, which clang could not read again from a pipe. */
 	"-gdwarf-5",
 	"-gembed-source",
 	"-fdebug-compilation-dir=.",
-	/* Recent kernels have anonymous members with a tag. */
+	/* Recent kernels embed tagged structs as anonymous members. */
 	"-fms-extensions",
 	"-Wno-microsoft-anon-tag",
 	"-Wall",
@@ -75,7 +75,7 @@ static const struct architecture *find_architecture(const char *name)
 	return NULL;
 }
 
-/* In a shared folder such as /tmp, a stranger's vmlinux.h is not the script's. */
+/* Ignores a vmlinux.h that another user left in a shared folder such as /tmp. */
 static bool has_types_beside(const struct script_file *source)
 {
 	AUTO_FREE char *path = xasprintf("%s/vmlinux.h", source->folder);
@@ -105,8 +105,7 @@ static int add_arguments(struct compile *compile, struct error *err)
 	clang_add_argument(clang, "-mcpu=%s", options->cpu ?: "v3");
 	clang_add_argument(clang, "-D__TARGET_ARCH_%s", arch->name);
 	clang_add_argument(clang, "-D__%s__", arch->machine); /* for the C library's headers */
-	/* The shims wrap whichever headers of libbpf come next: the user's, or else those in
-	 * system/. */
+	/* The shims come first, and #include_next the user's libbpf headers or else ours. */
 	clang_add_argument(clang, "-I" HEADER_ROOT "shims");
 	clang_add_argument(clang, "-I" HEADER_ROOT);
 	clang_add_argument(clang, "-isystem" HEADER_ROOT "system");
@@ -197,7 +196,7 @@ static int translate(struct compile *compile, struct error *err)
 	return finish(compile, &second, &compile->result.object, err);
 }
 
-/* Tells one version of a large file from another without reading it. */
+/* Identifies a large file by its inode and ctime, which is cheaper than hashing it. */
 static void add_identity(struct out *key, const char *path)
 {
 	struct stat status = {};
@@ -207,7 +206,7 @@ static void add_identity(struct out *key, const char *path)
 		   status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
-/* Its types and tracepoints stay the same until the next boot. */
+/* The kernel's types and tracepoints can change only with a reboot. */
 static void add_running_kernel(struct out *key)
 {
 	AUTO_FREE char *boot = read_setting("/proc/sys/kernel/random/boot_id");
@@ -217,10 +216,10 @@ static void add_running_kernel(struct out *key)
 	out_printf(key, "%s %s %s\n", kernel.release, kernel.version, boot ?: "");
 }
 
-/* All that decides the result, but for the files that the script includes. */
+/* The cache key: all that affects the object, except included files, which the entry lists. */
 static void make_key(const struct compile *compile, struct out *key)
 {
-	add_identity(key, "/proc/self/exe"); /* and so the built-in headers */
+	add_identity(key, "/proc/self/exe"); /* covers the built-in headers */
 	add_identity(key, compile->clang.path);
 	if (compile->options->btf_path)
 		add_identity(key, compile->options->btf_path);
@@ -231,17 +230,17 @@ static void make_key(const struct compile *compile, struct out *key)
 	out_bytes(key, compile->source.text.data, compile->source.text.size);
 }
 
-/* A header that appears in `folder` later could be found ahead of the one at `path`. */
-static void watch_rivals(struct intern *inputs, const char *folder, const char *path)
+/* A header created later in `folder` could shadow the one at `path`, so its absence is an input. */
+static void add_shadowing_paths(struct intern *inputs, const char *folder, const char *path)
 {
 	const char *name = strchr(path, '\0');
 
 	for (int parts = 0; parts < 2; parts++) {
-		AUTO_FREE char *rival = NULL;
+		AUTO_FREE char *shadow = NULL;
 
 		name = memrchr(path, '/', name - path);
-		rival = xasprintf("%s/%s", folder, name ? name + 1 : path);
-		intern_string(inputs, rival);
+		shadow = xasprintf("%s/%s", folder, name ? name + 1 : path);
+		intern_string(inputs, shadow);
 		if (!name)
 			break;
 	}
@@ -258,9 +257,9 @@ static void list_inputs(const struct compile *compile, struct intern *inputs)
 			continue;
 		if (!starts_with(path, HEADER_ROOT))
 			intern_string(inputs, path);
-		watch_rivals(inputs, compile->source.folder, path);
+		add_shadowing_paths(inputs, compile->source.folder, path);
 		vec_for_each(folder, &compile->options->include_dirs)
-			watch_rivals(inputs, *folder, path);
+			add_shadowing_paths(inputs, *folder, path);
 	}
 }
 

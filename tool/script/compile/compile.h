@@ -14,6 +14,6 @@ struct compile_options {
 	bool verbose;		  /* show all of clang's messages */
 };
 
-/* Appends the object for `path` to `image`. A file that already is one is just read. */
+/* Appends the object for `path` to `image`. If `path` is an object, it is just read. */
 int compile_script(const char *path, const struct compile_options *options, struct out *image,
 		   struct error *err);

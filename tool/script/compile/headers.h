@@ -1,4 +1,4 @@
-/* The headers that are built into the tool. Clang sees them in a folder that is on no disk. */
+/* The headers that are built into the tool. Clang sees them in a virtual folder. */
 #pragma once
 
 #include "base/types.h"

@@ -9,8 +9,8 @@
 /* How much of a type the script can see. */
 enum reach {
 	UNREACHED,
-	REACHED,	/* not through its pointers */
-	REACHED_BEYOND, /* and what it points at */
+	REACHED,	/* the type, but not what its pointers point at */
+	REACHED_BEYOND, /* the type and what it points at */
 };
 
 struct selection {
@@ -61,7 +61,7 @@ static void reach(struct selection *selection, u32 id, enum reach how)
 	}
 }
 
-/* An expression gets past a pointer in a struct only by naming the member. */
+/* Follows a pointer member only if the script names it: otherwise it cannot be dereferenced. */
 static void reach_parts(struct selection *selection, u32 id)
 {
 	const struct btf_type *type = btf__type_by_id(selection->btf, id);
@@ -94,7 +94,7 @@ static void select_types(struct selection *selection)
 		reach_parts(selection, selection->pending.items[--selection->pending.count]);
 }
 
-/* Name 0 is the type's own, and those of its enumerators follow. */
+/* Index 0 is the type's name, and index N the name of its Nth enumerator. */
 static u32 *name_in(struct btf *btf, u32 id, u32 index)
 {
 	struct btf_type *type = (struct btf_type *)btf__type_by_id(btf, id);
@@ -102,7 +102,7 @@ static u32 *name_in(struct btf *btf, u32 id, u32 index)
 	return index ? enumerator_name(type, index - 1) : &type->name_off;
 }
 
-/* The offset of a name that clashes with none. CO-RE ignores what follows "___". */
+/* Adds a unique form of the name, and returns its offset. CO-RE ignores a "___" suffix. */
 static u32 other_name(struct btf *btf, u32 name_offset, u32 id)
 {
 	AUTO_FREE char *name =
@@ -112,7 +112,7 @@ static u32 other_name(struct btf *btf, u32 name_offset, u32 id)
 	return offset > 0 ? (u32)offset : name_offset;
 }
 
-/* What the script defines wins over the kernel's `struct event` or `READ`, say. */
+/* Renames kernel types and enumerators that the script also defines, such as `struct event`. */
 static void rename_clashes(const struct selection *selection)
 {
 	struct btf *btf = selection->btf;
@@ -130,7 +130,7 @@ static void rename_clashes(const struct selection *selection)
 
 			if (!(mentions_at(selection, name) & clash))
 				continue;
-			name = other_name(btf, name, id); /* which may move the types */
+			name = other_name(btf, name, id); /* may reallocate the BTF data */
 			*name_in(btf, id, i) = name;
 		}
 	}
@@ -151,7 +151,8 @@ static int dump_types(const struct selection *selection, struct out *header)
 int kernel_types_write(const char *btf_path, const struct mentions *mentions, struct out *header,
 		       struct error *err)
 {
-	struct selection selection = { .btf = kernel_btf_read(btf_path, err), .mentions = mentions };
+	struct selection selection = { .btf = kernel_btf_read(btf_path, err),
+				       .mentions = mentions };
 	int result;
 
 	if (!selection.btf)

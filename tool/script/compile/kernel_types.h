@@ -1,7 +1,7 @@
 /*
- * The kernel's types, as the vmlinux.h of one script. It defines only what the script can reach by
- * the names that it mentions: some hundreds of types out of a hundred thousand, which clang gets
- * through faster than it loads a precompiled header of them all.
+ * Generates a vmlinux.h for one script, with only the types that are reachable from the names it
+ * uses: some hundreds out of a hundred thousand. Clang parses those faster than it loads a
+ * precompiled header of them all.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "script/compile/mentions.h"
 
-/* All that the preprocessor needs to see of vmlinux.h. */
+/* Stands in for vmlinux.h during `clang -E`, before we know which types are needed. */
 #define KERNEL_TYPES_GUARD "#pragma once\n#define __VMLINUX_H__\n"
 
 /* `btf_path` is raw BTF or an ELF vmlinux; NULL for the running kernel. */

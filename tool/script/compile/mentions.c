@@ -5,11 +5,11 @@
 #include "base/containers/out.h"
 #include "base/guard.h"
 
-/* As much of C's grammar as it takes to tell how a name appears. */
+/* Just enough parser state to classify the next identifier. */
 struct context {
 	enum mention next;
 	int depth; /* of braces and parentheses */
-	/* What the outermost braces enclose, and what they would if they opened now. */
+	/* The kind of the outermost open block, and the kind that a `{` would open here. */
 	enum block {
 		BLOCK_OTHER,
 		BLOCK_ENUM,

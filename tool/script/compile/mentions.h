@@ -1,4 +1,4 @@
-/* What a script mentions, once it is preprocessed: every name, and every file that it includes. */
+/* Collects the identifiers and included files of a preprocessed script. */
 #pragma once
 
 #include "base/containers/intern.h"

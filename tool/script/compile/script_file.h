@@ -1,4 +1,4 @@
-/* A script's file, as it was given: C, a compiled object, or something that is neither. */
+/* Reads a script's file, and tells C source from a compiled object. */
 #pragma once
 
 #include "base/containers/out.h"
@@ -6,14 +6,14 @@
 
 struct script_file {
 	const char *name; /* for messages */
-	char *path;	  /* for clang; NULL if it cannot be read again, as a pipe cannot */
+	char *path;	  /* for clang; NULL for a pipe, which cannot be read twice */
 	char *folder;
 	struct out text;
 	u32 owner;
 	bool is_object;
 };
 
-/* "-" is standard input. What can be neither compiled nor loaded is refused. */
+/* "-" is standard input. Fails if the file is neither C source nor a BPF object. */
 int script_file_read(struct script_file *source, const char *path, struct error *err);
 
 const char *script_file_name(const char *path);
