@@ -7,7 +7,8 @@ IDENTIFIER = 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD
 SAMPLE_ID_ALL = 18
 COMM, SAMPLE, PRIVATE, FINISHED_ROUND, AUXTRACE, COMPRESSED, COMPRESSED2 = 3, 9, 65, 68, 71, 81, 83
-TRACING_DATA, HOSTNAME, EVENT_DESC = 1, 3, 12
+LOST, THROTTLE, MMAP2, LOST_SAMPLES = 2, 5, 10, 13
+TRACING_DATA, HOSTNAME, EVENT_DESC, COMPRESSION = 1, 3, 12, 27
 USER = 2
 
 
@@ -50,8 +51,10 @@ class Builder:
         return self.record(SAMPLE, body + rest, USER)
 
     def comm(self, time, name, tid=7):
-        body = self.pack("II16s", tid, tid, name.encode())
-        return self.record(COMM, body + self.pack("IIQIIQ", tid, tid, time, 0, 0, 1))
+        return self.sideband(COMM, time, self.pack("II16s", tid, tid, name.encode()), tid)
+
+    def sideband(self, type, time, body, tid=7, misc=0):
+        return self.record(type, body + self.pack("IIQIIQ", tid, tid, time, 0, 0, 1), misc)
 
     def round(self):
         return self.record(FINISHED_ROUND)
@@ -110,9 +113,12 @@ def records_of(data):
         at += size
 
 
-def features_of(data):
-    """The content of each feature of a little-endian file."""
+def sections_of(data):
+    """The offset and size of each feature of a little-endian file."""
     start, size, _, _, bits = struct.unpack_from("<5Q", data, 40)
     numbers = [number for number in range(64) if bits >> number & 1]
-    table = struct.iter_unpack("<QQ", data[start + size :][: 16 * len(numbers)])
-    return {number: data[at : at + length] for number, (at, length) in zip(numbers, table)}
+    return dict(zip(numbers, struct.iter_unpack("<QQ", data[start + size :][: 16 * len(numbers)])))
+
+
+def features_of(data):
+    return {number: data[at : at + size] for number, (at, size) in sections_of(data).items()}

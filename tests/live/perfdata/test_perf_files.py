@@ -11,8 +11,6 @@ import pytest
 from perf_data import CALLCHAIN, COMPRESSED, COMPRESSED2, RAW, READ, USUAL, Builder
 from support import ROOT, TOOL, Process, execute, script, tool, tool_json, wait_until, workload
 
-SAMPLES = ROOT.parent / "shared/perf-data"
-
 
 def save(data, name="perf.data"):
     pathlib.Path(name).write_bytes(data)
@@ -75,16 +73,97 @@ def test_header_equals_perfs():
     assert pathlib.Path("text").read_text().splitlines() == header + body
 
 
-@pytest.mark.skipif(not SAMPLES.is_dir(), reason="needs a folder of recordings from other machines")
-def test_recordings_from_other_machines():
-    for path in sorted(SAMPLES.glob("*.data*")):
-        fields = "-F", "tid,time,period,event"
-        ours = tool("script", "--force", "-i", path, *fields)
-        assert ours.lines and "incomplete" not in ours.stderr, path
-        assert ("AUX data" in ours.stderr) == ("intel_pt" in path.name)
-        theirs = perf("script", "--force", "--no-itrace", "-i", path, *fields, status=None)
-        if theirs.status == 0:
-            assert ours.stdout.split() == theirs.stdout.split(), path
+@pytest.mark.parametrize("events", ["task", "mmap", "switch"])
+def test_side_band_records_are_printed_as_perf_does(events):
+    perf(*"record -q -N -B --no-bpf-event -e cpu-clock --switch-events -o perf.data sleep 0.01".split())
+
+    def shown(result):
+        return [line.split()[1:] for line in result.lines if "PERF_RECORD_" in line]
+
+    arguments = "script", "-i", "perf.data", "-F", "comm,tid,time", f"--show-{events}-events"
+    assert shown(tool(*arguments)) == shown(perf(*arguments)) != []
+
+
+def test_perfs_losses():
+    made = Builder().event()
+    save(
+        made.file(
+            made.comm(1, "busy"),
+            made.sideband(perf_data.LOST, 2000, made.pack("QQ", 1, 41)),
+            made.sideband(perf_data.LOST_SAMPLES, 3000, made.pack("Q", 5)),
+            made.sideband(perf_data.THROTTLE, 4000, made.pack("QQQ", 4000, 1, 1)),
+            made.sample(5000),
+        )
+    )
+    losses = [(loss["time"], loss["cause"], loss["count"]) for loss in tool_json("script").records("lost")]
+    assert losses == [(2000, "ring_full", 41), (3000, "hardware", 5), (4000, "throttled", 1)]
+    assert "PERF_RECORD_LOST" not in tool("script").stdout
+    ours = tool("script", "--show-lost-events").lines
+    assert ours[0].endswith("PERF_RECORD_LOST lost 41")
+    assert comparable(ours) == comparable(perf("script", "-i", "perf.data", "--show-lost-events").lines)
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("path", ["/bin/sh", "[vdso]", "/usr/lib64/libc-2.17.so"])
+def test_mmap2_without_prot_and_flags(order, path):
+    made = Builder(order).event()
+    padded = path.encode().ljust(len(path) // 8 * 8 + 8, b"\0")
+    body = made.pack("IIQQQIIQQ", 7, 7, 0x1000, 0x1000, 0, 8, 1, 99, 0) + padded
+    save(made.file(made.sideband(perf_data.MMAP2, 1, body, misc=perf_data.USER), made.sample(2)))
+    mapping, sample = tool("script", "--show-mmap-events", "--symfs", ".").lines
+    assert mapping.endswith(f"[0x1000(0x1000) @ 0 08:01 99 0]: r-xp {path}")
+    assert sample.endswith(f"({path})")
+
+
+# Recordings by other releases of perf, with the number of samples and the sum of their periods as
+# perf script gives them. Ours were made in a guest.
+KEPT = {
+    "perf-7.2-compressed.data": (207, 414829656),
+    "perf-7.2-pipe.data": (232, 819165588),
+}
+
+# These belong to other projects, so they are used only if they are beside the checkout.
+OUTSIDE_FOLDER = ROOT.parent / "shared/perf-data"
+OUTSIDE = {
+    "fibo.compressed2.pipe.data": (547, 942061728),
+    "perf.data.armv7.perf_3.14-3.8": (700, 72156940),
+    "perf.data.branch-4.14": (13, 2668332),
+    "perf.data.callgraph-3.8": (1768, 291177942),
+    "perf.data.ctx_switch_namespaces-4.14": (2, 2),
+    "perf.data.group_desc-4.14": (13, 189722),
+    "perf.data.intel_pt-4.14": (15, 2213124),
+    "perf.data.lost_samples-4.4": (191, 3820573),
+    "perf.data.piped.header_features_aligned-6.12": (9, 780008),
+    "perf.data.piped.target.throttled-3.4": (228, 374982093),
+    "perf.data.raw-3.4": (441, 434865892),
+    "perf.data.singleprocess-3.8": (13, 1010740),
+    "sleep.compressed.data": (8, 2201546),
+    "sleep.compressed.pipe.data": (8, 2171147),
+    "sleep.data": (7, 668601),
+}
+
+
+def other_recordings():
+    """A listed file that is missing fails its test, and so does a file that is not listed."""
+    paths = [ROOT / "tests/live/perfdata/recordings" / name for name in KEPT]
+    if OUTSIDE_FOLDER.is_dir():
+        paths += sorted({*OUTSIDE_FOLDER.glob("*.data*"), *(OUTSIDE_FOLDER / name for name in OUTSIDE)})
+    return paths
+
+
+@pytest.mark.parametrize("path", other_recordings(), ids=lambda path: path.name)
+def test_recordings_from_other_machines(path):
+    periods = tool("script", "--force", "-i", path, "-F", "period").stdout.split()
+    assert (len(periods), sum(map(int, periods))) == {**KEPT, **OUTSIDE}[path.name]
+
+    fields = "-F", "tid,time,period,event"
+    ours = tool("script", "--force", "-i", path, *fields)
+    assert "incomplete" not in ours.stderr
+    assert ("AUX data" in ours.stderr) == ("intel_pt" in path.name)
+    # No release of perf reads them all.
+    theirs = perf("script", "--force", "--no-itrace", "-i", path, *fields, status=None)
+    if theirs.status == 0 and theirs.stdout:
+        assert ours.stdout.split() == theirs.stdout.split()
 
 
 TRACEPOINT = """name: knock

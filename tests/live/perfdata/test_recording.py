@@ -7,6 +7,7 @@ import re
 import shutil
 import signal
 import stat
+import struct
 
 import perf_data
 import pytest
@@ -54,6 +55,41 @@ def test_losses_replay():
     assert summary["events"] + summary["lost_events"] == 2 * 20000 + 4
 
 
+def test_the_kernels_lost_records_can_be_shown():
+    """The ring overflows while the tool is stopped, and the next event brings a LOST record."""
+    seeker = f"{workload('numbered')} 5000 0"
+    steps = f"kill -STOP $PPID; {seeker}; kill -CONT $PPID; echo on >&2; read; {seeker}"
+    command = "taskset", "-c", min(os.sched_getaffinity(0)), "bash", "-c", steps
+    recorder = start("record", script("recorded"), *NUMBERS, "-m", "16K", "--", *command)
+    recorder.wait_for("on\n")
+    wait_until(lambda: numbers_in("perf.data")[0])
+    recorder.send("\n")
+    recorder.wait()
+
+    def lost(result):
+        return re.findall(r"(\d+\.\d+): PERF_RECORD_LOST lost (\d+)$", result.stdout, re.M)
+
+    assert not lost(tool("script", "-i", "perf.data"))
+    ours = lost(tool("script", "-i", "perf.data", "--show-lost-events"))
+    assert ours == lost(perf("script", "-i", "perf.data", "--show-lost-events"))
+    assert int(ours[0][1]) > 4000
+
+
+def test_context_switches_can_be_shown():
+    naps = "--", "/usr/bin/python3", "-c", "import time\nfor _ in range(20): time.sleep(0.002)"
+    live = tool("run", script("recorded"), "--record", "kept", "--show-switch-events", *naps)
+
+    def switches(result):
+        return re.findall(r"(\d+) \[\d+\] +(\S+): PERF_RECORD_(SWITCH.*?) *$", result.stdout, re.M)
+
+    assert sum(text.endswith("OUT") for _, _, text in switches(live)) >= 20
+    assert sum(text.endswith("IN") for _, _, text in switches(live)) >= 20
+    assert switches(live) == switches(perf("script", "-i", "kept", "--show-switch-events"))
+    assert not switches(tool("script", "-i", "kept"))
+    as_json = tool_json("script", "-i", "kept", "--show-switch-events")
+    assert len(as_json.records("switch")) == len(switches(live))
+
+
 SHAPES = (
     "bpf:shapes: tiny=-1 small=-2 medium=-3 large=-4 yes=true parity=ODD none=NEITHER "
     "point={x=5 y=6} row=[7,-8,9] low=5 signed_bits=-200 word=12345678 host=10.0.1.2 port=8080 "
@@ -61,7 +97,7 @@ SHAPES = (
 )
 
 
-@pytest.mark.parametrize("options", ["-o kept", "-o kept -z", "-o -"])
+@pytest.mark.parametrize("options", ["-o kept", "-o kept -z", "-o -", "-o - -z"])
 def test_stock_perf_reads_ours(options):
     capture = script("recorded"), "--set", "work=20000", "-g", *SAMPLING, *seeks(100, 200000)
     recorded = tool("record", *options.split(), *capture)
@@ -79,11 +115,40 @@ def test_stock_perf_reads_ours(options):
         assert re.search(frame, theirs.stdout)
     for sample in theirs.stdout.split("\n\n"):
         assert sample.count(" syscall+0x") <= 1
-    assert "_on_seek" in perf("report", "-i", "kept", "--stdio", "-g", "none").stdout
+    report = perf("report", "-i", "kept", "--stdio", "--header", "-g", "none")
+    assert "_on_seek" in report.stdout and "bpftrace-lite" in report.stdout and not report.stderr
 
     ours = tool_json("script", "-i", "kept")
     assert len(ours.records("sample")) == theirs.stdout.count(" cpu-clock: ")
     assert "incomplete" not in ours.stderr
+
+
+def assert_strict_readers_accept(data):
+    """The rules of perf 7.2 and of Perfetto, whichever perf is installed."""
+    private_sizes = [size for _, type, size in perf_data.records_of(data) if type == perf_data.PRIVATE]
+    assert min(private_sizes) >= 80 and not any(size % 8 for size in private_sizes)
+
+    sections = perf_data.sections_of(data)
+    read_so_far = sum(struct.unpack_from("<QQ", data, 40)) + 16 * len(sections)
+    assert perf_data.HOSTNAME in sections
+    for at, size in sorted(sections.values()):
+        assert at >= read_so_far
+        read_so_far = at + size
+    assert read_so_far == len(data)
+
+
+def test_the_layout_suits_strict_readers():
+    tool("record", script("recorded"), "--off-cpu", "-m", "8M", *seeks(20000))
+    data = pathlib.Path("perf.data").read_bytes()
+    assert len(data) > 2 << 20, "the features have had to move"
+    assert_strict_readers_accept(data)
+    sections = perf_data.sections_of(data).values()
+    assert min(sections)[0] == sum(struct.unpack_from("<QQ", data, 40)) + 16 * len(sections)
+
+    record_nothing("packed", "-z")
+    compression = perf_data.features_of(pathlib.Path("packed").read_bytes())[perf_data.COMPRESSION]
+    mmap_len = struct.unpack("<5I", compression)[4]
+    assert mmap_len >= 64 << 10 and mmap_len % 4096 == 0
 
 
 def test_the_header_has_what_perf_needs_later():
@@ -95,14 +160,17 @@ def test_the_header_has_what_perf_needs_later():
     assert "[kernel.kallsyms]" in files and workload("numbered") in files
 
 
-def test_a_killed_run_keeps_what_it_had():
-    recorder = start("record", script("recorded"), *NUMBERS, *seeks(500), "wait")
+@pytest.mark.parametrize("options, count", [((), 500), (("-z",), 500), (("-m", "8M"), 40000)])
+def test_a_killed_run_keeps_what_it_had(options, count):
+    recorder = start("record", script("recorded"), *options, *NUMBERS, *seeks(count), "wait")
     assert recorder.read_line() == "done"
-    wait_until(lambda: len(numbers_in("perf.data")[0]) == 500)
+    wait_until(lambda: len(numbers_in("perf.data")[0]) == count)
     recorder.stop(signal.SIGKILL, status=-signal.SIGKILL)
     numbers, notices = numbers_in("perf.data")
-    assert numbers == [*range(1, 501)] and "incomplete" in notices
-    assert perf("script", "-i", "perf.data").stdout.count("bpf:numbered") == 500
+    assert numbers == [*range(1, count + 1)] and "incomplete" in notices
+    theirs = perf("script", "-i", "perf.data")
+    assert theirs.stdout.count("bpf:numbered") == count and not theirs.stderr
+    assert_strict_readers_accept(pathlib.Path("perf.data").read_bytes())
 
 
 def whole_samples(data):
@@ -134,8 +202,8 @@ def test_a_full_disk():
     assert_whole_records_are_read("kept")
 
 
-def record_nothing(path, **options):
-    return tool("record", "-e", "cpu-clock", "-o", path, "--", "true", **options)
+def record_nothing(path, *more, **options):
+    return tool("record", *more, "-e", "cpu-clock", "-o", path, "--", "true", **options)
 
 
 def test_an_existing_file_becomes_old():
@@ -227,3 +295,11 @@ def test_each_format_version_is_still_read(version):
     assert known_part(result.records(), expected) == expected
     assert "incomplete" not in result.stderr
     assert "the hot line" in tool("annotate", "--force", "-i", path).stdout
+
+
+@pytest.mark.parametrize("form", ["pipe", "compressed", "killed"])
+def test_each_form_of_version_1_is_still_read(form):
+    """Release 0.1.0 made these in a guest, from scripts/recorded.c and `numbered 200 0`."""
+    path = ROOT / f"tests/live/perfdata/recordings/version-1-{form}.data"
+    numbers, notices = numbers_in(shutil.copy(path, "kept"))
+    assert numbers == [*range(1, 201)] and ("incomplete" in notices) == (form == "killed")
