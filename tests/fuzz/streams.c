@@ -22,7 +22,7 @@ static struct display_options options_for(size_t size)
 	const size_t choice = size / 8;
 
 	return (struct display_options){
-		.view = { .format = formats[choice % ARRAY_SIZE(formats)],
+		.view = { .name = formats[choice % ARRAY_SIZE(formats)],
 			  .path = "/dev/null",
 			  .shown = ~0U },
 		.timeline.machine.symfs = "/nonexistent",

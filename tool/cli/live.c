@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "base/files/create.h"
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "cli/command.h"
@@ -72,21 +73,15 @@ static int finish(struct record_sink *sink, struct error *err)
 	return 0;
 }
 
-static bool is_stdout(const char *path)
-{
-	return path && strcmp(path, "-") == 0;
-}
-
 static int settle_outputs(struct live_options *options, struct error *err)
 {
 	const struct view_options *view = &options->display.view;
-	const bool shows = !options->record_only && (!view->path || is_stdout(view->path));
-	const bool is_document = view->format && (strcmp(view->format, "flamegraph") == 0 ||
-						  strcmp(view->format, "trace") == 0);
+	const bool shows = !options->record_only && (!view->path || is_standard_output(view->path));
 	const char *recording = options->recording.path;
+	const bool records_to_stdout = recording && is_standard_output(recording);
 	struct capture_options *capture = &options->capture;
 
-	if (shows && is_stdout(recording))
+	if (shows && records_to_stdout)
 		return fail_usage(err,
 				  "the recording and the view cannot both go to standard output");
 	if (recording && view->path && strcmp(recording, view->path) == 0)
@@ -94,8 +89,8 @@ static int settle_outputs(struct live_options *options, struct error *err)
 				  recording);
 	capture->wishes.recording = recording;
 	capture->data_to_terminal = shows && !recording && isatty(STDOUT_FILENO);
-	capture->data_to_stdout = shows || is_stdout(recording);
-	capture->command_to_stderr = is_stdout(recording) || (shows && is_document);
+	capture->data_to_stdout = shows || records_to_stdout;
+	capture->command_to_stderr = records_to_stdout || (shows && view_is_document(view));
 	display_wants(&options->display, capture);
 	return 0;
 }
@@ -165,7 +160,7 @@ static void report_totals(const struct live *live)
 	AUTO(out_free) struct out size = {};
 
 	capture_report_cost(live->capture);
-	if (live->writer && !live->failed && !is_stdout(live->options->recording.path)) {
+	if (live->writer && !live->failed && !is_standard_output(live->options->recording.path)) {
 		out_size(&size, writer_size(live->writer));
 		notice("wrote %s to %s", out_text(&size), live->options->recording.path);
 	}

@@ -1,18 +1,20 @@
-/* What every format is built on: the file that it writes, and the choice of what to show. */
+/* What every view is built on: a buffer, and the file or terminal that it is written to. */
 #pragma once
 
+#include "timeline/timeline.h"
 #include "views/names.h"
-#include "views/view.h"
+#include "views/options.h"
 
-/* The first member of each format's own struct. */
+/* The first member of each view's own struct. */
 struct output {
 	struct view view;
 	const struct catalog *catalog;
 	const struct view_options *options;
 	const struct span_options *spans;
-	const struct format *format;
+	const struct view_type *type;
 	struct out buffer;
 	int fd;
+	const char *name;	     /* of the file, for messages */
 	struct write_behind *behind; /* or NULL */
 	bool holds_old_contents;
 	bool fitted; /* to a terminal's width */
@@ -20,19 +22,24 @@ struct output {
 	bool hides_stacks;
 };
 
-struct format {
+struct view_type {
 	const char *name;
-	size_t size;	  /* of its own struct, which starts as zeroes */
-	struct view view; /* without flush, make_room and free, which are common */
-	bool for_reading; /* by people: it adapts to a terminal */
+	size_t size;		 /* of its own struct, which starts as zeroes */
+	struct view view;	 /* without flush, make_room and free, which are common */
+	bool adapts_to_terminal; /* with colours and wrapped lines */
+	bool is_document;
 
 	/* Both may be NULL. */
 	int (*start)(struct output *output, struct error *err);
 	void (*release)(struct output *output);
 };
 
-extern const struct format text_format, json_format, folded_format, flamegraph_format,
-	trace_event_format;
+extern const struct view_type text_view, json_view, folded_view, flamegraph_view, trace_view;
+
+/* For views/registry.c: makes a view of this type, and opens its file. */
+struct view *output_create(const struct view_type *type, const struct catalog *catalog,
+			   const struct view_options *options, const struct span_options *spans,
+			   struct error *err);
 
 static inline struct output *output_of(struct view *view)
 {
@@ -46,28 +53,3 @@ static inline void output_colour(const struct output *output, struct out *out, c
 }
 
 int output_flush(struct view *view, struct error *err);
-
-/* Whether a side-band record is to be shown. */
-bool output_shows_sideband(const struct output *output, const struct moment *moment);
-
-/* Whether there is nothing to show but aggregates. */
-bool output_has_only_aggregates(const struct output *output);
-
-static inline bool output_shows_stacks(const struct output *output, const struct event *event)
-{
-	return (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) && !output->hides_stacks;
-}
-
-/* A sample's call chain, or just its leaf if that is not shown. */
-static inline struct stack output_stack(const struct output *output, const struct moment *moment)
-{
-	if (output_shows_stacks(output, moment->record->event))
-		return machine_stack(moment->machine, moment->record);
-	return (struct stack){ machine_leaf(moment->machine, moment->record), 1 };
-}
-
-static inline struct stack output_slice_stack(const struct output *output,
-					      const struct state_slice *slice)
-{
-	return output->hides_stacks ? (struct stack){} : slice->stack;
-}

@@ -232,6 +232,13 @@ def test_no_recording_goes_to_a_terminal():
         os.close(end)
 
 
+def test_any_name_of_standard_output_keeps_the_commands_text_out_of_it():
+    for name in "-", "/dev/stdout", "/dev/fd/1":
+        result = tool("record", "-e", "cpu-clock", "-o", name, "--", "sh", "-c", "echo $((6 * 7))nd")
+        assert result.raw.startswith(b"PERFILE2") and b"42nd" not in result.raw
+        assert "42nd" in result.stderr
+
+
 def test_a_later_format_version_is_refused():
     record_nothing("kept")
     data = pathlib.Path("kept").read_bytes()

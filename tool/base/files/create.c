@@ -117,3 +117,15 @@ int open_for_output(const char *path, int flags, mode_t mode, struct error *err)
 	fail(err, "will not write %s: %s", path, walk.refusal);
 	return error_hint(err, "name the real path, or another one");
 }
+
+bool is_standard_output(const char *path)
+{
+	struct stat file, standard;
+
+	if (!strcmp(path, "-"))
+		return true;
+	/* Any number of outputs can share a device such as /dev/null. */
+	return !stat(path, &file) && !fstat(STDOUT_FILENO, &standard) &&
+	       file.st_dev == standard.st_dev && file.st_ino == standard.st_ino &&
+	       (!S_ISCHR(file.st_mode) || isatty(STDOUT_FILENO));
+}

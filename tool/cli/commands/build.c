@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/files/create.h"
 #include "base/alloc.h"
 #include "base/files/file.h"
 #include "base/guard.h"
@@ -78,7 +79,7 @@ static int check_output(const char *script, const char *output, struct error *er
 	const char *dot = strrchr(output, '.');
 	struct stat from, to;
 
-	if (!strcmp(output, "-"))
+	if (is_standard_output(output))
 		return isatty(STDOUT_FILENO) ? fail_usage(err, "an object is not for a terminal") :
 					       0;
 	if (stat(output, &to))
@@ -116,7 +117,7 @@ static int write_object(const char *path, const struct out *image)
 	AUTO_CLOSE int fd = -1;
 	struct stat status;
 
-	if (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"))
+	if (is_standard_output(path))
 		return write_all(STDOUT_FILENO, image->data, image->size);
 	if (stat(path, &status) || !(S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)))
 		return replace_file(path, image);

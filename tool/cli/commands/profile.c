@@ -68,7 +68,7 @@ static const struct argp profile_argp = {
 
 static int check_options(const struct live_options *live, struct error *err)
 {
-	const char *format = live->display.view.format;
+	const char *format = live->display.view.name;
 
 	if (format && !strcmp(format, "trace"))
 		return needs_samples("--format trace", err);

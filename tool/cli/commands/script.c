@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/files/create.h"
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "cli/command.h"
@@ -53,7 +54,7 @@ static void show_progress(u64 done, u64 total, void *context)
 
 static bool stat_output(const struct view_options *view, struct stat *status)
 {
-	if (view->path && strcmp(view->path, "-") != 0)
+	if (view->path && !is_standard_output(view->path))
 		return !stat(view->path, status);
 	return !fstat(STDOUT_FILENO, status);
 }
@@ -120,8 +121,8 @@ static int print_recording(void *context, struct reader *reader, struct catalog 
 		return -1;
 
 	view->source = reader_map(reader);
-	/* No other format has comments. */
-	if (!view->format || strcmp(view->format, "text") == 0)
+	/* Only the text view has a place for comments. */
+	if (!view->name || strcmp(view->name, "text") == 0)
 		view->heading = out_text(&header);
 	else
 		fputs(out_text(&header), stderr);

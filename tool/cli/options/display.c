@@ -74,8 +74,8 @@ static error_t parse_view_option(int key, char *arg, struct argp_state *state)
 
 	switch (key) {
 	case OPTION_FORMAT:
-		view->format = arg;
-		result = view_check_format(arg, &err);
+		view->name = arg;
+		result = view_check_name(arg, &err);
 		break;
 	case 'o':
 		view->path = arg;

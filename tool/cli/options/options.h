@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "views/view.h"
+#include "views/registry.h"
 
 /* All that decides how a stream is shown. */
 struct display_options {

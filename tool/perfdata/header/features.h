@@ -1,4 +1,4 @@
-/* A recording's features: the sections that describe it, and what they mean for the catalog. */
+/* A recording's feature sections, as raw bytes. */
 #pragma once
 
 #include "base/containers/out.h"
@@ -71,16 +71,3 @@ struct out *features_start(struct features *features, enum feature feature);
 void features_set(struct features *features, u64 feature, struct cursor content);
 
 void features_free(struct features *features);
-
-/* Fills in the machine, the tracepoint formats and the events' names. Damaged parts are left out.
- */
-void features_to_catalog(const struct features *features, struct catalog *catalog);
-
-/* Gives an event that the features have not described its format and a name. */
-void features_complete_event(const struct catalog *catalog, struct event *event);
-
-/* Adds one entry of a BUILD_ID feature or record. `body` follows its header. */
-void build_id_to_catalog(u16 misc, struct wire body, struct catalog *catalog);
-
-/* The features that are known before the first record. */
-void features_from_catalog(struct features *features, const struct catalog *catalog);

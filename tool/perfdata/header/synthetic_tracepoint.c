@@ -19,7 +19,7 @@
 
 struct translation {
 	const struct schema *schema;
-	struct out fields, format, arguments;
+	struct out fields, print_fmt, arguments;
 	struct intern names;
 };
 
@@ -30,14 +30,14 @@ struct place {
 	const char *name;
 };
 
-static void append_literal(struct out *out, const char *text, size_t size, bool is_format)
+static void append_literal(struct out *out, const char *text, size_t size, bool in_print_fmt)
 {
 	for (size_t i = 0; i < size; i++) {
 		if (text[i] == '"' || text[i] == '\\')
 			out_printf(out, "\\%c", text[i]);
 		else if (text[i] == '\n' || text[i] == '\t')
 			out_string(out, text[i] == '\n' ? "\\n" : "\\t");
-		else if (text[i] == '%' && is_format)
+		else if (text[i] == '%' && in_print_fmt)
 			out_string(out, "%%");
 		else
 			out_char(out, iscntrl((u8)text[i]) ? '?' : text[i]);
@@ -146,14 +146,14 @@ static void integer_argument(struct translation *t, struct place place)
 
 static void print_bytes(struct translation *t, struct place place)
 {
-	out_string(&t->format, "%s");
+	out_string(&t->print_fmt, "%s");
 	out_printf(&t->arguments, ", __print_hex(REC->%s, %u)",
 		   declare(t, "u8", place, place.field->size, true), place.field->size);
 }
 
 static void print_string_of(struct translation *t, const char *flags, const char *name)
 {
-	out_printf(&t->format, "%%%ss", flags);
+	out_printf(&t->print_fmt, "%%%ss", flags);
 	out_printf(&t->arguments, ", REC->%s", name);
 }
 
@@ -162,7 +162,7 @@ static void print_integer(struct translation *t, struct place place, const char 
 {
 	out_string(&t->arguments, ", ");
 	integer_argument(t, place);
-	out_printf(&t->format, "%%%s%s%c", flags,
+	out_printf(&t->print_fmt, "%%%s%s%c", flags,
 		   size == 1 ? "hh" :
 		   size == 2 ? "h" :
 		   size == 4 ? "" :
@@ -172,7 +172,7 @@ static void print_integer(struct translation *t, struct place place, const char 
 
 static void print_hex(struct translation *t, struct place place)
 {
-	out_string(&t->format, "0x");
+	out_string(&t->print_fmt, "0x");
 	print_integer(t, place, "", sizeof(u64), 'x');
 }
 
@@ -180,7 +180,7 @@ static void print_symbol(struct translation *t, struct place place, char style)
 {
 	out_string(&t->arguments, ", ");
 	integer_argument(t, place);
-	out_printf(&t->format, "%%p%c", style);
+	out_printf(&t->print_fmt, "%%p%c", style);
 }
 
 static bool is_address_size(u32 size)
@@ -190,7 +190,7 @@ static bool is_address_size(u32 size)
 
 static void print_network_address(struct translation *t, struct place place)
 {
-	out_string(&t->format, place.field->size == 4 ? "%pI4" : "%pI6c");
+	out_string(&t->print_fmt, place.field->size == 4 ? "%pI4" : "%pI6c");
 	out_printf(&t->arguments, ", REC->%s", declare(t, "u8", place, place.field->size, true));
 }
 
@@ -198,7 +198,7 @@ static void print_port(struct translation *t, struct place place)
 {
 	const char *name = declare_integer(t, place, sizeof(u16), false);
 
-	out_string(&t->format, "%u");
+	out_string(&t->print_fmt, "%u");
 	out_printf(&t->arguments, ", (((REC->%s & 0xff) << 8) | (REC->%s >> 8))", name, name);
 }
 
@@ -207,7 +207,7 @@ static void print_named(struct translation *t, struct place place)
 	const struct field *field = place.field;
 	const u64 mask = !field->bit_size ? low_bits(field->size * 8) : UINT64_MAX;
 
-	out_string(&t->format, "%s");
+	out_string(&t->print_fmt, "%s");
 	out_string(&t->arguments, ", __print_symbolic(");
 	integer_argument(t, place);
 	if (field->kind == FIELD_BOOL)
@@ -227,7 +227,7 @@ static void print_wide_integer(struct translation *t, struct place place)
 	const char *low = declare_integer(t, place, sizeof(u64), false);
 
 	place.offset += sizeof(u64);
-	out_string(&t->format, "0x%llx%016llx");
+	out_string(&t->print_fmt, "0x%llx%016llx");
 	out_printf(&t->arguments, ", REC->%s, REC->%s",
 		   declare_integer(t, place, sizeof(u64), false), low);
 }
@@ -240,9 +240,9 @@ static void print_members(struct translation *t, struct place place)
 		AUTO_FREE char *name =
 			xasprintf("%s%s%s", place.name, *place.name ? "_" : "", member->name);
 
-		out_string(&t->format, member == place.field + 1 ? "" : " ");
-		append_literal(&t->format, member->name, strlen(member->name), true);
-		out_char(&t->format, '=');
+		out_string(&t->print_fmt, member == place.field + 1 ? "" : " ");
+		append_literal(&t->print_fmt, member->name, strlen(member->name), true);
+		out_char(&t->print_fmt, '=');
 		print_value(t, (struct place){ member, place.offset + member->offset, name });
 	}
 }
@@ -251,14 +251,14 @@ static void print_elements(struct translation *t, struct place place)
 {
 	const struct field *element = place.field + 1;
 
-	out_char(&t->format, '[');
+	out_char(&t->print_fmt, '[');
 	for (u32 i = 0; i < place.field->count; i++) {
 		AUTO_FREE char *name = xasprintf("%s_%u", place.name, i);
 
-		out_string(&t->format, i ? "," : "");
+		out_string(&t->print_fmt, i ? "," : "");
 		print_value(t, (struct place){ element, place.offset + i * element->size, name });
 	}
-	out_char(&t->format, ']');
+	out_char(&t->print_fmt, ']');
 }
 
 static bool is_word(const struct field *field)
@@ -306,9 +306,9 @@ static void print_value(struct translation *t, struct place place)
 	} else if (field->kind == FIELD_ARRAY) {
 		print_elements(t, place);
 	} else {
-		out_char(&t->format, '{');
+		out_char(&t->print_fmt, '{');
 		print_members(t, place);
-		out_char(&t->format, '}');
+		out_char(&t->print_fmt, '}');
 	}
 }
 
@@ -319,7 +319,7 @@ static void print_argument(struct translation *t, struct place place, const char
 	const enum conversion_kind kind = conversion->kind;
 
 	if (kind == CONVERT_STRING && field->enumerators.count) {
-		out_printf(&t->format, "%%%ss", flags);
+		out_printf(&t->print_fmt, "%%%ss", flags);
 		out_string(&t->arguments, ", ");
 		append_quoted(&t->arguments, field->enumerators.items[0].name);
 	} else if (kind == CONVERT_STRING && field->kind == FIELD_STRING) {
@@ -327,7 +327,7 @@ static void print_argument(struct translation *t, struct place place, const char
 	} else if ((kind == CONVERT_IPV4 || kind == CONVERT_IPV6) && is_address_size(field->size)) {
 		print_network_address(t, place);
 	} else if (kind == CONVERT_MAC) {
-		out_string(&t->format, "%pM");
+		out_string(&t->print_fmt, "%pM");
 		out_printf(&t->arguments, ", REC->%s", declare(t, "u8", place, field->size, true));
 	} else if (kind == CONVERT_HEX_BYTES) {
 		print_bytes(t, place);
@@ -400,12 +400,12 @@ static void print_text(struct translation *t)
 
 	for (const char *text = t->schema->print_text; *text && strcmp(text, "\n") != 0;) {
 		if (*text != '%') {
-			append_literal(&t->format, text++, 1, true);
+			append_literal(&t->print_fmt, text++, 1, true);
 			continue;
 		}
 		text = conversion_parse(text, &conversion);
 		if (conversion.kind == CONVERT_PERCENT)
-			out_string(&t->format, "%%");
+			out_string(&t->print_fmt, "%%");
 		else
 			print_conversion(t, &conversion, &argument);
 	}
@@ -417,14 +417,14 @@ void synthetic_tracepoint_write(struct out *out, const struct event *event)
 	const struct field *root = t.schema->fields.items;
 
 	if (!t.schema->fields.count && !t.schema->print_text)
-		out_string(&t.format, "(no type: bpftrace-lite script shows the bytes)");
+		out_string(&t.print_fmt, "(no type: bpftrace-lite script shows the bytes)");
 	else if (t.schema->print_text)
 		print_text(&t);
 	else if (root->kind == FIELD_STRUCT)
 		print_members(&t, (struct place){ root, 0, "" });
 	else
 		print_value(&t, (struct place){ root, 0, "value" });
-	end_literal(&t.format);
+	end_literal(&t.print_fmt);
 
 	out_printf(out,
 		   "name: %s\nID: %llu\nformat:\n"
@@ -434,9 +434,9 @@ void synthetic_tracepoint_write(struct out *out, const struct event *event)
 		   "\tfield:int common_pid;\toffset:4;\tsize:4;\tsigned:1;\n\n"
 		   "%s\nprint fmt: \"%s\"%s\n",
 		   claim_name(&t, event_short_name(event)), event->attr.config, out_text(&t.fields),
-		   out_text(&t.format), out_text(&t.arguments));
+		   out_text(&t.print_fmt), out_text(&t.arguments));
 	out_free(&t.fields);
-	out_free(&t.format);
+	out_free(&t.print_fmt);
 	out_free(&t.arguments);
 	intern_free(&t.names);
 }

@@ -8,6 +8,7 @@
 #include "base/guard.h"
 #include "perfdata/header/attr.h"
 #include "perfdata/header/tracing_data.h"
+#include "perfdata/header/description.h"
 #include "perfdata/own_records.h"
 #include "perfdata/read/swap.h"
 

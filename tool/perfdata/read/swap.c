@@ -124,14 +124,14 @@ static const struct perf_event_attr *find_attr(const struct catalog *catalog,
 	return &(found ? found : event)->attr;
 }
 
-static void swap_read_values(struct cursor *cursor, u64 format)
+static void swap_read_values(struct cursor *cursor, u64 read_format)
 {
 	const u64 first = swap_number(cursor, sizeof(u64));
-	const size_t extras = count_bits(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+	const size_t extras = count_bits(read_format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
 
-	swap_words(cursor, count_bits(format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
-						PERF_FORMAT_TOTAL_TIME_RUNNING)));
-	swap_words(cursor, format & PERF_FORMAT_GROUP ? first * (1 + extras) : extras);
+	swap_words(cursor, count_bits(read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED |
+						     PERF_FORMAT_TOTAL_TIME_RUNNING)));
+	swap_words(cursor, read_format & PERF_FORMAT_GROUP ? first * (1 + extras) : extras);
 }
 
 static void swap_sample(struct cursor *cursor, const struct perf_event_attr *attr)

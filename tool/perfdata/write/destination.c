@@ -19,14 +19,6 @@
 #define GAP_MIN (1U << 20)
 #define GAP_RATIO 16
 
-static bool is_standard_output(const struct stat *file)
-{
-	struct stat standard;
-
-	return !fstat(STDOUT_FILENO, &standard) && standard.st_dev == file->st_dev &&
-	       standard.st_ino == file->st_ino;
-}
-
 /* Always makes a new file: an existing one may have another owner, mode or hard link. */
 static int replace_file(const char *path, struct error *err)
 {
@@ -49,7 +41,7 @@ static int replace_file(const char *path, struct error *err)
 
 int destination_open(struct destination *to, const char *path, struct error *err)
 {
-	const bool standard = strcmp(path, "-") == 0;
+	const bool standard = is_standard_output(path);
 	struct stat status;
 
 	*to = (struct destination){ .name = standard ? "standard output" : path, .is_pipe = true };
@@ -57,8 +49,7 @@ int destination_open(struct destination *to, const char *path, struct error *err
 		to->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 		if (to->fd < 0)
 			return fail_errno(err, "cannot write %s", to->name);
-	} else if (!stat(path, &status) &&
-		   (!S_ISREG(status.st_mode) || is_standard_output(&status))) {
+	} else if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
 		to->fd = open_for_output(path, O_WRONLY, RECORDING_MODE, err);
 	} else {
 		to->is_pipe = false;

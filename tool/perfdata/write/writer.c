@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/containers/intern.h"
 #include "perfdata/header/bpf_features.h"
+#include "perfdata/header/description.h"
 #include "perfdata/own_records.h"
 #include "perfdata/write/destination.h"
 #include "records/payload.h"

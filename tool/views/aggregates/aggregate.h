@@ -1,7 +1,7 @@
 /* PRIVATE_AGGREGATE records, for the views. A damaged record gives a notice and no output. */
 #pragma once
 
-#include "timeline/timeline.h"
+#include "timeline/view.h"
 
 /*
  * Each appends whole lines, the text after an empty one. `top` limits the keys, and `width` the

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/containers/intern.h"
-#include "timeline/timeline.h"
+#include "timeline/view.h"
 #include "views/aggregates/distribution.h"
 
 struct ranked_row {

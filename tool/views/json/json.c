@@ -1,9 +1,10 @@
-/* The json format: one object a line, and a summary last. */
+/* The json view: one object a line, and a summary last. */
 #include "views/aggregates/aggregate.h"
 #include "views/json/values.h"
 #include "views/slow_report.h"
 #include "views/text/frame_texts.h"
 #include "views/text/prefixes.h"
+#include "views/shown.h"
 
 struct json {
 	struct output output;
@@ -288,7 +289,7 @@ static int json_start(struct output *output, struct error *err)
 	return 0;
 }
 
-const struct format json_format = {
+const struct view_type json_view = {
 	.name = "json",
 	.size = sizeof(struct json),
 	.view = {

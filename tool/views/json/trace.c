@@ -1,8 +1,8 @@
-/* The trace format: Trace Event JSON, for Perfetto and chrome://tracing, written as it comes. */
+/* The trace view: Trace Event JSON, for Perfetto and chrome://tracing, written as it comes. */
 #include "base/alloc.h"
 #include "views/aggregates/aggregate.h"
 #include "views/json/values.h"
-#include "views/output.h"
+#include "views/shown.h"
 
 #define SLICES_KEPT 1024
 
@@ -386,7 +386,7 @@ static void trace_release(struct output *output)
 	out_free(&trace->scratch);
 }
 
-const struct format trace_event_format = {
+const struct view_type trace_view = {
 	.name = "trace",
 	.size = sizeof(struct trace),
 	.view = {
@@ -397,5 +397,6 @@ const struct format trace_event_format = {
 		.aggregate = trace_aggregate,
 		.finish = trace_finish,
 	},
+	.is_document = true,
 	.release = trace_release,
 };

@@ -1,8 +1,8 @@
-/* The pieces of JSON that the json and trace formats share. */
+/* The pieces of JSON that the json and trace views share. */
 #pragma once
 
 #include "base/text/escape.h"
-#include "timeline/timeline.h"
+#include "timeline/view.h"
 
 /* A key that follows another, given as a literal. */
 #define json_key(out, name) out_string(out, ",\"" name "\":")

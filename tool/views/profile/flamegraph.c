@@ -1,4 +1,4 @@
-/* The flamegraph format: one SVG, complete without its script, which adds zoom and search. */
+/* The flamegraph view: one SVG, complete without its script, which adds zoom and search. */
 #include "base/embed.h"
 #include "base/guard.h"
 #include "base/text/escape.h"
@@ -298,4 +298,4 @@ static int flamegraph_finish(struct view *view, const struct ledger *ledger, str
 	return output_flush(view, err);
 }
 
-const struct format flamegraph_format = PROFILE_FORMAT("flamegraph", flamegraph_finish);
+const struct view_type flamegraph_view = PROFILE_VIEW("flamegraph", flamegraph_finish, true);

@@ -1,4 +1,4 @@
-/* The folded format: a line for each stack, as flamegraph.pl and speedscope read them. */
+/* The folded view: a line for each stack, as flamegraph.pl and speedscope read them. */
 #include "base/text/escape.h"
 #include "views/profile/profile.h"
 
@@ -49,4 +49,4 @@ static int folded_finish(struct view *view, const struct ledger *ledger, struct 
 	return output_flush(view, err);
 }
 
-const struct format folded_format = PROFILE_FORMAT("folded", folded_finish);
+const struct view_type folded_view = PROFILE_VIEW("folded", folded_finish, false);

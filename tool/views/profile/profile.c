@@ -3,6 +3,7 @@
 #include "base/containers/cursor.h"
 #include "records/stream/aggregate.h"
 #include "views/aggregates/aggregate.h"
+#include "views/shown.h"
 
 /* The level whose name is in profile->name, which is emptied. */
 static const struct interned *take_level(struct profile *profile, enum level_kind kind)
@@ -241,7 +242,7 @@ int profile_start(struct output *output, struct error *err)
 	profile_of(&output->view)->source = choose_source(output);
 	if (profile_of(&output->view)->source)
 		return 0;
-	fail(err, "there are no samples, events or stacks for the format %s", output->format->name);
+	fail(err, "there are no samples, events or stacks for the format %s", output->type->name);
 	return error_hint(err, "sample with -F 999 -g, or use the format text or json");
 }
 

@@ -1,4 +1,4 @@
-/* Stacks added up over a whole stream: what the folded and flamegraph formats have in common. */
+/* Stacks added up over a whole stream: what the folded and flamegraph views have in common. */
 #pragma once
 
 #include "base/containers/intern.h"
@@ -71,21 +71,21 @@ static inline struct profile *profile_of(struct view *view)
 	return container_of(view, struct profile, output.view);
 }
 
-/* For struct format. */
+/* For struct view_type. */
 void profile_sample(struct view *view, const struct moment *moment);
 void profile_slice(struct view *view, const struct moment *moment, const struct state_slice *slice);
 void profile_aggregate(struct view *view, const struct moment *moment);
 int profile_start(struct output *output, struct error *err);
 void profile_release(struct output *output);
 
-#define PROFILE_FORMAT(its_name, its_finish)                        \
-	{                                                           \
-		.name = (its_name), .size = sizeof(struct profile), \
-		.view = { .sample = profile_sample,                 \
-			  .slice = profile_slice,                   \
-			  .aggregate = profile_aggregate,           \
-			  .finish = (its_finish) },                 \
-		.start = profile_start, .release = profile_release, \
+#define PROFILE_VIEW(its_name, its_finish, document)                                           \
+	{                                                                                      \
+		.name = (its_name), .size = sizeof(struct profile),                            \
+		.view = { .sample = profile_sample,                                            \
+			  .slice = profile_slice,                                              \
+			  .aggregate = profile_aggregate,                                      \
+			  .finish = (its_finish) },                                            \
+		.is_document = (document), .start = profile_start, .release = profile_release, \
 	}
 
 /* Fills profile->paths, so that those with the same first levels are together. */

@@ -1,4 +1,4 @@
-/* The text format: that of perf script, with the columns of perf 6.12. */
+/* The text view: that of perf script, with the columns of perf 6.12. */
 #include <time.h>
 
 #include "base/text/escape.h"
@@ -8,6 +8,7 @@
 #include "views/text/frames.h"
 #include "views/text/prefixes.h"
 #include "views/text/records.h"
+#include "views/shown.h"
 
 #define COMM_WIDTH 16
 #define ID_WIDTH 7
@@ -448,7 +449,7 @@ static void text_release(struct output *output)
 	out_free(&text->scratch);
 }
 
-const struct format text_format = {
+const struct view_type text_view = {
 	.name = "text",
 	.size = sizeof(struct text),
 	.view = {
@@ -460,7 +461,7 @@ const struct format text_format = {
 		.aggregate = text_aggregate,
 		.finish = text_finish,
 	},
-	.for_reading = true,
+	.adapts_to_terminal = true,
 	.start = text_start,
 	.release = text_release,
 };

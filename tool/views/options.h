@@ -1,8 +1,7 @@
-/* The output formats. Each implements struct view of timeline/timeline.h. */
+/* What the user asked a view to show, and where. */
 #pragma once
 
 #include "perfdata/read/file_map.h"
-#include "timeline/timeline.h"
 #include "views/text/columns.h"
 
 /* The side-band records that can be asked for. */
@@ -15,7 +14,7 @@ enum shown_records {
 };
 
 struct view_options {
-	const char *format;	       /* NULL for text */
+	const char *name;	       /* the value of --format; NULL for text */
 	const char *path;	       /* NULL or "-" for standard output */
 	const char *heading;	       /* lines to open the text with, or NULL */
 	const struct file_map *source; /* to be checked before each write, or NULL */
@@ -26,10 +25,3 @@ struct view_options {
 	bool hide_call_graph;
 	bool nanoseconds;
 };
-
-/* Fails, as wrong usage, unless `name` is a format. */
-int view_check_format(const char *name, struct error *err);
-
-/* Opens the output. The first three must outlive the view. */
-struct view *view_create(const struct catalog *catalog, const struct view_options *options,
-			 const struct span_options *spans, struct error *err);

@@ -1,0 +1,15 @@
+/* The views, by the names that --format takes. */
+#pragma once
+
+#include "timeline/timeline.h"
+#include "views/options.h"
+
+/* Fails, as wrong usage, unless there is a view of that name. */
+int view_check_name(const char *name, struct error *err);
+
+/* Whether its output is one document, which any other text in the same file would break. */
+bool view_is_document(const struct view_options *options);
+
+/* Opens the output. The first three arguments must outlive the view. */
+struct view *view_create(const struct catalog *catalog, const struct view_options *options,
+			 const struct span_options *spans, struct error *err);
