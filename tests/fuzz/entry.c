@@ -1,4 +1,4 @@
-/* libFuzzer's way in. FUZZ_TARGET names the target, so that one binary serves for all. */
+/* libFuzzer's entry point. FUZZ_TARGET names the target, so that one binary serves for all. */
 #include <stdlib.h>
 
 #include "targets.h"

@@ -14,7 +14,7 @@
 
 #include "targets.h"
 
-/* The input's length picks the view, which leaves its bytes a plain recording. */
+/* The input's length picks the view, so that any recording can be a seed as it is. */
 static struct display_options options_for(size_t size)
 {
 	static const char *const formats[] = { "text",	 "json",  "text",

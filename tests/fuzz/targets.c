@@ -11,7 +11,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{},
 };
 
-/* libtraceevent leaks a few bytes of some formats that it refuses. That is not ours to mend. */
+/* libtraceevent leaks a few bytes of some formats that it refuses. Do not report those leaks. */
 const char *__lsan_default_suppressions(void);
 
 const char *__lsan_default_suppressions(void)

@@ -9,7 +9,10 @@
 
 #define DEFAULT_PATH "perf.data"
 
-/* perf prefers a pipe, but under ssh or a test runner standard input is one that stays silent. */
+/*
+ * perf reads standard input if it is a pipe. We prefer an existing perf.data, since under ssh or a
+ * test runner that pipe stays silent, and we would hang.
+ */
 static const char *default_path(void)
 {
 	struct stat input;

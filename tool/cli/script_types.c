@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 
-/* perf ties the two by `-e ./x.o/map:MAP.event=EVENT/`, unless it named the event after the map. */
+/* Whether the event is the map's: by name, or by perf's `-e ./x.o/map:MAP.event=EVENT/`. */
 static bool is_tied(const struct catalog *catalog, const struct event *event, const char *map)
 {
 	AUTO_FREE char *term = xasprintf("map:%s.event=%s", map, event->name);
@@ -21,7 +21,9 @@ static bool is_tied(const struct catalog *catalog, const struct event *event, co
 	return false;
 }
 
-/* The one type that the event's map is sent, or else the one type of the whole script. */
+/*
+ * The type sent to the event's map, or to any map if none is tied to it. NULL if there are several.
+ */
 static const struct schema *find_type(const struct script *script, const struct catalog *catalog,
 				      const struct event *event)
 {

@@ -12,7 +12,7 @@
 #define RECORD_SIZE_MAX 65528U
 #define NAME_ALIGN 64
 
-/* perf refuses an attr that is larger than its own, and this is the size in perf 6.1. */
+/* perf refuses an attr that is larger than its own, so we write the size that perf 6.1 has. */
 #define WRITTEN_ATTR_SIZE PERF_ATTR_SIZE_VER7
 
 /* perf's own record types, beside those of records/stream/record.h. */
@@ -80,7 +80,7 @@ static inline u64 wire_u64(struct wire *wire)
 	return wire->swapped ? bswap_64(value) : value;
 }
 
-/* The next `size` bytes, as a wire of their own. */
+/* Takes the next `size` bytes, to be read on their own. */
 static inline struct wire wire_part(struct wire *wire, u64 size)
 {
 	const void *part = cursor_take(&wire->cursor, size);
@@ -88,7 +88,7 @@ static inline struct wire wire_part(struct wire *wire, u64 size)
 	return (struct wire){ cursor_over(part, part ? size : 0), wire->swapped };
 }
 
-/* A length, then text with a NUL and padding. */
+/* perf's string: a u32 length, then text with a NUL and padding. */
 static inline const char *wire_string(struct wire *wire)
 {
 	struct wire text = wire_part(wire, wire_u32(wire));
@@ -115,7 +115,7 @@ static inline void put_padded(struct out *out, const char *text, size_t step)
 	out_repeat(out, 0, ROUND_UP(length + 1, step) - length);
 }
 
-/* These frame a record of perf's own: the second pads it and fills in its size. */
+/* Pass the result of begin_record() to end_record(), which pads the record and sets its size. */
 static inline size_t begin_record(struct out *out, u32 type)
 {
 	const struct perf_event_header header = { .type = type };

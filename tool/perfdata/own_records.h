@@ -1,4 +1,4 @@
-/* Our private records as a file has them, and those that carry the catalog. */
+/* How private records are stored in a file, and the private records that hold the catalog. */
 #pragma once
 
 #include "perfdata/header/features.h"
@@ -8,8 +8,8 @@
 void own_record_write(struct out *out, const struct private_head *head, const void *body);
 
 /*
- * Adds a part to `whole`, and returns 1 once that holds the record as it is in memory. Returns 0
- * for a record of this type that perf wrote.
+ * Adds a part to `whole`. Returns 1 when the record is complete, and 0 if more parts must follow or
+ * if it is an old perf's own record of type 65.
  */
 int own_record_join(struct out *whole, const struct perf_event_header *part, struct error *err);
 
@@ -23,6 +23,6 @@ static inline bool own_record_is_of_catalog(const struct private_head *head)
 	       head->kind == PRIVATE_EVENT;
 }
 
-/* Takes in one of them. The catalog has its events already. */
+/* Applies one of those three to the catalog, which already has its attrs. */
 int own_catalog_read(const struct private_head *head, struct catalog *catalog,
 		     struct features *features, struct error *err);

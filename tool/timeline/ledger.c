@@ -2,7 +2,7 @@
 
 #include "base/text/units.h"
 
-/* Beyond this many totals, further subjects share one that has no name. */
+/* Beyond this many totals, losses are added up without their subjects. */
 #define LEDGER_SUBJECTS_MAX 1024
 
 static u64 add_counts(u64 a, u64 b)
@@ -73,7 +73,7 @@ void loss_describe(struct out *out, const struct loss *loss)
 		out_printf(out, " (%s)", strerrorname_np(loss->error) ?: "unknown error");
 }
 
-/* What the kernel cannot count is no evidence of a loss, so it shares the first line. */
+/* A cause that this kernel does not count may not have happened, so it gets no line of its own. */
 static void describe_uncounted(struct out *out, const struct ledger *ledger)
 {
 	u32 causes = 0;

@@ -1,4 +1,4 @@
-/* The account of a whole stream: what was delivered, and what went missing and why. */
+/* The totals of a stream: what was delivered, and what was lost and why. */
 #pragma once
 
 #include "base/containers/out.h"

@@ -8,7 +8,7 @@ enum thread_state {
 	THREAD_RUNNING,
 	THREAD_WAITING, /* for a CPU */
 	THREAD_BLOCKED,
-	THREAD_UNSEEN, /* no record has told yet, or the thread is outside the target */
+	THREAD_UNSEEN, /* no context switch seen yet, or the thread is outside the target */
 	THREAD_STATES
 };
 
@@ -18,7 +18,9 @@ struct moment {
 	const struct payload_context *context; /* for printing the record's payload */
 	struct machine *machine;
 
-	/* While this stays the same and is not 0, every task keeps its name. */
+	/*
+	 * Changes whenever a task may have been renamed, so that views can cache names. 0: unknown.
+	 */
 	u32 epoch;
 
 	bool of_script; /* a KSYMBOL of one of the run's own programs */
@@ -27,7 +29,7 @@ struct moment {
 	u64 weight_ns;
 };
 
-/* Time of a thread that no sample stands for. It ends at the time of its moment. */
+/* An interval of a thread's time that no sample accounts for. It ends at its moment's time. */
 struct state_slice {
 	enum thread_state state;
 	u64 ns;

@@ -103,7 +103,7 @@ static void take_loss(struct timeline *timeline, const struct moment *moment,
 		      const struct loss *loss)
 {
 	ledger_add(&timeline->ledger, loss);
-	/* These are no gap in the timeline, so only the summary has them. */
+	/* These leave no gap among the events and samples, so only the summary shows them. */
 	if (loss->count == LOSS_UNKNOWN || loss->unit == LOST_DETAILS ||
 	    loss->unit == LOST_SIDEBAND)
 		return;

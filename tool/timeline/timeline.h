@@ -1,10 +1,13 @@
-/* The last stage: applies each record to the state and the ledger, and shows it to a view. */
+/*
+ * The last stage: applies each record to the machine's state and the ledger, and shows it to a
+ * view.
+ */
 #pragma once
 
 #include "timeline/spans/join.h"
 #include "timeline/view.h"
 
-/* Which records reach the view. The state follows them all. */
+/* Which records reach the view. The machine's state is updated from all of them. */
 struct timeline_filter {
 	string_list comms;
 	u32_list pids, tids, cpus;
@@ -19,7 +22,7 @@ struct timeline_options {
 
 struct timeline;
 
-/* The first three must outlive the timeline. With no view, it only keeps the ledger. */
+/* The first three arguments must outlive the timeline. With no view, it only keeps the ledger. */
 struct timeline *timeline_create(const struct catalog *catalog,
 				 const struct timeline_options *options, struct view *view,
 				 struct error *err);

@@ -1,4 +1,4 @@
-/* The names of tasks and frames, known or not. Only escape_name() escapes. */
+/* Names for tasks and frames, with perf's stand-ins for unknown ones. They are not escaped. */
 #pragma once
 
 #include "base/text/escape.h"

@@ -3,6 +3,6 @@
 
 #include "timeline/spans/slowest.h"
 
-/* Each appends whole lines, the text after an empty one. */
+/* Both append whole lines. The text starts with an empty line. */
 void slow_report_text(struct out *out, const struct slowest *slowest, bool coloured);
 void slow_report_json(struct out *out, const struct slowest *slowest);

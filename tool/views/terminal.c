@@ -43,7 +43,7 @@ static size_t measure_wide(const char *at, const char *end, u32 *column)
 	return size > 0 ? size : 1;
 }
 
-/* Moves *column past one character or one of our colours, and returns its size in bytes. */
+/* Advances *column over one character or colour sequence, and returns its size in bytes. */
 static size_t measure(const char *at, const char *end, u32 *column)
 {
 	const char *last = *at == '\033' ? memchr(at, 'm', end - at) : NULL;

@@ -9,7 +9,7 @@
 #define COLOUR_STRONG "\033[1m"
 #define COLOUR_END "\033[m"
 
-/* In columns, or 0 if the terminal does not tell. */
+/* In columns, or 0 if unknown. */
 u32 terminal_width(int fd);
 
 bool terminal_allows_colour(void);

@@ -59,7 +59,7 @@ static bool stat_output(const struct view_options *view, struct stat *status)
 	return !fstat(STDOUT_FILENO, status);
 }
 
-/* What goes to a pipe may well end on the same terminal, in a pager. */
+/* Only when writing a file: output to a pipe may reach the same terminal through a pager. */
 static bool wants_progress(const struct view_options *view)
 {
 	struct stat output;

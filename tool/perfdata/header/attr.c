@@ -47,8 +47,9 @@ void attr_write(struct out *out, const struct perf_event_attr *attr)
 	written.size = WRITTEN_ATTR_SIZE;
 
 	/*
-	 * perf would unwind a user stack that only mends the call chain, and print each frame
-	 * twice. These fields end the sample, so it can do without knowing of them.
+	 * With frame pointers we sample a little of the user stack, to repair the call chain. perf
+	 * would unwind it and print each frame twice, so hide these fields. They come last in a
+	 * sample, where perf ignores extra bytes.
 	 */
 	if (!attr->exclude_callchain_user)
 		written.sample_type &= ~(u64)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);

@@ -5,7 +5,7 @@
 #include "perfdata/layout.h"
 #include "records/stream/catalog.h"
 
-/* Reads one of `size` bytes, whatever ours has: members that it lacks are zero. */
+/* Reads an attr of `size` bytes, which may be more or less than ours. Missing members are zero. */
 void attr_read(struct wire *wire, u64 size, struct perf_event_attr *attr);
 
 /* Appends WRITTEN_ATTR_SIZE bytes: the attr as perf should see it. */

@@ -2,7 +2,9 @@
 
 #include "records/stream/bpf_program.h"
 
-/* A long run may see any number of programs. Our own records describe them all. */
+/*
+ * Bounds memory in a long run. Only perf misses the rest: our own records describe every program.
+ */
 #define BPF_FEATURE_MAX (16U << 20)
 
 bool bpf_features_next(struct wire *entries, enum feature feature, struct cursor *entry)

@@ -23,7 +23,7 @@ void build_id_to_catalog(u16 misc, struct wire body, struct catalog *catalog)
 	cursor_take(&body.cursor, 3);
 	path = cursor_string(&body.cursor);
 
-	/* A guest's files have the names of the host's. */
+	/* Skip a VM guest's files: their paths would be taken for the host's. */
 	if (!*path || mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
 		return;
 	id.path = xstrdup(path);

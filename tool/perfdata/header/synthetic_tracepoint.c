@@ -59,7 +59,7 @@ static void append_quoted(struct out *out, const char *text)
 	out_char(out, '"');
 }
 
-/* A name that C would take and that no other field has. */
+/* Returns a C identifier, close to `wanted`, that no other field has. */
 static const char *claim_name(struct translation *t, const char *wanted)
 {
 	AUTO(out_free) struct out name = {};
@@ -94,7 +94,7 @@ static const char *declare_integer(struct translation *t, struct place place, u3
 	return declare(t, type, place, size, false);
 }
 
-/* Only the bytes that are sent can be read: size 0 means up to the end of the payload. */
+/* A final string may be sent only in part, so it gets size 0: up to the end of the payload. */
 static const char *declare_string(struct translation *t, struct place place)
 {
 	const struct field *after = place.field + place.field->extent;
@@ -334,7 +334,7 @@ static void print_argument(struct translation *t, struct place place, const char
 	} else if (field->extent > 1 || field->kind == FIELD_STRING || !is_word(field)) {
 		print_value(t, place);
 	} else if (kind == CONVERT_INTEGER) {
-		/* libtraceevent extends no sign, but its printf does. */
+		/* libtraceevent does not sign-extend a field, so let %hd and the like do it. */
 		print_integer(t, place, flags,
 			      field->is_signed && !field->bit_size ?
 				      MIN(field->size, conversion->size) :

@@ -5,7 +5,7 @@
 #include "perfdata/header/bpf_features.h"
 #include "records/stream/bpf_program.h"
 
-/* One feature on its way into text. */
+/* The feature that is being printed. */
 struct printing {
 	struct out *out;
 	struct wire wire;
@@ -189,7 +189,7 @@ static void print_compression(struct printing *p)
 {
 	u32 level;
 
-	wire_u64(&p->wire); /* the version, and the one method that there is */
+	wire_u64(&p->wire); /* skip the version and the method, which is always zstd */
 	level = wire_u32(&p->wire);
 	out_printf(p->out, "# compressed : Zstd, level = %u, ratio = %u\n", level,
 		   wire_u32(&p->wire));

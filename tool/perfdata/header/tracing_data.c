@@ -11,7 +11,7 @@
 
 static const char magic[] = { 23, 8, 68, 't', 'r', 'a', 'c', 'i', 'n', 'g' };
 
-/* perf wants the layout of ftrace's own buffer, though no record of a perf ring has it. */
+/* perf requires a description of ftrace's ring buffer, although it never uses it. */
 static const char header_page[] = "\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
 				  "\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"
 				  "\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"
@@ -25,7 +25,8 @@ static void read_system(struct wire *wire, const char *system, bool ours, struct
 
 	for (u32 count = wire_u32(wire); count && !wire->cursor.failed; count--) {
 		const struct cursor text = wire_part(wire, wire_u64(wire)).cursor;
-		struct error ignored; /* the reader tells of each event that has no format */
+		struct error
+			ignored; /* the reader reports the events that end up without a format */
 
 		if (wanted && cursor_left(&text))
 			trace_formats_add(catalog->tracepoints, system, (const char *)text.at,
@@ -83,7 +84,7 @@ static void write_text(struct out *out, const char *text)
 	out_string(out, text);
 }
 
-/* Each format has a system to itself: perf does not mind a name that comes again. */
+/* Writes each format as a system of its own. perf accepts a repeated system name. */
 static void write_system(struct out *out, const struct event *event)
 {
 	struct out text = {};

@@ -8,5 +8,5 @@ void tracing_data_read(const struct features *features, struct catalog *catalog)
 
 bool tracing_data_needed(const struct catalog *catalog);
 
-/* The formats of the kernel's tracepoints, and one made up for each event of a script. */
+/* The formats of the kernel's tracepoints, and a synthetic one for each event of a script. */
 void tracing_data_write(struct out *out, const struct catalog *catalog);

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-/* Pages are given back each time that this many bytes have been used. */
+/* To bound the resident size, the pages are unmapped after each time this much has been read. */
 #define FILE_MAP_RESIDENT (4U << 20)
 
 #define FILE_MAP_SHRANK "the recording shrank, or its disk failed, while it was being read"
@@ -28,7 +28,7 @@ struct file_map {
 void file_map_open(struct file_map *map, int fd, u64 size);
 void file_map_close(struct file_map *map);
 
-/* Fails if the file has shrunk. If not, all that was read until now is true. */
+/* Fails if the file has shrunk. If it has not, everything read so far was valid. */
 int file_map_check(const struct file_map *map, struct error *err);
 
 static inline bool file_map_holds(const struct file_map *map, const void *at)
@@ -38,7 +38,7 @@ static inline bool file_map_holds(const struct file_map *map, const void *at)
 
 int file_map_forget_pages(struct file_map *map, struct error *err);
 
-/* Says that so many bytes were read. Pointers into the map stay good, unless it fails. */
+/* Call after reading `size` bytes. Pointers into the map stay valid, unless it fails. */
 static inline int file_map_use(struct file_map *map, size_t size, struct error *err)
 {
 	map->used += size;

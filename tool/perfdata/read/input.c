@@ -58,7 +58,10 @@ static inline struct perf_event_header *take_record(const struct input *input,
 	if (size < sizeof(*header) || size > buffer->end - buffer->at)
 		return NULL;
 
-	/* Some of perf's own records have odd sizes. What lies before this one has been used. */
+	/*
+	 * Some of perf's records have odd sizes. Align this one by moving it back over consumed
+	 * bytes.
+	 */
 	header = (void *)(buffer->data + (buffer->at & ~(sizeof(u64) - 1)));
 	if (unlikely(buffer->at % sizeof(u64)))
 		memmove(header, buffer->data + buffer->at, size);
@@ -133,7 +136,7 @@ static int unpack_more(struct input *input, struct error *err)
 	return 0;
 }
 
-/* Says INPUT_RECORD when there may be one now. */
+/* Returns INPUT_RECORD if it read more bytes, which may not yet be a whole record. */
 static enum input_status refill(struct input *input, struct error *err)
 {
 	struct pollfd ready = { .fd = input->fd, .events = POLLIN };
@@ -166,7 +169,7 @@ static inline bool is_compressed(const struct perf_event_header *header)
 	return header->type == RECORD_COMPRESSED || header->type == RECORD_COMPRESSED2;
 }
 
-/* A record that can be used where it lies. Anything else is left to be read. */
+/* The fast path: a whole, aligned, uncompressed record in the mapped file. Else NULL. */
 static inline struct perf_event_header *take_mapped(struct input *input)
 {
 	const u64 at = input->offset;

@@ -8,7 +8,7 @@
 
 #define NO_LIMIT UINT64_MAX
 
-/* The least holds any record. The usual makes few reads, yet stays in the CPU's cache. */
+/* The minimum holds any record. The usual size needs few reads, and stays in the CPU's cache. */
 #define READ_BUFFER_MIN (64U << 10)
 #define READ_BUFFER_SIZE (256U << 10)
 
@@ -40,7 +40,7 @@ struct input {
 	bool unpacking;
 };
 
-/* Reads from `offset`, where a pipe must stand already, up to `limit`. */
+/* Reads from `offset` up to `limit`. A pipe must already have been read as far as `offset`. */
 void input_start(struct input *input, u64 offset, u64 limit, size_t buffer_size);
 void input_free(struct input *input); /* but leaves `fd` open */
 
@@ -48,7 +48,7 @@ void input_free(struct input *input); /* but leaves `fd` open */
 enum input_status input_next(struct input *input, struct perf_event_header **header,
 			     struct error *err);
 
-/* Takes bytes that follow a record but are no part of it. With no `out`, steps over them. */
+/* Reads data that follows a record, such as an AUX trace. Skips it if `out` is NULL. */
 int input_take(struct input *input, u64 size, struct out *out, struct error *err);
 
 static inline u64 input_position(const struct input *input)

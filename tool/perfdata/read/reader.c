@@ -21,16 +21,16 @@ struct reader {
 	struct out joined;   /* the private record that is being put together */
 	struct out upgraded; /* the last MMAP2 of the old layout, in the new one */
 
-	/* What ended the opening records, to be returned first. */
+	/* reader_open() reads ahead to the first record of the timeline, and holds it here. */
 	bool holding;
 	enum input_status held_status;
 	const struct perf_event_header *held;
 
-	bool opened; /* the catalog is in use */
+	bool opened; /* reader_open() has returned, so others now use the catalog */
 	bool ended;  /* by PRIVATE_END */
 	bool told_of_aux;
 	u32 next_thread_file;
-	VEC(char *) old_names; /* of events that were renamed while in use */
+	VEC(char *) old_names; /* of renamed events, which a view may still point to */
 };
 
 static int take_attr(struct reader *reader, struct wire body, struct error *err)
@@ -106,7 +106,7 @@ static int take_private(struct reader *reader, struct perf_event_header **header
 	return reader->recording.features.ours && !reader->ended;
 }
 
-/* The same for any record that is not the kernel's. Those that we do not know are stepped over. */
+/* Handles a record that is not the kernel's, and returns as above. Skips unknown types. */
 static int take_user_record(struct reader *reader, struct perf_event_header **header,
 			    struct error *err)
 {
@@ -234,7 +234,10 @@ static void start_input(struct reader *reader)
 	reader->input.seekable = recording->seekable;
 	reader->input.swapped = recording->features.swapped;
 
-	/* perf fills in the size when it finishes. */
+	/*
+	 * The size is 0 if perf did not finish, or our write failed: then read to the end of the
+	 * file.
+	 */
 	input_start(&reader->input, recording->is_pipe ? PIPE_HEADER_SIZE : data.offset,
 		    data.size ? data.offset + data.size : NO_LIMIT, READ_BUFFER_SIZE);
 	if (!reader->input.swapped)

@@ -19,8 +19,8 @@ void reader_free(struct reader *reader);
 
 /*
  * The next record in the order of the file: one of the kernel's, a whole private one, or a
- * RECORD_FINISHED_ROUND. It is valid until the next call or, if reader_map() holds it, as long as
- * the reader.
+ * RECORD_FINISHED_ROUND. It is valid until the next call; one that lies in reader_map() is valid as
+ * long as the reader.
  */
 enum input_status reader_next(struct reader *reader, const struct perf_event_header **header,
 			      struct error *err);

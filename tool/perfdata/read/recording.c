@@ -13,7 +13,7 @@
 
 int open_scratch_file(struct error *err)
 {
-	/* /tmp is often in memory. */
+	/* Prefer /var/tmp, since /tmp is often a tmpfs. */
 	const char *folder = getenv("TMPDIR") ?: access("/var/tmp", W_OK) ? "/tmp" : "/var/tmp";
 	AUTO_FREE char *path = xasprintf("%s/bpftrace-lite-XXXXXX", folder);
 	const int fd = mkostemp(path, O_CLOEXEC);
@@ -92,7 +92,7 @@ static int open_input(struct recording *recording, const char *path, bool force,
 	if (isatty(recording->fd))
 		return fail(err, "not a perf.data file: it is a terminal");
 
-	/* A recording names files to open, and root can open any. */
+	/* As in perf: a recording names files for us to open, and root can open any. */
 	if (!standard && !force && !geteuid() && status.st_uid) {
 		fail(err, "belongs to user %u, and root does not trust it", status.st_uid);
 		return error_hint(err, "read it as that user, or give --force");
@@ -131,7 +131,7 @@ static int refuse_cut_header(struct error *err)
 	return fail(err, "the recording is incomplete: it ends within its header");
 }
 
-/* The file format describes itself at its end, so a pipe must be stored before it can be read. */
+/* The file format has its features at the end, so from a pipe it must be copied to a file first. */
 static int store_pipe(struct recording *recording, struct error *err)
 {
 	AUTO_FREE void *buffer = xmalloc(COPY_SIZE);
@@ -171,7 +171,10 @@ static int read_header(struct recording *recording, struct out *buffer, struct e
 	for (size_t i = 0; header->size >= sizeof(*header) && i < ARRAY_SIZE(header->features); i++)
 		header->features[i] = wire_u64(&wire);
 
-	/* The map is of longs, and perf always has the host's name: so 32 bits can be told. */
+	/*
+	 * The feature bitmap is an array of longs. perf always sets HOSTNAME, so if that bit is
+	 * clear after a 64-bit swap, the writer's longs had 32 bits.
+	 */
 	if (wire.swapped && !(header->features[0] >> FEATURE_HOSTNAME & 1))
 		header->features[0] = header->features[0] << 32 | header->features[0] >> 32;
 
@@ -230,7 +233,7 @@ static int read_events(struct recording *recording, struct catalog *catalog, str
 	return 0;
 }
 
-/* The records can do without them, so those that are missing or absurd are no error. */
+/* A missing or impossible feature section is not an error: the records can still be read. */
 static int read_features(struct recording *recording, struct out *buffer, struct error *err)
 {
 	const struct file_header *header = &recording->header;

@@ -1,4 +1,4 @@
-/* An opened recording, and all that stands outside its stream of records. */
+/* An open recording: its file, header, attrs and features, but not its records. */
 #pragma once
 
 #include <time.h>
@@ -21,16 +21,16 @@ struct recording {
 };
 
 /*
- * Opens a path, or "-" for standard input. Of the file format, reads the events into the catalog,
- * and the features. Root may read another user's file only with `force`.
+ * Opens a path, or "-" for standard input. For the file format, also reads the events into the
+ * catalog, and the features. Root may read another user's file only with `force`.
  */
 int recording_open(struct recording *recording, const char *path, bool force,
 		   struct catalog *catalog, struct error *err);
 void recording_close(struct recording *recording);
 
-/* Adds an event that has no name yet. `ids` holds nothing else. */
+/* Adds an event with an empty name. All of `ids` is read as its sample ids. */
 struct event *recording_add_event(struct catalog *catalog, const struct perf_event_attr *attr,
 				  struct wire ids, struct error *err);
 
-/* A file with no name, for what does not fit in memory. */
+/* An unlinked temporary file, for what does not fit in memory. */
 int open_scratch_file(struct error *err);

@@ -2,7 +2,7 @@
 
 #include "perfdata/layout.h"
 
-/* A layout has a digit for each member: its size. A dot is four bytes that are no number. */
+/* In a layout, a digit is the size of a number to swap, and a dot is four bytes to leave alone. */
 static const char attr_layout[] = "448888..4488884484224488";
 
 static const char *const body_layouts[] = {
@@ -89,7 +89,7 @@ void swap_attr(struct perf_event_attr *attr)
 
 	swap_layout(&cursor, attr_layout);
 
-	/* Bit-fields fill each byte from its other end. */
+	/* In the other byte order, bit-fields fill each byte from the opposite end. */
 	for (size_t i = 0; i < sizeof(u64); i++) {
 		u8 mirrored = 0;
 
@@ -100,7 +100,7 @@ void swap_attr(struct perf_event_attr *attr)
 	attr->precise_ip = attr->precise_ip >> 1 | (attr->precise_ip & 1) << 1;
 }
 
-/* All events agree on where the id is, so the first tells. */
+/* All events have the id in the same place, so the first event's sample_type locates it. */
 static const struct perf_event_attr *find_attr(const struct catalog *catalog,
 					       const struct perf_event_header *header)
 {
@@ -146,7 +146,7 @@ static void swap_sample(struct cursor *cursor, const struct perf_event_attr *att
 	if (type & PERF_SAMPLE_RAW)
 		cursor_take(cursor, swap_number(cursor, sizeof(u32)));
 
-	/* Nothing that we show tells the rest from a row of words. */
+	/* We use no later field that is narrower than a u64. */
 	swap_words(cursor, cursor_left(cursor) / sizeof(u64));
 }
 

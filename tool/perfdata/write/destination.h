@@ -1,4 +1,4 @@
-/* Where a recording goes: its file or pipe, and the framing that each format gives its records. */
+/* The file or pipe that a recording is written to, with the header and features of either. */
 #pragma once
 
 #include "perfdata/header/features.h"

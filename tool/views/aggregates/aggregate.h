@@ -4,20 +4,20 @@
 #include "timeline/view.h"
 
 /*
- * Each appends whole lines, the text after an empty one. `top` limits the keys, and `width` the
- * columns that bars reach; 0 is no limit.
+ * Both append whole lines. The text starts with an empty line. `top` limits the number of keys, and
+ * `width` the length of a histogram's lines; 0 is no limit.
  */
 void aggregate_text(struct out *out, const struct catalog *catalog, const struct moment *moment,
 		    u32 top, u32 width);
 void aggregate_json(struct out *out, const struct catalog *catalog, const struct moment *moment,
 		    u32 top);
 
-/* One key of an aggregate that is keyed by stacks. Valid during the call that hands it on. */
+/* One key of an aggregate that is keyed by stacks. Valid only during the call to `visit`. */
 struct weighted_stack {
 	const char *name;   /* the aggregate's */
 	const char *comm;   /* the key's first string, not escaped; or NULL */
-	struct stack stack; /* frames that could not be stored are one, named "[lost stack]" */
-	u64 weight;	    /* the count; of a sum, the sum */
+	struct stack stack; /* a part that could not be stored is one frame, "[lost stack]" */
+	u64 weight;	    /* the count, or the value of a SUM or a plain map */
 	bool cumulative;    /* the weight includes that of earlier records */
 };
 

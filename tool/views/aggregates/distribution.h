@@ -1,4 +1,4 @@
-/* What the cells of one key of an aggregate amount to: statistics, percentiles and buckets. */
+/* Statistics, percentiles and histogram buckets, computed from the cells of one key. */
 #pragma once
 
 #include "records/values/scalar.h"

@@ -21,7 +21,7 @@ static void put_name(struct out *out, const char *name)
 	out_string(out, "\":");
 }
 
-/* A number that 64 bits cannot hold is an overflow, or a bucket's open end. */
+/* A number beyond 64 bits is an overflow or a bucket's open end, and becomes null. */
 static void put_number(struct out *out, bool known, s128 value)
 {
 	if (known && value >= INT64_MIN && value <= UINT64_MAX)

@@ -18,7 +18,7 @@ static s128 rank_of(const struct distribution *distribution)
 		return distribution->max;
 	case AGGREGATE_MEAN: /* to a thousandth */
 		return (s128)((u128)distribution->sum * 1000) / MAX(distribution->count, 1);
-	default: /* a plain script's value whose slots are empty has its first number as the sum */
+	default: /* a plain map's histogram with empty slots is ranked by its first number */
 		return distribution->count ?: distribution->sum;
 	}
 }

@@ -10,7 +10,7 @@
 #define COUNT_WIDTH 7
 #define LONGEST_GAP 12 /* more empty buckets in a row than this are left out */
 
-/* The end of an aggregate's name gives its unit. The last is for any other name. */
+/* The suffix of an aggregate's name gives its unit. The last row matches any name. */
 static const struct unit {
 	const char *ending, *symbol;
 	u64 scale;
@@ -84,7 +84,7 @@ static void put_mean(const struct printer *printer, const char *before,
 	}
 }
 
-/* A linear edge is exact, since its neighbours may be close. Others are powers of two. */
+/* A linear histogram's bounds may be close, so they are exact. Others are powers of two. */
 static void put_edge(const struct printer *printer, s128 edge)
 {
 	const char *prefix = " KMGTPE";

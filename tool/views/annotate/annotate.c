@@ -20,7 +20,7 @@ struct annotation {
 
 	struct bpf_sources *sources;
 	struct table described;	 /* programs that have yet to be loaded, by id */
-	struct range_map loaded; /* a function is a program of its own until its load event */
+	struct range_map loaded; /* by address; BPF_EVENT joins a program's functions into one */
 	VEC(struct sampled_program *) kept;
 	struct suggestions near;
 };

@@ -6,8 +6,7 @@
 
 struct disassembler;
 
-/* `arch` is as uname gives it. Without a decoder for it there is a notice, and code shows as bytes.
- */
+/* `arch` is uname's. If there is no decoder for it, gives a notice and shows code as bytes. */
 struct disassembler *disassembler_create(const char *arch);
 void disassembler_free(struct disassembler *disassembler);
 

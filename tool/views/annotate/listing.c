@@ -150,7 +150,7 @@ static void print_file_name(struct listing *listing, const char *name)
 	out_string(out, ":\n");
 }
 
-/* Prints the line that the pieces from `first` on share, and returns the first of the next. */
+/* Prints the source line of `first`, and returns the first piece of the next line. */
 static const struct line_code *print_line(struct listing *listing, const struct line_code *first,
 					  const struct line_code *end)
 {
@@ -160,7 +160,7 @@ static const struct line_code *print_line(struct listing *listing, const struct 
 	for (; next < end && !by_source_line(first->line, next->line); next++)
 		samples += next->samples;
 
-	/* Hundreds of lines come from the header, and matter only where they cost. */
+	/* Hundreds of lines come from our own header. Show only those that have samples. */
 	if (!samples && !listing->disassembler &&
 	    (!first->line->number ||
 	     strncmp(first->line->file, OWN_HEADERS, strlen(OWN_HEADERS)) == 0))

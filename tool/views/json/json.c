@@ -25,7 +25,7 @@ static void open_object(struct out *out, const char *type)
 	out_char(out, '"');
 }
 
-/* The keys of a record on the timeline, as far as the seconds of its time. */
+/* The keys that every record has, up to the whole seconds of `time`: this much can be cached. */
 static void put_origin(struct out *out, const struct moment *moment)
 {
 	const struct record *record = moment->record;
@@ -113,7 +113,10 @@ static void put_stack(struct json *json, const struct moment *moment)
 	for (const struct frame *frame = stack.frames; stack.depth--; frame++) {
 		const size_t start = out->size;
 
-		/* A source line depends on the frame's place in its stack. */
+		/*
+		 * Not cached with source lines: a leaf and a caller at one address have different
+		 * ones.
+		 */
 		if (json->source_lines) {
 			json_frame(out, frame, moment->machine);
 		} else if (!frame_texts_recall(&json->frames, out, frame, 0)) {

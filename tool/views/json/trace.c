@@ -219,7 +219,7 @@ static void put_sample(struct trace *trace, const struct moment *moment)
 	out_string(out, "}}");
 }
 
-/* The event's fields are the arguments themselves. This closes the event. */
+/* Writes the event's fields as `args`, and closes the object. */
 static void put_fields(struct trace *trace, const struct moment *moment)
 {
 	struct out *out = &trace->output.buffer, *fields = &trace->scratch;
@@ -237,7 +237,7 @@ static void put_fields(struct trace *trace, const struct moment *moment)
 		out_bytes(out, fields->data, fields->size);
 	}
 	if (output_shows_stacks(&trace->output, moment->record->event)) {
-		/* No field of a C struct has a space in its name. */
+		/* The space keeps this key apart from the event's own fields. */
 		out_string(out, out->size > start ? ",\"sent from\":{" : "\"sent from\":{");
 		put_stack(trace, output_stack(&trace->output, moment));
 		out_char(out, '}');
@@ -297,7 +297,7 @@ static void trace_slice(struct view *view, const struct moment *moment,
 		end_async_slice(trace, "off-cpu", name, track, end);
 }
 
-/* A span's subject may send no record of its own, and yet its process must be known. */
+/* Learns each thread's process, since a span may be about a thread that has no samples. */
 static void follow_tasks(struct trace *trace, const struct record *record)
 {
 	const struct task_body *task = record->body;

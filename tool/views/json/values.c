@@ -66,7 +66,7 @@ void json_loss_keys(struct out *out, const struct loss *loss)
 	put_loss_details(out, loss);
 }
 
-/* What was counted; or LOSS_UNKNOWN if nothing was, and something could not be. */
+/* The sum of the known counts. LOSS_UNKNOWN if that is 0 and the kernel could not count some. */
 static u64 cause_total(const struct ledger *ledger, enum loss_cause cause)
 {
 	bool uncounted = false;

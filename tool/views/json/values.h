@@ -4,7 +4,7 @@
 #include "base/text/escape.h"
 #include "timeline/view.h"
 
-/* A key that follows another, given as a literal. */
+/* Writes a comma and a key. `name` must be a string literal. */
 #define json_key(out, name) out_string(out, ",\"" name "\":")
 
 #define json_number(out, name, value) (json_key(out, name), out_unsigned(out, value))
@@ -24,7 +24,7 @@ static inline void json_hex(struct out *out, u64 value)
 	out_char(out, '"');
 }
 
-/* With `source`, it has its source line too. */
+/* Adds the frame's source line if `source` is not NULL. */
 void json_frame(struct out *out, const struct frame *frame, struct machine *source);
 
 /* A list of frames, leaf first. */
@@ -33,7 +33,7 @@ void json_stack(struct out *out, struct stack stack);
 /* The fields of an event as an object; a printf's text; or null if their type is unknown. */
 void json_payload(struct out *out, const struct moment *moment);
 
-/* Keys that follow others. */
+/* These continue an object that already has a key. */
 void json_ksymbol_keys(struct out *out, const struct ksymbol_body *symbol);
 void json_loss_keys(struct out *out, const struct loss *loss);
 

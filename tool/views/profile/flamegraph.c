@@ -8,7 +8,7 @@
 EMBED(flamegraph_script, "tool/views/profile/flamegraph.js");
 EMBED(flamegraph_style, "tool/views/profile/flamegraph.css");
 
-/* In pixels. The script reads the rest from the picture. */
+/* In pixels. flamegraph.js reads what it needs from the SVG. */
 #define WIDTH 1200
 #define MARGIN 12
 #define HEADER 72
@@ -163,7 +163,7 @@ static void put_label(struct out *out, const struct level *level, double pixels)
 	out_string(out, "…");
 }
 
-/* Neighbours differ a little, and a function has the same shade in every picture. */
+/* The shade is a hash of the name, so neighbours differ and a function always looks the same. */
 static void put_fill(struct out *out, enum paint paint, const struct level *level)
 {
 	const int shade = level ? (int)(hash_bytes(level->name, level->size) % 25) - 16 : 0;
@@ -236,7 +236,7 @@ static void put_legend(struct out *out, const struct graph *graph)
 	}
 }
 
-/* The picture travels without the summary, so it must tell of losses itself. */
+/* The SVG is often shared without the run's summary, so it shows the losses itself. */
 static void put_losses(struct out *out, const struct ledger *ledger)
 {
 	AUTO(out_free) struct out text = {};

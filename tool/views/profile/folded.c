@@ -37,7 +37,7 @@ static int folded_finish(struct view *view, const struct ledger *ledger, struct 
 	(void)ledger;
 	profile_sort(profile);
 	vec_for_each(path, &profile->paths) {
-		/* What rounding takes from one line goes to the next, so the total stays true. */
+		/* Carry each rounding error to the next line, so that the total stays exact. */
 		const u64 weight = (path->weight + rest) / unit;
 
 		rest = (path->weight + rest) % unit;

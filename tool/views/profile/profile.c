@@ -5,7 +5,7 @@
 #include "views/aggregates/aggregate.h"
 #include "views/shown.h"
 
-/* The level whose name is in profile->name, which is emptied. */
+/* Interns the level that profile->name names, and empties that buffer. */
 static const struct interned *take_level(struct profile *profile, enum level_kind kind)
 {
 	struct out *name = &profile->name;
@@ -48,7 +48,7 @@ bool path_next(struct path *path, struct level *level)
 	return true;
 }
 
-/* `last` is what the same call gave before: a thread's samples come in streaks. */
+/* `last` caches the previous result, since consecutive samples are often of one thread. */
 static void add_task_level(struct profile *profile, const char *name, const struct interned **last)
 {
 	if (!*last || strcmp((*last)->bytes, name) != 0) {
@@ -58,7 +58,7 @@ static void add_task_level(struct profile *profile, const char *name, const stru
 	vec_push(&profile->key, (*last)->index);
 }
 
-/* Every key opens with its origin, since the weights of different ones do not add up. */
+/* A key starts with its event or aggregate, since the weights of different ones cannot be added. */
 static void start_key(struct profile *profile, const char *origin, const char *comm,
 		      struct stack stack)
 {
@@ -195,7 +195,7 @@ static const struct interned *level_at(const struct profile *profile, const stru
 	return profile->levels.entries.items[load_u32(stack->bytes + offset)];
 }
 
-/* A path has its levels one after another. */
+/* Expands each stack's level indexes into a path: the levels' bytes, end to end. */
 static void spell_paths(struct profile *profile)
 {
 	struct out *texts = &profile->path_texts;
@@ -227,7 +227,7 @@ void profile_sort(struct profile *profile)
 		add_to_stack(total->stack, total->weight);
 	spell_paths(profile);
 	vec_sort(&profile->paths, compare_paths);
-	/* If all have the same origin, it goes without saying. */
+	/* Leave out the event's or aggregate's name if all stacks have the same. */
 	if (profile->paths.count &&
 	    !strcmp(profile->paths.items->at, vec_last(&profile->paths)->at))
 		vec_for_each(path, &profile->paths)

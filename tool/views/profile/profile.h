@@ -71,7 +71,7 @@ static inline struct profile *profile_of(struct view *view)
 	return container_of(view, struct profile, output.view);
 }
 
-/* For struct view_type. */
+/* For PROFILE_VIEW(). */
 void profile_sample(struct view *view, const struct moment *moment);
 void profile_slice(struct view *view, const struct moment *moment, const struct state_slice *slice);
 void profile_aggregate(struct view *view, const struct moment *moment);

@@ -156,7 +156,7 @@ int columns_check(const struct column_choices *choices, const struct catalog *ca
 
 static u32 class_of(const struct event *event)
 {
-	/* Given a type, perf's own bpf-output prints as a script's event does. */
+	/* A bpf-output event that has been given a type prints like a tracepoint too. */
 	if (!event || event->schema)
 		return PERF_TYPE_TRACEPOINT;
 	return MIN(event->attr.type, PERF_TYPE_MAX);
@@ -176,7 +176,7 @@ static u32 default_columns(u32 class)
 	}
 }
 
-/* perf lets the first event of a class speak for the others, and adds up their call chains. */
+/* perf takes a class's fields from its first event, plus a call chain if any event has one. */
 static u64 class_sample_type(const struct catalog *catalog, u32 class)
 {
 	u64 sample_type = 0;

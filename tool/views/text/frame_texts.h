@@ -1,4 +1,4 @@
-/* The same few frames make up most stacks. This keeps each as it was last printed. */
+/* A cache of printed frames, since the same few frames make up most stacks. */
 #pragma once
 
 #include "base/containers/out.h"
@@ -10,7 +10,7 @@
 
 struct frame_text {
 	u64 serial;
-	u32 style; /* the caller's, for the ways in which one frame can be printed */
+	u32 style; /* part of the key, for a caller that prints frames in several ways */
 	u32 size;
 	char text[FRAME_TEXT_SIZE];
 };

@@ -51,7 +51,7 @@ void text_frame(struct output *output, u32 columns, const struct moment *moment,
 void text_stack(struct output *output, struct frame_texts *kept, u32 columns,
 		const struct moment *moment, struct stack stack)
 {
-	/* A source line depends on the frame's place in its stack. */
+	/* Not cached with source lines: a leaf and a caller at one address have different ones. */
 	const bool keeps = !(columns & COLUMN_SRCLINE);
 	const u32 style = columns & (COLUMN_SYM | COLUMN_SYMOFF | COLUMN_DSO);
 	struct out *out = &output->buffer;

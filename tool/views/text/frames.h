@@ -4,10 +4,10 @@
 #include "views/output.h"
 #include "views/text/frame_texts.h"
 
-/* What follows an address: " read_zero+0x47 ([kernel.kallsyms])", or what `columns` has of it. */
+/* " read_zero+0x47 ([kernel.kallsyms])", or the parts of it that `columns` selects. */
 void text_symbol(struct output *output, u32 columns, const struct frame *frame);
 
-/* The address, that, and on request the source line. */
+/* The address, its symbol as above, and the source line if `columns` has it. */
 void text_frame(struct output *output, u32 columns, const struct moment *moment,
 		const struct frame *frame);
 

@@ -1,6 +1,6 @@
 /*
- * The start of a line changes little from one record to the next of the same thread: the same
- * event, CPU and name, and mostly the same second. This keeps it ready.
+ * A cache of the starts of lines. A thread's consecutive samples mostly have the same event, CPU,
+ * name and second, so that text is printed once and then copied.
  */
 #pragma once
 
@@ -49,7 +49,7 @@ static inline const struct prefix *prefixes_find(struct prefixes *prefixes,
 	return prefix;
 }
 
-/* Needs PREFIX_SIZE bytes of room: a fixed size becomes a few stores. */
+/* Needs PREFIX_SIZE bytes of room: a memcpy() of a fixed size compiles to a few stores. */
 static inline char *put_kept_prefix(char *at, const struct prefix *prefix)
 {
 	memcpy(at, prefix->text, PREFIX_SIZE / 4);

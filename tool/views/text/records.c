@@ -137,7 +137,7 @@ void text_sideband(struct out *out, const struct record *record)
 		printers[type](out, record);
 }
 
-/* As in perf, Latin-1 counts. No control character is made of such bytes alone. */
+/* As in perf, Latin-1 is printable. These bytes alone cannot encode a control character. */
 static bool is_printable(u8 byte)
 {
 	return (byte >= ' ' && byte <= '~') || byte >= 0xa0;

@@ -1,4 +1,4 @@
-/* perf script's words for the records that are not samples, and for bytes of no known type. */
+/* perf script's text for the records that are not samples, and for bytes of no known type. */
 #pragma once
 
 #include "base/containers/out.h"

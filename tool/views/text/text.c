@@ -24,7 +24,9 @@ struct layout {
 	bool flush_left; /* the name is not padded, to stand out from the call chain below it */
 	struct out name;
 
-	/* Most heads end in a time, perhaps a period, and a name that fits here. */
+	/*
+	 * The fast path: the line has a time, perhaps a period, and an event name that fits here.
+	 */
 	bool is_usual;
 	char short_name[SHORT_NAME_SIZE];
 };
@@ -321,7 +323,7 @@ static void text_sample(struct view *view, const struct moment *moment)
 	out_char(out, '\n');
 }
 
-/* It looks like a sample of a clock, whose period is its length. */
+/* Prints a slice like a cpu-clock sample, with its length as the period. */
 static void text_slice(struct view *view, const struct moment *moment,
 		       const struct state_slice *slice)
 {
