@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -70,9 +71,55 @@ static int try_event(struct perf_event_attr attr, const char *name, enum bpf_pro
 	program = load_empty(type, 0, 0);
 	if (program < 0)
 		return load_failed(err);
+	if (type != BPF_PROG_TYPE_PERF_EVENT && !kernel_has(FEATURE_PERF_LINKS))
+		return kernel_require(FEATURE_BASELINE, err);
 	if (ioctl(event, PERF_EVENT_IOC_SET_BPF, program))
 		return fail_errno(err, "cannot attach a program to %s", name);
 	return 0;
+}
+
+/*
+ * The newest thing that we depend on is a hash map without preallocation in a tracing program.
+ * Before 6.1 the verifier WARNs at that, but for a perf_event program it only returns EINVAL.
+ */
+static int detect_baseline(struct error *err)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_NO_PREALLOC);
+	AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_HASH, "btl_trial", 4, 4, 1, &options);
+	const struct bpf_insn code[] = {
+		{ .code = BPF_LD | BPF_DW | BPF_IMM, .src_reg = BPF_PSEUDO_MAP_FD, .imm = map },
+		{},
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int program = map < 0 ? -1 :
+					   bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "btl_trial",
+							 "GPL", code, ARRAY_SIZE(code), NULL);
+
+	if (program < 0 && errno == EINVAL) {
+		program = load_empty(BPF_PROG_TYPE_PERF_EVENT, 0, 0);
+		if (program >= 0)
+			return lacks(err, "this kernel is too old: Linux 6.1 or later is needed");
+	}
+	return program < 0 ? load_failed(err) : 0;
+}
+
+static int detect_target_filter(struct error *err)
+{
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_RAW_TRACEPOINT,
+				    BPF_FUNC_get_current_ancestor_cgroup_id, NULL) == 1)
+		return 0;
+	return lacks(err, "latency, profile and the calls of bpftrace-lite.h cannot run");
+}
+
+/* A kernel that has these links gets as far as looking at the event's descriptor. */
+static int detect_perf_links(struct error *err)
+{
+	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_TRACEPOINT, 0, 0);
+
+	if (program >= 0 && bpf_link_create(program, -1, BPF_PERF_EVENT, NULL) == -EBADF)
+		return 0;
+	return lacks(err, "programs cannot attach to kprobes, uprobes or classic tracepoints");
 }
 
 static int detect_bpf_output(struct error *err)
@@ -333,6 +380,10 @@ static const struct feature_probe {
 	const char *remedy;
 	int (*confirm)(struct out *found, struct error *err);
 } probes[FEATURE_COUNT] = {
+	[FEATURE_BASELINE] = { "Linux 6.1 features", .detect = detect_baseline,
+			       .remedy = "without them, only -e, -F and some scripts work" },
+	[FEATURE_TARGET_FILTER] = { "target filter", .detect = detect_target_filter },
+	[FEATURE_PERF_LINKS] = { "perf links", .detect = detect_perf_links },
 	[FEATURE_BPF_OUTPUT] = { "script output", .detect = detect_bpf_output },
 	[FEATURE_LOST_COUNTS] = { "losses by event", .detect = detect_lost_counts,
 				  .remedy = "that needs Linux 6.0" },
@@ -356,12 +407,14 @@ static const struct feature_probe {
 			      .confirm = confirm_uprobes },
 	[FEATURE_UPROBE_MULTI] = { "uprobe.multi", .detect = detect_uprobe_multi,
 				   .remedy = "that needs Linux 6.6" },
-	[FEATURE_UPROBE_MULTI_THREADS] = { "uprobe.multi by pid", detect_uprobe_multi_threads,
-					   "that needs Linux 6.10, or a later 6.6" },
-	[FEATURE_UPROBE_DEFINITIONS] = { "inherited uprobes", detect_uprobe_definitions,
-					 "run as root, with /sys/kernel/tracing writable" },
-	[FEATURE_UNSWAPPED_INHERIT] = { "exact inheritance", detect_unswapped_inherit,
-					"that needs Linux 6.12" },
+	[FEATURE_UPROBE_MULTI_THREADS] = { "uprobe.multi by pid",
+					   .detect = detect_uprobe_multi_threads,
+					   .remedy = "that needs Linux 6.10, or a later 6.6" },
+	[FEATURE_UPROBE_DEFINITIONS] = { "inherited uprobes", .detect = detect_uprobe_definitions,
+					 .remedy =
+						 "run as root, with /sys/kernel/tracing writable" },
+	[FEATURE_UNSWAPPED_INHERIT] = { "exact inheritance", .detect = detect_unswapped_inherit,
+					.remedy = "that needs Linux 6.12" },
 	[FEATURE_TIMER_SAMPLES] = { "timer samples", .confirm = confirm_timer_samples },
 	[FEATURE_HARDWARE_PMU] = { "hardware PMU", .detect = detect_hardware_pmu },
 };
@@ -393,6 +446,16 @@ int kernel_require(enum feature feature, struct error *err)
 	if (kernel_has(feature))
 		return 0;
 	*err = *why_missing(feature);
+	return -1;
+}
+
+int kernel_require_basic(enum feature feature, struct error *err)
+{
+	if (kernel_has(FEATURE_BASELINE) || kernel_has(feature))
+		return 0;
+	kernel_require(FEATURE_BASELINE, err);
+	if (err->code == EOPNOTSUPP)
+		error_hint(err, "`bpftrace-lite check` shows what works on this one");
 	return -1;
 }
 

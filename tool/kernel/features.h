@@ -10,8 +10,15 @@
 
 /* In the order that `check` prints. */
 enum feature {
+	/*
+	 * The oldest kernel that is fully supported: Linux 6.1. On one that lacks it, the next
+	 * three tell what still works.
+	 */
+	FEATURE_BASELINE,
+	FEATURE_TARGET_FILTER, /* the helpers with which the header's calls test the run's target */
+	FEATURE_PERF_LINKS,    /* BPF links to kprobes, uprobes and classic tracepoints */
+	FEATURE_LOST_COUNTS,   /* PERF_FORMAT_LOST */
 	FEATURE_BPF_OUTPUT,
-	FEATURE_LOST_COUNTS, /* PERF_FORMAT_LOST */
 	FEATURE_KERNEL_MEMORY,
 	FEATURE_PROGRAM_IDS, /* listing and opening the BPF programs of others */
 	FEATURE_RAW_TRACEPOINTS,
@@ -34,6 +41,12 @@ bool kernel_has(enum feature feature);
 
 /* The same, with the reason why not. err->code is EOPNOTSUPP if the kernel lacks the feature. */
 int kernel_require(enum feature feature, struct error *err);
+
+/*
+ * For a feature that is part of the baseline. If it is missing, the error is the one short refusal
+ * that names the kernel needed. On a current kernel all such features share one trial.
+ */
+int kernel_require_basic(enum feature feature, struct error *err);
 
 const char *feature_name(enum feature feature);
 

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "probes/probe.h"
+#include "kernel/features.h"
 #include "probes/counters.h"
 #include "probes/links.h"
 #include "probes/misses.h"
@@ -32,6 +33,11 @@ const struct probe_family libbpf_family = {
 	.attach = attach_by_section,
 };
 
+static bool needs_perf_link(const struct probe_family *family)
+{
+	return family == &kprobe_family || family == &uprobe_family || family == &tracepoint_family;
+}
+
 static int apply_choice(struct probe *probe, struct error *err)
 {
 	enum bpf_prog_type type;
@@ -39,6 +45,8 @@ static int apply_choice(struct probe *probe, struct error *err)
 	bpf_program__set_autoload(probe->program, probe->chosen);
 	if (!probe->chosen)
 		return 0;
+	if (needs_perf_link(probe->kind->family) && kernel_require_basic(FEATURE_PERF_LINKS, err))
+		return -1;
 	type = probe->kind->family->type;
 	if (type && type != bpf_program__type(probe->program) &&
 	    bpf_program__set_type(probe->program, type))

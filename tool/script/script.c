@@ -15,6 +15,7 @@
 #include "script/object/field_options.h"
 #include "script/object/outputs.h"
 #include "script/object/settings.h"
+#include "script/old_kernels.h"
 #include "script/plain/named_types.h"
 
 /* The verifier's log. Its pages are touched only if a program is refused. */
@@ -115,7 +116,7 @@ static int share_map(const struct script *script, const char *name, int fd, stru
 }
 
 static int load(struct bpf_object *object, const char *name, const struct out *image,
-		struct error *err)
+		bool has_our_code, struct error *err)
 {
 	const size_t size = libbpf_log_is_verbose() ? VERBOSE_LOG_BYTES : LOG_BYTES;
 	AUTO_FREE char *log = xcalloc(size, 1);
@@ -126,16 +127,19 @@ static int load(struct bpf_object *object, const char *name, const struct out *i
 		bpf_program__set_log_buf(program, log, size);
 	libbpf_log_start(false);
 	libbpf_log_clear();
+	if (old_kernel_check(object, name, err))
+		return -1;
 	if (!bpf_object__load(object))
 		return 0;
 	if (libbpf_log_is_verbose() && *log)
 		notice("the verifier's log:\n%s", log);
-	return refusal_explain(object, name, image, log, err);
+	refusal_explain(object, name, image, log, err);
+	return libbpf_log_is_verbose() ? -1 : old_kernel_explain(name, has_our_code, err);
 }
 
 int object_load(struct bpf_object *object, const char *name, struct error *err)
 {
-	return load(object, name, NULL, err);
+	return load(object, name, NULL, true, err);
 }
 
 int script_load(struct script *script, const struct script_options *options,
@@ -145,7 +149,7 @@ int script_load(struct script *script, const struct script_options *options,
 	if (share_map(script, BTL_STRING(BTL_CONTROL_MAP), host->control_map, err) ||
 	    share_map(script, BTL_STRING(BTL_FAILURES_MAP), host->failures_map, err) ||
 	    outputs_prepare(script, host, err) ||
-	    load(script->object, script->name, &script->image, err))
+	    load(script->object, script->name, &script->image, script->uses_header, err))
 		return -1;
 	plain_aggregates_drop_scratch(script);
 	if (host->has_target && !script->uses_header && script->aggregates.count &&

@@ -29,7 +29,8 @@
 
 static const struct argp argp = {
 	.doc = "Try each feature on this machine, and say how to get what is missing."
-	       "\vThe exit status is 1 if no script could run.",
+	       "\vThe exit status is 1 if this user may not trace, or the kernel lacks what "
+	       "scripts need.",
 };
 
 static int try_privileges(struct out *found, struct error *err)
@@ -222,7 +223,8 @@ int command_check(int argc, char **argv)
 		fail_errno(&err, "cannot write the output");
 		return report_error(&err);
 	}
-	if (may_trace() && kernel_has(FEATURE_BPF_OUTPUT) && kernel_has(FEATURE_RAW_TRACEPOINTS))
+	if (may_trace() && kernel_has(FEATURE_BASELINE) && kernel_has(FEATURE_BPF_OUTPUT) &&
+	    kernel_has(FEATURE_RAW_TRACEPOINTS))
 		return 0;
 	return EXIT_FAILURE;
 }
