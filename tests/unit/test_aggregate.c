@@ -131,11 +131,28 @@ static void damaged_records_are_harmless(void **state)
 	assert_in_range(refused, 200, 1800);
 }
 
+/* The first release wrote no flag. */
+static void a_plain_map_is_cumulative_without_the_flag(void **state)
+{
+	(void)state;
+	for (enum aggregate_kind kind = AGGREGATE_COUNT; kind < AGGREGATE_KINDS; kind++) {
+		AUTO(out_free) struct out body = {};
+		struct aggregate aggregate = { .head.kind = kind, .name = "old" };
+
+		aggregate_encode(&aggregate, &body);
+		assert_true(aggregate_decode(
+			&(struct record){ .body = body.data, .body_size = body.size }, &aggregate));
+		assert_int_equal(aggregate.head.flags,
+				 kind == AGGREGATE_MAP ? AGGREGATE_CUMULATIVE : 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(statistics_match_the_values),
 		cmocka_unit_test(means_are_rounded),
+		cmocka_unit_test(a_plain_map_is_cumulative_without_the_flag),
 		cmocka_unit_test(damaged_records_are_harmless),
 	};
 

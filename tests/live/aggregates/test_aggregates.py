@@ -243,6 +243,19 @@ def test_a_mistake_is_a_compile_error(declaration, call, message):
     assert message in tool("build", source, "-o", "script.o", status=1).stderr
 
 
+@pytest.mark.parametrize("taken_back", [0, 3, 10])
+def test_a_plain_map_is_weighed_once_whatever_the_intervals(taken_back):
+    Path("first").write_text("0 0 0 10\n")
+    Path("second").write_text(f"1 0 0 {taken_back}\n")
+    # Without address randomisation, the two processes have the same stack.
+    command = ["setarch", "-R", "sh", "-c", "$0 first; sleep 0.1; $0 second; sleep 0.1", workload("feed")]
+    options = [script("plain_stacks"), "--print-map", "paths", "--interval", "20ms"]
+    tool("record", *options, "-o", "run.data", "--", *command)
+    assert len(tool_json("script", "-i", "run.data").records("map", "paths")) > 1
+    folded = tool("script", "-i", "run.data", "--format", "folded").lines
+    assert [int(line.split()[-1]) for line in folded] == [10 - taken_back] * (taken_back < 10)
+
+
 @pytest.mark.guest("6.12")
 class TestPlainScripts:
     """These see the whole system."""
