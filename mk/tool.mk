@@ -6,16 +6,14 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 PROGS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard progs/*.bpf.c))
 SCRIPT_HEADERS := $(sort $(shell find include -name "*.h"))
 
-CAPSTONE = $(shell $(PKG_CONFIG) --exists capstone && echo capstone)
-LIBRARIES = libbpf libelf libdw libtraceevent libzstd liblzma zlib $(CAPSTONE)
-CAPSTONE_FLAGS = $(if $(CAPSTONE),-DHAVE_LIBCAPSTONE)
+LIBRARIES = libbpf libelf libdw libtraceevent libzstd liblzma zlib capstone
 # CI sets WERROR=-Werror. Anyone else's build must survive a new compiler's new warnings.
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
 
 # Expanded once, at first use: the libraries may be installed after make has read this file.
 TOOL_CPPFLAGS = $(eval TOOL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -Itool -Iinclude -iquote $(BUILD) \
-	-DVERSION='"$(VERSION)"' -DBUILD_DIR='"$(BUILD)"' $(CAPSTONE_FLAGS) \
+	-DVERSION='"$(VERSION)"' -DBUILD_DIR='"$(BUILD)"' \
 	$(LIBRARY_INCLUDES))$(TOOL_CPPFLAGS)
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
 

@@ -76,8 +76,9 @@ struct probe {
 	site_list sites;
 	size_t refused; /* of the sites */
 	VEC(struct probe_link) links;
-	bool multi; /* one link serves all the sites */
-	int binary; /* the file of a uprobe, or -1 */
+	bool multi;		 /* one link serves all the sites */
+	int binary;		 /* the file of a uprobe, or -1 */
+	struct call_plan *calls; /* of a uprobe */
 	u64 period_ns, due;
 };
 

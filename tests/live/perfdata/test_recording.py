@@ -275,7 +275,7 @@ def test_annotate():
     code = tool("annotate", "-i", "perf.data", "--asm", "on_seek")
     counts = re.findall(r"% +(\d+) +[0-9a-f]{16}: ", code.stdout)
     assert sum(map(int, counts)) == inside and line_shares(code.stdout) == line_shares(text)
-    assert re.search(r":  u?div", code.stdout) or "no libcapstone" in code.stderr
+    assert re.search(r":  u?div", code.stdout)
     assert "on_seek?" in tool("annotate", "-i", "perf.data", "on_seak", status=1).stderr
 
 

@@ -1,12 +1,10 @@
 #include "views/annotate/asm.h"
 
+#include <capstone.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/error.h"
-
-#ifdef HAVE_LIBCAPSTONE
-#include <capstone.h>
 
 struct disassembler {
 	size_t step; /* over what cannot be decoded */
@@ -51,16 +49,6 @@ static bool decode(struct disassembler *disassembler, struct cursor *code, uint6
 		   instruction->op_str);
 	return true;
 }
-#else
-struct disassembler {
-	size_t step;
-};
-
-#define open_decoder(disassembler, arch) \
-	notice("this build has no libcapstone, so code for '%s' is shown as bytes", arch)
-#define close_decoder(disassembler) (void)(disassembler)
-#define decode(disassembler, code, address, out) ((void)(address), false)
-#endif
 
 struct disassembler *disassembler_create(const char *arch)
 {
