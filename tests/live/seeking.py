@@ -1,6 +1,7 @@
 """The seeker workload, and the script that traces it."""
 
 import collections
+import itertools
 import os
 
 from support import SLOWDOWN, Process, script, workload
@@ -41,6 +42,11 @@ def numbers_by_thread(result):
 
 def up_to(count):
     return list(range(1, count + 1))
+
+
+def count_overtaken(values):
+    """How many come after a larger one. Each late record excuses one of these, and no more."""
+    return sum(value < highest for value, highest in zip(values, itertools.accumulate(values, max)))
 
 
 def bpf_ids(pid):

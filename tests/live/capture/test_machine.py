@@ -8,7 +8,7 @@ import signal
 import tempfile
 
 import pytest
-from seeking import Waiting, numbers_by_thread, seeker, seeks, up_to
+from seeking import Waiting, count_overtaken, numbers_by_thread, seeker, seeks, up_to
 from settings import sysctl
 from support import TOOL, execute, start_json, tool, tool_json
 
@@ -150,6 +150,7 @@ def test_an_ordinary_user_can_sample_a_command():
 @pytest.mark.guest("64cpus")
 def test_64_cpus():
     result = tool_json("run", seeks(), "-e", "cpu-clock", "-F", 9, "--", *seeker("hop", 6400), timeout=200)
-    assert list(numbers_by_thread(result).values()) == [up_to(6400)] or result.summary["late"]
+    (numbers,) = numbers_by_thread(result).values()
+    assert sorted(numbers) == up_to(6400) and count_overtaken(numbers) <= result.summary["late"]
     assert {event["cpu"] for event in result.records("event")} == set(range(64))
     assert result.summary["events"] == result.one("hist")["count"] == 6400

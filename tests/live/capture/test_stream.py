@@ -6,7 +6,7 @@ import signal
 import time
 
 import pytest
-from seeking import MANY, Waiting, numbers_by_thread, seeker, seeks, up_to
+from seeking import MANY, Waiting, count_overtaken, numbers_by_thread, seeker, seeks, up_to
 from support import start, start_json, tool, tool_json
 
 core = pytest.mark.host_and_guest("6.12", "arm64")
@@ -64,8 +64,7 @@ def test_events_and_samples_share_one_timeline_that_ksymbol_opens():
     assert kinds[0] == "ksymbol" and result.records()[0]["name"].endswith("_on_seek")
     order = "".join(kind[0] for kind in kinds if kind in ("sample", "event"))
     assert re.search("s+e.*s+e.*s+e", order) and order.count("e") == 30
-    if not result.summary["late"]:
-        assert times(result) == sorted(times(result))
+    assert count_overtaken(times(result)) <= result.summary["late"]
 
 
 def test_there_is_one_ring_for_each_cpu_and_no_other_buffer():

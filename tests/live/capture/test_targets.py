@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from seeking import Waiting, numbers_by_thread, seeker, seeks, up_to
-from support import TOOL, Process, execute, parse_json_lines, start_json, tool, tool_json
+from support import TOOL, Process, example, execute, parse_json_lines, start_json, tool, tool_json
 
 
 def shell_words(*steps):
@@ -57,6 +57,15 @@ def test_c_limits_events_histograms_and_samples():
     assert [fields["number"] for fields in result.fields("seek")] == list(range(11, 31))
     assert result.one("hist")["count"] == 20
     assert {sample["cpu"] for sample in result.records("sample")} == {second}
+
+
+@pytest.mark.parametrize("included", [False, True])
+def test_the_tool_is_left_out_of_its_own_trace_unless_asked_for(included):
+    on_itself = ["sh", "-c", 'exec "$@" -p $$', "sh"]
+    result = tool_json("run", example("syscall_counts"), "-e", "syscalls:sys_enter_ppoll", "--duration", "200ms",
+                       *["--include-self"] * included, under=on_itself)
+    assert {event["comm"] for event in result.records("event")} == ({"bpftrace-lite"} if included else set())
+    assert any(row["value"] for row in result.records("count")) == included
 
 
 def test_two_tracers_at_once_each_see_their_own():

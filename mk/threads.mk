@@ -1,0 +1,10 @@
+# `make test-threads` runs the live tests that use several threads, under ThreadSanitizer.
+
+# Those that flood a ring are left out where they expect no loss: this build is ten times slower.
+THREAD_TESTS := threads ending sideband large_replays latency not loses_nothing
+
+# The sanitizer needs the address space laid out as it expects, so randomization is off.
+.PHONY: test-threads
+test-threads:
+	@TSAN_OPTIONS=halt_on_error=1 setarch -R $(MAKE) $(SUBMAKE) BUILD=$(BUILD)/threads \
+		CFLAGS='-O1 -g -fsanitize=thread' test-live T='$(or $(T),$(THREAD_TESTS))'
