@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
@@ -136,6 +137,14 @@ static int detect_lost_counts(struct error *err)
 
 	attr.read_format = PERF_FORMAT_LOST;
 	return perf_can_open(&attr) ? 0 : lacks(err, "a full ring's losses are not told by event");
+}
+
+static int detect_cpu_wide_events(struct error *err)
+{
+	const struct perf_event_attr attr = perf_attr_dummy();
+	AUTO_CLOSE int event = perf_open(&attr, -1, sched_getcpu(), 0);
+
+	return event < 0 ? perf_open_failed(&attr, "for a whole CPU", err) : 0;
 }
 
 static int confirm_kernel_memory(struct out *found, struct error *err)
@@ -387,6 +396,7 @@ static const struct feature_probe {
 	[FEATURE_BPF_OUTPUT] = { "script output", .detect = detect_bpf_output },
 	[FEATURE_LOST_COUNTS] = { "losses by event", .detect = detect_lost_counts,
 				  .remedy = "that needs Linux 6.0" },
+	[FEATURE_CPU_WIDE_EVENTS] = { "CPU-wide events", .detect = detect_cpu_wide_events },
 	[FEATURE_KERNEL_MEMORY] = { "kernel memory", .confirm = confirm_kernel_memory },
 	[FEATURE_PROGRAM_IDS] = { "others' programs", .detect = detect_program_ids },
 	[FEATURE_RAW_TRACEPOINTS] = { "raw tracepoints", .detect = detect_raw_tracepoints },

@@ -19,6 +19,7 @@ enum feature {
 	FEATURE_PERF_LINKS,    /* BPF links to kprobes, uprobes and classic tracepoints */
 	FEATURE_LOST_COUNTS,   /* PERF_FORMAT_LOST */
 	FEATURE_BPF_OUTPUT,
+	FEATURE_CPU_WIDE_EVENTS,
 	FEATURE_KERNEL_MEMORY,
 	FEATURE_PROGRAM_IDS, /* listing and opening the BPF programs of others */
 	FEATURE_RAW_TRACEPOINTS,

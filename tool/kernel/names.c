@@ -97,7 +97,7 @@ static bool has_name(const site_list *list, const char *name)
 	return false;
 }
 
-/* The events of system calls are made otherwise than by tracepoints. */
+/* The events in syscalls/ have no raw tracepoints of their own. */
 static void add_raw_tracepoint(const char *system, const char *name, void *list)
 {
 	if (strcmp(system, "syscalls") != 0 && !has_name(list, name))

@@ -13,8 +13,8 @@
 const site_list *kernel_text_symbols(void);
 
 /*
- * The functions that are safe to probe by wildcard: those that ftrace can reach, or the list above
- * without ftrace. Each has its address only if all have.
+ * The functions that are safe to probe by wildcard: those that ftrace can patch or, without ftrace,
+ * all of kallsyms. Older kernels list only the names, and then every address is 0.
  */
 const site_list *kernel_traceable_functions(void);
 

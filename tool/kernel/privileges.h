@@ -1,11 +1,11 @@
-/* What this process may do, and the way out when the kernel says no. */
+/* Our capabilities, and advice for when the kernel denies an operation. */
 #pragma once
 
 #include <linux/capability.h>
 
 #include "base/error.h"
 
-/* In effect, and in the initial user namespace: no other counts for tracing. */
+/* Whether it is effective in the initial user namespace, the only one that counts for tracing. */
 bool has_capability(int capability);
 
 /* Whether the capabilities suffice to load tracing programs. */

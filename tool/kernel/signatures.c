@@ -68,7 +68,7 @@ void kernel_describe_function(struct kernel_signatures *signatures, const char *
 		declare(signatures, returns, prototype->type, "");
 }
 
-/* The tracepoint's own type has no names; these functions made for it do. */
+/* A tracepoint's BTF type has no parameter names, but the functions generated for it do. */
 void kernel_describe_tracepoint(struct kernel_signatures *signatures, const char *name,
 				const char *indent, struct out *out)
 {
@@ -89,7 +89,7 @@ void kernel_describe_tracepoint(struct kernel_signatures *signatures, const char
 				btf, btf__type_by_id(btf, btf__type_by_id(btf, site->where)->type)
 					     ->type);
 	}
-	/* The first is the kernel's own, which programs do not get. */
+	/* Skip the first parameter, the callback's private data, which programs do not get. */
 	if (prototype)
 		declare_parameters(signatures, btf, prototype, 1, indent);
 }

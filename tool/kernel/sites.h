@@ -1,4 +1,4 @@
-/* The places that a probe's target stands for. */
+/* A site is one place where a probe attaches. A target with a wildcard has many. */
 #pragma once
 
 #include <string.h>

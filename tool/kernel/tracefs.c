@@ -24,7 +24,7 @@ static int open_mounted(const char *path)
 	return take_fd(&fd);
 }
 
-/* A mount that is attached nowhere: only we can see it, and it ends with us. */
+/* A detached mount: no other process sees it, and it goes away when we exit. */
 static int mount_detached(void)
 {
 	AUTO_CLOSE int context = syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
@@ -98,7 +98,7 @@ int tracefs_each_event(void (*visit)(const char *system, const char *name, void 
 	for (int i = 0; i < system_count; i++) {
 		AUTO_FREE char *path = xasprintf("events/%s", systems[i]->d_name);
 		struct dirent **events = NULL;
-		/* ftrace's own records are no tracepoints. */
+		/* The events in ftrace/ are not tracepoints. */
 		const int count = strcmp(systems[i]->d_name, "ftrace") != 0 ?
 					  scandirat(root, path, &events, is_folder, alphasort) :
 					  0;

@@ -8,14 +8,14 @@
 #include "probes/probe.h"
 #include "probes/sections.h"
 
-/* The programs that a plain script does without, as lines of a message. */
+/* The programs of a plain script that are skipped, by reason, as lines for a notice. */
 struct omissions {
 	struct out absent, unaimed, alternatives;
-	struct error first; /* why the first absent one is */
+	struct error first; /* the error of the first program whose hook is absent */
 	size_t absent_count;
 };
 
-/* Whether the pattern, which ends at an = if it has one, stands for the program. */
+/* Whether an option's value, PATTERN or PATTERN=TARGET, matches the program's name. */
 static bool names(const char *value, const char *program)
 {
 	AUTO_FREE char *pattern = xstrndup(value, strcspn(value, "="));

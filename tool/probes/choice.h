@@ -1,4 +1,4 @@
-/* Which of a script's programs run: by the options, by what this kernel has, and one to a hook. */
+/* Chooses the programs to run: by the options, by what this kernel has, and one for each hook. */
 #pragma once
 
 #include "script/script.h"

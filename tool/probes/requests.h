@@ -9,8 +9,7 @@ struct bpf_program;
 /* A program that runs on each sample. The capture opens its events and attaches it. */
 struct script_sampler {
 	struct bpf_program *program;
-	const char *event;     /* as for -e; NULL for the run's own -e or -F event */
-	u64 frequency, period; /* both 0: the run's */
+	const char *event; /* as for -e; NULL for the run's own -e or -F event */
 };
 
 /* A perf_event_array that the capture fills with a counting event for each CPU. */

@@ -37,7 +37,7 @@ static const struct probe_kind perf_tracepoint = { "tracepoint", &tracepoint_fam
 						   PROBE_FILTERS };
 static const struct probe_kind left_to_libbpf = { "", &libbpf_family, PROBE_UNAIMED };
 
-/* What people who know bpftrace will try. */
+/* bpftrace's probe types, and what to write instead. */
 static const struct {
 	const char *typed, *ours;
 } foreign_names[] = {
@@ -157,7 +157,7 @@ static bool is_perf_tracepoint(const char *section)
 
 	if (!section[length] || strchr(section, '/') || strchr(section + length + 1, ':'))
 		return false;
-	/* kprobe:vfs_read is bpftrace's spelling, and no system of tracepoints. */
+	/* kprobe:vfs_read is bpftrace's spelling of a kprobe, not a tracepoint. */
 	return !kind_named(section, length);
 }
 

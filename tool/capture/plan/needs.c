@@ -1,7 +1,6 @@
 #include "capture/plan/needs.h"
 
-#include "base/guard.h"
-#include "kernel/events/perf_event.h"
+#include "kernel/features.h"
 
 static bool has_addresses_to_name(const struct catalog *catalog)
 {
@@ -22,14 +21,6 @@ static bool sees_all_tasks(const struct target *target, const script_list *scrip
 	return !target_is_tasks(target);
 }
 
-static bool may_watch_whole_cpus(const struct target *target)
-{
-	const struct perf_event_attr attr = perf_attr_dummy();
-	AUTO_CLOSE int fd = perf_open(&attr, -1, target->online_cpus.items[0], 0);
-
-	return fd >= 0;
-}
-
 struct needs needs_of(const struct capture_options *options, const struct target *target,
 		      const script_list *scripts, const struct catalog *catalog)
 {
@@ -38,7 +29,7 @@ struct needs needs_of(const struct capture_options *options, const struct target
 	const bool symbols =
 		recorded || stacks || wishes->source_lines || has_addresses_to_name(catalog);
 	const bool all_tasks = sees_all_tasks(target, scripts);
-	const bool sees_programs = may_watch_whole_cpus(target);
+	const bool sees_programs = kernel_has(FEATURE_CPU_WIDE_EVENTS);
 
 	return (struct needs){
 		.script_addresses = recorded || stacks || wishes->addresses,

@@ -91,20 +91,17 @@ int plan_events(struct plan *plan, struct error *err)
 static int plan_sampler(struct plan *plan, const struct script_sampler *sampler, size_t run_sources,
 			struct error *err)
 {
-	struct rate rate = { sampler->frequency, sampler->period };
+	const struct rate rate = { plan->options->frequency ?: SAMPLER_FREQUENCY,
+				   plan->options->period };
 	AUTO(sampling_free) sampled_list events = {};
-	const bool has_own_rate = rate.frequency || rate.period;
 
-	for (size_t i = 0; i < run_sources && !sampler->event && !has_own_rate; i++) {
+	for (size_t i = 0; i < run_sources && !sampler->event; i++) {
 		const struct source *source = plan->set->sources.items[i];
 
 		if (source->attr.type != PERF_TYPE_TRACEPOINT && !source->attr.context_switch)
 			vec_push(&events,
 				 (struct sampled_event){ xstrdup(source->name), source->attr });
 	}
-	if (!has_own_rate)
-		rate = (struct rate){ plan->options->frequency ?: SAMPLER_FREQUENCY,
-				      plan->options->period };
 	if (!events.count && sampling_add(&events, sampler->event, rate, err))
 		return error_prefix(err, "%s", bpf_program__name(sampler->program));
 	vec_for_each(event, &events) {
@@ -112,8 +109,7 @@ static int plan_sampler(struct plan *plan, const struct script_sampler *sampler,
 
 		source->program = sampler->program;
 		source->attr.sample_type &= STREAM_SAMPLE_FIELDS | PERF_SAMPLE_PERIOD;
-		/* On a precise event, a program may take stacks only if the event has whole ones.
-		 */
+		/* A program on a precise event may take stacks only if it has whole chains. */
 		source->attr.exclude_callchain_user = source->attr.exclude_callchain_kernel = 0;
 		if (source->attr.precise_ip)
 			source->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;

@@ -73,8 +73,8 @@ u64 event_set_descriptors(const struct event_set *set)
 }
 
 /*
- * The ring belongs to an idle event on our own thread. That needs no privilege, and unlike an event
- * of the CPU or of the target it never ends before we do.
+ * A dummy event on our own thread owns the ring. That needs no privilege, and it stays alive when
+ * the target exits or the CPU goes offline.
  */
 static int open_ring(struct event_set *set, u32 cpu, struct error *err)
 {

@@ -11,24 +11,26 @@ struct bpf_program;
 struct script_output;
 
 enum source_role {
-	ROLE_SIDEBAND, /* runs from the first moment, on every CPU */
-	ROLE_OUTPUT,   /* a script's bpf-output; the same */
-	ROLE_COUNTER,  /* read by a script; the same, and has no ring */
-	ROLE_SAMPLES,  /* runs once all is attached, on the CPUs of -C */
-	ROLE_WAKEUPS,  /* the same, but on every CPU; each sample becomes a PRIVATE_WAKEUP */
-	ROLE_SAMPLER,  /* as ROLE_SAMPLES, but drives a script's program; its samples are dropped */
+	/* Enabled as soon as they are open, on every CPU: */
+	ROLE_SIDEBAND,
+	ROLE_OUTPUT,  /* a script's bpf-output */
+	ROLE_COUNTER, /* read by a script; writes to no ring */
+	/* Enabled once all probes are attached: */
+	ROLE_SAMPLES, /* on the CPUs of -C */
+	ROLE_WAKEUPS, /* on every CPU; each sample becomes a PRIVATE_WAKEUP */
+	ROLE_SAMPLER, /* on the CPUs of -C; runs a script's program, and its samples are dropped */
 };
 
 /* One of a source's file descriptors. */
 struct instance {
 	int fd;
 	u32 tid;
-	u64 lost; /* as far as it has been reported */
+	u64 lost; /* the lost records that have been reported so far */
 };
 
 typedef VEC(struct instance) instance_list;
 
-/* An event as the kernel has it: once for each CPU, and for each thread of a target. */
+/* One event of the run. It is opened on each CPU and, if it follows a target, for each thread. */
 struct source {
 	enum source_role role;
 	char *name;
@@ -47,7 +49,7 @@ struct cpu_ring {
 	struct ring ring;
 	int owner;
 	u64 last_time; /* of the newest record read */
-	u64 busy_time; /* the same, as of the last pass that found many */
+	u64 busy_time; /* last_time as of the last pass that found many records */
 };
 
 struct event_set {
@@ -71,14 +73,13 @@ void source_free(struct source *source); /* of one that was never opened, or is 
 /* How many descriptors event_set_open() will take. */
 u64 event_set_descriptors(const struct event_set *set);
 
-/* Opens everything on every online CPU. After a failure or event_set_close() it may be tried again.
- */
+/* Opens all sources on all online CPUs. May be retried after a failure or event_set_close(). */
 int event_set_open(struct event_set *set, struct error *err);
 
 /* Opens what a CPU that has come online lacks. */
 int event_set_open_cpu(struct event_set *set, u32 cpu, struct error *err);
 
-/* Enables the sources that wait for the start, and disables them, or all. */
+/* Enable and disable the sources that wait for the start. With `all`, stops the others too. */
 void event_set_start(struct event_set *set);
 void event_set_stop(struct event_set *set, bool all);
 

@@ -10,7 +10,7 @@
 #include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
 #include "kernel/features.h"
-#include "kernel/tracefs.h"
+#include "kernel/names.h"
 #include "records/stream/record.h"
 
 #define DEFAULT_FREQUENCY 4000 /* as perf's */
@@ -35,7 +35,7 @@ void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_opti
 	if (options->call_graph == CALL_GRAPH_NONE && origin != STACK_AT_SWITCH)
 		return;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	/* Recent kernels refuse an unprivileged user even a chain that would stay empty. */
+	/* Recent kernels deny unprivileged users a kernel call chain, even an empty one. */
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (!dwarf && origin == STACK_ANYWHERE)
 		return;
@@ -57,7 +57,7 @@ static bool is_clock(const struct perf_event_attr *attr)
 	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
-/* A frequency would make the kernel skip some of a tracepoint's hits, so it gets none unasked. */
+/* -F does not apply to tracepoints: with a frequency, the kernel would skip some hits. */
 static int set_rate(struct perf_event_attr *attr, const char *name, struct rate rate,
 		    struct error *err)
 {
@@ -78,7 +78,9 @@ static int set_rate(struct perf_event_attr *attr, const char *name, struct rate 
 	if (!attr->freq && is_clock(attr) && attr->sample_period < CLOCK_PERIOD_MIN)
 		return fail_usage(err, "%s counts nanoseconds, and its least period is %d", name,
 				  CLOCK_PERIOD_MIN);
-	/* Asked for its period, a software event ignores a fixed one and samples every hit. */
+	/*
+	 * With PERF_SAMPLE_PERIOD, a software event ignores a fixed period and samples every hit.
+	 */
 	if (attr->freq || (is_tracepoint && attr->sample_period == 1))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (is_tracepoint)
@@ -86,7 +88,7 @@ static int set_rate(struct perf_event_attr *attr, const char *name, struct rate 
 	return 0;
 }
 
-/* Without privileges perf falls back on user code, and names the event so. */
+/* Without privileges, samples user code only and adds :u to the name, as perf does. */
 static void fall_back_on_user_code(struct sampled_event *event)
 {
 	struct perf_event_attr user = event->attr;
@@ -119,36 +121,28 @@ static int add_one(sampled_list *events, const char *name, struct rate rate, str
 	return 0;
 }
 
-struct expansion {
-	const char *pattern;
-	VEC(char *) names;
-};
-
-static void add_if_matching(const char *system, const char *name, void *context)
-{
-	AUTO_FREE char *full = xasprintf("%s:%s", system, name);
-	struct expansion *expansion = context;
-
-	if (fnmatch(expansion->pattern, full, 0) == 0)
-		vec_push(&expansion->names, TAKE(full));
-}
-
 static int add_matching(sampled_list *events, const char *pattern, struct rate rate,
 			struct error *err)
 {
-	struct expansion expansion = { .pattern = pattern };
-	int result = tracefs_each_event(add_if_matching, &expansion, err);
+	const site_list *all = kernel_tracepoints(err);
+	bool matched = false;
 
-	if (!result && !expansion.names.count) {
-		fail(err, "no tracepoint matches %s", pattern);
-		result = error_hint(err, "`bpftrace-lite list` shows the tracepoints");
+	if (!all)
+		return -1;
+	vec_for_each(tracepoint, all) {
+		AUTO_FREE char *name = xstrdup(tracepoint->name);
+
+		*strchr(name, '/') = ':';
+		if (fnmatch(pattern, name, 0))
+			continue;
+		matched = true;
+		if (add_one(events, name, rate, err))
+			return -1;
 	}
-	vec_for_each(name, &expansion.names) {
-		result = result ?: add_one(events, *name, rate, err);
-		free(*name);
-	}
-	vec_free(&expansion.names);
-	return result;
+	if (matched)
+		return 0;
+	fail(err, "no tracepoint matches %s", pattern);
+	return error_hint(err, "`bpftrace-lite list` shows the tracepoints");
 }
 
 static int add_default(sampled_list *events, struct rate rate, struct error *err)
@@ -182,8 +176,8 @@ int sampling_add(sampled_list *events, const char *names, struct rate rate, stru
 	do {
 		AUTO_FREE char *name = xstrndup(names, name_length(names));
 
-		if (strpbrk(name, "*?[") ? add_matching(events, name, rate, err) :
-					   add_one(events, name, rate, err))
+		if (is_wildcard(name) ? add_matching(events, name, rate, err) :
+					add_one(events, name, rate, err))
 			return -1;
 		names += strlen(name);
 	} while (*names++);

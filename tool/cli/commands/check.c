@@ -20,7 +20,7 @@
 #include "script/compile/compile.h"
 #include "script/explain/libbpf_log.h"
 
-/* What a run of a few kinds of event needs. */
+/* The file descriptors that a typical run needs. */
 #define FILES_PER_CPU 8
 #define OTHER_FILES 64
 
@@ -92,7 +92,7 @@ static int try_tracefs(struct out *found, struct error *err)
 	return tracefs_root(err) < 0 ? -1 : 0;
 }
 
-/* Hidden addresses read as 0, but so do the first few real ones: those of per-CPU variables. */
+/* Hidden addresses read as 0. So do the first per-CPU symbols, so look for any that is not 0. */
 static int try_kernel_symbols(struct out *found, struct error *err)
 {
 	FILE *symbols = fopen("/proc/kallsyms", "re");

@@ -50,12 +50,12 @@ static const char *const cache_accesses[][2] = {
 	{ "prefetches", "prefetch-misses" },
 };
 
-/* A walk over every event that has a plain name, whether or not this machine has it. */
+/* Visits every named event but tracepoints, whether or not this machine can open it. */
 struct walk {
 	void (*visit)(const char *name, const char *group, const struct perf_event_attr *attr,
 		      void *context);
 	void *context;
-	bool aliases; /* and a PMU's events by their bare names */
+	bool aliases; /* also visit aliases, and name a PMU's events without the PMU */
 };
 
 static void walk_pmu_event(const char *pmu, const char *event, void *context)
@@ -189,7 +189,7 @@ static int parse_head(char *head, struct perf_event_attr *attr, struct error *er
 	const char *second = strsep(&head, ":");
 
 	if (parse_plain(first, attr, err) == 0 && !head) {
-		/* A PMU's event may have the name of a tracepoint system. */
+		/* A:B is a tracepoint unless B looks like modifiers, even if A names an event. */
 		if (!second || strlen(second) < 4 || are_modifiers(second))
 			return second ? apply_modifiers(second, attr, err) : 0;
 	} else if (!second || (!head && are_modifiers(second))) {
@@ -229,7 +229,7 @@ int event_name_parse(const char *name, struct perf_event_attr *attr, struct erro
 	char *rest = copy;
 	char *head = strsep(&rest, "/");
 	const char *terms = strsep(&rest, "/");
-	const bool is_pmu = terms && pmu_exists(head);
+	const bool is_pmu = terms && pmu_type(head) >= 0;
 
 	*attr = (struct perf_event_attr){};
 	if (terms && !rest)
@@ -276,7 +276,7 @@ bool event_adapt_to_cpu(const char *name, u32 cpu, struct perf_event_attr *attr)
 	char *rest = copy, *head = strsep(&rest, "/");
 	struct adaptation to = { .terms = strsep(&rest, "/") ?: "", .cpu = cpu };
 
-	if (rest && pmu_exists(head))
+	if (rest && pmu_type(head) >= 0)
 		return pmu_covers_cpu(head, cpu);
 	/* For a generic event on one CPU, the kernel tries each PMU until one has that CPU. */
 	if (is_generic_hardware(attr) || attr->type == PERF_TYPE_TRACEPOINT)

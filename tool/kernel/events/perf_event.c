@@ -19,7 +19,7 @@ void perf_attr_for_stream(struct perf_event_attr *attr)
 
 struct perf_event_attr perf_attr_dummy(void)
 {
-	/* Side-band records come whatever is excluded, and this needs the least privilege. */
+	/* Excluding the kernel needs less privilege, and does not affect side-band records. */
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,

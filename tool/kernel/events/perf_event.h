@@ -27,13 +27,13 @@ static inline const struct trailer *trailer_of(const struct perf_event_header *h
 	return (const struct trailer *)((const u8 *)header + header->size) - 1;
 }
 
-/* What all events of a run agree on: the clock, and how a record names its event, task and time. */
+/* Sets what all events of a run share: the clock, and the id, task and time in each record. */
 void perf_attr_for_stream(struct perf_event_attr *attr);
 
 /* An event that counts nothing, to own a ring or to ask for side-band records. */
 struct perf_event_attr perf_attr_dummy(void);
 
-/* Tries it on the calling thread. Leaves errno set if not. */
+/* Opens the event on the calling thread, and closes it again. Sets errno. */
 bool perf_can_open(const struct perf_event_attr *attr);
 
 /* The bare system call, close-on-exec. */

@@ -10,11 +10,11 @@
 
 #define PMU_ROOT "/sys/bus/event_source/devices"
 
-bool pmu_exists(const char *pmu)
+int pmu_type(const char *pmu)
 {
-	AUTO_FREE char *type = read_setting(PMU_ROOT "/%s/type", pmu);
+	AUTO_FREE char *path = xasprintf(PMU_ROOT "/%s/type", pmu);
 
-	return type;
+	return (int)read_number(path, -1);
 }
 
 static u64 *config_named(struct perf_event_attr *attr, const char *name)
@@ -80,12 +80,11 @@ static int apply_each(const char *pmu, char *terms, struct perf_event_attr *attr
 int pmu_apply_terms(const char *pmu, const char *terms, struct perf_event_attr *attr,
 		    struct error *err)
 {
-	AUTO_FREE char *type = pmu ? read_setting(PMU_ROOT "/%s/type", pmu) : NULL;
 	AUTO_FREE char *copy = xstrdup(terms);
 	char *rest = copy;
 
-	if (type)
-		attr->type = strtoul(type, NULL, 10);
+	if (pmu)
+		attr->type = pmu_type(pmu);
 	for (char *term; (term = strsep(&rest, ","));) {
 		AUTO_FREE char *meaning =
 			pmu ? read_setting(PMU_ROOT "/%s/events/%s", pmu, term) : NULL;
@@ -106,7 +105,7 @@ void pmu_each_event(void (*visit)(const char *pmu, const char *event, void *cont
 		const char *event = strrchr(pmu, '/') + 1;
 
 		pmu[strcspn(pmu, "/")] = '\0';
-		/* NAME.scale and NAME.unit describe an event, and are none. */
+		/* Skip NAME.scale and NAME.unit, which are not events. */
 		if (!strchr(event, '.'))
 			visit(pmu, event, context);
 	}

@@ -5,11 +5,13 @@
 
 #include "base/error.h"
 
-bool pmu_exists(const char *pmu);
+/* Its perf_event_attr.type, or -1 if there is no such PMU. */
+int pmu_type(const char *pmu);
 
 /*
- * Applies terms such as "event=0x3c,umask=1,period=1000". With a `pmu` they may be its own, or name
- * its events, and attr->type is set; with NULL only those that every event has.
+ * Applies terms such as "event=0x3c,umask=1,period=1000". With a `pmu`, this sets attr->type and
+ * also accepts that PMU's format terms and event names. With NULL it accepts only period, freq and
+ * config.
  */
 int pmu_apply_terms(const char *pmu, const char *terms, struct perf_event_attr *attr,
 		    struct error *err);

@@ -85,13 +85,15 @@ static int prepare_btf_tracepoint(struct probe *probe, struct error *err)
 	return prepare_matches(probe, err);
 }
 
-/* The code as libbpf relocated it, verified again for another hook. */
+/*
+ * Such a program is tied to one hook, so each further site needs the relocated code loaded again.
+ */
 static int load_copy(const struct probe *probe, u32 hook_id)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type(probe),
 		    .attach_btf_id = hook_id);
 
-	/* The original has passed the check of its licence. */
+	/* The verifier has already accepted the original under the script's own licence. */
 	return bpf_prog_load(BPF_PROG_TYPE_TRACING, probe_name(probe), "GPL",
 			     bpf_program__insns(probe->program),
 			     bpf_program__insn_cnt(probe->program), &options);
@@ -102,7 +104,7 @@ static int link_program(struct probe *probe, int program)
 	return program < 0 ? -1 : probe_link_fd(probe, bpf_raw_tracepoint_open(NULL, program));
 }
 
-/* BTF also describes functions that ftrace cannot patch, and only attaching tells. */
+/* BTF also lists functions that ftrace cannot patch. Attaching to one fails with EBUSY. */
 static int refuse_hook(const struct probe *probe, struct error *err)
 {
 	if (errno == EBUSY)

@@ -34,7 +34,7 @@ int function_require_family(const struct probe *probe, struct error *err)
 
 static int prepare_syscall(struct probe *probe, const char *call, struct error *err)
 {
-	/* The tracepoints bear the names of the kernel's functions, which differ for these. */
+	/* Tracepoints are named after the kernel's functions: stat's is sys_enter_newstat. */
 	static const char *const renamed[] = { "stat", "lstat", "fstat", "fstatat", "uname" };
 	AUTO_FREE char *target = NULL;
 	const char *prefix = "";
@@ -51,7 +51,7 @@ static int prepare_syscall(struct probe *probe, const char *call, struct error *
 	return probe_become(probe, "tracepoint", target, err);
 }
 
-/* fentry is cheaper and misses no returns, but takes a load for each function of a wildcard. */
+/* fentry is cheaper and misses no returns, but a wildcard would need a load for each function. */
 static bool fentry_suits(const char *function)
 {
 	struct error ignored;

@@ -62,7 +62,7 @@ static int refuse_function(const char *function, struct error *err)
 	return function_is_closed(function, err);
 }
 
-/* Opening the event is the quickest test of a name, and the only sure one. */
+/* Opens the kprobe right away: that is quicker than reading kallsyms, and is the only sure test. */
 static int prepare_function(struct probe *probe, const char *function, struct error *err)
 {
 	AUTO_FREE char *name = xstrndup(function, strcspn(function, "+"));
@@ -80,7 +80,7 @@ static int prepare_function(struct probe *probe, const char *function, struct er
 	sites_select(&probe->sites, kernel_text_symbols(), name);
 	if (!probe->sites.count)
 		return function_unknown(name, kernel_text_symbols(), err);
-	/* The kernel will not choose among static functions of one name: probe them all. */
+	/* The kernel refuses a name that several static functions share: probe each by address. */
 	if (cause == EADDRNOTAVAIL && !strcmp(name, function) &&
 	    open_events(probe) < probe->sites.count)
 		return 0;
@@ -115,7 +115,7 @@ static int prepare_kprobe(struct probe *probe, struct error *err)
 
 	if (function_require_family(probe, err))
 		return -1;
-	/* libbpf has set that of a multi-link for the sections named so. */
+	/* Undo the multi-link attach type that libbpf sets for kprobe.multi sections. */
 	bpf_program__set_expected_attach_type(probe->program, 0);
 	if (is_wildcard(function))
 		return prepare_wildcard(probe, function, err);

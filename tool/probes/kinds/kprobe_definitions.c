@@ -9,7 +9,7 @@
 #include "kernel/tracefs.h"
 #include "probes/probe.h"
 
-/* Calls in flight: the kernel's most for one function, and our most for all those of a wildcard. */
+/* A kretprobe's maxactive: the kernel's limit for one function, and ours for a whole wildcard. */
 #define MAX_ACTIVE 4096
 #define MAX_ACTIVE_IN_ALL 262144
 

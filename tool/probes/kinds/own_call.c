@@ -61,7 +61,7 @@ int probes_run_periodic(struct script *script, u64 now, u64 *next, struct error 
 		if (probe->due <= now) {
 			if (run(probe, err))
 				return -1;
-			/* After a stall, keep the beat rather than catch up in a burst. */
+			/* After a stall, skip the missed periods and stay on the same schedule. */
 			probe->due = now + probe->period_ns - (now - probe->due) % probe->period_ns;
 		}
 		*next = MIN(*next, probe->due);

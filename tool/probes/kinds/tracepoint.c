@@ -67,9 +67,8 @@ static int prepare_tracepoint(struct probe *probe, struct error *err)
 }
 
 /*
- * A result of 0 would hide the hit from every perf user of the tracepoint. Each exit becomes a jump
- * to a new last one that returns 1, so that no instruction moves from under its relocations and
- * source line. libbpf has yet to append the functions that the program calls.
+ * Each exit becomes a jump to an appended `return 1`. No instruction moves, so relocations and line
+ * information stay valid. Callees keep their own exits, since libbpf appends them later.
  */
 void tracepoint_pass_all_hits(const struct probe *probe)
 {
@@ -188,7 +187,10 @@ int raw_tracepoint_unknown(const char *name, struct error *err)
 
 static int prepare_raw_tracepoint(struct probe *probe, struct error *err)
 {
-	/* Where no other program can stand in, attaching is test enough, and saves the list. */
+	/*
+	 * Listing the tracepoints is slow. Only a plain script needs the answer before attaching,
+	 * to fall back on another program.
+	 */
 	if (probe->script->uses_header && !is_wildcard(probe->target))
 		sites_add(&probe->sites, probe->target, 0);
 	else

@@ -68,8 +68,10 @@ static int format_read(const char *tracepoint, struct format *format, struct err
 	if (!event)
 		return fail(err, "cannot parse the format of %s", tracepoint);
 	format->fields = event->format.fields;
-	/* Recent kernels list the strings of a system call last, but give programs the arguments
-	 * only. */
+	/*
+	 * Recent kernels append a system call's strings to its format, but BPF programs get only
+	 * the arguments.
+	 */
 	for (struct tep_format_field *field = event->format.fields; field && !format->end;
 	     field = field->next)
 		if (starts_with(tracepoint, "syscalls/") && field->flags & TEP_FIELD_IS_DYNAMIC)
@@ -94,8 +96,7 @@ static const struct btf_type *resolve_named(const char *name)
 	return id > 0 ? btf__type_by_id(btf, id) : NULL;
 }
 
-/* A system call's format has eight unsigned bytes for any argument; its declared type knows more.
- */
+/* A system call's format gives every argument 8 unsigned bytes. Use its declared type instead. */
 static void narrow_argument(const char *type, u32 *size, bool *is_signed)
 {
 	const struct btf_type *named;
@@ -130,7 +131,7 @@ static bool is_integer_size(u32 size)
 	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
-/* Only what needs no declaration keeps its name: the header may come before the kernel's types. */
+/* Pointers to typedefs become void pointers, since these types may be declared before vmlinux.h. */
 static void declare_pointer(struct out *out, const char *type)
 {
 	const char *base = unqualified(type);
@@ -277,7 +278,7 @@ static const struct btf_type *resolve(const struct btf *btf, u32 id)
 	return btf__type_by_id(btf, MAX(btf__resolve_type(btf, id), 0));
 }
 
-/* One that the script wrote itself does not start with our padding. */
+/* A generated type starts with our padding. One that the script defines itself does not. */
 static bool is_generated(const struct btf *btf, const struct btf_type *type)
 {
 	return btf_is_struct(type) && btf_vlen(type) &&
