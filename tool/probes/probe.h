@@ -43,6 +43,9 @@ struct probe_family {
 
 	/* Returns the number of sites attached to. NULL where the program is not run by a probe. */
 	int (*attach)(struct probe *probe, struct error *err);
+
+	/* Frees what only this family knows of. May be NULL. */
+	void (*release)(struct probe *probe);
 };
 
 struct probe_kind {
@@ -79,6 +82,8 @@ struct probe {
 	bool multi;		 /* one link serves all the sites */
 	int binary;		 /* the file of a uprobe, or -1 */
 	struct call_plan *calls; /* of a uprobe */
+	struct usdt_sites *usdt;
+	struct argument_plan *arguments;
 	u64 period_ns, due;
 };
 

@@ -133,6 +133,8 @@ void probes_report_misses(struct script *script, struct order *order, u64 time)
 static void probes_free(struct probes *probes)
 {
 	vec_for_each(probe, &probes->all) {
+		if (probe->kind && probe->kind->family->release)
+			probe->kind->family->release(probe);
 		free(probe->target);
 		free(probe->lack);
 		sites_free(&probe->sites);

@@ -15,6 +15,7 @@
 #include "script/object/field_options.h"
 #include "script/object/outputs.h"
 #include "script/object/settings.h"
+#include "script/patch/code.h"
 #include "script/old_kernels.h"
 #include "script/plain/named_types.h"
 
@@ -93,6 +94,7 @@ int scripts_open(script_list *scripts, const struct script_source *sources, size
 		 const struct script_options *options, struct error *err)
 {
 	libbpf_log_start(options->verbose);
+	code_hooks_install();
 	for (size_t i = 0; i < count; i++) {
 		vec_push(scripts, NEW(struct script));
 		if (open_script(*vec_last(scripts), &sources[i], options, err))

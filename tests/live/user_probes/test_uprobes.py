@@ -117,15 +117,3 @@ def test_cxx_names(name, expected):
 def test_a_refusal_names_the_cause(target, program, words):
     message = refusal(target, workload(program))
     assert all(word in message for word in words), message
-
-
-@pytest.mark.host_and_guest("6.1")
-def test_usdt_raises_its_semaphore_in_children_too():
-    aimed = "--attach=usdt=:probed:guarded"
-    result = tool_json("run", script("any_hook"), aimed, "--", workload("probed"), "fork", "usdt")
-    assert result.prints == [f"{-i} {2**40}" for i in range(CALLS)] * 2
-
-
-def test_a_misspelt_usdt_probe():
-    result = tool("run", script("any_hook"), "--attach=usdt=:probed:garded", "--", workload("probed"), status=1)
-    assert "did you mean probed:guarded" in result.stderr

@@ -3,6 +3,7 @@
 #include <limits.h>
 
 #include "base/alloc.h"
+#include "base/containers/intern.h"
 #include "base/guard.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
@@ -11,6 +12,7 @@
 #include "kernel/features.h"
 #include "kernel/names.h"
 #include "kernel/signatures.h"
+#include "probes/usdt/variables.h"
 #include "probes/user/binary.h"
 #include "probes/user/functions.h"
 #include "script/compile/tracepoint_types.h"
@@ -220,49 +222,52 @@ static int list_uprobes(struct listing *listing, struct error *err)
 	return 0;
 }
 
-/* A note has SIZE@PLACE for each argument, with a negative size for a signed one. */
-static void describe_usdt(struct out *out, const char *arguments)
+/* An argument is marked if any site of the probe has it out of reach. */
+static void describe_usdt(struct out *out, const struct user_functions *functions,
+			  const usdt_note_list *notes, const struct usdt_note *probe)
 {
-	u32 index = 0;
+	struct usdt_argument shown[USDT_ARGUMENTS_MAX], other[USDT_ARGUMENTS_MAX];
+	const u32 count = usdt_site_arguments(functions, probe, shown);
 
-	for (const char *at = arguments; (at = strchr(at, '@')); at++) {
-		const char *start = at;
-		long size;
-
-		while (start > arguments && start[-1] != ' ')
-			start--;
-		size = strtol(start, NULL, 10);
-		out_printf(out, INDENT "%c%ld arg%u\n",
-			   at > start && at[-1] == 'f' ? 'f' :
-			   size < 0		       ? 's' :
-							 'u',
-			   labs(size % 64) * CHAR_BIT, index++);
+	vec_for_each(note, notes) {
+		if (note == probe || strcmp(note->name, probe->name) != 0 ||
+		    strcmp(note->provider, probe->provider) != 0)
+			continue;
+		for (u32 i = usdt_site_arguments(functions, note, other); i--;)
+			if (i < count && other[i].obstacle)
+				shown[i] = other[i];
 	}
-}
-
-static void add_usdt(const char *provider, const char *name, const char *arguments, void *context)
-{
-	struct file_listing *file = context;
-	AUTO_FREE char *both = xasprintf("%s:%s", provider, name);
-
-	if (fnmatch(file->pattern, both, 0) && fnmatch(file->pattern, name, 0))
-		return;
-	vec_for_each(site, &file->seen)
-		if (!strcmp(site->name, both))
-			return;
-	sites_add(&file->seen, both, 0);
-	if (file->listing->verbose)
-		describe_usdt(&file->listing->details, arguments);
-	add_line(file->listing, file->prefix, both);
+	for (u32 i = 0; i < count; i++) {
+		out_printf(out, INDENT "%c%u arg%u", shown[i].type, shown[i].size * CHAR_BIT, i);
+		if (shown[i].obstacle)
+			out_printf(out, " (unreadable as %.*s: %s)", shown[i].operand_length,
+				   shown[i].operand, shown[i].obstacle);
+		out_char(out, '\n');
+	}
 }
 
 static int list_usdt(struct listing *listing, struct error *err)
 {
 	AUTO(file_listing_close) struct file_listing file;
+	AUTO(user_functions_free) struct user_functions functions = {};
+	AUTO(intern_free) struct intern seen = {};
+	usdt_note_list notes = {};
 
-	if (file_listing_open(&file, listing, err))
+	if (file_listing_open(&file, listing, err) ||
+	    user_functions_read(file.fd, file.path, &listing->host, &functions, err))
 		return -1;
-	usdt_each(file.fd, add_usdt, &file);
+	usdt_notes_read(&functions.file, &notes);
+	vec_for_each(note, &notes) {
+		AUTO_FREE char *name = xasprintf("%s:%s", note->provider, note->name);
+
+		if ((!usdt_note_matches(note, file.pattern) && fnmatch(file.pattern, name, 0)) ||
+		    intern_bytes(&seen, name, strlen(name))->value++)
+			continue;
+		if (listing->verbose)
+			describe_usdt(&listing->details, &functions, &notes, note);
+		add_line(listing, file.prefix, name);
+	}
+	vec_free(&notes);
 	return 0;
 }
 

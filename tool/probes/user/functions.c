@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include "base/alloc.h"
-#include "base/containers/cursor.h"
 #include "base/guard.h"
 #include "probes/user/binary.h"
 #include "symbols/demangle.h"
@@ -18,7 +17,6 @@
 #endif
 
 #define VERSION_HIDDEN 0x8000
-#define NT_STAPSDT 3
 
 #define AUTO_ELF AUTO(elf_file_close) struct elf_file
 
@@ -337,49 +335,4 @@ bool user_functions_find(const struct user_functions *functions, const char *pat
 		return false;
 	find(functions, pattern, true, found);
 	return true;
-}
-
-void usdt_each(int fd,
-	       void (*visit)(const char *provider, const char *name, const char *arguments,
-			     void *context),
-	       void *context)
-{
-	AUTO_ELF file = { 0 };
-	struct elf_section section;
-	size_t next = 0, owner, body;
-	Elf_Data *data = NULL;
-	GElf_Nhdr note;
-
-	if (open_copy(&file, fd) && elf_section_named(&file, ".note.stapsdt", &section))
-		data = elf_section_data(&section);
-	while (data && (next = gelf_getnote(data, next, &note, &owner, &body))) {
-		struct cursor cursor = cursor_over((const char *)data->d_buf + body, note.n_descsz);
-		const char *provider, *name, *arguments;
-
-		/* The addresses of the site, of .stapsdt.base and of the semaphore. */
-		cursor_take(&cursor, gelf_fsize(file.elf, ELF_T_ADDR, 3, EV_CURRENT));
-		provider = cursor_string(&cursor);
-		name = cursor_string(&cursor);
-		arguments = cursor_string(&cursor);
-		if (note.n_type == NT_STAPSDT && !cursor.failed)
-			visit(provider, name, arguments, context);
-	}
-}
-
-bool usdt_semaphores_are_mapped_twice(int fd)
-{
-	const u64 page = getpagesize();
-	AUTO_ELF file = { 0 };
-	struct elf_section section;
-	GElf_Phdr segment;
-	u32 mappings = 0;
-
-	if (!open_copy(&file, fd) || !elf_section_named(&file, ".probes", &section))
-		return false;
-	for (int i = 0; gelf_getphdr(file.elf, i, &segment); i++)
-		mappings += segment.p_type == PT_LOAD && segment.p_flags & PF_W &&
-			    segment.p_offset / page <= section.header.sh_offset / page &&
-			    section.header.sh_offset <
-				    ROUND_UP(segment.p_offset + segment.p_filesz, page);
-	return mappings > 1;
 }

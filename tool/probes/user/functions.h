@@ -1,4 +1,4 @@
-/* What can be probed in an ELF file: its functions, at their file offsets, and its USDT probes. */
+/* The functions of an ELF file, with their offsets and sizes. */
 #pragma once
 
 #include "kernel/sites.h"
@@ -53,15 +53,6 @@ bool user_functions_find(const struct user_functions *functions, const char *pat
 
 /* A symbol as its source spells it, or NULL if it is not mangled. The caller frees it. */
 char *user_function_source_name(const char *symbol, bool with_arguments);
-
-/* Calls `visit` for each site of a USDT probe. `arguments` is in the assembler's words. */
-void usdt_each(int fd,
-	       void (*visit)(const char *provider, const char *name, const char *arguments,
-			     void *context),
-	       void *context);
-
-/* The kernel raises a semaphore in the first writable mapping of its page: then the wrong one. */
-bool usdt_semaphores_are_mapped_twice(int fd);
 
 /* Where the code at a link-time address lies in the file, or 0. */
 u64 user_code_offset(const struct elf_file *file, u64 address);

@@ -1,0 +1,40 @@
+/*
+ * Changing a program on its way into the kernel, once libbpf has relocated it and appended the
+ * functions that it calls. Any earlier, libbpf would still refer to instructions by their index.
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "base/containers/vec.h"
+
+typedef VEC(struct bpf_insn) insn_list;
+
+struct code {
+	insn_list insns;
+	const struct btf *btf;
+	struct bpf_prog_load_opts *options; /* with the function and line records */
+};
+
+/* Call it before any object is opened: libbpf picks a program's hook then, by its section. */
+void code_hooks_install(void);
+
+/* Whether its section is a function's or a USDT probe's. No other program is ever patched. */
+bool code_can_patch(const struct bpf_program *program);
+
+/* Has `patch` called as the program loads. */
+void code_patch_on_load(const struct bpf_object *object, const struct bpf_program *program,
+			void (*patch)(struct code *code, void *context), void *context);
+void code_patch_cancel(const struct bpf_program *program);
+
+/* Where the function of this name starts, or -1. */
+int code_find_function(const struct code *code, const char *name);
+
+/* Where a jump, a call or a pointer to a function leads, or -1 for any other instruction. */
+s64 code_target(const struct code *code, u32 at);
+
+/* What jumped to `at` then runs the new instructions first. False if a jump would not reach. */
+bool code_insert(struct code *code, u32 at, const insn_list *added);
+
+/* The same in place of one instruction, which is no jump. The last new one must be none either. */
+bool code_replace(struct code *code, u32 at, const insn_list *added);
