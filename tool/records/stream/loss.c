@@ -21,6 +21,8 @@ static const struct {
 	[LOSS_SPAN_WINDOW] = { "span_window", "longer than the window that samples wait in" },
 	[LOSS_CPU_UNWATCHED] = { "cpu_unwatched", "the CPU was online before we noticed" },
 	[LOSS_QUEUE_FULL] = { "queue_full", "the output was too far behind" },
+	[LOSS_UNPROBED] = { "unprobed", "a process may have run before it had its probes" },
+	[LOSS_NO_RETURN] = { "no_return", "left by an exception, a longjmp or the process's end" },
 };
 
 static const char *const units[LOSS_UNITS] = {
@@ -35,6 +37,7 @@ static const char *const units[LOSS_UNITS] = {
 	[LOST_NANOSECONDS] = "nanoseconds",
 	[LOST_DETAILS] = "details",
 	[LOST_SPANS] = "spans",
+	[LOST_CALLS] = "calls",
 };
 
 struct loss loss_of(enum loss_cause cause, enum loss_unit unit, u64 count, const char *subject)

@@ -19,6 +19,8 @@ enum loss_cause {
 	LOSS_SPAN_WINDOW,
 	LOSS_CPU_UNWATCHED, /* between a CPU coming online and our noticing */
 	LOSS_QUEUE_FULL,    /* the output thread was too far behind */
+	LOSS_UNPROBED,	    /* a task of the target ran before it had its uprobes */
+	LOSS_NO_RETURN,
 	LOSS_CAUSES
 };
 
@@ -34,6 +36,7 @@ enum loss_unit {
 	LOST_NANOSECONDS,
 	LOST_DETAILS,
 	LOST_SPANS,
+	LOST_CALLS,
 	LOSS_UNITS
 };
 
