@@ -1,5 +1,6 @@
 """Sections, tracepoints, the choice of programs, and the programs that the tool runs itself."""
 
+import pathlib
 import re
 
 import pytest
@@ -63,6 +64,16 @@ def test_a_program_aimed_at_another_tracepoint_must_find_its_fields_there():
     result = tool("run", script("other_kernel"), "--attach", "good_load=syscalls/sys_enter_read", "--",
                   "true", status=1)
     assert "field offset, which this kernel's syscalls/sys_enter_read lacks" in result.stderr
+
+
+def test_a_type_that_is_only_cast_to_is_compared_too():
+    """The object is edited as if a kernel with other names for the fields had made it."""
+    source = write_script("""SEC("tp/syscalls/sys_enter_lseek") int cast(void *ctx) {
+        printf("%u", ((struct tracepoint__syscalls__sys_enter_lseek *)ctx)->whence); return 0; }""")
+    tool("build", source, "-o", "cast.o")
+    built = pathlib.Path("cast.o")
+    built.write_bytes(built.read_bytes().replace(b"\0whence\0", b"\0origin\0"))
+    assert "it reads the field origin" in tool("run", built, "--", "true", status=1).stderr
 
 
 def test_a_misspelt_tracepoint_type_gets_near_matches():

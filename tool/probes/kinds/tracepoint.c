@@ -129,7 +129,8 @@ static int check_fields(const struct probe *probe, const char *tracepoint, struc
 	const char *moved;
 
 	/* ON_ENTRY() and ON_RETURN() read a system call's arguments by position, which is fixed. */
-	if (global_find(&probe->script->globals, form, NULL))
+	if (starts_with(tracepoint, "syscalls/") &&
+	    global_find(&probe->script->globals, form, NULL))
 		return 0;
 	if (tracepoint_types_compare(bpf_object__btf(probe->script->object), probe_name(probe),
 				     tracepoint, &fields, err))

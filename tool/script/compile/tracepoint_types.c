@@ -14,6 +14,7 @@
 
 #define TAG_PREFIX "tracepoint__"
 #define PADDING_PREFIX "btl_padding"
+#define KEEP_IN_OBJECT "__attribute__((section(\".rodata.btl\"), used))"
 
 struct format {
 	struct tep_handle *parser;
@@ -208,7 +209,9 @@ static int declare_struct(struct out *out, const char *tracepoint, struct error 
 		end = field->offset + declare_field(out, tracepoint, field);
 		out_string(out, ";\n");
 	}
-	out_string(out, "};\n");
+	/* clang leaves a type out of BTF if only casts use it, and then nothing could be compared.
+	 */
+	out_printf(out, "};\nstatic struct %s *const btl_keep_%s " KEEP_IN_OBJECT ";\n", tag, tag);
 	return 0;
 }
 
