@@ -3,6 +3,8 @@
 
 EVENT(seek, { u64 number, fd, offset, whence; });
 HIST(offsets);
+PARAM(u32, keys, 1);
+COUNT(calls, u64);
 
 SEC("tracepoint/syscalls/sys_enter_lseek")
 int printed(struct trace_event_raw_sys_enter *ctx)
@@ -22,5 +24,13 @@ SEC("tracepoint/syscalls/sys_enter_lseek")
 int counted(struct trace_event_raw_sys_enter *ctx)
 {
 	hist(offsets, ctx->args[1]);
+	return 0;
+}
+
+SEC("tracepoint/syscalls/sys_enter_lseek")
+int keyed(struct trace_event_raw_sys_enter *ctx)
+{
+	emit(seek, ctx->id, ctx->args[0], ctx->args[1], ctx->args[2]);
+	count(calls, ctx->args[1] % keys);
 	return 0;
 }
