@@ -13,6 +13,22 @@
 #include "capture/snapshots/snapshots.h"
 #include "capture/state.h"
 #include "capture/target/hotplug.h"
+#include "probes/planting/planting.h"
+
+static struct planting *create_planting(const struct capture *capture,
+					const struct probe_options *probes)
+{
+	const struct target *target = &capture->target;
+	const struct planting_options options = {
+		.control_map = capture->control.control_map,
+		.only_pid =
+			probes->confine_uprobes && target->pids.count ? target->pids.items[0] : 0,
+		.cgroup = target->cgroup_fd,
+		.before_exec = target->kind == TARGET_COMMAND,
+	};
+
+	return target->kind == TARGET_SYSTEM ? NULL : planting_create(&options);
+}
 
 static int load_scripts(struct capture *capture, const struct script_options *options,
 			struct error *err)
@@ -32,6 +48,7 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 		.has_target = target->kind != TARGET_SYSTEM,
 		.pids_are_command = target->kind == TARGET_COMMAND,
 		.command_path = target->child.path,
+		.planting = create_planting(capture, &options->probes),
 	};
 	vec_for_each(script, capture->scripts)
 		if (own_programs_load(&capture->own, *script, options, &capture->host, err))
@@ -155,6 +172,8 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 			return -1;
 		probes += attached;
 	}
+	if (planting_start(capture->host.planting, err))
+		return -1;
 	if (capture->options->cost && (capture->statistics = cost_start(err)) < 0)
 		return -1;
 	describe(capture, probes, description);
@@ -204,6 +223,7 @@ int capture_close(struct capture *capture)
 	sideband_free(capture->sideband);
 	event_set_free(&capture->set);
 	target_close(&capture->target);
+	planting_close(capture->host.planting);
 	if (capture->snapshots)
 		snapshots_free(capture->snapshots);
 	control_close(&capture->control);

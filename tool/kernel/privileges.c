@@ -8,6 +8,7 @@
 #include "base/guard.h"
 
 #define INITIAL_USER_NAMESPACE 0xeffffffdU /* the kernel's PROC_USER_INIT_INO */
+#define INITIAL_PID_NAMESPACE 0xeffffffcU  /* and PROC_PID_INIT_INO */
 
 static bool in_user_namespace(void)
 {
@@ -68,4 +69,16 @@ int explain_denial(struct error *err)
 		return error_hint(err, "this may need CAP_SYS_ADMIN too: run it with sudo");
 	return error_hint(err, "the kernel or a security module forbids it, even to root: "
 			       "`bpftrace-lite check` shows what is allowed");
+}
+
+u32 pid_namespace(void)
+{
+	struct stat status;
+
+	return stat("/proc/self/ns/pid", &status) ? INITIAL_PID_NAMESPACE : status.st_ino;
+}
+
+bool in_initial_pid_namespace(void)
+{
+	return pid_namespace() == INITIAL_PID_NAMESPACE;
 }

@@ -16,3 +16,7 @@ const char *lockdown_mode(void);
 
 /* Adds the likely cause of an EPERM or EACCES, and the way out, as a hint. Returns -1. */
 int explain_denial(struct error *err);
+
+/* The inode number of ours. */
+u32 pid_namespace(void);
+bool in_initial_pid_namespace(void);

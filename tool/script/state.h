@@ -5,6 +5,8 @@
 #include "script/object/globals.h"
 #include "script/options.h"
 
+struct planting;
+
 /* What the capture provides to its scripts. */
 struct script_host {
 	int control_map;  /* struct btl_control, shared by all */
@@ -12,8 +14,9 @@ struct script_host {
 	u32 cpu_slots;	  /* the highest possible CPU id, plus one */
 	u32_list pids;	  /* the target's processes as the run starts, if it has any */
 	bool has_target;
-	bool pids_are_command;	  /* the one process has yet to call exec */
-	const char *command_path; /* the file that it will run, or NULL */
+	bool pids_are_command;	   /* the one process has yet to call exec */
+	const char *command_path;  /* the file that it will run, or NULL */
+	struct planting *planting; /* keeps uprobes in the target; NULL if there is none */
 };
 
 /*

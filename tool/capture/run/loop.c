@@ -11,6 +11,7 @@
 #include "capture/run/intervals.h"
 #include "capture/run/queue.h"
 #include "capture/target/hotplug.h"
+#include "probes/planting/planting.h"
 
 /* A ring wakes us only at its watermark, so these bound a line's delay, with drain.c's waits. */
 #define IDLE_TICK_NS (100 * NS_PER_MS)
@@ -199,6 +200,7 @@ static int wind_up(struct loop *loop, struct error *err)
 	/* Nothing more comes than the rings hold, so all of that may wait. */
 	capture->drain.overflow.limit = SIZE_MAX / 2;
 	drain_rings(&capture->drain);
+	planting_stop(capture->host.planting, order, monotonic_ns());
 	vec_for_each(script, capture->scripts) {
 		probes_report_misses(*script, order, monotonic_ns());
 		if (probes_run_end(*script, err))

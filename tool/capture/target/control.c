@@ -14,22 +14,9 @@
 #include "kernel/privileges.h"
 #include "script/script.h"
 
-#define INITIAL_PID_NAMESPACE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
 #define ROOT_CGROUP_ID 1
 
 EMBED_PROG(target);
-
-static u32 pid_namespace(void)
-{
-	struct stat status;
-
-	return stat("/proc/self/ns/pid", &status) ? INITIAL_PID_NAMESPACE : status.st_ino;
-}
-
-static bool in_initial_pid_namespace(void)
-{
-	return pid_namespace() == INITIAL_PID_NAMESPACE;
-}
 
 static int bpf_failed(const char *what, struct error *err)
 {

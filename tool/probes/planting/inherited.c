@@ -1,0 +1,334 @@
+#include "probes/planting/inherited.h"
+
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+#include "base/files/file_limit.h"
+#include "base/guard.h"
+#include "base/text/units.h"
+#include "kernel/events/perf_event.h"
+#include "kernel/features.h"
+
+/* Tasks that are not covered yet may fork meanwhile, so looking goes in rounds. */
+#define MAX_ROUNDS 16
+
+/* How many groups may belong to tasks that have gone, beyond as many as there are live ones. */
+#define SPARE_GROUPS 32
+
+/* One task's events: a leader that stays disabled, so that none is ever scheduled, and the rest. */
+struct group {
+	u32 tid;
+	VEC(int) events;
+};
+
+typedef VEC(struct group) group_list;
+
+/* A task that was unprobed since then, or would have been if `witness` has exited. */
+struct doubt {
+	u64 since;
+	u32 witness;
+};
+
+struct inherited {
+	const definition_list *definitions;
+	struct follower *follower;
+	struct follower_state *state;
+	bool before_exec;
+
+	group_list inheritable, own;
+	size_t inheritable_limit, own_limit;
+	u32 oldest_generation; /* of those still open */
+	u64 renewed_at;
+
+	news_list news;
+	VEC(struct doubt) doubts;
+	bool must_list, must_renew;
+};
+
+/*
+ * The leader goes first. An exiting task frees its copy of that last, so closing it waits until
+ * the task has let go of every definition, which may then be removed.
+ */
+static void close_group(struct group *group)
+{
+	vec_for_each(event, &group->events)
+		guard_close(event);
+	vec_free(&group->events);
+}
+
+static void close_groups(group_list *groups)
+{
+	vec_for_each(group, groups)
+		close_group(group);
+	vec_free(groups);
+}
+
+static int add_event(struct group *group, const struct perf_event_attr *attr)
+{
+	const int leader = group->events.count ? group->events.items[0] : -1;
+	struct error ignored;
+	int event;
+
+	do
+		event = (int)syscall(SYS_perf_event_open, attr, group->tid, -1, leader,
+				     PERF_FLAG_FD_CLOEXEC);
+	while (event < 0 && errno == EMFILE &&
+	       !file_limit_require(2 * sysconf(_SC_OPEN_MAX), &ignored));
+	if (event >= 0)
+		vec_push(&group->events, event);
+	return event < 0 ? -1 : 0;
+}
+
+static struct perf_event_attr dummy_attr(void)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					 .size = sizeof(struct perf_event_attr),
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .disabled = 1 };
+}
+
+static int open_group(struct inherited *inherited, u32 tid, bool own)
+{
+	const struct follower_state *state = inherited->state;
+	struct perf_event_attr attr = dummy_attr();
+	struct group group = { .tid = tid };
+	int result;
+
+	attr.inherit = !own;
+	attr.inherit_thread = !own && state->only_pid;
+	if (!state->needs_own)
+		attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+	result = add_event(&group, &attr);
+	attr.type = PERF_TYPE_TRACEPOINT;
+	attr.sample_type = 0;
+	attr.enable_on_exec = inherited->before_exec;
+	for (size_t i = 0; !result && i < inherited->definitions->count; i++) {
+		attr.config = inherited->definitions->items[i].id;
+		/* Whoever has the last has them all. */
+		if (i + 1 == inherited->definitions->count)
+			attr.config1 = state->tag | (own ? TAG_OWN : 0);
+		result = add_event(&group, &attr);
+	}
+	if (result)
+		close_group(&group);
+	else
+		vec_push(own ? &inherited->own : &inherited->inheritable, group);
+	return result;
+}
+
+/* Opens what the task lacks. Sets errno, to ESRCH if it has gone. */
+static int cover(struct inherited *inherited, const struct task_news *task)
+{
+	const struct follower_state *state = inherited->state;
+
+	errno = EREMOTE;
+	if (!task->tid)
+		return -1;
+	if (state->needs_own && !(task->flags & TASK_HAS_OWN) &&
+	    open_group(inherited, task->tid, true))
+		return -1;
+	if (task->generation == TAG_GENERATION(state->tag))
+		return 0;
+	return open_group(inherited, task->tid, false);
+}
+
+/* Returns the id of a task that could not be covered, with errno set, or 0. */
+static u32 cover_all(struct inherited *inherited)
+{
+	bool again = true;
+	u32 failed = 0;
+	int cause = 0;
+
+	inherited->must_list = false;
+	for (int round = 0; again && round < MAX_ROUNDS; round++) {
+		if (follower_list(inherited->follower, &inherited->news))
+			return getpid();
+		again = false;
+		vec_for_each(task, &inherited->news) {
+			const bool current =
+				task->generation == TAG_GENERATION(inherited->state->tag);
+
+			if (!(task->flags & TASK_WANTED)) {
+				inherited->must_renew |= current;
+			} else if (!cover(inherited, task) || errno == ESRCH) {
+				again |= !current;
+			} else {
+				failed = task->tid;
+				cause = errno;
+			}
+		}
+	}
+	errno = cause;
+	return failed;
+}
+
+static void add_doubt(struct inherited *inherited, u64 since, u32 witness)
+{
+	vec_push(&inherited->doubts, (struct doubt){ since, witness });
+}
+
+static void handle(struct inherited *inherited, const struct task_news *task)
+{
+	const bool had_probes = task->generation >= inherited->oldest_generation;
+	const u64 since = task->generation ? MAX(task->time, inherited->renewed_at) : task->time;
+	int result;
+
+	inherited->must_list |= task->kind == NEWS_MOVE;
+	if (!(task->flags & TASK_WANTED)) {
+		inherited->must_renew |= had_probes;
+		return;
+	}
+	result = cover(inherited, task);
+	if (result && errno != ESRCH) {
+		follower_count_failure(inherited->follower, task->tid);
+	} else if (!had_probes && !result) {
+		follower_count_gap(inherited->follower, since);
+	} else if (!had_probes) {
+		add_doubt(inherited, since, task->tid); /* it may have left threads behind */
+	} else if (inherited->state->needs_own && task->flags & TASK_SWAPPABLE) {
+		add_doubt(inherited, task->time, task->tid);
+		add_doubt(inherited, task->time, task->parent_tid);
+	}
+}
+
+static void handle_news(struct inherited *inherited)
+{
+	for (int round = 0; round < MAX_ROUNDS; round++) {
+		if (!follower_take(inherited->follower, &inherited->news))
+			inherited->must_list = true;
+		if (!inherited->news.count)
+			return;
+		vec_for_each(task, &inherited->news)
+			handle(inherited, task);
+	}
+}
+
+/* It fails from the moment that the task gives up its events, well before it is gone. */
+static bool still_has_events(u32 tid)
+{
+	const struct perf_event_attr attr = dummy_attr();
+	AUTO_CLOSE int event = perf_open(&attr, (int)tid, -1, 0);
+
+	return event >= 0;
+}
+
+/* Everyone has events of their own by now, so a later exit harms nobody. */
+static void settle_doubts(struct inherited *inherited)
+{
+	u64 counted = 0;
+
+	vec_for_each(doubt, &inherited->doubts) {
+		if (doubt->since == counted || still_has_events(doubt->witness))
+			continue;
+		follower_count_gap(inherited->follower, doubt->since);
+		counted = doubt->since;
+	}
+	inherited->doubts.count = 0;
+}
+
+static void cover_or_count(struct inherited *inherited)
+{
+	const u32 failed = cover_all(inherited);
+
+	if (failed)
+		follower_count_failure(inherited->follower, failed);
+}
+
+static void set_limits(struct inherited *inherited)
+{
+	inherited->inheritable_limit = 2 * inherited->inheritable.count + SPARE_GROUPS;
+	inherited->own_limit = 2 * inherited->own.count + SPARE_GROUPS;
+}
+
+/* The new events are in place before the old ones go, so those who stay miss nothing. */
+static void renew(struct inherited *inherited)
+{
+	group_list inheritable = inherited->inheritable, own = inherited->own;
+
+	inherited->inheritable = inherited->own = (group_list){};
+	inherited->must_renew = false;
+	__atomic_add_fetch(&inherited->state->tag, TAG_OWN << 1, __ATOMIC_SEQ_CST);
+	cover_or_count(inherited);
+	handle_news(inherited);
+	inherited->renewed_at = monotonic_ns();
+	inherited->oldest_generation = TAG_GENERATION(inherited->state->tag);
+	close_groups(&inheritable);
+	close_groups(&own);
+	set_limits(inherited);
+}
+
+/* The kernel walks past the events of dead tasks at each hit. */
+static void close_own_of_dead(struct inherited *inherited)
+{
+	size_t kept = 0;
+
+	vec_for_each(group, &inherited->own) {
+		if (sched_getscheduler((pid_t)group->tid) < 0 && errno == ESRCH)
+			close_group(group);
+		else
+			inherited->own.items[kept++] = *group;
+	}
+	inherited->own.count = kept;
+	inherited->own_limit = 2 * kept + SPARE_GROUPS;
+}
+
+static void react(void *context)
+{
+	struct inherited *inherited = context;
+
+	do {
+		handle_news(inherited);
+		if (inherited->must_list)
+			cover_or_count(inherited);
+		settle_doubts(inherited);
+		/* A dead task's inheritable events may live on in its children: only this frees
+		 * them. */
+		if (inherited->must_renew ||
+		    inherited->inheritable.count > inherited->inheritable_limit)
+			renew(inherited);
+	} while (inherited->must_list || inherited->must_renew || inherited->doubts.count);
+	if (inherited->own.count > inherited->own_limit)
+		close_own_of_dead(inherited);
+}
+
+struct inherited *inherited_create(const definition_list *definitions, struct follower *follower,
+				   bool before_exec)
+{
+	struct inherited *inherited = NEW(struct inherited);
+
+	inherited->definitions = definitions;
+	inherited->follower = follower;
+	inherited->before_exec = before_exec;
+	inherited->oldest_generation = 1;
+	inherited->state = follower_state(follower);
+	/* No other run's first definition has this id. */
+	inherited->state->tag = (0xb71c0000 + definitions->items[0].id) << 32 | TAG_OWN << 1;
+	inherited->state->needs_own = !kernel_has(FEATURE_UNSWAPPED_INHERIT);
+	return inherited;
+}
+
+int inherited_start(struct inherited *inherited, struct error *err)
+{
+	u32 failed;
+
+	if (follower_listen(inherited->follower, err))
+		return -1;
+	failed = cover_all(inherited);
+	if (failed)
+		return fail_errno(err, "cannot put uprobes in task %u", failed);
+	inherited->before_exec = false;
+	set_limits(inherited);
+	return follower_start(inherited->follower, react, inherited, err);
+}
+
+void inherited_free(struct inherited *inherited)
+{
+	if (!inherited)
+		return;
+	close_groups(&inherited->own);
+	close_groups(&inherited->inheritable);
+	vec_free(&inherited->news);
+	vec_free(&inherited->doubts);
+	free(inherited);
+}
