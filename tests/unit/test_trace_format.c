@@ -128,7 +128,7 @@ static void compiled_formats_agree_with_the_library(void **state)
 		"REC->where, REC->where",
 		"\"%d,%d %u %d\", ((unsigned int) ((REC->number) >> 4)), (REC->number & ((1U << 4) "
 		"- 1)), "
-		"(u8)REC->number * 3 / 2, !REC->number || REC->pair[0] >= 7",
+		"(u8)REC->number * 3 / 2, !REC->number || (REC->pair[0] >= 7)",
 		"\"%s %s\", REC->number & 1 ? \"odd\" : \"even\", REC->number & 7 ? "
 		"__print_flags(REC->number, \"|\", { 1, \"A\" }, { 0x6, \"BC\" }, { 8, \"D\" }) : "
 		"\"R\"",
