@@ -12,6 +12,8 @@ struct {
 	__uint(value_size, 4);
 } rings SEC(".maps");
 
+const volatile __u32 target_pid;
+
 char LICENSE[] SEC("license") = "GPL";
 
 SEC("tracepoint/syscalls/sys_enter_lseek")
@@ -19,7 +21,8 @@ int bare(struct lseek_arguments *ctx)
 {
 	__u64 payload[] = { ctx->number, ctx->fd, ctx->offset, ctx->whence };
 
-	bpf_perf_event_output(ctx, &rings, BPF_F_CURRENT_CPU, payload, sizeof(payload));
+	if (bpf_get_current_pid_tgid() >> 32 == target_pid)
+		bpf_perf_event_output(ctx, &rings, BPF_F_CURRENT_CPU, payload, sizeof(payload));
 	return 0;
 }
 

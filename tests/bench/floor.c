@@ -89,11 +89,11 @@ static void advance(struct ring *ring)
 	ring->tail += ring->next.header.size;
 }
 
-static void merge(int cpus, __u32 pid)
+static void merge(int cpus, bool only_drain)
 {
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		rings[cpu].head = __atomic_load_n(&rings[cpu].page->data_head, __ATOMIC_ACQUIRE);
-		if (!pid) {
+		if (only_drain) {
 			drained_bytes += rings[cpu].head - rings[cpu].tail;
 			rings[cpu].tail = rings[cpu].head;
 		}
@@ -108,7 +108,7 @@ static void merge(int cpus, __u32 pid)
 				first = ring;
 		if (!first)
 			break;
-		if (first->next.header.type == PERF_RECORD_SAMPLE && first->next.pid == pid)
+		if (first->next.header.type == PERF_RECORD_SAMPLE)
 			put_line(&first->next);
 		advance(first);
 	}
@@ -140,13 +140,20 @@ static int open_ring(int map, int cpu)
 	return fd;
 }
 
+static int load(struct bpf_object *object, __u32 pid)
+{
+	struct bpf_map *constants = bpf_object__find_map_by_name(object, ".rodata");
+
+	return bpf_map__set_initial_value(constants, &pid, sizeof(pid)) ?: bpf_object__load(object);
+}
+
 int main(int argc, char **argv)
 {
 	static struct pollfd waits[CPUS_MAX];
 	struct bpf_object *object = argc >= 4 ? bpf_object__open(argv[1]) : NULL;
 	const int cpus = (int)sysconf(_SC_NPROCESSORS_ONLN);
 
-	if (!object || bpf_object__load(object) || cpus > CPUS_MAX)
+	if (!object || load(object, strtoul(argv[3], NULL, 10)) || cpus > CPUS_MAX)
 		return 1;
 	for (int cpu = 0; cpu < cpus; cpu++)
 		waits[cpu] = (struct pollfd){
@@ -158,7 +165,7 @@ int main(int argc, char **argv)
 	fputs("Tracing\n", stderr);
 	while (!ended) {
 		poll(waits, cpus, 100);
-		merge(cpus, argc > 4 ? 0 : strtoul(argv[3], NULL, 10));
+		merge(cpus, argc > 4);
 	}
 	flush();
 	/* The kernel pads a record to whole words. */

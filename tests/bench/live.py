@@ -93,7 +93,7 @@ def overhead(report: Report) -> None:
     untraced: list[float] = []
 
     def call_ns(argv: Sequence[str], counter: bytes, least: int = BURSTS * BURST) -> float:
-        """`counter` finds how many calls the tracer saw. The floor also sees those of others."""
+        """`counter` finds how many calls the tracer saw."""
         tracer = Tracer(argv)
         with_tracer = best()
         stderr = tracer.stop().stderr
