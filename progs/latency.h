@@ -6,15 +6,12 @@
 
 #include "prelude.h"
 
+#include "call_id.h"
+
 #if defined(__TARGET_ARCH_arm64)
-#define STACK_POINTER_WORD 31
-#define return_address_size(ctx) 0
+#define RETURN_ADDRESS_SIZE 0
 #else
-#define STACK_POINTER_WORD 19
-#define CODE_SEGMENT_WORD 17
-#define USER32_CODE_SEGMENT 0x23
-#define return_address_size(ctx) \
-	((__u16)BTL_CONTEXT_WORD(ctx, CODE_SEGMENT_WORD) == USER32_CODE_SEGMENT ? 4 : 8)
+#define RETURN_ADDRESS_SIZE 8
 #endif
 
 const volatile __u64 threshold_ns = -1;
@@ -23,10 +20,10 @@ STOPWATCH(calls);
 EVENT(slow_call, { __s64 result; });
 
 /*
- * A call is known by its thread and its place on the stack. Unlike a count of the depth, that
- * still pairs the right entry and return after a longjmp(), or a return that the kernel missed.
+ * A call in the kernel is known by its thread and its place on the stack. Unlike a count of the
+ * depth, that still pairs the right entry and return after a return that the kernel missed.
  */
-static __always_inline __u64 call_id(void *ctx, __u8 form, int returning)
+static __always_inline __u64 kernel_call_id(void *ctx, __u8 form, int returning)
 {
 	__u32 frame = 0;
 
@@ -35,16 +32,20 @@ static __always_inline __u64 call_id(void *ctx, __u8 form, int returning)
 
 		bpf_probe_read_kernel(&frame, sizeof(frame), &on_stack);
 	} else if (form == BTL_FORM_REGISTERS) {
-		frame = BTL_CONTEXT_WORD(ctx, STACK_POINTER_WORD);
-		frame -= returning ? return_address_size(ctx) : 0;
+		frame = BTL_CONTEXT_WORD(ctx, BTL_STACK_POINTER_WORD);
+		frame -= returning ? RETURN_ADDRESS_SIZE : 0;
 	}
 	return bpf_get_current_pid_tgid() << 32 | frame;
 }
 
+#define call_id(program, returning)                                                           \
+	(btl_call_form_##program.is_user ? user_call_id(ctx, btl_call_form_##program.is_go) : \
+					   kernel_call_id(ctx, btl_form_##program, returning))
+
 SEC("entry")
 int ON_ENTRY(enter)
 {
-	stopwatch_start(calls, call_id(ctx, btl_form_enter, 0));
+	stopwatch_start(calls, call_id(enter, 0));
 	return 0;
 }
 
@@ -53,7 +54,7 @@ int ON_RETURN(leave, long result)
 {
 	__u64 ns;
 
-	if (!stopwatch_stop(calls, &ns, call_id(ctx, btl_form_leave, 1)))
+	if (!stopwatch_stop(calls, &ns, call_id(leave, 1)))
 		return 0;
 	add_latency(ns);
 	if (ns >= threshold_ns)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "arguments.h"
+#include "calls.h"
 #include "control.h"
 
 /*
@@ -54,18 +55,23 @@
 #define ON_ENTRY(name, ...) BTL_FUNCTION(name, btl_argument, ##__VA_ARGS__)
 #define ON_RETURN(name, ...) BTL_FUNCTION(name, btl_result, ##__VA_ARGS__)
 
-#define BTL_FUNCTION(name, read, ...)                                                         \
-	name(void *ctx);                                                                      \
-	const volatile __u8 btl_form_##name = BTL_FORM_REGISTERS;                             \
-	static __always_inline int btl_body_##name(void *ctx, ##__VA_ARGS__);                 \
-	int name(void *ctx)                                                                   \
-	{                                                                                     \
-		_Pragma("clang diagnostic push");                                             \
-		_Pragma("clang diagnostic ignored \"-Wint-conversion\"");                     \
-		return btl_body_##name(ctx BTL_VALUES(read, btl_form_##name, ##__VA_ARGS__)); \
-		_Pragma("clang diagnostic pop");                                              \
-	}                                                                                     \
-	static __always_inline int btl_body_##name(void *ctx, ##__VA_ARGS__)
+#define BTL_FUNCTION(name, read, ...)                                                             \
+	name(void *ctx);                                                                          \
+	const volatile __u8 btl_form_##name = BTL_FORM_REGISTERS;                                 \
+	const volatile struct btl_call_form btl_call_form_##name = {};                            \
+	static __always_inline int btl_body_##name(BTL_BODY_PARAMETERS, ##__VA_ARGS__);           \
+	int name(void *ctx)                                                                       \
+	{                                                                                         \
+		_Pragma("clang diagnostic push");                                                 \
+		_Pragma("clang diagnostic ignored \"-Wint-conversion\"");                         \
+		return btl_body_##name(ctx,                                                       \
+				       btl_goroutine_id(ctx, &btl_call_form_##name)               \
+					       BTL_VALUES(read, btl_form_##name, ##__VA_ARGS__)); \
+		_Pragma("clang diagnostic pop");                                                  \
+	}                                                                                         \
+	static __always_inline int btl_body_##name(BTL_BODY_PARAMETERS, ##__VA_ARGS__)
+
+#define BTL_BODY_PARAMETERS void *ctx, const __u64 btl_goroutine __attribute__((unused))
 
 #define BTL_VALUES(read, form, ...)                                                      \
 	BTL_SEVENTH(, ##__VA_ARGS__, BTL_VALUES6, BTL_VALUES5, BTL_VALUES4, BTL_VALUES3, \

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "calls.h"
 #include "keys.h"
 
 /* Preallocated, since wake-ups and completions come in bursts with interrupts off. */
@@ -44,7 +45,7 @@
 	_Static_assert(BTL_KEY_IS(name, struct btl_any_key) __VA_OPT__(|| 1), \
 		       #name " is declared with a key");                      \
 	BTL_NEW_KEY(name);                                                    \
-	BTL_SET_KEY(name, BTL_OR_ELSE(btl_thread_key(), __VA_ARGS__))
+	BTL_SET_KEY(name, BTL_OR_ELSE(btl_goroutine ?: btl_thread_key(), __VA_ARGS__))
 
 /* The idle tasks all have the id 0. */
 static __always_inline __u64 btl_thread_key(void)

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "probes/kinds/kprobe_definitions.h"
+#include "probes/returns/calls.h"
 #include "timeline/order/order.h"
 
 /* struct bpf_link_info as of Linux 6.7, the first to count missed kprobes and tracepoints. */
@@ -109,6 +110,8 @@ void probe_report_misses(const struct probe *probe, struct order *order, u64 tim
 	const char *remedy =
 		probe_is(probe, PROBE_RETURN) ? "fexit follows any number of calls at once" : "";
 
+	if (probe->calls)
+		calls_report(probe, order, time);
 	if (probe->kind->family == &kprobe_family)
 		probe_report_loss(order, time, LOSS_PROBE_MISSED, kprobe_misses(probe),
 				  probe_name(probe), remedy);

@@ -99,14 +99,12 @@ def test_a_separate_debug_file_of_the_same_build_only():
     [("shop::price", [3, 65]), ("shop::price(char const*)", [65]), ("_ZN4shop5priceEl", [3])],
 )
 def test_cxx_names(name, expected):
-    assert sorted(traced(f":{name}", workload("overloads"), options=["--unsafe"])) == expected
+    assert sorted(traced(f":{name}", workload("overloads"))) == expected
 
 
 @pytest.mark.parametrize(
     "target, program, words",
     [
-        (":main", "overloads", ["Go", "--unsafe"]),
-        (":_start", "probed", ["would crash", "--unsafe"]),
         (":probed_smu", "probed", ["program enter", "did you mean probed_sum"]),
         (":shop::prize", "overloads", ["did you mean shop::price"]),
         ("libprobde:versioned", "probed", ["did you mean libprobed"]),

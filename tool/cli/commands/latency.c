@@ -2,6 +2,7 @@
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/guard.h"
+#include "base/text/text.h"
 #include "base/text/units.h"
 #include "cli/command.h"
 #include "cli/live.h"
@@ -106,7 +107,9 @@ static int check_function(const char *function, struct error *err)
 		fail_usage(err, "latency needs a function");
 		return error_hint(err, "such as vfs_read, syscall:read or libc:malloc");
 	}
-	if (strpbrk(function, "*?") && !strstr(function, "operator")) {
+	/* Whether a user function's name is a pattern depends on the symbols of its file. */
+	if (strpbrk(function, "*?") &&
+	    (!strchr(function, ':') || starts_with(function, "syscall:"))) {
 		fail_usage(err, "latency times one function, and %s is a pattern", function);
 		return error_hint(err, "`bpftrace-lite list '%s'` shows what it matches", function);
 	}
@@ -125,6 +128,8 @@ static int run_latency(struct latency_options *options)
 	vec_push(&live->sources, options->source);
 	vec_push(&live->script.probes.targets, enter);
 	vec_push(&live->script.probes.targets, leave);
+	live->script.probes.one_function = true;
+	live->script.probes.times_only = !emits;
 	if (emits)
 		vec_push(&live->script.settings, threshold);
 	live->display.view.hide_bpf_events |= !(live->display.view.shown & SHOW_BPF);

@@ -1,4 +1,4 @@
-/* Calls two C++ functions of one name. It also bears the mark of a Go program. */
+/* Calls two C++ functions of one name. */
 namespace shop
 {
 __attribute__((noinline)) long price(long count)
@@ -13,8 +13,6 @@ __attribute__((noinline)) long price(const char *name)
 	return name[0];
 }
 } // namespace shop
-
-__attribute__((section(".go.buildinfo"), used)) static const char go_mark[] = "\xff Go buildinf:";
 
 int main(int argc, char **)
 {

@@ -1,0 +1,20 @@
+/* Telling one call of a user function from another, alike in the gate and in `latency`. */
+#pragma once
+
+#include <bpftrace-lite/calls.h>
+#include <bpftrace-lite/cookies.h>
+#include "gate.h"
+
+static __always_inline __u64 entry_stack_pointer(void *ctx, union gate_cookie cookie)
+{
+	return BTL_CONTEXT_WORD(ctx, BTL_STACK_POINTER_WORD) - cookie.popped;
+}
+
+static __always_inline __u64 user_call_id(void *ctx, int is_go)
+{
+	const union gate_cookie cookie = { .word = bpf_get_attach_cookie(ctx) };
+	__u64 sp = entry_stack_pointer(ctx, cookie);
+	const __u64 goroutine = is_go ? btl_find_goroutine(ctx, &sp) : 0;
+
+	return btl_frame_id(bpf_get_current_pid_tgid() >> 32, goroutine, sp);
+}

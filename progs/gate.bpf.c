@@ -1,0 +1,324 @@
+/*
+ * Stands between the breakpoints of a user function and a script's program. It notes each call at
+ * the function's entry, and runs the program at a return instruction only for a call that it has
+ * noted: that instruction may also serve other functions, or a call older than the run.
+ */
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_core_read.h>
+
+#include <bpftrace-lite/keys.h>
+#include <bpftrace-lite/tasks.h>
+#include "call_id.h"
+
+#if defined(__TARGET_ARCH_arm64)
+#define LINK_REGISTER_WORD 30
+#define IP_WORD 32
+#else
+#define IP_WORD 16
+#endif
+
+#define PAGE_OF(address) ((__u32)(address) >> 12)
+#define PROCESS_BUCKETS 4096
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct signal_struct___gate {
+	struct {
+		int counter;
+	} live;
+};
+
+struct xol_area___gate {
+	unsigned long vaddr;
+};
+
+struct mm_struct___gate {
+	struct {
+		struct xol_area___gate *xol_area;
+	} uprobes_state;
+};
+
+struct task_struct___gate {
+	int pid, tgid;
+	struct mm_struct___gate *mm;
+	struct signal_struct___gate *signal;
+};
+#pragma clang attribute pop
+
+char LICENSE[] SEC("license") = "GPL";
+
+const volatile struct gate_settings settings SEC(".rodata.settings") = {};
+struct gate_counts counts SEC(".data.counts");
+
+/* Calls in flight, by a hash of their process. At 0, a fork or exit need not search for them. */
+__u32 calls_of_process[PROCESS_BUCKETS];
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, __u64);
+	__type(value, struct gate_call);
+} btl_calls SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} btl_script SEC(".maps");
+
+/* The tool puts the stopwatch of `latency` here, to be rid of the calls that never return. */
+struct stopwatch_key {
+	struct btl_cell_id id;
+	__u64 frame;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct stopwatch_key);
+	__type(value, __u64);
+} btl_stopwatch SEC(".maps");
+
+static __always_inline __u32 *count_for(__u32 process)
+{
+	/* Neighbours get different cache lines. */
+	return &calls_of_process[process * 17 % PROCESS_BUCKETS];
+}
+
+static __always_inline __u64 key_of(const struct gate_call *call)
+{
+	return btl_frame_id(call->process, call->goroutine, call->sp) + ((__u64)call->level << 56);
+}
+
+static __always_inline struct gate_call *find(const struct gate_call *call)
+{
+	const __u64 key = key_of(call);
+
+	return bpf_map_lookup_elem(&btl_calls, &key);
+}
+
+static __always_inline void add(const struct gate_call *call)
+{
+	const __u64 key = key_of(call);
+
+	if (!bpf_map_update_elem(&btl_calls, &key, call, BPF_NOEXIST))
+		__sync_fetch_and_add(count_for(call->process), 1);
+	else if (call->is_counted)
+		__sync_fetch_and_add(&counts.unfollowed, 1);
+}
+
+static __always_inline void forget(const struct gate_call *call)
+{
+	const __u64 key = key_of(call);
+	__u32 *count = count_for(call->process);
+
+	if (!(int)bpf_map_delete_elem(&btl_calls, &key))
+		__sync_fetch_and_add(count, -1);
+}
+
+static __always_inline void abandon(const struct gate_call *call)
+{
+	struct stopwatch_key watched;
+
+	__builtin_memset(&watched, 0, sizeof(watched));
+	watched.frame = btl_frame_id(call->process, call->goroutine, call->sp);
+	bpf_map_delete_elem(&btl_stopwatch, &watched);
+	if (call->is_counted)
+		__sync_fetch_and_add(&counts.left, 1);
+	forget(call);
+}
+
+/* A tail call from a function replaces only that function, so the gate goes on afterwards. */
+static __noinline int run_script(void *ctx)
+{
+	int result = 0;
+
+	bpf_tail_call(ctx, &btl_script, 0);
+	asm volatile("" : "+r"(result));
+	return result;
+}
+
+/* Its low half, which is all of it in a 32-bit process. */
+static __always_inline __u32 return_address(void *ctx, __u64 sp)
+{
+#if defined(__TARGET_ARCH_arm64)
+	return BTL_CONTEXT_WORD(ctx, LINK_REGISTER_WORD);
+#else
+	__u32 address;
+
+	bpf_probe_read_user(&address, sizeof(address), (void *)sp);
+	return address;
+#endif
+}
+
+/* Someone else's uretprobe has replaced the return address. */
+static __always_inline int is_trampoline(__u32 address)
+{
+	const struct task_struct___gate *task = (void *)bpf_get_current_task();
+	const __u64 page = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+
+	return page && PAGE_OF(page) == PAGE_OF(address);
+}
+
+static __always_inline void on_entry(void *ctx, struct gate_call *now)
+{
+	struct gate_call *before = find(now);
+
+	if (before && before->is_looping) {
+		before->is_looping = 0;
+		return;
+	}
+	if (before) {
+		/* Its frame is in use again, so it is gone. Its stopwatch is about to restart. */
+		if (before->is_counted)
+			__sync_fetch_and_add(&counts.left, 1);
+		forget(now);
+	}
+	now->is_counted = btl_wanted();
+	now->visible_process = pid();
+	add(now);
+	if (settings.runs_at_entry)
+		run_script(ctx);
+}
+
+static __always_inline void on_loop(struct gate_call *now, __u8 role)
+{
+	struct gate_call *call = find(now);
+
+	if (call) {
+		call->is_looping = role != GATE_LOOP_EXIT;
+	} else if (role == GATE_LOOP) {
+		now->is_looping = now->is_partial = 1;
+		add(now);
+	}
+}
+
+static __always_inline void on_return(void *ctx, const struct gate_call *now)
+{
+	const struct gate_call *call = find(now);
+	int is_whole;
+
+	if (!call)
+		return;
+	/* That call was left, and this one came in by another function. */
+	if (call->return_address != now->return_address && !is_trampoline(now->return_address) &&
+	    !is_trampoline(call->return_address)) {
+		abandon(call);
+		return;
+	}
+	is_whole = !call->is_partial;
+	forget(now);
+	if (is_whole && !settings.runs_at_entry)
+		run_script(ctx);
+}
+
+static __always_inline int gate(void *ctx, union gate_cookie cookie)
+{
+	__u64 sp = entry_stack_pointer(ctx, cookie);
+	const __u32 returns_to = cookie.role == GATE_RETURNED ? BTL_CONTEXT_WORD(ctx, IP_WORD) :
+								return_address(ctx, sp);
+	const __u64 ids = bpf_get_current_pid_tgid();
+	const __u64 goroutine = settings.is_go ? btl_find_goroutine(ctx, &sp) : 0;
+
+#pragma nounroll
+	for (__u32 level = 0; level < GATE_LEVELS && cookie.levels >> level; level++) {
+		struct gate_call now = {
+			.sp = sp,
+			.goroutine = goroutine,
+			.return_address = returns_to,
+			.process = ids >> 32,
+			.thread = ids,
+			.level = level,
+		};
+
+		if (!(cookie.levels >> level & 1))
+			continue;
+		if (cookie.role == GATE_ENTRY)
+			on_entry(ctx, &now);
+		else if (cookie.role == GATE_RETURN || cookie.role == GATE_RETURNED)
+			on_return(ctx, &now);
+		else
+			on_loop(&now, cookie.role);
+	}
+	return 0;
+}
+
+SEC("?kprobe")
+int btl_return_gate(void *ctx)
+{
+	return gate(ctx, (union gate_cookie){ .word = bpf_get_attach_cookie(ctx) });
+}
+
+/* An entry program may read its part of the cookie, and does so without the map of cookies.h. */
+#undef bpf_get_attach_cookie
+
+SEC("?kprobe")
+int btl_entry_gate(void *ctx)
+{
+	return gate(ctx, (union gate_cookie){ .word = bpf_get_attach_cookie(ctx) });
+}
+
+struct birth {
+	__u32 parent_thread, process, thread;
+};
+
+static long copy_call(void *map, const __u64 *key, const struct gate_call *call,
+		      const struct birth *birth)
+{
+	struct gate_call copy = *call;
+
+	if (call->thread != birth->parent_thread)
+		return 0;
+	copy.process = birth->process;
+	copy.thread = birth->thread;
+	copy.is_counted = 0;
+	add(&copy);
+	return 0;
+}
+
+/* A child returns from the calls that its parent was in, as it does under a uretprobe. */
+SEC("raw_tp/sched_process_fork")
+int btl_gate_fork(struct bpf_raw_tracepoint_args *ctx)
+{
+	const struct task_struct___gate *child = (const void *)ctx->args[1];
+	const __u64 ids = bpf_get_current_pid_tgid();
+	struct birth birth = { ids, BPF_CORE_READ(child, tgid), BPF_CORE_READ(child, pid) };
+
+	if (birth.process != ids >> 32 && *count_for(ids >> 32))
+		bpf_for_each_map_elem(&btl_calls, copy_call, &birth, 0);
+	return 0;
+}
+
+static long abandon_call(void *map, const __u64 *key, const struct gate_call *call,
+			 const __u32 *process)
+{
+	if (call->process == *process)
+		abandon(call);
+	return 0;
+}
+
+static __always_inline void abandon_process(void)
+{
+	__u32 process = bpf_get_current_pid_tgid() >> 32;
+
+	if (*count_for(process))
+		bpf_for_each_map_elem(&btl_calls, abandon_call, &process, 0);
+}
+
+SEC("raw_tp/sched_process_exec")
+int btl_gate_exec(void *ctx)
+{
+	abandon_process();
+	return 0;
+}
+
+/* Not before the last thread: a fiber may outlive the one that it began on. */
+SEC("raw_tp/sched_process_exit")
+int btl_gate_exit(void *ctx)
+{
+	const struct task_struct___gate *task = (void *)bpf_get_current_task();
+
+	if (!BPF_CORE_READ(task, signal, live.counter))
+		abandon_process();
+	return 0;
+}

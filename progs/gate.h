@@ -1,0 +1,49 @@
+/* What progs/gate.bpf.c and the tool share. */
+#pragma once
+
+/*
+ * Functions that tail-call each other share a frame and a return instruction. Each of those that
+ * one probe matches has a level of its own, which is higher for the caller.
+ */
+#define GATE_LEVELS 8
+
+enum gate_role {
+	GATE_ENTRY = 1,
+	GATE_RETURN,   /* on a return instruction */
+	GATE_RETURNED, /* just after one, by the kernel's return probe */
+	GATE_LOOP,     /* these three are as the MARK_ of the same name */
+	GATE_CYCLE,
+	GATE_LOOP_EXIT,
+};
+
+union gate_cookie {
+	__u64 word;
+	struct {
+		__u16 arguments; /* the script's */
+		__s16 popped;	 /* how far the stack pointer is above where it was at entry */
+		__u8 role;
+		__u8 levels; /* a bit for each */
+	};
+};
+
+struct gate_settings {
+	__u8 runs_at_entry; /* the script is an entry probe, and not a return probe */
+	__u8 is_go;
+};
+
+struct gate_call {
+	__u64 sp;	      /* at entry; for a goroutine, relative to the top of its stack */
+	__u64 goroutine;      /* or 0 */
+	__u32 return_address; /* its low half */
+	__u32 process, thread;
+	__u32 visible_process; /* in the tool's pid namespace */
+	__u8 level;
+	__u8 is_counted; /* the target made it, during the run */
+	__u8 is_looping; /* the next hit of the entry is no new call */
+	__u8 is_partial; /* it began before the probes were there */
+};
+
+struct gate_counts {
+	__u64 left;	  /* calls that did not return */
+	__u64 unfollowed; /* for want of room */
+};

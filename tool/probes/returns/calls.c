@@ -1,0 +1,484 @@
+#include "probes/returns/calls.h"
+
+#include <fcntl.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "probes/returns/gate.h"
+#include "probes/returns/walk.h"
+#include "probes/user/breakpoints.h"
+#include "script/object/globals.h"
+
+#include "bpftrace-lite/call_abi.h"
+
+/* How the program is reached for one of the probe's sites. */
+enum route {
+	ROUTE_NONE,   /* the site is left out */
+	ROUTE_DIRECT, /* by a uprobe on the entry; with --unsafe, by a uretprobe there */
+	ROUTE_GATE,
+};
+
+struct function {
+	enum route route;
+	u64 start, entry;	 /* addresses */
+	u64 where, entry_offset; /* the same two in the file */
+	u8 level;
+	mark_list marks; /* while the plan is made */
+	size_t tail_calls;
+};
+
+struct gated_file {
+	int fd;
+	breakpoint_list uprobes, uretprobes;
+};
+
+struct call_plan {
+	VEC(struct function) functions; /* one for each site */
+	VEC(struct gated_file) files;	/* the probed one is first */
+	struct gate gate;
+	s16 return_size; /* what a plain return takes off the stack */
+	bool is_go;
+};
+
+/* A place in the plan, before those of the same role are merged. */
+struct wish {
+	struct place place;
+	union gate_cookie cookie;
+};
+
+typedef VEC(struct wish) wish_list;
+
+static bool starts_function(const struct elf_code *code, u64 address)
+{
+	const struct user_function *symbol = elf_code_symbol(code, address);
+	const struct body body = elf_code_body(code, address);
+
+	return (symbol && symbol->address == address) || (!body.is_guess && body.start == address);
+}
+
+static int check_place(struct linkage *linkage, u64 start, u64 address, bool unsafe,
+		       struct error *err)
+{
+	const struct elf_code *code = &linkage->probed.code;
+	const struct user_function *symbol = elf_code_symbol(code, start);
+	const struct body body = elf_code_body(code, start);
+	const u64 end = symbol && symbol->size ? symbol->address + symbol->size : body.end;
+
+	if (address < start || address >= end)
+		return fail(err, "it lies past the end of the function, which has %#llx bytes",
+			    end - start);
+	if (starts_function(code, address))
+		return 0;
+	if (body.is_guess && !symbol) {
+		fail(err, "no symbol or unwind table tells where the instructions there start");
+		err->code = ENODATA;
+	} else if (!walk_check_boundary(linkage, symbol ? symbol->address : body.start, address,
+					err)) {
+		return 0;
+	}
+	if (err->code != ENODATA)
+		return -1;
+	return unsafe ? 0 : error_hint(err, "if you know that one starts there, give --unsafe");
+}
+
+static int plan_entry(const struct probe *probe, struct linkage *linkage, u64 offset,
+		      struct function *function, struct error *err)
+{
+	struct elf_code *code = &linkage->probed.code;
+	const u64 address = function->start + offset;
+	struct instruction first;
+
+	if (check_place(linkage, function->start, address, probe->options->unsafe, err))
+		return -1;
+	function->entry = walk_entry(code, address);
+	function->entry_offset = elf_code_offset(code, function->entry);
+	function->route = ROUTE_DIRECT;
+	if (elf_code_decode(code, function->entry, &first) && first.is_unprobeable) {
+		fail(err, "the kernel cannot run its instruction from a uprobe");
+		return error_hint(err, "probe another, such as the next at offset %#llx",
+				  instruction_end(&first) - function->start);
+	}
+	return 0;
+}
+
+/* No tail call reaches such a program, so it cannot have a gate. */
+static bool is_sleepable(const struct probe *probe)
+{
+	return bpf_program__flags(probe->program) & BPF_F_SLEEPABLE;
+}
+
+static int check_ungated(const struct linkage *linkage, const struct function *function,
+			 struct error *err)
+{
+	const struct elf_code *code = &linkage->probed.code;
+	const struct body home = elf_code_body(code, function->start);
+
+	vec_for_each(mark, &function->marks) {
+		const struct body body = elf_code_body(code, mark->place.address);
+
+		if (mark->place.module != &linkage->probed ||
+		    (body.start != home.start && !elf_code_is_cold(code, &body)))
+			return fail(err, "it ends in a tail call, which a sleepable program cannot "
+					 "tell from other calls of the same function");
+	}
+	return 0;
+}
+
+static int plan_returns(const struct probe *probe, struct linkage *linkage,
+			struct function *function, struct error *err)
+{
+	if (!starts_function(&linkage->probed.code, function->start))
+		fail(err, "no function is known to start there");
+	else if (!walk_function(linkage, function->start, &function->marks, err) &&
+		 (!is_sleepable(probe) || !check_ungated(linkage, function, err)))
+		function->route = ROUTE_GATE;
+	if (function->route == ROUTE_GATE)
+		return 0;
+	vec_free(&function->marks);
+	if (probe->options->unsafe)
+		return 0;
+	return error_hint(
+		err, "--unsafe uses the kernel's return probe, which crashes the program if an "
+		     "exception passes through the call, or its stack is moved or walked");
+}
+
+/* An entry probe needs the gate only to tell a call from a jump back to the first instruction. */
+static void plan_loops(const struct probe *probe, struct linkage *linkage,
+		       struct function *function)
+{
+	struct error ignored;
+
+	if (!starts_function(&linkage->probed.code, function->start) || is_sleepable(probe) ||
+	    !walk_finds_loop(linkage, function->start))
+		return;
+	walk_function(linkage, function->start, &function->marks, &ignored);
+	function->route = ROUTE_GATE;
+}
+
+static int plan_function(const struct probe *probe, struct linkage *linkage,
+			 const struct probe_site *site, u64 offset, struct function *function,
+			 struct error *err)
+{
+	function->where = site->where;
+	function->start = elf_code_address(&linkage->probed.code, site->where);
+	if (plan_entry(probe, linkage, offset, function, err))
+		return offset ? error_prefix(err, "cannot probe %s+%#llx", site->name, offset) :
+				error_prefix(err, "cannot probe %s", site->name);
+	if (probe_is(probe, PROBE_RETURN) && plan_returns(probe, linkage, function, err))
+		return error_prefix(err, "cannot follow %s to its return", site->name);
+	if (!probe_is(probe, PROBE_RETURN) && !offset)
+		plan_loops(probe, linkage, function);
+	return 0;
+}
+
+static int plan_functions(struct probe *probe, struct linkage *linkage, u64 offset,
+			  bool is_wildcard, struct error *err)
+{
+	size_t refused = 0;
+	struct error other;
+
+	vec_for_each(site, &probe->sites) {
+		struct function *function;
+
+		vec_push(&probe->calls->functions, (struct function){});
+		function = vec_last(&probe->calls->functions);
+		if (!plan_function(probe, linkage, site, offset, function, refused ? &other : err))
+			continue;
+		function->route = ROUTE_NONE;
+		if (++refused == probe->sites.count || !is_wildcard)
+			return -1;
+	}
+	if (refused)
+		notice("%s: program %s: leaving out %zu of the %zu functions that match %s%s. "
+		       "The first: %s",
+		       probe->script->name, probe_name(probe), refused, probe->sites.count,
+		       probe->target, probe_is(probe, PROBE_RETURN) ? " (see --unsafe)" : "",
+		       err->message);
+	return 0;
+}
+
+static int by_tail_calls(const void *left, const void *right)
+{
+	return COMPARE((*(struct function *const *)left)->tail_calls,
+		       (*(struct function *const *)right)->tail_calls);
+}
+
+/* A function reaches all that its tail calls do, and more: so this order puts callees first. */
+static int assign_levels(struct call_plan *plan, struct error *err)
+{
+	VEC(struct function *) order = {};
+	struct table by_start = {};
+	u32 highest = 0;
+
+	vec_for_each(function, &plan->functions) {
+		vec_for_each(mark, &function->marks)
+			function->tail_calls += mark->kind == MARK_TAIL_CALL;
+		if (function->route == ROUTE_GATE)
+			vec_push(&order, function);
+	}
+	vec_sort(&order, by_tail_calls);
+	vec_for_each(item, &order) {
+		struct function *function = *item;
+
+		vec_for_each(mark, &function->marks) {
+			const struct function *callee = table_get(&by_start, mark->place.address);
+
+			if (mark->kind == MARK_TAIL_CALL && callee)
+				function->level = MAX(function->level, callee->level + 1);
+		}
+		highest = MAX(highest, function->level);
+		table_put(&by_start, function->start, function);
+	}
+	table_free(&by_start, NULL);
+	vec_free(&order);
+	if (highest < GATE_LEVELS)
+		return 0;
+	fail(err, "more than %d of the functions that match tail-call one another", GATE_LEVELS);
+	return error_hint(err, "narrow the pattern");
+}
+
+/*
+ * A program may expect the registers of a uretprobe, where the return is done: the caller's address
+ * and stack. To give it those, the kernel's return probe goes on the return instruction itself.
+ * That replaces the return address after the function's last use of it, for that one instruction.
+ */
+static bool follows_return(const struct probe *probe, const struct function *function,
+			   const struct mark *mark)
+{
+	/* Programs on one breakpoint run in no set order, but return probes run after them all. */
+	return mark->place.address == function->entry ||
+	       (probe_is(probe, PROBE_RETURN) && !probe->options->times_only);
+}
+
+static void wish_for_mark(const struct probe *probe, const struct function *function,
+			  const struct mark *mark, wish_list *wishes)
+{
+	static const u8 roles[] = {
+		[MARK_RETURN] = GATE_RETURN, [MARK_LOOP] = GATE_LOOP,
+		[MARK_CYCLE] = GATE_CYCLE,   [MARK_LOOP_EXIT] = GATE_LOOP_EXIT,
+		[MARK_TAIL_CALL] = 0,
+	};
+	union gate_cookie cookie = {};
+	struct instruction instruction;
+
+	cookie.role = roles[mark->kind];
+	cookie.levels = 1 << function->level;
+	if (mark->kind == MARK_LOOP_EXIT &&
+	    (!elf_code_decode(&mark->place.module->code, mark->place.address, &instruction) ||
+	     instruction.flow == FLOW_RETURN || instruction.is_unprobeable))
+		return;
+	if (mark->kind == MARK_RETURN && follows_return(probe, function, mark)) {
+		cookie.role = GATE_RETURNED;
+		cookie.popped = (s16)mark->popped;
+	}
+	if (cookie.role)
+		vec_push(wishes, (struct wish){ mark->place, cookie });
+}
+
+static int by_place_and_role(const void *left, const void *right)
+{
+	const struct wish *a = left, *b = right;
+
+	return COMPARE(a->place.module->fd, b->place.module->fd)   ?:
+		       COMPARE(a->place.address, b->place.address) ?:
+		       COMPARE(a->cookie.role, b->cookie.role);
+}
+
+static void add_files(struct call_plan *plan, const struct linkage *linkage, wish_list *wishes)
+{
+	const struct wish *previous = NULL;
+	struct gated_file *file = NULL;
+
+	vec_sort(wishes, by_place_and_role);
+	vec_for_each(wish, wishes) {
+		const struct module *module = wish->place.module;
+		breakpoint_list *list;
+
+		if (module == &linkage->probed) {
+			file = plan->files.items;
+		} else if (!previous || previous->place.module != module) {
+			vec_push(
+				&plan->files,
+				(struct gated_file){ .fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0) });
+			file = vec_last(&plan->files);
+		}
+		list = wish->cookie.role == GATE_RETURNED ? &file->uretprobes : &file->uprobes;
+		if (!previous || by_place_and_role(previous, wish))
+			vec_push(list, (struct breakpoint){
+					       .offset = elf_code_offset(&module->code,
+									 wish->place.address) });
+		vec_last(list)->cookie |= wish->cookie.word;
+		previous = wish;
+	}
+}
+
+static void plan_breakpoints(const struct probe *probe, const struct linkage *linkage)
+{
+	struct call_plan *plan = probe->calls;
+	wish_list wishes = {};
+
+	vec_push(&plan->files, (struct gated_file){ .fd = -1 });
+	vec_for_each(function, &plan->functions) {
+		vec_for_each(mark, &function->marks)
+			wish_for_mark(probe, function, mark, &wishes);
+		vec_free(&function->marks);
+	}
+	add_files(plan, linkage, &wishes);
+	vec_free(&wishes);
+}
+
+/* Returns false for a program that is not an ON_ENTRY() or ON_RETURN() of today's header. */
+static bool set_form(const struct probe *probe, bool by_goroutine)
+{
+	AUTO_FREE char *name = xasprintf(BTL_CALL_FORM_PREFIX "%s", probe_name(probe));
+	const struct btl_call_form form = {
+		.is_user = true,
+		.is_go = by_goroutine && probe->calls->is_go,
+	};
+
+	global_set(&probe->script->globals, name, &form, sizeof(form));
+	return global_find(&probe->script->globals, name, NULL);
+}
+
+/* With a return probe on Go code, all the script's programs there go by goroutine. */
+static void set_forms(const struct probe *probe)
+{
+	const struct script *script = probe->script;
+	bool returns_in_go = false;
+
+	vec_for_each(other, &script->probes->all)
+		returns_in_go |=
+			other->calls && other->calls->is_go && probe_is(other, PROBE_RETURN);
+	vec_for_each(other, &script->probes->all)
+		if (other->calls)
+			set_form(other, returns_in_go);
+}
+
+static void warn_of_threads(const struct probe *probe)
+{
+	const struct script *script = probe->script;
+
+	if (probe->calls->is_go && probe_is(probe, PROBE_RETURN) &&
+	    (!set_form(probe, true) || global_find(&script->globals, BTL_BY_THREAD, NULL) ||
+	     script->probes->counters.count))
+		notice("%s: program %s: a Go call may return on another thread, so do not pair it "
+		       "with its entry by thread. Only a stopwatch that stands in the body of "
+		       "ON_ENTRY() or ON_RETURN() goes by goroutine",
+		       script->name, probe_name(probe));
+}
+
+int calls_prepare(struct probe *probe, const struct user_functions *functions, u64 offset,
+		  bool is_wildcard, struct error *err)
+{
+	AUTO(linkage_close) struct linkage linkage = {};
+	struct call_plan *plan = probe->calls = NEW(struct call_plan);
+
+	if (linkage_open(&linkage, probe->binary, functions, probe->host, err) ||
+	    plan_functions(probe, &linkage, offset, is_wildcard, err) || assign_levels(plan, err)) {
+		calls_free(probe);
+		return -1;
+	}
+	vec_for_each(function, &plan->functions) {
+		const struct user_function *symbol =
+			elf_code_symbol(&linkage.probed.code, function->start);
+
+		plan->is_go |= symbol && symbol->flags & FUNCTION_GO;
+	}
+	plan->gate.settings = (struct gate_settings){
+		.runs_at_entry = !probe_is(probe, PROBE_RETURN),
+		.is_go = plan->is_go,
+	};
+	if (linkage.probed.code.decoder.machine != EM_AARCH64)
+		plan->return_size = (s16)elf_code_word_size(&linkage.probed.code);
+	plan_breakpoints(probe, &linkage);
+	set_forms(probe);
+	warn_of_threads(probe);
+	return 0;
+}
+
+/* The probed file comes last, and its entries last of all: no call is noted before it can end. */
+static int plant_gate(struct probe *probe, struct error *err)
+{
+	struct call_plan *plan = probe->calls;
+
+	if (is_sleepable(probe)) {
+		const breakpoint_list *returns = &plan->files.items[0].uretprobes;
+
+		if (returns->count &&
+		    breakpoints_plant(probe, probe->binary, probe->program, returns, true))
+			return fail_errno(err, "cannot put a uprobe on %s", probe->target);
+		return 0;
+	}
+	if (gate_open(&plan->gate, probe, err))
+		return -1;
+	for (size_t i = plan->files.count; i--;) {
+		const struct gated_file *file = &plan->files.items[i];
+		const int fd = i ? file->fd : probe->binary;
+
+		if ((file->uretprobes.count &&
+		     breakpoints_plant(probe, fd, plan->gate.program, &file->uretprobes, true)) ||
+		    (file->uprobes.count &&
+		     breakpoints_plant(probe, fd, plan->gate.program, &file->uprobes, false)))
+			return fail_errno(err, "cannot put a uprobe on %s", probe->target);
+	}
+	return 0;
+}
+
+int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
+{
+	struct call_plan *plan = probe->calls;
+	const struct function *function = plan->functions.items;
+	breakpoint_list direct = {};
+	size_t gated = 0, refused = 0, count;
+
+	for (size_t i = 0; i < probe->sites.count; i++) {
+		union gate_cookie cookie = { .word = cookies[i] };
+
+		while (function->where != probe->sites.items[i].where)
+			function++;
+		if (function->route == ROUTE_NONE)
+			continue;
+		if (function->route == ROUTE_GATE) {
+			cookie.role = GATE_ENTRY;
+			cookie.levels = 1 << function->level;
+			gated++;
+		} else if (probe_is(probe, PROBE_RETURN)) {
+			cookie.popped = plan->return_size;
+		}
+		vec_push(function->route == ROUTE_GATE ? &plan->files.items[0].uprobes : &direct,
+			 (struct breakpoint){ .offset = function->entry_offset,
+					      .cookie = cookie.word });
+	}
+	if (direct.count)
+		refused = breakpoints_plant(probe, probe->binary, probe->program, &direct,
+					    probe_is(probe, PROBE_RETURN));
+	count = gated + direct.count - refused;
+	vec_free(&direct);
+	if (!count)
+		return fail_errno(err, "cannot put a uprobe on %s", probe->target);
+	probe_note_refusals(probe, refused);
+	return gated && plant_gate(probe, err) ? -1 : (int)count;
+}
+
+void calls_report(const struct probe *probe, struct order *order, u64 time)
+{
+	gate_report(&probe->calls->gate, probe, order, time);
+}
+
+void calls_free(struct probe *probe)
+{
+	AUTO_FREE struct call_plan *plan = TAKE(probe->calls);
+
+	if (!plan)
+		return;
+	vec_for_each(function, &plan->functions)
+		vec_free(&function->marks);
+	vec_for_each(file, &plan->files) {
+		guard_close(&file->fd);
+		vec_free(&file->uprobes);
+		vec_free(&file->uretprobes);
+	}
+	vec_free(&plan->functions);
+	vec_free(&plan->files);
+	gate_close(&plan->gate);
+}

@@ -1,0 +1,363 @@
+#include "probes/returns/decode/elf_code.h"
+
+#include <dwarf.h>
+
+#include "base/alloc.h"
+#include "base/containers/cursor.h"
+#include "base/guard.h"
+
+#define LARGEST_LISTED_BODY (16 << 20)
+#define BLOCK_SIZE 4096
+
+/* Blocks overlap, so that no instruction lies across two. */
+struct code_block {
+	ssize_t size;
+	u8 bytes[BLOCK_SIZE + LONGEST_INSTRUCTION];
+};
+
+static instruction_list no_listing;
+
+static int open_decoder(struct decoder *decoder, u16 machine)
+{
+	const cs_arch arch = machine == EM_AARCH64 ? CS_ARCH_ARM64 : CS_ARCH_X86;
+	const cs_mode mode = machine == EM_AARCH64 ? CS_MODE_ARM :
+			     machine == EM_386	   ? CS_MODE_32 :
+						     CS_MODE_64;
+
+	if ((machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64) ||
+	    cs_open(arch, mode, &decoder->handle))
+		return -1;
+	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
+	decoder->machine = machine;
+	decoder->scratch = cs_malloc(decoder->handle);
+	return 0;
+}
+
+/* A pointer of .eh_frame, without what it is relative to. */
+static u64 read_encoded(struct cursor *cursor, u8 encoding, u32 word_size)
+{
+	switch (encoding & 0xf) {
+	case DW_EH_PE_absptr:
+		return word_size == 4 ? cursor_u32(cursor) : cursor_u64(cursor);
+	case DW_EH_PE_udata4:
+		return cursor_u32(cursor);
+	case DW_EH_PE_sdata4:
+		return (s32)cursor_u32(cursor);
+	case DW_EH_PE_udata8:
+	case DW_EH_PE_sdata8:
+		return cursor_u64(cursor);
+	default:
+		cursor->failed = true;
+		return 0;
+	}
+}
+
+/* How the entries that refer to this CIE encode their addresses. */
+static u8 address_encoding(const Dwarf_CIE *cie, u32 word_size)
+{
+	struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
+
+	for (const char *letter = cie->augmentation; *letter; letter++) {
+		if (*letter == 'R')
+			return cursor_u8(&data);
+		if (*letter == 'L')
+			cursor_u8(&data);
+		else if (*letter == 'P')
+			read_encoded(&data, cursor_u8(&data), word_size);
+	}
+	return DW_EH_PE_absptr;
+}
+
+static int by_start(const void *left, const void *right)
+{
+	return COMPARE(((const struct body *)left)->start, ((const struct body *)right)->start);
+}
+
+/* .eh_frame gives the extent of each function, even in a stripped file. libdw does not tell it. */
+static void read_frames(struct elf_code *code)
+{
+	const struct elf_file *file = &code->functions->file;
+	struct elf_section section;
+	Elf_Data *data =
+		elf_section_named(file, ".eh_frame", &section) ? elf_section_data(&section) : NULL;
+	Dwarf_CFI_Entry entry, common;
+	Dwarf_Off at = 0, ignored;
+
+	while (data && !dwarf_next_cfi(file->header.e_ident, data, true, at, &at, &entry)) {
+		struct cursor cursor;
+		struct body body = {};
+		u8 encoding;
+
+		if (dwarf_cfi_cie_p(&entry) ||
+		    dwarf_next_cfi(file->header.e_ident, data, true, entry.fde.CIE_pointer,
+				   &ignored, &common) ||
+		    !dwarf_cfi_cie_p(&common))
+			continue;
+		encoding = address_encoding(&common.cie, elf_code_word_size(code));
+		cursor = cursor_over(entry.fde.start, entry.fde.end - entry.fde.start);
+		if ((encoding & 0x70) == DW_EH_PE_pcrel)
+			body.start = section.header.sh_addr + (entry.fde.start - (u8 *)data->d_buf);
+		body.start += read_encoded(&cursor, encoding, elf_code_word_size(code));
+		body.end = body.start + read_encoded(&cursor, encoding, elf_code_word_size(code));
+		body.has_landing_pads = strchr(common.cie.augmentation, 'L');
+		/* A signal frame's entry starts a byte early. */
+		if (!cursor.failed && body.start < body.end &&
+		    !strchr(common.cie.augmentation, 'S'))
+			vec_push(&code->frames, body);
+	}
+	vec_sort(&code->frames, by_start);
+	code->cfi = data ? dwarf_getcfi_elf(file->elf) : NULL;
+}
+
+int elf_code_open(struct elf_code *code, const struct user_functions *functions, struct error *err)
+{
+	GElf_Phdr header;
+
+	code->functions = functions;
+	if (open_decoder(&code->decoder, functions->file.header.e_machine))
+		return fail(err, "%s is for another kind of CPU", functions->path);
+	for (int i = 0; gelf_getphdr(functions->file.elf, i, &header); i++)
+		if (header.p_type == PT_LOAD || header.p_type == PT_GNU_RELRO)
+			vec_push(&code->segments, header);
+	read_frames(code);
+	return 0;
+}
+
+static void free_listing(void *item)
+{
+	instruction_list *listing = item;
+
+	if (listing == &no_listing)
+		return;
+	vec_free(listing);
+	free(listing);
+}
+
+void elf_code_close(struct elf_code *code)
+{
+	if (!code->decoder.scratch)
+		return;
+	cs_free(TAKE(code->decoder.scratch), 1);
+	cs_close(&code->decoder.handle);
+	dwarf_cfi_end(code->cfi);
+	table_free(&code->blocks, free);
+	table_free(&code->listings, free_listing);
+	vec_free(&code->segments);
+	vec_free(&code->frames);
+}
+
+static const GElf_Phdr *segment_at(const struct elf_code *code, u32 type, u64 address)
+{
+	vec_for_each(segment, &code->segments)
+		if (segment->p_type == type && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	return NULL;
+}
+
+u64 elf_code_address(const struct elf_code *code, u64 offset)
+{
+	vec_for_each(segment, &code->segments)
+		if (segment->p_flags & PF_X && offset - segment->p_offset < segment->p_filesz)
+			return offset - segment->p_offset + segment->p_vaddr;
+	return 0;
+}
+
+u64 elf_code_offset(const struct elf_code *code, u64 address)
+{
+	const GElf_Phdr *segment = segment_at(code, PT_LOAD, address);
+
+	if (!segment || !(segment->p_flags & PF_X))
+		return 0;
+	return address - segment->p_vaddr + segment->p_offset;
+}
+
+bool elf_code_is_constant(const struct elf_code *code, u64 address)
+{
+	const GElf_Phdr *segment = segment_at(code, PT_LOAD, address);
+
+	return segment && (!(segment->p_flags & PF_W) || segment_at(code, PT_GNU_RELRO, address));
+}
+
+/* Reads a block at a time: the code of a browser is hundreds of megabytes, and we need little. */
+static size_t read_bytes(struct elf_code *code, u64 address, void *to, size_t size)
+{
+	const GElf_Phdr *segment = segment_at(code, PT_LOAD, address);
+	u64 offset, start;
+	struct code_block *block;
+
+	if (!segment)
+		return 0;
+	size = MIN(size, segment->p_vaddr + segment->p_filesz - address);
+	offset = address - segment->p_vaddr + segment->p_offset;
+	start = offset / BLOCK_SIZE * BLOCK_SIZE;
+	block = table_get(&code->blocks, start);
+	if (!block) {
+		table_put(&code->blocks, start, block = xmalloc(sizeof(*block)));
+		block->size = pread(code->functions->file.fd, block->bytes, sizeof(block->bytes),
+				    (off_t)start);
+	}
+	if (block->size <= (ssize_t)(offset - start))
+		return 0;
+	size = MIN(size, block->size - (offset - start));
+	memcpy(to, block->bytes + (offset - start), size);
+	return size;
+}
+
+bool elf_code_read(struct elf_code *code, u64 address, u32 size, u64 *value)
+{
+	*value = 0;
+	return size <= sizeof(*value) && read_bytes(code, address, value, size) == size;
+}
+
+bool elf_code_decode(struct elf_code *code, u64 address, struct instruction *out)
+{
+	u8 bytes[LONGEST_INSTRUCTION];
+	const size_t size = read_bytes(code, address, bytes, sizeof(bytes));
+
+	*out = (struct instruction){ .address = address };
+	if (!elf_code_offset(code, address))
+		return false;
+	if (code->decoder.machine == EM_AARCH64)
+		return decode_arm64(&code->decoder, bytes, size, out);
+	return decode_x86(&code->decoder, bytes, size, out);
+}
+
+const struct user_function *elf_code_symbol(const struct elf_code *code, u64 address)
+{
+	return user_function_at(code->functions, elf_code_offset(code, address));
+}
+
+static u64 next_symbol(const struct elf_code *code, u64 address)
+{
+	size_t low = 0, high = code->functions->all.count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (code->functions->all.items[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < code->functions->all.count ? code->functions->all.items[low].address :
+						  UINT64_MAX;
+}
+
+struct body elf_code_body(const struct elf_code *code, u64 address)
+{
+	const struct user_function *symbol = elf_code_symbol(code, address);
+	const struct body *frames = code->frames.items;
+	size_t low = 0, high = code->frames.count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (frames[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low && body_holds(&frames[low - 1], address))
+		return frames[low - 1];
+	if (symbol && symbol->size)
+		return (struct body){ .start = symbol->address,
+				      .end = symbol->address + symbol->size };
+	return (struct body){
+		.start = address,
+		.end = MIN(next_symbol(code, address),
+			   low < code->frames.count ? frames[low].start : UINT64_MAX),
+		.is_guess = true,
+	};
+}
+
+bool elf_code_has_frame(const struct elf_code *code, u64 address)
+{
+	const u16 machine = code->decoder.machine;
+	const u64 stack_pointer = machine == EM_AARCH64 ? 31 : machine == EM_386 ? 4 : 7;
+	const u64 return_address = machine == EM_AARCH64 ? 0 : elf_code_word_size(code);
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	Dwarf_Op *rule;
+	size_t length;
+
+	if (!code->cfi || dwarf_cfi_addrframe(code->cfi, address, &frame) ||
+	    dwarf_frame_cfa(frame, &rule, &length) || !length)
+		return false;
+	return length > 1 || rule->atom != DW_OP_bregx || rule->number != stack_pointer ||
+	       rule->number2 > return_address;
+}
+
+bool elf_code_is_cold(const struct elf_code *code, const struct body *body)
+{
+	const struct user_function *symbol = elf_code_symbol(code, body->start);
+
+	return symbol ? symbol->flags & FUNCTION_COLD : elf_code_has_frame(code, body->start);
+}
+
+static int by_address(const void *left, const void *right)
+{
+	return COMPARE(((const struct instruction *)left)->address,
+		       ((const struct instruction *)right)->address);
+}
+
+const struct instruction *listing_find(const instruction_list *listing, u64 address)
+{
+	const struct instruction key = { .address = address };
+
+	if (!listing || !listing->count)
+		return NULL;
+	return bsearch(&key, listing->items, listing->count, sizeof(key), by_address);
+}
+
+/* Data shows as a jump into the middle of an instruction, or as a load from the body itself. */
+static bool is_only_code(const struct body *body, const instruction_list *listing)
+{
+	vec_for_each(instruction, listing) {
+		const struct instruction *before;
+
+		if (instruction->value.load_size && body_holds(body, instruction->value.constant) &&
+		    !instruction->value.base)
+			return false;
+		if (!body_holds(body, instruction->target) ||
+		    listing_find(listing, instruction->target))
+			continue;
+		before = listing_find(listing, instruction->target - 1);
+		if (!before || !before->has_lock_prefix)
+			return false;
+	}
+	return true;
+}
+
+static bool list(struct elf_code *code, struct body body, instruction_list *listing)
+{
+	struct instruction instruction;
+
+	for (u64 at = body.start; at < body.end; at += instruction.size) {
+		const struct expression *value = &instruction.value;
+
+		if (!elf_code_decode(code, at, &instruction) || at + instruction.size > body.end)
+			return false;
+		vec_push(listing, instruction);
+		/* Go puts the constants of an arm64 function after its code. */
+		if (code->functions->is_go && value->load_size && !value->base &&
+		    value->constant > at && value->constant < body.end)
+			body.end = value->constant;
+	}
+	return is_only_code(&body, listing);
+}
+
+const instruction_list *elf_code_listing(struct elf_code *code, const struct body *body)
+{
+	instruction_list *listing = table_get(&code->listings, body->start);
+
+	if (body->is_guess || body->end - body->start > LARGEST_LISTED_BODY)
+		return NULL;
+	if (!listing) {
+		listing = NEW(instruction_list);
+		if (!list(code, *body, listing)) {
+			free_listing(listing);
+			listing = &no_listing;
+		}
+		table_put(&code->listings, body->start, listing);
+	}
+	return listing == &no_listing ? NULL : listing;
+}

@@ -1,0 +1,156 @@
+#include "probes/returns/gate.h"
+
+#include <bpf/bpf.h>
+#include <sys/uio.h>
+
+#include "base/alloc.h"
+#include "base/embed.h"
+#include "base/guard.h"
+#include "probes/links.h"
+#include "probes/user/breakpoints.h"
+#include "records/stream/loss.h"
+#include "timeline/order/order.h"
+
+#define LEAST_CALLS 32768
+#define LATENCY_STOPWATCH "calls"
+
+EMBED_PROG(gate);
+
+static struct bpf_map *map_named(const struct gate *gate, const char *name)
+{
+	return bpf_object__find_map_by_name(gate->object, name);
+}
+
+static int share(const struct gate *gate, const char *name, const struct bpf_map *map)
+{
+	struct bpf_map *own = map_named(gate, name);
+
+	if (!map || bpf_map__key_size(map) != bpf_map__key_size(own))
+		return 0;
+	return bpf_map__reuse_fd(own, bpf_map__fd(map));
+}
+
+/* There is room for as many calls as the script can time, so --map-size enlarges both. */
+static int set_up_maps(const struct gate *gate, const struct probe *probe)
+{
+	const struct script *script = probe->script;
+	u32 calls = LEAST_CALLS;
+
+	vec_for_each(aggregate, &script->aggregates) {
+		if (aggregate->storage != STORED_IN_STOPWATCH)
+			continue;
+		calls = MAX(calls, bpf_map__max_entries(aggregate->map));
+		if (!strcmp(aggregate->name, LATENCY_STOPWATCH) &&
+		    share(gate, "btl_stopwatch", aggregate->map))
+			return -1;
+	}
+	return bpf_map__set_max_entries(map_named(gate, "btl_calls"), calls) ||
+	       bpf_map__reuse_fd(map_named(gate, BTL_STRING(BTL_CONTROL_MAP)),
+				 probe->host->control_map) ||
+	       bpf_map__reuse_fd(map_named(gate, BTL_STRING(BTL_FAILURES_MAP)),
+				 probe->host->failures_map) ||
+	       share(gate, "btl_cookies",
+		     bpf_object__find_map_by_name(script->object, "btl_cookies"));
+}
+
+static int follow_processes(const struct gate *gate, struct probe *probe)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, gate->object)
+		if (bpf_program__type(program) == BPF_PROG_TYPE_RAW_TRACEPOINT &&
+		    probe_link_managed(probe, bpf_program__attach(program)))
+			return -1;
+	return 0;
+}
+
+int gate_open(struct gate *gate, struct probe *probe, struct error *err)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "btl_gate");
+	const int script = bpf_program__fd(probe->program);
+	const u32 first = 0;
+
+	gate->object = bpf_object__open_mem(gate_prog, EMBEDDED_SIZE(gate_prog), &options);
+	if (!gate->object || set_up_maps(gate, probe) ||
+	    bpf_map__set_initial_value(map_named(gate, ".rodata.settings"), &gate->settings,
+				       sizeof(gate->settings)))
+		return fail_errno(err, "cannot set up the programs that follow its calls");
+	gate->program = bpf_object__find_program_by_name(
+		gate->object, gate->settings.runs_at_entry ? "btl_entry_gate" : "btl_return_gate");
+	bpf_program__set_autoload(gate->program, true);
+	breakpoints_prepare(probe, gate->program);
+	if (object_load(gate->object, "the programs that follow its calls", err))
+		return -1;
+	if (bpf_map_update_elem(bpf_map__fd(map_named(gate, "btl_script")), &first, &script, 0) ||
+	    follow_processes(gate, probe))
+		return fail_errno(err, "cannot attach the programs that follow its calls");
+	return 0;
+}
+
+void gate_close(struct gate *gate)
+{
+	bpf_object__close(TAKE(gate->object));
+}
+
+/* On x86 a running call has its return address where it was. Elsewhere we cannot tell. */
+static bool was_left(const struct gate_call *call)
+{
+#if defined(__x86_64__)
+	u32 address;
+	const struct iovec ours = { &address, sizeof(address) };
+	const struct iovec theirs = { (void *)call->sp, sizeof(address) };
+
+	if (call->goroutine || !call->is_counted || !call->visible_process)
+		return false;
+	if (process_vm_readv((pid_t)call->visible_process, &ours, 1, &theirs, 1, 0) < 0)
+		return errno == EFAULT;
+	return address != call->return_address;
+#else
+	(void)call;
+	return false;
+#endif
+}
+
+/* The gate learns that a call was left when its frame is used again, which may never happen. */
+static u64 count_lingering(const struct gate *gate)
+{
+	const struct bpf_map *map = map_named(gate, "btl_calls");
+	const int fd = bpf_map__fd(map);
+	u32 count = bpf_map__max_entries(map), position;
+	AUTO_FREE u64 *keys = xcalloc(count, sizeof(*keys));
+	AUTO_FREE struct gate_call *calls = xcalloc(count, sizeof(*calls));
+	struct gate_call again;
+	u64 left = 0;
+
+	if (bpf_map_lookup_batch(fd, NULL, &position, keys, calls, &count, NULL) && errno != ENOENT)
+		return 0;
+	/* The target is still running, and a call that has just returned is not one of them. */
+	for (u32 i = 0; i < count; i++)
+		left += was_left(&calls[i]) && !bpf_map_lookup_elem(fd, &keys[i], &again) &&
+			again.is_counted;
+	return left;
+}
+
+static void report_calls(const struct probe *probe, struct order *order, u64 time,
+			 enum loss_cause cause, u64 count, const char *remedy)
+{
+	/* A loss has room for a short subject, and the function's name comes last. */
+	const char *slash = memrchr(probe->target, '/', strcspn(probe->target, ":"));
+	struct loss loss = loss_of(cause, LOST_CALLS, count, slash ? slash + 1 : probe->target);
+
+	snprintf(loss.remedy, sizeof(loss.remedy), "%s", remedy);
+	order_add_loss(order, origin_at(time), &loss);
+}
+
+void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time)
+{
+	struct gate_counts counts = {};
+	const u32 first = 0;
+
+	if (!gate->object || gate->settings.runs_at_entry)
+		return;
+	bpf_map_lookup_elem(bpf_map__fd(map_named(gate, ".data.counts")), &first, &counts);
+	report_calls(probe, order, time, LOSS_NO_RETURN, counts.left + count_lingering(gate), "");
+	report_calls(probe, order, time, LOSS_MAP_FULL, counts.unfollowed,
+		     "too many were running at once: enlarge a stopwatch with --map-size");
+}

@@ -1,0 +1,22 @@
+/* The tool's side of progs/gate.bpf.c, which runs a script's program once for each call. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "../../../progs/gate.h"
+#include "probes/probe.h"
+
+struct order;
+
+struct gate {
+	struct bpf_object *object;
+	struct bpf_program *program; /* the one to plant */
+	struct gate_settings settings;
+};
+
+/* Loads a gate with these settings in front of the probe's program, which is already loaded. */
+int gate_open(struct gate *gate, struct probe *probe, struct error *err);
+void gate_close(struct gate *gate);
+
+/* At the end: reports the calls whose return the script did not see. */
+void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time);

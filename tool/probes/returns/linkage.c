@@ -1,0 +1,387 @@
+#include "probes/returns/linkage.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/files/file.h"
+#include "base/files/proc_maps.h"
+#include "base/guard.h"
+#include "base/text/text.h"
+#include "probes/returns/decode/values.h"
+#include "probes/user/binary.h"
+#include "script/script.h"
+
+#define MAX_LIBRARIES 512
+
+enum relocation_kind {
+	RELOCATION_ADDRESS, /* of something in the same file */
+	RELOCATION_IFUNC,   /* what the resolver at `address` returns */
+	RELOCATION_SYMBOL,
+};
+
+struct relocation {
+	u64 slot, address;
+	const char *symbol;
+	enum relocation_kind kind;
+	bool is_got; /* the program itself never writes there */
+};
+
+struct library {
+	struct elf_file file;
+	char *path;
+	dev_t device;
+	ino_t inode;
+	struct module *module; /* once a jump leads there */
+};
+
+int linkage_open(struct linkage *linkage, int fd, const struct user_functions *functions,
+		 const struct script_host *host, struct error *err)
+{
+	linkage->host = host;
+	linkage->probed.fd = fd;
+	return elf_code_open(&linkage->probed.code, functions, err);
+}
+
+static void module_close(struct module *module)
+{
+	elf_code_close(&module->code);
+	user_functions_free(&module->own_functions);
+	vec_free(&module->relocations);
+}
+
+void linkage_close(struct linkage *linkage)
+{
+	vec_for_each(library, &linkage->libraries) {
+		if (library->module && library->module != &linkage->probed) {
+			module_close(library->module);
+			free(library->module);
+		}
+		elf_file_close(&library->file);
+		free(library->path);
+	}
+	vec_free(&linkage->libraries);
+	module_close(&linkage->probed);
+}
+
+static bool read_relocation(struct module *module, const struct elf_section *section,
+			    Elf_Data *data, int index, GElf_Rela *out)
+{
+	GElf_Rel plain;
+	u64 addend;
+
+	if (section->header.sh_type == SHT_RELA)
+		return gelf_getrela(data, index, out);
+	if (!gelf_getrel(data, index, &plain))
+		return false;
+	elf_code_read(&module->code, plain.r_offset, elf_code_word_size(&module->code), &addend);
+	*out = (GElf_Rela){ plain.r_offset, plain.r_info, (s64)addend };
+	return true;
+}
+
+/* False for those that give no function's address. */
+static bool classify(u16 machine, u32 type, struct relocation *relocation)
+{
+	static const struct {
+		u16 machine;
+		u32 relative, ifunc, absolute, data_slot, jump_slot;
+	} types[] = {
+		{ EM_X86_64, R_X86_64_RELATIVE, R_X86_64_IRELATIVE, R_X86_64_64, R_X86_64_GLOB_DAT,
+		  R_X86_64_JUMP_SLOT },
+		{ EM_386, R_386_RELATIVE, R_386_IRELATIVE, R_386_32, R_386_GLOB_DAT,
+		  R_386_JMP_SLOT },
+		{ EM_AARCH64, R_AARCH64_RELATIVE, R_AARCH64_IRELATIVE, R_AARCH64_ABS64,
+		  R_AARCH64_GLOB_DAT, R_AARCH64_JUMP_SLOT },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++) {
+		if (types[i].machine != machine)
+			continue;
+		relocation->kind = type == types[i].relative ? RELOCATION_ADDRESS :
+				   type == types[i].ifunc    ? RELOCATION_IFUNC :
+							       RELOCATION_SYMBOL;
+		relocation->is_got = type == types[i].ifunc || type == types[i].data_slot ||
+				     type == types[i].jump_slot;
+		return relocation->is_got || type == types[i].relative || type == types[i].absolute;
+	}
+	return false;
+}
+
+static void read_relocation_section(struct module *module, const struct elf_section *section)
+{
+	const struct elf_file *file = &module->code.functions->file;
+	Elf_Data *data = elf_section_data(section), *symbols = NULL;
+	struct elf_section table;
+	GElf_Rela entry;
+
+	if (elf_section_at(file, section->header.sh_link, &table))
+		symbols = elf_section_data(&table);
+	for (int i = 0; data && read_relocation(module, section, data, i, &entry); i++) {
+		struct relocation relocation = { .slot = entry.r_offset,
+						 .address = entry.r_addend };
+		GElf_Sym symbol;
+
+		if (!classify(file->header.e_machine, GELF_R_TYPE(entry.r_info), &relocation))
+			continue;
+		if (relocation.kind == RELOCATION_SYMBOL && symbols &&
+		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
+			relocation.symbol =
+				elf_strptr(file->elf, table.header.sh_link, symbol.st_name);
+		if (relocation.kind != RELOCATION_SYMBOL || relocation.symbol)
+			vec_push(&module->relocations, relocation);
+	}
+}
+
+static int by_slot(const void *left, const void *right)
+{
+	return COMPARE(((const struct relocation *)left)->slot,
+		       ((const struct relocation *)right)->slot);
+}
+
+static const struct relocation *relocation_at(struct module *module, u64 slot)
+{
+	const struct relocation key = { .slot = slot };
+
+	if (!module->has_relocations) {
+		struct elf_section section = {};
+
+		while (elf_next_section(&module->code.functions->file, &section))
+			if (section.header.sh_flags & SHF_ALLOC &&
+			    (section.header.sh_type == SHT_RELA ||
+			     section.header.sh_type == SHT_REL))
+				read_relocation_section(module, &section);
+		vec_sort(&module->relocations, by_slot);
+		module->has_relocations = true;
+	}
+	if (!module->relocations.count)
+		return NULL;
+	return bsearch(&key, module->relocations.items, module->relocations.count, sizeof(key),
+		       by_slot);
+}
+
+u64 module_pointer(struct module *module, u64 slot)
+{
+	const struct relocation *relocation = relocation_at(module, slot);
+	u64 word;
+
+	if (relocation)
+		return relocation->kind == RELOCATION_ADDRESS ? relocation->address : 0;
+	/* The file is linked at a fixed address, or its relocations are packed. */
+	return elf_code_read(&module->code, slot, elf_code_word_size(&module->code), &word) ? word :
+											      0;
+}
+
+/* Takes `fd` over. */
+static void add_library(struct linkage *linkage, int fd, const char *path)
+{
+	const u16 machine = linkage->probed.code.decoder.machine;
+	struct library library = {};
+	struct stat status;
+	bool is_new = fd >= 0 && !fstat(fd, &status) && linkage->libraries.count < MAX_LIBRARIES;
+
+	vec_for_each(other, &linkage->libraries)
+		is_new =
+			is_new && (other->device != status.st_dev || other->inode != status.st_ino);
+	if (!is_new) {
+		guard_close(&fd);
+		return;
+	}
+	if (!elf_file_open(&library.file, fd) || library.file.header.e_machine != machine) {
+		elf_file_close(&library.file);
+		return;
+	}
+	library.path = xstrdup(path);
+	library.device = status.st_dev;
+	library.inode = status.st_ino;
+	vec_push(&linkage->libraries, library);
+}
+
+/* `host` says where to look. */
+static void add_named(struct linkage *linkage, const char *name, const struct script_host *host)
+{
+	AUTO_FREE char *path = NULL;
+	struct error ignored;
+	const int fd = user_binary_open(name, host, &path, &ignored);
+
+	add_library(linkage, fd, path);
+}
+
+static void add_mapped(struct linkage *linkage, u32 pid)
+{
+	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(pid);
+	struct proc_mapping mapping;
+
+	while (proc_maps_next(&maps, &mapping)) {
+		AUTO_FREE char *link = NULL;
+
+		if (!(mapping.prot & PROT_EXEC) || *mapping.path != '/')
+			continue;
+		link = xasprintf("/proc/%u/map_files/%llx-%llx", pid, mapping.start, mapping.end);
+		add_library(linkage, open_regular(AT_FDCWD, link), mapping.path);
+	}
+}
+
+static void add_preloaded(struct linkage *linkage)
+{
+	AUTO_FREE char *names = xstrdup(getenv("LD_PRELOAD") ?: "");
+	char *rest = names;
+
+	for (const char *name; (name = strsep(&rest, ": "));)
+		if (*name)
+			add_named(linkage, name, linkage->host);
+}
+
+static void add_needed(struct linkage *linkage, struct library library)
+{
+	/* Its own RPATH counts as well as the program's. */
+	const struct script_host as_command = { .command_path = library.path };
+	struct elf_section section;
+	Elf_Data *data = elf_section_of_type(&library.file, SHT_DYNAMIC, &section) ?
+				 elf_section_data(&section) :
+				 NULL;
+	GElf_Dyn entry;
+
+	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
+		const char *name = entry.d_tag != DT_NEEDED ?
+					   NULL :
+					   elf_strptr(library.file.elf, section.header.sh_link,
+						      entry.d_un.d_val);
+
+		if (!name || !*name)
+			continue;
+		add_named(linkage, name, linkage->host);
+		if (!running_pid(linkage->host))
+			add_named(linkage, name, &as_command);
+	}
+}
+
+/* Any of the target's files may define a symbol first, as an allocator does with free(). */
+static void find_libraries(struct linkage *linkage)
+{
+	const struct script_host *host = linkage->host;
+
+	add_library(linkage, fcntl(linkage->probed.fd, F_DUPFD_CLOEXEC, 0),
+		    linkage->probed.code.functions->path);
+	vec_for_each(library, &linkage->libraries)
+		library->module = &linkage->probed;
+	if (running_pid(host)) {
+		vec_for_each(pid, &host->pids)
+			add_mapped(linkage, *pid);
+	} else if (host->command_path) {
+		add_named(linkage, "", host);
+		add_preloaded(linkage);
+	}
+	/* A running process has mapped all of its own, but perhaps not yet the probed file's. */
+	for (size_t i = 0; i < (running_pid(host) ? 1 : MAX_LIBRARIES); i++)
+		if (i < linkage->libraries.count)
+			add_needed(linkage, linkage->libraries.items[i]);
+}
+
+static struct module *module_of(struct linkage *linkage, struct library *library, struct error *err)
+{
+	struct module *module = library->module;
+
+	if (module)
+		return module;
+	module = NEW(struct module);
+	module->fd = library->file.fd;
+	if (!user_functions_read(module->fd, library->path, linkage->host, &module->own_functions,
+				 err) &&
+	    !elf_code_open(&module->code, &module->own_functions, err))
+		return library->module = module;
+	module_close(module);
+	free(module);
+	return NULL;
+}
+
+/* We run no stranger's resolver, but it can only return a function whose address it takes. */
+static int add_choices(struct module *module, u64 resolver, place_list *targets, struct error *err)
+{
+	struct elf_code *code = &module->code;
+	const struct body body = elf_code_body(code, resolver);
+	const instruction_list *listing = elf_code_listing(code, &body);
+	const size_t before = targets->count;
+	bool looks_elsewhere = false;
+
+	for (size_t i = 0; listing && i < listing->count; i++) {
+		const struct instruction *instruction = &listing->items[i];
+		const struct known_value value = value_of(instruction, listing->items);
+		const u64 choice = value.kind == VALUE_EXACT ? value.constant :
+				   value.kind == VALUE_SLOT ? module_pointer(module, value.memory) :
+							      0;
+		const struct body chosen = elf_code_body(code, choice);
+
+		/* As those do that prefer the vDSO, in which no uprobe can go. */
+		looks_elsewhere |= instruction->flow == FLOW_CALL && !instruction->target;
+		if (elf_code_offset(code, choice) && chosen.start == choice && !chosen.is_guess)
+			vec_push(targets, (struct place){ module, choice });
+	}
+	if (targets->count == before || looks_elsewhere)
+		return fail(err, "it ends by jumping to an IFUNC whose choices are not known");
+	return 0;
+}
+
+static int add_definitions(struct linkage *linkage, struct library *library, const char *name,
+			   place_list *targets, struct error *err)
+{
+	struct elf_section section;
+	Elf_Data *data = elf_section_of_type(&library->file, SHT_DYNSYM, &section) ?
+				 elf_section_data(&section) :
+				 NULL;
+	GElf_Sym symbol;
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		const int type = GELF_ST_TYPE(symbol.st_info);
+		struct module *module;
+
+		if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC) ||
+		    strcmp(elf_strptr(library->file.elf, section.header.sh_link, symbol.st_name) ?:
+												   "",
+			   name) != 0)
+			continue;
+		module = module_of(linkage, library, err);
+		if (!module)
+			return -1;
+		if (type == STT_FUNC)
+			vec_push(targets, (struct place){ module, symbol.st_value });
+		else if (add_choices(module, symbol.st_value, targets, err))
+			return -1;
+	}
+	return 0;
+}
+
+static int resolve_symbol(struct linkage *linkage, const char *name, place_list *targets,
+			  struct error *err)
+{
+	const size_t before = targets->count;
+
+	if (!linkage->libraries.count)
+		find_libraries(linkage);
+	vec_for_each(library, &linkage->libraries)
+		if (add_definitions(linkage, library, name, targets, err))
+			return -1;
+	if (targets->count == before)
+		return fail(err, "it ends by jumping to %s, which no library of the target has",
+			    name);
+	return 0;
+}
+
+int linkage_resolve(struct linkage *linkage, struct module *module, u64 slot, place_list *targets,
+		    struct error *err)
+{
+	const struct relocation *relocation = relocation_at(module, slot);
+	const u64 address = module_pointer(module, slot);
+
+	if ((relocation && relocation->is_got) || elf_code_is_constant(&module->code, slot)) {
+		if (relocation && relocation->kind == RELOCATION_SYMBOL)
+			return resolve_symbol(linkage, relocation->symbol, targets, err);
+		if (relocation && relocation->kind == RELOCATION_IFUNC)
+			return add_choices(module, relocation->address, targets, err);
+		if (elf_code_offset(&module->code, address)) {
+			vec_push(targets, (struct place){ module, address });
+			return 0;
+		}
+	}
+	return fail(err, "it ends by jumping through a function pointer");
+}

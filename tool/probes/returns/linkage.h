@@ -1,0 +1,46 @@
+/* Where a jump through the GOT leads: the files that the dynamic linker may bind it to. */
+#pragma once
+
+#include "probes/returns/decode/elf_code.h"
+
+struct relocation;
+
+/* The probed file, or one that its functions jump into. */
+struct module {
+	int fd;
+	struct elf_code code;
+	struct user_functions own_functions; /* of all but the probed file */
+	VEC(struct relocation) relocations;  /* by address; read at first use */
+	bool has_relocations;
+	u64 stream_tables; /* of glibc, once they have been seen */
+};
+
+struct place {
+	struct module *module;
+	u64 address;
+};
+
+typedef VEC(struct place) place_list;
+
+struct library;
+
+struct linkage {
+	const struct script_host *host;
+	struct module probed;
+	VEC(struct library) libraries; /* all that the target may have loaded; found at first use */
+};
+
+/* The caller keeps `fd` and `functions`, which are those of the probed file. */
+int linkage_open(struct linkage *linkage, int fd, const struct user_functions *functions,
+		 const struct script_host *host, struct error *err);
+void linkage_close(struct linkage *linkage);
+
+/* The address in the same file that the word at `slot` holds once it is relocated, or 0. */
+u64 module_pointer(struct module *module, u64 slot);
+
+/*
+ * Adds every function that the word at `slot` may point to: each definition of its symbol, and each
+ * choice of an IFUNC. One too many costs a breakpoint, but never a wrong result.
+ */
+int linkage_resolve(struct linkage *linkage, struct module *module, u64 slot, place_list *targets,
+		    struct error *err);

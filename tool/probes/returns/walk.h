@@ -1,0 +1,39 @@
+/* Following a function's control flow, to every instruction by which a call of it can return. */
+#pragma once
+
+#include "probes/returns/linkage.h"
+
+enum mark_kind {
+	MARK_RETURN,
+	MARK_LOOP,	/* a jump back to the function's entry, from the function itself */
+	MARK_CYCLE,	/* the same from a function that it tail-calls */
+	MARK_LOOP_EXIT, /* where such a jump leads when it is not taken */
+	MARK_TAIL_CALL, /* the start of another function that it runs in the same frame */
+};
+
+struct mark {
+	struct place place;
+	enum mark_kind kind;
+	u16 popped; /* by a return */
+};
+
+typedef VEC(struct mark) mark_list;
+
+/*
+ * Where to probe the instruction at `address`, which is usually there. Its breakpoint goes past
+ * vector instructions that cannot take one, and past the stack check of a Go function, which runs
+ * again each time that the stack grows. Arguments and stack pointer are the same there.
+ */
+u64 walk_entry(struct elf_code *code, u64 address);
+
+/* Whether the function jumps back to its entry. This looks no further than its own file. */
+bool walk_finds_loop(struct linkage *linkage, u64 start);
+
+/* Fills `marks` for the function at `start` of the probed file. It goes on past an error. */
+int walk_function(struct linkage *linkage, u64 start, mark_list *marks, struct error *err);
+
+/*
+ * Refuses an address that does not start an instruction of the function at `start`. err->code is
+ * ENODATA if it may yet do so.
+ */
+int walk_check_boundary(struct linkage *linkage, u64 start, u64 address, struct error *err);
