@@ -14,6 +14,7 @@
 #include "capture/state.h"
 #include "capture/target/hotplug.h"
 #include "probes/planting/planting.h"
+#include "kernel/features.h"
 
 static struct planting *create_planting(const struct capture *capture,
 					const struct probe_options *probes)
@@ -57,21 +58,12 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 	return capture->snapshots ? 0 : -1;
 }
 
-static bool may_open_programs(void)
-{
-	u32_list ids = {};
-	const bool allowed = existing_program_ids(&ids) == 0;
-
-	vec_free(&ids);
-	return allowed;
-}
-
 static void register_handlers(struct capture *capture)
 {
 	const struct needs *needs = &capture->plan.needs;
 
 	capture->sideband = sideband_create(&capture->target);
-	if (needs->program_details && may_open_programs())
+	if (needs->program_details && kernel_has(FEATURE_PROGRAM_IDS))
 		sideband_register(capture->sideband, &program_handler, false);
 	if (needs->new_build_ids)
 		sideband_register(capture->sideband, &file_handler, !needs->all_tasks);

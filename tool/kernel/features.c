@@ -16,6 +16,7 @@
 #include "kernel/names.h"
 #include "kernel/privileges.h"
 #include "kernel/tracefs.h"
+#include "kernel/events/pmu.h"
 
 /* Hooks that every kernel has, and that seldom fire. */
 #define QUIET_FUNCTION SYSCALL_PREFIX "sethostname"
@@ -208,21 +209,14 @@ static int detect_syscall_tracepoints(struct error *err)
 	return lacks(err, "this kernel has no tracepoint for each system call");
 }
 
-int probe_pmu_type(const char *name)
-{
-	AUTO_FREE char *path = xasprintf("/sys/bus/event_source/devices/%s/type", name);
-
-	return (int)read_number(path, -1);
-}
-
 static int detect_kprobes(struct error *err)
 {
-	return probe_pmu_type("kprobe") < 0 ? lacks(err, "this kernel has no kprobes") : 0;
+	return pmu_type("kprobe") < 0 ? lacks(err, "this kernel has no kprobes") : 0;
 }
 
 static int confirm_kprobes(struct out *found, struct error *err)
 {
-	const struct perf_event_attr attr = { .type = probe_pmu_type("kprobe"),
+	const struct perf_event_attr attr = { .type = pmu_type("kprobe"),
 					      .kprobe_func = (uintptr_t)QUIET_FUNCTION };
 
 	if (read_number("/proc/sys/debug/kprobes-optimization", 1) == 0)
@@ -274,7 +268,7 @@ bool kernel_allows_fentry_on(u32 function_id)
 
 static int detect_uprobes(struct error *err)
 {
-	if (probe_pmu_type("uprobe") >= 0)
+	if (pmu_type("uprobe") >= 0)
 		return 0;
 	lacks(err, "this kernel has no uprobes");
 	return error_hint(err, "they need a kernel built with CONFIG_UPROBE_EVENTS");
@@ -283,7 +277,7 @@ static int detect_uprobes(struct error *err)
 /* The probe is on our own ELF header, which is mapped but never runs. */
 static int confirm_uprobes(struct out *found, struct error *err)
 {
-	const struct perf_event_attr attr = { .type = probe_pmu_type("uprobe"),
+	const struct perf_event_attr attr = { .type = pmu_type("uprobe"),
 					      .uprobe_path = (uintptr_t) "/proc/self/exe" };
 
 	(void)found;

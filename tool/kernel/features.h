@@ -60,9 +60,6 @@ int feature_examine(enum feature feature, struct out *found, struct error *err);
 /* Whether the verifier accepts an fentry program for this function. A variadic one fails, say. */
 bool kernel_allows_fentry_on(u32 function_id);
 
-/* The perf_event_attr.type of "kprobe" or "uprobe", or -1. */
-int probe_pmu_type(const char *name);
-
 /* The kernel's number for BPF_TRACE_UPROBE_MULTI, which older headers lack. */
 #define ATTACH_UPROBE_MULTI 48
 

@@ -8,14 +8,14 @@
 #include "probes/requests.h"
 #include "script/script.h"
 
-/* The most that one wildcard may match: in a single link, and with a link for each. */
+/* The most sites that one wildcard may match: with a multi-link, and without. */
 #define MAX_SITES_AT_ONCE 100000
 #define MAX_SITES_SINGLY 1000
 
 /* Bits of probe_kind.flags. */
 #define PROBE_RETURN 0x1
 #define PROBE_SYSCALL 0x2 /* the target is a system call's name */
-#define PROBE_FILTERS 0x4 /* the program's result filters perf's events */
+#define PROBE_FILTERS 0x4 /* a result of 0 drops the hit, as in perf's old sections */
 #define PROBE_UNAIMED 0x8 /* it needs no target */
 #define PROBE_BEGIN 0x10
 #define PROBE_END 0x20
@@ -57,8 +57,8 @@ struct probe_kind {
 /* What keeps a program attached. Each part may be absent. */
 struct probe_link {
 	int fd;
-	int copy;		  /* the program, where each site needs its own */
-	int event;		  /* the perf event that the link hangs on */
+	int copy;		  /* a copy of the program, if each site needs its own */
+	int event;		  /* the perf event that the link attaches to */
 	struct bpf_link *managed; /* a link that libbpf made */
 	char *definition;	  /* the kprobe's name in tracefs */
 };
@@ -72,12 +72,12 @@ struct probe {
 	const struct probe_kind *kind;
 	char *target;	 /* or NULL */
 	bool requested;	 /* an option names the program */
-	bool unattached; /* loaded for a tail call to reach */
+	bool unattached; /* loaded only as the target of tail calls */
 	bool chosen;
 	char *lack; /* why it was skipped, if its hook is absent */
 
 	site_list sites;
-	size_t refused; /* of the sites */
+	size_t refused; /* how many of the sites the kernel refused */
 	VEC(struct probe_link) links;
 	bool multi;		 /* one link serves all the sites */
 	int binary;		 /* the file of a uprobe, or -1 */

@@ -9,13 +9,14 @@
 #include "probes/kinds/function.h"
 #include "probes/kinds/kernel_functions.h"
 #include "probes/links.h"
+#include "kernel/events/pmu.h"
 
 static int open_by_pmu(const struct probe *probe, const struct probe_site *site)
 {
 	const size_t length = strcspn(site->name, "+");
 	AUTO_FREE char *function = xstrndup(site->name, length);
 	struct perf_event_attr attr = {
-		.type = probe_pmu_type("kprobe"),
+		.type = pmu_type("kprobe"),
 		.config = probe_is(probe, PROBE_RETURN),
 		.kprobe_func = site->where ? 0 : (uintptr_t)function,
 		.probe_offset = site->where ?: strtoull(site->name + length, NULL, 0),

@@ -8,6 +8,7 @@
 #include "kernel/closing.h"
 #include "kernel/features.h"
 #include "probes/probe.h"
+#include "kernel/events/pmu.h"
 
 #define SEMAPHORE_SHIFT 32 /* within the uprobe PMU's config */
 
@@ -66,7 +67,7 @@ static int link_one(const struct linking *linking, const struct breakpoint *brea
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = breakpoint->cookie);
 	struct perf_event_attr attr = {
-		.type = probe_pmu_type("uprobe"),
+		.type = pmu_type("uprobe"),
 		.config = breakpoint->semaphore << SEMAPHORE_SHIFT | linking->set->uretprobe,
 		.uprobe_path = (uintptr_t)linking->path,
 		.probe_offset = breakpoint->offset,
