@@ -4,12 +4,13 @@
 #include <bpf/libbpf.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <gelf.h>
 
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
 #include "base/containers/vec.h"
+#include "base/text/text.h"
 #include "script/compile/headers.h"
+#include "symbols/elf/file.h"
 
 #define MAX_INLINE_DEPTH 64
 
@@ -20,42 +21,21 @@ struct row {
 };
 
 struct line_table {
-	char *image; /* a copy, since libelf may write to it */
-	Elf *elf;
+	struct elf_file file;
 	Dwarf *dwarf;
 	VEC(struct row) rows; /* by offset within each section */
 };
 
-static const char *section_name(Elf *elf, Elf_Scn *section)
-{
-	GElf_Shdr header;
-	size_t names;
-
-	if (!gelf_getshdr(section, &header) || elf_getshdrstrndx(elf, &names))
-		return "";
-	return elf_strptr(elf, names, header.sh_name) ?: "";
-}
-
-static Elf_Scn *find_section(Elf *elf, const char *name)
-{
-	Elf_Scn *section = NULL;
-
-	while ((section = elf_nextscn(elf, section)))
-		if (!strcmp(section_name(elf, section), name))
-			break;
-	return section;
-}
-
 static const char *plain_path(const char *path)
 {
-	while (!strncmp(path, "./", 2))
+	while (starts_with(path, "./"))
 		path += 2;
 	return path;
 }
 
-static bool is_tools(const char *file)
+static bool is_our_header(const char *file)
 {
-	return !strncmp(file, HEADER_ROOT, strlen(HEADER_ROOT));
+	return starts_with(file, HEADER_ROOT);
 }
 
 static const char *string_at(const struct btf *btf, u32 offset)
@@ -97,35 +77,39 @@ struct line_table *line_table_open(const struct bpf_object *object, const struct
 {
 	const struct btf *btf = bpf_object__btf(object);
 	struct line_table *table = NEW(struct line_table);
-	const Elf_Data *data;
+	const Elf_Data *data = NULL;
+	struct elf_section section;
 
-	elf_version(EV_CURRENT);
-	table->image = xmemdup(image->data, image->size);
-	table->elf = elf_memory(table->image, image->size);
-	data = elf_getdata(find_section(table->elf, ".BTF.ext"), NULL);
+	if (elf_file_open(&table->file, elf_image_fd(image->data, image->size)) &&
+	    elf_section_named(&table->file, ".BTF.ext", &section))
+		data = elf_section_data(&section);
 	if (!btf || !data || !data->d_buf) {
 		line_table_close(table);
 		return NULL;
 	}
 	read_rows(table, btf, data);
-	table->dwarf = dwarf_begin_elf(table->elf, DWARF_C_READ, NULL);
+	table->dwarf = dwarf_begin_elf(table->file.elf, DWARF_C_READ, NULL);
 	return table;
 }
 
-static bool find_function(Elf *elf, const char *name, GElf_Sym *symbol)
+static bool find_function(const struct elf_file *file, const char *name, GElf_Sym *symbol)
 {
-	Elf_Scn *section = find_section(elf, ".symtab");
-	Elf_Data *symbols = elf_getdata(section, NULL);
-	GElf_Shdr header;
+	struct elf_section table;
 
-	for (int i = 0; gelf_getshdr(section, &header) && gelf_getsym(symbols, i, symbol); i++)
+	if (!elf_section_of_type(file, SHT_SYMTAB, &table))
+		return false;
+	for (int i = 0; gelf_getsym(elf_section_data(&table), i, symbol); i++)
 		if (GELF_ST_TYPE(symbol->st_info) == STT_FUNC &&
-		    !strcmp(elf_strptr(elf, header.sh_link, symbol->st_name) ?: "", name))
+		    !strcmp(elf_strptr(file->elf, table.header.sh_link, symbol->st_name) ?: "",
+			    name))
 			return true;
 	return false;
 }
 
-/* Moves `scope` to its child that holds the offset, and has the name if one is given. */
+/*
+ * Descends to the child of `scope` that contains the offset and, unless `name` is NULL, has that
+ * name.
+ */
 static bool enter_child(Dwarf_Die *scope, const char *name, u64 offset)
 {
 	Dwarf_Die child;
@@ -165,7 +149,7 @@ static bool find_call(Dwarf *dwarf, const char *function, u64 offset, struct scr
 			dwarf_filesrc(files, number_of(&scope, DW_AT_call_file), NULL, NULL);
 		const u32 number = number_of(&scope, DW_AT_call_line);
 
-		if (file && number && !is_tools(file)) {
+		if (file && number && !is_our_header(file)) {
 			*line = (struct script_line){ plain_path(file), "", number };
 			found = true;
 		}
@@ -178,16 +162,17 @@ bool line_table_at(struct line_table *table, const char *function, u32 instructi
 {
 	const u64 distance = (u64)instruction * sizeof(struct bpf_insn);
 	const struct row *nearest = NULL;
-	const char *section;
+	struct elf_section section;
 	GElf_Sym symbol;
 
-	if (!find_function(table->elf, function, &symbol) || distance >= symbol.st_size)
+	if (!find_function(&table->file, function, &symbol) || distance >= symbol.st_size ||
+	    !elf_section_at(&table->file, symbol.st_shndx, &section))
 		return false;
-	section = section_name(table->elf, elf_getscn(table->elf, symbol.st_shndx));
 	vec_for_each(row, &table->rows)
-		if (row->offset <= symbol.st_value + distance && !strcmp(row->section, section))
+		if (row->offset <= symbol.st_value + distance &&
+		    !strcmp(row->section, section.name))
 			nearest = row;
-	if (nearest && !is_tools(nearest->line.file)) {
+	if (nearest && !is_our_header(nearest->line.file)) {
 		*line = nearest->line;
 		return true;
 	}
@@ -203,7 +188,7 @@ bool line_table_find(const struct line_table *table, const char *text, u32 numbe
 		     struct script_line *line)
 {
 	vec_for_each(row, &table->rows) {
-		if (!is_tools(row->line.file) && !strcmp(row->line.text, text) &&
+		if (!is_our_header(row->line.file) && !strcmp(row->line.text, text) &&
 		    (!number || row->line.number == number)) {
 			*line = row->line;
 			return true;
@@ -217,8 +202,7 @@ void line_table_close(struct line_table *table)
 	if (!table)
 		return;
 	dwarf_end(table->dwarf);
-	elf_end(table->elf);
+	elf_file_close(&table->file);
 	vec_free(&table->rows);
-	free(table->image);
 	free(table);
 }

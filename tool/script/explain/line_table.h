@@ -12,7 +12,7 @@ struct script_line {
 
 struct line_table;
 
-/* NULL if the object has no line information. Both arguments must outlive the table. */
+/* NULL if the object has no line information. `object` must outlive the table. */
 struct line_table *line_table_open(const struct bpf_object *object, const struct out *image);
 
 /*
@@ -22,7 +22,7 @@ struct line_table *line_table_open(const struct bpf_object *object, const struct
 bool line_table_at(struct line_table *table, const char *function, u32 instruction,
 		   struct script_line *line);
 
-/* The script's line that reads `text`. If `number` is not 0, it must have that number. */
+/* Finds the line whose text is `text`. Unless `number` is 0, the line number must match too. */
 bool line_table_find(const struct line_table *table, const char *text, u32 number,
 		     struct script_line *line);
 
