@@ -1,4 +1,4 @@
-/* Typed growable arrays. All zeroes is an empty one; growing moves the items. */
+/* Typed growable arrays. A zeroed struct is an empty one. Growing may move the items. */
 #pragma once
 
 #include <stdlib.h>
@@ -39,3 +39,6 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size);
 /* Strings that the list does not own, such as words of the command line. */
 typedef VEC(const char *) string_list;
 typedef VEC(u32) u32_list;
+
+void sort_unique(u32_list *list);
+bool sorted_has(const u32_list *list, u32 value);

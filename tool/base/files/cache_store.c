@@ -1,7 +1,8 @@
 /*
- * An entry is a checksum of the rest, the key after its size, and the value. It is written under
- * another name, and renamed when whole.
+ * An entry holds a checksum of the rest, the key's size, the key and the value. It is written under
+ * a temporary name and then renamed.
  */
+#include "base/clock.h"
 #include "base/files/cache_store.h"
 
 #include <dirent.h>
@@ -15,7 +16,6 @@
 #include "base/files/file.h"
 #include "base/guard.h"
 #include "base/text/text.h"
-#include "base/text/units.h"
 
 #define MAX_ENTRY_BYTES (CACHE_MAX_BYTES / 4)
 
@@ -89,7 +89,7 @@ bool cache_get(enum cache_kind kind, const struct out *key, struct out *memory,
 	if (fd < 0 || !is_private(fd) || read_fd(fd, MAX_ENTRY_BYTES, memory) ||
 	    !unpack(memory, key, value))
 		return false;
-	futimens(fd, NULL); /* the least recently used go first */
+	futimens(fd, NULL); /* eviction goes by mtime */
 	return true;
 }
 
@@ -98,7 +98,7 @@ static int newest_first(const void *a, const void *b)
 	return COMPARE(((const struct kept *)b)->used, ((const struct kept *)a)->used);
 }
 
-/* Makes room for one more entry. What a killed run left half written ages like any other. */
+/* Makes room for one more entry. Temporary files left by killed runs are evicted too. */
 static void evict(int folder, u64 bytes)
 {
 	DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -3,10 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <strings.h>
-#include <time.h>
-
-#include "base/files/file.h"
-#include "base/guard.h"
 
 struct unit {
 	const char *name;
@@ -95,27 +91,6 @@ int parse_size(const char *text, u64 bare_unit, u64 *bytes, struct error *err)
 	return error_hint(err, "write a number above 0 with K, M or G, such as 64K");
 }
 
-static int compare_u32(const void *a, const void *b)
-{
-	return COMPARE(*(const u32 *)a, *(const u32 *)b);
-}
-
-void sort_unique(u32_list *list)
-{
-	size_t kept = 0;
-
-	vec_sort(list, compare_u32);
-	vec_for_each(value, list)
-		if (!kept || *value != list->items[kept - 1])
-			list->items[kept++] = *value;
-	list->count = kept;
-}
-
-bool sorted_has(const u32_list *list, u32 value)
-{
-	return list->count && bsearch(&value, list->items, list->count, sizeof(value), compare_u32);
-}
-
 static bool take_range(const char **text, u32 most, u32_list *list)
 {
 	u64 first, last;
@@ -199,27 +174,4 @@ void out_size(struct out *out, u64 bytes)
 	};
 
 	out_scaled(out, bytes, units, ARRAY_SIZE(units), 1024);
-}
-
-/* How far a time namespace has moved this process's clock from the one that stamps records. */
-static s64 namespace_offset;
-
-__attribute__((constructor)) static void read_namespace_offset(void)
-{
-	AUTO_FREE char *offsets = read_setting("/proc/self/timens_offsets");
-	char *rest = offsets ? strchr(offsets, ' ') : NULL;
-
-	/* The first line is "monotonic SECONDS NANOSECONDS". */
-	if (!rest)
-		return;
-	namespace_offset = strtoll(rest, &rest, 10) * (s64)NS_PER_SECOND;
-	namespace_offset += strtoll(rest, NULL, 10);
-}
-
-u64 monotonic_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return nanoseconds_of(&now) - namespace_offset;
 }

@@ -1,8 +1,7 @@
-/* Numbers as people type and read them. A parser's failure is a usage error. */
+/* Parsing and printing numbers with units. A parser's failure is a usage error. */
 #pragma once
 
-#include <time.h>
-
+#include "base/clock.h"
 #include "base/containers/out.h"
 #include "base/containers/vec.h"
 #include "base/error.h"
@@ -21,17 +20,7 @@ int parse_size(const char *text, u64 bare_unit, u64 *bytes, struct error *err);
 
 /* 0,2-5: appends each number, then sorts the list and drops repeats. */
 int parse_ranges(const char *text, u32 most, u32_list *list, struct error *err);
-void sort_unique(u32_list *list);
-bool sorted_has(const u32_list *list, u32 value);
 
 /* Three significant digits: 999ns, 1.42ms, 12.0s; 512B, 4.00KiB, 10.0GiB. */
 void out_duration(struct out *out, u64 ns);
 void out_size(struct out *out, u64 bytes);
-
-/* The clock that stamps records: CLOCK_MONOTONIC outside any time namespace. */
-u64 monotonic_ns(void);
-
-static inline u64 nanoseconds_of(const struct timespec *time)
-{
-	return time->tv_sec * NS_PER_SECOND + time->tv_nsec;
-}

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/guard.h"
-#include "base/text/units.h"
 #include "bpftrace-lite/abi.h"
 #include "capture/snapshots/reader.h"
 #include "script/aggregates/map_sizes.h"
