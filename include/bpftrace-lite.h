@@ -28,7 +28,7 @@
 const volatile __u8 btl_uses_header BTL_NOTE = 1;
 BTL_DECLARED(BTL_USES_HEADER_CONSTANT);
 
-/* libbpf takes the section's first string. Subsection 1 comes after a script's own licence. */
+/* libbpf uses the section's first string. Subsection 1 puts ours after a script's own licence. */
 __asm__(".pushsection license, 1, \"aw\"\n.asciz \"GPL\"\n.popsection");
 
 /* An option, set by --set NAME=VALUE. The verifier knows its value, and drops dead code. */

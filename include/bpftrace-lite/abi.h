@@ -1,7 +1,7 @@
 /*
- * The layouts that a compiled script and the tool share. Objects outlive releases: add only at the
- * end or in reserved space, and raise the version when an older tool could not run a newer object.
- * The includer supplies __u32 and its kin.
+ * The layouts that a compiled script and the tool share. Old objects must keep running, so add
+ * members only at the end or in reserved space. Raise the version when an older tool could not run
+ * a newer object. Define __u32 and the like before including this.
  */
 #pragma once
 
@@ -21,12 +21,12 @@
 /* The one value of the map btl_control, which all scripts of a run share and the tool maps. */
 struct btl_control {
 	__u32 filter;
-	__u32 self_pid;	    /* the tool's, to be left out; ids here are the initial namespace's */
+	__u32 self_pid;	    /* the tool's, which is not traced; ids are the initial namespace's */
 	__u32 own_call_tid; /* the tool's thread, while a begin, end or periodic program runs */
 	__u32 exec_pid;	    /* the process that joins the target at its exec */
 	__u64 cgroup_id;
 	__u32 cgroup_level;
-	__u32 pid_namespace_level; /* the depth of the tool's, 0 for the initial one */
+	__u32 pid_namespace_level; /* of the tool's namespace; 0 for the initial one */
 	__u32 pid_namespace;	   /* its inode number */
 	__u32 exit_requested;	   /* a script has ended the run, and has set BTL_STOPPED */
 	__u32 generation;	   /* the interval that aggregates are updating */
@@ -39,11 +39,13 @@ struct btl_control {
 /* The per-CPU array btl_failures counts failed output calls by errno; the last slot is the rest. */
 #define BTL_FAILURE_SLOTS 128
 
-/* Above this a record's 16-bit size could wrap, given a call chain and a user stack beside it. */
+/*
+ * Above this, a record's 16-bit size could overflow once a call chain and a user stack are added.
+ */
 #define BTL_MAX_PAYLOAD 32760
 
-/* A larger payload is put together in the map btl_scratch, which the tool sizes. */
+/* A larger payload is built in the map btl_scratch, which the tool sizes. */
 #define BTL_STACK_PAYLOAD 192
 
-/* What a string that could not be read starts with. No string that was read does. */
+/* The first bytes of a string that could not be read. A string that was read never starts so. */
 #define BTL_UNREADABLE "\0\xff?\xfe"

@@ -1,6 +1,6 @@
 /*
- * The layouts of aggregates that a compiled script and the tool share; abi.h's rules hold here too.
- * An aggregate NAME is the global btl_aggregate_NAME, and the maps btl_cells_NAME and btl_hot_NAME.
+ * The layouts of aggregates that a compiled script and the tool share. The rules of abi.h apply.
+ * Each aggregate is one struct btl_aggregate in .data and two hash maps: see cells.h.
  */
 #pragma once
 
@@ -37,31 +37,30 @@ struct btl_shape {
 struct btl_aggregate {
 	struct btl_shape shape;
 	__u64 lost[BTL_MISSES];
-	__u64 padding[BTL_MAX_KEY /
-		      8]; /* the key's bits that are in no member: the tool sets them */
+	__u64 padding[BTL_MAX_KEY / 8]; /* set by the tool: a mask of the key's padding */
 };
 
-/* Each map key opens with this; the member `key` follows. */
+/* Every map key starts with this. The script's own key follows, as the member `key`. */
 struct btl_cell_id {
 	__u16 generation;
 	__u16 cpu;    /* in the hot map */
-	__u16 fine;   /* a histogram's bucket, 32 to each power of two; and the sign */
-	__u16 linear; /* and its linear bucket */
+	__u16 fine;   /* a histogram's bucket, 32 per power of two; plus BTL_NEGATIVE */
+	__u16 linear; /* a linear histogram's bucket */
 } __attribute__((aligned(8)));
 
 #define BTL_NEGATIVE 0x8000
 
-/* Values of one sign, by their magnitudes. */
+/* Statistics of the absolute values in one bucket. `carries` is the high half of the sum. */
 struct btl_cell {
 	__u64 count;
 	__u64 least, most;
 	__u64 sum, carries;
-	__u64 created; /* a time at which the key's stacks were valid */
+	__u64 created; /* when the key's stacks were valid, for symbol lookup */
 };
 
 /*
- * The array btl_writers has one of these for each CPU, in cache lines of its own. It counts the
- * updates under way: those of even generations in its low half, of odd ones in its high half.
+ * The array btl_writers has one of these for each CPU, padded to avoid false sharing. `busy` counts
+ * the updates in progress: its low half those of even generations, its high half those of odd ones.
  */
 struct btl_writers {
 	__u64 busy;
@@ -70,7 +69,7 @@ struct btl_writers {
 
 #define BTL_WRITER(generation) (1ULL << ((generation)&1) * 32)
 
-/* A stack id is one of these two, or BTL_STACK_ID() of its place in a map btl_stacks_TIER. */
+/* A stack id is one of these two, or BTL_STACK_ID() of an entry in the map btl_stacks_TIER. */
 #define BTL_NO_STACK 0
 #define BTL_LOST_STACK 1
 #define BTL_STACK_TIERS 3

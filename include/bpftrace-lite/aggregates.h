@@ -20,7 +20,7 @@
 #define MEAN(name, ...) BTL_AGGREGATE(name, BTL_MEAN, 0, 0, 0, __VA_ARGS__)
 #define STATS(name, ...) BTL_AGGREGATE(name, BTL_STATS, 0, 0, 0, __VA_ARGS__)
 
-/* Buckets of one width from `low` up to `high`, and one on each side for the rest. */
+/* Buckets of width `step` from `low` up to `high`, plus one for underflow and one for overflow. */
 #define LINEAR_HIST(name, low, high, step, ...)                                                \
 	_Static_assert((__s64)(step) > 0, "the step of " #name " must be more than 0");        \
 	_Static_assert((__s64)(low) < (__s64)(high), "the range of " #name " is empty");       \

@@ -1,4 +1,4 @@
-/* Where a payload is put together: on the stack if it is small, else in a slot of a per-CPU map. */
+/* Where a payload is built: on the stack if it is small, else in a slot of a per-CPU map. */
 #pragma once
 
 #include "output_call.h"
@@ -14,7 +14,7 @@ struct {
 } btl_output SEC(".maps");
 BTL_DECLARED(BTL_OUTPUT_MAP);
 
-/* A slot is a word that says whether it is taken, then the payload. */
+/* A slot is an in-use flag of 8 bytes, followed by the payload. */
 struct {
 	__uint(type, 6 /* BPF_MAP_TYPE_PERCPU_ARRAY */);
 	__uint(max_entries, BTL_SCRATCH_SLOTS);
@@ -24,8 +24,8 @@ struct {
 BTL_DECLARED(BTL_SCRATCH_MAP);
 
 /*
- * Interrupts nest, and a uprobe's program can be preempted by another that outlasts it. So slots
- * are not freed in the order of a stack, and each has its own flag.
+ * Each slot has its own flag. A per-CPU depth counter would not do: a uprobe's program can be
+ * preempted and resume in any order, so slots are not freed last in, first out.
  */
 static __always_inline btl_word *btl_take_slot(void)
 {
@@ -51,8 +51,8 @@ static __always_inline void btl_release_slot(btl_word **slot)
 #define btl_fits_stack(type) (sizeof(type) <= BTL_STACK_PAYLOAD)
 
 /*
- * Runs the statement that follows with btl_buffer pointing at room for a `type`, unless the call is
- * filtered or no slot is free. However that statement is left, the slot is released.
+ * Runs the next statement with btl_buffer pointing at room for a `type`. Skips it if the task is
+ * outside the target or no slot is free. The slot is released even on break, goto or return.
  */
 #define btl_with_buffer(type)                                                      \
 	for (btl_word btl_stack[btl_fits_stack(type) ? btl_words(type) ?: 1 : 1],  \
@@ -64,8 +64,8 @@ static __always_inline void btl_release_slot(btl_word **slot)
 	     btl_buffer; btl_buffer = 0)
 
 /*
- * Sets each word btl_i of the buffer to `value`. The stores are volatile lest they become a call of
- * memset(), which BPF lacks, and come in runs that are short enough for clang to unroll.
+ * Sets each word btl_i of the buffer to `value`. The stores are volatile so that clang does not
+ * turn them into memset(), which BPF lacks. They come in runs short enough for clang to unroll.
  */
 /* clang-format off */
 #define btl_fill_run(type, run, value)                                                        \

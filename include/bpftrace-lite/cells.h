@@ -1,8 +1,10 @@
 /*
- * How an aggregate takes a value. It has a cell for each key and bucket in use, which all CPUs
- * share, so that its memory does not grow with their number. A CPU that keeps hitting one gets its
- * own in the hot map. That map is preallocated, so it also serves when the kernel cannot allocate.
- * The tool adds them all up. Every update is atomic, since a uprobe's program can be preempted.
+ * Updating an aggregate. It has one cell (a hash entry) for each key and bucket in use. All CPUs
+ * share the cells, so memory does not grow with the number of CPUs. To avoid contention, a CPU that
+ * keeps hitting a cell gets a copy of its own in a second, "hot" map. That map is preallocated, so
+ * it is also the fallback when the kernel cannot allocate. The tool adds both maps up.
+ *
+ * Every update is atomic, since a uprobe's program can be preempted.
  */
 #pragma once
 
@@ -20,7 +22,7 @@ struct {
 } btl_writers SEC(".maps");
 BTL_DECLARED(BTL_WRITERS_MAP);
 
-/* Here and below, arithmetic stands in for branches, each of which the verifier would follow. */
+/* Here and below, arithmetic replaces branches, since the verifier would explore each of those. */
 static __always_inline __u64 btl_log2(__u64 value)
 {
 	__u64 result = 0;
@@ -37,7 +39,7 @@ static __always_inline __u64 btl_log2(__u64 value)
 	return result;
 }
 
-/* The middle of a bucket is within 1.6% of anything in it. */
+/* 32 buckets per power of two: a bucket's midpoint is within 1.6% of any value in it. */
 static __always_inline __u16 btl_fine_bucket(__u64 magnitude)
 {
 	const __u64 shift = btl_log2(magnitude | 32) - 5;
@@ -60,8 +62,9 @@ static __always_inline void btl_add_ordered(__u64 *counter, __u64 amount)
 }
 
 /*
- * Announces an update and picks its generation. The tool advances the generation, waits for the
- * writers of the old one, and only then takes its cells away. Returns what to subtract when done.
+ * Registers an update as in progress and picks its generation. To end an interval, the tool
+ * advances the generation, waits for the updates of the old one, and only then reads and deletes
+ * its cells. Returns what to subtract from writers->busy when the update is done.
  */
 static __always_inline __u64 btl_begin_update(struct btl_writers *writers,
 					      volatile struct btl_control *control,
@@ -85,7 +88,9 @@ static __always_inline int btl_add_cell(void *map, const struct btl_cell_id *id)
 	return bpf_map_update_elem(map, id, &empty, 1 /* BPF_NOEXIST */);
 }
 
-/* Leaves the CPU in `id` only if the cell is hot. Without a cell, sets *error. */
+/*
+ * Finds or creates the cell. id->cpu ends up nonzero only for a hot cell. On failure sets *error.
+ */
 static __always_inline struct btl_cell *btl_find_cell(void *cells, void *hot,
 						      struct btl_cell_id *id, __u32 cpu, int *error)
 {
@@ -108,7 +113,7 @@ static __always_inline struct btl_cell *btl_find_cell(void *cells, void *hot,
 	return bpf_map_lookup_elem(hot, id);
 }
 
-/* Moves *bound out to `value`. Fails only if others move it first at every try. */
+/* An atomic minimum or maximum. Fails only if another CPU wins the race on every try. */
 static __always_inline int btl_widen(__u64 *bound, __u64 value, int upward)
 {
 	__u64 seen = *(volatile __u64 *)bound;
@@ -123,7 +128,7 @@ static __always_inline int btl_widen(__u64 *bound, __u64 value, int upward)
 	return 0;
 }
 
-/* Everything but the count. */
+/* Updates everything in the cell but the count. */
 static __always_inline int btl_add_value(struct btl_cell *cell, __u64 kind, __u64 magnitude)
 {
 	if (kind == BTL_COUNT)
@@ -136,7 +141,7 @@ static __always_inline int btl_add_value(struct btl_cell *cell, __u64 kind, __u6
 	return 1;
 }
 
-/* `id` opens the whole key. `bits` is the value as a u64, so in two's complement if `negative`. */
+/* `id` is the start of the whole key. `bits` is the value, in two's complement if `negative`. */
 static __always_inline void btl_update(struct btl_aggregate *aggregate,
 				       const struct btl_shape *shape, void *cells, void *hot,
 				       struct btl_cell_id *id, __u64 bits, int negative)

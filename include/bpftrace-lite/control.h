@@ -1,6 +1,6 @@
 /*
- * The run's target, and the one way out of the kernel. This needs libbpf's helpers but none of the
- * kernel's types, so that it serves plain libbpf scripts too.
+ * The target filter, and the function that all output goes through. This needs libbpf's helpers but
+ * none of the kernel's types, so plain libbpf scripts can use it too.
  */
 #pragma once
 
@@ -39,7 +39,7 @@ static __always_inline int btl_has_bit(const volatile __u64 *bits, __u32 size, _
 	return bits[bit / 64 % (size / 64)] >> bit % 64 & 1;
 }
 
-/* Whether the header's calls should act: here, now and for the current task. */
+/* Whether the header's calls should act: tracing is on, and this task and CPU are in the target. */
 static __always_inline int btl_wanted(void)
 {
 	volatile struct btl_control *control = btl_control_block();
@@ -84,7 +84,7 @@ static __always_inline void btl_count_failure(__u64 error)
 static __always_inline long btl_send(void *ctx, void *map, __u32 first, const void *data,
 				     __u64 size)
 {
-	/* The helper's number, since plain scripts see its name as a macro of ours. */
+	/* Called by number, since plain.h turns bpf_perf_event_output into a macro. */
 	long (*const output)(void *, void *, __u64, const void *, __u64) = (void *)25;
 	const long result = output(ctx, map, first + bpf_get_smp_processor_id(), data, size);
 

@@ -46,10 +46,10 @@
 
 #define BTL_COUNTED_THREADS 16384
 
-/* A thread's own count is its CPU's plus `offset`, which each context switch adjusts. */
+/* A thread's count is its CPU's count plus `offset`, which each context switch adjusts. */
 struct btl_share {
 	__u64 start, offset;
-	__u32 tid; /* the key is a task's address, which a later task may get */
+	__u32 tid;	/* the key is a task's address, which a later task may get */
 	__u32 switches; /* odd while the thread is switched out */
 	__u64 broken;
 };
@@ -75,7 +75,10 @@ static __always_inline void btl_share_switch(void *counter, void *shares, __u64 
 	share->switches++;
 }
 
-/* A uprobe's program may itself be switched out, between the counter and the offset. */
+/*
+ * Retries if the program is preempted between reading the counter and the offset, as a uprobe's can
+ * be.
+ */
 static __always_inline int btl_share_read(void *counter, volatile struct btl_share *share,
 					  __u64 *count)
 {

@@ -1,6 +1,6 @@
 /*
- * Types that say how a field or a key is shown. The tool knows them by the names of the typedefs.
- * Scripts reach them through macros, which cannot clash with a typedef of the kernel's.
+ * Types that say how a field or key is shown. The tool recognises the typedefs' names. Scripts use
+ * them through macros, which cannot clash with a kernel typedef of the same name.
  */
 #pragma once
 

@@ -1,9 +1,9 @@
-/* Typed records: EVENT, emit() and their kin. */
+/* Typed events: EVENT(), emit() and its variants. */
 #pragma once
 
 #include "buffer.h"
 
-/* The tool lists the members of btl_fields as if they stood beside `duration`. */
+/* The tool shows the members of a span's inner struct at the same level as `duration`. */
 #define EVENT(name, ...)                                   \
 	struct btl_event_##name __VA_ARGS__;               \
 	struct btl_span_##name {                           \
@@ -15,11 +15,12 @@
 #define EVENT_TYPE(name) struct btl_event_##name
 
 /*
- * C leaves padding undefined. But clang clears the whole of an object whose initializer is mostly
- * zeroes and not constant, hence `zeroes` and `live`. The draft never reaches the stack: the
- * optimizer takes it apart into the words that are copied out of it.
+ * Fills the buffer from an initializer, with its padding zeroed. C leaves padding undefined, but
+ * clang clears the whole object if the initializer is mostly zeroes and not constant: that is what
+ * the members `zeroes` and `live` are for. The optimizer splits the draft into the words that are
+ * copied out, so it takes no stack.
  *
- * An array given to `.field =` would set only the field's first element, with a mere warning.
+ * The pragmas reject an array given to `.field =`, which would set only the first element.
  */
 /* clang-format off */
 #define btl_initialize(type, ...)                                                            \

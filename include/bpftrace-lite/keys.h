@@ -46,8 +46,7 @@ struct btl_any_key {
 	__u64 number;
 };
 
-/* `room` counts the NUL. A string value is copied whole, which keeps the mark of an unreadable one.
- */
+/* `room` includes the NUL. A string value is copied whole, to keep a BTL_UNREADABLE marker. */
 static __always_inline void btl_set_text_key(char *key, __u32 room, const void *given, int is_value)
 {
 	if (is_value) {
@@ -59,10 +58,10 @@ static __always_inline void btl_set_text_key(char *key, __u32 room, const void *
 }
 
 /*
- * Sets btl_key.key from one value of its type, from one for each member, or from a string of any
- * kind. The arguments stay together, since a compound literal's commas would split them wrongly.
- * The pragmas make an error of a member too many or too few, and of an array that would become one
- * byte of a pointer. A full array has no NUL, and must not be overrun.
+ * Sets btl_key.key from one value of its type, from one value for each member, or from any kind of
+ * string. The arguments are never split, since a compound literal may contain commas. The pragmas
+ * reject too many or too few members, and an array that would be truncated to one byte of its
+ * address. A char array that is full has no NUL, so the copy is limited to its size.
  */
 /* clang-format off */
 #define BTL_SET_KEY(name, ...)                                                                    \
@@ -95,7 +94,7 @@ static __always_inline void btl_set_text_key(char *key, __u32 room, const void *
 					     BTL_KEY_OF(name))) key;                              \
 	} btl_given = { {}, __VA_ARGS__ };                                                        \
 	_Pragma("clang diagnostic pop")                                                           \
-	asm volatile("" : : "r"(&btl_key) : "memory"); /* the zeroes stay, even under padding */  \
+	asm volatile("" : : "r"(&btl_key) : "memory"); /* keep the zeroes in the padding */  \
 	if (btl_is_number)                                                                        \
 		*(btl_word *)&btl_key.key =                                                       \
 			(__u64)__builtin_choose_expr(btl_is_number, btl_given.key, 0);            \

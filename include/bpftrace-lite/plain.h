@@ -1,6 +1,7 @@
 /*
- * Follows libbpf's helpers into every script, so that what a plain libbpf script sends has a type,
- * is limited to the target, and is counted when it fails. tool/script/plain/outputs.c reads this.
+ * Included after bpf_helpers.h in every script. It wraps bpf_perf_event_output(), so that what a
+ * plain libbpf script sends has a known type, is limited to the target, and is counted if it is
+ * lost. The tool's side is tool/script/plain/outputs.c.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 
 #define BTL_EMSGSIZE 90
 
-/* The length of a row. The tool sets it. */
+/* The number of map slots for each payload type: one per possible CPU. The tool sets it. */
 const volatile __u32 btl_cpu_slots BTL_NOTE = 0;
 BTL_DECLARED(BTL_CPU_SLOTS_CONSTANT);
 
@@ -27,13 +28,13 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 	return -BTL_EMSGSIZE;
 }
 
-/* A pointer to what is sent: for an array, to the whole of it. */
+/* The pointer type of `data`. For an array, a pointer to the whole array. */
 #define btl_pointer_type(data)                                                         \
 	typeof(__builtin_choose_expr(                                                  \
 		__builtin_types_compatible_p(typeof(data), typeof(((void)0, (data)))), \
 		((void)0, (data)), (typeof(data) *)0))
 
-/* The type is told by a variable of its own, since it may be void or incomplete. */
+/* The payload's type may be void or incomplete, so a separate pointer variable records it. */
 #define btl_plain_output(number, context, map_text, map_pointer, flags, data, bytes)               \
 	({                                                                                         \
 		static btl_pointer_type(data) const volatile BTL_CALL_TYPE(number) BTL_NOTE = 0;   \
@@ -65,9 +66,10 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 		btl_plain_output(__COUNTER__, context, #map, map, flags, data, size)
 
 /*
- * bcc's compat.bpf.h sends through the function submit_buf(), whose void pointer hides the type.
- * This macro has the same effect and keeps the type. It is held back until that function has been
- * defined, which is when bpf_perf_event_output() first expands with that header's guard set.
+ * bcc's compat.bpf.h sends through a function, submit_buf(), whose void pointer hides the type.
+ * This macro replaces its calls and keeps the type. It must not be defined until that function is,
+ * so push_macro hides it. The function's own use of bpf_perf_event_output(), recognised by
+ * compat.bpf.h's include guard, brings it back.
  */
 #define submit_buf(context, data, size) \
 	btl_plain_output(__COUNTER__, context, "&events", &events, 0, data, size)
@@ -78,7 +80,7 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 #define BTL_AFTER_OUTPUT_ _Pragma("pop_macro(\"submit_buf\")") _Pragma("push_macro(\"submit_buf\")")
 #define BTL_AFTER_OUTPUT___COMPAT_BPF_H
 
-/* A ring buffer is not read. Each use leaves a note of what to write instead, for the refusal. */
+/* BPF ring buffers are not read. Each use records what to write instead, for the error message. */
 #define btl_instead(advice, call)                                             \
 	({                                                                    \
 		static const volatile struct {                                \

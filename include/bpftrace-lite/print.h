@@ -35,7 +35,7 @@
 	btl_each_pick(_, ##__VA_ARGS__, over, over, over, over, over, over, over, over, 16, 15, \
 		      14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0, )(step, ##__VA_ARGS__)
 
-/* typeof() refuses a bit-field, and the comma that gets round this makes a pointer of an array. */
+/* typeof() refuses a bit-field. A comma expression avoids that, but makes an array decay. */
 #define btl_print_types(n, argument)                                                              \
 	typedef typeof(((void)0, (argument))) btl_value_##n;                                      \
 	typedef typeof(__builtin_choose_expr(btl_is_pointer(btl_some(btl_value_##n)), (argument), \
@@ -54,7 +54,7 @@
 	char a##n[btl_literal_##n ? sizeof(btl_whole_##n) : 1];
 #define btl_print_literal(n, argument) .a##n = __builtin_choose_expr(btl_literal_##n, argument, ""),
 
-/* An array may lie in the kernel's memory as well as in the script's. */
+/* The array may be in kernel memory, so it needs a probe read. */
 static __always_inline void btl_copy_array(void *to, __u32 size, const volatile void *from)
 {
 	if (size && bpf_probe_read_kernel(to, size, (const void *)from))

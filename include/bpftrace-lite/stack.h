@@ -14,8 +14,8 @@
 #define full_stack() btl_take_stack(ctx, 1, 1)
 
 /*
- * A stack-trace map has one place for each hash, and refuses a second stack long before it is full.
- * So the refused ones get two more chances. The tool sizes the maps.
+ * A stack-trace map has one slot for each hash value, so stacks collide long before it is full. A
+ * stack that collides is tried in two more maps. The tool sizes them.
  */
 struct {
 	__uint(type, 7 /* BPF_MAP_TYPE_STACK_TRACE */);

@@ -5,8 +5,9 @@
 #include "macros.h"
 
 /*
- * An array in a struct can be assigned and returned. The tool knows it by the member's name.
- * No macro may declare these: clang would embed no source for this file, and then refuse asm().
+ * Wrapping an array in a struct lets it be assigned and returned. The tool recognises the member's
+ * name. Do not generate these with a macro: clang would then embed no source for this file in the
+ * debug info, and fail on asm().
  */
 /* clang-format off */
 struct btl_string_16 { char btl_text[16]; } __attribute__((aligned(8)));
@@ -79,8 +80,8 @@ static __always_inline long btl_read_string(char *to, __u32 size, const void *fr
 #define read_comm(field) bpf_get_current_comm(&(field), btl_room(field))
 
 /*
- * printf() hides these three with its own, so that a string is read straight into its payload and
- * can be longer than the stack allows.
+ * printf() shadows these three names, so that a string is read straight into its payload and can be
+ * longer than the stack allows.
  */
 enum {
 	btl_string_size = sizeof(str_t),

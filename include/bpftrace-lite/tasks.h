@@ -1,10 +1,10 @@
-/* Tasks as the tool's user sees them, the run's target, and the end of the run. */
+/* Task ids in the tool's pid namespace, tests for the run's target, and exit(). */
 #pragma once
 
 #include "control.h"
 #include "macros.h"
 
-/* The few members that are needed here, matched to the kernel's when the script is loaded. */
+/* Only the members needed here. CO-RE matches them to the kernel's at load time. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct ns_common___btl_ids {
 	unsigned int inum;

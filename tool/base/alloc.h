@@ -1,6 +1,6 @@
 /*
- * Allocation that ends the process when memory runs out: the kernel detaches everything at exit.
- * A size that comes from a file must be checked against the file before it gets here.
+ * Allocation that exits when memory runs out. That is safe, since the kernel detaches our probes on
+ * exit. Check a size read from a file against the file's size before passing it here.
  */
 #pragma once
 

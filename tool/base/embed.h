@@ -3,7 +3,7 @@
 
 #include "base/types.h"
 
-/* Defines name[] and name_end[], with a NUL at name_end. `path` starts at the top of the tree. */
+/* Defines name[] and name_end[], with a NUL at name_end. `path` is relative to the tree's top. */
 #define EMBED(name, path)                                                                   \
 	__asm__(".pushsection .rodata\n.balign 8\n" #name ":\n.incbin \"" path "\"\n" #name \
 		"_end:\n.byte 0\n.popsection");                                             \

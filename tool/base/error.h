@@ -8,7 +8,7 @@
 
 struct error {
 	char message[8192]; /* the cause: lower case, no final stop, may span lines */
-	char hint[2048];    /* the way out, or empty */
+	char hint[2048];    /* what to do about it, or empty */
 	int code;	    /* an errno, or 0 */
 	bool usage;	    /* the command line is wrong */
 };
@@ -18,10 +18,10 @@ PRINTF_LIKE(2) int fail(struct error *err, const char *format, ...);
 PRINTF_LIKE(2) int fail_errno(struct error *err, const char *format, ...);
 PRINTF_LIKE(2) int fail_usage(struct error *err, const char *format, ...);
 
-/* These add to an error that is already set, and return -1 too. A prefix is joined by ": ". */
+/* These add to an error that is already set, and also return -1. ": " follows a prefix. */
 PRINTF_LIKE(2) int error_hint(struct error *err, const char *format, ...);
 PRINTF_LIKE(2) int error_prefix(struct error *err, const char *format, ...);
 
-/* Something that the user should know, while the work goes on. Any thread may call it. */
+/* Prints a warning, and the run continues. Any thread may call it. */
 PRINTF_LIKE(1) void notice(const char *format, ...);
 void notice_set_printer(void (*print)(const char *text));

@@ -1,4 +1,4 @@
-/* Scope guards: `AUTO_FREE char *path = ...` is freed however its block is left. */
+/* Scope guards: `AUTO_FREE char *path = ...` is freed when it goes out of scope. */
 #pragma once
 
 #include <errno.h>
@@ -25,7 +25,7 @@ static inline void guard_close(int *fd)
 	errno = saved;
 }
 
-/* These take a value away from its guard. */
+/* These move a value out of a guarded variable, so that it is not released. */
 #define TAKE(pointer)                             \
 	({                                        \
 		typeof(pointer) taken_ = pointer; \

@@ -1,8 +1,7 @@
-/* Trying out a library on input that may crash it. */
+/* Testing whether a library call would crash on some input, before making it in this process. */
 #pragma once
 
 #include <stdbool.h>
 
-/* Runs `work` in a silent child process. False if that crashed or hung; true if none could start.
- */
+/* Runs `work` in a child process with no output. False only if the child crashed or hung. */
 bool survives(void (*work)(void *context), void *context);

@@ -1,4 +1,4 @@
-/* A set of byte strings, each kept once and at a fixed address. All zeroes is an empty one. */
+/* A set of byte strings, each stored once at a fixed address. A zeroed struct is an empty set. */
 #pragma once
 
 #include "base/containers/table.h"
@@ -6,7 +6,7 @@
 
 struct interned {
 	struct interned *same_hash;
-	u64 value; /* the caller's; starts at 0 */
+	u64 value; /* for the caller's use; starts at 0 */
 	u32 index; /* in intern.entries */
 	u32 size;
 	char bytes[]; /* aligned for u64, and followed by a NUL */
@@ -14,7 +14,7 @@ struct interned {
 
 struct intern {
 	struct table by_hash;
-	VEC(struct interned *) entries; /* in order of arrival */
+	VEC(struct interned *) entries; /* in order of insertion */
 };
 
 u64 hash_bytes(const void *data, size_t size);

@@ -47,7 +47,7 @@ void *table_remove(struct table *table, u64 key)
 
 	if (!old)
 		return NULL;
-	/* Later keys of the same run move back, so that no search stops at the hole. */
+	/* Linear probing: move later keys back into the hole, or lookups would stop at it. */
 	hole = find_slot(table, key) - table->slots;
 	for (size_t i = (hole + 1) & mask; table->slots[i].value; i = (i + 1) & mask) {
 		if (((i - table_home(table, table->slots[i].key)) & mask) >= ((i - hole) & mask)) {

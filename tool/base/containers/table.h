@@ -1,4 +1,4 @@
-/* A hash table from u64 to a pointer that is not NULL. All zeroes is an empty one. */
+/* A hash table from u64 to non-NULL pointers. A zeroed struct is an empty table. */
 #pragma once
 
 #include "base/types.h"

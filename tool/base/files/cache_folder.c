@@ -10,7 +10,7 @@
 
 #define NAME "bpftrace-lite"
 
-/* sudo may leave the caller's variables in place: a folder counts only if it is our own. */
+/* sudo may keep the invoking user's variables, so accept only a folder that we own. */
 static const char *own_folder(const char *variable)
 {
 	const char *path = secure_getenv(variable);
@@ -36,7 +36,7 @@ char *cache_folder_path(void)
 	return path ? xasprintf("%s/.cache/" NAME, path) : NULL;
 }
 
-/* Makes a folder only inside one of our own, or in one like /tmp: root leaves nothing in a home. */
+/* The parent must be ours, or sticky like /tmp, so that root creates nothing in a user's home. */
 static int make_folder(const char *path)
 {
 	AUTO_FREE char *head = xstrdup(path), *tail = xstrdup(path);

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 
-/* NULL if there is to be no cache. The caller frees it. */
+/* NULL if caching is off. The caller frees it. */
 char *cache_folder_path(void);
 
-/* A descriptor of the folder, which is made if need be. */
+/* Opens the folder, creating it if necessary. */
 int cache_folder_open(struct error *err);

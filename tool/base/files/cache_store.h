@@ -1,6 +1,6 @@
 /*
- * Values kept between runs, each with its whole key. Nothing here fails: a value that is missing,
- * damaged or not to be trusted is just not found. Any thread may call these.
+ * An on-disk cache. Each entry stores its whole key, so hash collisions are harmless. Nothing here
+ * fails: an entry that is damaged, or that another user can write, is a miss. Thread-safe.
  */
 #pragma once
 
@@ -21,6 +21,6 @@ bool cache_get(enum cache_kind kind, const struct out *key, struct out *memory,
 	       struct cursor *value);
 void cache_put(enum cache_kind kind, const struct out *key, const struct out *value);
 
-/* For keys and values of several parts: each follows its size. */
+/* For keys and values of several parts. Each part is prefixed with its size. */
 void cache_add_part(struct out *whole, const struct out *part);
 struct cursor cache_take_part(struct cursor *whole);

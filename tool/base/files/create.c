@@ -12,7 +12,7 @@
 
 #define LINKS_MAX 40 /* as in the kernel */
 
-/* A path being resolved one name at a time. */
+/* A path being resolved one component at a time. */
 struct walk {
 	int dir;
 	char *rest;
@@ -74,7 +74,7 @@ static bool is_in_proc(int fd)
 	return !fstatfs(fd, &system) && system.f_type == PROC_SUPER_MAGIC;
 }
 
-/* Takes one name off the path. After the last one, sets *file. */
+/* Resolves the next component. If that is the last, opens it and sets *file. */
 static int step(struct walk *walk, int *file)
 {
 	const char *start = walk->rest + strspn(walk->rest, "/");

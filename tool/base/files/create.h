@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 
-/* Creates the file if it is missing, and does not empty it. `flags` holds the access mode. */
+/* Creates the file if it is missing, and does not truncate it. `flags` holds the access mode. */
 int open_for_output(const char *path, int flags, mode_t mode, struct error *err);
 
 /* True for "-", and for any path to the pipe, file or terminal that standard output is open on. */

@@ -41,7 +41,7 @@ void file_limit_restore(void)
 
 int file_limit_require(u64 needed, struct error *err)
 {
-	/* Probes and symbol files are opened later, and want room too. */
+	/* Leave room for the probes and symbol files that are opened later. */
 	if (current_limit() >= needed || set_limit(needed + usual_need()))
 		return 0;
 	fail(err, "this run needs %llu open files, and the limit is %llu", needed, current_limit());

@@ -3,14 +3,14 @@
 
 #include "base/error.h"
 
-/* Raises the soft limit to the hard one, and that too if it is low and we may. */
+/* Raises the soft limit to the hard limit. Raises a low hard limit too, if permitted. */
 void file_limit_raise(void);
 
-/* For a child that should not notice. */
+/* Restores the original limit, in the child that runs the traced command. */
 void file_limit_restore(void);
 
-/* Fails, with the number, unless the limit is at least `needed` or can be raised that far. */
+/* Fails unless the limit is at least `needed`, or can be raised that far. */
 int file_limit_require(u64 needed, struct error *err);
 
-/* Adds the way out to an error that came of too low a limit before the need was known. */
+/* If `err` is an EMFILE, replaces its hint with one about ulimit. */
 void file_limit_explain(struct error *err);

@@ -54,7 +54,7 @@ char *put_unsigned_in(char *at, u64 value, u32 width, char fill)
 	return put_unsigned(put_fill(at, count_digits(value), width, fill), value);
 }
 
-/* The last `count` of eight digits. Each step halves every group of digits at once. */
+/* Writes the last `count` of eight hex digits, converting all eight at once within a u64. */
 static inline char *put_hex_digits(char *at, u32 value, u32 count)
 {
 	u64 digits = value;

@@ -1,7 +1,7 @@
 /*
- * Numbers as text, for the path of one record. Each function writes at `at` and returns the end of
- * what it meant to write. Stores of a fixed size are single instructions, so all may scribble past
- * that end: the caller has DIGITS_ROOM bytes, and the width, to spare.
+ * Fast number formatting. Each function writes at `at` and returns the end of the number. They use
+ * fixed-size stores, which may overwrite bytes past that end, so the caller must have DIGITS_ROOM
+ * bytes plus the width available.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 #define DIGITS_ROOM 40
 
-/* "007", and how many zeroes lead. 4 KiB stay in the first cache, as 10,000 entries would not. */
+/* The digits of 0 to 999, and the count of leading zeroes. At 4 KiB it stays in the L1 cache. */
 extern const struct three_digits {
 	char text[3];
 	u8 zeroes;

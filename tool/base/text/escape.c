@@ -104,7 +104,7 @@ static inline bool is_plain(u8 byte, enum style style)
 
 #define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
 
-/* Eight bytes at once: taking from a byte what it lacks, or adding too much, sets its top bit. */
+/* Tests eight bytes at once: each term sets the top bit of a byte that needs escaping. */
 static inline bool are_plain(u64 bytes, enum style style)
 {
 	u64 faults = bytes | (bytes - EACH_BYTE(0x20)) | (bytes + EACH_BYTE(0x7f - 0x7e));
@@ -115,7 +115,7 @@ static inline bool are_plain(u64 bytes, enum style style)
 	return style != XML && !(faults & EACH_BYTE(0x80));
 }
 
-/* Copies a text that needs no escapes at all, as most do not. Its last word may overlap. */
+/* Fast path for text that needs no escapes. The last 8-byte copy may overlap the one before. */
 static ALWAYS_INLINE bool copy_if_plain(char *to, const char *text, size_t size, enum style style)
 {
 	if (size < sizeof(u64))

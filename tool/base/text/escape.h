@@ -1,6 +1,6 @@
 /*
- * Untrusted bytes made into text. Valid UTF-8 survives. Control characters (C1 and bidirectional
- * controls too) and bytes that are no UTF-8 do not reach the reader as such.
+ * Escaping untrusted bytes for output. Valid UTF-8 is kept. Control characters (including C1 and
+ * bidirectional controls) and invalid UTF-8 are escaped.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ void escape_text(struct out *out, const char *text, size_t size);
 /* The same, but line ends and tabs are kept: for messages. */
 void escape_lines(struct out *out, const char *text, size_t size);
 
-/* The inside of a JSON string, without the quotes. A byte that is no UTF-8 becomes U+FFFD. */
+/* The inside of a JSON string, without the quotes. Invalid UTF-8 becomes U+FFFD. */
 void escape_json(struct out *out, const char *text, size_t size);
 
 /* A whole JSON value: the string in quotes, or null for NULL. */

@@ -13,8 +13,8 @@ static int fold(char c)
 }
 
 /*
- * Insertions, deletions, changes and swaps of neighbours that lead from one name to the other.
- * Past `limit` the count is not finished, which spares most of the work on a kernel's functions.
+ * Damerau-Levenshtein distance. It gives up once past `limit`, which saves most of the work when
+ * the candidates are all of the kernel's functions.
  */
 static u32 edit_distance(const char *a, size_t a_size, const char *b, size_t b_size, u32 limit)
 {
@@ -53,7 +53,7 @@ void suggest_offer(struct suggestions *suggestions, const char *candidate)
 	if (MAX(size, typed_size) - MIN(size, typed_size) <= allowed)
 		distance = edit_distance(suggestions->typed, typed_size, candidate, size, allowed);
 	if (distance > allowed) {
-		/* A part of a longer name ranks after every slip of the fingers. */
+		/* A substring match ranks below every typo. */
 		if (typed_size < 4 || !strstr(candidate, suggestions->typed))
 			return;
 		distance = allowed + size - typed_size;

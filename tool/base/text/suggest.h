@@ -16,8 +16,8 @@ struct suggestions {
 
 void suggest_offer(struct suggestions *suggestions, const char *candidate);
 
-/* The same, and returns whether the candidate is just what was typed. */
+/* The same, and returns whether the candidate is an exact match. */
 bool suggest_match(struct suggestions *suggestions, const char *candidate);
 
-/* Adds "did you mean a or b?" to the error's hint if anything came near. Returns -1. */
+/* Adds "did you mean a or b?" to the error's hint if any candidate was close. Returns -1. */
 int suggest_hint(const struct suggestions *suggestions, struct error *err);

@@ -1,4 +1,4 @@
-/* Small questions about strings. */
+/* String helpers. */
 #pragma once
 
 #include <string.h>

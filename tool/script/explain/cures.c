@@ -4,6 +4,7 @@
 #include "base/guard.h"
 #include "base/text/suggest.h"
 #include "base/text/text.h"
+#include "bpftrace-lite/names_abi.h"
 #include "script/compile/mentions.h"
 
 #define UNDECLARED "nothing of this kind is declared as '"
@@ -31,7 +32,7 @@ static const struct cure {
 	  "kernel_str(array, size), or fill it in the block of emit_with()" },
 	{ "typedef redefinition", "the kernel has a type of that name: rename your own, or drop "
 				  "the #include of <stdint.h>, <stddef.h> or <linux/...>" },
-	{ "redefinition of 'btl_key_",
+	{ "redefinition of '" BTL_PREFIX "key_",
 	  "each aggregate and each stopwatch needs a name of its own" },
 	{ "undeclared identifier 'E", "for ENOENT and its kin, add #include <errno.h>" },
 	{ "undeclared identifier 'O_", "add #include <fcntl.h>" },
@@ -46,20 +47,20 @@ static const struct cure {
 	{ "No available targets", "this clang has no BPF back end: set CLANG to one that has" },
 };
 
-/* The macros make names such as btl_event_NAME from what the script declares. */
+/* The macros derive names such as btl_event_NAME from the script's: report only NAME. */
 static bool reword_undeclared(const char *text, struct out *out)
 {
-	const char *name = strstr(text, "undeclared identifier 'btl_")		?:
-				   strstr(text, "incomplete type 'struct btl_") ?:
-				   strstr(text, "unknown type name 'btl_");
+	const char *name = strstr(text, "undeclared identifier '" BTL_PREFIX)	       ?:
+				   strstr(text, "incomplete type 'struct " BTL_PREFIX) ?:
+				   strstr(text, "unknown type name '" BTL_PREFIX);
 
-	name = name ? strchr(strstr(name, "btl_") + strlen("btl_"), '_') : NULL;
+	name = name ? strchr(strstr(name, BTL_PREFIX) + strlen(BTL_PREFIX), '_') : NULL;
 	if (name)
 		out_printf(out, UNDECLARED "%.*s'", (int)strcspn(name + 1, "'"), name + 1);
 	return name;
 }
 
-/* A failed assertion of the header says what is wrong; its condition is only noise. */
+/* Keeps only the message of a failed _Static_assert. Its condition means nothing to the user. */
 static bool reword_assertion(const char *text, struct out *out)
 {
 	const char *reason;
@@ -74,7 +75,7 @@ static bool reword_assertion(const char *text, struct out *out)
 	return true;
 }
 
-/* Older releases of clang give up with a dump of the instruction, which ends in its place. */
+/* Older releases of clang fail with a dump of the instruction, which ends in FILE:LINE. */
 static bool reword_division(const char *text, struct out *out)
 {
 	const char *place = strstr(text, "= sdiv ") ?: strstr(text, "= srem ");

@@ -1,12 +1,11 @@
-/* What to do about an error of clang's, and plainer words for those that the header's macros cause.
- */
+/* Hints for clang's errors, and clearer wording for the errors that the header's macros cause. */
 #pragma once
 
 #include "base/containers/out.h"
 #include "base/error.h"
 
-/* Appends the error's text, which is one line, as the author of a script should read it. */
+/* Appends the one-line error `text`, reworded for the script's author where that helps. */
 void cure_reword(const char *text, struct out *out);
 
-/* Adds a hint for a text so reworded, if there is one. Near matches are words of `source`. */
+/* Adds a hint, if there is one, for a reworded error. Suggested names come from `source`. */
 void cure_hint(const char *text, const char *source, struct error *err);

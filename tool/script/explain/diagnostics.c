@@ -7,6 +7,7 @@
 #include "base/containers/out.h"
 #include "base/guard.h"
 #include "base/text/text.h"
+#include "bpftrace-lite/names_abi.h"
 #include "script/compile/headers.h"
 #include "script/explain/cures.h"
 
@@ -37,7 +38,9 @@ static const char *next_line(const char *line)
 	return line + (*line == '\n');
 }
 
-/* A quoted source line can say "error: " too, but not right after a column or at its start. */
+/*
+ * A label counts only at the start of a line or after a position: quoted source may hold one too.
+ */
 static enum severity severity_of(const char *line, const char **text)
 {
 	static const struct {
@@ -63,7 +66,7 @@ static enum severity severity_of(const char *line, const char **text)
 	return SEVERITY_NONE;
 }
 
-/* Whether a line is the one under a quote: spaces, a gutter, tildes and one caret. */
+/* Whether this is the line under quoted source: spaces, a gutter, tildes and one caret. */
 static bool is_caret_line(const char *line)
 {
 	const char *caret = line + strspn(line, " |~");
@@ -75,7 +78,7 @@ static bool is_chatter(const char *text)
 {
 	return starts_with(text, "too many errors emitted") ||
 	       starts_with(text, "clang frontend command failed") ||
-	       starts_with(text, "forward declaration of 'struct btl_");
+	       starts_with(text, "forward declaration of 'struct " BTL_PREFIX);
 }
 
 static bool next_diagnostic(const char **at, struct diagnostic *found)
@@ -163,7 +166,7 @@ static void summarize(const char *messages, enum severity wanted, struct out *ou
 		out->size--;
 }
 
-/* Only the first error's cure: the later ones may follow from it. */
+/* Hints only at the first error, since the later ones may follow from it. */
 static int add_cure(const char *messages, const char *source, struct error *err)
 {
 	AUTO(out_free) struct out text = {};

@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 
-/* Fills `err` with the first errors, and the cure for those that have a usual one. Returns -1. */
+/* Fills `err` with the first few errors, and a hint if the first is a known one. Returns -1. */
 int diagnostics_fail(const char *script, const char *source, const char *messages, bool verbose,
 		     struct error *err);
 
-/* Gives a notice with the warnings about the script's own code, if there are any. */
+/* Prints the warnings about the script's own code, if there are any. */
 void diagnostics_warn(const char *messages, bool verbose);

@@ -19,8 +19,7 @@
 #define KEYED(key, value) \
 	"__uint(max_entries, 10240); __type(key, " key "); __type(value, " value ");"
 
-/* In `becomes`, $N is what group N matched. Of the rules that match at one place, the first wins.
- */
+/* In `becomes`, $N stands for group N. If several rules match at one place, the first wins. */
 struct rule {
 	const char *pattern, *becomes;
 };
@@ -56,7 +55,7 @@ static const struct rule bcc_rules[] = {
 };
 
 static const struct dialect {
-	const char *mark; /* what only this dialect has */
+	const char *mark; /* a pattern that identifies the dialect */
 	const char *description;
 	const struct rule *rules;
 } dialects[] = {
@@ -150,7 +149,7 @@ static int refuse_old_map(const char *script, const char *at, struct error *err)
 			  name.size ? out_text(&name) : "NAME");
 }
 
-/* The section may be named before the map's name, or after it. */
+/* Finds the start of the declaration, since SEC() may come before or after the map's name. */
 static const char *declaration_around(const char *source, const char *at)
 {
 	while (at > source && !strchr(";}", at[-1]))

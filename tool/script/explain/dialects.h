@@ -1,4 +1,4 @@
-/* Scripts written for other tools: bpftrace, bcc's Python front end, and libbpf before 1.0. */
+/* Recognising scripts written for bpftrace, bcc's Python front end, or libbpf before 1.0. */
 #pragma once
 
 #include "base/error.h"

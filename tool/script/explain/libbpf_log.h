@@ -1,4 +1,4 @@
-/* libbpf's messages. They are kept, to explain a failure with, and printed only under -v. */
+/* libbpf's messages. They are saved for explaining failures, and printed only under -v. */
 #pragma once
 
 #include "base/types.h"
@@ -10,5 +10,5 @@ bool libbpf_log_is_verbose(void);
 
 void libbpf_log_clear(void);
 
-/* The calling thread's warnings since then, valid until it next calls libbpf. */
+/* This thread's warnings since libbpf_log_clear(), valid until it next calls libbpf. */
 const char *libbpf_log_text(void);

@@ -131,7 +131,11 @@ static bool find_quoted(const struct line_table *table, const char *quote, struc
 	return line_table_find(table, text, strtoul(number + 1, NULL, 10), line);
 }
 
-/* Goes back along the path to the script's own code. In a called function, only quotes tell. */
+/*
+ * Walks the verifier's path backwards to the last line of the script's own code. Instruction
+ * numbers work only in the main program; in a subprogram we match the source lines that the log
+ * quotes.
+ */
 static bool find_culprit(const struct verifier_log *log, struct line_table *table,
 			 struct script_line *line)
 {
@@ -187,7 +191,7 @@ static void suggest_field(const struct missing_field *missing, struct error *err
 
 	for (u32 i = 0; type && i < btf_vlen(type); i++)
 		if (suggest_match(&near, btf__name_by_offset(btf, btf_members(type)[i].name_off)))
-			return; /* what is missing lies deeper */
+			return; /* the field exists, so a nested one is missing */
 	suggest_hint(&near, err);
 }
 
@@ -201,7 +205,7 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 	bool lacks_field;
 
 	add_reason(log, &reason);
-	/* The verifier was content, and a later step failed, such as giving it a descriptor. */
+	/* Verification passed and a later step failed, such as allocating the descriptor. */
 	if (!reason.size)
 		return fail(err, "cannot load the program %s of %s: %s", log->program, name,
 			    strerror(code));
@@ -231,7 +235,7 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 	return error_hint(err, "-v shows the verifier's whole log");
 }
 
-/* libbpf's first complaint is the cause; the others tell of the steps that it ended. */
+/* libbpf's first failure message is the cause. The later ones come from its callers. */
 static int explain_other(const char *name, const char *libbpf_log, int code, struct error *err)
 {
 	const char *cause = libbpf_log;

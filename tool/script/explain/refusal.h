@@ -1,4 +1,4 @@
-/* Why an object did not load, in a few lines: where, what is wrong, and the usual cure. */
+/* Explaining why an object did not load: the source line, what is wrong, and the usual fix. */
 #pragma once
 
 #include "base/containers/out.h"

@@ -1,9 +1,9 @@
-/* The verifier's usual complaints, in plain words. */
+/* Explanations of the verifier's common errors. */
 #pragma once
 
 #include "base/types.h"
 
-/* Stands for the message when the log was cut before it. */
+/* Used in place of the verifier's message if the log overflowed before it. */
 #define LOG_OVERFLOW "more than its log can hold"
 
 struct verdict {

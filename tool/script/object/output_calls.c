@@ -12,7 +12,7 @@ const struct btf_type *bare_type(const struct btf *btf, u32 id)
 	return bare > 0 ? btf__type_by_id(btf, bare) : NULL;
 }
 
-/* clang names a function's static variable FUNCTION.NAME, with .N after any but the first. */
+/* clang names a static variable FUNCTION.NAME, and adds .N if the function has several. */
 bool output_call_of(const struct script *script, const struct global *global, struct constant *call)
 {
 	*call = (struct constant){ bpf_object__btf(script->object), global->type, global->value,

@@ -98,7 +98,7 @@ static struct shape shape_of(const struct btf *btf, const struct global *global)
 	return shape;
 }
 
-/* As in C, with 0b and 0o too. A number beyond 64 bits comes out as one that no type holds. */
+/* C's syntax, plus 0b and 0o. On overflow the result is out of range for every type. */
 static bool parse_integer(const char *text, wide *value)
 {
 	const bool negative = *text == '-';
@@ -252,7 +252,7 @@ void value_print(const struct btf *btf, const struct global *global, struct out 
 		out_char(out, '"');
 		return;
 	}
-	/* The zeroes at the end of an array go without saying. */
+	/* Leave out an array's trailing zeroes. */
 	while (used > 1 && !bytes[used - 1])
 		used--;
 	for (size_t at = 0; at < used; at += shape.size) {

@@ -1,4 +1,4 @@
-/* The value of a global as people type it: integers, booleans, enum names, strings and lists. */
+/* Parsing and printing the values of --set: integers, booleans, enum names, strings and lists. */
 #pragma once
 
 #include "base/containers/out.h"
@@ -11,7 +11,7 @@ struct btf;
 int value_parse(const struct btf *btf, const struct global *global, const char *text,
 		struct error *err);
 
-/* In the form that value_parse() takes, but for the quotes around a string. */
+/* In the form that value_parse() takes, except that a string is quoted. */
 void value_print(const struct btf *btf, const struct global *global, struct out *out);
 
 void value_print_type(const struct btf *btf, const struct global *global, struct out *out);
