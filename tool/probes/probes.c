@@ -33,11 +33,6 @@ const struct probe_family libbpf_family = {
 	.attach = attach_by_section,
 };
 
-static bool needs_perf_link(const struct probe_family *family)
-{
-	return family == &kprobe_family || family == &uprobe_family || family == &tracepoint_family;
-}
-
 static int apply_choice(struct probe *probe, struct error *err)
 {
 	enum bpf_prog_type type;
@@ -45,9 +40,10 @@ static int apply_choice(struct probe *probe, struct error *err)
 	bpf_program__set_autoload(probe->program, probe->chosen);
 	if (!probe->chosen)
 		return 0;
-	if (needs_perf_link(probe->kind->family) && kernel_require_basic(FEATURE_PERF_LINKS, err))
-		return -1;
 	type = probe->kind->family->type;
+	if ((type == BPF_PROG_TYPE_KPROBE || type == BPF_PROG_TYPE_TRACEPOINT) &&
+	    kernel_require_basic(FEATURE_PERF_LINKS, err))
+		return -1;
 	if (type && type != bpf_program__type(probe->program) &&
 	    bpf_program__set_type(probe->program, type))
 		return fail_errno(err, "cannot set its type");
