@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/containers/heap.h"
 #include "base/guard.h"
+#include "perfdata/read/input.h"
 #include "perfdata/read/recording.h"
 #include "timeline/order/order.h"
 
@@ -134,30 +135,23 @@ static int advance_first_run(struct replay_queue *queue, struct error *err)
 	return status == INPUT_FAILED ? -1 : 0;
 }
 
-static NEVER_INLINE enum input_status next_of_runs(struct replay_queue *queue, u64 time,
-						   const struct perf_event_header **header,
-						   struct error *err)
+static NEVER_INLINE const struct perf_event_header *
+next_of_runs(struct replay_queue *queue, u64 time, bool *failed, struct error *err)
 {
-	if (queue->front_taken ? advance_first_run(queue, err) :
-				 order_size(queue->order) && spill(queue, err))
-		return INPUT_FAILED;
-	if (!queue->runs.count || queue->runs.items[0].key > time)
-		return INPUT_END;
-	*header = ((struct run *)queue->runs.items[0].item)->front;
+	*failed = queue->front_taken ? advance_first_run(queue, err) :
+				       order_size(queue->order) && spill(queue, err);
+	if (*failed || !queue->runs.count || queue->runs.items[0].key > time)
+		return NULL;
 	queue->front_taken = true;
-	return INPUT_RECORD;
+	return ((struct run *)queue->runs.items[0].item)->front;
 }
 
-enum input_status replay_queue_next(struct replay_queue *queue, u64 time,
-				    const struct perf_event_header **header, struct error *err)
+const struct perf_event_header *replay_queue_next(struct replay_queue *queue, u64 time,
+						  bool *failed, struct error *err)
 {
 	if (unlikely(queue->runs.count))
-		return next_of_runs(queue, time, header, err);
-	*header = order_next(queue->order, time);
-	if (!*header)
-		return INPUT_END;
-	/* Its page may have been dropped while it waited, and is then read a second time. */
-	return file_map_use(queue->map, (*header)->size, err) ? INPUT_FAILED : INPUT_RECORD;
+		return next_of_runs(queue, time, failed, err);
+	return order_next(queue->order, time);
 }
 
 bool replay_queue_is_empty(const struct replay_queue *queue)

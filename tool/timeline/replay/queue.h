@@ -5,7 +5,6 @@
 #pragma once
 
 #include "perfdata/read/file_map.h"
-#include "perfdata/read/input.h"
 #include "records/stream/catalog.h"
 #include "records/stream/record.h"
 
@@ -21,10 +20,11 @@ int replay_queue_add(struct replay_queue *queue, const struct perf_event_header 
 		     struct error *err);
 
 /*
- * Takes out the earliest record, which is valid until the next call, or returns INPUT_END if it is
- * after `time`. Equal times keep their order of arrival. Add records only after an INPUT_END.
+ * Takes out the earliest record, which is valid until the next call. Equal times keep their order
+ * of arrival. Returns NULL if none is due by `time`, and only then may records be added. An error
+ * is NULL too, and sets *failed.
  */
-enum input_status replay_queue_next(struct replay_queue *queue, u64 time,
-				    const struct perf_event_header **header, struct error *err);
+const struct perf_event_header *replay_queue_next(struct replay_queue *queue, u64 time,
+						  bool *failed, struct error *err);
 
 bool replay_queue_is_empty(const struct replay_queue *queue);

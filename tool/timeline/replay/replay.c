@@ -27,6 +27,7 @@ struct replay {
 	u64 newest_last_round;
 	bool releasing; /* the queue gives up its records, as far as `release_until` */
 	u64 release_until;
+	bool queue_failed;
 
 	/* Once reading has stopped, the queue is emptied before the caller learns why. */
 	bool stopped, failed;
@@ -89,7 +90,10 @@ static void stop_reading(struct replay *replay, const struct error *failure)
 		replay->failure = *failure;
 }
 
-/* Queues records until some may be released. Returns INPUT_END then, and else what came between. */
+/*
+ * Queues records until some can be released, and then returns INPUT_END. Returns earlier for a
+ * record that does not wait in the queue, or for an idle pipe.
+ */
 static enum input_status fill_queue(struct replay *replay, const struct perf_event_header **header,
 				    struct error *err)
 {
@@ -120,16 +124,20 @@ static ALWAYS_INLINE enum input_status
 next_sorted(struct replay *replay, const struct perf_event_header **header, struct error *err)
 {
 	for (;;) {
-		enum input_status status;
-
 		if (unlikely(!replay->releasing)) {
-			status = fill_queue(replay, header, err);
+			const enum input_status status = fill_queue(replay, header, err);
+
 			if (status != INPUT_END)
 				return status;
 		}
-		status = replay_queue_next(replay->queue, replay->release_until, header, err);
-		if (likely(status != INPUT_END) || replay->stopped)
-			return status;
+		*header = replay_queue_next(replay->queue, replay->release_until,
+					    &replay->queue_failed, err);
+		/* Its page may have been unmapped while it waited, and is then read again. */
+		if (likely(*header))
+			return file_map_use(replay->map, (*header)->size, err) ? INPUT_FAILED :
+										 INPUT_RECORD;
+		if (replay->queue_failed || replay->stopped)
+			return replay->queue_failed ? INPUT_FAILED : INPUT_END;
 		replay->releasing = false;
 		if (replay_queue_is_empty(replay->queue))
 			replay->newest = 0;
@@ -147,7 +155,7 @@ next_in_file(struct replay *replay, const struct perf_event_header **header, str
 	return status;
 }
 
-/* Turns the status that ends the records into the caller's. The first error is the one to report.
+/* Handles any status but INPUT_RECORD. Of several errors, reports the first.
  */
 static NEVER_INLINE enum input_status conclude(struct replay *replay, enum input_status status,
 					       struct error *err)
@@ -169,9 +177,11 @@ static ALWAYS_INLINE enum input_status next(struct replay *replay, struct record
 		const struct perf_event_header *header;
 		enum input_status status;
 
-		if (unlikely(replay->translating) && translator_next(&replay->translator, record))
-			return INPUT_RECORD;
-		replay->translating = false;
+		if (unlikely(replay->translating)) {
+			replay->translating = translator_next(&replay->translator, record);
+			if (replay->translating)
+				return INPUT_RECORD;
+		}
 
 		status = replay->queue ? next_sorted(replay, &header, err) :
 					 next_in_file(replay, &header, err);
