@@ -6,31 +6,30 @@
 static const struct view_type *const types[] = { &text_view, &json_view, &folded_view,
 						 &flamegraph_view, &trace_view };
 
-static const struct view_type *find_type(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
-		if (!name || !strcmp(name, types[i]->name))
-			return types[i];
-	return NULL;
-}
-
-int view_check_name(const char *name, struct error *err)
+static const struct view_type *find_type(const char *name, struct error *err)
 {
 	struct out names = {};
 
-	if (find_type(name))
-		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if (!name || !strcmp(name, types[i]->name))
+			return types[i];
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
 		out_printf(&names, "%s%s", i ? ", " : "", types[i]->name);
 	fail_usage(err, "there is no format '%s'", name);
 	error_hint(err, "the formats are %s", out_text(&names));
 	out_free(&names);
-	return -1;
+	return NULL;
+}
+
+int view_check_name(const char *name, struct error *err)
+{
+	return find_type(name, err) ? 0 : -1;
 }
 
 bool view_is_document(const struct view_options *options)
 {
-	const struct view_type *type = find_type(options->name);
+	struct error ignored; /* view_create() will fail with it */
+	const struct view_type *type = find_type(options->name, &ignored);
 
 	return type && type->is_document;
 }
@@ -38,7 +37,7 @@ bool view_is_document(const struct view_options *options)
 struct view *view_create(const struct catalog *catalog, const struct view_options *options,
 			 const struct span_options *spans, struct error *err)
 {
-	if (view_check_name(options->name, err))
-		return NULL;
-	return output_create(find_type(options->name), catalog, options, spans, err);
+	const struct view_type *type = find_type(options->name, err);
+
+	return type ? output_create(type, catalog, options, spans, err) : NULL;
 }

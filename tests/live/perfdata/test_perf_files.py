@@ -34,7 +34,7 @@ def comparable(lines):
     """Without what differs between releases of perf."""
     tid_width, frame_address = r" +(?=-?\d+ )", r"^\t *[0-9a-f]+ "
     alias = r"\S+ (?=\((?!.*/numbered\)).*\)$)"  # which of its names a library's function gets
-    return [re.sub(f"{frame_address}|{alias}", "", re.sub(tid_width, " ", x, 1)) for x in lines]
+    return [re.sub(f"{frame_address}|{alias}", "", re.sub(tid_width, " ", x, count=1)) for x in lines]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,9 @@ def test_perfs_pipe():
 
 def test_header_equals_perfs():
     def stable(lines):
-        return [line.split(", , ")[0] for line in lines if "missing features" not in line]
+        """Without what differs between releases of perf, or is newer than 6.12."""
+        varying = r"# +(missing features|bpf_prog_info empty|btf info empty|e_machine|e_flags|cacheline size)"
+        return [line.split(", , ")[0] for line in lines if not re.match(varying, line)]
 
     perf_record("-e {cpu-clock,page-faults} -k monotonic -z")
     header = tool("script", "-i", "perf.data", "--header-only").lines
@@ -98,9 +100,10 @@ def test_perfs_losses():
     losses = [(loss["time"], loss["cause"], loss["count"]) for loss in tool_json("script").records("lost")]
     assert losses == [(2000, "ring_full", 41), (3000, "hardware", 5), (4000, "throttled", 1)]
     assert "PERF_RECORD_LOST" not in tool("script").stdout
-    ours = tool("script", "--show-lost-events").lines
+    arguments = "script", "-i", "perf.data", "-F", "comm,tid,time", "--show-lost-events"
+    ours = tool(*arguments).lines
     assert ours[0].endswith("PERF_RECORD_LOST lost 41")
-    assert comparable(ours) == comparable(perf("script", "-i", "perf.data", "--show-lost-events").lines)
+    assert comparable(ours) == comparable(perf(*arguments).lines)
 
 
 @pytest.mark.parametrize("order", "<>")
