@@ -11,7 +11,7 @@ LINTED_PYTHON = $(sort $(filter %.py,$(LINTED)) $(PYTHON_PROGRAMS))
 # Test data, such as scripts that must not compile, is left as it is.
 NOT_TIDIED := tests/data/%
 SCRIPT_PATTERNS := examples/%.c demo/slow_reads.c $(wildcard tests/live/*/scripts/*.c) \
-	tests/bench/%.bpf.c
+	tests/bench/%.bpf.c tests/live/script/released/%.c
 
 CLANG_TIDY ?= clang-tidy
 CLANG_FORMAT ?= clang-format

@@ -16,7 +16,7 @@
 	BTL_DECLARE(name, BTL_STOPWATCH, 0, 0, 0, BTL_OR_ELSE(struct btl_any_key, __VA_ARGS__)); \
 	BTL_HASH(BTL_CELLS_MAP, name, 0, __u64)
 
-/* Starts it afresh, even if it was running. */
+/* Starts it, or restarts it if it was running. */
 #define stopwatch_start(name, ...)                                                             \
 	do {                                                                                   \
 		if (btl_wanted()) {                                                            \
@@ -25,7 +25,7 @@
 		}                                                                              \
 	} while (0)
 
-/* Whether it was running. If so it stops, and *ns is for how long it ran. */
+/* Returns whether it was running. If so, stops it and sets *ns to the elapsed time. */
 #define stopwatch_stop(name, ns, ...)                                                           \
 	({                                                                                      \
 		_Static_assert(sizeof(*(ns)) == 8, "a stopwatch's time needs 64 bits");         \
@@ -47,13 +47,13 @@
 	BTL_NEW_KEY(name);                                                    \
 	BTL_SET_KEY(name, BTL_OR_ELSE(btl_goroutine ?: btl_thread_key(), __VA_ARGS__))
 
-/* The idle tasks all have the id 0. */
+/* The idle tasks all have tid 0, so they are told apart by CPU. */
 static __always_inline __u64 btl_thread_key(void)
 {
 	return (__u32)bpf_get_current_pid_tgid() ?: ~(__u64)bpf_get_smp_processor_id();
 }
 
-/* Under -C, a start must be forgotten even on another CPU, or a later stop would find it. */
+/* Under -C, a stop on an untraced CPU must still delete the start, or a later stop would use it. */
 static __always_inline int btl_filters_cpus(void)
 {
 	volatile struct btl_control *control = btl_control_block();
