@@ -49,39 +49,26 @@
 
 /*
  * SEC("entry/vfs_read") int ON_ENTRY(name, struct file *file, ...) takes up to six arguments, and
- * SEC("return/vfs_read") int ON_RETURN(name, long result) the result, from whichever probe the tool
- * chooses. Pointers are plain numbers to the verifier: follow them with BPF_CORE_READ().
+ * SEC("return/vfs_read") int ON_RETURN(name, long result) its results, from whichever probe the
+ * tool chooses. Pointers are plain numbers to the verifier: follow them with BPF_CORE_READ().
  */
 #define ON_ENTRY(name, ...) BTL_FUNCTION(name, btl_argument, ##__VA_ARGS__)
 #define ON_RETURN(name, ...) BTL_FUNCTION(name, btl_result, ##__VA_ARGS__)
 
-#define BTL_FUNCTION(name, read, ...)                                                             \
-	name(void *ctx);                                                                          \
-	const volatile __u8 btl_form_##name = BTL_FORM_REGISTERS;                                 \
-	const volatile struct btl_call_form btl_call_form_##name = {};                            \
-	static __always_inline int btl_body_##name(BTL_BODY_PARAMETERS, ##__VA_ARGS__);           \
-	int name(void *ctx)                                                                       \
-	{                                                                                         \
-		_Pragma("clang diagnostic push");                                                 \
-		_Pragma("clang diagnostic ignored \"-Wint-conversion\"");                         \
-		return btl_body_##name(ctx,                                                       \
-				       btl_goroutine_id(ctx, &btl_call_form_##name)               \
-					       BTL_VALUES(read, btl_form_##name, ##__VA_ARGS__)); \
-		_Pragma("clang diagnostic pop");                                                  \
-	}                                                                                         \
+#define BTL_FUNCTION(name, read, ...)                                                       \
+	name(void *ctx);                                                                    \
+	const volatile __u8 btl_form_##name = BTL_FORM_REGISTERS;                           \
+	const volatile __s8 btl_result_size_##name = 8;                                     \
+	const volatile struct btl_call_form btl_call_form_##name = {};                      \
+	static __always_inline int btl_body_##name(BTL_BODY_PARAMETERS, ##__VA_ARGS__);     \
+	int name(void *ctx)                                                                 \
+	{                                                                                   \
+		_Pragma("clang diagnostic push");                                           \
+		_Pragma("clang diagnostic ignored \"-Wint-conversion\"");                   \
+		return btl_body_##name(ctx, btl_goroutine_id(ctx, &btl_call_form_##name)    \
+						    BTL_VALUES(read, name, ##__VA_ARGS__)); \
+		_Pragma("clang diagnostic pop");                                            \
+	}                                                                                   \
 	static __always_inline int btl_body_##name(BTL_BODY_PARAMETERS, ##__VA_ARGS__)
 
 #define BTL_BODY_PARAMETERS void *ctx, const __u64 btl_goroutine __attribute__((unused))
-
-#define BTL_VALUES(read, form, ...)                                                      \
-	BTL_SEVENTH(, ##__VA_ARGS__, BTL_VALUES6, BTL_VALUES5, BTL_VALUES4, BTL_VALUES3, \
-		    BTL_VALUES2, BTL_VALUES1, BTL_VALUES0)                               \
-	(read, form)
-#define BTL_SEVENTH(none, a, b, c, d, e, f, seventh, ...) seventh
-#define BTL_VALUES0(read, form)
-#define BTL_VALUES1(read, form) , (void *)read(ctx, form, 0)
-#define BTL_VALUES2(read, form) BTL_VALUES1(read, form), (void *)read(ctx, form, 1)
-#define BTL_VALUES3(read, form) BTL_VALUES2(read, form), (void *)read(ctx, form, 2)
-#define BTL_VALUES4(read, form) BTL_VALUES3(read, form), (void *)read(ctx, form, 3)
-#define BTL_VALUES5(read, form) BTL_VALUES4(read, form), (void *)read(ctx, form, 4)
-#define BTL_VALUES6(read, form) BTL_VALUES5(read, form), (void *)read(ctx, form, 5)

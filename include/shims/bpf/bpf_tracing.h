@@ -5,6 +5,26 @@
 
 #include_next <bpf/bpf_tracing.h>
 
+/*
+ * PT_REGS_PARM1() and its kin reach the registers through this. The idle move tells the tool that
+ * the script means an argument, which in a user function may be elsewhere, and not the register.
+ */
+#if defined(bpf_target_x86) || defined(bpf_target_arm64)
+#undef __PT_REGS_CAST
+#ifdef bpf_target_x86
+#define __PT_REGS_CAST(x) btl_mark(x)
+#else
+#define __PT_REGS_CAST(x) btl_mark((const struct user_pt_regs *)(x))
+#endif
+#define btl_mark(pointer)                           \
+	({                                          \
+		__auto_type btl_marked = (pointer); \
+                                                    \
+		asm("%0 = %0" : "+r"(btl_marked));  \
+		btl_marked;                         \
+	})
+#endif
+
 #ifndef BPF_UPROBE
 #define BPF_UPROBE BPF_KPROBE
 #define BPF_URETPROBE BPF_KRETPROBE

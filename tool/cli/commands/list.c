@@ -12,6 +12,7 @@
 #include "kernel/features.h"
 #include "kernel/names.h"
 #include "kernel/signatures.h"
+#include "probes/arguments/layout.h"
 #include "probes/usdt/variables.h"
 #include "probes/user/binary.h"
 #include "probes/user/functions.h"
@@ -157,7 +158,6 @@ struct file_listing {
 	int fd;
 	char *path, *prefix;
 	const char *pattern;
-	site_list seen;
 };
 
 static int file_listing_open(struct file_listing *file, struct listing *listing, struct error *err)
@@ -187,13 +187,32 @@ static void file_listing_close(struct file_listing *file)
 	guard_close(&file->fd);
 	free(file->path);
 	free(file->prefix);
-	sites_free(&file->seen);
+}
+
+static void describe_function(struct out *out, const struct user_functions *functions,
+			      const struct user_function *function, bool is_mangled)
+{
+	AUTO(layout_free) struct layout layout = {};
+
+	if (!(function->flags & FUNCTION_INDIRECT))
+		layout_of_function(functions, subprograms_open(functions), function, &layout);
+	layout_describe(&layout, INDENT, out);
+	if (is_mangled)
+		out_printf(out, INDENT "%s\n", function->name);
+	out_printf(out, INDENT "at %#llx in %s\n", function->offset, functions->path);
+}
+
+static int by_name(const void *left, const void *right)
+{
+	const struct user_function *const *a = left, *const *b = right;
+
+	return strcmp((*a)->name, (*b)->name) ?: COMPARE(*a, *b);
 }
 
 static int list_uprobes(struct listing *listing, struct error *err)
 {
 	AUTO(file_listing_close) struct file_listing file;
-	AUTO(user_functions_free) struct user_functions functions = { 0 };
+	AUTO(user_functions_free) struct user_functions functions = {};
 	user_function_refs found = {};
 	const char *last = "";
 
@@ -201,24 +220,22 @@ static int list_uprobes(struct listing *listing, struct error *err)
 	    user_functions_read(file.fd, file.path, &listing->host, &functions, err))
 		return -1;
 	user_functions_find(&functions, file.pattern, &found);
-	vec_for_each(function, &found)
-		sites_add(&file.seen, (*function)->name, (*function)->offset);
-	vec_free(&found);
-	sites_sort(&file.seen);
-	vec_for_each(site, &file.seen) {
-		AUTO_FREE char *source = user_function_source_name(site->name, true);
+	vec_sort(&found, by_name);
+	vec_for_each(item, &found) {
+		const struct user_function *function = *item;
+		AUTO_FREE char *source = user_function_source_name(function->name, true);
+		const bool has_suffix = function->name[user_function_stem_length(function)];
 
-		if (!strcmp(site->name, last))
+		if (!strcmp(function->name, last))
 			continue;
-		last = site->name;
-		if (listing->verbose && source)
-			out_printf(&listing->details, INDENT "%s\n", site->name);
+		last = function->name;
 		if (listing->verbose)
-			out_printf(&listing->details, INDENT "at %#llx in %s\n", site->where,
-				   file.path);
-		add_line(listing, file.prefix,
-			 source && !strchr(site->name, '@') ? source : site->name);
+			describe_function(&listing->details, &functions, function,
+					  source && !has_suffix);
+		add_line(listing, file.prefix, source && !has_suffix ? source : function->name);
 	}
+	vec_free(&found);
+	subprograms_forget();
 	return 0;
 }
 

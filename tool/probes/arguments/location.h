@@ -48,8 +48,9 @@ enum location_kind {
 #define LOCATION_INDEX_32 0x4
 #define LOCATION_INDEX_SIGNED 0x8
 #define LOCATION_ADDRESS_32 0x10
-#define LOCATION_FS 0x20 /* adds the thread pointer of x86-64 */
-#define LOCATION_GS 0x40 /* and that of 32-bit x86 */
+#define LOCATION_FS 0x20      /* adds the thread pointer of x86-64 */
+#define LOCATION_GS 0x40      /* and that of 32-bit x86 */
+#define LOCATION_UNTYPED 0x80 /* its sign is not known */
 
 /* base + (index << scale) + offset, cut to `size` bytes and extended. It has no padding. */
 struct location {

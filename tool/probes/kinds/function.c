@@ -7,6 +7,7 @@
 #include "bpftrace-lite/probe_abi.h"
 #include "kernel/btf.h"
 #include "kernel/features.h"
+#include "probes/arguments/result_type.h"
 #include "probes/sections.h"
 #include "script/object/globals.h"
 
@@ -101,6 +102,23 @@ static int prepare_function(struct probe *probe, struct error *err)
 	return probe_become(probe, returns ? "kretprobe" : "kprobe", target, err);
 }
 
+/* Only the low bytes of the register are the result, and the rest is whatever was there. */
+static void set_result_size(const struct probe *probe)
+{
+	AUTO_FREE char *name = xasprintf(BTL_RESULT_SIZE_PREFIX "%s", probe_name(probe));
+	struct result_type type;
+	s8 size;
+
+	if (probe->kind->family->hook != HOOK_FUNCTION || !probe_is(probe, PROBE_RETURN) ||
+	    probe_is(probe, PROBE_SYSCALL) || !probe->target ||
+	    !global_find(&probe->script->globals, name, NULL) ||
+	    !kernel_result_type(probe->target, &type))
+		return;
+	size = (s8)(type.is_signed ? -type.size : type.size);
+	global_set(&probe->script->globals, name, &size, sizeof(size));
+	result_type_show(probe, type);
+}
+
 void function_set_form(const struct probe *probe)
 {
 	AUTO_FREE char *name = xasprintf(BTL_FORM_PREFIX "%s", probe_name(probe));
@@ -111,6 +129,7 @@ void function_set_form(const struct probe *probe)
 	else if (probe->kind->family->type == BPF_PROG_TYPE_TRACEPOINT)
 		form = BTL_FORM_SYSCALL;
 	global_set(&probe->script->globals, name, &form, sizeof(form));
+	set_result_size(probe);
 }
 
 const struct probe_family function_family = {

@@ -12,7 +12,7 @@
 #include "base/guard.h"
 #include "base/text/suggest.h"
 #include "base/text/text.h"
-#include "probes/user/functions.h"
+#include "probes/user/dynamic.h"
 #include "script/script.h"
 #include "symbols/elf/process_files.h"
 

@@ -5,53 +5,17 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/text.h"
 #include "probes/user/binary.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/locate.h"
 #include "symbols/go/pclntab.h"
 
-#if defined(__x86_64__)
-#define NATIVE_MACHINE EM_X86_64
-#elif defined(__aarch64__)
-#define NATIVE_MACHINE EM_AARCH64
-#endif
-
 #define VERSION_HIDDEN 0x8000
-
-#define AUTO_ELF AUTO(elf_file_close) struct elf_file
-
-/* The caller keeps its descriptor. */
-static bool open_copy(struct elf_file *file, int fd)
-{
-	return elf_file_open(file, fcntl(fd, F_DUPFD_CLOEXEC, 0));
-}
 
 static Elf_Data *data_of_type(const struct elf_file *file, u32 type, struct elf_section *section)
 {
 	return elf_section_of_type(file, type, section) ? elf_section_data(section) : NULL;
-}
-
-bool is_native_elf(int fd)
-{
-	AUTO_ELF file = { 0 };
-
-	return open_copy(&file, fd) && file.header.e_machine == NATIVE_MACHINE &&
-	       file.header.e_ident[EI_CLASS] == ELFCLASS64;
-}
-
-char *elf_dynamic_string(int fd, int tag)
-{
-	AUTO_ELF file = { 0 };
-	struct elf_section section;
-	Elf_Data *data = open_copy(&file, fd) ? data_of_type(&file, SHT_DYNAMIC, &section) : NULL;
-	GElf_Dyn entry;
-
-	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)
-		if (entry.d_tag == tag)
-			return xstrdup(
-				elf_strptr(file.elf, section.header.sh_link, entry.d_un.d_val) ?:
-												 "");
-	return NULL;
 }
 
 u64 user_code_offset(const struct elf_file *file, u64 address)
@@ -63,13 +27,6 @@ u64 user_code_offset(const struct elf_file *file, u64 address)
 		    address - segment.p_vaddr < segment.p_filesz)
 			return address - segment.p_vaddr + segment.p_offset;
 	return 0;
-}
-
-u64 user_file_offset(int fd, u64 address)
-{
-	AUTO_ELF file = { 0 };
-
-	return open_copy(&file, fd) ? user_code_offset(&file, address) : 0;
 }
 
 /* The version of a dynamic symbol, if it is not the one that new programs get. */
@@ -230,15 +187,16 @@ static void mark_by_name(struct user_function *function)
 int user_functions_read(int fd, const char *path, const struct script_host *host,
 			struct user_functions *functions, struct error *err)
 {
-	if (!open_copy(&functions->file, fd)) {
+	if (!elf_file_open(&functions->file, fcntl(fd, F_DUPFD_CLOEXEC, 0))) {
 		fail(err, "%s is not an ELF file", path);
 		return error_hint(err, "for a script, probe its interpreter");
 	}
 	functions->path = xstrdup(path);
 	functions->pid = running_pid(host);
 	add_symbols(&functions->file, SHT_DYNSYM, functions);
-	functions->stripped = !add_symbols(&functions->file, SHT_SYMTAB, functions) &&
-			      !add_debug_symbols(functions);
+	functions->has_symtab = add_symbols(&functions->file, SHT_SYMTAB, functions) ||
+				add_debug_symbols(functions);
+	functions->stripped = !functions->has_symtab;
 	sort_functions(functions);
 	functions->is_go = elf_is_go(&functions->file);
 	if (functions->is_go)
@@ -296,14 +254,44 @@ static bool matches(const char *pattern, bool is_glob, const char *name)
 	return name && (is_glob ? !fnmatch(pattern, name, 0) : !strcmp(pattern, name));
 }
 
-/* Programs linked long ago call an older version, so a name without @ stands for all. */
-static bool symbol_matches(const char *pattern, bool is_glob, const char *symbol)
+size_t user_function_stem_length(const struct user_function *function)
 {
+	const char *name = function->name, *from = name;
+	const size_t length = strlen(name), abi = strlen(".abi0");
+
+	if (function->flags & FUNCTION_GO)
+		return length > abi && !strcmp(name + length - abi, ".abi0") ? length - abi :
+									       length;
+	/* Rust's older symbols have dots of their own, before the hash that ends them. */
+	for (const char *hash = name; starts_with(name, "_ZN") && (hash = strstr(hash, "17h"));
+	     hash++)
+		from = hash;
+	return from - name + strcspn(from + !!*from, ".@") + !!*from;
+}
+
+/* The function that picks one of the target_clones is none of them. */
+static bool is_resolver(const char *suffix)
+{
+	return starts_with(suffix, ".resolver") || starts_with(suffix, ".ifunc");
+}
+
+/* Programs linked long ago call an older version, so a name without @ stands for all. */
+static bool symbol_matches(const char *pattern, bool is_glob, const struct user_function *function)
+{
+	const char *symbol = function->name;
+	const size_t stem_length = user_function_stem_length(function);
 	AUTO_FREE char *bare = xstrndup(symbol, strcspn(symbol, strchr(pattern, '@') ? "" : "@"));
 	AUTO_FREE char *source = NULL;
 
 	if (matches(pattern, is_glob, bare))
 		return true;
+	if (is_resolver(symbol + stem_length))
+		return false;
+	if (symbol[stem_length] == '.') {
+		bare[stem_length] = '\0';
+		if (matches(pattern, is_glob, bare))
+			return true;
+	}
 	source = user_function_source_name(bare, strchr(pattern, '('));
 	return matches(pattern, is_glob, source);
 }
@@ -319,7 +307,7 @@ static void find(const struct user_functions *functions, const char *pattern, bo
 	vec_for_each(function, &functions->all)
 		if (!(function->flags & FUNCTION_COLD) &&
 		    (version ? !strcmp(wanted, function->name) :
-			       symbol_matches(wanted, is_glob, function->name)))
+			       symbol_matches(wanted, is_glob, function)))
 			vec_push(found, function);
 }
 

@@ -29,8 +29,9 @@ struct user_functions {
 	struct elf_file file;
 	struct elf_file symbols_file; /* open if the symbols are not in `file` */
 	char *path;
-	u32 pid;       /* of a process whose files may include the debug file, or 0 */
-	bool stripped; /* only what it exports is known */
+	u32 pid;	 /* of a process whose files may include the debug file, or 0 */
+	bool stripped;	 /* only what it exports is known */
+	bool has_symtab; /* its own, or that of its debug file */
 	bool is_go;
 };
 
@@ -44,9 +45,12 @@ const struct user_function *user_function_at(const struct user_functions *functi
 const struct user_function *user_function_named(const struct user_functions *functions,
 						const char *symbol);
 
+/* The length of its name without the suffix of a clone, such as .isra.0, or a version. */
+size_t user_function_stem_length(const struct user_function *function);
+
 /*
- * Finds functions by symbol, or by C++ or Rust name with or without parameters. Only what names
- * none is taken as a wildcard, and then the result is true.
+ * Finds functions and their clones by symbol, or by C++ or Rust name with or without parameters.
+ * Only what names none is taken as a wildcard, and then the result is true.
  */
 bool user_functions_find(const struct user_functions *functions, const char *pattern,
 			 user_function_refs *found);
@@ -56,9 +60,3 @@ char *user_function_source_name(const char *symbol, bool with_arguments);
 
 /* Where the code at a link-time address lies in the file, or 0. */
 u64 user_code_offset(const struct elf_file *file, u64 address);
-u64 user_file_offset(int fd, u64 address);
-
-bool is_native_elf(int fd);
-
-/* An entry of the dynamic section such as DT_RUNPATH, or NULL. The caller frees it. */
-char *elf_dynamic_string(int fd, int tag);

@@ -1,6 +1,7 @@
 /* Probes on the entry of a user function, at an offset in it, and on its return. */
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "probes/arguments/plan.h"
 #include "probes/returns/calls.h"
 #include "probes/user/breakpoints.h"
 #include "probes/user/select.h"
@@ -42,7 +43,8 @@ static int prepare_uprobe(struct probe *probe, struct error *err)
 	offset = take_offset(name);
 	if (offset && probe_is(probe, PROBE_RETURN))
 		return fail(err, "a uretprobe goes on a function's start, not at an offset");
-	if (select_functions(probe, &functions, path, name, err))
+	if (offset ? select_functions(probe, &functions, name, err) :
+		     select_calls(probe, &functions, name, err))
 		return -1;
 	is_glob = is_pattern(&functions, name);
 	if (is_glob && probe->options->one_function) {
@@ -50,6 +52,7 @@ static int prepare_uprobe(struct probe *probe, struct error *err)
 		return error_hint(err, "`bpftrace-lite list '%s'` shows what it matches",
 				  probe->target);
 	}
+	arguments_show_result(probe);
 	breakpoints_prepare(probe, probe->program);
 	if (probe_check_site_count(probe, err))
 		return -1;
@@ -60,7 +63,17 @@ static int attach_uprobe(struct probe *probe, struct error *err)
 {
 	AUTO_FREE u64 *cookies = xcalloc(probe->sites.count, sizeof(*cookies));
 
+	if (arguments_settle(probe, err))
+		return -1;
+	for (size_t i = 0; i < probe->sites.count; i++)
+		cookies[i] = arguments_cookie(probe, probe->sites.items[i].where);
 	return calls_attach(probe, cookies, err);
+}
+
+static void release_uprobe(struct probe *probe)
+{
+	arguments_release(probe);
+	calls_free(probe);
 }
 
 const struct probe_family uprobe_family = {
@@ -68,5 +81,5 @@ const struct probe_family uprobe_family = {
 	.example = "libc:malloc",
 	.prepare = prepare_uprobe,
 	.attach = attach_uprobe,
-	.release = calls_free,
+	.release = release_uprobe,
 };

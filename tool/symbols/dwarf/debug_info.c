@@ -30,13 +30,12 @@ static void hide_unused_sections(const struct elf_file *file)
 	}
 }
 
-void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias)
+void debug_info_open_whole(struct debug_info *info, struct elf_file *file, u64 bias)
 {
 	struct elf_section section;
 
 	*info = (struct debug_info){ .file = *file, .bias = bias };
 	file->elf = NULL;
-	hide_unused_sections(&info->file);
 	if (elf_sections_fit(&info->file, "debug"))
 		info->dwarf = dwarf_begin_elf(info->file.elf, DWARF_C_READ, NULL);
 	elf_file_detach(&info->file);
@@ -45,6 +44,12 @@ void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias)
 		dwarf_setalt(info->dwarf, info->dwarf);
 	info->lacks_supplement = elf_section_named(&info->file, ".gnu_debugaltlink", &section) ||
 				 elf_section_named(&info->file, ".debug_sup", &section);
+}
+
+void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias)
+{
+	hide_unused_sections(file);
+	debug_info_open_whole(info, file, bias);
 }
 
 const char *debug_info_supplement_link(const struct debug_info *info, struct build_id *id)
@@ -124,10 +129,11 @@ static void index_units(struct debug_info *info)
 	vec_sort(&info->units, by_start);
 }
 
-static Dwarf_Die *unit_at(struct debug_info *info, u64 address)
+Dwarf_Die *debug_info_unit(struct debug_info *info, u64 address)
 {
 	struct unit_range *range;
 
+	address -= info->bias;
 	if (info->dwarf && !info->has_units)
 		index_units(info);
 	if (!info->units.count)
@@ -138,7 +144,7 @@ static Dwarf_Die *unit_at(struct debug_info *info, u64 address)
 
 struct source_line debug_info_line(struct debug_info *info, u64 address)
 {
-	Dwarf_Die *unit = unit_at(info, address - info->bias);
+	Dwarf_Die *unit = debug_info_unit(info, address);
 	Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address - info->bias) : NULL;
 	int number;
 
@@ -212,7 +218,7 @@ const struct inlined_calls *debug_info_inlined(struct debug_info *info, u64 addr
 
 	if (calls || info->lacks_supplement)
 		return calls;
-	unit = unit_at(info, address - info->bias);
+	unit = debug_info_unit(info, address);
 	if (!unit)
 		return NULL;
 	calls = find_calls(unit, address - info->bias);

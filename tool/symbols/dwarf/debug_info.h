@@ -35,11 +35,16 @@ struct debug_info {
 
 /* Takes the file over, reads its debug sections and closes its descriptor. */
 void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias);
+/* The same, with the locations of variables. */
+void debug_info_open_whole(struct debug_info *info, struct elf_file *file, u64 bias);
 void debug_info_close(struct debug_info *info);
 
 /* The path and build id of the supplement that the file needs, or NULL. */
 const char *debug_info_supplement_link(const struct debug_info *info, struct build_id *id);
 void debug_info_add_supplement(struct debug_info *info, struct elf_file *file);
+
+/* The unit that has the code at an address of the binary, or NULL. */
+Dwarf_Die *debug_info_unit(struct debug_info *info, u64 address);
 
 struct source_line debug_info_line(struct debug_info *info, u64 address);
 

@@ -1,0 +1,240 @@
+#include "probes/dwarf/subprograms.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "symbols/elf/locate.h"
+
+#define DEPTH_MAX 128
+#define ORIGINS_MAX 8
+
+static struct subprograms *latest;
+
+u64 die_number(Dwarf_Die *die, u32 attribute)
+{
+	Dwarf_Attribute found;
+	Dwarf_Word value;
+
+	return dwarf_formudata(dwarf_attr_integrate(die, attribute, &found), &value) ? 0 : value;
+}
+
+bool die_flag(Dwarf_Die *die, u32 attribute)
+{
+	Dwarf_Attribute found;
+	bool value;
+
+	if (!dwarf_attr_integrate(die, attribute, &found))
+		return false;
+	return dwarf_formflag(&found, &value) ? die_number(die, attribute) : value;
+}
+
+bool die_reference(Dwarf_Die *die, u32 attribute, Dwarf_Die *target)
+{
+	Dwarf_Attribute found;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target);
+}
+
+Dwarf_Die die_origin(Dwarf_Die *die)
+{
+	Dwarf_Die origin = *die, next;
+	Dwarf_Attribute found;
+
+	for (u32 i = 0;
+	     i < ORIGINS_MAX &&
+	     dwarf_formref_die(dwarf_attr(&origin, DW_AT_abstract_origin, &found), &next);
+	     i++)
+		origin = next;
+	return origin;
+}
+
+const char *die_symbol(Dwarf_Die *die)
+{
+	Dwarf_Attribute found;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &found)) ?:
+		       dwarf_diename(die);
+}
+
+static void read_dwarf(const struct user_functions *functions, struct debug_info *info)
+{
+	const struct file_sources sources = { .live = true };
+	const struct file_identity identity = { .mapped = { .path = functions->path,
+							    .pid = functions->pid } };
+	AUTO(elf_file_close) struct elf_file file = {};
+	struct elf_section section;
+	const char *supplement;
+	struct build_id id;
+
+	if (elf_section_named(&functions->file, ".debug_info", &section) ||
+	    elf_section_named(&functions->file, ".zdebug_info", &section))
+		elf_file_open(&file, fcntl(functions->file.fd, F_DUPFD_CLOEXEC, 0));
+	else
+		locate_debug_file(&sources, &identity, &functions->file, ".debug_info", &file);
+	if (!file.elf)
+		return;
+	debug_info_open_whole(info, &file, debug_file_bias(&functions->file, &file));
+	supplement = debug_info_supplement_link(info, &id);
+	if (supplement && locate_supplement(&sources, &identity, supplement, &id, &file))
+		debug_info_add_supplement(info, &file);
+}
+
+struct subprograms *subprograms_open(const struct user_functions *functions)
+{
+	struct stat status;
+
+	if (fstat(functions->file.fd, &status))
+		return NULL;
+	if (!latest || latest->device != status.st_dev || latest->inode != status.st_ino) {
+		subprograms_forget();
+		latest = NEW(struct subprograms);
+		latest->device = status.st_dev;
+		latest->inode = status.st_ino;
+		read_dwarf(functions, &latest->info);
+	}
+	return latest->info.dwarf && !latest->info.lacks_supplement ? latest : NULL;
+}
+
+void subprograms_forget(void)
+{
+	if (!latest)
+		return;
+	table_free(&latest->by_address, free);
+	table_free(&latest->searched, NULL);
+	debug_info_close(&latest->info);
+	free(TAKE(latest));
+}
+
+static bool may_hold_code(int tag)
+{
+	switch (tag) {
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+	case DW_TAG_subprogram:
+	case DW_TAG_lexical_block:
+	case DW_TAG_inlined_subroutine:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void walk(Dwarf_Die *scope, u32 depth, void (*visit)(Dwarf_Die *die, int tag, void *context),
+		 void *context)
+{
+	die_for_each_child(child, scope)
+	{
+		const int tag = dwarf_tag(&child);
+
+		if (!may_hold_code(tag) || depth >= DEPTH_MAX)
+			continue;
+		visit(&child, tag, context);
+		walk(&child, depth + 1, visit, context);
+	}
+}
+
+/* A function with a cold part has two ranges, and either may come first. */
+static void index_function(Dwarf_Die *die, int tag, void *table)
+{
+	Dwarf_Addr base, start, end;
+
+	for (ptrdiff_t next = 0;
+	     tag == DW_TAG_subprogram && (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+		if (!table_get(table, start))
+			table_put(table, start, xmemdup(die, sizeof(*die)));
+}
+
+bool subprogram_at(struct subprograms *subprograms, u64 address, Dwarf_Die *die)
+{
+	Dwarf_Die *unit = debug_info_unit(&subprograms->info, address);
+	const Dwarf_Die *found;
+
+	if (unit && !table_put(&subprograms->searched, (uintptr_t)unit->addr, unit))
+		walk(unit, 0, index_function, &subprograms->by_address);
+	found = table_get(&subprograms->by_address, address - subprograms->info.bias);
+	if (found)
+		*die = *found;
+	return found;
+}
+
+struct inline_search {
+	const string_list *names;
+	inlined_copy_list *copies;
+	u64 bias;
+	struct table verdicts; /* by origin: `names` if it is wanted, else `copies` */
+};
+
+static bool is_wanted(Dwarf_Die *function, const string_list *names)
+{
+	const char *symbol = die_symbol(function), *plain = dwarf_diename(function);
+
+	vec_for_each(name, names) {
+		AUTO_FREE char *source = NULL;
+
+		if (!symbol || !plain)
+			return false;
+		if (!strcmp(*name, symbol))
+			return true;
+		if (strstr(*name, plain))
+			source = user_function_source_name(symbol, strchr(*name, '('));
+		if (source && !strcmp(*name, source))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * gcc splits the tail off a function as a .part, and may inline it again. That looks like a call
+ * from the function's own declaration.
+ */
+static bool is_split_off_part(Dwarf_Die *copy)
+{
+	const u64 line = die_number(copy, DW_AT_call_line);
+	const u64 column = die_number(copy, DW_AT_call_column);
+
+	return !line || (column && line == die_number(copy, DW_AT_decl_line) &&
+			 column == die_number(copy, DW_AT_decl_column));
+}
+
+static void visit_copy(Dwarf_Die *die, int tag, void *context)
+{
+	struct inline_search *search = context;
+	struct inlined_copy copy = { .die = *die };
+	Dwarf_Addr base, start, end, entry;
+	Dwarf_Die origin;
+	void *verdict;
+
+	if (tag != DW_TAG_inlined_subroutine || !die_reference(die, DW_AT_abstract_origin, &origin))
+		return;
+	verdict = table_get(&search->verdicts, (uintptr_t)origin.addr);
+	if (!verdict) {
+		verdict =
+			is_wanted(&origin, search->names) ? (void *)search->names : search->copies;
+		table_put(&search->verdicts, (uintptr_t)origin.addr, verdict);
+	}
+	if (verdict != search->names || is_split_off_part(die) ||
+	    dwarf_ranges(die, 0, &base, &start, &end) <= 0)
+		return;
+	copy.somewhere = start + search->bias;
+	if (!dwarf_entrypc(die, &entry))
+		copy.entry = entry + search->bias;
+	vec_push(search->copies, copy);
+}
+
+void subprograms_find_inlined(struct subprograms *subprograms, const string_list *names,
+			      inlined_copy_list *copies)
+{
+	struct inline_search search = { names, copies, subprograms->info.bias, {} };
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	while (!dwarf_get_units(subprograms->info.dwarf, unit, &unit, NULL, NULL, &die, NULL))
+		if (die.addr)
+			walk(&die, 0, visit_copy, &search);
+	table_free(&search.verdicts, NULL);
+}
