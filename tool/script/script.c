@@ -35,8 +35,12 @@ static char *object_name(const char *path)
 
 static int refuse_object(const struct script *script, struct error *err)
 {
-	const char *log = libbpf_log_text();
+	const char *log;
 
+	/* Newer libbpf reserves a descriptor for each map as it opens the object. */
+	if (errno == EMFILE || errno == ENFILE)
+		return fail_errno(err, "cannot open %s", script->name);
+	log = libbpf_log_text();
 	if (strstr(log, "legacy map"))
 		return dialect_refuse_old_maps(script->name, "section(\"maps\")", err);
 	fail(err, "libbpf cannot open %s: %.600s", script->name, *log ? log : "it is damaged");
