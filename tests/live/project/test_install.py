@@ -110,7 +110,8 @@ def test_the_man_page_has_every_option(staged):
     sections = dict(re.findall(r"^   ([a-z]+)\n((?:(?: {4}.*)?\n)+)", result.stdout, re.M))
     for command, options in options_by_command().items():
         for option in options:
-            assert re.search(rf"^ {{7}}(\S+, )*{option}\b", sections[command], re.M), option
+            # groff 1.24 indents by 5, and older ones by 7.
+            assert re.search(rf"^( {{5}}| {{7}})(\S+, )*{option}\b", sections[command], re.M), option
 
 
 def test_completion(staged):

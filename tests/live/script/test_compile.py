@@ -44,8 +44,8 @@ def test_a_name_that_looks_like_an_option(name):
 
 
 def test_the_instruction_set_can_be_chosen():
-    source = write("half.c", PLAIN + 'SEC("raw_tp/sys_enter") int f(u32 *ctx) { return *ctx / 200; }')
-    for options, opcode in ([], 0x34), (["--mcpu", "v1"], 0x37):  # 32-bit and 64-bit division
+    source = write("half.c", PLAIN + 'SEC("raw_tp/sys_enter") int f(u32 *ctx) { return *ctx ^ 200; }')
+    for options, opcode in ([], 0xa4), (["--mcpu", "v1"], 0xa7):  # 32-bit and 64-bit xor
         tool("build", *options, source, "-o", "out.o")
         assert bytes([opcode, 0, 0, 0, 200, 0, 0, 0]) in pathlib.Path("out.o").read_bytes()
     assert "is not v1" in tool("build", "--mcpu", "3", source, status=2).stderr
@@ -152,7 +152,7 @@ REFUSED = {
     "utf16": (GREETING.encode("utf-16"), ["UTF-16", "iconv"]),
     "binary": (b"\x89PNG\r\n\0\0\0", ["neither C source nor a BPF object"]),
     "program": (pathlib.Path("/bin/true").read_bytes(), ["not a BPF object", "after `--`"]),
-    "kernel_header": ("#include <linux/blkdev.h>\n", ["a.c:1:", "<vmlinux.h>"]),
+    "kernel_header": ("#include <linux/slab.h>\n", ["a.c:1:", "<vmlinux.h>"]),
     "own_header": ('#include "absent.h"\n', ["absent.h", "-I DIR"]),
     "large_stack": (PLAIN + LARGE_STACK, ["a.c:", "512 bytes", "per-CPU"]),
     "undeclared": (HEADER + "HIST(sizes);\nBEGIN(go) { hist(sizse, 1); }\n", ["a.c:3:", "mean sizes"]),
