@@ -34,6 +34,18 @@ static void look_at_process(struct jit_map *map)
 		map->inner_pid = map->pid;
 }
 
+u32 jit_map_pid(const char *path)
+{
+	static const char prefix[] = "/tmp/perf-";
+	char *end;
+	u32 pid;
+
+	if (strncmp(path, prefix, strlen(prefix)) != 0)
+		return 0;
+	pid = strtoul(path + strlen(prefix), &end, 10);
+	return strcmp(end, ".map") ? 0 : pid;
+}
+
 void jit_map_start(struct jit_map *map, const struct file_sources *sources, u32 pid)
 {
 	*map = (struct jit_map){ .pid = pid };

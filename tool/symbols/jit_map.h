@@ -18,6 +18,9 @@ struct jit_map {
 	u64 read_at; /* when the file was last looked at */
 };
 
+/* The PID in "/tmp/perf-PID.map"; 0 for any other path. */
+u32 jit_map_pid(const char *path);
+
 void jit_map_start(struct jit_map *map, const struct file_sources *sources, u32 pid);
 
 /* A live run reads what was added to the file before `time`; a later line replaces an earlier. */

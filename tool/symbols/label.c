@@ -27,7 +27,7 @@ void label_set(struct range_map *map, u64 start, u64 end, enum frame_kind kind, 
 
 void label_describe(const struct range *range, struct frame *frame)
 {
-	const struct label *label = container_of(range->object, struct label, refs);
+	const struct label *label = label_of(range);
 
 	frame->kind = label->kind;
 	frame->symbol = *label->name ? label->name : NULL;

@@ -1,5 +1,4 @@
-/* A symbol that comes by itself, to be kept in a range map: of BPF or JIT code, or of a recording.
- */
+/* A symbol in a range map, with no symbol table: of BPF or JIT code, or from a recording. */
 #pragma once
 
 #include "symbols/frame.h"
@@ -13,6 +12,11 @@ struct label {
 	const char *dso;
 	char name[];
 };
+
+static inline const struct label *label_of(const struct range *range)
+{
+	return container_of(range->object, struct label, refs);
+}
 
 /* Sets [start, end) to a new label. Both strings are copied. */
 void label_set(struct range_map *map, u64 start, u64 end, enum frame_kind kind, const char *name,

@@ -38,5 +38,10 @@ static inline bool range_map_overlaps(const struct range_map *map, u64 start, u6
 	return range && range->start < end;
 }
 
+/* In order of address. The body must not change the map. */
+#define range_map_for_each(each, map)                                     \
+	for (const struct range *(each) = range_map_from(map, 0); (each); \
+	     (each) = range_map_from(map, (each)->end))
+
 struct range_map range_map_copy(const struct range_map *map);
 void range_map_free(struct range_map *map);

@@ -8,6 +8,7 @@
 /*
  * PRIVATE_FILE: the build id of the file that MMAP2 records name by this device and inode, from
  * now on. It comes before the first of them, and again whenever the inode holds another file.
+ * An MMAP2 record with time 0 is taken to have been mapped at this record's time.
  */
 struct file_body {
 	u32 major, minor;

@@ -6,40 +6,43 @@
 #include "base/containers/cursor.h"
 #include "base/containers/table.h"
 #include "records/stream/bpf_program.h"
-#include "records/stream/layouts.h"
-#include "records/stream/private.h"
+#include "records/stream/build.h"
 #include "symbols/range_map.h"
 
-/* No record tells when a BTF object is freed. Past this size, those of no program are dropped. */
-#define STRINGS_MAX (64 << 20)
+/* No record tells when a BTF object is freed. After this many bytes, unused ones are dropped. */
+#define BTF_BYTES_MAX (64 << 20)
 
-struct btf_strings {
+struct kept_btf {
 	struct refcount refs;
-	u32 size;
-	char text[];
+	u32 id, size;
+	u32 strings_at, strings_size;
+	char body[]; /* of its PRIVATE_BPF_BTF record, and a NUL */
 };
 
 struct bpf_sources {
-	struct table strings;  /* by BTF id */
-	size_t strings_added;  /* in bytes, since the last were dropped */
-	struct table programs; /* by id */
-	struct range_map loaded;
+	struct table btfs;		/* by id */
+	size_t btf_bytes;		/* added since the last were dropped */
+	struct table described, loaded; /* programs by id, before and after their load event */
+	struct range_map functions;	/* of the loaded programs */
 };
 
-static void release_strings(struct refcount *object)
+static void release_btf(struct refcount *object)
 {
-	free(container_of(object, struct btf_strings, refs));
+	free(container_of(object, struct kept_btf, refs));
 }
 
 static void release_source(struct refcount *object)
 {
 	struct bpf_source *source = container_of(object, struct bpf_source, refs);
 
-	refcount_put(source->strings);
+	if (source->btf)
+		refcount_put(&source->btf->refs);
 	vec_free(&source->lines);
+	out_free(&source->description);
 	free(source);
 }
 
+/* Both kinds of object start with their reference count. */
 static void put_object(void *object)
 {
 	refcount_put(object);
@@ -54,29 +57,30 @@ void bpf_sources_free(struct bpf_sources *sources)
 {
 	if (!sources)
 		return;
-	range_map_free(&sources->loaded);
-	table_free(&sources->programs, put_object);
-	table_free(&sources->strings, put_object);
+	range_map_free(&sources->functions);
+	table_free(&sources->loaded, put_object);
+	table_free(&sources->described, put_object);
+	table_free(&sources->btfs, put_object);
 	free(sources);
 }
 
-static void drop_unused_strings(struct bpf_sources *sources)
+static void drop_unused_btfs(struct bpf_sources *sources)
 {
 	struct table used = {};
 
-	table_for_each(slot, &sources->strings)
+	table_for_each(slot, &sources->btfs)
 		if (((struct refcount *)slot->value)->owners > 1)
 			table_put(&used, slot->key, refcount_get(slot->value));
-	table_free(&sources->strings, put_object);
-	sources->strings = used;
-	sources->strings_added = 0;
+	table_free(&sources->btfs, put_object);
+	sources->btfs = used;
+	sources->btf_bytes = 0;
 }
 
 /* Only the strings are read, so that types which our libbpf does not know are no obstacle. */
 static void add_btf(struct bpf_sources *sources, const struct record *record)
 {
 	struct cursor body = cursor_over(record->body, record->body_size), btf;
-	struct btf_strings *strings;
+	struct kept_btf *kept;
 	struct bpf_btf_head head;
 	struct btf_header header;
 	const char *text;
@@ -88,21 +92,26 @@ static void add_btf(struct bpf_sources *sources, const struct record *record)
 	text = cursor_take(&btf, header.str_len);
 	if (body.failed || btf.failed || header.magic != BTF_MAGIC)
 		return;
-	if (sources->strings_added > STRINGS_MAX)
-		drop_unused_strings(sources);
-	strings = xcalloc(1, sizeof(*strings) + header.str_len + 1);
-	strings->refs = (struct refcount){ .owners = 1, .release = release_strings };
-	strings->size = header.str_len;
-	memcpy(strings->text, text, header.str_len);
-	sources->strings_added += sizeof(*strings) + strings->size;
-	refcount_put(table_put(&sources->strings, head.id, &strings->refs));
+	if (sources->btf_bytes > BTF_BYTES_MAX)
+		drop_unused_btfs(sources);
+	kept = xcalloc(1, sizeof(*kept) + record->body_size + 1);
+	*kept = (struct kept_btf){
+		.refs = { .owners = 1, .release = release_btf },
+		.id = head.id,
+		.size = record->body_size,
+		.strings_at = text - (const char *)record->body,
+		.strings_size = header.str_len,
+	};
+	memcpy(kept->body, record->body, kept->size);
+	sources->btf_bytes += sizeof(*kept) + kept->size;
+	refcount_put(table_put(&sources->btfs, head.id, kept));
 }
 
 static const char *string_at(const struct bpf_source *source, u32 offset)
 {
-	const struct btf_strings *strings = container_of(source->strings, struct btf_strings, refs);
+	const struct kept_btf *btf = source->btf;
 
-	return strings->text + MIN(offset, strings->size);
+	return offset < btf->strings_size ? btf->body + btf->strings_at + offset : "";
 }
 
 static const u8 *item_at(const struct bpf_program_details *details, enum bpf_array which, u32 index)
@@ -151,19 +160,19 @@ static void add_program(struct bpf_sources *sources, const struct record *record
 {
 	struct bpf_program_details details;
 	struct bpf_source *source;
-	struct refcount *strings;
 
 	if (!bpf_program_decode(record->body, record->body_size, &details))
-		return;
-	strings = table_get(&sources->strings, details.info.btf_id);
-	if (!strings)
 		return;
 	source = NEW(struct bpf_source);
 	source->refs = (struct refcount){ .owners = 1, .release = release_source };
 	source->id = details.info.id;
 	memcpy(source->name, details.info.name, sizeof(details.info.name));
-	source->strings = refcount_get(strings);
-	for (u32 function = 0, line = 0;; function++) {
+	memcpy(source->tag, details.info.tag, sizeof(source->tag));
+	out_bytes(&source->description, record->body, record->body_size);
+	source->btf = table_get(&sources->btfs, details.info.btf_id);
+	if (source->btf)
+		refcount_get(&source->btf->refs);
+	for (u32 function = 0, line = 0; source->btf; function++) {
 		const u8 *start = item_at(&details, BPF_ARRAY_ADDRESSES, function);
 		const u8 *length = item_at(&details, BPF_ARRAY_LENGTHS, function);
 
@@ -173,43 +182,71 @@ static void add_program(struct bpf_sources *sources, const struct record *record
 				    load_u64(start) + load_u32(length));
 	}
 	vec_sort(&source->lines, by_range);
-	refcount_put(table_put(&sources->programs, source->id, &source->refs));
+	refcount_put(table_put(&sources->described, source->id, source));
+}
+
+static void unload_program(struct bpf_sources *sources, u32 id)
+{
+	struct bpf_source *source = table_remove(&sources->loaded, id);
+
+	if (!source)
+		return;
+	vec_for_each(line, &source->lines)
+		if (line == source->lines.items || line[-1].function != line->function) {
+			const struct range *range =
+				range_map_find(&sources->functions, line->start);
+
+			if (range)
+				range_map_erase(&sources->functions, range->start, range->end);
+		}
+	refcount_put(&source->refs);
+}
+
+/* A program is loaded whole or not at all: when one function goes, the others go with it. */
+static void unload_programs_at(struct bpf_sources *sources, u64 start, u64 end)
+{
+	for (const struct range *range;
+	     (range = range_map_from(&sources->functions, start)) && range->start < end;) {
+		start = range->end;
+		unload_program(sources, container_of(range->object, struct bpf_source, refs)->id);
+	}
 }
 
 static void load_program(struct bpf_sources *sources, u32 id)
 {
-	struct refcount *object = table_remove(&sources->programs, id);
-	const struct bpf_source *source;
+	struct bpf_source *source = table_remove(&sources->described, id);
 	u64 start = 0;
 
-	if (!object)
+	if (!source)
 		return;
-	source = container_of(object, struct bpf_source, refs);
+	unload_program(sources, id);
 	vec_for_each(line, &source->lines) {
 		if (line == source->lines.items || line[-1].function != line->function)
 			start = line->start;
-		if (line == vec_last(&source->lines) || line[1].function != line->function)
-			range_map_set(&sources->loaded,
-				      (struct range){ start, line->end, 0, object });
+		if (line != vec_last(&source->lines) && line[1].function == line->function)
+			continue;
+		/* Another program is still here only if the records of its unloading were lost. */
+		unload_programs_at(sources, start, line->end);
+		range_map_set(&sources->functions,
+			      (struct range){ start, line->end, 0, &source->refs });
 	}
-	refcount_put(object);
+	table_put(&sources->loaded, id, source);
 }
 
-/* A function's lines go with its symbol. */
 static void apply_symbol(struct bpf_sources *sources, const struct ksymbol_body *symbol)
 {
-	const struct range *range = range_map_find(&sources->loaded, symbol->address);
-
-	if (range && symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
-		range_map_erase(&sources->loaded, range->start, range->end);
+	if (symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		unload_programs_at(sources, symbol->address, symbol->address + 1);
 }
 
 static void apply_event(struct bpf_sources *sources, const struct bpf_event_body *event)
 {
-	if (event->type == PERF_BPF_EVENT_PROG_LOAD)
+	if (event->type == PERF_BPF_EVENT_PROG_LOAD) {
 		load_program(sources, event->id);
-	else
-		refcount_put(table_remove(&sources->programs, event->id));
+	} else {
+		unload_program(sources, event->id);
+		refcount_put(table_remove(&sources->described, event->id));
+	}
 }
 
 void bpf_sources_apply(struct bpf_sources *sources, const struct record *record)
@@ -224,6 +261,44 @@ void bpf_sources_apply(struct bpf_sources *sources, const struct record *record)
 		apply_event(sources, record->body);
 }
 
+/* `written` has the last BTF that was written under each id. */
+static void write_btf(struct kept_btf *btf, struct table *written, struct out *records)
+{
+	if (btf && table_put(written, btf->id, btf) != btf)
+		build_private(records, PRIVATE_BPF_BTF, origin_at(0), btf->body, btf->size);
+}
+
+static void write_program(const struct bpf_source *source, struct table *written,
+			  struct out *records)
+{
+	write_btf(source->btf, written, records);
+	build_private(records, PRIVATE_BPF_PROGRAM, origin_at(0), source->description.data,
+		      source->description.size);
+}
+
+void bpf_sources_synthesize(const struct bpf_sources *sources, const struct event *event,
+			    struct out *records)
+{
+	struct table written = {};
+
+	table_for_each(slot, &sources->loaded) {
+		const struct bpf_source *source = slot->value;
+		struct bpf_event_body load = { .type = PERF_BPF_EVENT_PROG_LOAD, .id = source->id };
+
+		memcpy(load.tag, source->tag, sizeof(load.tag));
+		write_program(source, &written, records);
+		build_sideband(records, event,
+			       (struct perf_event_header){ .type = PERF_RECORD_BPF_EVENT },
+			       (struct record_origin){}, &load, sizeof(load), NULL);
+	}
+	table_for_each(slot, &sources->described)
+		write_program(slot->value, &written, records);
+	/* A BTF object is sent once, and programs that are still to come may use it. */
+	table_for_each(slot, &sources->btfs)
+		write_btf(slot->value, &written, records);
+	table_free(&written, NULL);
+}
+
 static int by_holding(const void *key, const void *item)
 {
 	const struct bpf_line *line = item;
@@ -235,7 +310,7 @@ static int by_holding(const void *key, const void *item)
 const struct bpf_line *bpf_sources_find(const struct bpf_sources *sources, u64 address,
 					struct bpf_source **source)
 {
-	const struct range *range = range_map_find(&sources->loaded, address);
+	const struct range *range = range_map_find(&sources->functions, address);
 	struct bpf_source *found;
 
 	if (!range)

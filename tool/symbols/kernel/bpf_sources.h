@@ -1,6 +1,7 @@
 /* The source lines of BPF programs, from their line information and BTF, as of the last record. */
 #pragma once
 
+#include "base/containers/out.h"
 #include "base/containers/vec.h"
 #include "records/stream/record.h"
 #include "symbols/refcount.h"
@@ -19,7 +20,9 @@ struct bpf_source {
 	u32 id;
 	char name[17];		    /* the kernel keeps 15 characters */
 	VEC(struct bpf_line) lines; /* in order of address; a line of source may come many times */
-	struct refcount *strings;
+	struct out description;	    /* the body of its PRIVATE_BPF_PROGRAM record */
+	u8 tag[8];
+	struct kept_btf *btf; /* which holds the lines' strings; NULL if it has none */
 };
 
 struct bpf_sources;
@@ -32,6 +35,13 @@ void bpf_sources_free(struct bpf_sources *sources);
  * program may be described long before its time: it takes its addresses at its load event.
  */
 void bpf_sources_apply(struct bpf_sources *sources, const struct record *record);
+
+/*
+ * Appends records, at time 0, that bring an empty bpf_sources to this state. Write the programs'
+ * KSYMBOL records first, as the kernel does. `event` gives the layout of the trailers.
+ */
+void bpf_sources_synthesize(const struct bpf_sources *sources, const struct event *event,
+			    struct out *records);
 
 /* The line at an address and, unless `source` is NULL, its program. NULL if there is none. */
 const struct bpf_line *bpf_sources_find(const struct bpf_sources *sources, u64 address,

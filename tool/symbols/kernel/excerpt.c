@@ -25,8 +25,7 @@ struct kernel_excerpt *kernel_excerpt_create(struct running_kernel *kernel, stru
 
 	excerpt->kernel = kernel;
 	excerpt->pending = pending;
-	/* Any sample may be in the kernel, and the rings would overflow while it waited for this.
-	 */
+	/* Read kallsyms now: the rings would overflow if the first sample had to wait for it. */
 	running_kernel_read(excerpt->kernel);
 	return excerpt;
 }
@@ -37,6 +36,14 @@ void kernel_excerpt_free(struct kernel_excerpt *excerpt)
 		return;
 	table_free(&excerpt->sent, NULL);
 	free(excerpt);
+}
+
+void kernel_excerpt_write(struct out *body, u64 start, u64 end, const char *name, const char *dso)
+{
+	out_object(body, start);
+	out_object(body, end);
+	out_bytes(body, name, strlen(name) + 1);
+	out_bytes(body, dso, strlen(dso) + 1);
 }
 
 static NEVER_INLINE void look_up(struct kernel_excerpt *excerpt, u64 address, u64 *recent)
@@ -53,10 +60,7 @@ static NEVER_INLINE void look_up(struct kernel_excerpt *excerpt, u64 address, u6
 	excerpt->generation = symbol.generation;
 	if (table_put(&excerpt->sent, symbol.start, excerpt))
 		return;
-	out_object(excerpt->pending, symbol.start);
-	out_object(excerpt->pending, symbol.end);
-	out_bytes(excerpt->pending, symbol.name, strlen(symbol.name) + 1);
-	out_bytes(excerpt->pending, symbol.dso, strlen(symbol.dso) + 1);
+	kernel_excerpt_write(excerpt->pending, symbol.start, symbol.end, symbol.name, symbol.dso);
 }
 
 void kernel_excerpt_note(struct kernel_excerpt *excerpt, u64 address)

@@ -17,5 +17,8 @@ void kernel_excerpt_free(struct kernel_excerpt *excerpt);
 /* Notes that a record holds this address. Cheap for a user address, or one seen before. */
 void kernel_excerpt_note(struct kernel_excerpt *excerpt, u64 address);
 
+/* Appends one symbol to the body of such a record. */
+void kernel_excerpt_write(struct out *body, u64 start, u64 end, const char *name, const char *dso);
+
 /* Adds the symbols of such a record to a map of labels. It trusts nothing. */
 void kernel_excerpt_read(const void *body, size_t size, struct range_map *labels);

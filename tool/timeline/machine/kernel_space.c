@@ -32,6 +32,9 @@ void kernel_space_map(struct kernel_space *space, const struct mapping *mapping)
 	const struct file_build_id *listed = mapped_files_listed(space->files, path);
 	struct region *region;
 
+	vec_push(&space->mappings,
+		 (struct kernel_mapping){ xstrdup(mapped->path), mapped->start, mapped->end,
+					  mapping->offset, mapping->identity.build_id });
 	if (!space->files->catalog->lacks_kernel_symbols)
 		return;
 	region = NEW(struct region);
@@ -210,5 +213,8 @@ void kernel_space_free(struct kernel_space *space)
 	history_free(&space->history);
 	range_map_free(&space->excerpt);
 	range_map_free(&space->regions);
+	vec_for_each(mapping, &space->mappings)
+		free(mapping->path);
+	vec_free(&space->mappings);
 	refcount_put(space->image);
 }

@@ -8,6 +8,12 @@
 #include "symbols/kernel/running_kernel.h"
 #include "timeline/machine/mappings.h"
 
+struct kernel_mapping {
+	char *path;
+	u64 start, end, offset;
+	struct build_id build_id;
+};
+
 struct kernel_space {
 	struct mapped_files *files; /* set this and `running`; the rest starts as zero */
 	struct running_kernel *running;
@@ -19,6 +25,9 @@ struct kernel_space {
 	struct range_map excerpt;   /* labels, from a recording of ours */
 	struct range_map regions;   /* the kernel and its modules in one of perf's */
 	struct refcount *image;	    /* the kernel's among those */
+
+	/* Every kernel MMAP record, in order. We may not need them, but perf does. */
+	VEC(struct kernel_mapping) mappings;
 };
 
 void kernel_space_map(struct kernel_space *space, const struct mapping *mapping);

@@ -16,6 +16,17 @@ void machine_free(struct machine *machine);
 void machine_apply(struct machine *machine, const struct record *record);
 
 /*
+ * Appends records that bring a new machine with the same catalog to this one's present state. It
+ * then names every task and address as this one does, also after further records. Address spaces
+ * of the past, which machine_frame() can look into, are left out.
+ *
+ * Keep the records in the order given, ahead of all others. Those of the kernel's types have time
+ * 0 and the trailer of `event`, and perf reads them. The rest are private records.
+ */
+void machine_synthesize(const struct machine *machine, const struct event *event,
+			struct out *records);
+
+/*
  * Names are not escaped. They, frames and stacks are valid until the next call of the same
  * function or of machine_apply().
  */

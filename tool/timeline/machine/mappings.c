@@ -4,11 +4,6 @@
 #include "base/guard.h"
 #include "records/stream/details.h"
 
-struct learnt_file {
-	struct build_id build_id;
-	u32 edition;
-};
-
 void mapped_files_learn(struct mapped_files *files, const struct record *record)
 {
 	const struct file_body *body = record->body;
@@ -25,8 +20,22 @@ void mapped_files_learn(struct mapped_files *files, const struct record *record)
 		entry->value = files->learnt.count;
 	}
 	file = &files->learnt.items[entry->value - 1];
-	file->build_id = build_id_from(body->build_id, body->build_id_size);
-	file->edition++;
+	free(file->path);
+	*file = (struct learnt_file){
+		.key = key,
+		.build_id = build_id_from(body->build_id, body->build_id_size),
+		.edition = file->edition + 1,
+		.time = record->time,
+		.path = xstrndup(body->path, record->body_size - sizeof(*body)),
+	};
+}
+
+const struct learnt_file *mapped_files_learnt(const struct mapped_files *files,
+					      const struct file_key *key)
+{
+	const struct interned *entry = intern_find(&files->inodes, key, sizeof(*key));
+
+	return entry && key->inode ? &files->learnt.items[entry->value - 1] : NULL;
 }
 
 char *module_name(const char *path)
@@ -63,26 +72,7 @@ const struct file_build_id *mapped_files_listed(struct mapped_files *files, cons
 	return entry ? &listed[entry->value - 1] : NULL;
 }
 
-static void identify(struct mapped_files *files, struct file_identity *identity)
-{
-	const struct mapped_file *mapped = &identity->mapped;
-	const struct interned *entry =
-		intern_find(&files->inodes, &mapped->key, sizeof(mapped->key));
-	const struct file_build_id *listed;
-
-	if (entry && mapped->key.inode) {
-		const struct learnt_file *file = &files->learnt.items[entry->value - 1];
-
-		identity->build_id = file->build_id;
-		identity->edition = file->build_id.size ? 0 : file->edition;
-		return;
-	}
-	listed = mapped_files_listed(files, mapped->path);
-	if (listed)
-		identity->build_id = build_id_from(listed->bytes, listed->size);
-}
-
-/* What was there before the capture has no time, and is listed within moments of its start. */
+/* Mappings from before the capture have time 0. They are listed within a second of its start. */
 static u64 wall_time(const struct catalog *catalog, u64 time)
 {
 	if (!catalog->reference_wall_ns)
@@ -91,7 +81,30 @@ static u64 wall_time(const struct catalog *catalog, u64 time)
 	       (time ? time - MIN(time, catalog->reference_ns) : NS_PER_SECOND);
 }
 
-static bool is_anonymous(const char *path)
+u64 mapping_time(const struct catalog *catalog, const struct file_identity *identity)
+{
+	if (!catalog->reference_wall_ns)
+		return 0;
+	return identity->mapped_wall_ns - catalog->reference_wall_ns + catalog->reference_ns;
+}
+
+/* For a mapping whose record has no build id. */
+static void identify(struct mapped_files *files, struct file_identity *identity, u64 time)
+{
+	const struct learnt_file *learnt = mapped_files_learnt(files, &identity->mapped.key);
+	const struct file_build_id *listed =
+		learnt ? NULL : mapped_files_listed(files, identity->mapped.path);
+
+	if (learnt) {
+		identity->build_id = learnt->build_id;
+		identity->edition = learnt->build_id.size ? 0 : learnt->edition;
+		identity->mapped_wall_ns = wall_time(files->catalog, time ?: learnt->time);
+	} else if (listed) {
+		identity->build_id = build_id_from(listed->bytes, listed->size);
+	}
+}
+
+bool path_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = {
 		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon",
@@ -113,6 +126,7 @@ struct mapping mapping_read(struct mapped_files *files, const struct record *rec
 				     .pid = body->pid,
 				     .start = body->start,
 				     .end = body->start + MIN(body->length, ~body->start) },
+		.identity.mapped_wall_ns = wall_time(files->catalog, record->time),
 		.offset = body->offset,
 		.is_code = !(record->header->misc & PERF_RECORD_MISC_MMAP_DATA),
 	};
@@ -123,10 +137,27 @@ struct mapping mapping_read(struct mapped_files *files, const struct record *rec
 	else if (has_more)
 		mapped->key = (struct file_key){ more->major, more->minor, more->inode };
 	if (!mapping.identity.build_id.size)
-		identify(files, &mapping.identity);
-	mapping.identity.mapped_wall_ns = wall_time(files->catalog, record->time);
-	mapping.is_anonymous = is_anonymous(mapped->path);
+		identify(files, &mapping.identity, record->time);
+	mapping.is_anonymous = path_is_anonymous(mapped->path);
 	return mapping;
+}
+
+/*
+ * A forked child's JIT code is named by its parent's map. machine_synthesize() writes such a
+ * mapping with the path of that map and no inode. NULL for any other mapping.
+ */
+static struct dso *inherited_jit(struct mapped_files *files, const struct mapped_file *mapped)
+{
+	const u32 pid = mapped->key.inode ? 0 : jit_map_pid(mapped->path);
+	struct dso *last = files->inherited_jit;
+
+	if (!pid)
+		return NULL;
+	if (last && last->jit.pid == pid)
+		return last;
+	if (last)
+		refcount_put(&last->refs);
+	return files->inherited_jit = dso_set_new_jit(&files->dsos, pid);
 }
 
 void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct mapping *mapping,
@@ -135,9 +166,9 @@ void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct
 	const struct mapped_file *mapped = &mapping->identity.mapped;
 	struct range range = { .start = mapped->start, .end = mapped->end };
 	struct process *process;
+	struct dso *jit;
 
-	/* We record data mappings only for perf. A replay must match the live run, which has none.
-	 */
+	/* We record data mappings only for perf. The live run has none, and a replay must match. */
 	if (!mapping->is_code && !files->catalog->has_data_mappings)
 		return;
 	process = tasks_process(tasks, mapped->pid);
@@ -145,6 +176,8 @@ void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct
 		if (!process->jit)
 			process->jit = &dso_set_new_jit(&files->dsos, mapped->pid)->refs;
 		range.object = refcount_get(process->jit);
+	} else if ((jit = inherited_jit(files, mapped))) {
+		range.object = refcount_get(&jit->refs);
 	} else {
 		/* The offset that the kernel gives for the vDSO means nothing. */
 		range.bias =
@@ -157,8 +190,12 @@ void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct
 
 void mapped_files_free(struct mapped_files *files)
 {
+	if (files->inherited_jit)
+		refcount_put(&files->inherited_jit->refs);
 	dso_set_free(&files->dsos);
 	intern_free(&files->inodes);
 	intern_free(&files->paths);
+	vec_for_each(file, &files->learnt)
+		free(file->path);
 	vec_free(&files->learnt);
 }

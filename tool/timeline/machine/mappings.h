@@ -13,6 +13,15 @@ struct mapping {
 	bool is_code, is_anonymous;
 };
 
+/* What the last PRIVATE_FILE record said about an inode. */
+struct learnt_file {
+	struct file_key key;
+	struct build_id build_id;
+	u32 edition; /* how many such records there were */
+	u64 time;
+	char *path;
+};
+
 struct mapped_files {
 	const struct catalog *catalog; /* set this and dsos.sources; the rest starts as zero */
 	struct dso_set dsos;
@@ -21,16 +30,28 @@ struct mapped_files {
 	struct intern inodes, paths;
 	VEC(struct learnt_file) learnt;
 	size_t paths_indexed;
+
+	struct dso *inherited_jit; /* the last JIT map that a mapping named by its path */
 };
 
 /* Takes a PRIVATE_FILE record. */
 void mapped_files_learn(struct mapped_files *files, const struct record *record);
+
+/* NULL if no such record has named the inode. */
+const struct learnt_file *mapped_files_learnt(const struct mapped_files *files,
+					      const struct file_key *key);
 
 /* What the header of a recording says about a path, or NULL. */
 const struct file_build_id *mapped_files_listed(struct mapped_files *files, const char *path);
 
 /* From "[nf_nat]" or "/lib/modules/.../nf-nat.ko.xz". The caller frees it. */
 char *module_name(const char *path);
+
+/* Whether the kernel gives this name to memory that is not backed by a file. */
+bool path_is_anonymous(const char *path);
+
+/* When a file was last mapped, on the records' clock; 0 if the catalog has no wall clock. */
+u64 mapping_time(const struct catalog *catalog, const struct file_identity *identity);
 
 struct mapping mapping_read(struct mapped_files *files, const struct record *record);
 
