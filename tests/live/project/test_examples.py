@@ -33,9 +33,16 @@ def test_read_latency():
     assert histogram["sum"] == sum(event["duration"] for event in result.records("event"))
 
 
+@pytest.mark.host_and_guest("6.1", "arm64")
 def test_slow_reads():
     result = tool_json("run", example("slow_reads"), "--set", "min_us=0", *chores("nap", 3))
-    assert result.fields("slow_read").count({"bytes": 8}) == 3
+    naps = [fields for fields in result.fields("slow_read") if fields["bytes"] == 8]
+    assert naps == [{"bytes": 8, "fd": 3, "filesystem": "anon_inodefs", "file": "[timerfd]"}] * 3
+
+
+def test_slow_reads_leaves_out_the_quick_ones():
+    result = tool_json("run", example("slow_reads"), "--set", "min_us=5000000", *chores("nap", 3))
+    assert result.records("event") == []
 
 
 def test_slow_syscalls():
