@@ -1,5 +1,6 @@
 """--during, --off-cpu and --slowest. The arithmetic has its own tests, in unit/test_join.c."""
 
+import itertools
 import os
 import re
 
@@ -63,6 +64,11 @@ def test_the_profile_shows_why_the_slow_requests_were_slow(recording):
     assert weight_of(stacks, "wait_for_disk", "[blocked]") > 8 * 40000 / 2
 
 
+def count_late(times):
+    """The records that came after a later one. The summary counts these, and side-band ones too."""
+    return sum(time < latest for time, latest in zip(times, itertools.accumulate(times, max)))
+
+
 @pytest.mark.parametrize("mode", ["mixed", "overlapping"])
 def test_just_the_samples_inside_spans_are_kept_once_and_in_order(recording, mode):
     made = recording(mode)
@@ -71,7 +77,11 @@ def test_just_the_samples_inside_spans_are_kept_once_and_in_order(recording, mod
     assert joined.records("event") == made.everything.records("event")
     assert len(joined.records("sample")) < len(made.everything.records("sample"))
     times = [record["time"] for record in joined.records() if record["type"] in ("sample", "event")]
-    assert times == sorted(times) or joined.summary["late"]
+    assert count_late(times) <= joined.summary["late"]
+    # The join reorders nothing, and makes no record late that was not.
+    assert joined.summary["late"] == made.everything.summary["late"]
+    kept = [record for record in joined.records() if record["type"] in ("sample", "event")]
+    assert kept == [record for record in made.everything.records() if record in kept]
 
 
 def test_time_in_overlapping_spans_counts_once(recording):
