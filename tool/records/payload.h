@@ -19,7 +19,7 @@ void payload_text(struct out *out, const struct record *record,
 void payload_json(struct out *out, const struct record *record,
 		  const struct payload_context *context);
 
-/* The same for any bytes of a known type, such as a key. A root that is no struct prints bare. */
+/* The same for any bytes of a known type, such as a key. A scalar prints without a label. */
 void value_text(struct out *out, const struct schema *schema, const void *data, size_t size,
 		const struct payload_context *context);
 void value_json(struct out *out, const struct schema *schema, const void *data, size_t size,

@@ -1,6 +1,6 @@
 #include "symbols/demangle.h"
 
-/* No header of base/ can join this one: both define xmemdup() and ARRAY_SIZE. */
+/* Do not include base/ here: libiberty also defines xmemdup() and ARRAY_SIZE. */
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdbool.h>

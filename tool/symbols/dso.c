@@ -39,7 +39,10 @@ static void read_symbols(struct dso *dso, const struct elf_file *binary)
 	elf_add_plt(&dso->symbols, binary);
 }
 
-/* A live run may find an absent file later, and without a build id it need not be a binary. */
+/*
+ * Silent about a missing file in a live run, which may find it later, and about one without a build
+ * id, which may not be a binary at all.
+ */
 static void tell_why_unnamed(const struct dso *dso, enum locate_result result)
 {
 	static u32 notices;

@@ -1,5 +1,4 @@
-/* What a process has mapped: an ELF file, or memory with JIT code. Each part is read on first use.
- */
+/* A mapped ELF file, or a process's JIT code. Each part is loaded on first use. */
 #pragma once
 
 #include "symbols/dwarf/cfi.h"
@@ -34,7 +33,7 @@ struct dso {
 	char name[]; /* as perf gives it */
 };
 
-/* Of all the processes that map the file, the one in a sample is likeliest to be there still. */
+/* The file is opened through a process. One that was just sampled is likeliest to be alive. */
 static inline void dso_seen_in(struct dso *dso, u32 pid, const struct range *range)
 {
 	dso->identity.mapped.pid = pid;

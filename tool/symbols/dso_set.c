@@ -85,7 +85,7 @@ struct dso *dso_set_file(struct dso_set *set, const struct file_identity *identi
 	} else if (refcount_get(&dso->refs)->owners == 1) {
 		leave_idle(set, dso);
 	}
-	/* This process may still have the file that the last one took with it. */
+	/* The file vanished with an earlier process, but this one may still have it open. */
 	if (dso->is_absent && set->sources.live)
 		dso->is_absent = dso->has_symbols = false;
 	dso->identity = *identity;

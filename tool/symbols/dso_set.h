@@ -3,7 +3,7 @@
 
 #include "symbols/dso.h"
 
-/* How many that no process maps are kept, so that the next brief one need not read them again. */
+/* How many dsos stay loaded while no process maps them, for the next short-lived one. */
 #define IDLE_DSOS_MAX 256
 
 struct dso_set {

@@ -5,7 +5,7 @@
 
 #define STACK_FRAMES_MAX 1024
 
-/* The serials between those of two frames are for the calls that were inlined in the first. */
+/* Serials step by this much, which leaves room for a frame's inlined calls. */
 #define FRAME_SERIAL_STEP 256
 
 enum frame_kind {
@@ -27,7 +27,7 @@ struct frame {
 	enum frame_kind kind;
 	bool inlined; /* into the next frame, whose address and offset it has */
 
-	u64 serial; /* frames that have the same, unless 0, have the same address and names */
+	u64 serial; /* frames with equal serials have the same address and names; 0: none */
 
 	/* For finding its source line. */
 	bool after_call;  /* a return address: the call is just before it */

@@ -49,7 +49,7 @@ u32 jit_map_pid(const char *path)
 void jit_map_start(struct jit_map *map, const struct file_sources *sources, u32 pid)
 {
 	*map = (struct jit_map){ .pid = pid };
-	/* It may have gone by the time that its stacks are printed. */
+	/* Look now: the process may have exited by the time its stacks are printed. */
 	if (sources->live && !sources->symfs)
 		look_at_process(map);
 }

@@ -1,4 +1,4 @@
-/* A treap whose nodes are counted, and copied on the way to a change if another map has them. */
+/* A persistent treap: nodes are reference-counted, and shared ones are copied on write. */
 #include "symbols/range_map.h"
 
 #include <stdlib.h>
@@ -54,7 +54,7 @@ static void node_put(struct range_node *node)
 	free(node);
 }
 
-/* Trades a reference to a node for one that may be changed. */
+/* Copy on write: takes a reference to a node, and returns one that no other map shares. */
 static struct range_node *unshare(struct range_node *node)
 {
 	struct range_node *copy;

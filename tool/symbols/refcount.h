@@ -1,4 +1,4 @@
-/* The head of an object that has several owners, all on one thread. */
+/* A reference count, embedded in its object. Not thread-safe. */
 #pragma once
 
 #include "base/types.h"

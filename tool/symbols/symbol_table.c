@@ -73,7 +73,7 @@ static size_t sorted_prefix(const struct symbol_table *table)
 	return prefix;
 }
 
-/* By radix: aliases must keep their order, and qsort() took most of the time for a large file. */
+/* A radix sort: it is stable, which aliases need, and qsort() dominated loading a large file. */
 static void sort(struct symbol_table *table)
 {
 	const size_t prefix = sorted_prefix(table), count = table->symbols.count - prefix;

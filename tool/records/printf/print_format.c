@@ -152,7 +152,7 @@ static int bind_arguments(struct compiler *compiler, struct print_piece *piece)
 	return take(compiler, conversion, &piece->argument);
 }
 
-/* A tab in the format itself is there to make columns. */
+/* Tabs in the format itself are not escaped: they make columns. */
 static void add_text(struct print_piece *piece, const char *text, size_t size)
 {
 	escape_json(&piece->json, text, size);

@@ -25,7 +25,7 @@ struct builder {
 	struct error *err;
 };
 
-/* A type without its typedefs and qualifiers, and what the typedefs said. */
+/* A type stripped of typedefs and qualifiers, with the display that the typedefs chose. */
 struct bare_type {
 	const struct btf_type *type;
 	enum field_display display;
@@ -80,7 +80,7 @@ static bool is_string_value(const struct builder *builder, const struct btf_type
 					      BTL_STRING(BTL_STRING_MEMBER));
 }
 
-/* Before clang 15, BTF does not say whether an enum is signed: a negative value tells. */
+/* Before clang 15, BTF has no signed enums, so a negative value is taken as the sign. */
 static void describe_enum(const struct builder *builder, const struct btf_type *type,
 			  struct field *field)
 {

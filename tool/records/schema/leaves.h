@@ -1,4 +1,4 @@
-/* The values within a type, each at its own offset: for treating bytes by what they hold. */
+/* Walking the scalar values inside a type, each with its offset. */
 #pragma once
 
 #include "records/schema/schema.h"

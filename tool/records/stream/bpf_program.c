@@ -74,8 +74,9 @@ bool bpf_program_decode(const void *body, size_t size, struct bpf_program_detail
 	return true;
 }
 
-/* Asks for as many items of each array as `sizes` has, at offsets[] in data that it returns the
- * size of. */
+/*
+ * Copies each array's count from `sizes` to `request`, and sets its offset. Returns the total size.
+ */
 static u32 lay_out(const struct bpf_prog_info *sizes, struct bpf_prog_info *request, u32 *offsets)
 {
 	u32 total = 0;

@@ -58,7 +58,8 @@ struct catalog {
 	bool has_aggregates;
 	bool has_stack_aggregates; /* so mappings must be kept after their process has gone */
 
-	/* What the reader cannot hide about perf's recordings. All are false for our own streams.
+	/*
+	 * What the reader cannot hide about perf's recordings. All are false for our own streams.
 	 */
 	bool prints_like_perf;	   /* text keeps perf script's defaults, even the odd ones */
 	bool piped;		   /* perf's pipe format: events may be added after the start */

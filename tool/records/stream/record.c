@@ -151,7 +151,7 @@ static ALWAYS_INLINE void take_leading_words(const u64 *word, u64 fields, struct
 	record->period = fields & PERF_SAMPLE_PERIOD ? *word : record->event->attr.sample_period;
 }
 
-/* The later fields are not shown, and need not be understood. */
+/* Parses only as far as the last field that we use. */
 static ALWAYS_INLINE bool parse_sample(struct cursor *cursor, struct record *record, u64 fields)
 {
 	const struct perf_event_attr *attr = &record->event->attr;
@@ -203,7 +203,7 @@ static bool parse_sideband(struct cursor *cursor, struct record *record)
 	       memchr((const u8 *)record->body + shape.size, 0, record->body_size - shape.size);
 }
 
-/* The reader hands on no record of this type but our own, whole. */
+/* The reader has already dropped foreign records of this type, and joined the parts of ours. */
 static void parse_private(const struct private_head *head, struct record *record)
 {
 	record->time = head->time;
@@ -279,7 +279,7 @@ int record_parse(const struct catalog *catalog, const struct perf_event_header *
 		return parse_other(catalog, record, err);
 	record->event = event_of(catalog, header);
 	fields = record->event ? record->event->attr.sample_type : 0;
-	/* Floods are made of these. With their fields a constant, the parser is a few loads. */
+	/* The hot path. With the sample type a constant, parsing compiles to a few loads. */
 	if (fields == PAYLOAD_FIELDS)
 		is_whole = parse_sample(&cursor, record, PAYLOAD_FIELDS);
 	else if (fields == TRACEPOINT_FIELDS)

@@ -37,7 +37,7 @@ int record_parse(const struct catalog *catalog, const struct perf_event_header *
 /* The time alone, for ordering; 0 if it has none or is damaged. */
 u64 record_time(const struct catalog *catalog, const struct perf_event_header *header);
 
-/* Asks for the cache lines of a short record, or for the first of a long one. */
+/* Prefetches the first two cache lines of a record. */
 static inline void record_prefetch(const struct perf_event_header *header)
 {
 	__builtin_prefetch(header);

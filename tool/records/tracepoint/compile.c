@@ -299,7 +299,10 @@ struct trace_program *trace_program_compile(const struct tep_event *event,
 {
 	struct compiler compiler = { .layout = layout };
 
-	/* A handler is a plugin's; a flag marks a format that failed, or one of ftrace's own. */
+	/*
+	 * Left to the library: events with a plugin, formats that failed to parse, and ftrace's
+	 * own.
+	 */
 	if (event->handler || event->flags || !event->print_fmt.format)
 		return NULL;
 	compiler.program = NEW(struct trace_program);

@@ -106,7 +106,7 @@ struct format_text {
 	struct tep_event *event;
 };
 
-/* An event whose print format is beyond the library is still added, and shows its fields. */
+/* If the library cannot parse the print format, it still adds the event and prints its fields. */
 static void parse_with_library(void *opaque)
 {
 	struct format_text *format = opaque;

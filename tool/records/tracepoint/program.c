@@ -51,7 +51,7 @@ static u64 apply(enum trace_op op, u64 left, u64 right)
 
 static u64 calculate(const struct hit *hit, const struct trace_node *node);
 
-/* Most nodes are leaves, which so cost no call. A program's depth is bounded. */
+/* Inlines the leaves, which are most nodes. Recursion is bounded by the program's depth. */
 static inline u64 evaluate(const struct hit *hit, const struct trace_node *node)
 {
 	if (node->op == TRACE_LOAD)
@@ -82,7 +82,7 @@ static void print_symbolic(struct out *out, const struct trace_node *node, u64 v
 	out_pointer(out, value);
 }
 
-/* To the library a flag is signed, and a negative one names the absence of all. */
+/* libtraceevent treats flags as signed, and prints a negative one when no bit is set. */
 static void print_flags(struct out *out, const struct trace_node *node, u64 value)
 {
 	const char *between = "";

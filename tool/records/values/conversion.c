@@ -26,7 +26,7 @@ static const char *parse_flags(const char *text, struct conversion *conversion)
 	return text;
 }
 
-/* A number that is too large stays too large, but does not overflow. */
+/* Saturates, so that a huge width is still refused later. */
 static const char *parse_amount(const char *text, int *amount)
 {
 	if (*text == '*') {

@@ -66,7 +66,9 @@ bool stencil_add_integer(struct stencil *stencil, struct stencil_integer integer
 	const u32 size = MIN(integer.size, conversion->size);
 	struct stencil_step *step;
 
-	/* A step widens an integer as its conversion would read it, so the two must agree. */
+	/*
+	 * A step extends the field's sign as the conversion would, so their signedness must match.
+	 */
 	if (value == STEP_NOTHING || (integer.size != sizeof(u32) && integer.size != sizeof(u64)) ||
 	    size < sizeof(u32) ||
 	    (size < conversion->size && integer.is_signed != (value == STEP_SIGNED)))

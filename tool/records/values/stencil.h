@@ -1,7 +1,7 @@
 /*
- * How to print payloads of one fixed layout, worked out once: pieces of text, and the integers
- * between them. Typed events, printf formats and tracepoint formats all become stencils. Any other
- * value is a hole that the stencil's owner fills. All zeroes is an empty one.
+ * A stencil is a precompiled print format: pieces of text, and the offsets of the integers between
+ * them. Typed events, printf formats and tracepoint formats all compile to one. Any other value is
+ * a hole, which a callback prints. All zeroes is an empty stencil.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct stencil_integer {
 /* `text` is already escaped. */
 void stencil_add_text(struct stencil *stencil, const char *text, size_t size);
 
-/* Returns false, and adds nothing, if this integer or conversion is no common one. */
+/* Returns false, and adds nothing, for a size or conversion that has no fast path. */
 bool stencil_add_integer(struct stencil *stencil, struct stencil_integer integer,
 			 const struct conversion *conversion);
 

@@ -60,7 +60,7 @@ static void print_strings(const struct printer *printer, const char *text, size_
 	escaper_of(printer)(printer->out, text, size);
 }
 
-/* A sender that cut the array short, just after a NUL, meant every byte before the cut. */
+/* If the script sent only part of the array, ending in a NUL, print all of it, past inner NULs. */
 static void print_string(const struct printer *printer, const struct field *field, const u8 *at,
 			 size_t size)
 {
@@ -133,7 +133,7 @@ static void print_hex(struct out *out, struct field field, const u8 *at)
 		out_hex_in(out, value, 16, '0');
 }
 
-/* Displays that only change how a number reads. JSON has the number itself. */
+/* Displays that only affect text output. JSON has the plain number. */
 static void print_number_for_people(const struct printer *printer, const struct field *field,
 				    const u8 *at)
 {

@@ -10,7 +10,7 @@
 
 static struct cfi_rule no_rule;
 
-/* Without sections, libdw reads from this segment to the end of the file. */
+/* Without section headers, libdw reads from this segment to the end of the file. */
 static bool segment_fits(const struct elf_file *file)
 {
 	return file->header.e_shnum || lseek(file->fd, 0, SEEK_END) <= (off_t)ELF_SECTION_MAX;
@@ -62,7 +62,7 @@ static bool compile_frame(Dwarf_Frame *frame, struct cfi_value *value)
 	return true;
 }
 
-/* libdw spells the plain rules in the caller's own array. An expression lasts as the CFI does. */
+/* libdw writes simple rules into our array. An expression points into the CFI and lives as long. */
 static struct cfi_value compile_saved(const Dwarf_Op *ops, size_t count, bool is_plain)
 {
 	const bool in_memory = ops[count - 1].atom != DW_OP_stack_value;
@@ -101,8 +101,8 @@ static struct cfi_rule *compile(Dwarf_Frame *frame)
 			rule->saved[rule->count++].target = number;
 		} else if (ops && number == return_register) {
 			/*
-			 * Only here does "undefined" count: libdw says it of %rbx too, wherever a
-			 * function leaves that alone.
+			 * Trust "undefined" only here: libdw also reports it for %rbx wherever a
+			 * function does not touch that register.
 			 */
 			rule->is_outermost = true;
 		}

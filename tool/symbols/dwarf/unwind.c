@@ -106,7 +106,10 @@ static bool find_value(const struct unwind *unwind, const struct cfi_value *how,
 	return !how->in_memory || unwind_load(unwind, *value, value);
 }
 
-/* A stack grows down, so a walk that does not go up is lost. Only a leaf may have no frame. */
+/*
+ * A caller's frame must lie higher on the stack, or the unwind has gone wrong. Only the leaf may
+ * have an empty frame.
+ */
 static bool move_to(struct unwind *unwind, u64 pc, u64 stack_pointer, bool after_call)
 {
 	const u32 number = unwind->arch->stack_pointer;
@@ -140,7 +143,9 @@ bool unwind_by_rule(struct unwind *unwind, const struct cfi_rule *rule)
 			set_register(unwind, saved->target, values[i]);
 		} else if (saved->base != CFI_FRAME ||
 			   frame + saved->offset >= unwind->stack_start) {
-			/* Else an epilogue has popped it: the rules do not bother to say so. */
+			/*
+			 * Otherwise an epilogue has already popped it, which CFI does not record.
+			 */
 			unwind->known &= ~(1U << saved->target);
 		}
 	}

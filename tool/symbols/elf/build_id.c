@@ -52,7 +52,7 @@ struct build_id build_id_of_elf(const struct elf_file *file)
 			id = find_in_notes(file->fd, segment.p_offset, segment.p_filesz,
 					   segment.p_align);
 
-	/* A debug file's segments are those of the file that it was taken from. */
+	/* A separate debug file keeps the original's program headers, so try its sections. */
 	for (struct elf_section section = {}; !id.size && elf_next_section(file, &section);)
 		if (section.header.sh_type == SHT_NOTE)
 			id = find_in_notes(file->fd, section.header.sh_offset,

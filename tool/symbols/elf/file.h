@@ -1,6 +1,6 @@
 /*
- * An ELF file that may be huge, damaged or cut short while we read it. It is never mapped, and no
- * section is read without a look at its size.
+ * An ELF file that may be huge, damaged or truncated while we read it. It is never mmapped, and
+ * each section's size is checked before it is read.
  */
 #pragma once
 
@@ -22,14 +22,14 @@ struct elf_section {
 	const char *name; /* never NULL */
 };
 
-/* Takes `fd` over, which may be -1. Fails on all but ELF of our own byte order. */
+/* Takes ownership of `fd`, which may be -1. Accepts only ELF in our own byte order. */
 bool elf_file_open(struct elf_file *file, int fd);
 void elf_file_close(struct elf_file *file);
 
 /* Closes the descriptor, and keeps what has been read. */
 void elf_file_detach(struct elf_file *file);
 
-/* Steps through the sections, from one that is all zeroes. */
+/* Iterates over the sections. Start with a zeroed `section`. */
 bool elf_next_section(const struct elf_file *file, struct elf_section *section);
 bool elf_section_at(const struct elf_file *file, size_t index, struct elf_section *section);
 bool elf_section_named(const struct elf_file *file, const char *name, struct elf_section *section);

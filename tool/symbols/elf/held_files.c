@@ -53,7 +53,7 @@ static struct held_file *make_room(void)
 	return oldest;
 }
 
-/* A new descriptor of the held file. If there is none, `fd` becomes it, unless it is -1. */
+/* Returns a duplicate of the held descriptor. If none is held yet, holds `fd`, unless -1. */
 static int lend(const struct file_key *key, int *fd)
 {
 	struct held_file *file;

@@ -6,7 +6,7 @@
 
 #include "base/types.h"
 
-/* Or a quarter of the limit on open files. Past it, the file used longest ago is let go. */
+/* Or a quarter of RLIMIT_NOFILE. Beyond that, the least recently used file is closed. */
 #define HELD_FILES_MAX 1024
 
 /* As the MMAP2 record gives them: on overlayfs and btrfs, stat() has another device. */
@@ -23,7 +23,8 @@ struct mapped_file {
 };
 
 /*
- * Opens the very file that was mapped, never another at its path: the held one, else through the
- * process, else by its path. It is held from then on. The caller closes the result; -1 if gone.
+ * Opens the inode that was mapped, never another file at its path. Tries the held descriptor, then
+ * the process, then the path, and holds what it finds. The caller closes the result, which is -1 if
+ * the file is gone.
  */
 int held_file_open(const struct mapped_file *file);

@@ -132,7 +132,7 @@ static bool try_file(struct binary_search *search, const struct file_sources *so
 	search->checks_inode = sources->check_inodes && !sources->symfs && mapped->key.inode;
 	return (sources->live && !sources->symfs && try_binary(search, held_file_open(mapped))) ||
 	       try_binary(search, open_in_symfs(sources, path)) ||
-	       /* A container may outlive its recording. */
+	       /* The recorded process may still be running, in a container. */
 	       (id->size && !sources->symfs &&
 		try_binary(search, open_in_process(mapped->pid, path, 0))) ||
 	       try_binary(search, open_in_perf_cache(sources, id, "elf"));

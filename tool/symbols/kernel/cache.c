@@ -1,4 +1,4 @@
-/* A value is the three landmarks, then three parts: the dsos, the names and the symbols. */
+/* A cache entry holds _text, _stext and _etext, then the dsos, the names and the symbols. */
 #include "symbols/kernel/cache.h"
 
 #include "base/files/cache_store.h"
@@ -34,7 +34,7 @@ static bool find_first_address(const struct kallsyms_entry *entry, void *context
 	return !is_kernel_address(entry->address) && ++search->lines < LINES_BEFORE_TEXT_MAX;
 }
 
-/* One that is rebuilt and loaded again may well get the same place and size. */
+/* A module that is rebuilt and reloaded may well get the same address and size. */
 static void add_module(const struct kernel_module *module, void *key)
 {
 	const struct build_id id = build_id_of_module(module->name);
@@ -49,7 +49,7 @@ bool kernel_cache_key(struct out *key)
 	AUTO_FREE char *boot = read_setting("/proc/sys/kernel/random/boot_id");
 	struct search first = {};
 
-	/* Asking each time keeps the cache from showing what kptr_restrict now hides. */
+	/* Checked on each use, so that the cache never reveals what kptr_restrict now hides. */
 	if (!boot || kallsyms_each(find_first_address, &first) || !is_kernel_address(first.address))
 		return false;
 	out_printf(key, FORMAT " %s %llx ", boot, first.address);

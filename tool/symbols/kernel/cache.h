@@ -14,7 +14,7 @@ struct kernel_symbols {
 	u64 text, stext, etext;
 };
 
-/* Appends what tells this kernel's symbols from all others. False if we may not see them. */
+/* Appends a key that identifies this kernel's symbols. False if they are hidden from us. */
 bool kernel_cache_key(struct out *key);
 
 /* Leaves the table empty if it finds nothing. */

@@ -42,7 +42,7 @@ static bool is_wanted(const struct running_kernel *kernel)
 	return !__atomic_load_n(&kernel->is_unwanted, __ATOMIC_RELAXED);
 }
 
-/* Of several names for one address the last is kept, but perf knows none of read-only data. */
+/* As in perf: the last alias of an address wins, and read-only data symbols are skipped. */
 static bool yields_to_last(const struct running_kernel *kernel, const struct kallsyms_entry *entry)
 {
 	return toupper(entry->type) == 'R' && kernel->all.table.symbols.count &&
@@ -92,7 +92,7 @@ static void *read_symbols(void *context)
 	bool has_key, is_whole;
 
 	kernel->modules_hash = hash_modules();
-	/* A second reading would find the dsos numbered otherwise than the cache has them. */
+	/* The cache has its own numbering of dsos, which rereading kallsyms would not match. */
 	has_key = kernel->uses_cache && !kernel->generation && kernel_cache_key(&key);
 	if (has_key && kernel_cache_find(&key, &kernel->all))
 		return NULL;
@@ -158,7 +158,7 @@ void running_kernel_free(struct running_kernel *kernel)
 	free(kernel);
 }
 
-/* No record tells of a module being loaded, so look, but not too often. */
+/* Loading a module makes no perf record, so poll for changes, at a limited rate. */
 static bool modules_changed(struct running_kernel *kernel)
 {
 	const u64 now = monotonic_ns();

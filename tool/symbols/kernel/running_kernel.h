@@ -34,16 +34,15 @@ void running_kernel_read(struct running_kernel *kernel);
 void running_kernel_prefetch(struct running_kernel *kernel, const struct catalog *catalog);
 
 /*
- * Never a BPF program: kallsyms does not tell where one ends. It is read again when modules have
- * come or gone; names last until the second such reading after they were found.
+ * Never finds a BPF program, since kallsyms has no lengths. kallsyms is reread when modules change,
+ * and a returned name stays valid until the second such rereading.
  */
 bool running_kernel_find(struct running_kernel *kernel, u64 address, struct kernel_symbol *found);
 
 /* The address of a symbol that marks the kernel's image, _text or _stext; else 0. */
 u64 running_kernel_landmark(struct running_kernel *kernel, const char *name);
 
-/* If addresses are hidden, these two say nothing: the text is all zeroes, and nothing is visited.
- */
+/* If addresses are hidden, the text is all zeroes and nothing is visited. */
 struct kernel_text running_kernel_text(struct running_kernel *kernel);
 void running_kernel_each_bpf(struct running_kernel *kernel,
 			     void (*visit)(u64 address, const char *name, void *context),

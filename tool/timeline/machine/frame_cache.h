@@ -1,8 +1,7 @@
 /*
- * Frames that were resolved lately, by address space and address. All zeroes is an empty one.
- *
- * A large program has more frames than a CPU's cache holds. So the hash table has only a word for
- * each, which settles most misses, and the frames themselves are written one after another.
+ * A cache of resolved frames, keyed by address space and address. All zeroes is an empty one. A
+ * large program has more frames than fit in the CPU's cache. So a hash bucket is one word, with
+ * enough hash bits to reject most misses, and the frames live in a separate ring.
  */
 #pragma once
 
@@ -45,7 +44,7 @@ static inline const struct frame *frame_cache_find(const struct frame_cache *cac
 	return &cache->entries[index].frame;
 }
 
-/* Gives the frame its serial. The oldest makes way. */
+/* Assigns the frame's serial, and evicts the oldest entry. */
 static inline void frame_cache_add(struct frame_cache *cache, u64 version, struct frame *frame)
 {
 	const u64 hash = frame_hash(version, frame->address);

@@ -1,6 +1,7 @@
 /*
- * Address spaces as they were before they lost something. Stacks that the kernel counts reach us
- * long after they were taken, and need these. All zeroes is a history that keeps nothing.
+ * Past address spaces, saved before a mapping is replaced or a process execs or exits. Stacks that
+ * BPF counts in a map reach us long after they were taken, and are resolved against these. An era
+ * is one saved address space. All zeroes is a history that keeps nothing.
  */
 #pragma once
 
@@ -17,13 +18,13 @@ struct history {
 	struct table newest_by_pid;
 };
 
-/* `is_final`: an exec or exit ends it, so that later mappings say nothing about its time. */
+/* `is_final`: the era ends in an exec or exit, so later mappings do not apply to it. */
 void history_keep(struct history *history, u32 pid, const struct range_map *ranges, u64 until,
 		  bool is_final);
 
 /*
- * The range that held the address at `time`, or else the first to do so later in the same program.
- * `present` is the space that `pid` has now, or NULL. Time 0 is the latest that is known.
+ * The range that held the address at `time` or, if none did, the next to hold it before an exec or
+ * exit. `present` is the address space that `pid` has now, or NULL. Time 0 means the latest.
  */
 const struct range *history_find(const struct history *history, u32 pid,
 				 const struct range_map *present, u64 time, u64 address);

@@ -130,7 +130,7 @@ static void describe_foreign(struct kernel_space *space, struct frame *frame)
 	frame->dso = region->dso;
 }
 
-/* Returns whether the answer lasts: modules come and go without a record. */
+/* Returns whether the frame may be cached: modules come and go without a record. */
 static bool describe_running(struct kernel_space *space, struct frame *frame)
 {
 	struct kernel_symbol symbol;

@@ -2,7 +2,7 @@
 #include "timeline/machine/machine.h"
 #include "timeline/machine/state.h"
 
-/* Keeps the versions of the kernel's address space apart from those of processes. */
+/* Keeps the kernel's keys in the frame cache apart from those of processes. */
 #define KERNEL_VERSION_BIT (1ULL << 63)
 
 _Static_assert(2 * (INLINED_CALLS_MAX + 1) <= FRAME_SERIAL_STEP, "inlined calls have serials");
@@ -16,7 +16,7 @@ enum side {
 	SIDE_FOREIGN, /* a guest or a hypervisor */
 };
 
-/* The making of one sample's stack. */
+/* The state of building one sample's stack. */
 struct walk {
 	struct machine *machine;
 	const struct record *sample;
@@ -35,7 +35,7 @@ static void describe_user(const struct range *range, u32 pid, u64 time, struct f
 	dso_describe(frame->file, frame->file_offset, time, frame);
 }
 
-/* Of the address space that the side has now; 0 if nothing is known of it. */
+/* The current version of that side's address space; 0 if we know nothing of it. */
 static inline u64 version_of(const struct walk *walk, enum side side)
 {
 	if (side == SIDE_KERNEL)
@@ -57,7 +57,7 @@ static NEVER_INLINE void look_up(const struct walk *walk, enum side side, u64 ad
 	} else {
 		describe_user(range_map_find(&walk->process->mappings, address), walk->process->pid,
 			      walk->sample->time, frame);
-		/* JIT code gets its names without a record. */
+		/* A JIT map can grow without any record, so its frames are not cached. */
 		lasts = !frame->file || !frame->file->jit.pid;
 	}
 	/* The view will want the name, which is seldom in the CPU's cache. */
@@ -143,10 +143,10 @@ static const struct cfi_rule *rule_of(const struct frame *frame)
 }
 
 /*
- * A function that has pushed no frame, or none yet, leaves its caller out of the chain of frame
- * pointers. This adds such callers, as far as the sample's copy of the stack goes. `next` follows
- * in the chain; the kernel may have put it there itself. Returns whether the rest of the chain is
- * sound: it is not if a function had other uses for the register.
+ * A frame-pointer chain skips the caller of a function that has not pushed a frame. This restores
+ * such callers from the sample's copy of the stack. `next` is the following entry of the chain,
+ * where the kernel may have added the caller already. Returns false if the rest of the chain is
+ * garbage, because a function used the frame pointer as a general register.
  */
 static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u64 next)
 {
@@ -178,7 +178,7 @@ static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u6
 	return true;
 }
 
-/* The same for a kernel function at its entry. x86-64 needs no help there. */
+/* The same for a kernel function at its entry, from arm64's link register. */
 static void add_linked_caller(struct walk *walk, const struct frame *leaf, u64 next)
 {
 	const u64 caller = walk->sample->link_register;
@@ -188,7 +188,7 @@ static void add_linked_caller(struct walk *walk, const struct frame *leaf, u64 n
 		add_frame(walk, SIDE_KERNEL, caller, true);
 }
 
-/* Any other value is a frame, if only what a broken chain of frame pointers led to. */
+/* Whether it is a PERF_CONTEXT_* marker. Other high values are garbage from a broken chain. */
 static bool is_marker(u64 value, enum side *side)
 {
 	switch (value) {
@@ -262,10 +262,9 @@ static void add_unwound(struct walk *walk)
 		}
 		if (rule ? !unwind_by_rule(&unwind, rule) : !unwind_by_frame_pointer(&unwind))
 			return;
-		/* As in perf, the address is inside the call: the next may be another function's.
-		 */
+		/* As in perf, step back into the call, which may end its function. */
 		frame = add_frame(walk, SIDE_USER, unwind.pc - unwind.after_call, false);
-		/* Without a rule the register may have held anything. */
+		/* Without CFI this was a guess, so drop it if it is unmapped. */
 		if (!frame->file && !rule) {
 			walk->depth--;
 			return;

@@ -282,7 +282,8 @@ static void write_generated_symbol(const struct synthesis *to, const struct rang
 		     label->name);
 	if (range->start == range->bias)
 		return;
-	/* The symbol that cut this one may be gone, so a nameless one comes and goes in its place.
+	/*
+	 * The symbol that cut this one may be gone, so a nameless one comes and goes in its place.
 	 */
 	write_symbol(to, &cut, "");
 	cut.flags = PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;

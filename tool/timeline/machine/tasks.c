@@ -17,7 +17,7 @@ static void put_command_line(struct command_line *line)
 		free(line);
 }
 
-/* Takes a process out of the table. Threads whose exit we missed may still point at it. */
+/* Removes a process from the table. Threads whose EXIT was lost may still point at it. */
 static void end_process(struct tasks *tasks, struct process *process, u64 time)
 {
 	table_remove(&tasks->processes, process->pid);

@@ -39,10 +39,10 @@ static inline struct process *tasks_find_process(const struct tasks *tasks, u32 
 	return table_get(&tasks->processes, pid);
 }
 
-/* Makes one up if its FORK record was never seen. */
+/* Creates the process if its FORK record was never seen. */
 struct process *tasks_process(struct tasks *tasks, u32 pid);
 
-/* `inherits` is false for the FORK records that perf makes up for older processes. */
+/* `inherits` is false for the FORK records that perf synthesizes for existing processes. */
 void tasks_fork(struct tasks *tasks, const struct task_body *fork, bool inherits, u64 time);
 void tasks_exec(struct tasks *tasks, u32 pid, u64 time);
 void tasks_exit(struct tasks *tasks, u32 tid, u64 time);

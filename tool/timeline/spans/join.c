@@ -8,10 +8,10 @@
 /* Running time that one sample may stand for, in sampling periods. The rest is unsampled. */
 #define PERIODS_PER_SAMPLE_MAX 8
 
-/* An NMI can still sample a thread this long after the record of its leaving. */
+/* An NMI can still sample a thread this long after its switch-out record. */
 #define SWITCH_SLACK_NS (50 * NS_PER_US)
 
-/* Of the threads that have exited, and of those known only from a span. */
+/* How many exited threads are remembered, and how many known only from a span. */
 #define SUBJECTS_KEPT 4096
 
 struct join {
@@ -28,8 +28,8 @@ struct join {
 	u64 now;
 
 	/*
-	 * Running time left over when a span ends. It goes to the next sample in any span: that is
-	 * what keeps the shares true when spans are shorter than the sampling period.
+	 * Running time after a span's last sample. It is added to the next sample in any span,
+	 * which keeps the profile unbiased when spans are shorter than the sampling period.
 	 */
 	u64 carried_ns;
 	struct subject carrier; /* the last thread to add to it */
@@ -44,7 +44,7 @@ static bool is_span(const struct join *join, const struct record *record)
 	return false;
 }
 
-/* What a script sends is always shown. */
+/* Whether --during filters it. A script's own events always pass. */
 static bool is_joined_sample(const struct record *record)
 {
 	return record->header->type == PERF_RECORD_SAMPLE && !record->event->schema;
@@ -138,7 +138,10 @@ static void tally(struct join *join, struct subject *subject, enum thread_state 
 			slowest_tally(*span, key, amount);
 }
 
-/* Comes before each change of state or of open spans, so a slice lies wholly in each of them. */
+/*
+ * Emits the slice so far. Call before a thread's state or open spans change, so that no slice
+ * straddles the edge of a span.
+ */
 static void settle(struct join *join, struct subject *subject, u64 time)
 {
 	struct state_slice slice = {
@@ -207,7 +210,7 @@ static struct subject *thread_of(struct join *join, const struct moment *moment)
 	return subject->exited ? NULL : subject;
 }
 
-/* The same, for a record that only a running thread makes. */
+/* The same, for a record that proves that the thread is running. */
 static struct subject *running_thread(struct join *join, const struct moment *moment)
 {
 	struct subject *subject = thread_of(join, moment);
@@ -215,7 +218,8 @@ static struct subject *running_thread(struct join *join, const struct moment *mo
 	if (!subject || subject->state == THREAD_RUNNING)
 		return subject;
 	if (subject->state == THREAD_UNSEEN)
-		subject->state = THREAD_RUNNING; /* and always was, or there would be a switch */
+		subject->state =
+			THREAD_RUNNING; /* since the start, or we would have seen a switch */
 	else if (moment->record->time > subject->since + SWITCH_SLACK_NS)
 		change_state(join, subject, THREAD_RUNNING); /* its switch was lost */
 	return subject;
@@ -253,7 +257,7 @@ static void forget_if_exited(struct join *join, u32 tid)
 		subject->exited = false;
 }
 
-/* A thread leaves its CPU once more after its EXIT record, and that begins no sleep. */
+/* A thread switches out once more after its EXIT record. That must not count as blocking. */
 static void take_exit(struct join *join, u32 tid)
 {
 	u32 *oldest = &join->exited[join->exits++ % SUBJECTS_KEPT];
@@ -388,7 +392,9 @@ bool join_take(struct join *join, struct moment *moment)
 	join->machine = moment->machine;
 	while ((span = spans_next_to_open(&join->spans, record->time)))
 		open_span(join, span);
-	/* A recording has private records that its live run had not. */
+	/*
+	 * Only recordings have most private records, so they must not move the clock of a replay.
+	 */
 	if (!record->private_kind || record->private_kind == PRIVATE_WAKEUP)
 		join->now = MAX(join->now, record->time);
 
@@ -411,7 +417,7 @@ void join_finish(struct join *join)
 	table_for_each(slot, &join->subjects) {
 		struct subject *subject = slot->value;
 
-		/* Of a running thread nothing is known after its last record. */
+		/* We do not know how long a running thread ran after its last record. */
 		if (subject->state != THREAD_RUNNING)
 			settle(join, subject, join->now);
 		show_unsampled(join, subject, subject->owed[THREAD_RUNNING]);

@@ -1,8 +1,7 @@
 /*
- * The join of samples with a script's spans, and the account of each thread's time.
- *
- * Under --off-cpu every nanosecond of a thread inside a span is shown once: as the weight of a
- * sample, or as a slice. Context switches give the times, and samples only share them out.
+ * Joins samples with a script's spans, and accounts for each thread's time. Under --off-cpu, every
+ * nanosecond that a thread spends inside a span is shown exactly once: as a sample's weight, or as
+ * a slice. The times come from context switches; samples only divide the running time among stacks.
  */
 #pragma once
 
@@ -42,7 +41,7 @@ bool join_preview(struct join *join, const struct record *record, u64 held_since
 /* Takes every record. Returns whether it is to be shown, and may give a sample its weight. */
 bool join_take(struct join *join, struct moment *moment);
 
-/* Shows the time that is still owed. */
+/* Emits the time that has not been shown yet. */
 void join_finish(struct join *join);
 
 /* NULL if no report was asked for. */

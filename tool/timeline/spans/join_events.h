@@ -12,9 +12,9 @@ static inline bool event_is_span(const struct event *event)
 
 struct join_events {
 	VEC(const struct event *) spans; /* several scripts may use one name */
-	const struct event *sampled;	 /* the one whose samples share out running time, or NULL */
-	u64 sample_gap_ns;		 /* between its samples, or 0 if that is no fixed time */
-	const struct event *switch_out;	 /* or NULL */
+	const struct event *sampled;	/* the one whose samples divide the running time, or NULL */
+	u64 sample_gap_ns;		/* between its samples, or 0 if that is no fixed time */
+	const struct event *switch_out; /* or NULL */
 };
 
 /* Fails, with the way out, if the options ask for what the events cannot give. */

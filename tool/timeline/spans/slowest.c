@@ -75,7 +75,7 @@ static void rank_stack(struct slow_span *slow, const struct slow_stack *stack)
 	slow->stack_count = MIN(slow->stack_count + 1, SLOW_SPAN_STACKS);
 }
 
-/* The span's samples share its running time equally. */
+/* Each of the span's samples gets an equal share of its running time. */
 static void rank_stacks(const struct slowest *slowest, const struct span *span,
 			struct slow_span *slow)
 {

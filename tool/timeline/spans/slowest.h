@@ -39,7 +39,7 @@ struct slowest {
 /* Whether a span of this length would be listed, as things stand. */
 bool slowest_admits(const struct slowest *slowest, u64 duration);
 
-/* The same functions in the same state give the same result, for slowest_tally(). */
+/* Interns a state and a stack, by function, as a key for slowest_tally(). */
 const struct interned *slowest_stack(struct slowest *slowest, enum thread_state state,
 				     struct stack stack);
 

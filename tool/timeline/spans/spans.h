@@ -1,4 +1,7 @@
-/* The spans that have entered the window. They open in order of start, and close as they came. */
+/*
+ * Spans whose record is in the look-ahead window. They open in order of start time, and close in
+ * order of arrival.
+ */
 #pragma once
 
 #include "base/containers/heap.h"
@@ -11,7 +14,7 @@ struct span {
 	u32 subject_tid;
 	u32 scope_id; /* the thread or the CPU whose samples it takes; or 0 for all */
 	bool about_sender;
-	bool outlasted; /* the window: records of its beginning have gone by */
+	bool outlasted; /* it began before the window, so its first samples were missed */
 
 	/* While it is open. */
 	u32 open_index;		  /* among those of its scope */

@@ -68,7 +68,7 @@ void subject_keep_stack(struct subject *subject, struct stack stack)
 	struct out *names = &subject->frame_names;
 	size_t size = 0;
 
-	/* With room for them all, no copy moves. */
+	/* Reserve first, so that the copied names do not move. */
 	for (u32 i = 0; i < stack.depth; i++)
 		size += name_size(stack.frames[i].symbol) + name_size(stack.frames[i].dso);
 	names->size = 0;

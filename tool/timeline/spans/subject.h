@@ -12,7 +12,7 @@ struct subject {
 	bool exited;
 	u64 since; /* the time is counted up to here */
 
-	/* Time inside spans: all of it, and what has not been shown yet. */
+	/* Time inside spans, by state: the total, and the part that has not been shown yet. */
 	u64 spent[THREAD_STATES];
 	u64 owed[THREAD_STATES];
 
