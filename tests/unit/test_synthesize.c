@@ -563,6 +563,19 @@ static struct out perf_script(const char *path, const char *fields)
 	return text;
 }
 
+static void assert_ends_with(const struct out *whole, const struct out *part)
+{
+	for (size_t back = 1; back <= part->size; back++) {
+		const char *wanted = whole->data + whole->size - back,
+			   *got = part->data + part->size - back;
+		const int before = MIN(part->size - back, 200);
+
+		if (*wanted != *got)
+			fail_msg("wanted:\n%.*s\ngot:\n%.*s", before + 1, wanted - before,
+				 before + 1, got - before);
+	}
+}
+
 static void compare_in_perf(const char *path, const char *options)
 {
 	AUTO_FREE char *fields =
@@ -587,7 +600,7 @@ static void compare_in_perf(const char *path, const char *options)
 	part = perf_script(copy, fields);
 	unlink(copy);
 	assert_in_range(part.size, whole.size / 10, whole.size - 1);
-	assert_string_equal(out_text(&part), out_text(&whole) + whole.size - part.size);
+	assert_ends_with(&whole, &part);
 	running_kernel_free(tail.kernel);
 	machine_free(tail.machine);
 	catalog_free(&tail.catalog);

@@ -160,6 +160,28 @@ static struct dso *inherited_jit(struct mapped_files *files, const struct mapped
 	return files->inherited_jit = dso_set_new_jit(&files->dsos, pid);
 }
 
+static void release_data_file(struct refcount *object)
+{
+	free(container_of(object, struct data_file, refs));
+}
+
+static void keep_for_perf(struct process *process, const struct mapping *mapping)
+{
+	const struct mapped_file *mapped = &mapping->identity.mapped;
+	const size_t size = strlen(mapped->path) + 1;
+	struct data_file *file;
+
+	if (!process || !mapped->key.inode)
+		return;
+	file = xcalloc(1, sizeof(*file) + size);
+	*file = (struct data_file){ { .owners = 1, .release = release_data_file }, mapped->key };
+	memcpy(file->path, mapped->path, size);
+	range_map_set(&process->file_data,
+		      (struct range){ mapped->start, mapped->end, mapped->start - mapping->offset,
+				      &file->refs });
+	refcount_put(&file->refs);
+}
+
 void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct mapping *mapping,
 		   u64 time)
 {
@@ -169,8 +191,10 @@ void mapping_apply(struct mapped_files *files, struct tasks *tasks, const struct
 	struct dso *jit;
 
 	/* We record data mappings only for perf. The live run has none, and a replay must match. */
-	if (!mapping->is_code && !files->catalog->has_data_mappings)
+	if (!mapping->is_code && !files->catalog->has_data_mappings) {
+		keep_for_perf(tasks_find_process(tasks, mapped->pid), mapping);
 		return;
+	}
 	process = tasks_process(tasks, mapped->pid);
 	if (mapping->is_anonymous && mapping->is_code) {
 		if (!process->jit)

@@ -22,6 +22,13 @@ struct learnt_file {
 	char *path;
 };
 
+/* The file of a mapping that is not code. perf's unwinder finds a file's base address by these. */
+struct data_file {
+	struct refcount refs;
+	struct file_key key;
+	char path[];
+};
+
 struct mapped_files {
 	const struct catalog *catalog; /* set this and dsos.sources; the rest starts as zero */
 	struct dso_set dsos;

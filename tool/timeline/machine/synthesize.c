@@ -163,13 +163,10 @@ static struct dso *dso_of(const struct range *range)
 	return container_of(range->object, struct dso, refs);
 }
 
-static void write_mapping(struct synthesis *to, u32 pid, const struct range *range)
+static struct mmap2_body mapping_body(u32 pid, const struct range *range,
+				      const struct file_key *key, bool is_data)
 {
-	struct dso *dso = dso_of(range);
-	const struct file_key *key = &dso->identity.mapped.key;
-	const bool is_data = path_is_anonymous(dso->name);
-	u16 misc = PERF_RECORD_MISC_USER | (is_data ? PERF_RECORD_MISC_MMAP_DATA : 0);
-	struct mmap2_body body = {
+	return (struct mmap2_body){
 		.pid = pid,
 		.tid = pid,
 		.start = range->start,
@@ -178,15 +175,37 @@ static void write_mapping(struct synthesis *to, u32 pid, const struct range *ran
 		.major = key->major,
 		.minor = key->minor,
 		.inode = key->inode,
-		.prot = PROT_READ | (is_data ? PROT_WRITE : PROT_EXEC),
+		.prot = PROT_READ | (is_data ? 0 : PROT_EXEC),
 		.flags = MAP_PRIVATE,
 	};
+}
+
+static void write_mapping(struct synthesis *to, u32 pid, const struct range *range)
+{
+	struct dso *dso = dso_of(range);
+	const struct file_key *key = &dso->identity.mapped.key;
+	const bool is_data = path_is_anonymous(dso->name);
+	u16 misc = PERF_RECORD_MISC_USER | (is_data ? PERF_RECORD_MISC_MMAP_DATA : 0);
+	struct mmap2_body body = mapping_body(pid, range, key, is_data);
 
 	announce_file(to, dso);
 	if (!key->inode)
 		misc |= put_build_id(&body, &dso->identity.build_id);
 	write_record(to, PERF_RECORD_MMAP2, misc, pid, pid, &body, sizeof(body),
 		     dso->jit.pid == pid && pid ? "//anon" : dso->name);
+}
+
+/* Before the code, which the loader maps over them. */
+static void write_file_data(const struct synthesis *to, const struct process *process)
+{
+	range_map_for_each(range, &process->file_data) {
+		const struct data_file *file = container_of(range->object, struct data_file, refs);
+		const struct mmap2_body body = mapping_body(process->pid, range, &file->key, true);
+
+		write_record(to, PERF_RECORD_MMAP2,
+			     PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_DATA, body.pid, body.pid,
+			     &body, sizeof(body), file->path);
+	}
 }
 
 /* A file's mappings stay together, so that it is announced once. Its newest edition comes last. */
@@ -231,6 +250,8 @@ static void write_tasks(struct synthesis *to)
 		write_thread(to, slot, 0);
 	write_mappings(to, true);
 	write_execs(to);
+	table_for_each(slot, &tasks->processes)
+		write_file_data(to, slot->value);
 	write_mappings(to, false);
 	write_current_files(to);
 	table_for_each(slot, &tasks->processes)

@@ -24,6 +24,7 @@ static void end_process(struct tasks *tasks, struct process *process, u64 time)
 	history_keep(&tasks->history, process->pid, &process->mappings, time, true);
 	range_map_free(&process->mappings);
 	range_map_free(&process->before_exec);
+	range_map_free(&process->file_data);
 	refcount_put(TAKE(process->jit));
 	put_command_line(TAKE(process->command_line));
 }
@@ -69,6 +70,7 @@ struct process *tasks_process(struct tasks *tasks, u32 pid)
 static void inherit(struct process *child, const struct process *parent)
 {
 	child->mappings = range_map_copy(&parent->mappings);
+	child->file_data = range_map_copy(&parent->file_data);
 	child->version = parent->version;
 	child->command_line = parent->command_line;
 	if (child->command_line)
@@ -101,6 +103,7 @@ void tasks_exec(struct tasks *tasks, u32 pid, u64 time)
 
 	history_keep(&tasks->history, pid, &process->mappings, time, true);
 	range_map_free(&process->before_exec);
+	range_map_free(&process->file_data);
 	process->before_exec.root = TAKE(process->mappings.root);
 	process->version = 0;
 	refcount_put(TAKE(process->jit));

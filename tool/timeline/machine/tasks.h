@@ -15,7 +15,9 @@ struct process {
 	struct range_map mappings;    /* of dsos */
 	u64 version;		      /* equal for equal mappings; 0 if there are none */
 	struct range_map before_exec; /* the thread's user registers point there during exec */
-	struct refcount *jit;	      /* its dso for anonymous code, or NULL */
+	struct range_map
+		file_data;    /* of data_files: we name nothing by them, but perf needs them */
+	struct refcount *jit; /* its dso for anonymous code, or NULL */
 	struct command_line *command_line;
 	u64 last_exit;
 };
