@@ -33,7 +33,7 @@ def test_read_latency():
     assert histogram["sum"] == sum(event["duration"] for event in result.records("event"))
 
 
-@pytest.mark.host_and_guest("6.1", "arm64")
+@pytest.mark.host_and_guest("6.1")
 def test_slow_reads():
     result = tool_json("run", example("slow_reads"), "--set", "min_us=0", *chores("nap", 3))
     naps = [fields for fields in result.fields("slow_read") if fields["bytes"] == 8]
