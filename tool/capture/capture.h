@@ -20,10 +20,12 @@ struct capture *capture_create(const struct capture_options *options, const scri
 /* Attaches the probes, which do nothing yet, and describes what they will trace. */
 int capture_attach(struct capture *capture, struct out *description, struct error *err);
 
-/* Starts tracing, but holds the command back. The rings fill from now on. */
+/* Starts tracing, so the rings begin to fill. The command has not called exec yet. */
 int capture_start(struct capture *capture, struct error *err);
 
-/* Lets the command go, and feeds `sink`, on another thread, until the run ends. Does not finish it.
+/*
+ * Starts the command, and feeds `sink` on the output thread until the run ends. The caller finishes
+ * the sink.
  */
 int capture_run(struct capture *capture, struct record_sink *sink, struct error *err);
 

@@ -1,4 +1,4 @@
-/* The stages from ordered records to output, put together as the options ask. */
+/* The timeline and its view, set up as the options ask. */
 #pragma once
 
 #include "cli/options/options.h"

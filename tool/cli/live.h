@@ -1,4 +1,4 @@
-/* A whole live run, as `run`, `record`, `latency` and `profile` all make it. */
+/* A live run from start to end, shared by `run`, `record`, `latency` and `profile`. */
 #pragma once
 
 #include "capture/capture.h"

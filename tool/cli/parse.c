@@ -20,7 +20,7 @@ static void collect_options(const struct argp *argp, option_list *options)
 		collect_options(child->argp, options);
 }
 
-/* getopt would print an unknown option raw, and offer nothing. */
+/* getopt would print an unknown option unescaped, and suggest nothing. */
 static void refuse_unknown_option(const option_list *options, const char *command, const char *word)
 {
 	AUTO_FREE char *typed = xstrndup(word, strcspn(word, "="));

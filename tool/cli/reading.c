@@ -97,6 +97,6 @@ int with_recording(const struct reader_options *options,
 	}
 	reader_free(reader);
 
-	/* A reader of our output that has had enough is no failure. */
+	/* A closed pipe, as after `| head`, is not a failure. */
 	return result && err.code != EPIPE ? report_error(&err) : EXIT_SUCCESS;
 }

@@ -20,7 +20,7 @@ struct existing {
 /* The kernel's and its modules' MMAP records. */
 void existing_kernel(const struct existing *existing);
 
-/* COMM for each thread of a process, and what else is wanted of it. */
+/* COMM for each thread of a process and, if needed, its mappings and command line. */
 void existing_process(struct existing *existing, u32 pid);
 void existing_processes(struct existing *existing);
 

@@ -38,7 +38,7 @@ static void add_module(const struct kernel_module *module, void *existing)
 
 void existing_kernel(const struct existing *existing)
 {
-	/* It ends at _etext: perf would file a BPF program inside it under the kernel. */
+	/* End at _etext: perf takes any BPF program inside this mapping for kernel code. */
 	const struct kernel_text text = running_kernel_text(existing->kernel);
 	const struct mmap_body body = { .pid = NO_TASK,
 					.start = text.start,
@@ -116,7 +116,7 @@ void existing_programs(const struct existing *existing, const u32_list *ids)
 {
 	AUTO(program_details_free) struct program_details details = {};
 
-	/* One that is unloaded meanwhile, or unreadable, does not end the walk. */
+	/* Skip a program that has been unloaded meanwhile, or cannot be read. */
 	vec_for_each(id, ids) {
 		AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(*id);
 		AUTO(out_free) struct out records = {};

@@ -92,8 +92,7 @@ void own_programs_add(const struct own_programs *own, const script_list *scripts
 
 	if (details)
 		add_details(scripts, order);
-	/* Each load is a KSYMBOL for every function, and then a BPF_EVENT that tells whose they
-	 * were. */
+	/* A load gives a KSYMBOL for each function, then a BPF_EVENT with the program's id. */
 	for (size_t at = 0; at < own->records.size; at += record_at(own, at)->size) {
 		const struct perf_event_header *header = record_at(own, at);
 		const struct bpf_event_body *program = (const void *)(header + 1);

@@ -9,11 +9,11 @@
 #include "timeline/order/order.h"
 
 struct own_programs {
-	struct out records; /* of every load on this thread: libbpf's trials too */
+	struct out records; /* of every load on this thread, feature probes too */
 	u32_list ids;	    /* sorted */
 };
 
-/* script_load(), watched. */
+/* Prepares the script's probes and loads it, and keeps the records of that load. */
 int own_programs_load(struct own_programs *own, struct script *script,
 		      const struct script_options *options, const struct script_host *host,
 		      struct error *err);

@@ -24,8 +24,7 @@ static void add_threads(const struct existing *existing, u32 pid, const u32_list
 		AUTO_FREE char *comm = read_setting("/proc/%u/task/%u/comm", pid, *tid);
 		const struct comm_body body = { pid, *tid };
 
-		/* /proc adds a kernel worker's job to its name, which the kernel's records do not.
-		 */
+		/* /proc appends a kworker's current job to its name; COMM records do not. */
 		if (comm && strlen(comm) > COMM_LENGTH_MAX)
 			comm[COMM_LENGTH_MAX] = '\0';
 		if (comm)

@@ -92,7 +92,7 @@ static u64 unused_tracepoint_id(const struct catalog *catalog)
 {
 	u64 id = HIGHEST_TRACEPOINT_ID;
 
-	/* The kernel counts up from 1, and we count down. */
+	/* The kernel numbers tracepoints up from 1, so number ours down from the top. */
 	vec_for_each(event, &catalog->events)
 		if (event_is_from_script(*event))
 			id = (*event)->attr.config - 1;

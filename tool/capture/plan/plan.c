@@ -67,7 +67,7 @@ static bool wants_default_event(const struct plan *plan)
 int plan_events(struct plan *plan, struct error *err)
 {
 	const struct capture_options *options = plan->options;
-	/* A call's time on and off the CPU belongs under the same callers. */
+	/* Take stacks as a context switch does, so that on- and off-CPU frames match. */
 	const enum stack_origin origin =
 		options->off_cpu && options->call_graph ? STACK_AT_SWITCH : STACK_ANYWHERE;
 	AUTO(sampling_free) sampled_list events = {};
@@ -180,13 +180,12 @@ static void plan_sideband(struct plan *plan)
 			plan->sideband;
 }
 
-/* These choices stay out of the catalog, since they do not show in the stream. */
+/* Settings that the catalog's attrs must not have, since the stream does not show them. */
 static void tune_sources(const struct plan *plan)
 {
 	const u64 read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
 				(kernel_has(FEATURE_LOST_COUNTS) ? PERF_FORMAT_LOST : 0);
-	/* The traced program pays for each field that the kernel writes; drain.c puts these back.
-	 */
+	/* Each field costs the traced program time, and drain.c can fill these in. */
 	const u64 omitted = PERF_SAMPLE_CPU | (plan->needs.script_addresses ? 0 : PERF_SAMPLE_IP);
 
 	vec_for_each(source, &plan->set->sources) {

@@ -67,7 +67,10 @@ static inline const u8 *read_lean_start(const struct source *source,
 	return (const u8 *)(word + 2);
 }
 
-/* `rest` is what follows the start: any call chain, the payload, and any registers and stack. */
+/*
+ * Copies a script's sample, with a tracepoint's common fields before its payload. `rest` is what
+ * follows the fixed fields: any call chain, the payload, and any registers and stack.
+ */
 static inline void take_payload(struct drain *drain, const struct source *source,
 				const struct sample_start *start, const u8 *rest, size_t rest_size)
 {
@@ -106,7 +109,7 @@ static inline void take_payload(struct drain *drain, const struct source *source
 		to[data_at + raw_size - i] = 0;
 }
 
-/* Returns its time. */
+/* Returns the sample's time. */
 static inline u64 take_output(struct drain *drain, const struct source *source,
 			      const struct perf_event_header *header, u32 cpu)
 {
@@ -177,7 +180,7 @@ static bool is_feature_probe(const struct drain *drain, const struct perf_event_
 		 strncmp(symbol->name, "bpf_prog_", 9) == 0));
 }
 
-/* Our samples are left out, so our switches would show as time without stacks. */
+/* The tool's own samples are dropped, so drop its context switches too. */
 static bool is_own_switch(const struct drain *drain, const struct perf_event_header *header)
 {
 	return header->type == PERF_RECORD_SWITCH_CPU_WIDE &&

@@ -103,7 +103,7 @@ static const char *output_remedy(u32 error)
 void losses_of_output_calls(const struct control *control, u64 time, struct order *order)
 {
 	for (u32 error = 1; control->block && error < BTL_FAILURE_SLOTS; error++) {
-		/* The kernel counts a full ring itself, and knows the event too. */
+		/* ENOSPC is a full ring, which losses_of_ring() reports for each event. */
 		struct loss loss =
 			loss_of(LOSS_OUTPUT_FAILED, LOST_EVENTS,
 				error == ENOSPC ? 0 : control_failures(control, error), NULL);
@@ -137,7 +137,7 @@ static u64 time_off_counter(const struct event_set *set, const struct source *so
 		}
 	}
 	table_free(&longest_by_tid, free);
-	/* The instances start and stop moments apart, which is no multiplexing. */
+	/* Allow 1%: the descriptors are not enabled and disabled at one instant. */
 	return running < enabled - enabled / 100 ? enabled - running : 0;
 }
 

@@ -10,8 +10,9 @@ struct loss loss_of_source(enum loss_cause cause, const struct source *source, u
 			   const char *remedy);
 
 /*
- * What each event on this CPU has lost to a full ring since the last call. A LOST record's own
- * count, `reported`, mixes all the ring's events; it serves only where the kernel has no better.
+ * Adds what each event on this CPU has lost to a full ring since the last call. `reported` is the
+ * count in LOST records, which covers all of the ring's events together. It is used only without
+ * PERF_FORMAT_LOST.
  */
 void losses_of_ring(struct event_set *set, struct record_origin origin, u64 reported,
 		    struct order *order);

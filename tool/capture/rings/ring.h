@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-/* Each CPU gets the most that fits the total, within these bounds. */
+/* The default ring is the largest within these bounds that keeps all of them under the total. */
 #define RINGS_TOTAL (128 << 20)
 #define RING_MOST (4 << 20)
 #define RING_LEAST (256 << 10)
@@ -42,11 +42,14 @@ static inline const struct perf_event_header *ring_next(struct ring *ring)
 	if (ring->tail >= ring->head)
 		return NULL;
 	if (unlikely(header->size < sizeof(*header))) {
-		/* The size of an oversized payload has wrapped; nothing after it can be found. */
+		/*
+		 * An oversized payload overflowed the 16-bit size, so the next record cannot be
+		 * found.
+		 */
 		ring->tail = ring->head;
 		return NULL;
 	}
-	/* Another CPU wrote them, and the hardware stops fetching ahead at each page. */
+	/* The data is in another CPU's cache, and hardware prefetch stops at a page's end. */
 	__builtin_prefetch(ring->data + ((offset + RING_LOOK_AHEAD) & (ring->size - 1)));
 	ring->tail += header->size;
 	if (unlikely(offset + header->size > ring->size))

@@ -9,7 +9,7 @@
 #include "base/text/units.h"
 #include "capture/target/control.h"
 
-/* `timeout` and sudo may each deliver one signal twice, which is no sign of impatience. */
+/* A second signal kills us only after this long: `timeout` and sudo may deliver one twice. */
 #define IMPATIENCE_NS (2 * NS_PER_SECOND)
 
 static struct btl_control *_Atomic armed_control;
@@ -54,7 +54,7 @@ void ending_arm(struct btl_control *control)
 		struct sigaction old;
 
 		sigaction(numbers[i], &action, &old);
-		/* As under nohup. */
+		/* Under nohup, SIGHUP stays ignored. */
 		if (numbers[i] == SIGHUP && old.sa_handler == SIG_IGN)
 			sigaction(SIGHUP, &old, NULL);
 		sigaddset(&wanted, numbers[i]);

@@ -13,7 +13,7 @@
 #include "capture/target/hotplug.h"
 #include "probes/planting/planting.h"
 
-/* A ring wakes us only at its watermark, so these bound a line's delay, with drain.c's waits. */
+/* A ring wakes us only at its watermark. These timeouts bound the delay of a lone record. */
 #define IDLE_TICK_NS (100 * NS_PER_MS)
 #define BUSY_TICK_NS (25 * NS_PER_MS)
 
@@ -70,7 +70,7 @@ static int follow_new_cpus(struct capture *capture, struct error *err)
 
 		if (cpu >= capture->target.cpu_slots)
 			continue;
-		/* Its old events are about to be closed, and their counts with them. */
+		/* Read the loss counts of its old events before they are closed. */
 		losses_of_ring(&capture->set, now, 0, capture->order);
 		order_add_loss(capture->order, now, &gap);
 		if (sideband_open_cpu(capture->sideband, cpu, err) ||

@@ -18,7 +18,7 @@ enum command_line_result command_line_add(struct record_origin origin, const cha
 
 	if (read_file(AT_FDCWD, path, CMDLINE_MAX, &words) && errno != EFBIG)
 		return COMMAND_LINE_GONE;
-	/* "PID (NAME) STATE ...", read second so that it vouches for what was read first. */
+	/* Read after the arguments: if the name still matches, no exec came in between. */
 	status = read_setting("/proc/%u/stat", origin.tid);
 	name = status ? strchr(status, '(') : NULL;
 	name_end = name ? strrchr(name++, ')') : NULL;

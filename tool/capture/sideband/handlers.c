@@ -79,8 +79,8 @@ static void ask_for_execs(struct perf_event_attr *attr)
 }
 
 /*
- * The kernel serves the newest event first, and ours were opened before the main ones. So this
- * record's time is just after that of its twin in the stream.
+ * The command line must sort after the main ring's COMM record for the same exec. It does: the
+ * kernel writes to the newest event first, and this thread's events were opened earlier.
  */
 static enum sideband_result handle_exec(void *state, const struct perf_event_header *header,
 					struct out *records)

@@ -148,8 +148,7 @@ static void *run(void *argument)
 	struct pollfd waits[] = { { sideband->quit, POLLIN, 0 },
 				  { sideband->set.poller, POLLIN, 0 } };
 
-	/* It races with processes that live for microseconds, so it should not queue behind them.
-	 */
+	/* Real-time priority: some processes live only for microseconds. */
 	pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 });
 	while (!waits[0].revents) {
 		ppoll(waits, ARRAY_SIZE(waits), sideband->retries.size ? &pause : NULL, NULL);
@@ -183,7 +182,7 @@ int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err)
 	return result;
 }
 
-/* The time of the first record that no handler has seen through, or UINT64_MAX. */
+/* The time of the oldest record that is not handled yet, or UINT64_MAX. */
 static u64 oldest_unhandled(const struct sideband *sideband)
 {
 	u64 oldest = sideband->oldest_in_hand ?: UINT64_MAX;

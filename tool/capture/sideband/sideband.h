@@ -1,6 +1,7 @@
 /*
- * The side-band thread. Its own rings wake it at each record, which it hands to handlers while the
- * record's subject still exists. What they learn joins the main stream as records.
+ * The side-band thread. It has rings of its own, and wakes at each exec, mmap or BPF program load,
+ * so that handlers can look at the process, file or program before it is gone. What they find joins
+ * the main stream as records.
  */
 #pragma once
 
@@ -14,7 +15,7 @@ enum sideband_result {
 };
 
 struct sideband_handler {
-	const char *subject;			   /* in the ledger */
+	const char *subject;			   /* names it in a loss */
 	u32 type;				   /* the PERF_RECORD_* that it takes */
 	void (*ask)(struct perf_event_attr *attr); /* sets the bit for that type */
 	size_t state_size;			   /* of zeroed memory that it gets on every call */
@@ -25,7 +26,7 @@ struct sideband_handler {
 	void (*free_state)(void *state); /* may be NULL */
 };
 
-/* How long before its record a handler may date what it adds, to make it come first. */
+/* A handler may backdate a record by this much, so that it sorts before the kernel's record. */
 #define SIDEBAND_LEAD_NS NS_PER_MS
 
 extern const struct sideband_handler program_handler, file_handler, command_line_handler;
@@ -36,7 +37,7 @@ struct sideband *sideband_create(const struct target *target);
 void sideband_register(struct sideband *sideband, const struct sideband_handler *handler,
 		       bool follows_target);
 
-/* The caller opens and closes these with its own. */
+/* The thread's events, which the caller opens together with the main ones. */
 struct event_set *sideband_events(struct sideband *sideband);
 
 int sideband_start(struct sideband *sideband, struct error *err);
@@ -49,6 +50,6 @@ int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err);
  */
 u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order);
 
-/* Handles what is left and collects it, with a count of what got away. */
+/* Handles the last records, collects the results, and adds the losses. */
 void sideband_stop(struct sideband *sideband, u64 time, struct order *order);
 void sideband_free(struct sideband *sideband);

@@ -99,7 +99,7 @@ static int load_tracker(struct control *control, const struct target *target, bo
 	return 0;
 }
 
-/* Inside a pid namespace BPF sees other ids than we do: this fills `pairs` with both. */
+/* BPF sees the initial namespace's pids. Fills `pairs` with those and with ours. */
 static int list_pids(const struct control *control, struct out *pairs, struct error *err)
 {
 	struct bpf_link *link = bpf_program__attach_iter(
@@ -152,7 +152,8 @@ static int name_tasks(struct control *control, const struct target *target, stru
 	return 0;
 }
 
-/* Counts the folders up to the top of the mount, whose id goes to *top. A cgroup's id is its inode.
+/*
+ * The cgroup's depth below the root of its mount. Sets *top to that root's id, which is its inode.
  */
 static u32 depth_in_mount(int cgroup_fd, const struct stat *cgroup, u64 *top)
 {

@@ -1,5 +1,4 @@
-/* The kernel side of the target: the maps that all scripts share, and the programs that keep them.
- */
+/* The target filter: the maps that all scripts share, and the programs that update them. */
 #pragma once
 
 #include <linux/types.h>

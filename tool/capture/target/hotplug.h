@@ -1,5 +1,4 @@
-/* News of CPUs that come online. A poll of the online mask would miss one that left and came back.
- */
+/* CPU online uevents. Polling the online mask would miss a CPU that left and came back. */
 #pragma once
 
 #include "base/types.h"

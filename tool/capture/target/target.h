@@ -14,7 +14,7 @@ enum target_kind {
 
 struct target {
 	enum target_kind kind;
-	struct child child; /* of any kind: beside another target it only sets the length */
+	struct child child; /* with -a, -p or --cgroup it only ends the run */
 	u32_list pids;
 	u32_list tids; /* their threads, as of the last target_list_threads() */
 	VEC(int) pidfds;

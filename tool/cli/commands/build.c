@@ -65,7 +65,7 @@ static const struct argp argp = {
 	.children = (const struct argp_child[]){ { .argp = &compile_argp }, {} },
 };
 
-/* As a C compiler does: in the current folder. */
+/* By default the object goes into the current folder, as with cc -c. */
 static char *default_output(const char *script)
 {
 	const char *name = basename(script);

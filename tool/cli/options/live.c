@@ -58,7 +58,7 @@ static bool looks_like_script(const char *word)
 	       (extension && (strcmp(extension, ".c") == 0 || strcmp(extension, ".o") == 0));
 }
 
-/* perf takes its command without "--". */
+/* perf takes its command without "--", so people will try that here too. */
 static void refuse_bare_command(const struct live_options *options, const char *name)
 {
 	struct error err;

@@ -94,7 +94,7 @@ static error_t parse_span_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-/* There, the time off the CPU that matters is that of the calls. */
+/* Under `latency`, --off-cpu means the time inside the timed calls. */
 static error_t parse_latency_option(int key, char *arg, struct argp_state *state)
 {
 	if (key == OPTION_OFF_CPU)
