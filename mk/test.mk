@@ -36,6 +36,41 @@ $(BUILD)/tests/workloads/%.so: workloads/%.c $(WORKLOAD_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) -shared -fPIC $(WORKLOAD_FLAGS)
 
+# NAME--WORD-WORD is NAME as compilers usually leave it, without frame pointers, built as the words
+# say. For arm64 the compiler is always clang, and there is no Rust.
+variant_words = $(subst -, ,$(lastword $(subst --, ,$(@F))))
+variant_flags = $(foreach word,$(variant_words),$($1_$(word)))
+variant_compiler = $(or $(call variant_flags,$1),$($1))
+CC_gcc = gcc
+CC_clang = $(CLANG)
+CXX_gcc = g++
+CXX_clang = $(CLANG) --driver-mode=g++
+C_O0 = -O0
+C_O2 = -O2
+C_m32 = -m32
+C_nopie = -fno-pie -no-pie
+C_static = -static
+C_cet = -fcf-protection -fstack-protector-all
+GO_O0 = -gcflags='-N -l'
+GO_stripped = -ldflags='-s -w'
+RUST_O0 = -C opt-level=0
+RUST_O2 = -C opt-level=2
+VARIANT_FLAGS = $(call variant_flags,C) -g -pthread -D_GNU_SOURCE -Wall -Wextra $(WERROR) \
+	-o $@ $< $(LDFLAGS)
+compile_variant.c = $(call variant_compiler,CC) $(VARIANT_FLAGS)
+compile_variant.cpp = $(call variant_compiler,CXX) $(VARIANT_FLAGS)
+compile_variant.go = GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 \
+	GOARCH=$(if $(filter arm64,$(BPF_ARCH)),arm64,amd64) go build $(call variant_flags,GO) -o $@ $<
+compile_variant.rs = rustc $(call variant_flags,RUST) -o $@ $<
+
+define variant_rule
+$(BUILD)/tests/workloads/$(basename $(notdir $1))--%: $1 $(WORKLOAD_HEADERS)
+	@mkdir -p $$(@D)
+	$$(compile_variant$(suffix $1))
+endef
+$(foreach source,$(wildcard $(addprefix tests/live/*/workloads/*.,c cpp go rs)), \
+	$(eval $(call variant_rule,$(source))))
+
 # Scripts are compiled on the host, since clang is slow in a guest.
 SCRIPT_COMPILER ?= $(TOOL)
 STAND_IN_BTF := $(if $(SCRIPT_FLAGS)$(wildcard /sys/kernel/btf/vmlinux),,$(BUILD)/amd64.btf)

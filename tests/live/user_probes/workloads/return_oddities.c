@@ -1,0 +1,114 @@
+/*
+ * Code that a careless probe would break. It prints the results of its functions, and the address
+ * to which odd_caller() returns. With "wait", it first waits for input inside odd_waiting(), and
+ * with "leave" it waits after a longjmp(). With "libc" it calls some of the C library's functions.
+ */
+#include <dlfcn.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "return_shapes.h"
+
+#define FUNCTION(name, code)                                                             \
+	__asm__(".text\n.globl " #name "\n.type " #name ", %function\n" #name ":\n" code \
+		"\n.size " #name ", . - " #name)
+
+#if defined(__x86_64__)
+/* Return instructions that are none: among its data, and inside an immediate. */
+FUNCTION(odd_data,
+	 "jmp 2f\n1: .fill 8, 1, 0xc3\n2: mov $0xc3c3c3c3, %eax\nadd 1b(%rip), %eax\nret");
+FUNCTION(odd_empty, "ret");
+FUNCTION(odd_loop, "1: dec %edi\njg 1b\nmov %edi, %eax\nret");
+FUNCTION(odd_ping, "dec %edi\njg odd_pong\nmov %edi, %eax\nret");
+FUNCTION(odd_pong, "jmp odd_ping");
+/* The kernel takes the opcode of vpor for that of a jump. */
+FUNCTION(odd_vector, "vpor %xmm0, %xmm1, %xmm0\nvmovq %xmm0, %rax\nret");
+#else
+FUNCTION(odd_data, "b 2f\n1: .word 0xd65f03c0\n2: ldr w0, 1b\nret");
+FUNCTION(odd_empty, "ret");
+FUNCTION(odd_loop, "1: subs w0, w0, 1\nb.gt 1b\nret");
+FUNCTION(odd_ping, "subs w0, w0, 1\nb.gt odd_pong\nret");
+FUNCTION(odd_pong, "b odd_ping");
+FUNCTION(odd_vector, "orr v0.8b, v0.8b, v1.8b\nfmov x0, d0\nret");
+#endif
+
+int odd_data(void), odd_loop(int count), odd_ping(int count), odd_pong(int count);
+void odd_empty(void);
+long odd_vector(double a, double b);
+
+static jmp_buf caught;
+
+OPAQUE void *odd_caller(void)
+{
+	return __builtin_return_address(0);
+}
+
+#if defined(__x86_64__)
+FUNCTION(odd_pointer, "jmp *%rdi");
+#else
+FUNCTION(odd_pointer, "br x0");
+#endif
+int odd_pointer(int (*function)(void));
+
+OPAQUE int odd_waiting(int waits)
+{
+	char byte;
+
+	return waits && write(1, "inside\n", 7) && read(0, &byte, 1);
+}
+
+OPAQUE void odd_leaving(int leaves)
+{
+	if (leaves)
+		longjmp(caught, 1);
+}
+
+static int compare(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+static void call_libc(void)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	int (*volatile put)(int, FILE *) = putc, (*volatile get)(FILE *) = getc;
+	size_t (*volatile measure)(const char *, const char *) = strspn;
+	FILE *file = tmpfile();
+	int numbers[] = { 3, 1, 2 };
+
+	setvbuf(file, NULL, _IONBF, 0);
+	for (int i = 0; i < ROUNDS; i++) {
+		put('a', file);
+		rewind(file);
+		qsort(numbers, 3, sizeof(int), compare);
+		pthread_mutex_trylock(&lock);
+		pthread_mutex_unlock(&lock);
+		printf("%c %zu %d\n", get(file), measure("aab", "a"), !dlopen(NULL, RTLD_NOW));
+	}
+}
+
+int main(int argc, char **argv)
+{
+	const char *mode = argc > 1 ? argv[1] : "";
+
+	if (!strcmp(mode, "libc"))
+		call_libc();
+	if (!strcmp(mode, "leave")) {
+		odd_waiting(1);
+		for (volatile int i = 0; i < ROUNDS; i++)
+			if (!setjmp(caught))
+				odd_leaving(1);
+	}
+	odd_waiting(!strcmp(mode, "wait") || !strcmp(mode, "leave"));
+	for (int i = 0; i < ROUNDS; i++) {
+		odd_empty();
+		printf("%x %d %d %d %lx %x %d\n", odd_data(), odd_loop(5), odd_ping(3), odd_pong(3),
+		       odd_vector(1.0, 1.5), odd_pointer(odd_data), odd_waiting(0));
+	}
+	fprintf(stderr, "caller %p\n", odd_caller());
+	return 7;
+}
