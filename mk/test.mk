@@ -61,7 +61,7 @@ compile_variant.c = $(call variant_compiler,CC) $(VARIANT_FLAGS)
 compile_variant.cpp = $(call variant_compiler,CXX) $(VARIANT_FLAGS)
 compile_variant.go = GOCACHE=$(abspath $(BUILD))/go-cache CGO_ENABLED=0 \
 	GOARCH=$(if $(filter arm64,$(BPF_ARCH)),arm64,amd64) go build $(call variant_flags,GO) -o $@ $<
-compile_variant.rs = rustc $(call variant_flags,RUST) -o $@ $<
+compile_variant.rs = MAKEFLAGS= rustc $(call variant_flags,RUST) -o $@ $<
 
 define variant_rule
 $(BUILD)/tests/workloads/$(basename $(notdir $1))--%: $1 $(WORKLOAD_HEADERS)

@@ -27,7 +27,7 @@ def traced(command, *arguments, program):
 
 
 def counts(result, name):
-    return {record["key"]: record["count"] for record in result.records("count", name)}
+    return {record["key"]: record["value"] for record in result.records("count", name)}
 
 
 def timed(result, name="latency_ns"):
@@ -128,7 +128,7 @@ def test_a_plain_script_sees_the_registers_of_a_uretprobe():
 def test_the_stack_of_a_slow_call_starts_in_its_caller():
     program = workload("return_oddities")
     result, _ = traced("latency", f"{program}:odd_caller", "--threshold", 0, "-g", program=[program])
-    assert result.one("event", "slow_call")["stack"][0]["symbol"] == "main"
+    assert result.one("event", "slow_call")["stack"][0]["sym"] == "main"
 
 
 def test_a_call_that_began_before_the_run_is_not_reported():

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "probes/returns/gate.h"
+#include "probes/returns/prologue.h"
+#include "probes/returns/view.h"
 #include "probes/returns/walk.h"
 #include "probes/user/breakpoints.h"
 #include "script/object/globals.h"
@@ -22,6 +24,7 @@ struct function {
 	enum route route;
 	u64 start, entry;	 /* addresses */
 	u64 where, entry_offset; /* the same two in the file */
+	u16 depth;		 /* of the stack at `entry` */
 	u8 level;
 	mark_list marks; /* while the plan is made */
 	size_t tail_calls;
@@ -29,7 +32,7 @@ struct function {
 
 struct gated_file {
 	int fd;
-	breakpoint_list uprobes, uretprobes;
+	breakpoint_list breakpoints;
 };
 
 struct call_plan {
@@ -90,7 +93,7 @@ static int plan_entry(const struct probe *probe, struct linkage *linkage, u64 of
 
 	if (check_place(linkage, function->start, address, probe->options->unsafe, err))
 		return -1;
-	function->entry = walk_entry(code, address);
+	function->entry = prologue_entry(code, address);
 	function->entry_offset = elf_code_offset(code, function->entry);
 	function->route = ROUTE_DIRECT;
 	if (elf_code_decode(code, function->entry, &first) && first.is_unprobeable) {
@@ -104,7 +107,10 @@ static int plan_entry(const struct probe *probe, struct linkage *linkage, u64 of
 /* No tail call reaches such a program, so it cannot have a gate. */
 static bool is_sleepable(const struct probe *probe)
 {
-	return bpf_program__flags(probe->program) & BPF_F_SLEEPABLE;
+	const char *section = bpf_program__section_name(probe->program);
+	const size_t length = strcspn(section, "/");
+
+	return length > 2 && !strncmp(section + length - 2, ".s", 2);
 }
 
 static int check_ungated(const struct linkage *linkage, const struct function *function,
@@ -155,6 +161,19 @@ static void plan_loops(const struct probe *probe, struct linkage *linkage,
 	function->route = ROUTE_GATE;
 }
 
+static void cheapen_entry(const struct probe *probe, struct elf_code *code,
+			  struct function *function)
+{
+	/* The kernel's return probe takes the word at the stack pointer for the return address. */
+	if (probe_is(probe, PROBE_RETURN) && function->route == ROUTE_DIRECT)
+		return;
+	vec_for_each(mark, &function->marks)
+		if (mark->kind == MARK_LOOP || mark->kind == MARK_CYCLE)
+			return;
+	function->entry = prologue_cheap_entry(code, function->entry, &function->depth);
+	function->entry_offset = elf_code_offset(code, function->entry);
+}
+
 static int plan_function(const struct probe *probe, struct linkage *linkage,
 			 const struct probe_site *site, u64 offset, struct function *function,
 			 struct error *err)
@@ -168,6 +187,8 @@ static int plan_function(const struct probe *probe, struct linkage *linkage,
 		return error_prefix(err, "cannot follow %s to its return", site->name);
 	if (!probe_is(probe, PROBE_RETURN) && !offset)
 		plan_loops(probe, linkage, function);
+	if (probe->options->times_only)
+		cheapen_entry(probe, &linkage->probed.code, function);
 	return 0;
 }
 
@@ -237,21 +258,8 @@ static int assign_levels(struct call_plan *plan, struct error *err)
 	return error_hint(err, "narrow the pattern");
 }
 
-/*
- * A program may expect the registers of a uretprobe, where the return is done: the caller's address
- * and stack. To give it those, the kernel's return probe goes on the return instruction itself.
- * That replaces the return address after the function's last use of it, for that one instruction.
- */
-static bool follows_return(const struct probe *probe, const struct function *function,
-			   const struct mark *mark)
-{
-	/* Programs on one breakpoint run in no set order, but return probes run after them all. */
-	return mark->place.address == function->entry ||
-	       (probe_is(probe, PROBE_RETURN) && !probe->options->times_only);
-}
-
-static void wish_for_mark(const struct probe *probe, const struct function *function,
-			  const struct mark *mark, wish_list *wishes)
+static void wish_for_mark(const struct function *function, const struct mark *mark,
+			  wish_list *wishes)
 {
 	static const u8 roles[] = {
 		[MARK_RETURN] = GATE_RETURN, [MARK_LOOP] = GATE_LOOP,
@@ -267,10 +275,10 @@ static void wish_for_mark(const struct probe *probe, const struct function *func
 	    (!elf_code_decode(&mark->place.module->code, mark->place.address, &instruction) ||
 	     instruction.flow == FLOW_RETURN || instruction.is_unprobeable))
 		return;
-	if (mark->kind == MARK_RETURN && follows_return(probe, function, mark)) {
+	/* Programs on one breakpoint run in no set order, but return probes run after them all. */
+	if (mark->kind == MARK_RETURN && mark->place.address == function->entry)
 		cookie.role = GATE_RETURNED;
-		cookie.popped = (s16)mark->popped;
-	}
+	cookie.popped = (s16)mark->popped;
 	if (cookie.role)
 		vec_push(wishes, (struct wish){ mark->place, cookie });
 }
@@ -292,7 +300,6 @@ static void add_files(struct call_plan *plan, const struct linkage *linkage, wis
 	vec_sort(wishes, by_place_and_role);
 	vec_for_each(wish, wishes) {
 		const struct module *module = wish->place.module;
-		breakpoint_list *list;
 
 		if (module == &linkage->probed) {
 			file = plan->files.items;
@@ -302,12 +309,12 @@ static void add_files(struct call_plan *plan, const struct linkage *linkage, wis
 				(struct gated_file){ .fd = fcntl(module->fd, F_DUPFD_CLOEXEC, 0) });
 			file = vec_last(&plan->files);
 		}
-		list = wish->cookie.role == GATE_RETURNED ? &file->uretprobes : &file->uprobes;
 		if (!previous || by_place_and_role(previous, wish))
-			vec_push(list, (struct breakpoint){
-					       .offset = elf_code_offset(&module->code,
-									 wish->place.address) });
-		vec_last(list)->cookie |= wish->cookie.word;
+			vec_push(
+				&file->breakpoints,
+				(struct breakpoint){ .offset = elf_code_offset(
+							     &module->code, wish->place.address) });
+		vec_last(&file->breakpoints)->cookie |= wish->cookie.word;
 		previous = wish;
 	}
 }
@@ -320,7 +327,7 @@ static void plan_breakpoints(const struct probe *probe, const struct linkage *li
 	vec_push(&plan->files, (struct gated_file){ .fd = -1 });
 	vec_for_each(function, &plan->functions) {
 		vec_for_each(mark, &function->marks)
-			wish_for_mark(probe, function, mark, &wishes);
+			wish_for_mark(function, mark, &wishes);
 		vec_free(&function->marks);
 	}
 	add_files(plan, linkage, &wishes);
@@ -396,31 +403,55 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 	return 0;
 }
 
+/*
+ * A program that looks expects the registers of a uretprobe, where the return is done: the caller's
+ * address and stack. To give it those, the kernel's return probe goes on the return instruction
+ * itself. That replaces the return address after the function is done with it, for one instruction.
+ */
+static bool needs_return_done(const struct probe *probe)
+{
+	return probe_is(probe, PROBE_RETURN) && !probe->options->times_only &&
+	       (is_sleepable(probe) || program_sees_return(probe->program));
+}
+
+static int plant_file(struct probe *probe, int fd, const breakpoint_list *planned, bool return_done)
+{
+	const struct bpf_program *gate = probe->calls->gate.program;
+	breakpoint_list uprobes = {}, uretprobes = {};
+	size_t refused = 0;
+
+	vec_for_each(breakpoint, planned) {
+		union gate_cookie cookie = { .word = breakpoint->cookie };
+
+		if (cookie.role == GATE_RETURN && return_done)
+			cookie.role = GATE_RETURNED;
+		else if (cookie.role == GATE_RETURN)
+			cookie.popped = 0;
+		vec_push(
+			cookie.role == GATE_RETURNED ? &uretprobes : &uprobes,
+			(struct breakpoint){ .offset = breakpoint->offset, .cookie = cookie.word });
+	}
+	if (uretprobes.count)
+		refused = breakpoints_plant(probe, fd, gate ?: probe->program, &uretprobes, true);
+	if (uprobes.count && gate && !refused)
+		refused = breakpoints_plant(probe, fd, gate, &uprobes, false);
+	vec_free(&uprobes);
+	vec_free(&uretprobes);
+	return refused ? -1 : 0;
+}
+
 /* The probed file comes last, and its entries last of all: no call is noted before it can end. */
 static int plant_gate(struct probe *probe, struct error *err)
 {
 	struct call_plan *plan = probe->calls;
+	const bool return_done = needs_return_done(probe);
 
-	if (is_sleepable(probe)) {
-		const breakpoint_list *returns = &plan->files.items[0].uretprobes;
-
-		if (returns->count &&
-		    breakpoints_plant(probe, probe->binary, probe->program, returns, true))
-			return fail_errno(err, "cannot put a uprobe on %s", probe->target);
-		return 0;
-	}
-	if (gate_open(&plan->gate, probe, err))
+	if (!is_sleepable(probe) && gate_open(&plan->gate, probe, err))
 		return -1;
-	for (size_t i = plan->files.count; i--;) {
-		const struct gated_file *file = &plan->files.items[i];
-		const int fd = i ? file->fd : probe->binary;
-
-		if ((file->uretprobes.count &&
-		     breakpoints_plant(probe, fd, plan->gate.program, &file->uretprobes, true)) ||
-		    (file->uprobes.count &&
-		     breakpoints_plant(probe, fd, plan->gate.program, &file->uprobes, false)))
+	for (size_t i = plan->files.count; i--;)
+		if (plant_file(probe, i ? plan->files.items[i].fd : probe->binary,
+			       &plan->files.items[i].breakpoints, return_done))
 			return fail_errno(err, "cannot put a uprobe on %s", probe->target);
-	}
 	return 0;
 }
 
@@ -438,6 +469,7 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
 			function++;
 		if (function->route == ROUTE_NONE)
 			continue;
+		cookie.popped = (s16)-function->depth;
 		if (function->route == ROUTE_GATE) {
 			cookie.role = GATE_ENTRY;
 			cookie.levels = 1 << function->level;
@@ -445,7 +477,8 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
 		} else if (probe_is(probe, PROBE_RETURN)) {
 			cookie.popped = plan->return_size;
 		}
-		vec_push(function->route == ROUTE_GATE ? &plan->files.items[0].uprobes : &direct,
+		vec_push(function->route == ROUTE_GATE ? &plan->files.items[0].breakpoints :
+							 &direct,
 			 (struct breakpoint){ .offset = function->entry_offset,
 					      .cookie = cookie.word });
 	}
@@ -475,8 +508,7 @@ void calls_free(struct probe *probe)
 		vec_free(&function->marks);
 	vec_for_each(file, &plan->files) {
 		guard_close(&file->fd);
-		vec_free(&file->uprobes);
-		vec_free(&file->uretprobes);
+		vec_free(&file->breakpoints);
 	}
 	vec_free(&plan->functions);
 	vec_free(&plan->files);

@@ -35,24 +35,29 @@ static bool is_stream_table(struct module *module, u64 address)
 			return false;
 		methods += pointer != 0;
 	}
-	/* Each kind has a finish or an overflow method, which come first. */
-	return methods > 1 && (module_pointer(module, address + UNUSED_WORDS * word) ||
-			       module_pointer(module, address + (UNUSED_WORDS + 1) * word));
+	return methods > 1;
 }
 
 static void add_stream_methods(struct module *module, u64 table, u64 offset, place_list *targets)
 {
 	const u64 word = elf_code_word_size(&module->code);
+	struct elf_section section;
+	const bool is_array =
+		!elf_section_named(&module->code.functions->file, "__libc_IO_vtables", &section);
 
-	for (u32 padding = 0; padding < MOST_PADDING; padding++, table += word) {
-		while (is_stream_table(module, table)) {
-			const u64 method = module_pointer(module, table + offset);
+	while (is_stream_table(module, table)) {
+		const u64 method = module_pointer(module, table + offset);
 
-			if (method)
-				vec_push(targets, (struct place){ module, method });
-			table += (UNUSED_WORDS + STREAM_METHODS) * word;
-			padding = 0;
-		}
+		if (method)
+			vec_push(targets, (struct place){ module, method });
+		table += (UNUSED_WORDS + STREAM_METHODS) * word;
+		/* Before glibc 2.38 they lie in a section, with padding, and all have their first
+		 * method. */
+		if (is_array)
+			continue;
+		for (u32 i = 0;
+		     i < MOST_PADDING && !module_pointer(module, table + UNUSED_WORDS * word); i++)
+			table += word;
 	}
 }
 

@@ -207,6 +207,19 @@ static void add_named(struct linkage *linkage, const char *name, const struct sc
 	add_library(linkage, fd, path);
 }
 
+/* A search by name finds the libraries of the tool's own word size. */
+static void add_32_bit(struct linkage *linkage, const char *name)
+{
+	static const char *const folders[] = { "/usr/lib/i386-linux-gnu", "/usr/lib32",
+					       "/usr/lib" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", folders[i], name);
+
+		add_named(linkage, path, linkage->host);
+	}
+}
+
 static void add_mapped(struct linkage *linkage, u32 pid)
 {
 	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(pid);
@@ -251,6 +264,8 @@ static void add_needed(struct linkage *linkage, struct library library)
 		if (!name || !*name)
 			continue;
 		add_named(linkage, name, linkage->host);
+		if (library.file.header.e_machine == EM_386)
+			add_32_bit(linkage, name);
 		if (!running_pid(linkage->host))
 			add_named(linkage, name, &as_command);
 	}
@@ -295,6 +310,15 @@ static struct module *module_of(struct linkage *linkage, struct library *library
 	return NULL;
 }
 
+static u64 address_taken(struct module *module, struct known_value value)
+{
+	if (value.kind == VALUE_UNKNOWN && module->code.got)
+		return (u32)(module->code.got + value.constant);
+	if (value.kind == VALUE_SLOT)
+		return module_pointer(module, value.memory);
+	return value.kind == VALUE_EXACT ? value.constant : 0;
+}
+
 /* We run no stranger's resolver, but it can only return a function whose address it takes. */
 static int add_choices(struct module *module, u64 resolver, place_list *targets, struct error *err)
 {
@@ -306,10 +330,7 @@ static int add_choices(struct module *module, u64 resolver, place_list *targets,
 
 	for (size_t i = 0; listing && i < listing->count; i++) {
 		const struct instruction *instruction = &listing->items[i];
-		const struct known_value value = value_of(instruction, listing->items);
-		const u64 choice = value.kind == VALUE_EXACT ? value.constant :
-				   value.kind == VALUE_SLOT ? module_pointer(module, value.memory) :
-							      0;
+		const u64 choice = address_taken(module, value_of(instruction, listing->items));
 		const struct body chosen = elf_code_body(code, choice);
 
 		/* As those do that prefer the vDSO, in which no uprobe can go. */

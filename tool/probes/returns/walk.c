@@ -9,11 +9,10 @@
 #include "base/guard.h"
 #include "probes/returns/decode/values.h"
 #include "probes/returns/glibc.h"
+#include "probes/returns/prologue.h"
 
 #define MAX_INSTRUCTIONS (4 << 20)
 #define MAX_TABLE_ENTRIES 0x10000
-#define GO_STACK_CHECK_LENGTH 8 /* in instructions */
-#define GO_GROWTH_LENGTH 80	/* with its saving of all the argument registers */
 
 struct walk {
 	struct linkage *linkage;
@@ -77,48 +76,6 @@ static bool is_go(const struct elf_code *code, u64 address)
 	return symbol && (symbol->flags & (FUNCTION_GO | FUNCTION_GO_ASSEMBLY)) == FUNCTION_GO;
 }
 
-/* Go's code for a stack that is too small: it calls morestack, and starts the function again. */
-static bool grows_stack(struct elf_code *code, u64 address, u64 start)
-{
-	struct instruction instruction;
-	u32 calls = 0;
-
-	for (u32 i = 0; i < GO_GROWTH_LENGTH && elf_code_decode(code, address, &instruction); i++) {
-		if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL)
-			return calls == 1 && instruction.target == start;
-		calls += instruction.flow == FLOW_CALL;
-		address += instruction.size;
-	}
-	return false;
-}
-
-static u64 skip_stack_check(struct elf_code *code, u64 start)
-{
-	struct instruction instruction;
-	u64 entry = start, at = start;
-
-	for (u32 i = 0; i < GO_STACK_CHECK_LENGTH && elf_code_decode(code, at, &instruction); i++) {
-		at += instruction.size;
-		if (instruction.flow == FLOW_BRANCH && grows_stack(code, instruction.target, start))
-			entry = at;
-		else if (instruction.flow != FLOW_NEXT)
-			break;
-	}
-	return entry;
-}
-
-u64 walk_entry(struct elf_code *code, u64 address)
-{
-	const struct user_function *symbol = elf_code_symbol(code, address);
-	struct instruction instruction;
-
-	if (symbol && symbol->flags & FUNCTION_GO && symbol->address == address)
-		address = skip_stack_check(code, address);
-	while (elf_code_decode(code, address, &instruction) && instruction.is_vector)
-		address += instruction.size;
-	return address;
-}
-
 /* A loop that passes the entry's breakpoint again must not count as another call. */
 static void mark_if_loop(struct walk *walk, struct module *module, const struct instruction *jump,
 			 struct place target)
@@ -140,7 +97,7 @@ static void mark_if_loop(struct walk *walk, struct module *module, const struct 
 			"it loops to its start by a jump that cannot take a uprobe");
 	mark(walk, module, jump->address, is_own ? MARK_LOOP : MARK_CYCLE);
 	if (jump->flow == FLOW_BRANCH)
-		mark(walk, module, walk_entry(&module->code, instruction_end(jump)),
+		mark(walk, module, prologue_entry(&module->code, instruction_end(jump)),
 		     MARK_LOOP_EXIT);
 }
 
@@ -174,16 +131,16 @@ static const instruction_list *take_whole(struct walk *walk, struct module *modu
 }
 
 /* 32-bit code that is position-independent counts from its GOT, which is in some register. */
-static void assume_got(const struct elf_code *code, struct known_value *table)
+static void assume_got(struct module *module, const struct body *body, struct known_value *table)
 {
-	const struct elf_file *file = &code->functions->file;
-	struct elf_section got;
+	const u64 got = module->code.got;
 
-	if (code->decoder.machine == EM_386 && (s32)table->memory < 0 && !table->constant &&
-	    (elf_section_named(file, ".got.plt", &got) || elf_section_named(file, ".got", &got))) {
-		table->constant = got.header.sh_addr;
-		table->memory = (u32)(table->memory + table->constant);
-	}
+	if (!got || (s32)table->memory >= 0 || table->constant)
+		return;
+	table->memory = (u32)(table->memory + got);
+	/* The entries do so too, unless they are the addresses of labels. */
+	if (!body_holds(body, module_pointer(module, table->memory)))
+		table->constant = got;
 }
 
 static u64 table_target(struct module *module, const struct known_value *table, u32 index)
@@ -286,7 +243,7 @@ static void follow_indirect(struct walk *walk, struct module *module, const stru
 	stays_inside =
 		elf_code_has_frame(code, place.address) && !follows_epilogue(jump, listing->items);
 	if (value.kind == VALUE_ENTRY) {
-		assume_got(code, &value);
+		assume_got(module, body, &value);
 		if (body_holds(body, value.memory)) {
 			give_up(walk, place, "it has a jump table in the middle of its code");
 			return;
@@ -398,7 +355,7 @@ static void walk_from(struct walk *walk)
 	size_t kept = 0;
 
 	walk->home = elf_code_body(&probed->code, walk->start);
-	walk->entry = walk_entry(&probed->code, walk->start);
+	walk->entry = prologue_entry(&probed->code, walk->start);
 	vec_push(&walk->pending, (struct place){ probed, walk->start });
 	while (walk->pending.count)
 		walk_run(walk, walk->pending.items[--walk->pending.count]);

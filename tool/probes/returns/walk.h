@@ -19,13 +19,6 @@ struct mark {
 
 typedef VEC(struct mark) mark_list;
 
-/*
- * Where to probe the instruction at `address`, which is usually there. Its breakpoint goes past
- * vector instructions that cannot take one, and past the stack check of a Go function, which runs
- * again each time that the stack grows. Arguments and stack pointer are the same there.
- */
-u64 walk_entry(struct elf_code *code, u64 address);
-
 /* Whether the function jumps back to its entry. This looks no further than its own file. */
 bool walk_finds_loop(struct linkage *linkage, u64 start);
 

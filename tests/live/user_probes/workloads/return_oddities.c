@@ -26,7 +26,7 @@ FUNCTION(odd_loop, "1: dec %edi\njg 1b\nmov %edi, %eax\nret");
 FUNCTION(odd_ping, "dec %edi\njg odd_pong\nmov %edi, %eax\nret");
 FUNCTION(odd_pong, "jmp odd_ping");
 /* The kernel takes the opcode of vpor for that of a jump. */
-FUNCTION(odd_vector, "vpor %xmm0, %xmm1, %xmm0\nvmovq %xmm0, %rax\nret");
+FUNCTION(odd_vector, "vpor %xmm0, %xmm1, %xmm0\nnop\nvmovq %xmm0, %rax\nret");
 #else
 FUNCTION(odd_data, "b 2f\n1: .word 0xd65f03c0\n2: ldr w0, 1b\nret");
 FUNCTION(odd_empty, "ret");

@@ -111,6 +111,8 @@ static void read_frames(struct elf_code *code)
 
 int elf_code_open(struct elf_code *code, const struct user_functions *functions, struct error *err)
 {
+	const struct elf_file *file = &functions->file;
+	struct elf_section got;
 	GElf_Phdr header;
 
 	code->functions = functions;
@@ -119,6 +121,9 @@ int elf_code_open(struct elf_code *code, const struct user_functions *functions,
 	for (int i = 0; gelf_getphdr(functions->file.elf, i, &header); i++)
 		if (header.p_type == PT_LOAD || header.p_type == PT_GNU_RELRO)
 			vec_push(&code->segments, header);
+	if (file->header.e_machine == EM_386 &&
+	    (elf_section_named(file, ".got.plt", &got) || elf_section_named(file, ".got", &got)))
+		code->got = got.header.sh_addr;
 	read_frames(code);
 	return 0;
 }

@@ -20,6 +20,7 @@ struct elf_code {
 	struct decoder decoder;
 	VEC(GElf_Phdr) segments;
 	VEC(struct body) frames; /* of .eh_frame, by address */
+	u64 got; /* what 32-bit x86 code that is position-independent counts from, or 0 */
 	Dwarf_CFI *cfi;
 	struct table blocks;   /* what has been read of the file, by offset */
 	struct table listings; /* by a body's start */

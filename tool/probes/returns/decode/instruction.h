@@ -42,6 +42,11 @@ struct instruction {
 	bool is_unprobeable;  /* the kernel refuses a uprobe on it, or runs it wrongly */
 	bool is_vector;	      /* and it changes no general register, flag or memory */
 	bool has_lock_prefix; /* which glibc jumps over while there is only one thread */
+
+	/* For x86 only. */
+	bool is_emulated; /* under a uprobe; the others are single-stepped */
+	bool is_brief;	  /* it cannot block, and moves the stack pointer only by `stack_growth` */
+	s32 stack_growth;
 };
 
 typedef VEC(struct instruction) instruction_list;

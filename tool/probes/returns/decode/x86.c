@@ -105,6 +105,7 @@ static bool decode_extension(const u8 *start, const u8 *at, bool is_64, struct i
 	at += is_64 && (*at & 0xf0) == 0x40; /* REX */
 	if (at[0] != 0x0f || !is_among(at[1], "\x01\x0d\x1c\x1e\x38\x3a\xae\xc7"))
 		return false;
+	out->is_brief = at[1] == 0x1e && (at[2] | 1) == 0xfb; /* endbr64 and endbr32 */
 	map = at[1] == 0x38 ? 2 : at[1] == 0x3a ? 3 : 1;
 	at += map == 1 ? 2 : 3;
 	out->size = at + operand_length(at) + (map == 3) - start;
@@ -144,8 +145,6 @@ static void describe_data(const cs_insn *insn, struct instruction *out)
 	if ((insn->id == X86_INS_CMP || insn->id == X86_INS_AND) && second->type == X86_OP_IMM &&
 	    (u64)second->imm < MAX_CASES)
 		out->cases = second->imm + 1;
-	out->releases_stack = result == SP && insn->id != X86_INS_AND &&
-			      (insn->id != X86_INS_SUB || second->imm < 0);
 	switch (result ? insn->id : X86_INS_INVALID) {
 	case X86_INS_MOV:
 	case X86_INS_MOVZX:
@@ -168,6 +167,41 @@ static void describe_data(const cs_insn *insn, struct instruction *out)
 		break;
 	}
 	out->result = out->has_value ? result : NO_REGISTER;
+}
+
+/* Arithmetic on registers, the stack and the stack protector's canary: it cannot take long. */
+static bool is_brief(const cs_insn *insn)
+{
+	static const u16 brief[] = { X86_INS_MOV,    X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_MOVSX,
+				     X86_INS_MOVSXD, X86_INS_LEA,    X86_INS_ADD,   X86_INS_SUB,
+				     X86_INS_AND,    X86_INS_OR,     X86_INS_XOR,   X86_INS_CMP,
+				     X86_INS_TEST,   X86_INS_SHL,    X86_INS_SHR,   X86_INS_SAR,
+				     X86_INS_MOVAPS, X86_INS_PXOR };
+	const cs_x86 *x86 = &insn->detail->x86;
+	bool found = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(brief); i++)
+		found |= insn->id == brief[i];
+	for (u8 i = 0; i < x86->op_count && insn->id != X86_INS_LEA; i++) {
+		const x86_op_mem *memory = &x86->operands[i].mem;
+
+		if (x86->operands[i].type == X86_OP_MEM && general_register(memory->base) != SP &&
+		    (memory->segment != X86_REG_FS || memory->base))
+			return false;
+	}
+	return found;
+}
+
+static void describe_cost(const cs_insn *insn, struct instruction *out)
+{
+	const cs_x86_op *operands = insn->detail->x86.operands;
+
+	out->is_emulated =
+		out->target || (insn->id == X86_INS_PUSH && operands[0].type == X86_OP_REG &&
+				general_register(operands[0].reg));
+	if (insn->id == X86_INS_SUB && out->written & 1 << SP && operands[1].type == X86_OP_IMM)
+		out->stack_growth = (s32)operands[1].imm;
+	out->is_brief = is_brief(insn) && (!(out->written & 1 << SP) || out->stack_growth > 0);
 }
 
 static void describe_jump(const cs_insn *insn, enum flow flow, struct instruction *out)
@@ -261,5 +295,6 @@ bool decode_x86(struct decoder *decoder, const u8 *code, size_t size, struct ins
 		return false;
 	out->size = decoder->scratch->size;
 	describe(decoder, out);
+	describe_cost(decoder->scratch, out);
 	return true;
 }

@@ -1,0 +1,66 @@
+#include "probes/returns/view.h"
+
+#include "base/guard.h"
+#include "script/patch/flow.h"
+
+/* Within struct pt_regs. */
+#if defined(__aarch64__)
+#define SP_OFFSET (31 * 8)
+#define IP_OFFSET (32 * 8)
+#else
+#define SP_OFFSET (19 * 8)
+#define IP_OFFSET (16 * 8)
+#endif
+
+static bool is_context(struct held held)
+{
+	return held.kind == HELD_CONTEXT || held.kind == HELD_MARKED;
+}
+
+/* A sample has an address, and perhaps a stack. */
+static bool call_sees(const struct bpf_insn *call, const struct flow_step *step)
+{
+	switch (call->imm) {
+	case BPF_FUNC_perf_event_output:
+	case BPF_FUNC_get_stack:
+	case BPF_FUNC_get_stackid:
+	case BPF_FUNC_get_task_stack:
+	case BPF_FUNC_task_pt_regs:
+	case BPF_FUNC_tail_call:
+		return true;
+	case BPF_FUNC_probe_read:
+	case BPF_FUNC_probe_read_kernel:
+		return is_context(step->registers[BPF_REG_3]);
+	default:
+		return false;
+	}
+}
+
+static bool sees(const struct bpf_insn *insn, const struct flow_step *step)
+{
+	const struct held source = step->registers[MIN(insn->src_reg, BPF_REG_10)];
+
+	if (insn->code == (BPF_JMP | BPF_CALL))
+		return insn->src_reg || call_sees(insn, step);
+	if (BPF_CLASS(insn->code) == BPF_LDX && is_context(source)) {
+		const int word = (source.number + insn->off) & ~7;
+
+		return word == SP_OFFSET || word == IP_OFFSET;
+	}
+	/* We lose track of a context that is stored anywhere but on the stack. */
+	return BPF_CLASS(insn->code) == BPF_STX && is_context(source) &&
+	       step->registers[insn->dst_reg].kind != HELD_FRAME;
+}
+
+bool program_sees_return(const struct bpf_program *program)
+{
+	const struct code code = { .insns = { (struct bpf_insn *)bpf_program__insns(program),
+					      bpf_program__insn_cnt(program) } };
+	AUTO(flow_free) struct flow flow = {};
+
+	flow_analyze(&code, &flow);
+	for (size_t i = 0; i < flow.count; i++)
+		if (flow.steps[i].is_reached && sees(&code.insns.items[i], &flow.steps[i]))
+			return true;
+	return false;
+}
