@@ -9,6 +9,7 @@
 #include "probes/misses.h"
 #include "probes/kinds/function.h"
 #include "probes/kinds/tracepoint.h"
+#include "probes/returns/calls.h"
 
 static int prepare_nothing(struct probe *probe, struct error *err)
 {
@@ -116,6 +117,15 @@ int probes_attach(struct script *script, const struct script_host *host, struct 
 		return total;
 	*err = lack;
 	return probe_blame(lacking, err);
+}
+
+const struct bpf_program *probes_entry_point(const struct script *script,
+					     const struct bpf_program *program)
+{
+	vec_for_each(probe, &script->probes->all)
+		if (probe->program == program && probe->calls)
+			return calls_gate(probe) ?: program;
+	return program;
 }
 
 void probes_report_misses(struct script *script, struct order *order, u64 time)

@@ -17,6 +17,10 @@ const counter_list *probes_counters(const struct script *script);
 /* Attaches every loaded program but the samplers, and returns how many probes that made. */
 int probes_attach(struct script *script, const struct script_host *host, struct error *err);
 
+/* The program whose statistics include this one's runs: itself, or a gate that tail-calls it. */
+const struct bpf_program *probes_entry_point(const struct script *script,
+					     const struct bpf_program *program);
+
 /* At the end, while still attached: adds the hits that the kernel skipped, as losses. */
 void probes_report_misses(struct script *script, struct order *order, u64 time);
 

@@ -23,7 +23,7 @@ struct probe_options {
 	bool unsafe;	      /* attach even what is known to break its target */
 	bool confine_uprobes; /* to the target's one process, without its children */
 	bool one_function;    /* a target may not be a pattern */
-	bool times_only;      /* its return probes look at no stack, address or stack pointer */
+	bool times_only;      /* its programs read no argument, address or stack */
 };
 
 struct output_options {

@@ -5,6 +5,7 @@
 #include "base/text/text.h"
 #include "base/text/units.h"
 #include "cli/command.h"
+#include "cli/display.h"
 #include "cli/live.h"
 
 EMBED_PROG(latency);
@@ -116,6 +117,15 @@ static int check_function(const char *function, struct error *err)
 	return 0;
 }
 
+/* Whether the spans of slow calls will have an address or a stack. */
+static bool shows_addresses(const struct live_options *live)
+{
+	struct capture_options capture = live->capture;
+
+	display_wants(&live->display, &capture);
+	return capture.call_graph || capture.wishes.addresses;
+}
+
 static int run_latency(struct latency_options *options)
 {
 	struct live_options *live = &options->live;
@@ -129,7 +139,7 @@ static int run_latency(struct latency_options *options)
 	vec_push(&live->script.probes.targets, enter);
 	vec_push(&live->script.probes.targets, leave);
 	live->script.probes.one_function = true;
-	live->script.probes.times_only = !emits;
+	live->script.probes.times_only = !emits || !shows_addresses(live);
 	if (emits)
 		vec_push(&live->script.settings, threshold);
 	live->display.view.hide_bpf_events |= !(live->display.view.shown & SHOW_BPF);

@@ -493,6 +493,11 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
 	return gated && plant_gate(probe, err) ? -1 : (int)count;
 }
 
+const struct bpf_program *calls_gate(const struct probe *probe)
+{
+	return probe->calls->gate.program;
+}
+
 void calls_report(const struct probe *probe, struct order *order, u64 time)
 {
 	gate_report(&probe->calls->gate, probe, order, time);

@@ -23,6 +23,9 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
  */
 int calls_attach(struct probe *probe, const u64 *cookies, struct error *err);
 
+/* The program that runs in front of the probe's own, or NULL. */
+const struct bpf_program *calls_gate(const struct probe *probe);
+
 /* At the end: adds the calls that never returned, as losses. */
 void calls_report(const struct probe *probe, struct order *order, u64 time);
 

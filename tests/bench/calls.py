@@ -1,0 +1,43 @@
+"""What timing a user function adds to each of its calls."""
+
+import subprocess
+from collections.abc import Sequence
+from functools import partial
+
+from measure import BUILD, OUTPUT, TOOL, Report, Tracer, require
+
+CALLEES = str(BUILD / "bench/callees")
+CALLS = 100_000
+SHAPES = {
+    "pushes": "that starts with a push",
+    "adjusts": "that starts otherwise",
+    "guarded": "with a stack protector",
+}
+
+
+def timing(report: Report) -> None:
+    """`latency` against a uprobe and a uretprobe that fill a histogram."""
+
+    def call_ns(function: str) -> float:
+        assert callees.stdin and callees.stdout
+        print(function, file=callees.stdin, flush=True)
+        return float(callees.stdout.readline())
+
+    def added_ns(function: str, argv: Sequence[str], counted: str) -> float:
+        tracer = Tracer(argv)
+        with_tracer = call_ns(function)
+        stderr = tracer.stop().stderr
+        require(counted in OUTPUT.read_text(), f"{argv} missed calls: {stderr}")
+        return with_tracer - call_ns(function)
+
+    with subprocess.Popen([CALLEES], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as callees:
+        pid = str(callees.pid)
+        for function, shape in SHAPES.items():
+            place = f"{CALLEES}:{function}"
+            pair = (f"uprobe:{place} {{ @start[tid] = nsecs; }} uretprobe:{place} /@start[tid]/ "
+                    "{ @ns = hist(nsecs - @start[tid]); @calls++; delete(@start[tid]); }")
+            results = report.take_turns({
+                "ours": partial(added_ns, function, [TOOL, "latency", place, "-p", pid], f"count {CALLS},"),
+                "bpftrace": partial(added_ns, function, ["bpftrace", "-q", "-p", pid, "-e", pair], f"@calls: {CALLS}\n"),
+            })
+            report.compare(f"Added by `latency` to a function {shape}", "ns", results, "ours", "bpftrace", within=1.5)
