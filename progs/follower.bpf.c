@@ -31,6 +31,7 @@ typedef struct {
 
 struct signal_struct {
 	atomic_t live;
+	struct list_head thread_head;
 };
 
 struct task_struct {
@@ -39,6 +40,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct signal_struct *signal;
+	struct list_head thread_node;
 	struct completion *vfork_done;
 	struct perf_event_context *perf_event_ctxp;
 };
@@ -61,6 +63,7 @@ struct bpf_iter__task {
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define MAX_EVENTS_OF_TASK (1 << 20)
+#define MAX_EXITING_THREADS 8
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -143,6 +146,8 @@ static __always_inline int is_wanted(const struct task_struct *task,
 
 	if (!control || BPF_CORE_READ(task, flags) & PF_KTHREAD)
 		return 0;
+	if (state->janitor && task_pid(task) == state->janitor)
+		return 0;
 	if (state->only_pid)
 		return task_pid(task) == state->only_pid;
 	return BPF_CORE_READ(task, tgid) == control->exec_pid || in_target(task);
@@ -214,13 +219,27 @@ int btl_follow_exec(struct bpf_raw_tracepoint_args *ctx)
 	return 0;
 }
 
+/* A leader that has exited stays behind when its process is moved. */
+static __always_inline const struct task_struct *live_thread(const struct task_struct *task)
+{
+	const struct signal_struct *signal = BPF_CORE_READ(task, signal);
+
+	for (int i = 0; i < MAX_EXITING_THREADS && BPF_CORE_READ(task, flags) & PF_EXITING; i++) {
+		const struct list_head *next = BPF_CORE_READ(task, thread_node.next);
+
+		if (next == &signal->thread_head)
+			break;
+		task = (const void *)next - bpf_core_field_offset(struct task_struct, thread_node);
+	}
+	return task;
+}
+
 SEC("raw_tp/cgroup_attach_task")
 int btl_follow_move(struct bpf_raw_tracepoint_args *ctx)
 {
-	const struct task_struct *task = (const void *)ctx->args[2];
+	const struct task_struct *task = live_thread((const void *)ctx->args[2]);
 	struct task_news news = { .kind = NEWS_MOVE };
 
-	/* A leader that has exited says nothing of the threads that move with it. */
 	if (examine(task, &news) || BPF_CORE_READ(task, flags) & PF_EXITING)
 		send(&news);
 	return 0;
@@ -255,3 +274,9 @@ int btl_follow_list(struct bpf_iter__task *ctx)
 	bpf_seq_write(ctx->meta->seq, &news, sizeof(news));
 	return 0;
 }
+
+BTL_DECLARED(FOLLOWER_MOVE_PROGRAM);
+BTL_DECLARED(FOLLOWER_EXIT_PROGRAM);
+BTL_DECLARED(FOLLOWER_LIST_PROGRAM);
+BTL_DECLARED(FOLLOWER_NEWS_MAP);
+BTL_DECLARED(FOLLOWER_STATE_MAP);

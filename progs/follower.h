@@ -3,6 +3,12 @@
 
 #include <linux/types.h>
 
+#define FOLLOWER_MOVE_PROGRAM btl_follow_move
+#define FOLLOWER_EXIT_PROGRAM btl_follow_exit
+#define FOLLOWER_LIST_PROGRAM btl_follow_list
+#define FOLLOWER_NEWS_MAP btl_news
+#define FOLLOWER_STATE_MAP btl_follower
+
 /*
  * The tool tags the perf events that keep a task probed, in attr.config1, which their copies
  * inherit. The high half names the run, the low bit is TAG_OWN, and the rest counts generations.
@@ -13,6 +19,7 @@
 struct follower_state {
 	__u64 tag;	/* of the current generation; 0 where events are not inherited */
 	__u32 only_pid; /* if not 0, the rest of the target is to be left alone */
+	__u32 janitor;	/* a process of the tool, which is never wanted */
 	__u32 needs_own;
 	__u64 dropped; /* news that found the ring full */
 };

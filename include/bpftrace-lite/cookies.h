@@ -7,6 +7,7 @@
 #pragma once
 
 #include "cookie_abi.h"
+#include "names_abi.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct trace_uprobe___btl_cookie {
@@ -33,6 +34,7 @@ struct {
 	__uint(key_size, sizeof(__u64));
 	__uint(value_size, sizeof(__u64));
 } btl_cookies SEC(".maps");
+BTL_DECLARED(BTL_COOKIES_MAP);
 
 static __always_inline __u64 btl_attach_cookie(void *ctx)
 {

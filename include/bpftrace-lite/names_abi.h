@@ -16,6 +16,7 @@
 
 /* Maps. */
 #define BTL_CONTROL_MAP btl_control
+#define BTL_COOKIES_MAP btl_cookies
 #define BTL_FAILURES_MAP btl_failures
 #define BTL_OUTPUT_MAP btl_output
 #define BTL_SCRATCH_MAP btl_scratch

@@ -13,6 +13,7 @@ static void names_stay(void **state)
 {
 	(void)state;
 	assert_name(BTL_CONTROL_MAP, "btl_control");
+	assert_name(BTL_COOKIES_MAP, "btl_cookies");
 	assert_name(BTL_FAILURES_MAP, "btl_failures");
 	assert_name(BTL_OUTPUT_MAP, "btl_output");
 	assert_name(BTL_SCRATCH_MAP, "btl_scratch");

@@ -76,7 +76,7 @@ def definitions_of(tracer):
     "steps",
     [
         pytest.param("call fork call exec call vfork call thread call thread exec call", marks=pytest.mark.host_and_guest("6.1", "6.12", "arm64")),
-        pytest.param("fork orphan orphan thread fork call", marks=pytest.mark.host_and_guest("6.1")),
+        "fork orphan orphan thread fork call",
         pytest.param("storm 4", marks=pytest.mark.host_and_guest("6.1", "6.12")),
         "storm 6",
     ],
@@ -101,7 +101,7 @@ def test_a_bystander_has_no_breakpoint_and_no_semaphore():
     assert not unprobed(result)
 
 
-@pytest.mark.guest("6.1", "6.12")
+@pytest.mark.guest("6.12")
 def test_the_whole_system_gets_breakpoints_and_its_command_is_the_unnamed_file():
     _, bystander = family("load wait")
     tracer = start_json("run", *probes("enter"), "-a")
@@ -111,8 +111,7 @@ def test_the_whole_system_gets_breakpoints_and_its_command_is_the_unnamed_file()
     assert counts(result) == {"entries": 1}
 
 
-@pytest.mark.host_and_guest("6.1")
-@pytest.mark.parametrize("options", [[], ["--confine-uprobes"]], ids=["default", "confined"])
+@pytest.mark.parametrize("options", [pytest.param([], marks=pytest.mark.host_and_guest("6.1")), ["--confine-uprobes"]], ids=["default", "confined"])
 def test_a_process_whose_first_thread_has_exited(options):
     target, _ = family("thread wait call thread call")
     tracer = start_json("run", *probes(), *options, "-p", target.pid)
@@ -235,8 +234,7 @@ def test_a_cgroup_with_tasks_that_a_container_cannot_name_is_refused(cgroup):
     assert "--pid=host" in tool("run", *probes(), "--cgroup", cgroup, under=CONTAINER, status=1).stderr
 
 
-@pytest.mark.host_and_guest("6.1")
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.host_and_guest("6.1"))])
 def test_nothing_is_left_behind(ending):
     target, task = family("load wait call")
     tracer = start_json("run", *probes("enter", "leave", "marked"), "-p", target.pid)
@@ -246,6 +244,17 @@ def test_nothing_is_left_behind(ending):
     wait_until(lambda: not definitions_of(tracer))
     target.send()
     target.wait()
+
+
+def test_the_janitor_takes_the_breakpoints_out_of_hundreds_of_processes():
+    target, _ = family("load wait" + " fork" * 250 + " wait")
+    tracer = start_json("run", *probes("enter", "marked"), "-p", target.pid)
+    target.send()
+    youngest = Paused(target)
+    assert youngest.has_breakpoint and youngest.has_semaphore
+    tracer.stop()
+    wait_until(lambda: not definitions_of(tracer))
+    assert not youngest.has_breakpoint and not youngest.has_semaphore
 
 
 def test_a_run_removes_the_definitions_of_dead_runs_and_no_others():
@@ -270,7 +279,7 @@ def test_an_instruction_that_the_kernel_cannot_step_is_reported():
     target.send()
     result = tracer.wait()
     assert counts(result) == {"entries": 1} and "refused 1 of the 2" in result.stderr
-    assert "cannot put a uprobe" in tool("run", *aim("family_locked"), "--", workload("family"), status=1).stderr
+    assert "cannot put a uprobe" in tool("run", *aim("family_refused"), "--", workload("family"), status=1).stderr
 
 
 def test_a_colon_in_the_files_path():

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/thread.h"
 #include "kernel/closing.h"
 #include "kernel/features.h"
 #include "probes/probe.h"
@@ -17,6 +18,8 @@ struct linking {
 	const char *path;
 	int task;
 	uprobe_link_list *links;
+	size_t refused;
+	int error;
 };
 
 /* Whether errno would be the same for any other breakpoint. */
@@ -71,6 +74,7 @@ static int link_one(const struct linking *linking, const struct breakpoint *brea
 		.config = breakpoint->semaphore << SEMAPHORE_SHIFT | linking->set->uretprobe,
 		.uprobe_path = (uintptr_t)linking->path,
 		.probe_offset = breakpoint->offset,
+		.enable_on_exec = linking->task == NO_LIVE_TASK, /* spares what we have mapped */
 	};
 	const int event = probe_event_open(&attr, linking->task);
 	int link = -1;
@@ -83,24 +87,42 @@ static int link_one(const struct linking *linking, const struct breakpoint *brea
 	return linking->set->program >= 0 && link < 0 ? -1 : 0;
 }
 
+static void *link_singly(void *context)
+{
+	struct linking *linking = context;
+	const breakpoint_list *breakpoints = &linking->set->breakpoints;
+
+	vec_for_each(breakpoint, breakpoints) {
+		if (!link_one(linking, breakpoint)) {
+			linking->refused--;
+			continue;
+		}
+		linking->error = errno;
+		if (is_hopeless())
+			break;
+	}
+	return NULL;
+}
+
 size_t breakpoint_set_link(const struct breakpoint_set *set, int task, uprobe_link_list *links)
 {
 	/* The kernel takes a path, and this one leads to the very file that we read. */
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", set->binary);
-	const struct linking linking = { set, path, task, links };
-	const size_t count = set->breakpoints.count;
-	size_t refused = 0;
+	struct linking linking = { set, path, task, links, .refused = set->breakpoints.count };
+	pthread_t thread;
+	int failure = 0;
 
 	if (set->multi)
-		return link_at_once(&linking, set->breakpoints.items, count);
-	for (size_t i = 0; i < count; i++) {
-		if (!link_one(&linking, &set->breakpoints.items[i]))
-			continue;
-		if (is_hopeless())
-			return refused + count - i;
-		refused++;
+		return link_at_once(&linking, set->breakpoints.items, set->breakpoints.count);
+	if (task != NO_LIVE_TASK) {
+		link_singly(&linking);
+	} else {
+		failure = thread_start(&thread, link_singly, &linking);
+		if (!failure)
+			pthread_join(thread, NULL);
 	}
-	return refused;
+	errno = failure ?: linking.error;
+	return linking.refused;
 }
 
 static void close_link(size_t index, void *links)

@@ -26,9 +26,12 @@ struct uprobe_link {
 
 typedef VEC(struct uprobe_link) uprobe_link_list;
 
+#define EVERY_TASK (-1)
+#define NO_LIVE_TASK 0 /* it plants nothing; not for a multi-link */
+
 /*
- * Attaches the set in one task's address space, or with -1 in every one. A multi-link needs the id
- * of a process. Returns how many breakpoints were refused, with errno set.
+ * Attaches the set in one task's address space. A multi-link needs the id of a process. Returns how
+ * many breakpoints were refused, with errno set.
  */
 size_t breakpoint_set_link(const struct breakpoint_set *set, int task, uprobe_link_list *links);
 

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include <bpftrace-lite/cookie_abi.h>
+#include <bpftrace-lite/names_abi.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
@@ -154,6 +155,7 @@ static size_t define(definition_list *definitions, struct draft *draft, u64 cook
 			made->link = bpf_link_create(draft->set->program, made->anchor,
 						     BPF_PERF_EVENT, &options);
 			if (made->link >= 0) {
+				made->breakpoints = written;
 				vec_push(definitions, *made);
 				return written;
 			}
@@ -179,7 +181,7 @@ static int open_cookie_map(int program)
 		struct bpf_map_info about = {};
 
 		if (map >= 0 && !bpf_obj_get_info_by_fd(map, &about, &(u32){ sizeof(about) }) &&
-		    strcmp(about.name, "btl_cookies") == 0)
+		    strcmp(about.name, BTL_STRING(BTL_COOKIES_MAP)) == 0)
 			return take_fd(&map);
 	}
 	return -1;

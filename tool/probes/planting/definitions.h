@@ -12,6 +12,7 @@ struct definition {
 	u64 id;	    /* for perf_event_attr.config */
 	int anchor; /* the event that the program is attached to. It plants nothing */
 	int link;
+	size_t breakpoints;
 };
 
 typedef VEC(struct definition) definition_list;

@@ -8,6 +8,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include <bpftrace-lite/names_abi.h>
+
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/files/file.h"
@@ -65,22 +67,25 @@ static int load(struct follower *follower, const struct follower_options *option
 	void *state;
 
 	follower->object = object;
-	if (!object || bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "btl_control"),
-					 options->control_map))
+	if (!object ||
+	    bpf_map__reuse_fd(bpf_object__find_map_by_name(object, BTL_STRING(BTL_CONTROL_MAP)),
+			      options->control_map))
 		return fail_errno(err, "cannot open the programs that confine uprobes");
-	bpf_program__set_autoload(program_named(follower, "btl_follow_move"),
+	bpf_program__set_autoload(program_named(follower, BTL_STRING(FOLLOWER_MOVE_PROGRAM)),
 				  options->cgroup_moves);
-	bpf_program__set_autoload(program_named(follower, "btl_follow_exit"), options->exits);
+	bpf_program__set_autoload(program_named(follower, BTL_STRING(FOLLOWER_EXIT_PROGRAM)),
+				  options->exits);
 	if (object_load(object, "the programs that confine uprobes", err))
 		return -1;
 	state = mmap(NULL, sizeof(*follower->state), PROT_READ | PROT_WRITE, MAP_SHARED,
-		     bpf_object__find_map_fd_by_name(object, "btl_follower"), 0);
+		     bpf_object__find_map_fd_by_name(object, BTL_STRING(FOLLOWER_STATE_MAP)), 0);
 	if (state == MAP_FAILED)
 		return fail_errno(err, "cannot map a BPF array");
 	follower->state = state;
 	follower->state->only_pid = options->only_pid;
-	follower->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(object, "btl_news"),
-					  add_news, follower, NULL);
+	follower->ring = ring_buffer__new(
+		bpf_object__find_map_fd_by_name(object, BTL_STRING(FOLLOWER_NEWS_MAP)), add_news,
+		follower, NULL);
 	return follower->ring ? 0 : fail_errno(err, "cannot map a BPF ring");
 }
 
@@ -113,7 +118,7 @@ int follower_listen(struct follower *follower, struct error *err)
 		if (!link)
 			return fail_errno(err, "cannot attach the programs that confine uprobes");
 		vec_push(&follower->links, link);
-		if (program == program_named(follower, "btl_follow_list"))
+		if (program == program_named(follower, BTL_STRING(FOLLOWER_LIST_PROGRAM)))
 			follower->iterator = link;
 	}
 	return 0;
@@ -135,7 +140,8 @@ bool follower_take(struct follower *follower, news_list *news)
 
 int follower_list(struct follower *follower, news_list *news)
 {
-	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(follower->iterator));
+	AUTO_CLOSE int fd =
+		follower->iterator ? bpf_iter_create(bpf_link__fd(follower->iterator)) : -1;
 	AUTO(out_free) struct out bytes = {};
 
 	news->count = 0;
@@ -192,7 +198,7 @@ void follower_count_failure(struct follower *follower, u32 tid)
 	follower->uncounted = true;
 }
 
-static void join(struct follower *follower)
+void follower_halt(struct follower *follower)
 {
 	if (follower->stop < 0)
 		return;
@@ -205,7 +211,7 @@ void follower_stop(struct follower *follower, const char *remedy, struct order *
 {
 	struct loss loss = loss_of(LOSS_UNPROBED, LOST_NANOSECONDS, 0, "uprobes");
 
-	join(follower);
+	follower_halt(follower);
 	snprintf(loss.remedy, sizeof(loss.remedy), "%s", remedy);
 	loss.count = follower->unprobed_ns;
 	order_add_loss(order, origin_at(time), &loss);
@@ -217,7 +223,7 @@ void follower_free(struct follower *follower)
 {
 	if (!follower)
 		return;
-	join(follower);
+	follower_halt(follower);
 	vec_for_each(link, &follower->links)
 		bpf_link__destroy(*link);
 	vec_free(&follower->links);

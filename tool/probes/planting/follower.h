@@ -43,7 +43,10 @@ void follower_count_gap(struct follower *follower, u64 since);
 /* A task could not be probed at all, for the reason in errno. */
 void follower_count_failure(struct follower *follower, u32 tid);
 
-/* Lets the thread react once more, and adds the gaps to the stream as a loss. */
+/* Lets the thread react once more, and ends it. */
+void follower_halt(struct follower *follower);
+
+/* Halts it, and adds the gaps to the stream as a loss. */
 void follower_stop(struct follower *follower, const char *remedy, struct order *order, u64 time);
 
 void follower_free(struct follower *follower);

@@ -16,7 +16,11 @@
 /* How many groups may belong to tasks that have gone, beyond as many as there are live ones. */
 #define SPARE_GROUPS 32
 
-/* One task's events: a leader that stays disabled, so that none is ever scheduled, and the rest. */
+/*
+ * One task's events: a leader that stays disabled, so that none is ever scheduled, and the rest.
+ * Close the leader first. An exiting task frees its copy of that last, so this waits until the task
+ * has let go of every definition, which may then be removed.
+ */
 struct group {
 	u32 tid;
 	VEC(int) events;
@@ -34,7 +38,7 @@ struct inherited {
 	const definition_list *definitions;
 	struct follower *follower;
 	struct follower_state *state;
-	bool before_exec;
+	bool defers; /* opening an event plants nothing in the mappings that exist */
 
 	group_list inheritable, own;
 	size_t inheritable_limit, own_limit;
@@ -46,10 +50,6 @@ struct inherited {
 	bool must_list, must_renew;
 };
 
-/*
- * The leader goes first. An exiting task frees its copy of that last, so closing it waits until
- * the task has let go of every definition, which may then be removed.
- */
 static void close_group(struct group *group)
 {
 	vec_for_each(event, &group->events)
@@ -102,7 +102,7 @@ static int open_group(struct inherited *inherited, u32 tid, bool own)
 	result = add_event(&group, &attr);
 	attr.type = PERF_TYPE_TRACEPOINT;
 	attr.sample_type = 0;
-	attr.enable_on_exec = inherited->before_exec;
+	attr.enable_on_exec = inherited->defers;
 	for (size_t i = 0; !result && i < inherited->definitions->count; i++) {
 		attr.config = inherited->definitions->items[i].id;
 		/* Whoever has the last has them all. */
@@ -241,6 +241,11 @@ static void set_limits(struct inherited *inherited)
 	inherited->own_limit = 2 * inherited->own.count + SPARE_GROUPS;
 }
 
+static void next_generation(struct inherited *inherited)
+{
+	__atomic_add_fetch(&inherited->state->tag, TAG_OWN << 1, __ATOMIC_SEQ_CST);
+}
+
 /* The new events are in place before the old ones go, so those who stay miss nothing. */
 static void renew(struct inherited *inherited)
 {
@@ -248,7 +253,7 @@ static void renew(struct inherited *inherited)
 
 	inherited->inheritable = inherited->own = (group_list){};
 	inherited->must_renew = false;
-	__atomic_add_fetch(&inherited->state->tag, TAG_OWN << 1, __ATOMIC_SEQ_CST);
+	next_generation(inherited);
 	cover_or_count(inherited);
 	handle_news(inherited);
 	inherited->renewed_at = monotonic_ns();
@@ -293,41 +298,80 @@ static void react(void *context)
 }
 
 struct inherited *inherited_create(const definition_list *definitions, struct follower *follower,
-				   bool before_exec)
+				   u32 janitor)
 {
 	struct inherited *inherited = NEW(struct inherited);
 
 	inherited->definitions = definitions;
 	inherited->follower = follower;
-	inherited->before_exec = before_exec;
 	inherited->oldest_generation = 1;
 	inherited->state = follower_state(follower);
 	/* No other run's first definition has this id. */
 	inherited->state->tag = (0xb71c0000 + definitions->items[0].id) << 32 | TAG_OWN << 1;
+	inherited->state->janitor = janitor;
 	inherited->state->needs_own = !kernel_has(FEATURE_UNSWAPPED_INHERIT);
 	return inherited;
 }
 
-int inherited_start(struct inherited *inherited, struct error *err)
+/*
+ * The first event for an address space makes the kernel visit, for each breakpoint, every process
+ * that maps the file, and plant it in those that have an event. Deferring that for the target, and
+ * provoking it with the janitor, makes one such pass do for all.
+ */
+static int plant_deferred(struct inherited *inherited)
+{
+	if (open_group(inherited, inherited->state->janitor, true))
+		return -1;
+	close_group(vec_last(&inherited->own));
+	inherited->own.count--;
+	return 0;
+}
+
+int inherited_start(struct inherited *inherited, bool before_exec, struct error *err)
 {
 	u32 failed;
 
 	if (follower_listen(inherited->follower, err))
 		return -1;
+	inherited->defers = true;
 	failed = cover_all(inherited);
+	inherited->defers = false;
 	if (failed)
 		return fail_errno(err, "cannot put uprobes in task %u", failed);
-	inherited->before_exec = false;
+	if (!before_exec && plant_deferred(inherited))
+		return fail_errno(err, "cannot put uprobes in the target");
 	set_limits(inherited);
 	return follower_start(inherited->follower, react, inherited, err);
 }
 
-void inherited_free(struct inherited *inherited)
+size_t inherited_count_processes(struct inherited *inherited)
 {
-	if (!inherited)
-		return;
-	close_groups(&inherited->own);
-	close_groups(&inherited->inheritable);
+	size_t count = 0;
+
+	follower_halt(inherited->follower);
+	/* Only tasks that lack the current generation are listed. */
+	next_generation(inherited);
+	follower_list(inherited->follower, &inherited->news);
+	vec_for_each(task, &inherited->news)
+		count += task->tid == task->pid;
+	return count;
+}
+
+static void give_events(group_list *groups, u32_list *events)
+{
+	vec_for_each(group, groups) {
+		vec_for_each(event, &group->events)
+			vec_push(events, *event);
+		vec_free(&group->events);
+	}
+	vec_free(groups);
+}
+
+void inherited_free(struct inherited *inherited, u32_list *events)
+{
+	follower_halt(inherited->follower);
+	give_events(&inherited->own, events);
+	give_events(&inherited->inheritable, events);
 	vec_free(&inherited->news);
 	vec_free(&inherited->doubts);
 	free(inherited);

@@ -16,12 +16,17 @@
 
 struct inherited;
 
-/* With `before_exec`, the target is a COMMAND that has yet to start. */
 struct inherited *inherited_create(const definition_list *definitions, struct follower *follower,
-				   bool before_exec);
+				   u32 janitor);
 
-/* Plants the breakpoints in the target as it is now, and starts the follower. */
-int inherited_start(struct inherited *inherited, struct error *err);
+/*
+ * Plants the breakpoints in the target as it is now, and starts the follower. With `before_exec`
+ * the target is a COMMAND, which gets them as it starts.
+ */
+int inherited_start(struct inherited *inherited, bool before_exec, struct error *err);
 
-/* Takes the breakpoints out. The follower must have stopped. */
-void inherited_free(struct inherited *inherited);
+/* For the end of the run: it halts the follower. */
+size_t inherited_count_processes(struct inherited *inherited);
+
+/* Appends the events to the list. Closing them, in that order, takes the breakpoints out. */
+void inherited_free(struct inherited *inherited, u32_list *events);

@@ -16,5 +16,9 @@ struct janitor {
 /* It shares the definitions as they are now. */
 int janitor_start(struct janitor *janitor, definition_list *definitions, struct error *err);
 
-/* definitions_remove(), by the janitor if there is one. */
-void janitor_finish(struct janitor *janitor, definition_list *definitions);
+/*
+ * Closes the events that `processes` of the target have of these definitions, and removes the
+ * definitions. Whatever of this would take long is left to the janitor, if there is one.
+ */
+void janitor_finish(struct janitor *janitor, definition_list *definitions, const u32_list *events,
+		    size_t processes);

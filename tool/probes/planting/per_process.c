@@ -66,31 +66,18 @@ static int attach(struct per_process *all, const struct breakpoint_set *set, u32
 	return 0;
 }
 
-/*
- * The event of a uretprobe runs its program for every process that has the breakpoint. So the first
- * process's gets the program and is kept to the end, and the others only plant.
- */
-static int attach_set(struct per_process *all, struct breakpoint_set *set, bool is_new,
+static int attach_set(struct per_process *all, const struct breakpoint_set *set, bool is_new,
 		      struct process *process, u32 pid)
 {
 	struct breakpoint_set planter = *set;
 
+	if (!set->multi)
+		return attach(all, set, process->holder, &process->events);
+	if (is_new && attach(all, set, pid, &process->multi_links))
+		return -1;
 	planter.program = -1;
 	planter.multi = false;
-	if (set->multi) {
-		if (is_new && attach(all, set, pid, &process->multi_links))
-			return -1;
-		if (!process->leader_gone)
-			return 0;
-	}
-	if (set->multi || set->program < 0)
-		return attach(all, &planter, process->holder, &process->events);
-	if (!set->uretprobe)
-		return attach(all, set, process->holder, &process->events);
-	if (attach(all, set, process->holder, &all->return_links))
-		return -1;
-	guard_close(&set->program);
-	return 0;
+	return process->leader_gone ? attach(all, &planter, process->holder, &process->events) : 0;
 }
 
 /* Sets errno, to ESRCH if the task has gone. */
@@ -228,8 +215,13 @@ static void react(void *context)
 		all->must_list = true;
 	vec_for_each(task, &all->news)
 		handle(all, task);
-	if (all->must_list)
+	if (all->must_list) {
 		failed = cover_all(all);
+		/* One that has left the cgroup must not wait for more news to lose its breakpoints.
+		 */
+		if (all->retired.count)
+			worker_wait(all->closer);
+	}
 	if (failed)
 		follower_count_failure(all->follower, failed);
 	if (all->retired.count && worker_is_idle(all->closer)) {
@@ -256,7 +248,13 @@ int per_process_add(struct per_process *all, const struct breakpoint_set *set)
 	vec_for_each(breakpoint, &set->breakpoints)
 		vec_push(&copy.breakpoints, *breakpoint);
 	vec_push(&all->sets, copy);
-	return copy.binary < 0 || copy.program < 0 ? -1 : 0;
+	if (copy.binary < 0 || copy.program < 0)
+		return -1;
+	if (set->multi || !set->uretprobe)
+		return 0;
+	/* A uretprobe's event runs its program for all processes, so only one may have it. */
+	guard_close(&vec_last(&all->sets)->program);
+	return attach(all, set, NO_LIVE_TASK, &all->return_links);
 }
 
 int per_process_start(struct per_process *all, struct follower *follower, struct error *err)

@@ -76,8 +76,8 @@ static int start_inherited(struct planting *planting, struct error *err)
 	if (!planting->inherited_follower)
 		return -1;
 	planting->inherited = inherited_create(&planting->definitions, planting->inherited_follower,
-					       planting->options.before_exec);
-	return inherited_start(planting->inherited, err);
+					       planting->janitor.pid);
+	return inherited_start(planting->inherited, planting->options.before_exec, err);
 }
 
 static int start_per_process(struct planting *planting, struct error *err)
@@ -155,12 +155,19 @@ void planting_stop(struct planting *planting, struct order *order, u64 time)
 
 void planting_close(struct planting *planting)
 {
+	u32_list events = {};
+	size_t processes = 0;
+
 	if (!planting)
 		return;
 	follower_free(planting->per_process_follower);
 	per_process_free(planting->per_process);
+	if (planting->inherited) {
+		processes = inherited_count_processes(planting->inherited);
+		inherited_free(planting->inherited, &events);
+	}
 	follower_free(planting->inherited_follower);
-	inherited_free(planting->inherited);
-	janitor_finish(&planting->janitor, &planting->definitions);
+	janitor_finish(&planting->janitor, &planting->definitions, &events, processes);
+	vec_free(&events);
 	free(planting);
 }

@@ -49,8 +49,8 @@ static int set_up_maps(const struct gate *gate, const struct probe *probe)
 				 probe->host->control_map) ||
 	       bpf_map__reuse_fd(map_named(gate, BTL_STRING(BTL_FAILURES_MAP)),
 				 probe->host->failures_map) ||
-	       share(gate, "btl_cookies",
-		     bpf_object__find_map_by_name(script->object, "btl_cookies"));
+	       share(gate, BTL_STRING(BTL_COOKIES_MAP),
+		     bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_COOKIES_MAP)));
 }
 
 static int follow_processes(const struct gate *gate, struct probe *probe)

@@ -40,7 +40,7 @@ void breakpoints_prepare(struct probe *probe, struct bpf_program *program)
 static size_t plant_everywhere(struct probe *probe, const struct breakpoint_set *set)
 {
 	uprobe_link_list links = {};
-	const size_t refused = breakpoint_set_link(set, -1, &links);
+	const size_t refused = breakpoint_set_link(set, EVERY_TASK, &links);
 
 	vec_for_each(link, &links)
 		probe_add_event(probe, link->event)->fd = link->link;

@@ -15,11 +15,11 @@ int family_call(int value)
 }
 
 /* It starts with an instruction that the kernel cannot step. */
-__asm__(".pushsection .text\n.globl family_locked\n.type family_locked, %function\n"
-	"family_locked:\n"
+__asm__(".pushsection .text\n.globl family_refused\n.type family_refused, %function\n"
+	"family_refused:\n"
 #ifdef __aarch64__
 	"ldxr x0, [sp]\n"
 #else
-	"lock orl $0, (%rsp)\n"
+	"inb %dx, %al\n"
 #endif
-	"ret\n.size family_locked, . - family_locked\n.popsection");
+	"ret\n.size family_refused, . - family_refused\n.popsection");
