@@ -15,6 +15,7 @@
 #include "capture/target/hotplug.h"
 #include "probes/planting/planting.h"
 #include "kernel/features.h"
+#include "symbols/held/held_files.h"
 
 static struct planting *create_planting(const struct capture *capture,
 					const struct probe_options *probes)
@@ -150,8 +151,12 @@ static void describe(const struct capture *capture, u32 probes, struct out *out)
 
 int capture_attach(struct capture *capture, struct out *description, struct error *err)
 {
+	const struct reader_wishes *wishes = &capture->options->wishes;
 	u32 probes = 0;
 
+	if (capture->plan.needs.new_build_ids &&
+	    held_files_start(wishes->source_lines || wishes->inlined_calls, err))
+		return -1;
 	if (sideband_start(capture->sideband, err))
 		return -1;
 	preamble_add(capture);
@@ -213,6 +218,7 @@ int capture_close(struct capture *capture)
 	guard_close(&capture->hotplug);
 	guard_close(&capture->statistics);
 	sideband_free(capture->sideband);
+	held_files_stop(capture->options->wishes.recording);
 	event_set_free(&capture->set);
 	target_close(&capture->target);
 	planting_close(capture->host.planting);

@@ -29,6 +29,7 @@ void display_wants(const struct display_options *options, struct capture_options
 
 	capture->wishes.command_lines = columns_include(&options->view.columns, COLUMN_CMDLINE);
 	capture->wishes.source_lines = columns_include(&options->view.columns, COLUMN_SRCLINE);
+	capture->wishes.inlined_calls = options->timeline.machine.inlined == INLINED_SHOWN;
 	capture->wishes.addresses = columns_include(&options->view.columns, COLUMN_IP);
 	capture->wishes.bpf_events = !!(options->view.shown & SHOW_BPF);
 	capture->off_cpu |= spans->off_cpu || (spans->slowest && spans->scope == SCOPE_THREAD) ||

@@ -9,6 +9,7 @@
 #include "cli/display.h"
 #include "probes/probes.h"
 #include "script/object/settings.h"
+#include "symbols/dso.h"
 
 /*
  * libbpf reads the kernel's types anew for each object. With this much kept from one time to the
@@ -164,6 +165,10 @@ static void report_totals(const struct live *live)
 		out_size(&size, writer_size(live->writer));
 		notice("wrote %s to %s", out_text(&size), live->options->recording.path);
 	}
+	if (dso_lost_addresses() && !live->options->display.timeline.machine.symfs)
+		notice("%llu addresses have no names: their files vanished and could not be kept "
+		       "in memory",
+		       dso_lost_addresses());
 	display_report(live->display);
 }
 

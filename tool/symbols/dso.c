@@ -5,8 +5,11 @@
 #include "base/guard.h"
 #include "symbols/elf/symbols.h"
 #include "symbols/go/pclntab.h"
+#include "symbols/held/held_files.h"
 
 #define UNNAMED_FILE_NOTICES 5
+
+static u64 lost_addresses;
 
 static bool open_binary(const struct dso *dso, struct elf_file *binary)
 {
@@ -62,6 +65,8 @@ static void load_symbols(struct dso *dso)
 
 	dso->has_symbols = true;
 	dso->is_absent = result == LOCATE_ABSENT;
+	dso->is_lost = result != LOCATE_FOUND && dso->sources->live && dso->name[0] == '/' &&
+		       (dso->identity.build_id.size || held_files_overflowed());
 	if (result != LOCATE_FOUND) {
 		tell_why_unnamed(dso, result);
 		return;
@@ -103,7 +108,13 @@ void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame)
 			frame->offset = address - symbol->start;
 		}
 	}
+	lost_addresses += dso->is_lost;
 	frame->dso = dso->name;
+}
+
+u64 dso_lost_addresses(void)
+{
+	return lost_addresses;
 }
 
 static void load_supplement(struct dso *dso)

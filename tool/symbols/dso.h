@@ -19,6 +19,7 @@ struct dso {
 	/* Which parts have been tried. */
 	bool has_symbols, has_cfi, has_debug_info, has_debug_frame;
 	bool is_absent;
+	bool is_lost; /* a binary that a live run can no longer read */
 	VEC(struct segment) segments;
 	struct symbol_table symbols;
 	struct cfi cfi;
@@ -43,6 +44,9 @@ static inline void dso_seen_in(struct dso *dso, u32 pid, const struct range *ran
 
 /* `offset` is in the file; for JIT code it is the address. Sets the symbol, offset and dso. */
 void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame);
+
+/* How many addresses a live run could not name because their binary was gone. */
+u64 dso_lost_addresses(void);
 
 /* NULL if there is none. Valid until the next call. */
 const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset);

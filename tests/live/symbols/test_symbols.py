@@ -222,7 +222,8 @@ def test_an_old_process_without_its_main_thread_and_with_a_newline_in_its_path()
     assert "leaf" in leaves(tool_json("script"), path)
 
 
-def test_a_file_that_was_deleted_before_the_run_is_missed_until_it_is_back():
+def test_a_file_that_was_deleted_before_the_run_is_missed_until_it_is_back(monkeypatch):
+    monkeypatch.setenv("BPFTRACE_LITE_CACHE", "")  # or it would keep an extract
     path, pid = headless("upgraded")
     path.unlink()
     watch(pid)
@@ -238,7 +239,8 @@ def test_perf_unwinds_our_dwarf_recordings():
     assert " outer+0x" in execute("perf", "script", "--no-inline", "-i", "perf.data").stdout
 
 
-def test_another_mount_namespace_has_another_binary_at_the_same_path():
+def test_another_mount_namespace_has_another_binary_at_the_same_path(monkeypatch):
+    monkeypatch.setenv("BPFTRACE_LITE_CACHE", "")  # or it would keep an extract
     path, inner = build("chain"), build("inner", "-DLEAF=contained")
     command = ["unshare", "-m", "sh", "-c", f"mount --bind {inner} {path} && exec {path} 300"]
     live = leaves(sampled(*command), path)

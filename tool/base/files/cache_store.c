@@ -22,6 +22,7 @@
 static const char *const prefixes[CACHE_KINDS] = {
 	[CACHE_SCRIPT] = "script-",
 	[CACHE_KERNEL_SYMBOLS] = "kernel-",
+	[CACHE_EXTRACT] = "binary-",
 };
 
 struct kept {

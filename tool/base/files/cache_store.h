@@ -13,6 +13,7 @@
 enum cache_kind {
 	CACHE_SCRIPT,
 	CACHE_KERNEL_SYMBOLS,
+	CACHE_EXTRACT,
 	CACHE_KINDS
 };
 

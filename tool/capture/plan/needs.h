@@ -16,7 +16,7 @@ struct needs {
 
 	bool new_mappings, old_mappings;
 	bool data_mappings;		   /* beside those of code */
-	bool new_build_ids, old_build_ids; /* of the mapped files, which are then held open */
+	bool new_build_ids, old_build_ids; /* of the mapped files, which are then held */
 	bool kernel_symbols; /* the kernel's mappings, and its names for a recording */
 
 	bool new_programs, old_programs; /* the KSYMBOL records of other people's BPF programs */

@@ -1,30 +1,74 @@
 #include "capture/sideband/file_details.h"
 
-#include <sys/stat.h>
+#include <time.h>
 
+#include "base/clock.h"
 #include "base/guard.h"
+#include "base/text/units.h"
+#include "capture/sideband/sideband.h"
 #include "records/stream/build.h"
 #include "records/stream/details.h"
-#include "symbols/elf/build_id.h"
-#include "symbols/elf/held_files.h"
+#include "symbols/held/held_files.h"
 
-#define FILES_REMEMBERED 65536
+/* A file that is mapped again and again is handed over this often, so that its extract is kept. */
+#define HAND_OVER_PERIOD_NS NS_PER_SECOND
 
-static void add_record(int fd, const struct mapped_file *file, u64 time, struct out *records)
+struct known_file {
+	struct file_version version;
+	u64 stamp; /* 0 if we could not read the file last time */
+	u64 handed_at;
+};
+
+/* Changes when the file is written, or when its inode number goes to another file. */
+static u64 stamp_of(const struct stat *status, u64 generation)
 {
-	const struct build_id id = build_id_of_file(fd);
+	const u64 parts[] = { nanoseconds_of(&status->st_mtim), nanoseconds_of(&status->st_ctim),
+			      status->st_size, generation };
+
+	return hash_bytes(parts, sizeof(parts)) | 1;
+}
+
+/* If the process has gone, we may have opened a later file with the same path and inode number. */
+static bool is_too_new(const struct stat *status, const struct mapped_file *file, u64 time)
+{
+	/* Deleting a file sets its ctime. Otherwise that is better: `cp -p` turns mtime back. */
+	const u64 changed = nanoseconds_of(status->st_nlink ? &status->st_ctim : &status->st_mtim);
+	const u64 age = monotonic_ns() - (time + SIDEBAND_LEAD_NS);
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	/* A time in the future wraps around, and tells nothing. */
+	return time && nanoseconds_of(&now) - changed < age && !mapped_file_is_in_use(file);
+}
+
+static void add_record(const struct file_version *version, const char *path, struct out *records)
+{
 	struct file_body fixed = {
-		.major = file->key.major,
-		.minor = file->key.minor,
-		.inode = file->key.inode,
-		.build_id_size = id.size,
+		.major = version->key.major,
+		.minor = version->key.minor,
+		.inode = version->key.inode,
+		.build_id_size = version->build_id.size,
 	};
 	AUTO(out_free) struct out body = {};
 
-	memcpy(fixed.build_id, id.bytes, id.size);
+	memcpy(fixed.build_id, version->build_id.bytes, version->build_id.size);
 	out_object(&body, fixed);
-	out_bytes(&body, file->path, strlen(file->path) + 1);
-	build_private(records, PRIVATE_FILE, origin_at(time), body.data, body.size);
+	out_bytes(&body, path, strlen(path) + 1);
+	build_private(records, PRIVATE_FILE, origin_at(version->learnt_at), body.data, body.size);
+}
+
+static struct known_file *remember(struct file_details *details, const struct file_key *key)
+{
+	struct interned *entry;
+
+	if (details->files.count == FILE_RECORDS_REMEMBERED)
+		file_details_free(details);
+	entry = intern_bytes(&details->inodes, key, sizeof(*key));
+	if (!entry->value) {
+		vec_push(&details->files, (struct known_file){});
+		entry->value = details->files.count;
+	}
+	return &details->files.items[entry->value - 1];
 }
 
 bool file_details_add(struct file_details *details, const struct mmap2_body *mapping,
@@ -37,27 +81,40 @@ bool file_details_add(struct file_details *details, const struct mmap2_body *map
 		.start = mapping->start,
 		.end = mapping->start + mapping->length,
 	};
+	struct file_version version = { .key = file.key, .learnt_at = time };
 	AUTO_CLOSE int fd = -1;
-	struct interned *known;
+	struct known_file *known;
 	struct stat status;
-	u64 version;
+	u64 stamp;
 
 	if (!mapping->inode || path[0] != '/' || strncmp(path, "/dev/", 5) == 0)
 		return true;
-	fd = held_file_open(&file);
-	if (fd < 0 || fstat(fd, &status))
+	known = remember(details, &file.key);
+	fd = held_files_open_inode(&file.key);
+	if (fd < 0)
+		fd = mapped_file_open(&file);
+	if (fd < 0 || fstat(fd, &status) || is_too_new(&status, &file, time)) {
+		/* Or the mapping would get the names of the last file that had this inode. */
+		add_record(&version, path, records);
+		known->stamp = 0;
 		return false;
-	if (details->known.entries.count == FILES_REMEMBERED)
-		intern_free(&details->known);
-	known = intern_bytes(&details->known, &file.key, sizeof(file.key));
-	version = (hash_bytes(&status.st_mtim, sizeof(status.st_mtim)) + status.st_size) | 1;
-	if (known->value != version)
-		add_record(fd, &file, time, records);
-	known->value = version;
+	}
+	stamp = stamp_of(&status, mapping->inode_generation);
+	if (known->stamp != stamp) {
+		version.build_id = build_id_of_file(fd);
+		known->version = version;
+		known->stamp = stamp;
+		add_record(&version, path, records);
+	} else if (time < known->handed_at + HAND_OVER_PERIOD_NS) {
+		return true;
+	}
+	known->handed_at = time;
+	held_files_add(take_fd(&fd), &status, &known->version, &file, !time);
 	return true;
 }
 
 void file_details_free(struct file_details *details)
 {
-	intern_free(&details->known);
+	intern_free(&details->inodes);
+	vec_free(&details->files);
 }

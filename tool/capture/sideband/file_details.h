@@ -6,10 +6,14 @@
 #include "records/stream/layouts.h"
 
 struct file_details {
-	struct intern known; /* by device and inode; the value sums up the file's status */
+	struct intern inodes; /* the value is 1 + an index in `files` */
+	VEC(struct known_file) files;
 };
 
-/* Holds the file, and appends a record at `time` if need be. Returns false if the file is gone. */
+/*
+ * Hands the file to held_files.c, and appends a record at `time` if need be; 0 is for a mapping
+ * from before the run. Returns false if what was mapped is gone.
+ */
 bool file_details_add(struct file_details *details, const struct mmap2_body *mapping,
 		      const char *path, u64 time, struct out *records);
 void file_details_free(struct file_details *details);

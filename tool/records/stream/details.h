@@ -5,6 +5,9 @@
 
 #define CMDLINE_MAX (128 << 10)
 
+/* A writer repeats the PRIVATE_FILE record of an inode once this many others have had theirs. */
+#define FILE_RECORDS_REMEMBERED 65536
+
 /*
  * PRIVATE_FILE: the build id of the file that MMAP2 records name by this device and inode, from
  * now on. It comes before the first of them, and again whenever the inode holds another file.
@@ -13,7 +16,7 @@
 struct file_body {
 	u32 major, minor;
 	u64 inode;
-	u8 build_id_size; /* 0 if the file has none */
+	u8 build_id_size; /* 0 if the file has none, or could not be read */
 	u8 reserved[3];
 	u8 build_id[BUILD_ID_MAX];
 	char path[]; /* as in the MMAP2 record */

@@ -1,5 +1,6 @@
 #include "symbols/elf/locate.h"
 
+#include <fcntl.h>
 #include <lzma.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -12,6 +13,8 @@
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "symbols/elf/process_files.h"
+#include "symbols/held/extract_store.h"
+#include "symbols/held/held_files.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 #define DELETED_MARK " (deleted)"
@@ -71,24 +74,32 @@ static bool has_build_id(const struct elf_file *file, const struct build_id *wan
 	return build_id_equal(&id, wanted);
 }
 
-static bool changed_since(const struct stat *status, u64 wall_ns)
+static bool is_after(const struct statx_timestamp *stamp, u64 wall_ns)
 {
-	const u64 changed = nanoseconds_of(&status->st_mtim);
-
 	/* A time in the future tells nothing. */
-	return wall_ns && changed > wall_ns && status->st_mtim.tv_sec <= time(NULL);
+	return wall_ns && stamp->tv_sec * NS_PER_SECOND + stamp->tv_nsec > wall_ns &&
+	       stamp->tv_sec <= time(NULL);
+}
+
+/* The birth time catches a reused inode number whose mtime was set back, as by `cp -p`. */
+static bool is_the_inode(int fd, const struct file_identity *identity)
+{
+	struct statx status;
+
+	return !statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MTIME | STATX_BTIME, &status) &&
+	       status.stx_ino == identity->mapped.key.inode &&
+	       !is_after(&status.stx_mtime, identity->mapped_wall_ns) &&
+	       !(status.stx_mask & STATX_BTIME &&
+		 is_after(&status.stx_btime, identity->mapped_wall_ns));
 }
 
 static bool is_the_build(const struct binary_search *search)
 {
 	const struct file_identity *identity = search->identity;
-	struct stat status;
 
 	if (identity->build_id.size)
 		return has_build_id(search->found, &identity->build_id);
-	return !search->checks_inode ||
-	       (!fstat(search->found->fd, &status) && status.st_ino == identity->mapped.key.inode &&
-		!changed_since(&status, identity->mapped_wall_ns));
+	return !search->checks_inode || is_the_inode(search->found->fd, identity);
 }
 
 static bool try_binary(struct binary_search *search, int fd)
@@ -123,6 +134,15 @@ static char *path_on_disk(const struct file_identity *identity)
 	return xstrndup(path, deleted && identity->build_id.size ? length - mark : length);
 }
 
+static bool try_held(struct binary_search *search)
+{
+	const struct file_identity *identity = search->identity;
+	const struct file_version version = { identity->mapped.key, identity->build_id,
+					      identity->learnt_at };
+
+	return elf_file_open(search->found, held_files_open(&version));
+}
+
 static bool try_file(struct binary_search *search, const struct file_sources *sources)
 {
 	const struct mapped_file *mapped = &search->identity->mapped;
@@ -130,12 +150,15 @@ static bool try_file(struct binary_search *search, const struct file_sources *so
 	AUTO_FREE char *path = path_on_disk(search->identity);
 
 	search->checks_inode = sources->check_inodes && !sources->symfs && mapped->key.inode;
-	return (sources->live && !sources->symfs && try_binary(search, held_file_open(mapped))) ||
+	return (sources->live && !sources->symfs &&
+		(try_held(search) || try_binary(search, mapped_file_open(mapped)))) ||
 	       try_binary(search, open_in_symfs(sources, path)) ||
 	       /* The recorded process may still be running, in a container. */
 	       (id->size && !sources->symfs &&
 		try_binary(search, open_in_process(mapped->pid, path, 0))) ||
-	       try_binary(search, open_in_perf_cache(sources, id, "elf"));
+	       try_binary(search, open_in_perf_cache(sources, id, "elf")) ||
+	       (id->size && !sources->live && !sources->symfs &&
+		try_binary(search, extract_open_saved(id)));
 }
 
 enum locate_result locate_binary(const struct file_sources *sources,

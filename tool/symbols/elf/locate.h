@@ -3,7 +3,7 @@
 
 #include "symbols/elf/build_id.h"
 #include "symbols/elf/file.h"
-#include "symbols/elf/held_files.h"
+#include "symbols/elf/mapped_file.h"
 
 #define VDSO_NAME "[vdso]"
 
@@ -21,6 +21,7 @@ struct file_identity {
 
 	/* For a file without a build id, whose inode may be written over or used again. */
 	u32 edition;	    /* grows with each change that we saw */
+	u64 learnt_at;	    /* the time of its PRIVATE_FILE record */
 	u64 mapped_wall_ns; /* or 0 */
 };
 

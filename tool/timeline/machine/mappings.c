@@ -4,6 +4,27 @@
 #include "base/guard.h"
 #include "records/stream/details.h"
 
+/* An eighth more than the writer remembers, for records that are slightly out of order. */
+#define LEARNT_KEPT (FILE_RECORDS_REMEMBERED + FILE_RECORDS_REMEMBERED / 8)
+#define LEARNT_MAX (LEARNT_KEPT + FILE_RECORDS_REMEMBERED / 8)
+
+static int newest_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct learnt_file *)b)->time,
+		       ((const struct learnt_file *)a)->time);
+}
+
+static void forget_oldest(struct mapped_files *files)
+{
+	vec_sort(&files->learnt, newest_first);
+	while (files->learnt.count > LEARNT_KEPT)
+		free(files->learnt.items[--files->learnt.count].path);
+	intern_free(&files->inodes);
+	vec_for_each(file, &files->learnt)
+		intern_bytes(&files->inodes, &file->key, sizeof(file->key))->value =
+			file - files->learnt.items + 1;
+}
+
 void mapped_files_learn(struct mapped_files *files, const struct record *record)
 {
 	const struct file_body *body = record->body;
@@ -13,6 +34,8 @@ void mapped_files_learn(struct mapped_files *files, const struct record *record)
 
 	if (record->body_size < sizeof(*body))
 		return;
+	if (files->learnt.count == LEARNT_MAX)
+		forget_oldest(files);
 	key = (struct file_key){ body->major, body->minor, body->inode };
 	entry = intern_bytes(&files->inodes, &key, sizeof(key));
 	if (!entry->value) {
@@ -88,6 +111,25 @@ u64 mapping_time(const struct catalog *catalog, const struct file_identity *iden
 	return identity->mapped_wall_ns - catalog->reference_wall_ns + catalog->reference_ns;
 }
 
+/*
+ * The side-band thread may miss a mapping. If the inode number has gone to another file by then,
+ * which its generation shows, what we learnt is about the old file.
+ */
+static void check_generation(struct mapped_files *files, const struct file_key *key, u64 generation,
+			     u64 time)
+{
+	struct learnt_file *file = (struct learnt_file *)mapped_files_learnt(files, key);
+
+	if (!file || !generation)
+		return;
+	if (file->generation && file->generation != generation) {
+		file->build_id = (struct build_id){};
+		file->edition++;
+		file->time = time;
+	}
+	file->generation = generation;
+}
+
 /* For a mapping whose record has no build id. */
 static void identify(struct mapped_files *files, struct file_identity *identity, u64 time)
 {
@@ -98,6 +140,7 @@ static void identify(struct mapped_files *files, struct file_identity *identity,
 	if (learnt) {
 		identity->build_id = learnt->build_id;
 		identity->edition = learnt->build_id.size ? 0 : learnt->edition;
+		identity->learnt_at = learnt->time;
 		identity->mapped_wall_ns = wall_time(files->catalog, time ?: learnt->time);
 	} else if (listed) {
 		identity->build_id = build_id_from(listed->bytes, listed->size);
@@ -136,6 +179,8 @@ struct mapping mapping_read(struct mapped_files *files, const struct record *rec
 		mapping.identity.build_id = build_id_from(more->build_id, more->build_id_size);
 	else if (has_more)
 		mapped->key = (struct file_key){ more->major, more->minor, more->inode };
+	if (has_more && mapped->key.inode)
+		check_generation(files, &mapped->key, more->inode_generation, record->time);
 	if (!mapping.identity.build_id.size)
 		identify(files, &mapping.identity, record->time);
 	mapping.is_anonymous = path_is_anonymous(mapped->path);

@@ -19,6 +19,7 @@ struct learnt_file {
 	struct build_id build_id;
 	u32 edition; /* how many such records there were */
 	u64 time;
+	u64 generation; /* of the inode in the first mapping since; 0 if unknown */
 	char *path;
 };
 
