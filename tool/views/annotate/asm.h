@@ -1,4 +1,4 @@
-/* Machine code as text, by libcapstone where the build has it. */
+/* Machine code as text, by libcapstone. */
 #pragma once
 
 #include "base/containers/cursor.h"
