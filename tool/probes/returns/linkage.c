@@ -177,7 +177,7 @@ static void add_library(struct linkage *linkage, int fd, const char *path)
 {
 	const u16 machine = linkage->probed.code.decoder.machine;
 	struct library library = {};
-	struct stat status;
+	struct stat status = {};
 	bool is_new = fd >= 0 && !fstat(fd, &status) && linkage->libraries.count < MAX_LIBRARIES;
 
 	vec_for_each(other, &linkage->libraries)

@@ -3,6 +3,8 @@
  * jumps among those, which authenticate a pointer, are told by their bits.
  */
 #include "base/containers/cursor.h"
+
+#include <capstone.h>
 #include "probes/returns/decode/instruction.h"
 
 #define SP 32

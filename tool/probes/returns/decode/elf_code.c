@@ -1,5 +1,6 @@
 #include "probes/returns/decode/elf_code.h"
 
+#include <capstone.h>
 #include <dwarf.h>
 
 #include "base/alloc.h"

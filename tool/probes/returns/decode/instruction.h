@@ -1,8 +1,6 @@
 /* Machine instructions, reduced to what following a function's control flow needs. */
 #pragma once
 
-#include <capstone.h>
-
 #include "base/containers/vec.h"
 
 #define NO_REGISTER 0 /* general registers are numbered from 1 */
@@ -51,9 +49,10 @@ struct instruction {
 
 typedef VEC(struct instruction) instruction_list;
 
+/* capstone.h stays out of headers: since version 5, its bpf_insn clashes with <linux/bpf.h>'s. */
 struct decoder {
-	csh handle;
-	cs_insn *scratch;
+	size_t handle; /* a csh */
+	struct cs_insn *scratch;
 	u16 machine; /* EM_X86_64, EM_386 or EM_AARCH64 */
 };
 

@@ -2,6 +2,7 @@
  * x86-64 and 32-bit x86. libcapstone lags years behind the CPUs, and glibc's string functions do
  * not. The newer instructions are regular and never jump, so their length is worked out here.
  */
+#include <capstone.h>
 #include <elf.h>
 #include <string.h>
 
