@@ -30,10 +30,14 @@ static int read_cpus(const char *which, u32_list *cpus, struct error *err)
 {
 	AUTO_FREE char *text = read_setting("/sys/devices/system/cpu/%s", which);
 
-	if (text && parse_ranges(text, MAX_CPUS - 1, cpus, err) == 0)
-		return 0;
-	fail(err, "cannot read /sys/devices/system/cpu/%s", which);
-	return error_hint(err, "sysfs must be mounted, and CPU ids be below %d", MAX_CPUS);
+	if (!text) {
+		fail_errno(err, "cannot read /sys/devices/system/cpu/%s", which);
+		return error_hint(err, "sysfs must be mounted");
+	}
+	if (parse_ranges(text, MAX_CPUS - 1, cpus, err))
+		return fail(err, "the %s CPUs are %s, but CPU ids must be below %d", which, text,
+			    MAX_CPUS);
+	return 0;
 }
 
 static int open_cpus(struct target *target, struct error *err)
