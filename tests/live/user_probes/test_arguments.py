@@ -171,6 +171,7 @@ def test_rust(build, level):
     program = build(f"rustc -g -C opt-level={level}", "rust_arguments.rs")
     result = run(program, text="rust_arguments::measure", two="rust_arguments::filled", result="rust_arguments::measure")
     assert result.prints == ["xxxx 5 -9", "= -9", "3 77"]
+    assert run(program, three="rust_arguments::either").prints == ["1 8 -4"]
 
 
 def test_list_shows_parameters_and_which_words_they_are():

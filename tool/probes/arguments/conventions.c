@@ -99,20 +99,20 @@ static struct scalar_member chunk_of(const struct shape *shape, u32 offset, u32 
 	const struct scalar_member *only = NULL;
 	u32 count = 0;
 
-	*has_integer = shape->count > SCALARS_MAX || shape->has_variants;
+	*has_integer = shape->count > SCALARS_MAX;
 	for (u32 i = 0; i < MIN(shape->count, SCALARS_MAX); i++) {
 		const struct scalar_member *scalar = &shape->scalars[i];
 
 		if (scalar->offset >= offset + size || scalar->offset + scalar->size <= offset)
 			continue;
-		*has_integer = (count ? *has_integer : false) || !scalar->is_float;
+		*has_integer |= !scalar->is_float;
 		only = scalar;
 		count++;
 	}
-	return count == 1 && only->offset == offset && only->size > 1 && only->size <= size ?
-		       *only :
-	       !shape->is_aggregate && shape->size <= size ? shape->scalars[0] :
-							     chunk;
+	if (count != 1 || only->offset != offset || only->size > size)
+		return chunk;
+	/* We take a bit-field for its first byte. */
+	return only->size == 1 && shape->size > 1 ? chunk : *only;
 }
 
 static void place_word(struct placing *placing, const struct scalar_member *part, bool is_typed)
@@ -244,7 +244,7 @@ static void place_microsoft(struct placing *placing, const struct shape *shape)
 
 static bool is_scalar_pair(const struct shape *shape)
 {
-	return shape->count <= 2 && !shape->has_variants && !shape->has_array;
+	return shape->count <= 2 && !shape->has_overlaps && !shape->has_array;
 }
 
 /* Rust promises nothing, but all its versions agree on scalars, pairs and large values. */
@@ -266,7 +266,7 @@ static void place_rust(struct placing *placing, const struct shape *shape)
 		place_address(placing);
 		return;
 	}
-	placing->is_lost |= shape->size > size || shape->has_variants;
+	placing->is_lost |= shape->size > size;
 	for (u32 offset = 0; offset < shape->size; offset += size) {
 		const struct scalar_member chunk = chunk_of(shape, offset, size, &has_integer);
 

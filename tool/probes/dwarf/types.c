@@ -24,6 +24,15 @@ static bool bare_type(Dwarf_Die *typed, Dwarf_Die *type)
 
 static void add_scalar(struct shape *shape, struct scalar_member scalar)
 {
+	for (u32 i = 0; i < MIN(shape->count, SCALARS_MAX); i++) {
+		const struct scalar_member *other = &shape->scalars[i];
+
+		if (other->offset == scalar.offset && other->size == scalar.size &&
+		    other->is_float == scalar.is_float)
+			return;
+		shape->has_overlaps |= other->offset < scalar.offset + scalar.size &&
+				       scalar.offset < other->offset + other->size;
+	}
 	if (shape->count < SCALARS_MAX)
 		shape->scalars[shape->count] = scalar;
 	shape->count++;
@@ -111,7 +120,6 @@ static void add_members(struct walk *walk, Dwarf_Die *type, u64 offset, u32 dept
 	const u64 convention = die_number(type, DW_AT_calling_convention);
 	struct shape *shape = walk->shape;
 
-	shape->has_variants |= dwarf_tag(type) == DW_TAG_union_type;
 	shape->is_incomplete |= dwarf_hasattr(type, DW_AT_declaration);
 	die_for_each_child(child, type)
 	{
@@ -125,8 +133,10 @@ static void add_members(struct walk *walk, Dwarf_Die *type, u64 offset, u32 dept
 		case DW_TAG_subprogram:
 			shape->is_nontrivial |= !convention && makes_nontrivial(&child, type);
 			break;
-		case DW_TAG_variant_part:
-			shape->has_variants = true;
+		case DW_TAG_variant_part: /* an enum of Rust */
+		case DW_TAG_variant:
+			if (depth < DEPTH_MAX)
+				add_members(walk, &child, offset, depth + 1);
 			break;
 		default:
 			break;

@@ -18,7 +18,7 @@ struct shape {
 	struct scalar_member scalars[SCALARS_MAX];
 	bool is_aggregate;
 	bool has_array;	    /* of more than one element */
-	bool has_variants;  /* a union, or an enum of Rust */
+	bool has_overlaps;  /* as unions and the enums of Rust may */
 	bool is_unaligned;  /* packed */
 	bool is_nontrivial; /* C++ passes it by its address */
 	bool is_incomplete; /* declared only, or beyond us */

@@ -208,7 +208,7 @@ static void release_usdt(struct probe *probe)
 
 const struct probe_family usdt_family = {
 	.type = BPF_PROG_TYPE_KPROBE,
-	.example = "libc:libc:setjmp",
+	.example = "libstdc++:libstdcxx:throw",
 	.prepare = prepare_usdt,
 	.attach = attach_usdt,
 	.release = release_usdt,
