@@ -1,7 +1,9 @@
 /* What we parse ourselves in the programs that are traced. */
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "base/guard.h"
+#include "probes/usdt/operand.h"
 #include "symbols/go/pclntab.h"
 #include "targets.h"
 
@@ -16,4 +18,33 @@ void fuzz_go_table(struct cursor input)
 	vec_for_each(symbol, &symbols.symbols)
 		if (!*symbol_name(&symbols, symbol))
 			abort();
+}
+
+static bool resolve_anything(const struct operand_site *site, const char *symbol,
+			     enum symbol_use use, u64 *value)
+{
+	*value = site->address * use + strlen(symbol);
+	return *symbol != '.';
+}
+
+void fuzz_usdt_operands(struct cursor input)
+{
+	static const u16 machines[] = { EM_X86_64, EM_386, EM_AARCH64 };
+	AUTO_FREE char *text =
+		xstrndup(input.at ? (const char *)input.at : "", cursor_left(&input));
+	struct usdt_argument arguments[USDT_ARGUMENTS_MAX];
+
+	for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
+		const struct operand_site site = { machines[i], 0x1000, true, resolve_anything,
+						   NULL };
+
+		for (u32 n = usdt_arguments_parse(text, &site, arguments); n--;) {
+			const struct location *location = &arguments[n].location;
+
+			if (!location->kind == !arguments[n].obstacle ||
+			    location->size > sizeof(u64) || location->base > ARM64_PC ||
+			    location->index > ARM64_PC)
+				abort();
+		}
+	}
 }

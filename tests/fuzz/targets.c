@@ -8,6 +8,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "options", fuzz_options },
 	{ "jit_map", fuzz_jit_map },
 	{ "go_table", fuzz_go_table },
+	{ "usdt_operands", fuzz_usdt_operands },
 	{},
 };
 

@@ -18,3 +18,4 @@ void fuzz_trace_formats(struct cursor input);
 void fuzz_options(struct cursor input);
 void fuzz_jit_map(struct cursor input);
 void fuzz_go_table(struct cursor input);
+void fuzz_usdt_operands(struct cursor input);

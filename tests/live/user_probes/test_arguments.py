@@ -87,7 +87,7 @@ def test_a_constprop_clone_counts_and_has_its_constant(build, flags):
 
 def test_without_dwarf_a_clone_counts_unless_its_arguments_are_read(build):
     program = build("gcc -O3", "clones.c")
-    assert len(run(program, none="scaled").prints) == CALLS + 1
+    assert len(run(program, calls="scaled").prints) == CALLS + 1
     result = run(program, two="scaled")
     assert result.prints == ["100 1"]
     assert "of scaled.constprop.0 cannot be known without DWARF" in result.stderr
@@ -108,19 +108,19 @@ def test_a_split_function_counts_once(build):
     assert result.prints == [str(i) for i in [*range(CALLS), 100]]
     assert "inlined in 1 place, probed too" in result.stderr
     assert run(program, first="spli*").prints == ["100"]
-    assert "split.part.0: some calls may be missed" in run(build("gcc -O2", "clones.c"), none="split").stderr
+    assert "split.part.0: some calls may be missed" in run(build("gcc -O2", "clones.c"), calls="split").stderr
 
 
 def test_inlined_calls_are_probed_or_said_to_be_missed(build):
     program = build("gcc -O2 -g", "clones.c")
     assert run(program, first="only_inlined").prints == [str(i) for i in range(CALLS)]
-    assert "as in main, whose calls are missed" in run(program, none="split", result="split").stderr
+    assert "as in main, whose calls are missed" in run(program, calls="split", result="split").stderr
     assert "only inlined" in tool("latency", ":only_inlined", "--", program, status=1).stderr
 
 
 def test_folded_functions_are_named_and_count_once(build):
     program = build("clang -O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all", "clones.c")
-    assert "shares its code with height" in run(program, none="width").stderr
+    assert "shares its code with height" in run(program, calls="width").stderr
     assert run(program, first="[wh]*[ht][th]").prints == ["1", "2"]
 
 
@@ -128,38 +128,57 @@ def test_folded_functions_are_named_and_count_once(build):
 def test_constructors_destructors_and_classes(build, command):
     program = build(f"{command} -g", "variants.cpp")
     assert run(program, second="Shape::Shape").prints == ["1", "2", "3"]
-    assert len(run(program, none="Shape::~Shape").prints) == 3
+    assert len(run(program, calls="Shape::~Shape").prints) == 3
     assert run(program, second="reopen", two="repeat*").prints == ["77", "5 120"]
 
 
-GO_BUILDS = [
-    "go build",
-    "go build -ldflags=-s",
-    "go build -buildmode=pie -ldflags=-s",
-    pytest.param("GOARCH=386 go build", marks=x86_only),
-]
+GO_PROGRAMS = ["go_arguments--O2", "go_arguments--stripped"]
 
 
-@pytest.mark.parametrize("command", GO_BUILDS)
-def test_go_arguments_and_results(build, command):
-    program = build(f"CGO_ENABLED=0 {command}", "go_arguments.go")
+def check_go(program):
     result = run(program, method="main.(*Server).Handle", six="main.six", plain="main.six", two="main.larger*")
     assert sorted(result.prints) == ["1 -2", "1 -2 3 4 5 6", "6 -404", "7 8"]
     result = run(program, results="main.(*Server).Handle")
     assert result.prints == ["= 107 -404"]
 
 
+@pytest.mark.host_and_guest("arm64")
+@pytest.mark.parametrize("name", GO_PROGRAMS)
+def test_go_arguments_and_results(name):
+    check_go(workload(name))
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["go build -buildmode=pie -ldflags=-s", pytest.param("CGO_ENABLED=0 GOARCH=386 go build", marks=x86_only)],
+)
+def test_other_builds_of_go(build, command):
+    check_go(build(command, "go_arguments.go"))
+
+
+def test_a_stripped_go_program_that_a_c_linker_has_made(build):
+    program = build("CGO_ENABLED=1 go build -buildmode=pie -ldflags=-linkmode=external", "go_arguments.go")
+    execute("strip", "-o", "stripped", program)
+    check_go("./stripped")
+
+
+def test_stripped_go_has_names_in_stacks_and_lists():
+    program = workload("go_arguments--stripped")
+    assert tool("list", f"{program}:main.(*Server).*").lines == [f"uprobe/{program}:main.(*Server).Handle"]
+    result = tool("run", script("words"), "--attach=calls=:main.six", "-g", "--format", "folded", "--", program)
+    assert "runtime.main;main.main;main.six" in result.stdout
+
+
 @x86_only
-@pytest.mark.parametrize("command", GO_BUILDS[:2])
-def test_go_assembly_has_its_arguments_on_the_stack(build, command):
-    program = build(f"CGO_ENABLED=0 {command}", "go_arguments.go")
-    (call,) = run(program, four="hash/crc32.castagnoliSSE42").prints[-1:]
+@pytest.mark.parametrize("name", GO_PROGRAMS)
+def test_go_assembly_has_its_arguments_on_the_stack(name):
+    (call,) = run(workload(name), four="hash/crc32.castagnoliSSE42").prints[-1:]
     assert call.split()[2:] == ["24", "24"]
 
 
 @x86_only
-def test_a_script_that_names_registers_gets_them(build):
-    program = build("CGO_ENABLED=0 go build", "go_arguments.go")
+def test_a_script_that_names_registers_gets_them():
+    program = workload("go_arguments--O2")
     result = run(program, go_registers="main.six")
     assert result.prints == ["1 3"] and "register" not in result.stderr
     result = run(program, c_register="main.six")

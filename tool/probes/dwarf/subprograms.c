@@ -9,6 +9,7 @@
 
 #define DEPTH_MAX 128
 #define ORIGINS_MAX 8
+#define DWARF_MEGABYTES_MAX 512 /* all of it is read, on a machine that has other work */
 
 static struct subprograms *latest;
 
@@ -58,6 +59,16 @@ const char *die_symbol(Dwarf_Die *die)
 		       dwarf_diename(die);
 }
 
+static bool is_too_large(const struct elf_file *file)
+{
+	u64 megabytes = 0;
+
+	for (struct elf_section section = {}; elf_next_section(file, &section);)
+		if (strstr(section.name, "debug_"))
+			megabytes += section.header.sh_size >> 20;
+	return megabytes > DWARF_MEGABYTES_MAX;
+}
+
 static void read_dwarf(const struct user_functions *functions, struct debug_info *info)
 {
 	const struct file_sources sources = { .live = true };
@@ -75,6 +86,13 @@ static void read_dwarf(const struct user_functions *functions, struct debug_info
 		locate_debug_file(&sources, &identity, &functions->file, ".debug_info", &file);
 	if (!file.elf)
 		return;
+	if (is_too_large(&file)) {
+		notice("%s has over %d MiB of DWARF, which is not read: inlined calls are missed, "
+		       "and "
+		       "parameters have no types",
+		       functions->path, DWARF_MEGABYTES_MAX);
+		return;
+	}
 	debug_info_open_whole(info, &file, debug_file_bias(&functions->file, &file));
 	supplement = debug_info_supplement_link(info, &id);
 	if (supplement && locate_supplement(&sources, &identity, supplement, &id, &file))

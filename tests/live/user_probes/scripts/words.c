@@ -23,7 +23,7 @@ ENTRY(text, "%s %ld %d", (user_str(text), size, number), const char *text, long 
 ENTRY(method, "%ld %d", (size, code), void *self, const char *text, long size, int code)
 
 SEC("?entry")
-int ON_ENTRY(none)
+int ON_ENTRY(calls)
 {
 	printf("call");
 	return 0;
