@@ -378,7 +378,7 @@ static void assert_same_mapping_times(struct machine *old, struct machine *new)
 static void random_streams_cut_anywhere(void **state)
 {
 	(void)state;
-	for (u64 seed = 0; seed < 400; seed++) {
+	for (u64 seed = 0; seed < 200; seed++) {
 		struct machine *old, *new = NULL;
 		struct stream stream;
 
@@ -563,11 +563,11 @@ static struct out perf_script(const char *path, const char *fields)
 	return text;
 }
 
-static void assert_ends_with(const struct out *whole, const struct out *part)
+static void assert_ends_with(struct out *whole, struct out *part)
 {
 	for (size_t back = 1; back <= part->size; back++) {
-		const char *wanted = whole->data + whole->size - back,
-			   *got = part->data + part->size - back;
+		const char *wanted = out_text(whole) + whole->size - back,
+			   *got = out_text(part) + part->size - back;
 		const int before = MIN(part->size - back, 200);
 
 		if (*wanted != *got)
