@@ -10,11 +10,22 @@
 #include <bpftrace-lite/tasks.h>
 #include "follower.h"
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+/* These are the same in every kernel, and each type that libbpf must look up costs a millisecond.
+ */
 struct list_head {
 	struct list_head *next;
 };
 
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	const void *task;
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct perf_event {
 	struct list_head event_entry;
 	struct perf_event_attr attr;
@@ -49,15 +60,6 @@ struct task_struct {
 struct task_struct___two_contexts {
 	struct perf_event_context *perf_event_ctxp[2];
 };
-
-struct bpf_iter_meta {
-	struct seq_file *seq;
-};
-
-struct bpf_iter__task {
-	struct bpf_iter_meta *meta;
-	struct task_struct *task;
-};
 #pragma clang attribute pop
 
 #define PF_EXITING 0x4
@@ -89,9 +91,33 @@ static __always_inline struct perf_event_context *events_of(const struct task_st
 {
 	const struct task_struct___two_contexts *older = (const void *)task;
 
-	if (bpf_core_field_exists(older->perf_event_ctxp))
-		return BPF_CORE_READ(older, perf_event_ctxp[1]);
-	return BPF_CORE_READ(task, perf_event_ctxp);
+	if (bpf_core_field_exists(task->perf_event_ctxp))
+		return BPF_CORE_READ(task, perf_event_ctxp);
+	return BPF_CORE_READ(older, perf_event_ctxp[1]);
+}
+
+enum id_kind {
+	THREAD,
+	PROCESS,
+};
+
+/* Inlining these makes the programs slower to load. */
+static __noinline __u32 id_of(const struct task_struct *task, enum id_kind kind)
+{
+	return btl_task_id(task, kind == PROCESS);
+}
+
+static __noinline int is_in_target(const struct task_struct *task)
+{
+	return in_target(task);
+}
+
+static __always_inline const struct list_head *next_of(const struct list_head *entry)
+{
+	struct list_head copy = {};
+
+	bpf_probe_read_kernel(&copy, sizeof(copy), entry);
+	return copy.next;
 }
 
 struct walk {
@@ -106,7 +132,7 @@ static long visit_event(__u32 index, struct walk *walk)
 	const char *event;
 	__u64 tag = 0;
 
-	walk->at = at = BPF_CORE_READ(at, next);
+	walk->at = at = next_of(at);
 	if (!at || at == walk->head)
 		return 1;
 	event = (const char *)at - bpf_core_field_offset(struct perf_event, event_entry);
@@ -139,18 +165,18 @@ static __always_inline void inspect_events(const struct task_struct *task, __u64
 }
 
 /* COMMAND joins the target at its exec, and needs its probes before that. */
-static __always_inline int is_wanted(const struct task_struct *task,
+static __always_inline int is_wanted(const struct task_struct *task, __u32 pid,
 				     const struct follower_state *state)
 {
 	volatile struct btl_control *control = btl_control_block();
 
 	if (!control || BPF_CORE_READ(task, flags) & PF_KTHREAD)
 		return 0;
-	if (state->janitor && task_pid(task) == state->janitor)
+	if (state->janitor && pid == state->janitor)
 		return 0;
 	if (state->only_pid)
-		return task_pid(task) == state->only_pid;
-	return BPF_CORE_READ(task, tgid) == control->exec_pid || in_target(task);
+		return pid == state->only_pid;
+	return BPF_CORE_READ(task, tgid) == control->exec_pid || is_in_target(task);
 }
 
 /* Fills in the news, and returns whether the tool needs it. */
@@ -162,10 +188,10 @@ static __always_inline int examine(const struct task_struct *task, struct task_n
 	if (!state)
 		return 0;
 	tag = state->tag;
-	if (is_wanted(task, state))
+	news->pid = id_of(task, PROCESS);
+	if (is_wanted(task, news->pid, state))
 		news->flags |= TASK_WANTED;
-	news->pid = task_pid(task);
-	news->tid = task_tid(task);
+	news->tid = id_of(task, THREAD);
 	news->time = bpf_ktime_get_ns();
 	if (!tag)
 		return news->flags & TASK_WANTED || news->kind == NEWS_MOVE;
@@ -193,11 +219,11 @@ int btl_follow_fork(struct bpf_raw_tracepoint_args *ctx)
 	struct task_news news = { .kind = NEWS_FORK };
 
 	/* Forks elsewhere on the machine stop here. */
-	if (!state || !(in_target(parent) || in_target(child)) || !examine(child, &news))
+	if (!state || !(is_in_target(parent) || is_in_target(child)) || !examine(child, &news))
 		return 0;
 	if (news.pid == news.tid && BPF_CORE_READ(child, mm) == BPF_CORE_READ(parent, mm))
 		news.flags |= TASK_BORROWS_MM;
-	news.parent_tid = task_tid(parent);
+	news.parent_tid = id_of(parent, THREAD);
 	if (state->tag || news.pid == news.tid)
 		send(&news);
 	return 0;
@@ -211,7 +237,7 @@ int btl_follow_exec(struct bpf_raw_tracepoint_args *ctx)
 	const int renamed = BPF_CORE_READ(task, pid) != (int)ctx->args[1];
 	struct task_news news = { .kind = NEWS_EXEC };
 
-	if (!in_target(task) || !(examine(task, &news) || renamed))
+	if (!is_in_target(task) || !(examine(task, &news) || renamed))
 		return 0;
 	if (renamed)
 		news.flags &= ~TASK_HAS_OWN;
@@ -225,7 +251,7 @@ static __always_inline const struct task_struct *live_thread(const struct task_s
 	const struct signal_struct *signal = BPF_CORE_READ(task, signal);
 
 	for (int i = 0; i < MAX_EXITING_THREADS && BPF_CORE_READ(task, flags) & PF_EXITING; i++) {
-		const struct list_head *next = BPF_CORE_READ(task, thread_node.next);
+		const struct list_head *next = next_of(&task->thread_node);
 
 		if (next == &signal->thread_head)
 			break;
@@ -252,7 +278,7 @@ int btl_follow_exit(struct bpf_raw_tracepoint_args *ctx)
 	const struct task_struct *task = (const void *)ctx->args[0];
 	struct task_news news = { .kind = NEWS_EXIT };
 
-	if (!in_target(task) || !(BPF_CORE_READ(task, group_leader, flags) & PF_EXITING) ||
+	if (!is_in_target(task) || !(BPF_CORE_READ(task, group_leader, flags) & PF_EXITING) ||
 	    !examine(task, &news))
 		return 0;
 	if (!BPF_CORE_READ(task, signal, live.counter))
@@ -267,9 +293,9 @@ int btl_follow_list(struct bpf_iter__task *ctx)
 	const struct task_struct *task = ctx->task;
 	struct task_news news = { .kind = NEWS_LISTED };
 
-	if (!task || task->flags & PF_EXITING || !examine(task, &news))
+	if (!task || BPF_CORE_READ(task, flags) & PF_EXITING || !examine(task, &news))
 		return 0;
-	if (task->vfork_done)
+	if (BPF_CORE_READ(task, vfork_done))
 		news.flags |= TASK_BORROWS_MM;
 	bpf_seq_write(ctx->meta->seq, &news, sizeof(news));
 	return 0;
