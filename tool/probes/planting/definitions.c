@@ -18,7 +18,7 @@
 #include "kernel/events/perf_event.h"
 #include "kernel/tracefs.h"
 
-/* Each one is a perf event that every fork of the target copies. */
+/* Each one adds some 50 us to every fork of the target. */
 #define MAX_DEFINITIONS 256
 #define MAX_MAPS_OF_PROGRAM 64
 
@@ -36,18 +36,17 @@ struct draft {
 	int error;
 };
 
-static bool is_64_bit(int binary)
+static bool is_32_bit(int binary)
 {
 	u8 ident[EI_NIDENT];
 
 	return pread(binary, ident, sizeof(ident), 0) == sizeof(ident) &&
-	       ident[EI_CLASS] == ELFCLASS64;
+	       ident[EI_CLASS] == ELFCLASS32;
 }
 
 /*
  * The kernel cannot step some instructions. In a new mapping it leaves those out without a word,
  * and in an existing one it fails the whole definition. So map the file, and see which it plants.
- * Not a 32-bit file: an instruction is decoded once, in the mode of the first process to get it.
  */
 static void keep_plantable(struct draft *draft)
 {
@@ -56,7 +55,7 @@ static void keep_plantable(struct draft *draft)
 	struct stat status;
 	size_t kept = 0;
 
-	if (is_64_bit(binary) && !fstat(binary, &status))
+	if (!draft->made.is_32_bit && !fstat(binary, &status))
 		mapped = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, binary, 0);
 	if (mapped == MAP_FAILED)
 		return;
@@ -100,7 +99,10 @@ static void write_definition(struct draft *draft)
 	const int file = dynamic_events_file(DYNAMIC_UPROBES);
 	size_t kept = 0;
 
-	draft->made = (struct definition){ .name = dynamic_event_name(), .anchor = -1, .link = -1 };
+	draft->made = (struct definition){ .name = dynamic_event_name(),
+					   .anchor = -1,
+					   .link = -1,
+					   .is_32_bit = is_32_bit(draft->set->binary) };
 	vec_for_each(breakpoint, &draft->breakpoints) {
 		if (dprintf(file, "%c:" DYNAMIC_GROUP "/%s /proc/self/fd/%d:%#llx(%#llx)\n",
 			    draft->set->uretprobe ? 'r' : 'p', draft->made.name, draft->set->binary,

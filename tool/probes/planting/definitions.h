@@ -13,6 +13,8 @@ struct definition {
 	int anchor; /* the event that the program is attached to. It plants nothing */
 	int link;
 	size_t breakpoints;
+	/* The kernel decodes an instruction once, in the mode of the first process to get it. */
+	bool is_32_bit;
 };
 
 typedef VEC(struct definition) definition_list;

@@ -327,18 +327,28 @@ static int plant_deferred(struct inherited *inherited)
 	return 0;
 }
 
+/* The janitor may have such a file mapped, and must not get its breakpoints. */
+static bool has_32_bit_file(const definition_list *definitions)
+{
+	vec_for_each(definition, definitions)
+		if (definition->is_32_bit)
+			return true;
+	return false;
+}
+
 int inherited_start(struct inherited *inherited, bool before_exec, struct error *err)
 {
+	const bool by_janitor = !before_exec && !has_32_bit_file(inherited->definitions);
 	u32 failed;
 
 	if (follower_listen(inherited->follower, err))
 		return -1;
-	inherited->defers = true;
+	inherited->defers = before_exec || by_janitor;
 	failed = cover_all(inherited);
 	inherited->defers = false;
 	if (failed)
 		return fail_errno(err, "cannot put uprobes in task %u", failed);
-	if (!before_exec && plant_deferred(inherited))
+	if (by_janitor && plant_deferred(inherited))
 		return fail_errno(err, "cannot put uprobes in the target");
 	set_limits(inherited);
 	return follower_start(inherited->follower, react, inherited, err);
