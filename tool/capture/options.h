@@ -37,8 +37,8 @@ struct capture_options {
 	bool off_cpu;		/* record context switches */
 	bool cost;		/* report each program's runs and time */
 	bool samplers_only;	/* -e and -F drive the scripts' programs, and no sample is kept */
-	bool command_to_stderr; /* its standard output would damage ours */
-	bool data_to_stdout;	/* so the run ends when its reader does */
-	bool data_to_terminal;	/* so few records wait for the output */
+	bool command_to_stderr; /* its output would corrupt a recording or a picture */
+	bool data_to_stdout;	/* the run ends when that pipe is closed */
+	bool data_to_terminal;	/* which gets a shorter queue */
 	struct reader_wishes wishes;
 };

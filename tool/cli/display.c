@@ -12,7 +12,7 @@ struct display {
 	struct timeline *timeline;
 };
 
-/* Only what the user has left open. */
+/* The join needs samples and stacks: set defaults where the user gave no option. */
 static void sample_for_join(const struct span_options *spans, struct capture_options *capture)
 {
 	const bool unsampled = !capture->events.count && !capture->frequency && !capture->period;
@@ -64,7 +64,7 @@ void display_report(const struct display *display)
 	const struct slowest *slowest = timeline_slowest(display->timeline);
 	struct out text = {};
 
-	/* A picture has no room for the report. */
+	/* A flame graph or trace cannot hold the report of --slowest, so it goes here. */
 	if (slowest && !display->view->slowest) {
 		slow_report_text(&text, slowest, false);
 		out_char(&text, '\n');

@@ -12,13 +12,14 @@
 #include "symbols/dso.h"
 
 /*
- * libbpf reads the kernel's types anew for each object. With this much kept from one time to the
- * next, only the first pays for fresh pages, which take longer than the reading.
+ * libbpf reads the kernel's BTF again for each object, and the page faults cost more than the
+ * parsing. So malloc keeps this much freed memory for the next one.
  */
 #define HEAP_KEPT (32 << 20)
 
-/* The recording, if there is one, and the display. A failure of one ends the run, but not the
- * other. */
+/*
+ * Feeds the recording, if any, and the display. If one fails the run ends; the other is finished.
+ */
 struct live {
 	struct record_sink sink;
 	struct record_sink *stages[2];
@@ -37,7 +38,7 @@ struct live {
 static void stage_failed(struct live *live, const struct error *err)
 {
 	capture_stop();
-	/* A reader that has seen enough is no failure. */
+	/* A closed pipe, as after `| head`, is not a failure. */
 	if (err->code != EPIPE && !live->failed) {
 		live->failure = *err;
 		live->failed = true;
@@ -194,7 +195,7 @@ int live_run(struct live_options *options)
 	struct live live = { .sink = { put, flush, finish }, .options = options };
 	struct error err;
 	const int failure = trace(&live, &err) ? report_error(&err) : 0;
-	/* The results are out by now: detaching can take a while. */
+	/* Detaching can be slow, so it comes after the results are printed. */
 	const int status = live.capture ? capture_close(live.capture) : 0;
 
 	probes_close(live.scripts.items, live.scripts.count);
