@@ -9,6 +9,8 @@
 #include "records/stream/private.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/file.h"
+#include "records/stream/details.h"
+#include "symbols/dso.h"
 #include "timeline/machine/machine.h"
 #include "timeline/machine/tasks.h"
 
@@ -256,6 +258,59 @@ static void memory_stays_flat_through_100000_processes(void **state)
 	assert_in_range(__sanitizer_get_current_allocated_bytes(), 1, before + before / 100);
 }
 
+static void learn_file(u64 inode, u8 build)
+{
+	const struct perf_event_header header = { .type = RECORD_PRIVATE };
+	const struct file_body body = { .inode = inode, .build_id_size = 1, .build_id = { build } };
+
+	machine_apply(machine, &(struct record){ .header = &header,
+						 .time = ++now,
+						 .private_kind = PRIVATE_FILE,
+						 .body = &body,
+						 .body_size = sizeof(body) });
+}
+
+/* Maps the inode, and returns the first byte of the build id that the mapping gets. */
+static u8 build_mapped(u64 inode, u64 generation)
+{
+	const struct mmap2_body body = {
+		.pid = 1,
+		.start = CODE,
+		.length = 0x1000,
+		.inode = inode,
+		.inode_generation = generation,
+	};
+
+	apply(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, &body, sizeof(body), "/none/file");
+	return leaf(1, CODE)->file->identity.build_id.bytes[0];
+}
+
+static void a_reused_inode_number_does_not_inherit_a_build_id(void **state)
+{
+	(void)state;
+	learn_file(7, 0xaa);
+	assert_int_equal(build_mapped(7, 100), 0xaa);
+	assert_int_equal(build_mapped(7, 100), 0xaa);
+	assert_int_equal(build_mapped(7, 101), 0);
+	learn_file(7, 0xbb);
+	assert_int_equal(build_mapped(7, 102), 0xbb);
+}
+
+static void memory_stays_flat_through_300000_files(void **state)
+{
+	const u64 count = 300000;
+	size_t before = 0;
+
+	(void)state;
+	for (u64 inode = 1; inode <= count; inode++) {
+		learn_file(inode, 0xaa);
+		if (inode == count / 3)
+			before = __sanitizer_get_current_allocated_bytes();
+	}
+	assert_in_range(__sanitizer_get_current_allocated_bytes(), 1, before + before / 10);
+	assert_int_equal(build_mapped(count - FILE_RECORDS_REMEMBERED, 1), 0xaa);
+}
+
 static void names_are_demangled_as_in_perf(void **state)
 {
 	static const char *const names[][2] = {
@@ -352,6 +407,8 @@ int main(void)
 		TEST(a_process_outlives_its_first_thread),
 		TEST(counted_stacks_resolve_as_of_their_time),
 		TEST(memory_stays_flat_through_100000_processes),
+		TEST(a_reused_inode_number_does_not_inherit_a_build_id),
+		TEST(memory_stays_flat_through_300000_files),
 		TEST(names_are_demangled_as_in_perf),
 		TEST(a_name_that_doubles_with_each_word_stays_mangled),
 		TEST(damaged_files_do_no_harm),

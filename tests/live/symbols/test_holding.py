@@ -7,7 +7,7 @@ import shutil
 import struct
 
 import pytest
-from support import ROOT, Process, execute, script, start_json, tool, tool_json, workload
+from support import ARM64, ROOT, Process, execute, script, start_json, tool, tool_json, workload
 
 CHAIN = ROOT / "tests/live/symbols/workloads/chain.c"
 CALLERS = ["middle", "outer", "main"]
@@ -44,7 +44,7 @@ def with_disk(size="32m"):
 
 
 def leaves_by_comm(folded):
-    """The functions that middle() called. A stack in the program without names gives None."""
+    """The functions that middle() called."""
     leaves = collections.defaultdict(set)
     for line in folded:
         comm, *frames = line.rsplit(" ", 1)[0].split(";")
@@ -99,6 +99,16 @@ def test_a_binary_is_rewritten_in_place(build_id):
     assert_each_round_has_its_name(trace(PROFILE, shell), expected)
 
 
+def test_an_inode_number_is_reused():
+    """In the test's own folder: ext4 and XFS give a deleted file's number to the next one."""
+    for leaf in "odd", "even":
+        build(leaf, "-Wl,--build-id=none")
+    os.mkdir("disk")
+    shell, expected = rounds(12, "rm disk/program")
+    result = tool(*PROFILE, "--format", "folded", "--", "sh", "-ec", shell)
+    assert_each_round_has_its_name(result, expected)
+
+
 def test_a_forged_build_id_does_not_rename_another_file():
     for leaf in "odd", "even":
         build(leaf, "-Wl,--build-id=0x" + "ab" * 20)
@@ -132,7 +142,7 @@ def test_the_disk_of_the_script_is_unmounted():
 
 
 def stacks_of(*options, program="program 60"):
-    """Takes samples of ./program, which the tool first looks at after it has gone."""
+    """The stacks of ./program, from a disk that is unmounted during the run."""
     shell = f"cp program disk; disk/{program}; {UNMOUNT}"
     result = tool_json(*RUN[:-1], *options, "--", "sh", "-ec", shell, under=with_disk())
     return [sample["stack"] for sample in result.records("sample") if sample["comm"] == "program"]
@@ -155,6 +165,7 @@ def test_an_extract_unwinds_without_section_headers():
     assert any(len(stack) > 4 and "libc" in stack[4]["dso"] for stack in stacks)
 
 
+@pytest.mark.skipif(ARM64, reason="gcc builds no 32-bit programs there")
 def test_an_extract_of_a_32_bit_program():
     os.rename(build("leaf", "-m32"), "program")
     assert "leaf" in {stack[0]["sym"] for stack in stacks_of("-g")}
