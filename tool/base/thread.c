@@ -13,3 +13,10 @@ int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return result;
 }
+
+int thread_run(void *(*run)(void *context), void *context)
+{
+	pthread_t thread;
+
+	return thread_start(&thread, run, context) ?: pthread_join(thread, NULL);
+}

@@ -109,18 +109,14 @@ size_t breakpoint_set_link(const struct breakpoint_set *set, int task, uprobe_li
 	/* The kernel takes a path, and this one leads to the very file that we read. */
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", set->binary);
 	struct linking linking = { set, path, task, links, .refused = set->breakpoints.count };
-	pthread_t thread;
 	int failure = 0;
 
 	if (set->multi)
 		return link_at_once(&linking, set->breakpoints.items, set->breakpoints.count);
-	if (task != NO_LIVE_TASK) {
+	if (task == NO_LIVE_TASK)
+		failure = thread_run(link_singly, &linking);
+	else
 		link_singly(&linking);
-	} else {
-		failure = thread_start(&thread, link_singly, &linking);
-		if (!failure)
-			pthread_join(thread, NULL);
-	}
 	errno = failure ?: linking.error;
 	return linking.refused;
 }

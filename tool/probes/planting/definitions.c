@@ -117,17 +117,14 @@ static void write_definition(struct draft *draft)
 static void anchor_definition(struct draft *draft)
 {
 	struct error err;
-	pthread_t thread;
 	int failure;
 
 	if (tracefs_event_id(DYNAMIC_GROUP, draft->made.name, &draft->made.id, &err))
 		failure = err.code;
 	else
-		failure = thread_start(&thread, open_anchor, draft);
+		failure = thread_run(open_anchor, draft);
 	if (failure)
 		draft->error = failure;
-	else
-		pthread_join(thread, NULL);
 	if (draft->made.anchor < 0)
 		draft->breakpoints.count = 0;
 }
