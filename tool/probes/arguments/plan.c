@@ -216,8 +216,10 @@ static void explain(const struct argument_plan *plan, const struct planned_site 
 	else if (site->fault == FAULT_ABSENT)
 		out_printf(out, "%s has no %s, which reads as 0", function, word);
 	else if (site->fault == FAULT_ELSEWHERE)
-		out_printf(out, "%s of %s is not in the register that the program reads", word,
-			   function);
+		out_printf(out,
+			   "%s of %s is not in the register that the program reads; use ON_ENTRY() "
+			   "or PT_REGS_PARMn(), and compile it with this tool",
+			   word, function);
 	else if (site->fault == FAULT_UNKNOWN)
 		out_printf(out, "%s of %s cannot be known%s%s", word, function,
 			   site->has_signature || plan->of_results ? "" : " without DWARF",

@@ -27,6 +27,12 @@ static bool reads_through_r3(const struct bpf_insn *insn)
 	       (insn->imm == BPF_FUNC_probe_read_kernel || insn->imm == BPF_FUNC_probe_read);
 }
 
+/* A script for Go reads ax, and one for arguments on the stack reads sp. */
+static bool shows_knowledge(s64 reg)
+{
+	return NATIVE_MACHINE == EM_AARCH64 ? reg == ARM64_SP : reg == X86_AX || reg == X86_SP;
+}
+
 static void note_read(const struct code *code, u32 at, bool of_results, struct word_reads *reads)
 {
 	const struct bpf_insn *insn = &code->insns.items[at];
@@ -49,7 +55,7 @@ static void note_read(const struct code *code, u32 at, bool of_results, struct w
 		read.number++;
 	/* After a return, only ON_RETURN means a result by any register but the first. */
 	if (read.number == WORDS_MAX || (of_results && read.number && !is_ours)) {
-		reads->knows_registers |= reg != NATIVE_IP;
+		reads->knows_registers |= shows_knowledge(reg);
 	} else if (is_ours || pointer.kind == HELD_MARKED) {
 		vec_push(&reads->items, read);
 		reads->marked |= 1U << read.number;

@@ -20,7 +20,7 @@ struct word_reads {
 	VEC(struct word_read) items;
 	u32 marked;	      /* a bit for each number among the items */
 	u32 bare;	      /* the same for reads of the register itself, which we leave alone */
-	bool knows_registers; /* it reads one that is no argument in C */
+	bool knows_registers; /* it is written for another convention than C's */
 };
 
 /* One place for each number that is read. It has no padding. */

@@ -1,8 +1,10 @@
 #include "probes/usdt/specs.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <limits.h>
 
+#include "base/alloc.h"
 #include "base/guard.h"
 #include "probes/arguments/fetch.h"
 #include "script/patch/flow.h"
@@ -10,24 +12,12 @@
 #define SMALLEST_PAGE 4096
 #define OPTIONAL_CASES_MAX 256 /* they are tried in turn, at each read */
 
-/* struct __bpf_usdt_spec. libbpf 1.7 adds a type, with its fields in the upper bytes of `type`. */
+/* enum __bpf_usdt_arg_type */
 enum row_type {
 	ROW_CONSTANT,
 	ROW_REGISTER,
 	ROW_MEMORY,
 	ROW_INVALID = 0xff, /* bpf_usdt_arg() gives 0 and -EINVAL */
-};
-
-struct row {
-	struct row_argument {
-		u64 value;
-		u32 type;
-		s16 register_offset;
-		u8 is_signed;
-		u8 unused_bits;
-	} arguments[USDT_ARGUMENTS_MAX];
-	u64 cookie;
-	s16 count;
 };
 
 /* The stack of bpf_usdt_arg(), which it has yet to use when our code runs. */
@@ -38,9 +28,43 @@ enum {
 	SLOT_SCRATCH = -32,
 };
 
-bool usdt_specs_map_is_known(const struct bpf_map *map)
+/* Finds a member of a struct, with room for `size` bytes. Returns its type, or 0. */
+static u32 find_member(const struct btf *btf, u32 id, const char *name, u32 size, u32 *offset)
 {
-	return bpf_map__value_size(map) == sizeof(struct row);
+	const struct btf_type *type = btf__type_by_id(btf, id);
+
+	for (u32 i = 0; type && btf_is_struct(type) && i < btf_vlen(type); i++) {
+		*offset = btf_member_bit_offset(type, i) / CHAR_BIT;
+		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off) ?: "", name))
+			return (u64)*offset + size <= type->size ? btf_members(type)[i].type : 0;
+	}
+	return 0;
+}
+
+bool usdt_row_layout_read(const struct btf *btf, const struct bpf_map *map,
+			  struct usdt_row_layout *layout)
+{
+	const u32 row = bpf_map__btf_value_type_id(map);
+	const struct btf_type *array =
+		btf ? btf__type_by_id(btf, find_member(btf, row, "args", 0, &layout->arguments)) :
+		      NULL;
+	u32 argument;
+	s64 size;
+
+	if (!array || !btf_is_array(array))
+		return false;
+	argument = btf_array(array)->type;
+	size = btf__resolve_size(btf, argument);
+	layout->argument_size = size;
+	return size > 0 &&
+	       layout->arguments + size * USDT_ARGUMENTS_MAX <= bpf_map__value_size(map) &&
+	       btf__resolve_size(btf, row) == bpf_map__value_size(map) &&
+	       find_member(btf, row, "arg_cnt", sizeof(s16), &layout->count) &&
+	       find_member(btf, argument, "val_off", sizeof(u64), &layout->value) &&
+	       find_member(btf, argument, "arg_type", sizeof(u8), &layout->type) &&
+	       find_member(btf, argument, "reg_off", sizeof(s16), &layout->register_offset) &&
+	       find_member(btf, argument, "arg_signed", sizeof(u8), &layout->is_signed) &&
+	       find_member(btf, argument, "arg_bitshift", sizeof(u8), &layout->unused_bits);
 }
 
 bool usdt_row_can_hold(const struct location *location)
@@ -58,25 +82,27 @@ static bool is_read_too_widely(const struct location *location)
 	return location->kind == LOCATION_MEMORY && location->size < sizeof(u64);
 }
 
-static struct row_argument row_argument(const struct location *location)
+static enum row_type row_type_of(const struct location *location)
 {
-	struct row_argument argument = {
-		.value = location->offset,
-		.type = ROW_INVALID,
-		.is_signed = !!(location->flags & LOCATION_SIGNED),
-		.unused_bits = (sizeof(u64) - (location->size ?: sizeof(u64))) * CHAR_BIT,
-	};
-
 	if (!usdt_row_can_hold(location))
-		return argument;
+		return ROW_INVALID;
 	if (location->kind == LOCATION_MEMORY)
-		argument.type = ROW_MEMORY;
-	else
-		argument.type = location->base ? ROW_REGISTER : ROW_CONSTANT;
-	if (location->base)
-		argument.register_offset = (s16)(register_offset(location->base) +
-						 !!(location->flags & LOCATION_HIGH_BYTE));
-	return argument;
+		return ROW_MEMORY;
+	return location->base ? ROW_REGISTER : ROW_CONSTANT;
+}
+
+static void fill_argument(u8 *argument, const struct usdt_row_layout *layout,
+			  const struct location *location)
+{
+	const s16 reg = (s16)(location->base ? register_offset(location->base) +
+						       !!(location->flags & LOCATION_HIGH_BYTE) :
+					       0);
+
+	memcpy(argument + layout->value, &location->offset, sizeof(location->offset));
+	memcpy(argument + layout->register_offset, &reg, sizeof(reg));
+	argument[layout->type] = row_type_of(location);
+	argument[layout->is_signed] = !!(location->flags & LOCATION_SIGNED);
+	argument[layout->unused_bits] = (sizeof(u64) - (location->size ?: sizeof(u64))) * CHAR_BIT;
 }
 
 static const struct usdt_spec *spec_in(const struct table_slot *slot)
@@ -99,13 +125,18 @@ u64 usdt_specs_place(struct usdt_specs *specs, const struct usdt_spec *spec, u64
 
 int usdt_specs_store(const struct usdt_specs *specs, const struct bpf_map *map)
 {
+	const struct usdt_row_layout *layout = &specs->layout;
+
 	table_for_each(slot, &specs->rows) {
 		const u32 index = slot->key;
-		struct row row = { .count = (s16)spec_in(slot)->count };
+		const s16 count = (s16)spec_in(slot)->count;
+		AUTO_FREE u8 *row = xcalloc(1, bpf_map__value_size(map));
 
-		for (s16 n = 0; n < row.count; n++)
-			row.arguments[n] = row_argument(&spec_in(slot)->arguments[n]);
-		if (bpf_map_update_elem(bpf_map__fd(map), &index, &row, BPF_ANY))
+		memcpy(row + layout->count, &count, sizeof(count));
+		for (size_t n = 0; n < spec_in(slot)->count; n++)
+			fill_argument(row + layout->arguments + n * layout->argument_size, layout,
+				      &spec_in(slot)->arguments[n]);
+		if (bpf_map_update_elem(bpf_map__fd(map), &index, row, BPF_ANY))
 			return -1;
 	}
 	return 0;

@@ -16,19 +16,28 @@ struct usdt_spec {
 	struct location arguments[USDT_ARGUMENTS_MAX];
 };
 
+/* The offsets in struct __bpf_usdt_spec and in each of its arguments, which libbpf 1.7 has moved.
+ */
+struct usdt_row_layout {
+	u32 arguments, argument_size, count;
+	u32 value, type, register_offset, is_signed, unused_bits;
+};
+
 /*
  * Each distinct cookie may cost a perf event. So where there are many specs, the program is made
  * to add the site's offset in its page to the cookie, which then only settles collisions.
  */
 struct usdt_specs {
+	struct usdt_row_layout layout;
 	struct intern distinct;
 	struct table rows;	/* from a row's index to its entry in `distinct` */
 	u32 first_row, end_row; /* the programs of a script share one map */
 	bool adds_ip;
 };
 
-/* Whether the map has the layout that libbpf has used since 0.8. */
-bool usdt_specs_map_is_known(const struct bpf_map *map);
+/* False if the map lacks a member that we fill in. */
+bool usdt_row_layout_read(const struct btf *btf, const struct bpf_map *map,
+			  struct usdt_row_layout *layout);
 
 /* Gives the spec a row, and returns the cookie for a site at this offset in the file. */
 u64 usdt_specs_place(struct usdt_specs *specs, const struct usdt_spec *spec, u64 offset);

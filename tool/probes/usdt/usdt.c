@@ -125,11 +125,12 @@ static int prepare_usdt(struct probe *probe, struct error *err)
 	AUTO_FREE char *path = NULL;
 	const char *pattern = breakpoints_open_binary(probe, &path, err);
 	struct bpf_map *map = specs_map(probe);
+	struct usdt_row_layout layout = {};
 	u32 first_row = 0;
 
 	if (!pattern || user_functions_read(probe->binary, path, probe->host, &functions, err))
 		return -1;
-	if (map && !usdt_specs_map_is_known(map)) {
+	if (map && !usdt_row_layout_read(bpf_object__btf(probe->script->object), map, &layout)) {
 		fail(err, "it was compiled with a usdt.bpf.h whose map we do not know");
 		return error_hint(err, "compile it with `bpftrace-lite build`");
 	}
@@ -137,6 +138,7 @@ static int prepare_usdt(struct probe *probe, struct error *err)
 		if (other->usdt)
 			first_row = MAX(first_row, other->usdt->specs.end_row);
 	probe->usdt = NEW(struct usdt_sites);
+	probe->usdt->specs.layout = layout;
 	probe->usdt->specs.first_row = first_row;
 	probe->usdt->read = UINT32_MAX;
 	if (find_sites(probe, &functions, pattern, err))
