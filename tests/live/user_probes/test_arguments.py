@@ -118,10 +118,16 @@ def test_inlined_calls_are_probed_or_said_to_be_missed(build):
     assert "only inlined" in tool("latency", ":only_inlined", "--", program, status=1).stderr
 
 
+@x86_only
+@pytest.mark.parametrize("command", ["gcc -O2 -g", "clang -O2"])
+def test_target_clones_are_copies_and_other_dotted_names_are_not(build, command):
+    assert run(build(command, "clones.c"), first="by_cpu", calls="width").prints == ["call", "5"]
+
+
 def test_folded_functions_are_named_and_count_once(build):
     program = build("clang -O2 -ffunction-sections -fuse-ld=lld -Wl,--icf=all", "clones.c")
     assert "shares its code with height" in run(program, calls="width").stderr
-    assert run(program, first="[wh]*[ht][th]").prints == ["1", "2"]
+    assert run(program, first="[wh][ie]*[ht][th]").prints == ["1", "2"]
 
 
 @pytest.mark.parametrize("command", ["g++ -O0", "g++ -O2", "g++ -Os", "clang++ -O0", "clang++ -O2"])

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/text.h"
 #include "symbols/elf/locate.h"
 
 #define DEPTH_MAX 128
@@ -181,21 +182,32 @@ bool subprogram_at(struct subprograms *subprograms, u64 address, Dwarf_Die *die)
 }
 
 struct inline_search {
-	const string_list *names;
+	string_list names;
 	inlined_copy_list *copies;
 	u64 bias;
-	struct table verdicts; /* by origin: `names` if it is wanted, else `copies` */
+	struct table verdicts; /* by origin */
 };
 
+static char wanted, unwanted; /* their addresses are the verdicts */
+
+/* gcc records no symbol for a member function that is private to its file. */
+static bool is_known_by_symbol(Dwarf_Die *function)
+{
+	return dwarf_hasattr_integrate(function, DW_AT_linkage_name) ||
+	       !dwarf_hasattr(function, DW_AT_specification);
+}
+
+/* With _FORTIFY_SOURCE, read() is an artificial inline function that calls the real one. */
 static bool is_wanted(Dwarf_Die *function, const string_list *names)
 {
 	const char *symbol = die_symbol(function), *plain = dwarf_diename(function);
 
+	if (!symbol || !plain || !is_known_by_symbol(function) ||
+	    (!starts_with(symbol, "_Z") && die_flag(function, DW_AT_artificial)))
+		return false;
 	vec_for_each(name, names) {
 		AUTO_FREE char *source = NULL;
 
-		if (!symbol || !plain)
-			return false;
 		if (!strcmp(*name, symbol))
 			return true;
 		if (strstr(*name, plain))
@@ -227,15 +239,15 @@ static void visit_copy(Dwarf_Die *die, int tag, void *context)
 	Dwarf_Die origin;
 	void *verdict;
 
-	if (tag != DW_TAG_inlined_subroutine || !die_reference(die, DW_AT_abstract_origin, &origin))
+	if (tag != DW_TAG_inlined_subroutine)
 		return;
+	origin = die_origin(die);
 	verdict = table_get(&search->verdicts, (uintptr_t)origin.addr);
 	if (!verdict) {
-		verdict =
-			is_wanted(&origin, search->names) ? (void *)search->names : search->copies;
+		verdict = is_wanted(&origin, &search->names) ? &wanted : &unwanted;
 		table_put(&search->verdicts, (uintptr_t)origin.addr, verdict);
 	}
-	if (verdict != search->names || is_split_off_part(die) ||
+	if (verdict != &wanted || is_split_off_part(die) ||
 	    dwarf_ranges(die, 0, &base, &start, &end) <= 0)
 		return;
 	copy.somewhere = start + search->bias;
@@ -244,15 +256,26 @@ static void visit_copy(Dwarf_Die *die, int tag, void *context)
 	vec_push(search->copies, copy);
 }
 
-void subprograms_find_inlined(struct subprograms *subprograms, const string_list *names,
-			      inlined_copy_list *copies)
+void subprograms_find_inlined(struct subprograms *subprograms, const user_function_refs *functions,
+			      const char *name, inlined_copy_list *copies)
 {
-	struct inline_search search = { names, copies, subprograms->info.bias, {} };
+	struct inline_search search = { .copies = copies, .bias = subprograms->info.bias };
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
+	/* `name` may be an alias that DWARF does not know, and each unit has its own declaration.
+	 */
+	vec_push(&search.names, name);
+	vec_for_each(function, functions) {
+		if (!subprogram_at(subprograms, (*function)->address, &die))
+			continue;
+		table_put(&search.verdicts, (uintptr_t)die_origin(&die).addr, &wanted);
+		if (die_symbol(&die) && die_flag(&die, DW_AT_external))
+			vec_push(&search.names, die_symbol(&die));
+	}
 	while (!dwarf_get_units(subprograms->info.dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		if (die.addr)
 			walk(&die, 0, visit_copy, &search);
 	table_free(&search.verdicts, NULL);
+	vec_free(&search.names);
 }

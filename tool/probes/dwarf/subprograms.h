@@ -29,9 +29,9 @@ void subprograms_forget(void);
 /* The function that starts at this address, as linked. */
 bool subprogram_at(struct subprograms *subprograms, u64 address, Dwarf_Die *die);
 
-/* The copies of functions that have one of these symbols, or this name in C++ or Rust. */
-void subprograms_find_inlined(struct subprograms *subprograms, const string_list *names,
-			      inlined_copy_list *copies);
+/* The copies of these functions, and of those that have `name` as their symbol or source name. */
+void subprograms_find_inlined(struct subprograms *subprograms, const user_function_refs *functions,
+			      const char *name, inlined_copy_list *copies);
 
 /* The function or parameter of the source that a clone or an inlined copy stands for. */
 Dwarf_Die die_origin(Dwarf_Die *die);

@@ -254,19 +254,39 @@ static bool matches(const char *pattern, bool is_glob, const char *name)
 	return name && (is_glob ? !fnmatch(pattern, name, 0) : !strcmp(pattern, name));
 }
 
+/* Other dots belong to the name, as in Zig, OCaml and Rust's older symbols. */
+static bool is_compilers_suffix(const char *dot)
+{
+	static const char *const words[] = { "constprop", "isra",     "part",	     "cold",
+					     "lto_priv",  "llvm",     "specialized", "__uniq",
+					     "clone",	  "argprom",  "argelim",     "localalias",
+					     "default",	  "resolver", "ifunc" };
+	/* Of target_clones. */
+	static const char *const features[] = { "arch_", "avx", "sse",	  "ssse",
+						"fma",	 "bmi", "popcnt", "_M" };
+	const size_t length = strcspn(dot + 1, ".");
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (length == strlen(words[i]) && starts_with(dot + 1, words[i]))
+			return true;
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++)
+		if (starts_with(dot + 1, features[i]))
+			return true;
+	return length && strspn(dot + 1, "0123456789") == length;
+}
+
 size_t user_function_stem_length(const struct user_function *function)
 {
-	const char *name = function->name, *from = name;
+	const char *name = function->name, *end = name + strcspn(name, ".@");
 	const size_t length = strlen(name), abi = strlen(".abi0");
 
 	if (function->flags & FUNCTION_GO)
 		return length > abi && !strcmp(name + length - abi, ".abi0") ? length - abi :
 									       length;
-	/* Rust's older symbols have dots of their own, before the hash that ends them. */
-	for (const char *hash = name; starts_with(name, "_ZN") && (hash = strstr(hash, "17h"));
-	     hash++)
-		from = hash;
-	return from - name + strcspn(from + !!*from, ".@") + !!*from;
+	/* The second of two dots is Rust's too. */
+	while (*end == '.' && (end == name || end[-1] == '.' || !is_compilers_suffix(end)))
+		end += 1 + strcspn(end + 1, ".@");
+	return end - name;
 }
 
 /* The function that picks one of the target_clones is none of them. */

@@ -5,21 +5,6 @@
 #include "probes/arguments/plan.h"
 #include "probes/user/copies.h"
 
-/* The name that was typed may be an alias, which DWARF does not know. */
-static void find_copies(struct subprograms *subprograms, const char *name,
-			const user_function_refs *found, inlined_copy_list *copies)
-{
-	string_list names = {};
-	Dwarf_Die die;
-
-	vec_push(&names, name);
-	vec_for_each(function, found)
-		if (subprogram_at(subprograms, (*function)->address, &die) && die_symbol(&die))
-			vec_push(&names, die_symbol(&die));
-	subprograms_find_inlined(subprograms, &names, copies);
-	vec_free(&names);
-}
-
 /* If the copy begins with a loop, a probe there would count the rounds. */
 static bool begins_with_loop(const struct user_functions *functions, struct inlined_copy *copy,
 			     u64 bias)
@@ -65,7 +50,7 @@ struct inlined_outcome inlined_add_sites(struct probe *probe,
 	inlined_copy_list copies = {};
 
 	if (subprograms)
-		find_copies(subprograms, name, found, &copies);
+		subprograms_find_inlined(subprograms, found, name, &copies);
 	vec_for_each(copy, &copies) {
 		/* The variants of a constructor are inlined in each other. */
 		const bool has_variants = is_structor(die_symbol(&copy->die) ?: "");

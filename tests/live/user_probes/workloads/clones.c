@@ -58,6 +58,21 @@ __attribute__((noinline)) long height(long a)
 	return a * 3 + sink;
 }
 
+#if defined(__x86_64__)
+__attribute__((target_clones("avx2", "default")))
+#endif
+long by_cpu(long a)
+{
+	return a + sink;
+}
+
+/* Some languages have dots in their names. This is no clone of width(). */
+__attribute__((noinline)) long dotted(long a) __asm__("width.of_screen");
+long dotted(long a)
+{
+	return a - sink;
+}
+
 int main(int argc, char **argv)
 {
 	long (*volatile by_pointer)(long) = split;
@@ -72,5 +87,6 @@ int main(int argc, char **argv)
 		only_inlined(i);
 	}
 	sink += scaled(100, argc) + by_pointer(100) + width(1) + height(2);
+	sink += by_cpu(5) + dotted(9);
 	return 0;
 }
