@@ -65,7 +65,10 @@ struct task_struct___two_contexts {
 #define PF_EXITING 0x4
 #define PF_KTHREAD 0x200000
 #define MAX_EVENTS_OF_TASK (1 << 20)
+#define MAX_EVENTS_WITHOUT_HELPER 256 /* a task with more is given its events anew */
 #define MAX_EXITING_THREADS 8
+
+#define HAS_LOOP_HELPER bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_loop)
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
@@ -156,7 +159,11 @@ static __always_inline void inspect_events(const struct task_struct *task, __u64
 	if (!context)
 		return;
 	walk.head = walk.at = &context->event_list;
-	bpf_loop(MAX_EVENTS_OF_TASK, visit_event, &walk, 0);
+	if (HAS_LOOP_HELPER)
+		bpf_loop(MAX_EVENTS_OF_TASK, visit_event, &walk, 0);
+	else
+		for (__u32 i = 0; i < MAX_EVENTS_WITHOUT_HELPER && !visit_event(i, &walk); i++)
+			;
 	news->generation = walk.generation;
 	if (walk.has_own)
 		news->flags |= TASK_HAS_OWN;

@@ -31,6 +31,7 @@ struct kernfs_node___btl_ids {
 struct cgroup___btl_ids {
 	int level;
 	struct kernfs_node___btl_ids *kn;
+	__u64 ancestor_ids[1]; /* before Linux 6.1 */
 	struct cgroup___btl_ids *ancestors[];
 };
 
@@ -95,6 +96,13 @@ static __always_inline int btl_in_cgroup(const struct task_struct___btl_ids *tas
 
 	if ((__u32)BPF_CORE_READ(group, level) < level)
 		return 0;
+	if (bpf_core_field_exists(group->ancestor_ids)) {
+		__u64 found = 0;
+
+		bpf_probe_read_kernel(&found, sizeof(found),
+				      (void *)&group->ancestor_ids + level * sizeof(found));
+		return found == id;
+	}
 	bpf_probe_read_kernel(&group, sizeof(group),
 			      (void *)&group->ancestors + level * sizeof(group));
 	return BPF_CORE_READ(group, kn, id) == id;
