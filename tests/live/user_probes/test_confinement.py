@@ -6,7 +6,7 @@ import shutil
 import signal
 
 import pytest
-from support import ARM64, KERNEL, Process, execute, script, start_json, tool, tool_json, wait_until, workload
+from support import ARM64, KERNEL, Process, execute, script, start_json, tool, tool_json, wait_until, workload, write_script
 
 BREAKPOINT = bytes.fromhex("a00020d4" if ARM64 else "cc")
 TRACEFS = "mount -t tracefs nodev /sys/kernel/tracing 2>/dev/null"
@@ -147,6 +147,15 @@ def test_a_child_that_changes_its_user_gets_its_probes_back():
     target.send()
     result = tracer.wait()
     assert counts(result) == {"entries": 2, "returns": 2} and unprobed(result) > 0
+
+
+def test_a_script_without_the_target_filter_is_confined_too():
+    _, bystander = family("load wait")
+    target, inside = family("load wait")
+    source = write_script(f'UNFILTERED();\nSEC("uprobe/{workload("libfamily.so")}:family_call") int hit(void *ctx) {{ return 0; }}\n')
+    tracer = start_json("run", source, "-p", target.pid)
+    assert inside.has_breakpoint and not bystander.has_breakpoint
+    assert "in the target only" in tracer.stop().stderr
 
 
 def test_the_tool_in_a_container():

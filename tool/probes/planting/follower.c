@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -37,6 +38,7 @@ struct follower {
 
 	pthread_t thread;
 	int stop; /* an eventfd while the thread runs, else -1 */
+	atomic_bool halting;
 	void (*react)(void *context);
 	void *context;
 
@@ -198,10 +200,16 @@ void follower_count_failure(struct follower *follower, u32 tid)
 	follower->uncounted = true;
 }
 
+bool follower_is_halting(const struct follower *follower)
+{
+	return follower->halting;
+}
+
 void follower_halt(struct follower *follower)
 {
 	if (follower->stop < 0)
 		return;
+	follower->halting = true;
 	eventfd_write(follower->stop, 1);
 	pthread_join(follower->thread, NULL);
 	guard_close(&follower->stop);

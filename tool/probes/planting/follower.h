@@ -46,6 +46,9 @@ void follower_count_failure(struct follower *follower, u32 tid);
 /* Lets the thread react once more, and ends it. */
 void follower_halt(struct follower *follower);
 
+/* For a react() that a fork storm could keep busy for ever. */
+bool follower_is_halting(const struct follower *follower);
+
 /* Halts it, and adds the gaps to the stream as a loss. */
 void follower_stop(struct follower *follower, const char *remedy, struct order *order, u64 time);
 

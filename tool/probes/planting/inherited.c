@@ -201,6 +201,8 @@ static void handle_news(struct inherited *inherited)
 			return;
 		vec_for_each(task, &inherited->news)
 			handle(inherited, task);
+		if (follower_is_halting(inherited->follower))
+			return;
 	}
 }
 
@@ -287,8 +289,9 @@ static void react(void *context)
 		if (inherited->must_list)
 			cover_or_count(inherited);
 		settle_doubts(inherited);
-		/* A dead task's inheritable events may live on in its children: only this frees
-		 * them. */
+		if (follower_is_halting(inherited->follower))
+			return;
+		/* Only this frees a dead task's events, since its children may still need them. */
 		if (inherited->must_renew ||
 		    inherited->inheritable.count > inherited->inheritable_limit)
 			renew(inherited);
