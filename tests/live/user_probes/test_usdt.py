@@ -79,3 +79,8 @@ def test_the_semaphore_is_raised_in_children_too():
 def test_a_misspelt_probe():
     result = tool("run", script("any_hook"), "--attach=usdt=:probed:garded", "--", workload("probed"), status=1)
     assert "did you mean probed:guarded" in result.stderr
+
+
+def test_a_plain_script_prints_its_own_results_and_not_libbpfs_map():
+    output = tool("run", script("plain_usdt"), "--", workload("operands")).stdout
+    assert "total: 27" in output and "__bpf_usdt" not in output

@@ -15,7 +15,8 @@
 #define LOG2_SLOTS_MAX 64
 
 /* Common names of maps that only carry data from one probe to the next. */
-#define SCRATCH_NAMES "@(*start*|*heap*|*scratch*|*tmp*|*temp|*buf|*buffer|*birth*|*_args|args)"
+#define SCRATCH_NAMES \
+	"@(*start*|*heap*|*scratch*|*tmp*|*temp|*buf|*buffer|*birth*|*_args|args|__bpf_usdt_*)"
 #define SLOTS_NAMES "@(slots|*_slots|hist|*_hist)"
 #define STACK_ID_NAMES "*stack?(_)id*"
 
