@@ -7,7 +7,8 @@ import shutil
 import struct
 
 import pytest
-from support import ARM64, ROOT, Process, execute, script, start_json, tool, tool_json, workload
+from support import ARM64, ROOT, Process, execute, script, start, start_json, tool, tool_json
+from support import wait_until, workload
 
 CHAIN = ROOT / "tests/live/symbols/workloads/chain.c"
 CALLERS = ["middle", "outer", "main"]
@@ -51,6 +52,10 @@ def leaves_by_comm(folded):
         if "middle" in frames[:-1]:
             leaves[comm].add(frames[frames.index("middle") + 1])
     return leaves
+
+
+def cpu_ticks(process):
+    return int((process / "stat").read_text().split()[13])
 
 
 def trace(command, shell, size="32m"):
@@ -133,6 +138,27 @@ def test_a_disk_is_unmounted_after_a_process_from_before_the_run_has_gone():
     target.send()
     assert target.read_line() == "unmounted"
     assert '"leaf"' in tracer.stop().stdout
+
+
+@pytest.mark.guest("6.1")
+def test_a_whole_system_profile_and_a_container_from_before_it():
+    execute("modprobe", "overlay")
+    shell = f"""mkdir -p disk/lower disk/upper disk/work disk/root
+        cp {workload("chain")} disk/lower
+        mount -t overlay -o lowerdir=disk/lower,upperdir=disk/upper,workdir=disk/work none disk/root
+        disk/root/chain 1000000 & echo $!
+        read go; kill $!; wait
+        for i in $(seq 100); do umount disk/root 2>/dev/null && break; sleep 0.05; done
+        {UNMOUNT}; echo unmounted"""
+    target = Process(*with_disk(), "sh", "-ec", shell)
+    process = pathlib.Path("/proc", target.read_line())
+    wait_until(lambda: cpu_ticks(process) > 10)
+    tracer = start(*PROFILE, "-a", "--format", "folded")
+    before = cpu_ticks(process)
+    wait_until(lambda: cpu_ticks(process) > before + 20)
+    target.send()
+    assert target.read_line() == "unmounted"
+    assert "leaf" in leaves_by_comm(tracer.stop().lines)["chain"]
 
 
 def test_the_disk_of_the_script_is_unmounted():

@@ -73,6 +73,8 @@ static void add_mappings(struct existing *existing, u32 pid, u32 tid, struct out
 			header.misc |= PERF_RECORD_MISC_MMAP_DATA;
 		else if (existing->needs->old_build_ids)
 			file_details_add(&existing->files, &body, path, 0, records);
+		else if (existing->needs->new_build_ids)
+			file_details_only_hold(&existing->files, &body, path);
 		body.pid = body.tid = pid;
 		build_sideband(records, existing->event, header, origin_of(pid, pid), &body,
 			       sizeof(body), path);

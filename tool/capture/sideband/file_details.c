@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/guard.h"
+#include "base/text/text.h"
 #include "base/text/units.h"
 #include "capture/sideband/sideband.h"
 #include "records/stream/build.h"
@@ -71,23 +72,33 @@ static struct known_file *remember(struct file_details *details, const struct fi
 	return &details->files.items[entry->value - 1];
 }
 
-bool file_details_add(struct file_details *details, const struct mmap2_body *mapping,
-		      const char *path, u64 time, struct out *records)
+static struct mapped_file file_of(const struct mmap2_body *mapping, const char *path)
 {
-	const struct mapped_file file = {
+	return (struct mapped_file){
 		.key = { mapping->major, mapping->minor, mapping->inode },
 		.path = path,
 		.pid = mapping->pid,
 		.start = mapping->start,
 		.end = mapping->start + mapping->length,
 	};
+}
+
+static bool may_be_binary(const struct mapped_file *file)
+{
+	return file->key.inode && file->path[0] == '/' && !starts_with(file->path, "/dev/");
+}
+
+bool file_details_add(struct file_details *details, const struct mmap2_body *mapping,
+		      const char *path, u64 time, struct out *records)
+{
+	const struct mapped_file file = file_of(mapping, path);
 	struct file_version version = { .key = file.key, .learnt_at = time };
 	AUTO_CLOSE int fd = -1;
 	struct known_file *known;
 	struct stat status;
 	u64 stamp;
 
-	if (!mapping->inode || path[0] != '/' || strncmp(path, "/dev/", 5) == 0)
+	if (!may_be_binary(&file))
 		return true;
 	known = remember(details, &file.key);
 	fd = held_files_open_inode(&file.key);
@@ -111,6 +122,17 @@ bool file_details_add(struct file_details *details, const struct mmap2_body *map
 	known->handed_at = time;
 	held_files_add(take_fd(&fd), &status, &known->version, &file, !time);
 	return true;
+}
+
+void file_details_only_hold(struct file_details *details, const struct mmap2_body *mapping,
+			    const char *path)
+{
+	const struct mapped_file file = file_of(mapping, path);
+
+	if (!may_be_binary(&file) || intern_find(&details->inodes, &file.key, sizeof(file.key)))
+		return;
+	remember(details, &file.key);
+	held_files_add_unopened(&file);
 }
 
 void file_details_free(struct file_details *details)

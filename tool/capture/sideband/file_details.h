@@ -16,4 +16,9 @@ struct file_details {
  */
 bool file_details_add(struct file_details *details, const struct mmap2_body *mapping,
 		      const char *path, u64 time, struct out *records);
+
+/* For a mapping from before the run, when there are too many to open now. It gets no record. */
+void file_details_only_hold(struct file_details *details, const struct mmap2_body *mapping,
+			    const char *path);
+
 void file_details_free(struct file_details *details);

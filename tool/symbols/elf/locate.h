@@ -21,7 +21,7 @@ struct file_identity {
 
 	/* For a file without a build id, whose inode may be written over or used again. */
 	u32 edition;	    /* grows with each change that we saw */
-	u64 learnt_at;	    /* the time of its PRIVATE_FILE record */
+	u64 learnt_at;	    /* the time of its PRIVATE_FILE record, else of the mapping */
 	u64 mapped_wall_ns; /* or 0 */
 };
 

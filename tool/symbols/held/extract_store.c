@@ -113,7 +113,8 @@ void extract_store_add(const struct file_version *version, const char *path, str
 	table_put(&store.files, hash_of(version), file);
 	link_as_newest(file);
 	store.bytes += size_of(file);
-	while (store.bytes > EXTRACT_STORE_BYTES || store.files.count > EXTRACT_STORE_FILES) {
+	while (store.oldest &&
+	       (store.bytes > EXTRACT_STORE_BYTES || store.files.count > EXTRACT_STORE_FILES)) {
 		drop(store.oldest);
 		store.overflowed = true;
 	}

@@ -13,8 +13,9 @@
 #include "symbols/held/extract.h"
 #include "symbols/held/extract_store.h"
 
-/* How often the files that stay open are checked. */
+/* How often the files that stay open are checked: less often when they are many. */
 #define REVIEW_PERIOD_NS (250 * NS_PER_MS)
+#define REVIEW_PERIOD_PER_FILE_NS NS_PER_MS
 
 /* A file that has changed this recently may well be written over next. */
 #define SETTLING_SECONDS 600
@@ -41,6 +42,7 @@ static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	VEC(struct held_file *) files;
+	VEC(struct mapped_file) unopened; /* owns the paths */
 	u64 uses;
 	bool has_new, overflowed, quit;
 
@@ -134,6 +136,17 @@ void held_files_add(int fd, const struct stat *status, const struct file_version
 	}
 	pthread_mutex_unlock(&held.lock);
 	release(spare);
+}
+
+void held_files_add_unopened(const struct mapped_file *mapped)
+{
+	struct mapped_file copy = *mapped;
+
+	copy.path = xstrdup(mapped->path);
+	pthread_mutex_lock(&held.lock);
+	vec_push(&held.unopened, copy);
+	pthread_cond_signal(&held.changed);
+	pthread_mutex_unlock(&held.lock);
 }
 
 int held_files_open_inode(const struct file_key *key)
@@ -297,6 +310,24 @@ static void review_files(bool only_new)
 			review_unlocked(held.files.items[i]);
 }
 
+/* Called with the lock, which it drops meanwhile. */
+static void open_one(void)
+{
+	const struct mapped_file mapped = held.unopened.items[--held.unopened.count];
+	AUTO_CLOSE int fd = -1;
+	struct stat status;
+
+	pthread_mutex_unlock(&held.lock);
+	fd = mapped_file_open(&mapped);
+	/* Once the process has gone, the path may lead to a new file with that inode number. */
+	if (fd >= 0 && !fstat(fd, &status) && mapped_file_is_in_use(&mapped))
+		held_files_add(take_fd(&fd), &status, &(struct file_version){ .key = mapped.key },
+			       &mapped, true);
+	guard_close(&fd);
+	free((char *)mapped.path);
+	pthread_mutex_lock(&held.lock);
+}
+
 static void wait_until(u64 time)
 {
 	const struct timespec deadline = { time / NS_PER_SECOND, time % NS_PER_SECOND };
@@ -317,9 +348,13 @@ static void *run(void *unused)
 	while (!held.quit) {
 		if (monotonic_ns() >= next_review) {
 			review_files(false);
-			next_review = monotonic_ns() + REVIEW_PERIOD_NS;
+			next_review =
+				monotonic_ns() +
+				MAX(REVIEW_PERIOD_NS, held.files.count * REVIEW_PERIOD_PER_FILE_NS);
 		} else if (held.has_new) {
 			review_files(true);
+		} else if (held.unopened.count) {
+			open_one();
 		} else {
 			wait_until(next_review);
 		}
@@ -361,6 +396,9 @@ void held_files_stop(bool save)
 		release(file);
 	}
 	vec_free(&held.files);
+	vec_for_each(mapped, &held.unopened)
+		free((char *)mapped->path);
+	vec_free(&held.unopened);
 	if (save)
 		extract_store_save();
 	extract_store_clear();

@@ -22,6 +22,9 @@ int held_files_start(bool with_dwarf, struct error *err);
 void held_files_add(int fd, const struct stat *status, const struct file_version *version,
 		    const struct mapped_file *mapped, bool is_old);
 
+/* For a mapping from before the run that gets no PRIVATE_FILE record: the thread opens the file. */
+void held_files_add_unopened(const struct mapped_file *mapped);
+
 /* A new descriptor of the inode if it is held open, whatever it contains by now; else -1. */
 int held_files_open_inode(const struct file_key *key);
 

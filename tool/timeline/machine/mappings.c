@@ -137,10 +137,10 @@ static void identify(struct mapped_files *files, struct file_identity *identity,
 	const struct file_build_id *listed =
 		learnt ? NULL : mapped_files_listed(files, identity->mapped.path);
 
+	identity->learnt_at = learnt ? learnt->time : time;
 	if (learnt) {
 		identity->build_id = learnt->build_id;
 		identity->edition = learnt->build_id.size ? 0 : learnt->edition;
-		identity->learnt_at = learnt->time;
 		identity->mapped_wall_ns = wall_time(files->catalog, time ?: learnt->time);
 	} else if (listed) {
 		identity->build_id = build_id_from(listed->bytes, listed->size);
