@@ -220,6 +220,7 @@ def test_latency_gives_the_result_its_type():
     assert slow_calls(":narrow", program) == [{"result": -1}]
     assert slow_calls(":all_ones", program) == [{"result": 2**64 - 1}]
     assert slow_calls(":spills", program) == slow_calls(":floating", program) == [{}]
+    assert slow_calls(":main.main", workload("go_arguments--O2")) == [{}]
 
 
 @pytest.mark.guest("6.1", "6.12")

@@ -169,12 +169,19 @@ static bool is_generic_go(const char *name)
 	       !strstr(strrchr(name, ']') ?: name, ".func");
 }
 
-static bool has_hidden_parameter(const struct signature *signature)
+/* Assembly has no parameters in DWARF, and generic code often lacks its dictionary there. */
+static bool has_whole_go_signature(const struct layout *layout,
+				   const struct user_function *function)
 {
+	const struct signature *signature = &layout->signature;
+
+	if (!layout->has_signature || function->flags & FUNCTION_GO_ASSEMBLY ||
+	    (function->flags & FUNCTION_GO_STACK_ABI && !signature->parameters.count))
+		return false;
 	vec_for_each(parameter, &signature->parameters)
 		if (parameter->is_hidden)
 			return true;
-	return false;
+	return !is_generic_go(function->name);
 }
 
 /* Generic code takes a dictionary: first, or in a method where the version of Go decides. */
@@ -189,7 +196,6 @@ static void skip_go_dictionary(struct words *words, const char *name)
 static void place_go(const struct user_functions *functions, const struct user_function *function,
 		     const struct entry_point *entry, struct layout *layout)
 {
-	const bool is_generic = is_generic_go(function->name);
 	const bool lacks_abi_in_name =
 		function->flags & FUNCTION_GO_ASSEMBLY && !functions->has_symtab;
 	const enum convention convention =
@@ -198,16 +204,17 @@ static void place_go(const struct user_functions *functions, const struct user_f
 			CONVENTION_GO_STACK :
 			CONVENTION_GO;
 
-	if (layout->has_signature && (!is_generic || has_hidden_parameter(&layout->signature)) &&
+	if (has_whole_go_signature(layout, function) &&
 	    try_convention(layout, convention, false, entry, 0)) {
-		/* Go leaves some unnamed results out of its DWARF. */
-		if (!layout->signature.results.count)
+		/* A function that is also inlined loses its unnamed results in DWARF. */
+		if (!layout->signature.results.count &&
+		    dwarf_hasattr(entry->function, DW_AT_abstract_origin))
 			convention_place_results(convention, entry->machine, NULL, false,
 						 &layout->results);
 		return;
 	}
 	place_without_signature(layout, convention, entry->machine);
-	if (is_generic)
+	if (is_generic_go(function->name))
 		skip_go_dictionary(&layout->arguments, function->name);
 	if (lacks_abi_in_name && entry->machine != EM_386 &&
 	    may_be_register_assembly(function->name))

@@ -101,7 +101,7 @@ struct spare_stack {
 
 static void emit_saved(insn_list *out, const struct flow_step *step, s16 saved, bool restore)
 {
-	for (u8 reg = BPF_REG_0; reg <= BPF_REG_5; reg++) {
+	for (u32 reg = BPF_REG_0; reg <= BPF_REG_5; reg++) {
 		if (step->registers[reg].kind == HELD_NOTHING)
 			continue;
 		if (restore)

@@ -124,8 +124,8 @@ bool signature_read(Dwarf_Die *function, u32 pointer_size, struct signature *sig
 	if (result.shape.count || result.shape.size || result.shape.is_incomplete)
 		vec_push(&signature->results, result);
 	return signature->parameters.count || signature->results.count ||
-	       die_flag(function, DW_AT_prototyped) ||
-	       (signature->language != LANGUAGE_GO && unit_has_types(&origin));
+	       signature->language == LANGUAGE_GO || die_flag(function, DW_AT_prototyped) ||
+	       unit_has_types(&origin);
 }
 
 void signature_free(struct signature *signature)

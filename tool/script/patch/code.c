@@ -32,9 +32,8 @@ static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *o
 	if (!request)
 		return 0;
 	code.btf = request->btf;
-	vec_reserve(&code.insns, count);
-	memcpy(code.insns.items, bpf_program__insns(program), count * sizeof(struct bpf_insn));
-	code.insns.count = count;
+	code.insns.items = xmemdup(bpf_program__insns(program), count * sizeof(struct bpf_insn));
+	code.insns.count = code.insns.capacity = count;
 	request->patch(&code, request->context);
 	result = bpf_program__set_insns(program, code.insns.items, code.insns.count);
 	vec_free(&code.insns);
