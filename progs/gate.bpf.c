@@ -235,7 +235,7 @@ static __always_inline int gate(void *ctx, union gate_cookie cookie)
 			continue;
 		if (cookie.role == GATE_ENTRY)
 			on_entry(ctx, &now);
-		else if (cookie.role == GATE_RETURN || cookie.role == GATE_RETURNED)
+		else if (cookie.role <= GATE_EPILOGUE)
 			on_return(ctx, &now);
 		else
 			on_loop(&now, cookie.role);

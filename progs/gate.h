@@ -11,6 +11,7 @@ enum gate_role {
 	GATE_ENTRY = 1,
 	GATE_RETURN,   /* on a return instruction */
 	GATE_RETURNED, /* just after one, by the kernel's return probe */
+	GATE_EPILOGUE, /* shortly before one */
 	GATE_LOOP,     /* these three are as the MARK_ of the same name */
 	GATE_CYCLE,
 	GATE_LOOP_EXIT,

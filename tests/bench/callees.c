@@ -32,10 +32,12 @@ OPAQUE long adjusts(long value)
 	return other(&one) + 1;
 }
 
-/* The same, and it ends with the stack protector's check. */
+/* It starts with a push, and ends with the stack protector's check. */
 OPAQUE long guarded(long value)
 {
-	return other(&value);
+	const long copy = value;
+
+	return other(&copy) + value;
 }
 
 static double best_of(long (*function)(long))

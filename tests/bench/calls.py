@@ -11,7 +11,7 @@ CALLS = 100_000
 SHAPES = {
     "pushes": "that starts with a push",
     "adjusts": "that starts otherwise",
-    "guarded": "with a stack protector",
+    "guarded": "that starts with a push and has a stack protector",
 }
 
 

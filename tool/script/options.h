@@ -24,6 +24,7 @@ struct probe_options {
 	bool confine_uprobes; /* to the target's one process, without its children */
 	bool one_function;    /* a target may not be a pattern */
 	bool times_only;      /* its programs read no argument, address or stack */
+	bool ignores_result;  /* nor the result */
 };
 
 struct output_options {

@@ -88,6 +88,8 @@ def test_every_entry_and_return_counts_once(name):
         ("return_shapes--O2", "timed_fiber", 2 * ROUNDS - 2, 2),
         ("return_shapes--O2", "timed_fork", 1, 0),
         ("return_shapes--gcc-O2-cet", "timed_switch", ROUNDS, 0),
+        ("return_shapes--gcc-O2-cet", "timed_longjmp", 15, 5),
+        ("return_shapes--clang-O2-cet", "timed_recursion", 100, 0),
         ("return_shapes--gcc-O2-cet", "timed_recursion", 100, 0),
         ("return_shapes--gcc-O2-m32", "timed_longjmp", 15, 5),
         ("return_exceptions--O2", "timed_passed_through", 15, 5),
@@ -105,6 +107,12 @@ def test_every_entry_and_return_counts_once(name):
 def test_latency(name, function, calls, unfinished):
     result, _ = traced("latency", f"{workload(name)}:{function}", program=[workload(name)])
     assert (timed(result), left(result)) == (calls, unfinished)
+
+
+@pytest.mark.parametrize("name", ["return_shapes--gcc-O2-cet", "return_shapes--clang-O2-cet"])
+def test_the_result_is_read_when_the_epilogue_has_set_it(name):
+    result, _ = traced("latency", f"{workload(name)}:timed_recursion", "--threshold", 0, program=[workload(name)])
+    assert result.fields("slow_call") == [{"result": 7}] * 100
 
 
 @pytest.mark.parametrize("function", ["putc", "getc", "qsort", "strspn", "dlopen", "pthread_mutex_trylock"])

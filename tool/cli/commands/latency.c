@@ -140,6 +140,7 @@ static int run_latency(struct latency_options *options)
 	vec_push(&live->script.probes.targets, leave);
 	live->script.probes.one_function = true;
 	live->script.probes.times_only = !emits || !shows_addresses(live);
+	live->script.probes.ignores_result = !emits;
 	if (emits)
 		vec_push(&live->script.settings, threshold);
 	live->display.view.hide_bpf_events |= !(live->display.view.shown & SHOW_BPF);

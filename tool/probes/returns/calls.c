@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "probes/returns/gate.h"
-#include "probes/returns/prologue.h"
+#include "probes/returns/places.h"
 #include "probes/returns/view.h"
 #include "probes/returns/walk.h"
 #include "probes/user/breakpoints.h"
@@ -93,7 +93,7 @@ static int plan_entry(const struct probe *probe, struct linkage *linkage, u64 of
 
 	if (check_place(linkage, function->start, address, probe->options->unsafe, err))
 		return -1;
-	function->entry = prologue_entry(code, address);
+	function->entry = place_entry(code, address);
 	function->entry_offset = elf_code_offset(code, function->entry);
 	function->route = ROUTE_DIRECT;
 	if (elf_code_decode(code, function->entry, &first) && first.is_unprobeable) {
@@ -170,8 +170,26 @@ static void cheapen_entry(const struct probe *probe, struct elf_code *code,
 	vec_for_each(mark, &function->marks)
 		if (mark->kind == MARK_LOOP || mark->kind == MARK_CYCLE)
 			return;
-	function->entry = prologue_cheap_entry(code, function->entry, &function->depth);
+	function->entry = place_cheap_entry(code, function->entry, &function->depth);
 	function->entry_offset = elf_code_offset(code, function->entry);
+}
+
+static void cheapen_exits(const struct probe *probe, struct function *function)
+{
+	vec_for_each(mark, &function->marks) {
+		u16 depth;
+		u64 address;
+
+		if (mark->kind != MARK_RETURN)
+			continue;
+		address = place_cheap_exit(&mark->place.module->code, mark->place.address,
+					   !probe->options->ignores_result, &depth);
+		/* Programs on one breakpoint run in no set order. */
+		if (address != mark->place.address && address != function->entry)
+			*mark = (struct mark){ { mark->place.module, address },
+					       MARK_EPILOGUE,
+					       (s16)-depth };
+	}
 }
 
 static int plan_function(const struct probe *probe, struct linkage *linkage,
@@ -187,8 +205,10 @@ static int plan_function(const struct probe *probe, struct linkage *linkage,
 		return error_prefix(err, "cannot follow %s to its return", site->name);
 	if (!probe_is(probe, PROBE_RETURN) && !offset)
 		plan_loops(probe, linkage, function);
-	if (probe->options->times_only)
+	if (probe->options->times_only) {
 		cheapen_entry(probe, &linkage->probed.code, function);
+		cheapen_exits(probe, function);
+	}
 	return 0;
 }
 
@@ -262,9 +282,9 @@ static void wish_for_mark(const struct function *function, const struct mark *ma
 			  wish_list *wishes)
 {
 	static const u8 roles[] = {
-		[MARK_RETURN] = GATE_RETURN, [MARK_LOOP] = GATE_LOOP,
-		[MARK_CYCLE] = GATE_CYCLE,   [MARK_LOOP_EXIT] = GATE_LOOP_EXIT,
-		[MARK_TAIL_CALL] = 0,
+		[MARK_RETURN] = GATE_RETURN,	   [MARK_EPILOGUE] = GATE_EPILOGUE,
+		[MARK_LOOP] = GATE_LOOP,	   [MARK_CYCLE] = GATE_CYCLE,
+		[MARK_LOOP_EXIT] = GATE_LOOP_EXIT, [MARK_TAIL_CALL] = 0,
 	};
 	union gate_cookie cookie = {};
 	struct instruction instruction;
@@ -278,7 +298,7 @@ static void wish_for_mark(const struct function *function, const struct mark *ma
 	/* Programs on one breakpoint run in no set order, but return probes run after them all. */
 	if (mark->kind == MARK_RETURN && mark->place.address == function->entry)
 		cookie.role = GATE_RETURNED;
-	cookie.popped = (s16)mark->popped;
+	cookie.popped = mark->popped;
 	if (cookie.role)
 		vec_push(wishes, (struct wish){ mark->place, cookie });
 }

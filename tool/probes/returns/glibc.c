@@ -1,7 +1,5 @@
 #include "probes/returns/glibc.h"
 
-#include "probes/returns/decode/values.h"
-
 /* struct _IO_jump_t: two unused words, and then the methods of a kind of stream. */
 #define UNUSED_WORDS 2
 #define STREAM_METHODS 19
@@ -88,11 +86,12 @@ bool glibc_member_targets(struct module *module, const struct body *body, u64 of
 		return false;
 	/* stdio checks that a stream's table is one of its own, so it names the first of those. */
 	vec_for_each(instruction, listing) {
-		const struct known_value value = value_of(instruction, listing->items);
+		const u64 table =
+			module_address_taken(module, value_of(instruction, listing->items));
 
-		if (value.kind == VALUE_EXACT && is_stream_table(module, value.constant)) {
-			module->stream_tables = value.constant;
-			add_stream_methods(module, value.constant, offset, targets);
+		if (table && is_stream_table(module, table)) {
+			module->stream_tables = table;
+			add_stream_methods(module, table, offset, targets);
 		}
 	}
 	/* Wide streams have no such check. */

@@ -9,7 +9,6 @@
 #include "base/files/proc_maps.h"
 #include "base/guard.h"
 #include "base/text/text.h"
-#include "probes/returns/decode/values.h"
 #include "probes/user/binary.h"
 #include "script/script.h"
 
@@ -25,6 +24,7 @@ struct relocation {
 	u64 slot, address;
 	const char *symbol;
 	enum relocation_kind kind;
+	bool is_weak;
 	bool is_got; /* the program itself never writes there */
 };
 
@@ -125,9 +125,11 @@ static void read_relocation_section(struct module *module, const struct elf_sect
 		if (!classify(file->header.e_machine, GELF_R_TYPE(entry.r_info), &relocation))
 			continue;
 		if (relocation.kind == RELOCATION_SYMBOL && symbols &&
-		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol))
+		    gelf_getsym(symbols, (int)GELF_R_SYM(entry.r_info), &symbol)) {
 			relocation.symbol =
 				elf_strptr(file->elf, table.header.sh_link, symbol.st_name);
+			relocation.is_weak = GELF_ST_BIND(symbol.st_info) == STB_WEAK;
+		}
 		if (relocation.kind != RELOCATION_SYMBOL || relocation.symbol)
 			vec_push(&module->relocations, relocation);
 	}
@@ -310,7 +312,7 @@ static struct module *module_of(struct linkage *linkage, struct library *library
 	return NULL;
 }
 
-static u64 address_taken(struct module *module, struct known_value value)
+u64 module_address_taken(struct module *module, struct known_value value)
 {
 	if (value.kind == VALUE_UNKNOWN && module->code.got)
 		return (u32)(module->code.got + value.constant);
@@ -330,7 +332,8 @@ static int add_choices(struct module *module, u64 resolver, place_list *targets,
 
 	for (size_t i = 0; listing && i < listing->count; i++) {
 		const struct instruction *instruction = &listing->items[i];
-		const u64 choice = address_taken(module, value_of(instruction, listing->items));
+		const u64 choice =
+			module_address_taken(module, value_of(instruction, listing->items));
 		const struct body chosen = elf_code_body(code, choice);
 
 		/* As those do that prefer the vDSO, in which no uprobe can go. */
@@ -372,9 +375,10 @@ static int add_definitions(struct linkage *linkage, struct library *library, con
 	return 0;
 }
 
-static int resolve_symbol(struct linkage *linkage, const char *name, place_list *targets,
-			  struct error *err)
+static int resolve_symbol(struct linkage *linkage, const struct relocation *relocation,
+			  place_list *targets, struct error *err)
 {
+	const char *name = relocation->symbol;
 	const size_t before = targets->count;
 
 	if (!linkage->libraries.count)
@@ -382,7 +386,8 @@ static int resolve_symbol(struct linkage *linkage, const char *name, place_list 
 	vec_for_each(library, &linkage->libraries)
 		if (add_definitions(linkage, library, name, targets, err))
 			return -1;
-	if (targets->count == before)
+	/* A weak symbol that nobody defines is never jumped to. */
+	if (targets->count == before && !relocation->is_weak)
 		return fail(err, "it ends by jumping to %s, which no library of the target has",
 			    name);
 	return 0;
@@ -396,7 +401,7 @@ int linkage_resolve(struct linkage *linkage, struct module *module, u64 slot, pl
 
 	if ((relocation && relocation->is_got) || elf_code_is_constant(&module->code, slot)) {
 		if (relocation && relocation->kind == RELOCATION_SYMBOL)
-			return resolve_symbol(linkage, relocation->symbol, targets, err);
+			return resolve_symbol(linkage, relocation, targets, err);
 		if (relocation && relocation->kind == RELOCATION_IFUNC)
 			return add_choices(module, relocation->address, targets, err);
 		if (elf_code_offset(&module->code, address)) {

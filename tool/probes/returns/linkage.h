@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probes/returns/decode/elf_code.h"
+#include "probes/returns/decode/values.h"
 
 struct relocation;
 
@@ -37,6 +38,9 @@ void linkage_close(struct linkage *linkage);
 
 /* The address in the same file that the word at `slot` holds once it is relocated, or 0. */
 u64 module_pointer(struct module *module, u64 slot);
+
+/* The address that this value is, if an instruction that computes it takes one. */
+u64 module_address_taken(struct module *module, struct known_value value);
 
 /*
  * Adds every function that the word at `slot` may point to: each definition of its symbol, and each

@@ -54,8 +54,10 @@ static bool sees(const struct bpf_insn *insn, const struct flow_step *step)
 
 bool program_sees_return(const struct bpf_program *program)
 {
-	const struct code code = { .insns = { (struct bpf_insn *)bpf_program__insns(program),
-					      bpf_program__insn_cnt(program) } };
+	const struct code code = {
+		.insns = { .items = (struct bpf_insn *)bpf_program__insns(program),
+			   .count = bpf_program__insn_cnt(program) },
+	};
 	AUTO(flow_free) struct flow flow = {};
 
 	flow_analyze(&code, &flow);

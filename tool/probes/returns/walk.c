@@ -9,7 +9,7 @@
 #include "base/guard.h"
 #include "probes/returns/decode/values.h"
 #include "probes/returns/glibc.h"
-#include "probes/returns/prologue.h"
+#include "probes/returns/places.h"
 
 #define MAX_INSTRUCTIONS (4 << 20)
 #define MAX_TABLE_ENTRIES 0x10000
@@ -97,7 +97,7 @@ static void mark_if_loop(struct walk *walk, struct module *module, const struct 
 			"it loops to its start by a jump that cannot take a uprobe");
 	mark(walk, module, jump->address, is_own ? MARK_LOOP : MARK_CYCLE);
 	if (jump->flow == FLOW_BRANCH)
-		mark(walk, module, prologue_entry(&module->code, instruction_end(jump)),
+		mark(walk, module, place_entry(&module->code, instruction_end(jump)),
 		     MARK_LOOP_EXIT);
 }
 
@@ -297,7 +297,7 @@ static bool step(struct walk *walk, struct module *module, const struct body *bo
 			give_up(walk, (struct place){ module, instruction->address },
 				"the kernel cannot probe its return instruction");
 		mark(walk, module, instruction->address, MARK_RETURN);
-		vec_last(walk->marks)->popped = instruction->popped;
+		vec_last(walk->marks)->popped = (s16)instruction->popped;
 		return false;
 	default:
 		return instruction->flow == FLOW_NEXT;
@@ -355,7 +355,7 @@ static void walk_from(struct walk *walk)
 	size_t kept = 0;
 
 	walk->home = elf_code_body(&probed->code, walk->start);
-	walk->entry = prologue_entry(&probed->code, walk->start);
+	walk->entry = place_entry(&probed->code, walk->start);
 	vec_push(&walk->pending, (struct place){ probed, walk->start });
 	while (walk->pending.count)
 		walk_run(walk, walk->pending.items[--walk->pending.count]);

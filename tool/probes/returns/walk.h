@@ -5,6 +5,7 @@
 
 enum mark_kind {
 	MARK_RETURN,
+	MARK_EPILOGUE,	/* in place of one: see place_cheap_exit() */
 	MARK_LOOP,	/* a jump back to the function's entry, from the function itself */
 	MARK_CYCLE,	/* the same from a function that it tail-calls */
 	MARK_LOOP_EXIT, /* where such a jump leads when it is not taken */
@@ -14,7 +15,7 @@ enum mark_kind {
 struct mark {
 	struct place place;
 	enum mark_kind kind;
-	u16 popped; /* by a return */
+	s16 popped; /* after a return, how far the stack pointer is above where it was at entry */
 };
 
 typedef VEC(struct mark) mark_list;

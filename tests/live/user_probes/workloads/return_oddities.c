@@ -27,7 +27,9 @@ FUNCTION(odd_ping, "dec %edi\njg odd_pong\nmov %edi, %eax\nret");
 FUNCTION(odd_pong, "jmp odd_ping");
 /* The kernel takes the opcode of vpor for that of a jump. */
 FUNCTION(odd_vector, "vpor %xmm0, %xmm1, %xmm0\nnop\nvmovq %xmm0, %rax\nret");
+#define HAS_VECTORS __builtin_cpu_supports("avx")
 #else
+#define HAS_VECTORS 1
 FUNCTION(odd_data, "b 2f\n1: .word 0xd65f03c0\n2: ldr w0, 1b\nret");
 FUNCTION(odd_empty, "ret");
 FUNCTION(odd_loop, "1: subs w0, w0, 1\nb.gt 1b\nret");
@@ -107,7 +109,8 @@ int main(int argc, char **argv)
 	for (int i = 0; i < ROUNDS; i++) {
 		odd_empty();
 		printf("%x %d %d %d %lx %x %d\n", odd_data(), odd_loop(5), odd_ping(3), odd_pong(3),
-		       odd_vector(1.0, 1.5), odd_pointer(odd_data), odd_waiting(0));
+		       HAS_VECTORS ? odd_vector(1.0, 1.5) : 0, odd_pointer(odd_data),
+		       odd_waiting(0));
 	}
 	fprintf(stderr, "caller %p\n", odd_caller());
 	return 7;

@@ -44,6 +44,8 @@ struct instruction {
 	/* For x86 only. */
 	bool is_emulated; /* under a uprobe; the others are single-stepped */
 	bool is_brief;	  /* it cannot block, and moves the stack pointer only by `stack_growth` */
+	bool changes_result; /* if it is brief */
+	bool reads_canary;   /* of the stack protector */
 	s32 stack_growth;
 };
 

@@ -10,6 +10,7 @@
 
 #define PREFIX_LOCK 0xf0
 #define LOWEST_ADDRESS 0x10000 /* a smaller immediate is a plain number */
+#define CANARY_OFFSET 0x28
 #define MAX_CASES 0x10000
 
 enum {
@@ -200,9 +201,21 @@ static void describe_cost(const cs_insn *insn, struct instruction *out)
 	out->is_emulated =
 		out->target || (insn->id == X86_INS_PUSH && operands[0].type == X86_OP_REG &&
 				general_register(operands[0].reg));
-	if (insn->id == X86_INS_SUB && out->written & 1 << SP && operands[1].type == X86_OP_IMM)
-		out->stack_growth = (s32)operands[1].imm;
-	out->is_brief = is_brief(insn) && (!(out->written & 1 << SP) || out->stack_growth > 0);
+	if ((insn->id == X86_INS_SUB || insn->id == X86_INS_ADD) && out->written & 1 << SP &&
+	    operands[1].type == X86_OP_IMM)
+		out->stack_growth =
+			(s32)(insn->id == X86_INS_SUB ? operands[1].imm : -operands[1].imm);
+	out->is_brief = is_brief(insn) && (!(out->written & 1 << SP) || out->stack_growth);
+	if (insn->id == X86_INS_POP && operands[0].type == X86_OP_REG) {
+		out->stack_growth = -operands[0].size;
+		out->is_brief = general_register(operands[0].reg) > AX &&
+				general_register(operands[0].reg) != SP;
+	}
+	out->changes_result = out->written & (1 << AX | 1 << DX) || insn->id == X86_INS_MOVAPS ||
+			      insn->id == X86_INS_PXOR;
+	out->reads_canary = insn->detail->x86.op_count == 2 && operands[1].type == X86_OP_MEM &&
+			    operands[1].mem.segment == X86_REG_FS &&
+			    operands[1].mem.disp == CANARY_OFFSET;
 }
 
 static void describe_jump(const cs_insn *insn, enum flow flow, struct instruction *out)

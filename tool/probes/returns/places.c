@@ -1,4 +1,4 @@
-#include "probes/returns/prologue.h"
+#include "probes/returns/places.h"
 
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
@@ -41,7 +41,7 @@ static u64 skip_stack_check(struct elf_code *code, u64 start)
 	return entry;
 }
 
-u64 prologue_entry(struct elf_code *code, u64 address)
+u64 place_entry(struct elf_code *code, u64 address)
 {
 	const struct user_function *symbol = elf_code_symbol(code, address);
 	struct instruction instruction;
@@ -87,7 +87,7 @@ static bool anything_jumps_into(const struct elf_code *code, u64 first, u64 last
 	return false;
 }
 
-u64 prologue_cheap_entry(struct elf_code *code, u64 entry, u16 *depth)
+u64 place_cheap_entry(struct elf_code *code, u64 entry, u16 *depth)
 {
 	const struct body body = elf_code_body(code, entry);
 	struct instruction instruction = {};
@@ -95,7 +95,7 @@ u64 prologue_cheap_entry(struct elf_code *code, u64 entry, u16 *depth)
 
 	*depth = 0;
 	for (u32 i = 0; elf_code_decode(code, at, &instruction) && instruction.is_brief &&
-			i < LONGEST_PROLOGUE;
+			instruction.stack_growth >= 0 && i < LONGEST_PROLOGUE;
 	     i++) {
 		at += instruction.size;
 		grown += instruction.stack_growth;
@@ -108,4 +108,35 @@ u64 prologue_cheap_entry(struct elf_code *code, u64 entry, u16 *depth)
 		return entry;
 	*depth = grown;
 	return at;
+}
+
+/* gcc compares with the canary itself, and clang loads it first. If they differ, the program ends.
+ */
+static bool is_canary_check(const struct instruction *jump, const instruction_list *listing)
+{
+	const struct instruction *failure = listing_find(listing, jump->target);
+
+	return jump->flow == FLOW_BRANCH && !jump->is_unprobeable && jump - listing->items >= 2 &&
+	       (jump[-1].reads_canary || (jump[-2].reads_canary && jump[-1].is_brief)) && failure &&
+	       failure->flow == FLOW_CALL;
+}
+
+u64 place_cheap_exit(struct elf_code *code, u64 address, bool needs_result, u16 *depth)
+{
+	const struct body body = elf_code_body(code, address);
+	const instruction_list *listing = elf_code_listing(code, &body);
+	const struct instruction *at = listing_find(listing, address);
+	s64 released = 0;
+
+	*depth = 0;
+	if (!at || at == listing->items)
+		return address;
+	for (at--; at > listing->items && at->is_brief && !(needs_result && at->changes_result);
+	     at--)
+		released -= at->stack_growth;
+	if (!is_canary_check(at, listing) || released < 0 || released > INT16_MAX ||
+	    anything_jumps_into(code, instruction_end(at), address))
+		return address;
+	*depth = released;
+	return at->address;
 }
