@@ -1,6 +1,7 @@
 /* The decoding of instructions that libcapstone may not know, and finding jump tables. */
 #include "unit.h"
 
+#include <capstone.h>
 #include <elf.h>
 
 #include "probes/returns/decode/values.h"

@@ -74,7 +74,7 @@ def test_every_entry_and_return_counts_once(name):
     result, alone = traced("run", *aim("returns_by_number", f"{program}:{functions}"), program=[program])
     rows = [[int(word) for word in line.split()] for line in alone.lines]
     assert "leaving out" not in result.stderr
-    assert sum(counts(result, "entries").values()) == sum(entries for _, entries, _ in rows)
+    assert counts(result, "entries") == {number: entries for number, entries, _ in rows}
     assert counts(result, "returns") == {number: returns for number, _, returns in rows if returns}
     assert left(result) == sum(max(entries - returns, 0) for _, entries, returns in rows)
 
