@@ -209,16 +209,24 @@ static void add_named(struct linkage *linkage, const char *name, const struct sc
 	add_library(linkage, fd, path);
 }
 
-/* A search by name finds the libraries of the tool's own word size. */
-static void add_32_bit(struct linkage *linkage, const char *name)
+/* Where the dynamic linker looks last: ld.so.cache may be absent, or the code of another word size.
+ */
+static void add_from_default_folders(struct linkage *linkage, const char *name)
 {
-	static const char *const folders[] = { "/usr/lib/i386-linux-gnu", "/usr/lib32",
-					       "/usr/lib" };
+	const u16 machine = linkage->probed.code.decoder.machine;
+	const char *const folders[] = {
+		machine == EM_AARCH64 ? "lib/aarch64-linux-gnu" :
+		machine == EM_386     ? "lib/i386-linux-gnu" :
+					"lib/x86_64-linux-gnu",
+		machine == EM_386 ? "lib32" : "lib64",
+		"lib",
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-		AUTO_FREE char *path = xasprintf("%s/%s", folders[i], name);
+		AUTO_FREE char *path = xasprintf("/usr/%s/%s", folders[i], name);
 
 		add_named(linkage, path, linkage->host);
+		add_named(linkage, path + strlen("/usr"), linkage->host);
 	}
 }
 
@@ -266,8 +274,7 @@ static void add_needed(struct linkage *linkage, struct library library)
 		if (!name || !*name)
 			continue;
 		add_named(linkage, name, linkage->host);
-		if (library.file.header.e_machine == EM_386)
-			add_32_bit(linkage, name);
+		add_from_default_folders(linkage, name);
 		if (!running_pid(linkage->host))
 			add_named(linkage, name, &as_command);
 	}
