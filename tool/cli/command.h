@@ -1,7 +1,5 @@
-/* What the commands share: their table entry, option parsing, and the way they report. */
+/* What the commands share: their entry points, and the way they report. */
 #pragma once
-
-#include <argp.h>
 
 #include "base/error.h"
 
@@ -18,34 +16,6 @@ int command_annotate(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_build(int argc, char **argv);
 int command_check(int argc, char **argv);
-
-/* The help's groups, in their order. */
-enum option_group {
-	GROUP_COMMAND = 1,
-	GROUP_TARGET,
-	GROUP_RUN,
-	GROUP_CAPTURE,
-	GROUP_COMPILE,
-	GROUP_SCRIPT,
-	GROUP_PROBES,
-	GROUP_PAYLOADS,
-	GROUP_SPANS,
-	GROUP_VIEW,
-};
-
-/* The first key of an option with no short form. Each argp has its own keys. */
-#define LONG_OPTION 0x100
-
-/*
- * Parses the options, or exits: after --help, or with EXIT_USAGE and near matches. What follows
- * "--" goes to *command, NULL if nothing does; a command that takes none passes NULL.
- */
-void parse_options(const struct argp *argp, int argc, char **argv, void *input,
-		   char *const **command);
-
-/* For a parser: prints the error as that of the option with this key, and exits. */
-__attribute__((noreturn)) void reject_option(const struct argp_state *state, int key,
-					     struct error *err);
 
 /* Prints the error, and returns the exit status for it. */
 int report_error(struct error *err);

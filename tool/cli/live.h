@@ -18,12 +18,11 @@ struct live_options {
 	bool record_only;		 /* there is no view */
 };
 
-/* The scripts and the capture's options. Its input is struct live_options. */
-extern const struct argp live_argp;
+/* The scripts, their options and the capture's. */
+void declare_live_options(struct syntax *syntax, struct live_options *options);
 
-/* parse_options() for a command that has live_argp. `SCRIPT --help` lists the script's options. */
-void parse_live_options(const struct argp *argp, int argc, char **argv,
-			struct live_options *options);
+/* syntax_parse() for a command that has those. `SCRIPT --help` lists the script's options. */
+void parse_live_options(struct syntax *syntax, int argc, char **argv, struct live_options *options);
 
 /* Prints its own errors and summary, and returns the exit status. */
 int live_run(struct live_options *options);

@@ -25,35 +25,14 @@ static const char *default_path(void)
 	return DEFAULT_PATH;
 }
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): the type is argp's. */
-static error_t parse_option(int key, char *value, struct argp_state *state)
+void declare_reader_options(struct syntax *syntax, struct reader_options *options)
 {
-	struct reader_options *options = state->input;
-
-	switch (key) {
-	case 'i':
-		options->path = value;
-		return 0;
-	case 'f':
-		options->force = true;
-		return 0;
-	case ARGP_KEY_SUCCESS:
-		options->path = options->path ?: default_path();
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	option_group(syntax, GROUP_COMMAND, NULL);
+	option_text(syntax, "input", 'i', "FILE", &options->path,
+		    "Read this recording (" DEFAULT_PATH "); - is standard input");
+	option_flag(syntax, "force", 'f', &options->force,
+		    "As root, read a recording that another user owns");
 }
-
-static const struct argp_option option_table[] = {
-	{ "input", 'i', "FILE", 0, "Read this recording (" DEFAULT_PATH "); - is standard input",
-	  GROUP_COMMAND },
-	{ "force", 'f', NULL, 0, "As root, read a recording that another user owns",
-	  GROUP_COMMAND },
-	{},
-};
-
-const struct argp recording_argp = { .options = option_table, .parser = parse_option };
 
 static const struct file_map *mapped_recording;
 
@@ -80,16 +59,18 @@ static void explain_missing_pages(const struct file_map *map)
 	sigaction(SIGBUS, &action, NULL);
 }
 
-int with_recording(const struct reader_options *options,
+int with_recording(struct reader_options *options,
 		   int (*use)(void *command, struct reader *reader, struct catalog *catalog,
 			      struct error *err),
 		   void *command)
 {
 	AUTO(catalog_free) struct catalog catalog = {};
 	struct error err;
-	struct reader *reader = reader_open(options, &catalog, &err);
+	struct reader *reader;
 	int result = -1;
 
+	options->path = options->path ?: default_path();
+	reader = reader_open(options, &catalog, &err);
 	if (reader) {
 		explain_missing_pages(reader_map(reader));
 		result = use(command, reader, &catalog, &err);

@@ -11,58 +11,10 @@
 #include "cli/options/options.h"
 #include "script/script.h"
 
-enum {
-	OPTION_ARCH = LONG_OPTION
-};
-
 struct build_options {
 	struct script_source source;
 	const char *output;
 	struct script_options script;
-};
-
-static const struct argp_option options[] = {
-	{ "output", 'o', "FILE", 0, "Write the object to FILE (the script's name, as .o)",
-	  GROUP_COMMAND },
-	{ "arch", OPTION_ARCH, "x86|arm64", 0, "Compile for this architecture; see --btf", 0 },
-	{ "verbose", 'v', NULL, 0, "Show all that clang and libbpf say", 0 },
-	{},
-};
-
-static error_t parse(int key, char *argument, struct argp_state *state)
-{
-	struct build_options *build = state->input;
-
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &build->script.compile;
-		return 0;
-	case 'o':
-		build->output = argument;
-		return 0;
-	case OPTION_ARCH:
-		build->script.compile.arch = argument;
-		return 0;
-	case 'v':
-		build->script.verbose = true;
-		build->script.compile.verbose = true;
-		return 0;
-	case ARGP_KEY_ARG:
-		if (build->source.path)
-			return ARGP_ERR_UNKNOWN;
-		build->source.path = argument;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
-static const struct argp argp = {
-	.options = options,
-	.parser = parse,
-	.args_doc = "SCRIPT",
-	.doc = "Compile a script into an object that `run` takes without clang.",
-	.children = (const struct argp_child[]){ { .argp = &compile_argp }, {} },
 };
 
 /* By default the object goes into the current folder, as with cc -c. */
@@ -149,10 +101,22 @@ static int build_object(const struct build_options *build, struct error *err)
 int command_build(int argc, char **argv)
 {
 	struct build_options build = {};
+	struct syntax syntax = {
+		.usage = "SCRIPT",
+		.doc = "Compile a script into an object that `run` takes without clang.",
+		.operand = &build.source.path,
+	};
 	struct error err;
 	int status;
 
-	parse_options(&argp, argc, argv, &build, NULL);
+	option_text(&syntax, "output", 'o', "FILE", &build.output,
+		    "Write the object to FILE (the script's name, as .o)");
+	option_text(&syntax, "arch", 0, "x86|arm64", &build.script.compile.arch,
+		    "Compile for this architecture; see --btf");
+	option_action(&syntax, "verbose", 'v', make_verbose, &build.script,
+		      "Show all that clang and libbpf say");
+	declare_compile_options(&syntax, &build.script.compile);
+	syntax_parse(&syntax, argc, argv);
 	status = build_object(&build, &err) ? report_error(&err) : 0;
 	vec_free(&build.script.compile.include_dirs);
 	vec_free(&build.script.compile.defines);

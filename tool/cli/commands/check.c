@@ -12,6 +12,7 @@
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "cli/command.h"
+#include "cli/syntax.h"
 #include "kernel/btf.h"
 #include "kernel/features.h"
 #include "kernel/privileges.h"
@@ -26,12 +27,6 @@
 
 #define NAME_WIDTH 20
 #define VERDICT_WIDTH 9
-
-static const struct argp argp = {
-	.doc = "Try each feature on this machine, and say how to get what is missing."
-	       "\vThe exit status is 1 if this user may not trace, or the kernel lacks what "
-	       "scripts need.",
-};
 
 static int try_privileges(struct out *found, struct error *err)
 {
@@ -202,9 +197,15 @@ int command_check(int argc, char **argv)
 	AUTO(out_free) struct out out = {};
 	AUTO(out_free) struct out found = {};
 	struct utsname kernel = {};
+	struct syntax syntax = {
+		.doc = "Try each feature on this machine, and say how to get what is missing."
+		       "\vThe exit status is 1 if this user may not trace, or the kernel lacks "
+		       "what "
+		       "scripts need.",
+	};
 	struct error err;
 
-	parse_options(&argp, argc, argv, NULL, NULL);
+	syntax_parse(&syntax, argc, argv);
 	libbpf_log_start(false);
 	uname(&kernel);
 	out_printf(&out, "Linux %s on %s\n\n", kernel.release, kernel.machine);

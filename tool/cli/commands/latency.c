@@ -12,11 +12,6 @@ EMBED_PROG(latency);
 EMBED_PROG(latency_per_comm);
 EMBED_PROG(latency_per_process);
 
-enum {
-	OPTION_PER = LONG_OPTION,
-	OPTION_THRESHOLD,
-};
-
 struct latency_options {
 	struct live_options live;
 	struct script_source source;
@@ -25,17 +20,10 @@ struct latency_options {
 	bool has_threshold;
 };
 
-static const struct argp_option own_options[] = {
-	{ "per", OPTION_PER, "comm|process",
-	  .doc = "Keep a histogram for each command name or process", .group = GROUP_COMMAND },
-	{ "threshold", OPTION_THRESHOLD, "DURATION",
-	  .doc = "Also put each call that takes this long on the timeline, as a span of the event "
-		 "slow_call; 0 for every call" },
-	{},
-};
-
-static int choose_program(struct script_source *source, const char *per, struct error *err)
+static int choose_program(const char *per, void *target, struct error *err)
 {
+	struct script_source *source = target;
+
 	if (!strcmp(per, "comm"))
 		*source = BUILT_IN_SCRIPT("latency", latency_per_comm);
 	else if (!strcmp(per, "process"))
@@ -45,62 +33,52 @@ static int choose_program(struct script_source *source, const char *per, struct 
 	return 0;
 }
 
-static error_t parse(int key, char *argument, struct argp_state *state)
+static int parse_threshold(const char *text, void *target, struct error *err)
 {
-	struct latency_options *options = state->input;
-	struct error err;
+	struct latency_options *options = target;
 
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->live.capture;
-		state->child_inputs[1] = &options->live.capture;
-		state->child_inputs[2] = &options->live.script;
-		state->child_inputs[3] = &options->live.script.probes;
-		state->child_inputs[4] = &options->live.display;
-		return 0;
-	case OPTION_PER:
-		if (choose_program(&options->source, argument, &err))
-			reject_option(state, key, &err);
-		return 0;
-	case OPTION_THRESHOLD:
-		options->has_threshold = true;
-		options->threshold_ns = 0;
-		if (strcmp(argument, "0") != 0 &&
-		    parse_duration(argument, &options->threshold_ns, &err))
-			reject_option(state, key, &err);
-		return 0;
-	case ARGP_KEY_ARG:
-		if (options->function) {
-			fail_usage(&err, "latency times one function, and a command goes after --");
-			error_hint(&err, PROGRAM_NAME " latency %s -- %s", options->function,
-				   argument);
-			exit(report_error(&err));
-		}
-		options->function = argument;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	options->has_threshold = true;
+	options->threshold_ns = 0;
+	return strcmp(text, "0") == 0 ? 0 : parse_duration(text, &options->threshold_ns, err);
 }
 
-static const struct argp_child children[] = {
-	{ .argp = &target_argp },	   { .argp = &sampling_argp },
-	{ .argp = &built_in_argp },	   { .argp = &function_probe_argp },
-	{ .argp = &latency_display_argp }, {},
-};
+static int refuse_second_function(const char *word, void *context, struct error *err)
+{
+	const struct latency_options *options = context;
 
-static const struct argp latency_argp = {
-	.options = own_options,
-	.parser = parse,
-	.args_doc = "FUNCTION [-- COMMAND]",
-	.doc = "Show how long the calls of a function take. FUNCTION is a kernel function, "
-	       "syscall:NAME, or PATH:SYMBOL.\v"
-	       "Examples:\n"
-	       "  bpftrace-lite latency vfs_read --duration 10s\n"
-	       "  bpftrace-lite latency syscall:fsync --per comm --threshold 10ms\n"
-	       "  bpftrace-lite latency libc:malloc -- ls",
-	.children = children,
-};
+	fail_usage(err, "latency times one function, and a command goes after --");
+	return error_hint(err, PROGRAM_NAME " latency %s -- %s", options->function, word);
+}
+
+static void parse_latency_options(int argc, char **argv, struct latency_options *options)
+{
+	struct live_options *live = &options->live;
+	struct syntax syntax = {
+		.usage = "FUNCTION [-- COMMAND]",
+		.doc = "Show how long the calls of a function take. FUNCTION is a kernel function, "
+		       "syscall:NAME, or PATH:SYMBOL.\v"
+		       "Examples:\n"
+		       "  bpftrace-lite latency vfs_read --duration 10s\n"
+		       "  bpftrace-lite latency syscall:fsync --per comm --threshold 10ms\n"
+		       "  bpftrace-lite latency libc:malloc -- ls",
+		.operand = &options->function,
+		.parse_operand = refuse_second_function,
+		.context = options,
+	};
+
+	option_parsed(&syntax, "per", 0, "comm|process", choose_program, &options->source,
+		      "Keep a histogram for each command name or process");
+	option_parsed(
+		&syntax, "threshold", 0, "DURATION", parse_threshold, options,
+		"Also put each call that takes this long on the timeline, as a span of the event "
+		"slow_call; 0 for every call");
+	declare_capture_options(&syntax, &live->capture);
+	declare_built_in_options(&syntax, &live->script);
+	declare_function_options(&syntax, &live->script.probes);
+	declare_latency_span_options(&syntax, &live->display.timeline.spans);
+	declare_view_options(&syntax, &live->display);
+	syntax_parse(&syntax, argc, argv);
+}
 
 static int check_function(const char *function, struct error *err)
 {
@@ -152,7 +130,7 @@ int command_latency(int argc, char **argv)
 	struct latency_options options = { .source = BUILT_IN_SCRIPT("latency", latency) };
 	struct error err;
 
-	parse_options(&latency_argp, argc, argv, &options, &options.live.capture.target.command);
+	parse_latency_options(argc, argv, &options);
 	if (check_function(options.function, &err))
 		return report_error(&err);
 	return run_latency(&options);

@@ -8,6 +8,7 @@
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "cli/command.h"
+#include "cli/syntax.h"
 #include "kernel/events/event_names.h"
 #include "kernel/features.h"
 #include "kernel/names.h"
@@ -362,49 +363,15 @@ static int list_all(struct listing *listing, struct error *err)
 	return 0;
 }
 
-static const struct argp_option options[] = {
-	{ "verbose", 'v', NULL, 0, "Show each probe's arguments or fields", GROUP_COMMAND },
-	{ "pid", 'p', "PID", 0, "Find programs and libraries as this process sees them", 0 },
-	{ 0 },
-};
-
-static error_t parse(int key, char *argument, struct argp_state *state)
+static int parse_pid(const char *text, void *pids, struct error *err)
 {
-	struct listing *listing = state->input;
-	struct error err;
 	u64 pid;
 
-	switch (key) {
-	case 'v':
-		listing->verbose = true;
-		return 0;
-	case 'p':
-		if (parse_unsigned(argument, 1, INT_MAX, &pid, &err))
-			reject_option(state, key, &err);
-		vec_push(&listing->host.pids, pid);
-		return 0;
-	case ARGP_KEY_ARG:
-		if (listing->typed)
-			return ARGP_ERR_UNKNOWN;
-		listing->typed = *argument ? argument : "*";
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (parse_unsigned(text, 1, INT_MAX, &pid, err))
+		return -1;
+	vec_push((u32_list *)pids, pid);
+	return 0;
 }
-
-static const struct argp argp = {
-	.options = options,
-	.parser = parse,
-	.args_doc = "[PATTERN]",
-	.doc = "List probes and events, spelled as SEC() and -e take them.\v"
-	       "Examples:\n"
-	       "  bpftrace-lite list openat          # whatever has that in its name\n"
-	       "  bpftrace-lite list -v 'tracepoint/sched/*'\n"
-	       "  bpftrace-lite list -v 'kprobe/vfs_*'\n"
-	       "  bpftrace-lite list 'sched:*'       # tracepoints, for -e\n"
-	       "  bpftrace-lite list 'libc:*alloc'   # a file's functions and USDT probes",
-};
 
 static int print_listing(struct listing *listing, struct error *err)
 {
@@ -422,11 +389,27 @@ static int print_listing(struct listing *listing, struct error *err)
 int command_list(int argc, char **argv)
 {
 	struct listing listing = { 0 };
+	struct syntax syntax = {
+		.usage = "[PATTERN]",
+		.doc = "List probes and events, spelled as SEC() and -e take them.\v"
+		       "Examples:\n"
+		       "  bpftrace-lite list openat          # whatever has that in its name\n"
+		       "  bpftrace-lite list -v 'tracepoint/sched/*'\n"
+		       "  bpftrace-lite list -v 'kprobe/vfs_*'\n"
+		       "  bpftrace-lite list 'sched:*'       # tracepoints, for -e\n"
+		       "  bpftrace-lite list 'libc:*alloc'   # a file's functions and USDT probes",
+		.operand = &listing.typed,
+	};
 	struct error err;
 	int status;
 
-	parse_options(&argp, argc, argv, &listing, NULL);
-	listing.typed = listing.typed ?: "*";
+	option_flag(&syntax, "verbose", 'v', &listing.verbose,
+		    "Show each probe's arguments or fields");
+	option_parsed(&syntax, "pid", 'p', "PID", parse_pid, &listing.host.pids,
+		      "Find programs and libraries as this process sees them");
+	syntax_parse(&syntax, argc, argv);
+	if (!listing.typed || !*listing.typed)
+		listing.typed = "*";
 	libbpf_log_start(false);
 	status = print_listing(&listing, &err) ? report_error(&err) : 0;
 	out_free(&listing.text);

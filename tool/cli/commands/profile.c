@@ -5,66 +5,51 @@
 
 EMBED_PROG(profile);
 
-enum {
-	OPTION_SPANS = LONG_OPTION
-};
-
-/* Known only so that the refusal can point to `run`. */
-static const struct argp_option span_options[] = {
-	{ "during", OPTION_SPANS, "EVENT", .flags = OPTION_HIDDEN | OPTION_ARG_OPTIONAL },
-	{ "slowest", OPTION_SPANS, "N", .flags = OPTION_HIDDEN | OPTION_ARG_OPTIONAL },
-	{ "off-cpu", OPTION_SPANS, .flags = OPTION_HIDDEN },
-	{},
-};
-
 static int needs_samples(const char *option, struct error *err)
 {
 	fail_usage(err, "profile keeps only counts of stacks, and %s needs each sample", option);
 	return error_hint(err, "use `" PROGRAM_NAME " run -F 99 -g`, which takes that option");
 }
 
-static error_t parse(int key, char *argument, struct argp_state *state)
+/* The options of spans are known only so that the refusal can point to `run`. */
+static void refuse_option(void *target)
 {
-	struct live_options *live = state->input;
+	const struct syntax *syntax = target;
 	struct error err;
 
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &live->capture;
-		state->child_inputs[1] = &live->capture;
-		state->child_inputs[2] = &live->script;
-		state->child_inputs[3] = &live->display;
-		return 0;
-	case OPTION_SPANS:
-		needs_samples(state->argv[state->next - 1], &err);
-		exit(report_error(&err));
-	case ARGP_KEY_ARG:
-		fail_usage(&err, "profile takes no script, and a command goes after --");
-		error_hint(&err, PROGRAM_NAME " profile [OPTION...] -- %s", argument);
-		exit(report_error(&err));
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	needs_samples(syntax->current_word, &err);
+	exit(report_error(&err));
 }
 
-static const struct argp_child children[] = {
-	{ .argp = &target_argp },
-	{ .argp = &sampling_argp },
-	{ .argp = &built_in_argp },
-	{ .argp = &view_argp },
-	{},
-};
+static int refuse_script(const char *word, void *context, struct error *err)
+{
+	(void)context;
+	fail_usage(err, "profile takes no script, and a command goes after --");
+	return error_hint(err, PROGRAM_NAME " profile [OPTION...] -- %s", word);
+}
 
-static const struct argp profile_argp = {
-	.options = span_options,
-	.parser = parse,
-	.args_doc = "[-- COMMAND]",
-	.doc = "Sample call stacks, by default 99 times a second, and count them in the kernel.\v"
-	       "Examples:\n"
-	       "  bpftrace-lite profile --duration 10s --top 5\n"
-	       "  bpftrace-lite profile -F 999 --format flamegraph -o make.svg -- make",
-	.children = children,
-};
+static void parse_profile_options(int argc, char **argv, struct live_options *live)
+{
+	struct syntax syntax = {
+		.usage = "[-- COMMAND]",
+		.doc = "Sample call stacks, by default 99 times a second, and count them in the "
+		       "kernel.\v"
+		       "Examples:\n"
+		       "  bpftrace-lite profile --duration 10s --top 5\n"
+		       "  bpftrace-lite profile -F 999 --format flamegraph -o make.svg -- make",
+		.parse_operand = refuse_script,
+	};
+
+	option_action(&syntax, "during", 0, refuse_option, &syntax, NULL);
+	option_add_optional_value(&syntax, "EVENT");
+	option_action(&syntax, "slowest", 0, refuse_option, &syntax, NULL);
+	option_add_optional_value(&syntax, "N");
+	option_action(&syntax, "off-cpu", 0, refuse_option, &syntax, NULL);
+	declare_capture_options(&syntax, &live->capture);
+	declare_built_in_options(&syntax, &live->script);
+	declare_view_options(&syntax, &live->display);
+	syntax_parse(&syntax, argc, argv);
+}
 
 static int check_options(const struct live_options *live, struct error *err)
 {
@@ -84,7 +69,7 @@ int command_profile(int argc, char **argv)
 	static struct live_options live = { .capture.samplers_only = true };
 	struct error err;
 
-	parse_options(&profile_argp, argc, argv, &live, &live.capture.target.command);
+	parse_profile_options(argc, argv, &live);
 	if (check_options(&live, &err))
 		return report_error(&err);
 	if (!live.capture.events.count)

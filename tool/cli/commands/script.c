@@ -16,11 +16,6 @@
 #define PROGRESS_INTERVAL (100 * NS_PER_MS)
 #define ERASE_LINE "\033[K"
 
-enum {
-	OPTION_HEADER = LONG_OPTION,
-	OPTION_HEADER_ONLY
-};
-
 struct script_command {
 	struct reader_options recording;
 	struct display_options display;
@@ -113,7 +108,7 @@ static int print_recording(void *context, struct reader *reader, struct catalog 
 
 	if (check_output(view, reader, err))
 		return -1;
-	if (command->header)
+	if (command->header || command->header_only)
 		header_text(&header, reader_recording(reader), catalog);
 	if (command->header_only)
 		return out_write(&header, STDOUT_FILENO) ? fail_errno(err, "cannot write") : 0;
@@ -129,81 +124,47 @@ static int print_recording(void *context, struct reader *reader, struct catalog 
 	return print_records(command, reader, catalog, err);
 }
 
-static void take_script(struct script_command *command, const char *word,
-			const struct argp_state *state)
+static int parse_script(const char *word, void *target, struct error *err)
 {
 	const char *suffix = strrchr(word, '.') ?: "";
-	struct error err;
+	const char **script = target;
 
-	if (!command->script && (strcmp(suffix, ".c") == 0 || strcmp(suffix, ".o") == 0)) {
-		command->script = word;
-		return;
-	}
-	if (command->script) {
-		fail(&err, "script takes one SCRIPT, and %s is a second", word);
-	} else {
-		fail(&err, "%s is no script: its name does not end in .c or .o", word);
-		error_hint(&err, "a recording is named by -i FILE");
-	}
-	reject_option(state, ARGP_KEY_ARG, &err);
+	if (*script)
+		return fail(err, "script takes one SCRIPT, and %s is a second", word);
+	*script = word;
+	if (strcmp(suffix, ".c") == 0 || strcmp(suffix, ".o") == 0)
+		return 0;
+	fail(err, "%s is no script: its name does not end in .c or .o", word);
+	return error_hint(err, "a recording is named by -i FILE");
 }
-
-static error_t parse_option(int key, char *value, struct argp_state *state)
-{
-	struct script_command *command = state->input;
-
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &command->recording;
-		state->child_inputs[1] = &command->display;
-		state->child_inputs[2] = &command->display;
-		state->child_inputs[3] = &command->types.compile;
-		state->child_inputs[4] = &command->types.outputs;
-		return 0;
-	case OPTION_HEADER:
-	case OPTION_HEADER_ONLY:
-		command->header = true;
-		command->header_only |= key == OPTION_HEADER_ONLY;
-		return 0;
-	case ARGP_KEY_ARG:
-		take_script(command, value, state);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-}
-
-static const struct argp_option option_table[] = {
-	{ "header", OPTION_HEADER, NULL, 0, "Open the text with the machine, command and events",
-	  GROUP_COMMAND },
-	{ "header-only", OPTION_HEADER_ONLY, NULL, 0, "Print only what --header adds",
-	  GROUP_COMMAND },
-	{},
-};
-
-static const struct argp_child children[] = {
-	{ .argp = &recording_argp }, { .argp = &display_argp }, { .argp = &replay_argp },
-	{ .argp = &compile_argp },   { .argp = &output_argp },	{},
-};
-
-static const struct argp parser = {
-	.options = option_table,
-	.parser = parse_option,
-	.args_doc = "[SCRIPT]",
-	.doc = "Print a recording, ours or perf's. SCRIPT gives types to the bpf-output samples "
-	       "that perf recorded; our own recordings need none.\v"
-	       "Examples:\n"
-	       "  " PROGRAM_NAME " script\n"
-	       "  " PROGRAM_NAME " script -i other.data -F comm,tid,time,ip,sym\n"
-	       "  " PROGRAM_NAME " script --format flamegraph -o profile.svg\n"
-	       "  perf record -o - -- ls | " PROGRAM_NAME " script -i -",
-	.children = children,
-};
 
 int command_script(int argc, char **argv)
 {
 	static struct script_command command;
+	struct syntax syntax = {
+		.usage = "[SCRIPT]",
+		.doc = "Print a recording, ours or perf's. SCRIPT gives types to the bpf-output "
+		       "samples "
+		       "that perf recorded; our own recordings need none.\v"
+		       "Examples:\n"
+		       "  " PROGRAM_NAME " script\n"
+		       "  " PROGRAM_NAME " script -i other.data -F comm,tid,time,ip,sym\n"
+		       "  " PROGRAM_NAME " script --format flamegraph -o profile.svg\n"
+		       "  perf record -o - -- ls | " PROGRAM_NAME " script -i -",
+		.parse_operand = parse_script,
+		.context = &command.script,
+	};
 
-	parse_options(&parser, argc, argv, &command, NULL);
+	option_flag(&syntax, "header", 0, &command.header,
+		    "Open the text with the machine, command and events");
+	option_flag(&syntax, "header-only", 0, &command.header_only,
+		    "Print only what --header adds");
+	declare_reader_options(&syntax, &command.recording);
+	declare_span_options(&syntax, &command.display.timeline.spans);
+	declare_view_options(&syntax, &command.display);
+	declare_replay_options(&syntax, &command.display);
+	declare_compile_options(&syntax, &command.types.compile);
+	declare_output_options(&syntax, &command.types.outputs);
+	syntax_parse(&syntax, argc, argv);
 	return with_recording(&command.recording, print_recording, &command);
 }

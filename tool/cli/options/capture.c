@@ -6,7 +6,6 @@
 
 #include "base/text/units.h"
 #include "capture/options.h"
-#include "cli/command.h"
 #include "cli/options/options.h"
 
 #define RING_SIZE_MAX (1ULL << 30)
@@ -14,99 +13,54 @@
 #define USER_STACK_DEFAULT 8192
 #define USER_STACK_MAX 65528
 
-enum {
-	OPT_CGROUP = LONG_OPTION,
-	OPT_DURATION,
-	OPT_INCLUDE_SELF,
-	OPT_INTERVAL,
-	OPT_COST,
-	OPT_CALL_GRAPH,
-};
-
-static const struct argp_option target_options[] = {
-	{ NULL, 0, NULL, 0,
-	  "Target (by default COMMAND, or else the whole system):", GROUP_TARGET },
-	{ "pid", 'p', "PIDS", 0, "Trace these processes, with their threads and later children",
-	  0 },
-	{ "cgroup", OPT_CGROUP, "PATH", 0, "Trace this cgroup (version 2), and those below it", 0 },
-	{ "all-cpus", 'a', NULL, 0, "Trace the whole system", 0 },
-	{ "cpu", 'C', "CPUS", 0, "Trace only these CPUs: 0,2-3", 0 },
-	{ "include-self", OPT_INCLUDE_SELF, NULL, 0, "Do not leave out the tool's own activity",
-	  0 },
-	{ NULL, 0, NULL, 0, "The run:", GROUP_RUN },
-	{ "duration", OPT_DURATION, "DURATION", 0, "Stop after this long: 500ms, 10s", 0 },
-	{ "interval", OPT_INTERVAL, "DURATION", 0,
-	  "Print each interval's aggregates, not one total", 0 },
-	{ "cost", OPT_COST, NULL, 0, "Report each BPF program's runs and time", 0 },
-	{},
-};
-
-static int parse_interval(const char *text, u64 *ns, struct error *err)
+static int parse_run_time(const char *text, void *ns, struct error *err)
 {
+	return parse_duration(text, ns, err);
+}
+
+static int parse_interval(const char *text, void *target, struct error *err)
+{
+	u64 *ns = target;
+
 	if (parse_duration(text, ns, err))
 		return -1;
 	return *ns < INTERVAL_MIN_NS ? fail_usage(err, "the shortest interval is 1ms") : 0;
 }
 
-static error_t parse_target(int key, char *value, struct argp_state *state)
+static int check_rate(const struct capture_options *options, struct error *err)
 {
-	struct capture_options *options = state->input;
-	struct error err;
-	int failed = 0;
-
-	switch (key) {
-	case 'p':
-		failed = parse_ranges(value, BTL_MAX_PIDS, &options->target.pids, &err);
-		break;
-	case OPT_CGROUP:
-		options->target.cgroup = value;
-		break;
-	case 'a':
-		options->target.everything = true;
-		break;
-	case 'C':
-		failed = parse_ranges(value, MAX_CPUS - 1, &options->target.cpus, &err);
-		break;
-	case OPT_INCLUDE_SELF:
-		options->target.include_self = true;
-		break;
-	case OPT_DURATION:
-		failed = parse_duration(value, &options->duration_ns, &err);
-		break;
-	case OPT_INTERVAL:
-		failed = parse_interval(value, &options->interval_ns, &err);
-		break;
-	case OPT_COST:
-		options->cost = true;
-		break;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-	if (failed)
-		reject_option(state, key, &err);
+	if (options->frequency && options->period)
+		return fail_usage(err, "give either a frequency (-F) or a period (-c), not both");
 	return 0;
 }
 
-const struct argp target_argp = { .options = target_options, .parser = parse_target };
+static int parse_frequency(const char *text, void *target, struct error *err)
+{
+	struct capture_options *options = target;
 
-static const struct argp_option sampling_options[] = {
-	{ NULL, 0, NULL, 0, "Sampling:", GROUP_CAPTURE },
-	{ "event", 'e', "EVENTS", 0, "Sample these, by perf's names: cycles:u,sched:sched_switch",
-	  0 },
-	{ "freq", 'F', "HZ", 0, "Take HZ samples a second; without -e, of cycles or else cpu-clock",
-	  0 },
-	{ "count", 'c', "PERIOD", 0, "Sample once in this many events", 0 },
-	{ NULL, 'g', NULL, 0, "Take call stacks, on samples and on script events", 0 },
-	{ "call-graph", OPT_CALL_GRAPH, "fp|dwarf[,SIZE]", 0,
-	  "Take stacks by frame pointers, or by unwinding SIZE bytes of user stack (8192)", 0 },
-	{ "mmap-pages", 'm', "SIZE", 0, "Size the ring of each CPU: 64K, 4M, or a number of pages",
-	  0 },
-	{},
-};
+	return parse_unsigned(text, 1, INT_MAX, &options->frequency, err) ?:
+									    check_rate(options, err);
+}
 
-static int parse_call_graph(const char *text, struct capture_options *options, struct error *err)
+static int parse_period(const char *text, void *target, struct error *err)
+{
+	struct capture_options *options = target;
+
+	return parse_unsigned(text, 1, INT64_MAX, &options->period, err) ?:
+									   check_rate(options, err);
+}
+
+static void take_stacks(void *target)
+{
+	struct capture_options *options = target;
+
+	options->call_graph = options->call_graph ?: CALL_GRAPH_FP;
+}
+
+static int parse_call_graph(const char *text, void *target, struct error *err)
 {
 	static const char sized[] = "dwarf,";
+	struct capture_options *options = target;
 	u64 size = USER_STACK_DEFAULT;
 
 	if (strcmp(text, "fp") == 0) {
@@ -126,47 +80,51 @@ static int parse_call_graph(const char *text, struct capture_options *options, s
 	return 0;
 }
 
-static int parse_ring_size(const char *text, u64 *size, struct error *err)
+static int parse_ring_size(const char *text, void *target, struct error *err)
 {
+	u64 *size = target;
+
 	if (parse_size(text, sysconf(_SC_PAGESIZE), size, err))
 		return -1;
 	return *size > RING_SIZE_MAX ? fail_usage(err, "the largest ring is 1G") : 0;
 }
 
-static error_t parse_sampling(int key, char *value, struct argp_state *state)
+void declare_capture_options(struct syntax *syntax, struct capture_options *options)
 {
-	struct capture_options *options = state->input;
-	struct error err;
-	int failed = 0;
+	struct target_options *target = &options->target;
 
-	switch (key) {
-	case 'e':
-		vec_push(&options->events, value);
-		break;
-	case 'F':
-		failed = parse_unsigned(value, 1, INT_MAX, &options->frequency, &err);
-		break;
-	case 'c':
-		failed = parse_unsigned(value, 1, INT64_MAX, &options->period, &err);
-		break;
-	case 'g':
-		options->call_graph = options->call_graph ?: CALL_GRAPH_FP;
-		break;
-	case OPT_CALL_GRAPH:
-		failed = parse_call_graph(value, options, &err);
-		break;
-	case 'm':
-		failed = parse_ring_size(value, &options->ring_size, &err);
-		break;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-	if (!failed && options->frequency && options->period)
-		failed =
-			fail_usage(&err, "give either a frequency (-F) or a period (-c), not both");
-	if (failed)
-		reject_option(state, key, &err);
-	return 0;
+	syntax->command = &target->command;
+	option_group(syntax, GROUP_TARGET,
+		     "Target (by default COMMAND, or else the whole system):");
+	option_ranges(syntax, "pid", 'p', "PIDS", &target->pids, BTL_MAX_PIDS,
+		      "Trace these processes, with their threads and later children");
+	option_text(syntax, "cgroup", 0, "PATH", &target->cgroup,
+		    "Trace this cgroup (version 2), and those below it");
+	option_flag(syntax, "all-cpus", 'a', &target->everything, "Trace the whole system");
+	option_ranges(syntax, "cpu", 'C', "CPUS", &target->cpus, MAX_CPUS - 1,
+		      "Trace only these CPUs: 0,2-3");
+	option_flag(syntax, "include-self", 0, &target->include_self,
+		    "Do not leave out the tool's own activity");
+
+	option_group(syntax, GROUP_RUN, "The run:");
+	option_parsed(syntax, "duration", 0, "DURATION", parse_run_time, &options->duration_ns,
+		      "Stop after this long: 500ms, 10s");
+	option_parsed(syntax, "interval", 0, "DURATION", parse_interval, &options->interval_ns,
+		      "Print each interval's aggregates, not one total");
+	option_flag(syntax, "cost", 0, &options->cost, "Report each BPF program's runs and time");
+
+	option_group(syntax, GROUP_CAPTURE, "Sampling:");
+	option_list(syntax, "event", 'e', "EVENTS", &options->events,
+		    "Sample these, by perf's names: cycles:u,sched:sched_switch");
+	option_parsed(syntax, "freq", 'F', "HZ", parse_frequency, options,
+		      "Take HZ samples a second; without -e, of cycles or else cpu-clock");
+	option_parsed(syntax, "count", 'c', "PERIOD", parse_period, options,
+		      "Sample once in this many events");
+	option_action(syntax, NULL, 'g', take_stacks, options,
+		      "Take call stacks, on samples and on script events");
+	option_parsed(
+		syntax, "call-graph", 0, "fp|dwarf[,SIZE]", parse_call_graph, options,
+		"Take stacks by frame pointers, or by unwinding SIZE bytes of user stack (8192)");
+	option_parsed(syntax, "mmap-pages", 'm', "SIZE", parse_ring_size, &options->ring_size,
+		      "Size the ring of each CPU: 64K, 4M, or a number of pages");
 }
-
-const struct argp sampling_argp = { .options = sampling_options, .parser = parse_sampling };

@@ -9,46 +9,39 @@
 
 #define COMPRESSION_MAX 22
 
-static const struct argp_option live_options[] = {
-	{ "compression-level", 'z', "LEVEL", OPTION_ARG_OPTIONAL,
-	  "Compress the recording with zstd, at level 1 to 22 (1)", GROUP_COMMAND },
-	{},
-};
-
-static error_t parse_live(int key, char *value, struct argp_state *state)
+static int parse_compression(const char *text, void *target, struct error *err)
 {
-	struct live_options *options = state->input;
-	struct error err;
+	struct writer_options *recording = target;
 	u64 level = 1;
 
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = state->child_inputs[1] = &options->capture;
-		state->child_inputs[2] = &options->script;
-		return 0;
-	case 'z':
-		if (value && parse_unsigned(value, 1, COMPRESSION_MAX, &level, &err))
-			reject_option(state, key, &err);
-		options->recording.compression = level;
-		return 0;
-	case ARGP_KEY_ARG:
-		vec_push(&options->sources, (struct script_source){ .path = value });
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (text && parse_unsigned(text, 1, COMPRESSION_MAX, &level, err))
+		return -1;
+	recording->compression = level;
+	return 0;
 }
 
-static const struct argp_child live_children[] = {
-	{ .argp = &target_argp },
-	{ .argp = &sampling_argp },
-	{ .argp = &script_argp },
-	{},
-};
+static int add_script(const char *path, void *target, struct error *err)
+{
+	struct live_options *options = target;
 
-const struct argp live_argp = { .options = live_options,
-				.parser = parse_live,
-				.children = live_children };
+	(void)err;
+	vec_push(&options->sources, (struct script_source){ .path = path });
+	return 0;
+}
+
+void declare_live_options(struct syntax *syntax, struct live_options *options)
+{
+	syntax->usage = "[SCRIPT...] [-- COMMAND]";
+	syntax->parse_operand = add_script;
+	syntax->context = options;
+	option_group(syntax, GROUP_COMMAND, NULL);
+	option_parsed(syntax, "compression-level", 'z', NULL, parse_compression,
+		      &options->recording,
+		      "Compress the recording with zstd, at level 1 to 22 (1)");
+	option_add_optional_value(syntax, "LEVEL");
+	declare_capture_options(syntax, &options->capture);
+	declare_script_options(syntax, &options->script);
+}
 
 static bool looks_like_script(const char *word)
 {
@@ -104,14 +97,13 @@ static int find_script_help(int argc, char **argv)
 	return has_script ? help : 0;
 }
 
-void parse_live_options(const struct argp *argp, int argc, char **argv,
-			struct live_options *options)
+void parse_live_options(struct syntax *syntax, int argc, char **argv, struct live_options *options)
 {
 	const int help = find_script_help(argc, argv);
 
 	if (help)
 		memmove(argv + help, argv + help + 1, (argc-- - help) * sizeof(*argv));
-	parse_options(argp, argc, argv, options, &options->capture.target.command);
+	syntax_parse(syntax, argc, argv);
 	if (help)
 		exit(describe_scripts(options));
 	refuse_bare_command(options, argv[0]);

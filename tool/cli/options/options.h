@@ -1,8 +1,7 @@
-/* The options that several commands have, each declared once. The comment names its input. */
+/* The options that several commands have, each declared once. */
 #pragma once
 
-#include <argp.h>
-
+#include "cli/syntax.h"
 #include "views/registry.h"
 
 /* All that decides how a stream is shown. */
@@ -11,16 +10,32 @@ struct display_options {
 	struct timeline_options timeline;
 };
 
-extern const struct argp target_argp;	/* struct capture_options: -p, -a, -C, --duration */
-extern const struct argp sampling_argp; /* struct capture_options: -e, -F, -c, -g, -m */
-extern const struct argp compile_argp;	/* struct compile_options */
-extern const struct argp script_argp;	/* struct script_options */
-extern const struct argp built_in_argp; /* the same: the part that a built-in script has too */
-extern const struct argp probe_argp;	/* struct probe_options */
-extern const struct argp function_probe_argp; /* the same: the part that `latency` has too */
-extern const struct argp output_argp;	      /* struct output_options */
-extern const struct argp display_argp; /* struct display_options: what `run` and `script` share */
-extern const struct argp latency_display_argp;		 /* the same, but --during takes no name */
-extern const struct argp spans_argp, latency_spans_argp; /* children of those two */
-extern const struct argp view_argp;   /* struct display_options: all but the spans */
-extern const struct argp replay_argp; /* struct display_options: filters, -F and -G */
+struct capture_options;
+struct compile_options;
+struct output_options;
+struct probe_options;
+struct script_options;
+
+/* Whom to trace and for how long, and what to sample. */
+void declare_capture_options(struct syntax *syntax, struct capture_options *options);
+
+/* All the options of a user's script. Those below are parts of it. */
+void declare_script_options(struct syntax *syntax, struct script_options *options);
+void declare_compile_options(struct syntax *syntax, struct compile_options *options);
+void declare_output_options(struct syntax *syntax, struct output_options *options);
+void declare_built_in_options(struct syntax *syntax, struct script_options *options);
+void declare_probe_options(struct syntax *syntax, struct probe_options *options);
+void declare_function_options(struct syntax *syntax, struct probe_options *options);
+
+/* The action of -v. Its target is a struct script_options. */
+void make_verbose(void *target);
+
+void declare_span_options(struct syntax *syntax, struct span_options *options);
+void declare_latency_span_options(struct syntax *syntax, struct span_options *options);
+void declare_view_options(struct syntax *syntax, struct display_options *options);
+
+/* The filters of `script`, and its -F and -G. */
+void declare_replay_options(struct syntax *syntax, struct display_options *options);
+
+/* The parser of --fields. Its target is a struct column_choices. */
+int parse_columns(const char *text, void *target, struct error *err);

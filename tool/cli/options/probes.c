@@ -2,108 +2,65 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "cli/command.h"
 #include "cli/options/options.h"
-#include "script/script.h"
+#include "script/options.h"
 
-enum {
-	KEY_ONLY = LONG_OPTION,
-	KEY_SKIP,
-	KEY_ATTACH,
-	KEY_PROBE_WITH,
-	KEY_UNSAFE,
-	KEY_CONFINE_UPROBES,
-};
-
-static const struct argp_option function_options[] = {
-	{ NULL, 0, NULL, 0, "Probes:", GROUP_PROBES },
-	{ "probe-with", KEY_PROBE_WITH, "kprobe|fentry", 0,
-	  "Reach kernel functions this way, where either would do", GROUP_PROBES },
-	{ "confine-uprobes", KEY_CONFINE_UPROBES, NULL, 0,
-	  "Keep uprobes out of the children of the target's one process", GROUP_PROBES },
-	{ "unsafe", KEY_UNSAFE, NULL, 0,
-	  "Attach probes that can crash their target, such as a uretprobe in a Go program",
-	  GROUP_PROBES },
-	{ 0 },
-};
-
-static const struct argp_option program_options[] = {
-	{ "only", KEY_ONLY, "PROGRAMS", 0,
-	  "Run only these programs: names or patterns, with commas", GROUP_PROBES },
-	{ "skip", KEY_SKIP, "PROGRAMS", 0, "Leave these programs out", GROUP_PROBES },
-	{ "attach", KEY_ATTACH, "PROGRAM=TARGET", 0,
-	  "Attach a program here, rather than where its section says", GROUP_PROBES },
-	{ 0 },
-};
-
-static error_t parse_function_option(int key, char *value, struct argp_state *state)
+static int parse_mechanism(const char *text, void *target, struct error *err)
 {
-	struct probe_options *options = state->input;
-	struct error err;
+	enum probe_mechanism *mechanism = target;
 
-	switch (key) {
-	case KEY_PROBE_WITH:
-		if (!strcmp(value, "kprobe") || !strcmp(value, "fentry")) {
-			options->mechanism = *value == 'k' ? MECHANISM_KPROBE : MECHANISM_FENTRY;
-			return 0;
-		}
-		fail_usage(&err, "expected kprobe or fentry, not \"%s\"", value);
-		reject_option(state, key, &err);
-	case KEY_CONFINE_UPROBES:
-		options->confine_uprobes = true;
-		return 0;
-	case KEY_UNSAFE:
-		options->unsafe = true;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (!strcmp(text, "kprobe"))
+		*mechanism = MECHANISM_KPROBE;
+	else if (!strcmp(text, "fentry"))
+		*mechanism = MECHANISM_FENTRY;
+	else
+		return fail_usage(err, "expected kprobe or fentry, not \"%s\"", text);
+	return 0;
 }
 
 /* Splits a copy, so that a recording keeps the command line as it was typed. */
-static void add_names(string_list *list, const char *value)
+static int add_names(const char *text, void *list, struct error *err)
 {
-	char *rest = xstrdup(value);
+	char *rest = xstrdup(text);
 
+	(void)err;
 	for (const char *name; (name = strsep(&rest, ","));)
-		vec_push(list, name);
+		vec_push((string_list *)list, name);
+	return 0;
 }
 
-static error_t parse_program_option(int key, char *value, struct argp_state *state)
+static int parse_attachment(const char *text, void *list, struct error *err)
 {
-	struct probe_options *options = state->input;
-	const char *equals;
-	struct error err;
+	const char *equals = strchr(text, '=');
 
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = options;
-		return 0;
-	case KEY_ONLY:
-		add_names(&options->only, value);
-		return 0;
-	case KEY_SKIP:
-		add_names(&options->skip, value);
-		return 0;
-	case KEY_ATTACH:
-		equals = strchr(value, '=');
-		if (equals && equals != value && equals[1]) {
-			vec_push(&options->targets, value);
-			return 0;
-		}
-		fail_usage(&err, "expected PROGRAM=TARGET, as in on_entry=vfs_read, not \"%s\"",
-			   value);
-		reject_option(state, key, &err);
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	if (!equals || equals == text || !equals[1])
+		return fail_usage(
+			err, "expected PROGRAM=TARGET, as in on_entry=vfs_read, not \"%s\"", text);
+	vec_push((string_list *)list, text);
+	return 0;
 }
 
-const struct argp function_probe_argp = { .options = function_options,
-					  .parser = parse_function_option };
+void declare_function_options(struct syntax *syntax, struct probe_options *options)
+{
+	option_group(syntax, GROUP_PROBES, "Probes:");
+	option_parsed(syntax, "probe-with", 0, "kprobe|fentry", parse_mechanism,
+		      &options->mechanism,
+		      "Reach kernel functions this way, where either would do");
+	option_flag(syntax, "confine-uprobes", 0, &options->confine_uprobes,
+		    "Keep uprobes out of the children of the target's one process");
+	option_flag(
+		syntax, "unsafe", 0, &options->unsafe,
+		"Attach probes that can crash their target, such as a uretprobe in a Go program");
+}
 
-static const struct argp_child children[] = { { .argp = &function_probe_argp }, { 0 } };
-
-const struct argp probe_argp = { .options = program_options,
-				 .parser = parse_program_option,
-				 .children = children };
+void declare_probe_options(struct syntax *syntax, struct probe_options *options)
+{
+	option_group(syntax, GROUP_PROBES, NULL);
+	option_parsed(syntax, "only", 0, "PROGRAMS", add_names, &options->only,
+		      "Run only these programs: names or patterns, with commas");
+	option_parsed(syntax, "skip", 0, "PROGRAMS", add_names, &options->skip,
+		      "Leave these programs out");
+	option_parsed(syntax, "attach", 0, "PROGRAM=TARGET", parse_attachment, &options->targets,
+		      "Attach a program here, rather than where its section says");
+	declare_function_options(syntax, options);
+}

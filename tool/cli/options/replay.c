@@ -1,27 +1,8 @@
 /* The options of perf script whose letters or names mean something else in a live run. */
+#include "base/alloc.h"
 #include "base/text/units.h"
 #include "bpftrace-lite/abi.h"
-#include "cli/command.h"
 #include "cli/options/options.h"
-
-enum {
-	OPTION_PID = LONG_OPTION,
-	OPTION_TID,
-	OPTION_TIME,
-};
-
-static const struct argp_option replay_options[] = {
-	{ NULL, 'F', "LIST", .doc = "The same as --fields", .group = GROUP_COMMAND },
-	{ NULL, 'G', .doc = "The same as --hide-call-graph" },
-	{ .doc = "Filters:", .group = GROUP_TARGET },
-	{ "comms", 'c', "NAMES", .doc = "Show only the tasks of these names" },
-	{ "pid", OPTION_PID, "PIDS", .doc = "Show only these processes" },
-	{ "tid", OPTION_TID, "TIDS", .doc = "Show only these threads" },
-	{ "cpu", 'C', "CPUS", .doc = "Show only these CPUs: 0,2-5" },
-	{ "time", OPTION_TIME, "START,STOP",
-	  .doc = "Show only this stretch, in seconds as printed; either end may be left out" },
-	{}
-};
 
 /* Reads seconds with up to nine decimals, or nothing as 0. Returns their end, or NULL. */
 static const char *parse_seconds(const char *text, u64 *ns)
@@ -38,8 +19,9 @@ static const char *parse_seconds(const char *text, u64 *ns)
 	return text;
 }
 
-static int parse_times(const char *text, struct timeline_filter *filter, struct error *err)
+static int parse_times(const char *text, void *target, struct error *err)
 {
+	struct timeline_filter *filter = target;
 	const char *rest = parse_seconds(text, &filter->from_time);
 
 	filter->until_time = 0;
@@ -54,50 +36,38 @@ static int parse_times(const char *text, struct timeline_filter *filter, struct 
 	return 0;
 }
 
-static int parse_names(char *text, string_list *names, struct error *err)
+static int parse_names(const char *text, void *list, struct error *err)
 {
-	char *position;
+	char *rest;
 
-	for (char *name = strtok_r(text, ",", &position); name;
-	     name = strtok_r(NULL, ",", &position))
-		vec_push(names, name);
-	return names->count ? 0 : fail_usage(err, "the list of names is empty");
-}
-
-static error_t parse_replay_option(int key, char *arg, struct argp_state *state)
-{
-	struct display_options *options = state->input;
-	struct timeline_filter *filter = &options->timeline.filter;
-	struct error err;
-	int result = 0;
-
-	switch (key) {
-	case 'F':
-		result = columns_parse(&options->view.columns, arg, &err);
-		break;
-	case 'G':
-		options->view.hide_call_graph = true;
-		break;
-	case 'c':
-		result = parse_names(arg, &filter->comms, &err);
-		break;
-	case OPTION_PID:
-	case OPTION_TID:
-		result = parse_ranges(arg, BTL_MAX_PIDS,
-				      key == OPTION_PID ? &filter->pids : &filter->tids, &err);
-		break;
-	case 'C':
-		result = parse_ranges(arg, MAX_CPUS - 1, &filter->cpus, &err);
-		break;
-	case OPTION_TIME:
-		result = parse_times(arg, filter, &err);
-		break;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-	if (result)
-		reject_option(state, key, &err);
+	if (!text[strspn(text, ",")])
+		return fail_usage(err, "the list of names is empty");
+	rest = xstrdup(text);
+	for (const char *name; (name = strsep(&rest, ","));)
+		if (*name)
+			vec_push((string_list *)list, name);
 	return 0;
 }
 
-const struct argp replay_argp = { .options = replay_options, .parser = parse_replay_option };
+void declare_replay_options(struct syntax *syntax, struct display_options *options)
+{
+	struct timeline_filter *filter = &options->timeline.filter;
+
+	option_group(syntax, GROUP_COMMAND, NULL);
+	option_parsed(syntax, NULL, 'F', "LIST", parse_columns, &options->view.columns,
+		      "The same as --fields");
+	option_flag(syntax, NULL, 'G', &options->view.hide_call_graph,
+		    "The same as --hide-call-graph");
+
+	option_group(syntax, GROUP_TARGET, "Filters:");
+	option_parsed(syntax, "comms", 'c', "NAMES", parse_names, &filter->comms,
+		      "Show only the tasks of these names");
+	option_ranges(syntax, "pid", 0, "PIDS", &filter->pids, BTL_MAX_PIDS,
+		      "Show only these processes");
+	option_ranges(syntax, "tid", 0, "TIDS", &filter->tids, BTL_MAX_PIDS,
+		      "Show only these threads");
+	option_ranges(syntax, "cpu", 'C', "CPUS", &filter->cpus, MAX_CPUS - 1,
+		      "Show only these CPUs: 0,2-5");
+	option_parsed(syntax, "time", 0, "START,STOP", parse_times, filter,
+		      "Show only this stretch, in seconds as printed; either end may be left out");
+}

@@ -1,84 +1,48 @@
 /* The options that adjust a script before it is loaded. */
-#include "cli/command.h"
 #include "cli/options/options.h"
-#include "script/script.h"
+#include "script/options.h"
 
-enum {
-	OPTION_SET = LONG_OPTION,
-	OPTION_PRINT_MAP,
-	OPTION_LINEAR_SLOTS,
-	OPTION_MAP_SIZE
-};
-
-static const struct argp_option built_in_options[] = {
-	{ NULL, 0, NULL, 0, "Loading:", GROUP_SCRIPT },
-	{ "map-size", OPTION_MAP_SIZE, "[NAME=]ENTRIES", 0,
-	  "Size a map, or all maps that the tool sizes", 0 },
-	{ "verbose", 'v', NULL, 0, "Show all that clang, libbpf and the verifier say", 0 },
-	{},
-};
-
-static error_t parse_built_in(int key, char *argument, struct argp_state *state)
+void make_verbose(void *target)
 {
-	struct script_options *script = state->input;
+	struct script_options *options = target;
 
-	switch (key) {
-	case OPTION_MAP_SIZE:
-		vec_push(&script->map_sizes, argument);
-		return 0;
-	case 'v':
-		script->verbose = true;
-		script->compile.verbose = true;
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	options->verbose = options->compile.verbose = true;
 }
 
-const struct argp built_in_argp = { .options = built_in_options, .parser = parse_built_in };
-
-static const struct argp_option options[] = {
-	{ "set", OPTION_SET, "NAME=VALUE", 0, "Set a PARAM or a const volatile global",
-	  GROUP_SCRIPT },
-	{ "print-map", OPTION_PRINT_MAP, "NAME", 0,
-	  "Print this map or global of a script's own, rather than those that look like results",
-	  0 },
-	{ "linear-slots", OPTION_LINEAR_SLOTS, "NAME[=STEP]", 0,
-	  "Take the slots[] of this map or global as linear, not as powers of two", 0 },
-	{},
-};
-
-static const struct argp_child children[] = {
-	{ .argp = &compile_argp },
-	{ .argp = &probe_argp },
-	{ .argp = &output_argp },
-	{ .argp = &built_in_argp },
-	{},
-};
-
-static error_t parse(int key, char *argument, struct argp_state *state)
+void declare_built_in_options(struct syntax *syntax, struct script_options *options)
 {
-	struct script_options *script = state->input;
-
-	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &script->compile;
-		state->child_inputs[1] = &script->probes;
-		state->child_inputs[2] = &script->outputs;
-		state->child_inputs[3] = script;
-		return 0;
-	case OPTION_SET:
-		vec_push(&script->settings, argument);
-		return 0;
-	case OPTION_PRINT_MAP:
-		vec_push(&script->results.printed, argument);
-		return 0;
-	case OPTION_LINEAR_SLOTS:
-		vec_push(&script->results.linear, argument);
-		return 0;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
+	option_group(syntax, GROUP_SCRIPT, "Loading:");
+	option_list(syntax, "map-size", 0, "[NAME=]ENTRIES", &options->map_sizes,
+		    "Size a map, or all maps that the tool sizes");
+	option_action(syntax, "verbose", 'v', make_verbose, options,
+		      "Show all that clang, libbpf and the verifier say");
 }
 
-const struct argp script_argp = { .options = options, .parser = parse, .children = children };
+void declare_output_options(struct syntax *syntax, struct output_options *options)
+{
+	option_group(syntax, GROUP_PAYLOADS, "What plain libbpf scripts send:");
+	option_list(syntax, "type", 0, "MAP=TYPE", &options->types,
+		    "Name the type of what is sent to this map");
+	option_list(syntax, "field-format", 0, "FIELD=FORMAT", &options->displays,
+		    "Show a field as hex, errno, address, port, symbol, stack, bytes, duration, "
+		    "string, "
+		    "strings, subject or plain");
+	option_list(syntax, "span", 0, "FIELD[:UNIT]", &options->spans,
+		    "Make spans of the events with this field: their duration, in ns, us, ms or s");
+}
+
+void declare_script_options(struct syntax *syntax, struct script_options *options)
+{
+	option_group(syntax, GROUP_SCRIPT, NULL);
+	option_list(syntax, "set", 0, "NAME=VALUE", &options->settings,
+		    "Set a PARAM or a const volatile global");
+	option_list(syntax, "print-map", 0, "NAME", &options->results.printed,
+		    "Print this map or global of a script's own, rather than those that look like "
+		    "results");
+	option_list(syntax, "linear-slots", 0, "NAME[=STEP]", &options->results.linear,
+		    "Take the slots[] of this map or global as linear, not as powers of two");
+	declare_compile_options(syntax, &options->compile);
+	declare_probe_options(syntax, &options->probes);
+	declare_output_options(syntax, &options->outputs);
+	declare_built_in_options(syntax, options);
+}

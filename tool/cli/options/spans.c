@@ -1,37 +1,11 @@
 /* The options that join samples with spans. */
 #include "base/text/units.h"
-#include "cli/command.h"
 #include "cli/options/options.h"
 
-enum {
-	OPTION_DURING = LONG_OPTION,
-	OPTION_SCOPE,
-	OPTION_WINDOW,
-	OPTION_OFF_CPU,
-	OPTION_SLOWEST,
-};
-
-#define SPAN_OPTIONS(event, during_doc)                                                            \
-	{                                                                                          \
-		{ .doc = "Why the slow ones were slow:", .group = GROUP_SPANS },                   \
-			{ "during", OPTION_DURING, event, .doc = (during_doc) },                   \
-			{ "span-scope", OPTION_SCOPE, "SCOPE",                                     \
-			  .doc = "Whose samples a span takes: its thread (the default), its cpu, " \
-				 "or all" },                                                       \
-			{ "span-window", OPTION_WINDOW, "DURATION",                                \
-			  .doc = "How long samples wait for their span to end (5s)" },             \
-			{ "off-cpu", OPTION_OFF_CPU,                                               \
-			  .doc = "Add the time spent blocked or waiting for a CPU; weights "       \
-				 "become times" },                                                 \
-			{ "slowest", OPTION_SLOWEST, "N",                                          \
-			  .doc = "Report the N longest spans, and where their time went" },        \
-		{                                                                                  \
-		}                                                                                  \
-	}
-
-static int parse_scope(const char *text, enum span_scope *scope, struct error *err)
+static int parse_scope(const char *text, void *target, struct error *err)
 {
 	static const char *const names[] = { "thread", "cpu", "all" };
+	enum span_scope *scope = target;
 
 	for (*scope = 0; *scope < ARRAY_SIZE(names); ++*scope)
 		if (!strcmp(text, names[*scope]))
@@ -39,15 +13,19 @@ static int parse_scope(const char *text, enum span_scope *scope, struct error *e
 	return fail_usage(err, "'%s' is none of thread, cpu and all", text);
 }
 
-static int parse_window(const char *text, u64 *ns, struct error *err)
+static int parse_window(const char *text, void *target, struct error *err)
 {
+	u64 *ns = target;
+
 	if (parse_duration(text, ns, err))
 		return -1;
 	return *ns > SPAN_WINDOW_MAX_NS ? fail_usage(err, "the window is at most 1h") : 0;
 }
 
-static int check_spans(const struct span_options *spans, struct error *err)
+static int check_spans(const void *checked, struct error *err)
 {
+	const struct span_options *spans = checked;
+
 	if (!spans->during && (spans->scope || spans->window_ns))
 		return fail_usage(err, "--span-%s needs --during",
 				  spans->scope ? "scope" : "window");
@@ -57,59 +35,69 @@ static int check_spans(const struct span_options *spans, struct error *err)
 	return error_hint(err, "leave out either it or --span-scope");
 }
 
-static error_t parse_span_option(int key, char *arg, struct argp_state *state)
+static int parse_during(const char *event, void *target, struct error *err)
 {
-	struct span_options *spans = &((struct display_options *)state->input)->timeline.spans;
-	struct error err;
-	u64 count = 0;
-	int result = 0;
+	struct span_options *spans = target;
 
-	switch (key) {
-	case OPTION_DURING:
-		spans->during = true;
-		spans->event = arg;
-		break;
-	case OPTION_SCOPE:
-		result = parse_scope(arg, &spans->scope, &err);
-		break;
-	case OPTION_WINDOW:
-		result = parse_window(arg, &spans->window_ns, &err);
-		break;
-	case OPTION_OFF_CPU:
-		spans->off_cpu = true;
-		break;
-	case OPTION_SLOWEST:
-		result = parse_unsigned(arg, 1, SLOWEST_MAX, &count, &err);
-		spans->slowest = count;
-		spans->during = true;
-		break;
-	case ARGP_KEY_SUCCESS:
-		result = check_spans(spans, &err);
-		break;
-	default:
-		return ARGP_ERR_UNKNOWN;
-	}
-	if (result)
-		reject_option(state, key, &err);
+	(void)err;
+	spans->during = true;
+	spans->event = event;
 	return 0;
 }
 
-/* Under `latency`, --off-cpu means the time inside the timed calls. */
-static error_t parse_latency_option(int key, char *arg, struct argp_state *state)
+static int parse_slowest(const char *text, void *target, struct error *err)
 {
-	if (key == OPTION_OFF_CPU)
-		parse_span_option(OPTION_DURING, NULL, state);
-	return parse_span_option(key, arg, state);
+	struct span_options *spans = target;
+	u64 count;
+
+	if (parse_unsigned(text, 1, SLOWEST_MAX, &count, err))
+		return -1;
+	spans->slowest = count;
+	spans->during = true;
+	return 0;
 }
 
-const struct argp spans_argp = {
-	.options = (const struct argp_option[])SPAN_OPTIONS(
-		"EVENT", "Keep only the samples inside the spans of EVENT"),
-	.parser = parse_span_option,
-};
+static void add_off_cpu(void *target)
+{
+	struct span_options *spans = target;
 
-const struct argp latency_spans_argp = {
-	.options = (const struct argp_option[])SPAN_OPTIONS(
-		NULL, "Keep only the samples inside the slow calls"),
-	.parser = parse_latency_option,
-};
+	spans->off_cpu = true;
+}
+
+/* Under `latency`, --off-cpu means the time inside the timed calls. */
+static void add_off_cpu_in_calls(void *target)
+{
+	struct span_options *spans = target;
+
+	spans->off_cpu = spans->during = true;
+}
+
+static void declare_common_options(struct syntax *syntax, struct span_options *options,
+				   void (*off_cpu)(void *target))
+{
+	syntax->check = check_spans;
+	syntax->checked = options;
+	option_group(syntax, GROUP_SPANS, "Why the slow ones were slow:");
+	option_parsed(syntax, "span-scope", 0, "SCOPE", parse_scope, &options->scope,
+		      "Whose samples a span takes: its thread (the default), its cpu, or all");
+	option_parsed(syntax, "span-window", 0, "DURATION", parse_window, &options->window_ns,
+		      "How long samples wait for their span to end (5s)");
+	option_action(syntax, "off-cpu", 0, off_cpu, options,
+		      "Add the time spent blocked or waiting for a CPU; weights become times");
+	option_parsed(syntax, "slowest", 0, "N", parse_slowest, options,
+		      "Report the N longest spans, and where their time went");
+}
+
+void declare_span_options(struct syntax *syntax, struct span_options *options)
+{
+	declare_common_options(syntax, options, add_off_cpu);
+	option_parsed(syntax, "during", 0, "EVENT", parse_during, options,
+		      "Keep only the samples inside the spans of EVENT");
+}
+
+void declare_latency_span_options(struct syntax *syntax, struct span_options *options)
+{
+	declare_common_options(syntax, options, add_off_cpu_in_calls);
+	option_flag(syntax, "during", 0, &options->during,
+		    "Keep only the samples inside the slow calls");
+}
