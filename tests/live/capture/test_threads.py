@@ -4,11 +4,15 @@ Each run sends more than its rings hold and less than the queue does. So the out
 as it likes, and only a stall of the draining thread can lose an event.
 """
 
+import ctypes
+import os
+import pathlib
 import re
 import shutil
 
+import pytest
 from seeking import Waiting, numbers_by_thread, seeker, seeks, up_to
-from support import Process, execute, script, start, start_json, tool, tool_json, wait_until
+from support import ARM64, Process, execute, script, start, start_json, tool, tool_json, wait_until
 
 # At 56 bytes or more each, twice what the two rings of 4 MiB on a small machine hold.
 FLOOD = 300_000
@@ -78,6 +82,36 @@ def test_a_full_queue_is_counted_and_keeps_the_names_right():
     told_perf = re.findall(r"PERF_RECORD_LOST lost (\d+)", execute(
         "perf", "script", "-i", "out.data", "--show-lost-events", "-F", "time").stdout)
     assert 0 <= sum(map(int, told_perf)) - summary["causes"]["queue_full"] <= summary["causes"]["ring_full"]
+
+
+def freeze_hash_maps(pid):
+    """Programs can still update a frozen map, but the tool can no longer take a snapshot of it."""
+    get_fd_by_id, freeze = 14, 22
+
+    def bpf(command, argument):
+        attr = ctypes.c_uint32(argument)
+        result = ctypes.CDLL(None).syscall(280 if ARM64 else 321, command, ctypes.byref(attr), 4)
+        assert result >= 0
+        return result
+
+    for info in pathlib.Path(f"/proc/{pid}/fdinfo").iterdir():
+        if match := re.search(r"map_type:\s1\n.*map_id:\s(\d+)", info.read_text(), re.S):
+            descriptor = bpf(get_fd_by_id, int(match[1]))
+            bpf(freeze, descriptor)
+            os.close(descriptor)
+
+
+@pytest.mark.parametrize("options", [[], ["--interval", "50ms"]], ids=["at_the_end", "during_the_run"])
+def test_a_failure_keeps_the_records_that_wait_for_the_output(options):
+    target = Waiting("calls", 20_000, "wait", "calls", 1, "wait")
+    tracer = start_json("run", seeks(), *options, "-p", target.pid)
+    target.advance()
+    freeze_hash_maps(tracer.pid)
+    target.advance()
+    result = tracer.wait(status=1) if options else tracer.stop(status=1)
+    assert "cannot read the map" in result.stderr
+    (numbers,) = numbers_by_thread(result).values()
+    assert numbers[:20_000] == up_to(20_000) and result.summary["lost_events"] == 0
 
 
 def test_every_thread_at_once():

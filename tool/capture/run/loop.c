@@ -187,12 +187,17 @@ static void note_command_status(struct capture *capture)
 		capture->command_status = child->status;
 }
 
-/* The scripts stop first and their outputs last, so nothing after the end counts as lost. */
-static int wind_up(struct loop *loop, struct error *err)
+/*
+ * The scripts stop first and their outputs last, so nothing after the end counts as lost. Once
+ * something has failed, `err` keeps that error, and no END program runs and no map is read. What
+ * was captured is still passed on, and what was lost is still counted.
+ */
+static int wind_up(struct loop *loop, bool failed, struct error *err)
 {
 	struct capture *capture = loop->capture;
 	struct order *order = capture->order;
 	u64 start = capture->drain.start_time, end;
+	struct error later;
 
 	ending_now();
 	event_set_stop(&capture->set, false);
@@ -203,14 +208,14 @@ static int wind_up(struct loop *loop, struct error *err)
 	planting_stop(capture->host.planting, order, monotonic_ns());
 	vec_for_each(script, capture->scripts) {
 		probes_report_misses(*script, order, monotonic_ns());
-		if (probes_run_end(*script, err))
-			return -1;
+		failed = failed || probes_run_end(*script, err);
 	}
 	losses_of_output_calls(&capture->control, monotonic_ns(), order);
 	event_set_stop(&capture->set, true);
 	drain_rings(&capture->drain);
-	if (loop->intervals && intervals_stop(loop->intervals, order, &start, err))
-		return -1;
+	if (loop->intervals &&
+	    intervals_stop(loop->intervals, order, &start, failed ? &later : err))
+		failed = true;
 	end = monotonic_ns();
 	sideband_stop(capture->sideband, end, order);
 	for (u32 cpu = 0; cpu < capture->target.cpu_slots; cpu++)
@@ -218,9 +223,9 @@ static int wind_up(struct loop *loop, struct error *err)
 			       0, order);
 	losses_of_throttling(&capture->set, end, order);
 	losses_of_multiplexing(&capture->set, end, order);
-	if (capture->snapshots && snapshots_take(capture->snapshots, start, end, true, order, err))
-		return -1;
-	return queue_finish(loop->queue, order, err);
+	if (capture->snapshots && !failed)
+		failed = snapshots_take(capture->snapshots, start, end, true, order, err);
+	return queue_finish(loop->queue, order, failed ? &later : err) || failed ? -1 : 0;
 }
 
 static int reader_descriptor(const struct capture_options *options)
@@ -278,7 +283,7 @@ int loop_run(struct capture *capture, struct record_sink *sink, struct error *er
 		.next_interval = UINT64_MAX,
 	};
 	const bool failed = start_threads(&loop, sink, err) || start_target(&loop, err) ||
-			    run_until_end(&loop, err) || wind_up(&loop, err);
+			    wind_up(&loop, run_until_end(&loop, err), err);
 
 	intervals_free(loop.intervals);
 	queue_free(loop.queue);
