@@ -122,7 +122,7 @@ void fuzz_records(struct cursor input)
 
 		while (cursor_left(&input))
 			add_record(&input, order);
-		while (order_release(order, UINT64_MAX, sink, &err))
+		while (order_release(order, UINT64_MAX, sink, NULL, &err))
 			;
 		sink->finish(sink, &err);
 		display_free(display);

@@ -66,10 +66,10 @@ static void records_leave_in_time_order_and_ties_keep_theirs(void **state)
 			add_sample(order, checker.limit + 1 + random_below(&seed, spread),
 				   ++serial);
 		checker.limit += spread / 2;
-		assert_int_equal(order_release(order, checker.limit, &checker.sink, &err), 0);
+		assert_int_equal(order_release(order, checker.limit, &checker.sink, NULL, &err), 0);
 	}
 	checker.limit = UINT64_MAX;
-	assert_int_equal(order_release(order, checker.limit, &checker.sink, &err), 0);
+	assert_int_equal(order_release(order, checker.limit, &checker.sink, NULL, &err), 0);
 	assert_int_equal(checker.count, serial);
 	assert_int_equal(order_size(order), 0);
 	order_free(order);
@@ -113,11 +113,11 @@ static void held_records_stay_whole_in_bounded_memory(void **state)
 				add_filled_sample(order, time - random_below(&seed, 8), ++serial,
 						  random_below(&seed, time % 100 ? 20 : 8000));
 		checker.limit = now - 2000;
-		assert_int_equal(order_release(order, checker.limit, &checker.sink, &err), 0);
+		assert_int_equal(order_release(order, checker.limit, &checker.sink, NULL, &err), 0);
 		assert_in_range(order_size(order), 1, 2 << 20);
 	}
 	checker.limit = UINT64_MAX;
-	assert_int_equal(order_release(order, checker.limit, &checker.sink, &err), 0);
+	assert_int_equal(order_release(order, checker.limit, &checker.sink, NULL, &err), 0);
 	assert_int_equal(checker.count, serial);
 	order_free(order);
 	catalog_free(&catalog);
@@ -171,9 +171,9 @@ static void a_late_record_is_shown_and_counted(void **state)
 	sink = timeline_sink(timeline);
 	add_sample(order, 200, 0);
 	add_sample(order, 300, 0);
-	assert_int_equal(order_release(order, 250, sink, &err), 0);
+	assert_int_equal(order_release(order, 250, sink, NULL, &err), 0);
 	add_sample(order, 100, 0);
-	assert_int_equal(order_release(order, 350, sink, &err), 0);
+	assert_int_equal(order_release(order, 350, sink, NULL, &err), 0);
 	assert_int_equal(sink->finish(sink, &err), 0);
 	assert_memory_equal(shown_times, expected, sizeof(expected));
 	timeline_free(timeline);

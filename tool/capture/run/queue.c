@@ -5,15 +5,11 @@
 #include "base/alloc.h"
 #include "base/worker.h"
 
-/* A long backlog makes room for new records as it shrinks, and not only once it is gone. */
-#define RECORDS_PER_SIZE_UPDATE 1024
-
 struct queue {
 	struct worker *worker;
 	atomic_size_t size;
 
 	/* The worker's. */
-	const struct catalog *catalog;
 	struct record_sink *sink;
 	struct order *pushed; /* empty between pushes, so that a push only swaps pointers */
 	struct order *waiting;
@@ -22,29 +18,15 @@ struct queue {
 	struct error error;
 };
 
-static int feed_sink(struct queue *queue, struct error *err)
-{
-	struct record_sink *sink = queue->sink;
-	const struct perf_event_header *header;
-	struct record record;
-
-	for (u32 count = 1; (header = order_next(queue->waiting, queue->complete)); count++) {
-		if (record_parse(queue->catalog, header, &record, err) ||
-		    sink->put(sink, &record, err))
-			return -1;
-		if (count % RECORDS_PER_SIZE_UPDATE == 0)
-			queue->size = order_size(queue->waiting);
-	}
-	queue->size = order_size(queue->waiting);
-	return queue->flush ? sink->flush(sink, queue->complete, err) : 0;
-}
-
 static void work(void *context)
 {
 	struct queue *queue = context;
+	struct record_sink *sink = queue->sink;
 
 	order_move(queue->waiting, queue->pushed);
-	queue->failed = feed_sink(queue, &queue->error);
+	queue->failed =
+		order_release(queue->waiting, queue->complete, sink, &queue->size, &queue->error) ||
+		(queue->flush && sink->flush(sink, queue->complete, &queue->error));
 }
 
 struct queue *queue_create(const struct catalog *catalog, struct record_sink *sink,
@@ -52,7 +34,6 @@ struct queue *queue_create(const struct catalog *catalog, struct record_sink *si
 {
 	struct queue *queue = NEW(struct queue);
 
-	queue->catalog = catalog;
 	queue->sink = sink;
 	queue->pushed = order_create(catalog);
 	queue->waiting = order_create(catalog);

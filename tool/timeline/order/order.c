@@ -9,6 +9,8 @@
 /* In time order the records lie all over memory, so prefetch this many ahead. */
 #define LOOK_AHEAD 8
 
+#define RECORDS_PER_SIZE_UPDATE 1024
+
 struct order {
 	const struct catalog *catalog;
 	struct arena arena; /* marked by time */
@@ -131,14 +133,21 @@ const struct perf_event_header *order_next(struct order *order, u64 time)
 	return next->item;
 }
 
-int order_release(struct order *order, u64 time, struct record_sink *sink, struct error *err)
+int order_release(struct order *order, u64 time, struct record_sink *sink, atomic_size_t *size,
+		  struct error *err)
 {
+	const struct perf_event_header *header;
 	struct record record;
 
-	for (const struct perf_event_header *header; (header = order_next(order, time));)
+	for (u32 count = 1; (header = order_next(order, time)); count++) {
 		if (record_parse(order->catalog, header, &record, err) ||
 		    sink->put(sink, &record, err))
 			return -1;
+		if (count % RECORDS_PER_SIZE_UPDATE == 0 && size)
+			*size = order_size(order);
+	}
+	if (size)
+		*size = order_size(order);
 	return 0;
 }
 

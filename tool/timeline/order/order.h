@@ -1,6 +1,8 @@
 /* Records waiting to be put in order of time. Equal times keep their order of arrival. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "records/stream/catalog.h"
 #include "records/stream/loss.h"
 #include "records/stream/private.h"
@@ -31,8 +33,12 @@ void order_move(struct order *to, struct order *from);
 /* Takes out the earliest record, unless it is after `time`. It is valid until the next call. */
 const struct perf_event_header *order_next(struct order *order, u64 time);
 
-/* Parses and hands on every record up to and including `time`, and keeps the rest. */
-int order_release(struct order *order, u64 time, struct record_sink *sink, struct error *err);
+/*
+ * Parses and hands on every record up to and including `time`, and keeps the rest. Unless `size` is
+ * NULL, it follows order_size(), so that another thread sees a long backlog shrink.
+ */
+int order_release(struct order *order, u64 time, struct record_sink *sink, atomic_size_t *size,
+		  struct error *err);
 
 /* The memory that the waiting records take: 0 if there are none. */
 size_t order_size(const struct order *order);
