@@ -1,6 +1,5 @@
 #include "kernel/events/event_names.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -10,44 +9,18 @@
 #include "kernel/events/perf_event.h"
 #include "kernel/events/pmu.h"
 #include "kernel/tracefs.h"
+#include "records/generic_events.h"
 
-#define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
-#define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
-
-static const struct generic_event {
+static const struct {
 	const char *name, *alias;
-	u32 type;
-	u64 config;
-} generic_events[] = {
-	{ "cycles", "cpu-cycles", HARDWARE(CPU_CYCLES) },
-	{ "instructions", NULL, HARDWARE(INSTRUCTIONS) },
-	{ "cache-references", NULL, HARDWARE(CACHE_REFERENCES) },
-	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES) },
-	{ "branches", "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS) },
-	{ "branch-misses", NULL, HARDWARE(BRANCH_MISSES) },
-	{ "bus-cycles", NULL, HARDWARE(BUS_CYCLES) },
-	{ "stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND) },
-	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
-	{ "ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES) },
-	{ "cpu-clock", NULL, SOFTWARE(CPU_CLOCK) },
-	{ "task-clock", NULL, SOFTWARE(TASK_CLOCK) },
-	{ "page-faults", "faults", SOFTWARE(PAGE_FAULTS) },
-	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES) },
-	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS) },
-	{ "minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN) },
-	{ "major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ) },
-	{ "alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS) },
-	{ "emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS) },
-	{ "cgroup-switches", NULL, SOFTWARE(CGROUP_SWITCHES) },
-};
-
-/* In the order of enum perf_hw_cache_id, and of the operations and their results. */
-static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
-				      "iTLB",	   "branch",	"node" };
-static const char *const cache_accesses[][2] = {
-	{ "loads", "load-misses" },
-	{ "stores", "store-misses" },
-	{ "prefetches", "prefetch-misses" },
+} aliases[] = {
+	{ "cycles", "cpu-cycles" },
+	{ "branches", "branch-instructions" },
+	{ "stalled-cycles-frontend", "idle-cycles-frontend" },
+	{ "stalled-cycles-backend", "idle-cycles-backend" },
+	{ "page-faults", "faults" },
+	{ "context-switches", "cs" },
+	{ "cpu-migrations", "migrations" },
 };
 
 /* Visits every named event but tracepoints, whether or not this machine can open it. */
@@ -69,29 +42,35 @@ static void walk_pmu_event(const char *pmu, const char *event, void *context)
 		walk->visit(walk->aliases ? event : name, "PMU", &attr, walk->context);
 }
 
+static void walk_generic_events(const struct walk *walk, u32 type, const char *group)
+{
+	struct perf_event_attr attr = { .type = type };
+
+	for (const char *name; (name = generic_event_name(type, attr.config)); attr.config++) {
+		/* These two count nothing. */
+		if (!strcmp(name, "dummy") || !strcmp(name, "bpf-output"))
+			continue;
+		walk->visit(name, group, &attr, walk->context);
+		for (size_t i = 0; walk->aliases && i < ARRAY_SIZE(aliases); i++)
+			if (!strcmp(name, aliases[i].name))
+				walk->visit(aliases[i].alias, group, &attr, walk->context);
+	}
+}
+
 static void walk_events(struct walk walk)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(generic_events); i++) {
-		const struct generic_event *event = &generic_events[i];
-		const struct perf_event_attr attr = { .type = event->type,
-						      .config = event->config };
-		const char *group = event->type == PERF_TYPE_HARDWARE ? "hardware" : "software";
-
-		walk.visit(event->name, group, &attr, walk.context);
-		if (event->alias && walk.aliases)
-			walk.visit(event->alias, group, &attr, walk.context);
-	}
-	for (u32 cache = 0; cache < ARRAY_SIZE(caches); cache++) {
-		for (u32 access = 0; access < ARRAY_SIZE(cache_accesses) * 2; access++) {
+	walk_generic_events(&walk, PERF_TYPE_HARDWARE, "hardware");
+	walk_generic_events(&walk, PERF_TYPE_SOFTWARE, "software");
+	for (u32 cache = 0; cache < PERF_COUNT_HW_CACHE_MAX; cache++) {
+		for (u32 access = 0; access < PERF_COUNT_HW_CACHE_OP_MAX * 2; access++) {
 			const struct perf_event_attr attr = {
 				.type = PERF_TYPE_HW_CACHE,
 				.config = cache | access / 2 << 8 | access % 2 << 16,
 			};
-			char name[64];
+			AUTO(out_free) struct out name = {};
 
-			snprintf(name, sizeof(name), "%s-%s", caches[cache],
-				 cache_accesses[access / 2][access % 2]);
-			walk.visit(name, "cache", &attr, walk.context);
+			if (cache_event_name(&name, attr.config))
+				walk.visit(out_text(&name), "cache", &attr, walk.context);
 		}
 	}
 	pmu_each_event(walk_pmu_event, &walk);

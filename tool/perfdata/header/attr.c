@@ -3,31 +3,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "perfdata/read/swap.h"
-
-#define NAME_AT(names, index) ((index) < ARRAY_SIZE(names) ? (names)[index] : NULL)
-
-static const char *const hardware_names[] = {
-	"cycles",
-	"instructions",
-	"cache-references",
-	"cache-misses",
-	"branches",
-	"branch-misses",
-	"bus-cycles",
-	"stalled-cycles-frontend",
-	"stalled-cycles-backend",
-	"ref-cycles",
-};
-
-static const char *const software_names[] = {
-	"cpu-clock",	    "task-clock",   "page-faults",  "context-switches",
-	"cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-	"emulation-faults", "dummy",	    "bpf-output",   "cgroup-switches",
-};
-
-static const char *const cache_names[] = {
-	"L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node",
-};
+#include "records/generic_events.h"
 
 void attr_read(struct wire *wire, u64 size, struct perf_event_attr *attr)
 {
@@ -56,19 +32,6 @@ void attr_write(struct out *out, const struct perf_event_attr *attr)
 	out_bytes(out, &written, WRITTEN_ATTR_SIZE);
 }
 
-static void name_cache_event(struct out *out, u64 config)
-{
-	static const char *const accesses[] = { "loads", "stores", "prefetches" };
-	static const char *const misses[] = { "load-misses", "store-misses", "prefetch-misses" };
-	const u8 cache = config, operation = config >> 8, missed = config >> 16;
-
-	if (cache < ARRAY_SIZE(cache_names) && operation < ARRAY_SIZE(accesses))
-		out_printf(out, "%s-%s", cache_names[cache],
-			   missed ? misses[operation] : accesses[operation]);
-	else
-		out_string(out, "unknown-ext-hardware-cache-type");
-}
-
 static void name_modifiers(struct out *out, const struct perf_event_attr *attr)
 {
 	const bool excludes = attr->exclude_kernel || attr->exclude_user || attr->exclude_hv;
@@ -90,13 +53,15 @@ void attr_name(struct out *out, const struct perf_event_attr *attr)
 {
 	switch (attr->type) {
 	case PERF_TYPE_HARDWARE:
-		out_string(out, NAME_AT(hardware_names, (u32)attr->config) ?: "unknown-hardware");
+		out_string(out,
+			   generic_event_name(attr->type, (u32)attr->config) ?: "unknown-hardware");
 		break;
 	case PERF_TYPE_SOFTWARE:
-		out_string(out, NAME_AT(software_names, attr->config) ?: "unknown-software");
+		out_string(out, generic_event_name(attr->type, attr->config) ?: "unknown-software");
 		break;
 	case PERF_TYPE_HW_CACHE:
-		name_cache_event(out, attr->config);
+		if (!cache_event_name(out, attr->config))
+			out_string(out, "unknown-ext-hardware-cache-type");
 		break;
 	case PERF_TYPE_RAW:
 		out_printf(out, "raw 0x%llx", attr->config);
