@@ -13,23 +13,14 @@
 
 #define BLOCK_SIZE (64 << 10)
 
-/* The last number on a line of /proc/PID/status. */
-static u32 last_number(const char *status, const char *title)
-{
-	const char *line = strstr(status, title);
-	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
-
-	return tab ? strtoul(tab, NULL, 10) : 0;
-}
-
 static void look_at_process(struct jit_map *map)
 {
 	AUTO_FREE char *status = read_setting("/proc/%u/status", map->pid);
 
 	if (!status)
 		return;
-	map->owner = last_number(status, "\nUid:");
-	map->inner_pid = last_number(status, "\nNSpid:");
+	map->owner = status_number(status, "\nUid:");
+	map->inner_pid = status_number(status, "\nNSpid:");
 	if (!map->inner_pid)
 		map->inner_pid = map->pid;
 }

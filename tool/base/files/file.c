@@ -72,6 +72,14 @@ s64 read_number(const char *path, s64 fallback)
 	return end == text ? fallback : value;
 }
 
+u32 status_number(const char *status, const char *title)
+{
+	const char *line = strstr(status, title);
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
+
+	return tab ? strtoul(tab, NULL, 10) : 0;
+}
+
 int open_regular(int dir, const char *path)
 {
 	/* Opening a device can have effects, so look first, and then open what was looked at. */

@@ -13,6 +13,9 @@ PRINTF_LIKE(1) char *read_setting(const char *path_format, ...);
 /* A file that holds one number, or `fallback`. */
 s64 read_number(const char *path, s64 fallback);
 
+/* The last number on the line of a /proc/PID/status that starts with `title`: "\nUid:". Else 0. */
+u32 status_number(const char *status, const char *title);
+
 /* Opens for reading only a regular file: a FIFO or a device is never opened (EINVAL). */
 int open_regular(int dir, const char *path);
 

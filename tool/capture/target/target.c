@@ -64,9 +64,8 @@ static int open_cpus(struct target *target, struct error *err)
 static u32 process_of(u32 tid)
 {
 	AUTO_FREE char *status = read_setting("/proc/%u/status", tid);
-	const char *line = status ? strstr(status, "\nTgid:") : NULL;
 
-	return line ? strtoul(line + strlen("\nTgid:"), NULL, 10) : 0;
+	return status ? status_number(status, "\nTgid:") : 0;
 }
 
 static int check_proc_is_ours(struct error *err)

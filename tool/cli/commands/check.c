@@ -20,6 +20,7 @@
 #include "script/compile/clang.h"
 #include "script/compile/compile.h"
 #include "script/explain/libbpf_log.h"
+#include "symbols/kernel/kallsyms.h"
 
 /* The file descriptors that a typical run needs. */
 #define FILES_PER_CPU 8
@@ -88,20 +89,21 @@ static int try_tracefs(struct out *found, struct error *err)
 }
 
 /* Hidden addresses read as 0. So do the first per-CPU symbols, so look for any that is not 0. */
+static bool take_address(const struct kallsyms_entry *entry, void *address)
+{
+	*(u64 *)address = entry->address;
+	return !entry->address;
+}
+
 static int try_kernel_symbols(struct out *found, struct error *err)
 {
-	FILE *symbols = fopen("/proc/kallsyms", "re");
-	char line[1024];
 	u64 address = 0;
 
 	(void)found;
-	if (!symbols) {
+	if (kallsyms_each(take_address, &address)) {
 		fail_errno(err, "cannot read /proc/kallsyms");
 		return error_hint(err, "it needs /proc, and a kernel built with CONFIG_KALLSYMS");
 	}
-	while (!address && fgets(line, sizeof(line), symbols))
-		address = strtoull(line, NULL, 16);
-	fclose(symbols);
 	if (address)
 		return 0;
 	fail(err, "the kernel hides its addresses, so its frames have no names");
