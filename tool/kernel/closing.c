@@ -11,9 +11,9 @@ struct closing {
 	size_t count, next;
 };
 
-static void *close_remaining(void *shared)
+static void *close_remaining(void *context)
 {
-	struct closing *closing = shared;
+	struct closing *closing = context;
 	size_t index;
 
 	while ((index = __atomic_fetch_add(&closing->next, 1, __ATOMIC_RELAXED)) < closing->count)

@@ -83,7 +83,7 @@ void own_catalog_write(struct out *out, const struct catalog *catalog,
 
 	put_u64(&body, (catalog->has_aggregates ? STREAM_HAS_AGGREGATES : 0) |
 			       (catalog->has_stack_aggregates ? STREAM_HAS_STACK_AGGREGATES : 0));
-	for (u32 i = 0; i < FEATURES; i++) {
+	for (u32 i = 0; i < HEADER_FEATURES; i++) {
 		if (!features_have(features, i))
 			continue;
 		put_u32(&body, i);

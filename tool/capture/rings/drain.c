@@ -157,15 +157,15 @@ struct lost_record {
 static const struct perf_event_header *with_usual_trailer(const struct perf_event_header *header,
 							  u32 cpu, struct lost_record *spare)
 {
-	const size_t shared = offsetof(struct lost_record, trailer.cpu);
+	const size_t before_cpu = offsetof(struct lost_record, trailer.cpu);
 
-	if (header->size != shared + sizeof(u64))
+	if (header->size != before_cpu + sizeof(u64))
 		return header;
-	memcpy(spare, header, shared);
+	memcpy(spare, header, before_cpu);
 	spare->header.size = sizeof(*spare);
 	spare->trailer.cpu = cpu;
 	spare->trailer.reserved = 0;
-	spare->trailer.id = load_u64((const u8 *)header + shared);
+	spare->trailer.id = load_u64((const u8 *)header + before_cpu);
 	return &spare->header;
 }
 

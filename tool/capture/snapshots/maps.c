@@ -28,14 +28,14 @@ int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err
 	return 0;
 }
 
-static size_t shared_size(const struct bpf_map *map)
+static size_t mapped_size(const struct bpf_map *map)
 {
 	return ROUND_UP((size_t)bpf_map__value_size(map), 8) * bpf_map__max_entries(map);
 }
 
-void *map_share(const struct bpf_map *map, struct error *err)
+void *map_mmap(const struct bpf_map *map, struct error *err)
 {
-	void *values = mmap(NULL, shared_size(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+	void *values = mmap(NULL, mapped_size(map), PROT_READ | PROT_WRITE, MAP_SHARED,
 			    bpf_map__fd(map), 0);
 
 	if (values != MAP_FAILED)
@@ -44,10 +44,10 @@ void *map_share(const struct bpf_map *map, struct error *err)
 	return NULL;
 }
 
-void map_unshare(const struct bpf_map *map, void *values)
+void map_munmap(const struct bpf_map *map, void *values)
 {
 	if (values)
-		munmap(values, shared_size(map));
+		munmap(values, mapped_size(map));
 }
 
 const struct stored_stack *map_stack(struct table *cache, const struct bpf_map *map, u32 index)

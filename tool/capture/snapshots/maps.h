@@ -16,8 +16,8 @@ int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err
 int map_read_failed(const struct bpf_map *map, struct error *err);
 
 /* A writable mapping of an array's values, or NULL. */
-void *map_share(const struct bpf_map *map, struct error *err);
-void map_unshare(const struct bpf_map *map, void *values);
+void *map_mmap(const struct bpf_map *map, struct error *err);
+void map_munmap(const struct bpf_map *map, void *values);
 
 struct stored_stack {
 	u32 depth;

@@ -46,7 +46,7 @@ static int add_script(struct snapshots *snapshots, const struct script *script, 
 		struct aggregate_reader reader = { .aggregate = aggregate };
 
 		if (!aggregate_is_plain(aggregate) &&
-		    !(reader.section = map_share(aggregate->section, err)))
+		    !(reader.section = map_mmap(aggregate->section, err)))
 			return -1;
 		vec_push(&snapshots->readers, reader);
 		if (aggregate->storage == STORED_IN_CELLS)
@@ -55,7 +55,7 @@ static int add_script(struct snapshots *snapshots, const struct script *script, 
 	}
 	if (!writers.map)
 		return 0;
-	writers.cpus = map_share(writers.map, err);
+	writers.cpus = map_mmap(writers.map, err);
 	vec_push(&snapshots->writers, writers);
 	return writers.cpus ? 0 : -1;
 }
@@ -217,9 +217,9 @@ void snapshots_free(struct snapshots *snapshots)
 	if (!snapshots)
 		return;
 	vec_for_each(writers, &snapshots->writers)
-		map_unshare(writers->map, writers->cpus);
+		map_munmap(writers->map, writers->cpus);
 	vec_for_each(reader, &snapshots->readers) {
-		map_unshare(reader->aggregate->section, reader->section);
+		map_munmap(reader->aggregate->section, reader->section);
 		intern_free(&reader->keys);
 		vec_free(&reader->seen);
 	}

@@ -28,7 +28,7 @@ static int parse_times(const char *text, void *target, struct error *err)
 	if (rest && *rest == ',')
 		rest = parse_seconds(rest + 1, &filter->until_time);
 	if (!rest || *rest || !*text) {
-		fail_usage(err, "'%s' is not a stretch of time", text);
+		fail_usage(err, "'%s' is not a range of time", text);
 		return error_hint(err, "give START,STOP in seconds, such as 5312.1,5312.25");
 	}
 	if (filter->until_time && filter->until_time < filter->from_time)
@@ -69,5 +69,5 @@ void declare_replay_options(struct syntax *syntax, struct display_options *optio
 	option_ranges(syntax, "cpu", 'C', "CPUS", &filter->cpus, MAX_CPUS - 1,
 		      "Show only these CPUs: 0,2-5");
 	option_parsed(syntax, "time", 0, "START,STOP", parse_times, filter,
-		      "Show only this stretch, in seconds as printed; either end may be left out");
+		      "Show only this range, in seconds as printed; either end may be left out");
 }

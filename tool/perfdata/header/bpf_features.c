@@ -7,7 +7,7 @@
  */
 #define BPF_FEATURE_MAX (16U << 20)
 
-bool bpf_features_next(struct wire *entries, enum feature feature, struct cursor *entry)
+bool bpf_features_next(struct wire *entries, enum header_feature feature, struct cursor *entry)
 {
 	struct cursor ahead = entries->cursor;
 	const u64 first = cursor_u32(&ahead), second = cursor_u32(&ahead);
@@ -15,7 +15,7 @@ bool bpf_features_next(struct wire *entries, enum feature feature, struct cursor
 	/* perf itself cannot read these in the other byte order. */
 	if (entries->swapped || ahead.failed)
 		return false;
-	*entry = wire_part(entries, feature == FEATURE_BPF_BTF ?
+	*entry = wire_part(entries, feature == HEADER_BPF_BTF ?
 					    sizeof(struct bpf_btf_head) + second :
 					    sizeof(struct bpf_program_head) + first + second)
 			 .cursor;
@@ -24,8 +24,8 @@ bool bpf_features_next(struct wire *entries, enum feature feature, struct cursor
 
 void bpf_features_add(struct features *features, const struct record *record)
 {
-	const enum feature feature =
-		record->private_kind == PRIVATE_BPF_BTF ? FEATURE_BPF_BTF : FEATURE_BPF_PROG_INFO;
+	const enum header_feature feature =
+		record->private_kind == PRIVATE_BPF_BTF ? HEADER_BPF_BTF : HEADER_BPF_PROG_INFO;
 	struct out *entries = &features->contents[feature];
 	u32 count;
 

@@ -45,7 +45,7 @@ static void build_ids_to_catalog(struct wire entries, struct catalog *catalog)
 	}
 }
 
-static char *read_string(const struct features *features, enum feature feature)
+static char *read_string(const struct features *features, enum header_feature feature)
 {
 	struct wire wire = features_get(features, feature);
 	const char *text = wire_string(&wire);
@@ -55,13 +55,13 @@ static char *read_string(const struct features *features, enum feature feature)
 
 static void read_machine(const struct features *features, struct catalog *catalog)
 {
-	struct wire cpus = features_get(features, FEATURE_NRCPUS);
-	struct wire words = features_get(features, FEATURE_CMDLINE);
-	struct wire clock = features_get(features, FEATURE_CLOCK_DATA);
+	struct wire cpus = features_get(features, HEADER_NRCPUS);
+	struct wire words = features_get(features, HEADER_CMDLINE);
+	struct wire clock = features_get(features, HEADER_CLOCK_DATA);
 
-	catalog->hostname = read_string(features, FEATURE_HOSTNAME);
-	catalog->release = read_string(features, FEATURE_OSRELEASE);
-	catalog->arch = read_string(features, FEATURE_ARCH);
+	catalog->hostname = read_string(features, HEADER_HOSTNAME);
+	catalog->release = read_string(features, HEADER_OSRELEASE);
+	catalog->arch = read_string(features, HEADER_ARCH);
 	catalog->cpus_possible = wire_u32(&cpus);
 	catalog->cpus_online = wire_u32(&cpus);
 
@@ -118,7 +118,7 @@ void features_complete_event(const struct catalog *catalog, struct event *event)
 void features_to_catalog(const struct features *features, struct catalog *catalog)
 {
 	read_machine(features, catalog);
-	read_event_names(features_get(features, FEATURE_EVENT_DESC), catalog);
+	read_event_names(features_get(features, HEADER_EVENT_DESC), catalog);
 	tracing_data_read(features, catalog);
 
 	/*
@@ -126,7 +126,7 @@ void features_to_catalog(const struct features *features, struct catalog *catalo
 	 * only for perf, and identify their files by PRIVATE_FILE records.
 	 */
 	if (!features->ours)
-		build_ids_to_catalog(features_get(features, FEATURE_BUILD_ID), catalog);
+		build_ids_to_catalog(features_get(features, HEADER_BUILD_ID), catalog);
 	vec_for_each(event, &catalog->events)
 		features_complete_event(catalog, *event);
 }
@@ -155,36 +155,36 @@ static void write_event_descriptions(struct out *out, const struct catalog *cata
 
 static void write_clock(struct features *features, const struct catalog *catalog)
 {
-	struct out *out = features_start(features, FEATURE_CLOCK_DATA);
+	struct out *out = features_start(features, HEADER_CLOCK_DATA);
 
 	put_u32(out, CLOCK_DATA_VERSION);
 	put_u32(out, CLOCK_MONOTONIC);
 	put_u64(out, catalog->reference_wall_ns);
 	put_u64(out, catalog->reference_ns);
-	put_u64(features_start(features, FEATURE_CLOCKID), 1); /* its resolution */
+	put_u64(features_start(features, HEADER_CLOCKID), 1); /* its resolution */
 }
 
 void features_from_catalog(struct features *features, const struct catalog *catalog)
 {
 	struct out *out;
 
-	write_string(features_start(features, FEATURE_HOSTNAME), catalog->hostname ?: "");
-	write_string(features_start(features, FEATURE_OSRELEASE), catalog->release ?: "");
-	write_string(features_start(features, FEATURE_VERSION), "bpftrace-lite " VERSION);
-	write_string(features_start(features, FEATURE_ARCH), catalog->arch ?: "");
+	write_string(features_start(features, HEADER_HOSTNAME), catalog->hostname ?: "");
+	write_string(features_start(features, HEADER_OSRELEASE), catalog->release ?: "");
+	write_string(features_start(features, HEADER_VERSION), "bpftrace-lite " VERSION);
+	write_string(features_start(features, HEADER_ARCH), catalog->arch ?: "");
 
-	out = features_start(features, FEATURE_NRCPUS);
+	out = features_start(features, HEADER_NRCPUS);
 	put_u32(out, catalog->cpus_possible);
 	put_u32(out, catalog->cpus_online);
 
-	out = features_start(features, FEATURE_CMDLINE);
+	out = features_start(features, HEADER_CMDLINE);
 	put_u32(out, catalog->command_line.count);
 	vec_for_each(word, &catalog->command_line)
 		write_string(out, *word);
 
-	write_event_descriptions(features_start(features, FEATURE_EVENT_DESC), catalog);
+	write_event_descriptions(features_start(features, HEADER_EVENT_DESC), catalog);
 	if (catalog->reference_wall_ns)
 		write_clock(features, catalog);
 	if (tracing_data_needed(catalog))
-		tracing_data_write(features_start(features, FEATURE_TRACING_DATA), catalog);
+		tracing_data_write(features_start(features, HEADER_TRACING_DATA), catalog);
 }

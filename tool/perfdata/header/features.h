@@ -8,39 +8,40 @@
 /* The most that all of a recording's features may take. */
 #define FEATURES_SIZE_MAX (256U << 20)
 
-enum feature {
-	FEATURE_TRACING_DATA = 1,
-	FEATURE_BUILD_ID,
-	FEATURE_HOSTNAME,
-	FEATURE_OSRELEASE,
-	FEATURE_VERSION,
-	FEATURE_ARCH,
-	FEATURE_NRCPUS,
-	FEATURE_CPUDESC,
-	FEATURE_CPUID,
-	FEATURE_TOTAL_MEM,
-	FEATURE_CMDLINE,
-	FEATURE_EVENT_DESC,
-	FEATURE_CPU_TOPOLOGY,
-	FEATURE_NUMA_TOPOLOGY,
-	FEATURE_BRANCH_STACK,
-	FEATURE_PMU_MAPPINGS,
-	FEATURE_GROUP_DESC,
-	FEATURE_AUXTRACE,
-	FEATURE_STAT,
-	FEATURE_CACHE,
-	FEATURE_SAMPLE_TIME,
-	FEATURE_MEM_TOPOLOGY,
-	FEATURE_CLOCKID,
-	FEATURE_DIR_FORMAT,
-	FEATURE_BPF_PROG_INFO,
-	FEATURE_BPF_BTF,
-	FEATURE_COMPRESSED,
-	FEATURE_CPU_PMU_CAPS,
-	FEATURE_CLOCK_DATA,
-	FEATURE_HYBRID_TOPOLOGY,
-	FEATURE_PMU_CAPS,
-	FEATURES
+/* By perf's names. */
+enum header_feature {
+	HEADER_TRACING_DATA = 1,
+	HEADER_BUILD_ID,
+	HEADER_HOSTNAME,
+	HEADER_OSRELEASE,
+	HEADER_VERSION,
+	HEADER_ARCH,
+	HEADER_NRCPUS,
+	HEADER_CPUDESC,
+	HEADER_CPUID,
+	HEADER_TOTAL_MEM,
+	HEADER_CMDLINE,
+	HEADER_EVENT_DESC,
+	HEADER_CPU_TOPOLOGY,
+	HEADER_NUMA_TOPOLOGY,
+	HEADER_BRANCH_STACK,
+	HEADER_PMU_MAPPINGS,
+	HEADER_GROUP_DESC,
+	HEADER_AUXTRACE,
+	HEADER_STAT,
+	HEADER_CACHE,
+	HEADER_SAMPLE_TIME,
+	HEADER_MEM_TOPOLOGY,
+	HEADER_CLOCKID,
+	HEADER_DIR_FORMAT,
+	HEADER_BPF_PROG_INFO,
+	HEADER_BPF_BTF,
+	HEADER_COMPRESSED,
+	HEADER_CPU_PMU_CAPS,
+	HEADER_CLOCK_DATA,
+	HEADER_HYBRID_TOPOLOGY,
+	HEADER_PMU_CAPS,
+	HEADER_FEATURES
 };
 
 /* All zeroes is an empty set. */
@@ -48,16 +49,16 @@ struct features {
 	u64 present;
 	bool swapped;
 	bool ours; /* bpftrace-lite wrote the recording, and perf did not */
-	struct out contents[FEATURES];
+	struct out contents[HEADER_FEATURES];
 };
 
-static inline bool features_have(const struct features *features, enum feature feature)
+static inline bool features_have(const struct features *features, enum header_feature feature)
 {
 	return features->present >> feature & 1;
 }
 
 /* Empty if the feature is absent. */
-static inline struct wire features_get(const struct features *features, enum feature feature)
+static inline struct wire features_get(const struct features *features, enum header_feature feature)
 {
 	const struct out *content = &features->contents[feature];
 
@@ -65,7 +66,7 @@ static inline struct wire features_get(const struct features *features, enum fea
 }
 
 /* Marks the feature as present, and returns its buffer, emptied, for the caller to fill. */
-struct out *features_start(struct features *features, enum feature feature);
+struct out *features_start(struct features *features, enum header_feature feature);
 
 /* Ignores a feature that we do not know. */
 void features_set(struct features *features, u64 feature, struct cursor content);

@@ -161,7 +161,7 @@ static void print_bpf_programs(struct printing *p)
 	struct cursor entry;
 
 	wire_u32(&p->wire);
-	while (bpf_features_next(&p->wire, FEATURE_BPF_PROG_INFO, &entry)) {
+	while (bpf_features_next(&p->wire, HEADER_BPF_PROG_INFO, &entry)) {
 		const struct bpf_program_array *addresses = &program.arrays[BPF_ARRAY_ADDRESSES];
 
 		if (!bpf_program_decode(entry.at, cursor_left(&entry), &program))
@@ -181,7 +181,7 @@ static void print_bpf_types(struct printing *p)
 	struct cursor entry;
 
 	wire_u32(&p->wire);
-	while (bpf_features_next(&p->wire, FEATURE_BPF_BTF, &entry))
+	while (bpf_features_next(&p->wire, HEADER_BPF_BTF, &entry))
 		out_printf(p->out, "# btf info of id %u\n", cursor_u32(&entry));
 }
 
@@ -223,8 +223,8 @@ static const struct {
 	const char *name;
 	void (*print)(struct printing *p);
 	const char *label;
-} printers[FEATURES] = {
-#define FEATURE(name, ...) [FEATURE_##name] = { #name, __VA_ARGS__ }
+} printers[HEADER_FEATURES] = {
+#define FEATURE(name, ...) [HEADER_##name] = { #name, __VA_ARGS__ }
 #define TOPOLOGY(name) FEATURE(name, print_label, #name " info available, use -I to display")
 	FEATURE(TRACING_DATA, NULL, NULL),
 	FEATURE(BUILD_ID, NULL, NULL),
@@ -264,7 +264,7 @@ static const struct {
 static void print_features(struct out *out, const struct features *features,
 			   const struct catalog *catalog)
 {
-	for (u32 i = 0; i < FEATURES; i++)
+	for (u32 i = 0; i < HEADER_FEATURES; i++)
 		if (features_have(features, i) && printers[i].print)
 			printers[i].print(&(struct printing){ out, features_get(features, i),
 							      catalog, printers[i].label });
@@ -283,7 +283,7 @@ void header_text(struct out *out, const struct recording *recording, const struc
 	if (!recording->is_pipe) {
 		print_features(out, &recording->features, catalog);
 		out_string(out, "# missing features: ");
-		for (u32 i = FEATURE_TRACING_DATA; i < FEATURES; i++)
+		for (u32 i = HEADER_TRACING_DATA; i < HEADER_FEATURES; i++)
 			if (!features_have(&recording->features, i))
 				out_printf(out, "%s ", printers[i].name);
 		out_char(out, '\n');

@@ -36,7 +36,7 @@ static void read_system(struct wire *wire, const char *system, bool ours, struct
 
 void tracing_data_read(const struct features *features, struct catalog *catalog)
 {
-	struct wire wire = features_get(features, FEATURE_TRACING_DATA);
+	struct wire wire = features_get(features, HEADER_TRACING_DATA);
 	const void *start = cursor_take(&wire.cursor, sizeof(magic));
 	struct cursor strings;
 	bool big_endian;

@@ -70,7 +70,7 @@ static int take_tracing_data(struct reader *reader, struct wire body, struct err
 
 	if (size > FEATURES_SIZE_MAX)
 		return fail(err, "damaged: its tracepoint formats claim to have %u bytes", size);
-	if (input_take(&reader->input, size, features_start(features, FEATURE_TRACING_DATA), err))
+	if (input_take(&reader->input, size, features_start(features, HEADER_TRACING_DATA), err))
 		return -1;
 	if (!reader->opened)
 		return 0;
@@ -257,7 +257,7 @@ static void tell_of_gaps(const struct reader *reader)
 		notice("%s: the format of %u of its tracepoints is missing, so their fields are "
 		       "too",
 		       reader->name, formatless);
-	if (features_have(&reader->recording.features, FEATURE_STAT))
+	if (features_have(&reader->recording.features, HEADER_STAT))
 		notice("%s holds the counts of perf stat, which are not shown: use perf stat "
 		       "report",
 		       reader->name);

@@ -175,7 +175,7 @@ static int read_header(struct recording *recording, struct out *buffer, struct e
 	 * The feature bitmap is an array of longs. perf always sets HOSTNAME, so if that bit is
 	 * clear after a 64-bit swap, the writer's longs had 32 bits.
 	 */
-	if (wire.swapped && !(header->features[0] >> FEATURE_HOSTNAME & 1))
+	if (wire.swapped && !(header->features[0] >> HEADER_HOSTNAME & 1))
 		header->features[0] = header->features[0] << 32 | header->features[0] >> 32;
 
 	if (header->size < offsetof(struct file_header, features) ||
@@ -255,7 +255,7 @@ static int read_features(struct recording *recording, struct out *buffer, struct
 
 		if (!holds(recording, section) || section.size > room) {
 			recording->cut = true;
-		} else if (feature && feature < FEATURES) {
+		} else if (feature && feature < HEADER_FEATURES) {
 			room -= section.size;
 			if (read_section(recording, section,
 					 features_start(&recording->features, feature), err))

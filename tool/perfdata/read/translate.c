@@ -6,8 +6,8 @@
 
 void translate_header(struct translator *translator, const struct features *features)
 {
-	translator->btfs = features_get(features, FEATURE_BPF_BTF);
-	translator->programs = features_get(features, FEATURE_BPF_PROG_INFO);
+	translator->btfs = features_get(features, HEADER_BPF_BTF);
+	translator->programs = features_get(features, HEADER_BPF_PROG_INFO);
 	/* Skip the counts: the entries run to the end of each section. */
 	wire_u32(&translator->btfs);
 	wire_u32(&translator->programs);
@@ -115,9 +115,9 @@ bool translator_next(struct translator *translator, struct record *record)
 		*record = translator->original;
 		return true;
 	}
-	if (bpf_features_next(&translator->btfs, FEATURE_BPF_BTF, &entry))
+	if (bpf_features_next(&translator->btfs, HEADER_BPF_BTF, &entry))
 		return make_private(translator, PRIVATE_BPF_BTF, origin_at(0), entry, record);
-	if (bpf_features_next(&translator->programs, FEATURE_BPF_PROG_INFO, &entry))
+	if (bpf_features_next(&translator->programs, HEADER_BPF_PROG_INFO, &entry))
 		return make_private(translator, PRIVATE_BPF_PROGRAM, origin_at(0), entry, record);
 	return false;
 }

@@ -115,13 +115,13 @@ static void describe_event_for_pipe(struct out *out, const struct event *event)
 	end_record(out, start);
 }
 
-static void describe_feature_for_pipe(struct out *out, enum feature feature,
+static void describe_feature_for_pipe(struct out *out, enum header_feature feature,
 				      const struct out *content)
 {
 	const size_t padded = ROUND_UP(content->size, sizeof(u64));
 	size_t start;
 
-	if (feature == FEATURE_TRACING_DATA) {
+	if (feature == HEADER_TRACING_DATA) {
 		start = begin_record(out, RECORD_TRACING_DATA);
 		put_u32(out, padded);
 		end_record(out, start);
@@ -144,7 +144,7 @@ static int begin_pipe(struct destination *to, const struct catalog *catalog,
 	put_u64(&bytes, PIPE_HEADER_SIZE);
 	vec_for_each(event, &catalog->events)
 		describe_event_for_pipe(&bytes, *event);
-	for (u32 feature = 0; feature < FEATURES; feature++)
+	for (u32 feature = 0; feature < HEADER_FEATURES; feature++)
 		if (features_have(features, feature))
 			describe_feature_for_pipe(&bytes, feature, &features->contents[feature]);
 	return send_to_pipe(to, &bytes, err);
@@ -180,7 +180,7 @@ static void set_features(struct destination *to, const struct features *features
 {
 	to->header.features[0] = features->present;
 	to->feature_contents.size = to->feature_table.count = to->features_offset = 0;
-	for (u32 feature = 0; feature < FEATURES; feature++) {
+	for (u32 feature = 0; feature < HEADER_FEATURES; feature++) {
 		const struct out *content = &features->contents[feature];
 
 		if (!features_have(features, feature))

@@ -102,7 +102,7 @@ static void add_private(struct writer *writer, enum private_kind kind, u64 time,
 /* perf lists build ids by path, so of two files with one path only the first is listed. */
 static void add_build_id(struct writer *writer, u16 mode, const char *path, struct build_id id)
 {
-	struct out *entries = &writer->features.contents[FEATURE_BUILD_ID];
+	struct out *entries = &writer->features.contents[HEADER_BUILD_ID];
 	struct build_id_entry entry = { .header.misc = mode | MISC_BUILD_ID_SIZE,
 					.pid = -1,
 					.size = id.size };
@@ -110,7 +110,7 @@ static void add_build_id(struct writer *writer, u16 mode, const char *path, stru
 	if (!id.size || intern_bytes(&writer->identified_paths, path, strlen(path))->value++)
 		return;
 	if (!entries->size)
-		features_start(&writer->features, FEATURE_BUILD_ID);
+		features_start(&writer->features, HEADER_BUILD_ID);
 	entry.header.size = sizeof(entry) + ROUND_UP(strlen(path) + 1, NAME_ALIGN);
 	memcpy(entry.bytes, id.bytes, id.size);
 	out_object(entries, entry);
@@ -193,7 +193,7 @@ static int writer_flush(struct record_sink *sink, u64 now, struct error *err)
 static void describe_compression(struct writer *writer)
 {
 	const u64 packed_size = writer->destination.header.data.size;
-	struct out *out = features_start(&writer->features, FEATURE_COMPRESSED);
+	struct out *out = features_start(&writer->features, HEADER_COMPRESSED);
 
 	put_u32(out, 0); /* the version */
 	put_u32(out, COMPRESSION_ZSTD);

@@ -16,7 +16,8 @@
 #define PADDING_PREFIX "btl_padding"
 #define KEEP_IN_OBJECT "__attribute__((section(\".rodata.btl\"), used))"
 
-struct format {
+/* The fields in a tracepoint's format file. */
+struct format_file {
 	struct tep_handle *parser;
 	const struct tep_format_field *fields, *end;
 };
@@ -48,13 +49,13 @@ static char *tag_of(const char *tracepoint)
 	return tag;
 }
 
-static void format_free(struct format *format)
+static void format_free(struct format_file *format)
 {
 	if (format->parser)
 		tep_free(format->parser);
 }
 
-static int format_read(const char *tracepoint, struct format *format, struct error *err)
+static int format_read(const char *tracepoint, struct format_file *format, struct error *err)
 {
 	AUTO_FREE char *path = xasprintf("events/%s/format", tracepoint);
 	AUTO(out_free) struct out text = { 0 };
@@ -192,7 +193,7 @@ static u32 declare_field(struct out *out, const char *tracepoint,
 
 static int declare_struct(struct out *out, const char *tracepoint, struct error *err)
 {
-	AUTO(format_free) struct format format = { 0 };
+	AUTO(format_free) struct format_file format = { 0 };
 	AUTO_FREE char *tag = tag_of(tracepoint);
 	u32 end = 0;
 
@@ -218,7 +219,7 @@ static int declare_struct(struct out *out, const char *tracepoint, struct error 
 int tracepoint_fields_describe(const char *tracepoint, const char *indent, struct out *out,
 			       struct error *err)
 {
-	AUTO(format_free) struct format format = { 0 };
+	AUTO(format_free) struct format_file format = { 0 };
 
 	if (format_read(tracepoint, &format, err))
 		return -1;
@@ -310,7 +311,7 @@ static const struct btf_type *context_type(const struct btf *btf, const char *pr
 }
 
 static bool is_in_format(const struct compiled_field *compiled, const char *locator,
-			 const char *tracepoint, const struct format *format)
+			 const char *tracepoint, const struct format_file *format)
 {
 	AUTO(out_free) struct out ignored = { 0 };
 
@@ -325,7 +326,7 @@ static bool is_in_format(const struct compiled_field *compiled, const char *loca
 int tracepoint_types_compare(const struct btf *btf, const char *program, const char *tracepoint,
 			     compiled_field_list *fields, struct error *err)
 {
-	AUTO(format_free) struct format format = { 0 };
+	AUTO(format_free) struct format_file format = { 0 };
 	const struct btf_type *type = btf ? context_type(btf, program, tracepoint) : NULL;
 
 	if (!type)
