@@ -19,6 +19,7 @@
 #endif
 
 #define PAGE_OF(address) ((__u32)(address) >> 12)
+#define MOST_RUNS 32 /* the kernel allows one hit about as many tail calls */
 #define PROCESS_BUCKETS 4096
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -49,6 +50,9 @@ char LICENSE[] SEC("license") = "GPL";
 
 const volatile struct gate_settings settings SEC(".rodata.settings") = {};
 struct gate_counts counts SEC(".data.counts");
+
+/* A sum that starts from this is one state to the verifier, and not one for each value. */
+volatile __u32 unknown_zero;
 
 /* Calls in flight, by a hash of their process. At 0, a fork or exit need not search for them. */
 __u32 calls_of_process[PROCESS_BUCKETS];
@@ -124,7 +128,7 @@ static __always_inline void abandon(const struct gate_call *call)
 	watched.frame = btl_frame_id(call->process, call->goroutine, call->sp);
 	bpf_map_delete_elem(&btl_stopwatch, &watched);
 	if (call->is_counted)
-		__sync_fetch_and_add(&counts.left, 1);
+		__sync_fetch_and_add(&counts.left, 1 + call->reentries);
 	forget(call);
 }
 
@@ -160,25 +164,28 @@ static __always_inline int is_trampoline(__u32 address)
 	return page && PAGE_OF(page) == PAGE_OF(address);
 }
 
-static __always_inline void on_entry(void *ctx, struct gate_call *now)
+/* This and on_return() tell how many times the script is to run. */
+static __always_inline __u32 on_entry(struct gate_call *now)
 {
 	struct gate_call *before = find(now);
 
-	if (before && before->is_looping) {
-		before->is_looping = 0;
-		return;
+	if (before && before->jumping_back) {
+		const int is_call = before->jumping_back == GATE_CYCLE && !settings.merges_cycles;
+
+		before->jumping_back = 0;
+		before->reentries += is_call;
+		return is_call && settings.runs_at_entry;
 	}
 	if (before) {
 		/* Its frame is in use again, so it is gone. Its stopwatch is about to restart. */
 		if (before->is_counted)
-			__sync_fetch_and_add(&counts.left, 1);
+			__sync_fetch_and_add(&counts.left, 1 + before->reentries);
 		forget(now);
 	}
 	now->is_counted = btl_wanted();
 	now->visible_process = pid();
 	add(now);
-	if (settings.runs_at_entry)
-		run_script(ctx);
+	return settings.runs_at_entry;
 }
 
 static __always_inline void on_loop(struct gate_call *now, __u8 role)
@@ -186,30 +193,30 @@ static __always_inline void on_loop(struct gate_call *now, __u8 role)
 	struct gate_call *call = find(now);
 
 	if (call) {
-		call->is_looping = role != GATE_LOOP_EXIT;
+		call->jumping_back = role == GATE_LOOP_EXIT ? 0 : role;
 	} else if (role == GATE_LOOP) {
-		now->is_looping = now->is_partial = 1;
+		now->jumping_back = role;
+		now->is_partial = 1;
 		add(now);
 	}
 }
 
-static __always_inline void on_return(void *ctx, const struct gate_call *now)
+static __always_inline __u32 on_return(const struct gate_call *now)
 {
 	const struct gate_call *call = find(now);
-	int is_whole;
+	__u32 calls;
 
 	if (!call)
-		return;
+		return 0;
 	/* That call was left, and this one came in by another function. */
 	if (call->return_address != now->return_address && !is_trampoline(now->return_address) &&
 	    !is_trampoline(call->return_address)) {
 		abandon(call);
-		return;
+		return 0;
 	}
-	is_whole = !call->is_partial;
+	calls = !call->is_partial + call->reentries;
 	forget(now);
-	if (is_whole && !settings.runs_at_entry)
-		run_script(ctx);
+	return settings.runs_at_entry ? 0 : calls;
 }
 
 static __always_inline int gate(void *ctx, union gate_cookie cookie)
@@ -219,6 +226,7 @@ static __always_inline int gate(void *ctx, union gate_cookie cookie)
 								return_address(ctx, sp);
 	const __u64 ids = bpf_get_current_pid_tgid();
 	const __u64 goroutine = settings.is_go ? btl_find_goroutine(ctx, &sp) : 0;
+	__u32 runs = unknown_zero;
 
 #pragma nounroll
 	for (__u32 level = 0; level < GATE_LEVELS && cookie.levels >> level; level++) {
@@ -234,12 +242,17 @@ static __always_inline int gate(void *ctx, union gate_cookie cookie)
 		if (!(cookie.levels >> level & 1))
 			continue;
 		if (cookie.role == GATE_ENTRY)
-			on_entry(ctx, &now);
+			runs += on_entry(&now);
 		else if (cookie.role <= GATE_EPILOGUE)
-			on_return(ctx, &now);
+			runs += on_return(&now);
 		else
 			on_loop(&now, cookie.role);
 	}
+	if (runs > MOST_RUNS && btl_wanted())
+		__sync_fetch_and_add(&counts.unfollowed, runs - MOST_RUNS);
+#pragma nounroll
+	for (__u32 i = 0; i < MOST_RUNS && i < runs; i++)
+		run_script(ctx);
 	return 0;
 }
 

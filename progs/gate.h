@@ -5,7 +5,7 @@
  * Functions that tail-call each other share a frame and a return instruction. Each of those that
  * one probe matches has a level of its own, which is higher for the caller.
  */
-#define GATE_LEVELS 8
+#define GATE_LEVELS 16
 
 enum gate_role {
 	GATE_ENTRY = 1,
@@ -22,14 +22,15 @@ union gate_cookie {
 	struct {
 		__u16 arguments; /* the script's */
 		__s16 popped;	 /* how far the stack pointer is above where it was at entry */
+		__u16 levels;	 /* a bit for each */
 		__u8 role;
-		__u8 levels; /* a bit for each */
 	};
 };
 
 struct gate_settings {
 	__u8 runs_at_entry; /* the script is an entry probe, and not a return probe */
 	__u8 is_go;
+	__u8 merges_cycles; /* a call that comes back to the function by tail calls counts once */
 };
 
 struct gate_call {
@@ -38,10 +39,11 @@ struct gate_call {
 	__u32 return_address; /* its low half */
 	__u32 process, thread;
 	__u32 visible_process; /* in the tool's pid namespace */
+	__u32 reentries;       /* further calls in the same frame, by tail calls */
 	__u8 level;
-	__u8 is_counted; /* the target made it, during the run */
-	__u8 is_looping; /* the next hit of the entry is no new call */
-	__u8 is_partial; /* it began before the probes were there */
+	__u8 is_counted;   /* the target made it, during the run */
+	__u8 jumping_back; /* GATE_LOOP or GATE_CYCLE, on the way to the entry; else 0 */
+	__u8 is_partial;   /* it began before the probes were there */
 };
 
 struct gate_counts {

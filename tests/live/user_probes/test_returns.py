@@ -139,6 +139,13 @@ def test_the_stack_of_a_slow_call_starts_in_its_caller():
     assert result.one("event", "slow_call")["stack"][0]["sym"] == "main"
 
 
+def test_tail_calls_that_come_back_are_calls():
+    program = workload("return_oddities")
+    result, _ = traced("run", *aim("returns_by_number", f"{program}:odd_ping"), program=[program])
+    assert counts(result, "entries") == dict.fromkeys([1, 2, 3], 2 * ROUNDS)
+    assert (counts(result, "returns"), left(result)) == ({0: 6 * ROUNDS}, 0)
+
+
 def test_a_call_that_began_before_the_run_is_not_reported():
     target = Process(workload("return_oddities"), "wait")
     assert target.read_line() == "inside"

@@ -13,6 +13,8 @@
 
 #include "bpftrace-lite/call_abi.h"
 
+#define FEW_SITES 16
+
 /* How the program is reached for one of the probe's sites. */
 enum route {
 	ROUTE_NONE,   /* the site is left out */
@@ -154,11 +156,17 @@ static void plan_loops(const struct probe *probe, struct linkage *linkage,
 {
 	struct error ignored;
 
-	if (!starts_function(&linkage->probed.code, function->start) || is_sleepable(probe) ||
-	    !walk_finds_loop(linkage, function->start))
+	if (!starts_function(&linkage->probed.code, function->start) || is_sleepable(probe))
+		return;
+	/* A wildcard may have thousands to go through. */
+	if (probe->sites.count > FEW_SITES && !walk_finds_loop(linkage, function->start))
 		return;
 	walk_function(linkage, function->start, &function->marks, &ignored);
-	function->route = ROUTE_GATE;
+	if (marks_have(&function->marks, MARK_LOOP) ||
+	    (probe->options->one_function && marks_have(&function->marks, MARK_CYCLE)))
+		function->route = ROUTE_GATE;
+	else
+		vec_free(&function->marks);
 }
 
 static void cheapen_entry(const struct probe *probe, struct elf_code *code,
@@ -167,9 +175,8 @@ static void cheapen_entry(const struct probe *probe, struct elf_code *code,
 	/* The kernel's return probe takes the word at the stack pointer for the return address. */
 	if (probe_is(probe, PROBE_RETURN) && function->route == ROUTE_DIRECT)
 		return;
-	vec_for_each(mark, &function->marks)
-		if (mark->kind == MARK_LOOP || mark->kind == MARK_CYCLE)
-			return;
+	if (marks_have(&function->marks, MARK_LOOP) || marks_have(&function->marks, MARK_CYCLE))
+		return;
 	function->entry = place_cheap_entry(code, function->entry, &function->depth);
 	function->entry_offset = elf_code_offset(code, function->entry);
 }
@@ -245,11 +252,12 @@ static int by_tail_calls(const void *left, const void *right)
 }
 
 /* A function reaches all that its tail calls do, and more: so this order puts callees first. */
-static int assign_levels(struct call_plan *plan, struct error *err)
+static void assign_levels(const struct probe *probe)
 {
+	struct call_plan *plan = probe->calls;
 	VEC(struct function *) order = {};
 	struct table by_start = {};
-	u32 highest = 0;
+	size_t excess = 0;
 
 	vec_for_each(function, &plan->functions) {
 		vec_for_each(mark, &function->marks)
@@ -267,15 +275,20 @@ static int assign_levels(struct call_plan *plan, struct error *err)
 			if (mark->kind == MARK_TAIL_CALL && callee)
 				function->level = MAX(function->level, callee->level + 1);
 		}
-		highest = MAX(highest, function->level);
-		table_put(&by_start, function->start, function);
+		if (function->level < GATE_LEVELS) {
+			table_put(&by_start, function->start, function);
+			continue;
+		}
+		function->route = ROUTE_NONE;
+		vec_free(&function->marks);
+		excess++;
 	}
 	table_free(&by_start, NULL);
 	vec_free(&order);
-	if (highest < GATE_LEVELS)
-		return 0;
-	fail(err, "more than %d of the functions that match tail-call one another", GATE_LEVELS);
-	return error_hint(err, "narrow the pattern");
+	if (excess)
+		notice("%s: program %s: leaving out %zu of the functions that match %s: more than "
+		       "%d of them tail-call one another",
+		       probe->script->name, probe_name(probe), excess, probe->target, GATE_LEVELS);
 }
 
 static void wish_for_mark(const struct function *function, const struct mark *mark,
@@ -401,10 +414,11 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 	struct call_plan *plan = probe->calls = NEW(struct call_plan);
 
 	if (linkage_open(&linkage, probe->binary, functions, probe->host, err) ||
-	    plan_functions(probe, &linkage, offset, is_wildcard, err) || assign_levels(plan, err)) {
+	    plan_functions(probe, &linkage, offset, is_wildcard, err)) {
 		calls_free(probe);
 		return -1;
 	}
+	assign_levels(probe);
 	vec_for_each(function, &plan->functions) {
 		const struct user_function *symbol =
 			elf_code_symbol(&linkage.probed.code, function->start);
@@ -414,6 +428,8 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 	plan->gate.settings = (struct gate_settings){
 		.runs_at_entry = !probe_is(probe, PROBE_RETURN),
 		.is_go = plan->is_go,
+		/* Calls that share a frame would share their stopwatch too. */
+		.merges_cycles = probe->options->one_function,
 	};
 	if (linkage.probed.code.decoder.machine != EM_AARCH64)
 		plan->return_size = (s16)elf_code_word_size(&linkage.probed.code);

@@ -152,5 +152,6 @@ void gate_report(const struct gate *gate, const struct probe *probe, struct orde
 	bpf_map_lookup_elem(bpf_map__fd(map_named(gate, ".data.counts")), &first, &counts);
 	report_calls(probe, order, time, LOSS_NO_RETURN, counts.left + count_lingering(gate), "");
 	report_calls(probe, order, time, LOSS_MAP_FULL, counts.unfollowed,
-		     "too many were running at once: enlarge a stopwatch with --map-size");
+		     "too many at once: enlarge a stopwatch with --map-size, unless they were tail "
+		     "calls");
 }

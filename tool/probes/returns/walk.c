@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "probes/returns/decode/jump_targets.h"
 #include "probes/returns/decode/values.h"
 #include "probes/returns/glibc.h"
 #include "probes/returns/places.h"
@@ -377,8 +378,17 @@ int walk_function(struct linkage *linkage, u64 start, mark_list *marks, struct e
 	return walk.failed ? -1 : 0;
 }
 
+bool marks_have(const mark_list *marks, enum mark_kind kind)
+{
+	vec_for_each(found, marks)
+		if (found->kind == kind)
+			return true;
+	return false;
+}
+
 bool walk_finds_loop(struct linkage *linkage, u64 start)
 {
+	struct elf_code *code = &linkage->probed.code;
 	mark_list marks = {};
 	AUTO(walk_free)
 	struct walk walk = { .linkage = linkage,
@@ -386,11 +396,12 @@ bool walk_finds_loop(struct linkage *linkage, u64 start)
 			     .stays_in_file = true,
 			     .marks = &marks,
 			     .failed = true /* so no error is written */ };
-	bool loops = false;
+	bool loops;
 
+	if (!may_be_jumped_to(code, start, place_entry(code, start)))
+		return false;
 	walk_from(&walk);
-	vec_for_each(found, &marks)
-		loops |= found->kind == MARK_LOOP || found->kind == MARK_CYCLE;
+	loops = marks_have(&marks, MARK_LOOP);
 	vec_free(&marks);
 	return loops;
 }

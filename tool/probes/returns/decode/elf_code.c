@@ -146,6 +146,7 @@ void elf_code_close(struct elf_code *code)
 	cs_free(TAKE(code->decoder.scratch), 1);
 	cs_close(&code->decoder.handle);
 	dwarf_cfi_end(code->cfi);
+	free(code->jump_targets);
 	table_free(&code->blocks, free);
 	table_free(&code->listings, free_listing);
 	vec_free(&code->segments);

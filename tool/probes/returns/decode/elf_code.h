@@ -20,7 +20,9 @@ struct elf_code {
 	struct decoder decoder;
 	VEC(GElf_Phdr) segments;
 	VEC(struct body) frames; /* of .eh_frame, by address */
-	u64 got; /* what 32-bit x86 code that is position-independent counts from, or 0 */
+	u64 got;	  /* what 32-bit x86 code that is position-independent counts from, or 0 */
+	u8 *jump_targets; /* a bit for each offset in the file, once they have been asked for */
+	u64 jump_targets_end;
 	Dwarf_CFI *cfi;
 	struct table blocks;   /* what has been read of the file, by offset */
 	struct table listings; /* by a body's start */
