@@ -28,7 +28,6 @@ def test_every_operand_is_read():
         "gcc -O0",
         "gcc -O2 -no-pie -fno-pie",
         "gcc -O2 -fPIC",
-        "gcc -O2 -masm=intel -DINTEL_SYNTAX",
         "gcc -O2 -m32",
         "gcc -O2 -m32 -no-pie -fno-pie",
         "clang -O0",

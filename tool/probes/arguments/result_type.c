@@ -50,7 +50,7 @@ static void retype(struct schema *schema, struct result_type type)
 			continue;
 		field->is_signed = type.is_signed;
 		if (type.is_pointer && field->display == DISPLAY_PLAIN)
-			field->kind = FIELD_POINTER;
+			field->display = DISPLAY_HEX;
 		if (!type.size)
 			remove_field(schema, i);
 		schema_finish(schema, &ignored);

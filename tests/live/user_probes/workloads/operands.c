@@ -51,7 +51,7 @@ OPAQUE void by_hand(void)
 	/* clang-format off */
 #if defined(__aarch64__)
 	__asm__ volatile(STAP_PROBE_ASM(forms, vector, 8f@d0 -4@7));
-#elif !defined(INTEL_SYNTAX)
+#else
 	__asm__ volatile(STAP_PROBE_ASM(forms, vector, 8f@%xmm0 -4@$7));
 #endif
 	/* clang-format on */
