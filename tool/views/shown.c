@@ -3,7 +3,7 @@
 bool output_has_only_aggregates(const struct output *output)
 {
 	vec_for_each(event, &output->catalog->events)
-		if ((*event)->kind <= EVENT_BPF_OUTPUT)
+		if (event_is_shown(*event))
 			return false;
 	return output->catalog->has_aggregates;
 }

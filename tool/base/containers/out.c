@@ -47,6 +47,20 @@ void out_hex(struct out *out, u64 value)
 	out_hex_in(out, value, 0, ' ');
 }
 
+void out_hex_bytes(struct out *out, const u8 *bytes, size_t size, char separator)
+{
+	static const char digits[] = "0123456789abcdef";
+	char *at = out_reserve(out, 3 * size);
+
+	for (size_t i = 0; i < size; i++) {
+		if (i && separator)
+			*at++ = separator;
+		*at++ = digits[bytes[i] >> 4];
+		*at++ = digits[bytes[i] & 0xf];
+	}
+	out->size = at - out->data;
+}
+
 void out_align_right(struct out *out, size_t start, size_t width)
 {
 	const size_t size = out->size - start;

@@ -66,6 +66,9 @@ void out_hex(struct out *out, u64 value); /* lower case, no prefix */
 void out_unsigned_in(struct out *out, u64 value, u32 width, char fill);
 void out_hex_in(struct out *out, u64 value, u32 width, char fill);
 
+/* Two digits for each byte. `separator` is 0 for none. */
+void out_hex_bytes(struct out *out, const u8 *bytes, size_t size, char separator);
+
 /* Pads what was appended since out->size was `start` to `width` bytes. */
 void out_align_right(struct out *out, size_t start, size_t width);
 void out_align_left(struct out *out, size_t start, size_t width);

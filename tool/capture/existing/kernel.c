@@ -57,22 +57,14 @@ int existing_program_ids(u32_list *ids)
 	return errno == ENOENT ? 0 : -1;
 }
 
-static const void *item_of(const struct bpf_program_details *program, enum bpf_array which,
-			   u32 index)
-{
-	const struct bpf_program_array *array = &program->arrays[which];
-
-	return index < array->count ? array->items + (size_t)index * array->item_size : NULL;
-}
-
 /* As the kernel's bpf_prog_ksym_set_name() has it. */
 static void name_function(const struct bpf_program_details *program, const struct btf *btf,
 			  u32 index, struct out *name)
 {
 	/* The main function has the tag of the whole program, not its own. */
-	const u8 *tag =
-		(index ? item_of(program, BPF_ARRAY_TAGS, index) : NULL) ?: program->info.tag;
-	const u8 *function = item_of(program, BPF_ARRAY_FUNC_INFO, index);
+	const u8 *tag = (index ? bpf_program_item(program, BPF_ARRAY_TAGS, index) : NULL) ?:
+				program->info.tag;
+	const u8 *function = bpf_program_item(program, BPF_ARRAY_FUNC_INFO, index);
 	const struct btf_type *type =
 		btf && function ?
 			btf__type_by_id(
@@ -80,8 +72,7 @@ static void name_function(const struct bpf_program_details *program, const struc
 			NULL;
 
 	out_string(name, "bpf_prog_");
-	for (u32 i = 0; i < BPF_TAG_SIZE; i++)
-		out_hex_in(name, tag[i], 2, '0');
+	out_hex_bytes(name, tag, BPF_TAG_SIZE, 0);
 	if (type)
 		out_printf(name, "_%s", btf__name_by_offset(btf, type->name_off));
 	else if (program->info.name[0])
@@ -98,8 +89,8 @@ static void add_symbols(const struct existing *existing, const struct bpf_progra
 
 	for (u32 i = 0; i < functions; i++) {
 		const struct ksymbol_body symbol = {
-			.address = load_u64(item_of(program, BPF_ARRAY_ADDRESSES, i)),
-			.length = load_u32(item_of(program, BPF_ARRAY_LENGTHS, i)),
+			.address = load_u64(bpf_program_item(program, BPF_ARRAY_ADDRESSES, i)),
+			.length = load_u32(bpf_program_item(program, BPF_ARRAY_LENGTHS, i)),
 			.type = PERF_RECORD_KSYMBOL_TYPE_BPF,
 		};
 		AUTO(out_free) struct out name = {};

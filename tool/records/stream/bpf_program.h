@@ -48,6 +48,15 @@ struct bpf_program_details {
 /* Trusts nothing: every array lies within the body, and its items have their least size. */
 bool bpf_program_decode(const void *body, size_t size, struct bpf_program_details *details);
 
+/* NULL past the end of the array. */
+static inline const void *bpf_program_item(const struct bpf_program_details *details,
+					   enum bpf_array which, u32 index)
+{
+	const struct bpf_program_array *array = &details->arrays[which];
+
+	return index < array->count ? array->items + (size_t)index * array->item_size : NULL;
+}
+
 /* These ask the kernel, and append a body. They return -1 with errno set. */
 int bpf_program_describe(int program_fd, struct out *body);
 int bpf_btf_describe(u32 id, struct out *body);

@@ -92,4 +92,10 @@ static inline bool event_is_from_script(const struct event *event)
 	return event->kind == EVENT_SCRIPT || event->kind == EVENT_PRINT;
 }
 
+/* Whether it has samples that a view shows. */
+static inline bool event_is_shown(const struct event *event)
+{
+	return event->kind != EVENT_SIDEBAND && event->kind != EVENT_SWITCH_OUT;
+}
+
 void catalog_free(struct catalog *catalog);

@@ -109,20 +109,6 @@ void out_errno(struct out *out, s64 result)
 	}
 }
 
-void out_hex_bytes(struct out *out, const u8 *bytes, size_t size, char separator)
-{
-	static const char digits[] = "0123456789abcdef";
-	char *at = out_reserve(out, 3 * size);
-
-	for (size_t i = 0; i < size; i++) {
-		if (i && separator)
-			*at++ = separator;
-		*at++ = digits[bytes[i] >> 4];
-		*at++ = digits[bytes[i] & 0xf];
-	}
-	out->size = at - out->data;
-}
-
 void out_ip_address(struct out *out, const u8 *bytes, size_t size)
 {
 	char text[INET6_ADDRSTRLEN];

@@ -47,9 +47,6 @@ void out_integer128(struct out *out, u128 value, bool is_signed);
 void out_pointer(struct out *out, u64 address); /* with 0x */
 void out_errno(struct out *out, s64 result);	/* -ENOENT, or the number */
 
-/* `separator` is 0 for none. */
-void out_hex_bytes(struct out *out, const u8 *bytes, size_t size, char separator);
-
 /* `size` is 4 or 16. */
 void out_ip_address(struct out *out, const u8 *bytes, size_t size);
 

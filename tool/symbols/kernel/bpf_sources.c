@@ -114,22 +114,13 @@ static const char *string_at(const struct bpf_source *source, u32 offset)
 	return offset < btf->strings_size ? btf->body + btf->strings_at + offset : "";
 }
 
-static const u8 *item_at(const struct bpf_program_details *details, enum bpf_array which, u32 index)
-{
-	const struct bpf_program_array *array = &details->arrays[which];
-
-	return array->items && index < array->count ?
-		       array->items + (size_t)index * array->item_size :
-		       NULL;
-}
-
 /* Adds the lines from `next` on that lie in one function. Returns the first that does not. */
 static u32 add_function(struct bpf_source *source, const struct bpf_program_details *details,
 			u32 next, u64 start, u64 end)
 {
 	for (const u32 first = next;; next++) {
-		const u8 *item = item_at(details, BPF_ARRAY_LINE_INFO, next);
-		const u8 *place = item_at(details, BPF_ARRAY_LINE_ADDRESSES, next);
+		const u8 *item = bpf_program_item(details, BPF_ARRAY_LINE_INFO, next);
+		const u8 *place = bpf_program_item(details, BPF_ARRAY_LINE_ADDRESSES, next);
 		const u64 address = place ? load_u64(place) : 0;
 		struct bpf_line_info info;
 
@@ -173,8 +164,8 @@ static void add_program(struct bpf_sources *sources, const struct record *record
 	if (source->btf)
 		refcount_get(&source->btf->refs);
 	for (u32 function = 0, line = 0; source->btf; function++) {
-		const u8 *start = item_at(&details, BPF_ARRAY_ADDRESSES, function);
-		const u8 *length = item_at(&details, BPF_ARRAY_LENGTHS, function);
+		const u8 *start = bpf_program_item(&details, BPF_ARRAY_ADDRESSES, function);
+		const u8 *length = bpf_program_item(&details, BPF_ARRAY_LENGTHS, function);
 
 		if (!start || !length)
 			break;

@@ -79,8 +79,7 @@ static void open_sample(struct json *json, const struct moment *moment)
 static void put_bytes(struct out *out, const u8 *data, size_t size)
 {
 	out_char(out, '"');
-	for (size_t i = 0; i < size; i++)
-		out_hex_in(out, data[i], 2, '0');
+	out_hex_bytes(out, data, size, 0);
 	out_char(out, '"');
 }
 

@@ -104,7 +104,7 @@ static enum profile_source choose_source(const struct output *output)
 	if (output->catalog->has_stack_aggregates)
 		best = SOURCE_AGGREGATES;
 	vec_for_each(event, &output->catalog->events)
-		if ((*event)->kind <= EVENT_BPF_OUTPUT && (!best || source_of(*event) < best))
+		if (event_is_shown(*event) && (!best || source_of(*event) < best))
 			best = source_of(*event);
 	return best;
 }

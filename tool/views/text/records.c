@@ -39,8 +39,7 @@ static void put_mmap2(struct out *out, const struct record *record)
 	put_range(out, record->body);
 	if (record->header->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
 		out_string(out, " <");
-		for (u32 i = 0; i < MIN(map->build_id_size, BUILD_ID_MAX); i++)
-			out_hex_in(out, map->build_id[i], 2, '0');
+		out_hex_bytes(out, map->build_id, MIN(map->build_id_size, BUILD_ID_MAX), 0);
 		out_char(out, '>');
 	} else {
 		out_printf(out, " %02x:%02x %llu %llu", map->major, map->minor, map->inode,
@@ -159,10 +158,8 @@ static bool is_padded_string(const u8 *data, size_t size)
 
 static void put_dump_row(struct out *out, const u8 *row, size_t size)
 {
-	for (size_t i = 0; i < size; i++) {
-		out_char(out, ' ');
-		out_hex_in(out, row[i], 2, '0');
-	}
+	out_char(out, ' ');
+	out_hex_bytes(out, row, size, ' ');
 	out_repeat(out, ' ', (DUMP_ROW - size) * 3 + 2);
 	for (size_t i = 0; i < size; i++)
 		out_char(out, (char)(is_printable(row[i]) ? row[i] : '.'));

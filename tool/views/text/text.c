@@ -88,8 +88,8 @@ static NEVER_INLINE struct layout make_layout(struct text *text, const struct ev
 	} else if (!output->catalog->prints_like_perf) {
 		/* An indented line among call chains would be taken for a frame. */
 		vec_for_each(other, &output->catalog->events)
-			layout.flush_left |= output_shows_stacks(output, *other) &&
-					     (*other)->kind <= EVENT_BPF_OUTPUT;
+			layout.flush_left |=
+				output_shows_stacks(output, *other) && event_is_shown(*other);
 	} else if (event) {
 		layout.flush_left =
 			(layout.columns & COLUMN_IP) && output_shows_stacks(output, event);
