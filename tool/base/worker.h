@@ -8,7 +8,7 @@
 
 struct worker;
 
-/* NULL with errno set if there is no thread to be had. */
+/* Returns NULL, with errno set, if the thread cannot be started. */
 struct worker *worker_create(void (*job)(void *context), void *context);
 
 /* Only while it is idle. */

@@ -114,7 +114,7 @@ static int detect_target_filter(struct error *err)
 	return lacks(err, "latency, profile and the calls of bpftrace-lite.h cannot run");
 }
 
-/* A kernel that has these links gets as far as looking at the event's descriptor. */
+/* A kernel that supports these links fails only on the invalid event descriptor. */
 static int detect_perf_links(struct error *err)
 {
 	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_TRACEPOINT, 0, 0);
@@ -224,7 +224,7 @@ static int confirm_kprobes(struct out *found, struct error *err)
 	return try_event(attr, "a kprobe", BPF_PROG_TYPE_KPROBE, err);
 }
 
-/* A kernel that has these links gets as far as looking for the function. */
+/* A kernel that supports these links fails only when it looks up the function. */
 static int detect_kprobe_multi(struct error *err)
 {
 	const char *name = "no such function";
@@ -306,7 +306,7 @@ int uprobe_multi_link(int program, const struct uprobe_multi *uprobes)
 	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
 }
 
-/* A kernel that has these links gets as far as seeing that "/" is no regular file. */
+/* A kernel that supports these links fails only because "/" is not a regular file. */
 static int detect_uprobe_multi(struct error *err)
 {
 	const struct uprobe_multi root = { .path = "/", .offsets = &(u64){ 0 }, .count = 1 };
@@ -377,7 +377,7 @@ static int detect_hardware_pmu(struct error *err)
 
 static const struct feature_probe {
 	const char *name;
-	/* The test that a launch waits for. NULL where every kernel has the feature. */
+	/* The quick test, made at the start of a run. NULL where every kernel has the feature. */
 	int (*detect)(struct error *err);
 	/* For `check` only: how to get what detect() found lacking, and a further test. */
 	const char *remedy;

@@ -41,7 +41,7 @@ struct stack {
 	u32 depth;
 };
 
-/* A place for the frame in a cache of 1 << bits entries. New frames get one after another. */
+/* The frame's slot in a cache of 1 << bits entries. New frames get consecutive slots. */
 static inline u32 frame_slot(const struct frame *frame, u32 bits)
 {
 	const u64 scatter = 311; /* any odd number that takes inlined calls far from their frame */

@@ -6,7 +6,7 @@
 
 #define CHUNK_SIZE (128U << 10)
 
-/* Enough that a steady flow never calls malloc(). What a backlog needed goes back. */
+/* Enough that a steady flow never calls malloc(). Chunks beyond these are freed. */
 #define SPARES_MAX 64
 
 static struct arena_chunk *take_spare(struct arena *arena)

@@ -36,7 +36,7 @@ static inline void *arena_take(struct arena *arena, size_t size, u64 mark)
 	return (u8 *)chunk->bytes + chunk->used - size;
 }
 
-/* Says that nothing marked below `mark` is in use any more, or nothing at all. */
+/* These release the chunks whose marks are all below `mark`, and every chunk. */
 void arena_drop_below(struct arena *arena, u64 mark);
 void arena_drop_all(struct arena *arena);
 

@@ -8,7 +8,7 @@
 
 struct write_behind;
 
-/* NULL if there is no second CPU or no thread to be had: then just write. */
+/* NULL without a second CPU, or if the thread cannot start: the caller then writes directly. */
 struct write_behind *write_behind_create(int fd);
 
 /*

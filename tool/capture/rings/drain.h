@@ -13,7 +13,7 @@ struct drain {
 	const struct control *control;
 	struct order *order;
 	struct overflow overflow;
-	size_t queued; /* the bytes that wait beyond `order` */
+	size_t queued; /* the bytes that the output thread holds */
 	u32 self_pid;
 	bool include_self;
 	bool check_pids;	   /* filter here for objects that were compiled elsewhere */

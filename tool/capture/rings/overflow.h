@@ -10,7 +10,7 @@
 struct overflow {
 	size_t limit; /* in bytes; set this, and the rest starts as zero */
 	bool drops_samples;
-	bool drops_sideband; /* those have a reserve above the limit, which can run out too */
+	bool drops_sideband; /* only once their reserve above the limit is used up too */
 	struct table gaps;   /* by source: what was dropped and is not reported yet */
 };
 

@@ -17,7 +17,7 @@
 #define IDLE_TICK_NS (100 * NS_PER_MS)
 #define BUSY_TICK_NS (25 * NS_PER_MS)
 
-/* With nothing to pass on, the sink is flushed only this often: --during releases by the clock. */
+/* Even an idle sink is flushed this often, so that --during can release the records it holds. */
 #define IDLE_FLUSH_NS (500 * NS_PER_MS)
 
 #define READER_NICENESS (-10)
@@ -114,7 +114,7 @@ static int gather_records(struct loop *loop, u64 *complete, struct error *err)
 				 0;
 }
 
-/* Ticks are short while records wait, and grow longer in silence. */
+/* Ticks are short while records wait, and back off while there are none. */
 static void keep_time(struct loop *loop, u64 now, bool snapshot_is_due)
 {
 	const bool has_records =
@@ -142,7 +142,7 @@ static int pass_records_on(struct loop *loop, u64 now, struct error *err)
 	flush = loop->flush_is_due;
 	if (complete <= loop->released || !queue_is_ready(loop->queue))
 		return 0;
-	/* What must still wait is sorted again, so between ticks push only once half can go. */
+	/* Each push sorts the held-back records again, so between ticks wait until half are due. */
 	if (!flush && (!order_size(capture->order) || complete - loop->released < now - complete))
 		return 0;
 	overflow_report(&capture->drain.overflow, capture->order);

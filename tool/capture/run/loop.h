@@ -3,5 +3,5 @@
 
 #include "capture/state.h"
 
-/* Lets the command go, and has `sink` fed until the run ends. */
+/* Lets the command exec, and drains the rings until the run ends. Another thread feeds `sink`. */
 int loop_run(struct capture *capture, struct record_sink *sink, struct error *err);

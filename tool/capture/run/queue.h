@@ -18,8 +18,8 @@ size_t queue_size(const struct queue *queue);
 bool queue_is_ready(const struct queue *queue);
 
 /*
- * Once it is ready: takes all of `records`, and has those up to the time `complete` passed on.
- * Fails if an earlier push has.
+ * Call only while queue_is_ready(). Takes all of `records`; the output thread then feeds the sink
+ * those up to the time `complete`, and keeps the rest. Fails if the previous push failed.
  */
 int queue_push(struct queue *queue, struct order *records, u64 complete, bool flush,
 	       struct error *err);

@@ -32,7 +32,7 @@ static u64 stamp_of(const struct stat *status, u64 generation)
 /* If the process has gone, we may have opened a later file with the same path and inode number. */
 static bool is_too_new(const struct stat *status, const struct mapped_file *file, u64 time)
 {
-	/* Deleting a file sets its ctime. Otherwise that is better: `cp -p` turns mtime back. */
+	/* Prefer ctime, since `cp -p` sets mtime back; but deleting a file changes its ctime. */
 	const u64 changed = nanoseconds_of(status->st_nlink ? &status->st_ctim : &status->st_mtim);
 	const u64 age = monotonic_ns() - (time + SIDEBAND_LEAD_NS);
 	struct timespec now;

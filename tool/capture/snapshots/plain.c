@@ -14,8 +14,7 @@ struct reading {
 	const struct script_aggregate *plain;
 	struct snapshot_table *table;
 
-	/* The current entry: its key followed by its value, and what inspect_leaf() finds in them.
-	 */
+	/* The current entry: its key, then its value, and what inspect_leaf() finds in them. */
 	u8 *row, *part;
 	u32 pid;
 	bool has_tgid, has_weight;

@@ -20,7 +20,7 @@ static bool accept_program(const char *path, void *context)
 	return is_program(path);
 }
 
-/* As execvp() would, but before anything is loaded. */
+/* Searches PATH as execvp() would, so that a missing command fails before anything is loaded. */
 static char *find_program(const char *name, struct error *err)
 {
 	char *path;
@@ -69,7 +69,7 @@ int child_fork(struct child *child, char *const *command, bool to_stderr, struct
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return fail_errno(err, "cannot start %s", command[0]);
-	/* Were SIGCHLD ignored, as a parent may leave it, the exit status would be thrown away. */
+	/* Our parent may have left SIGCHLD ignored, which would discard the exit status. */
 	signal(SIGCHLD, SIG_DFL);
 	pid = fork();
 	if (pid == 0) {

@@ -6,7 +6,7 @@
 struct child {
 	int pid; /* 0 for none */
 	int pidfd;
-	int channel; /* tells it to go, and brings back a failed exec's errno */
+	int channel; /* releases the child, and returns the errno of a failed exec */
 	char *path;
 	bool reaped;
 	int status; /* as a shell reports it */

@@ -3,7 +3,7 @@
 
 #include "base/types.h"
 
-/* A descriptor that is readable when there may be news, or -1 if the kernel will not tell us. */
+/* A socket that is readable when a uevent has arrived, or -1 if we cannot receive uevents. */
 int hotplug_open(void);
 
 /* Returns whether *cpu was set. Never blocks. */

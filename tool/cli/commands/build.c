@@ -88,8 +88,7 @@ static int build_object(const struct build_options *build, struct error *err)
 		return fail_usage(err, "a script on standard input needs -o FILE");
 	output = build->output ? xstrdup(build->output) : default_output(build->source.path);
 
-	/* Opening it finds now what `run` would refuse later, such as a printf that does not fit.
-	 */
+	/* Open it too, to report now what `run` would refuse, such as a mismatched printf. */
 	if (check_output(build->source.path, output, err) ||
 	    scripts_open(&scripts, &build->source, 1, &build->script, err))
 		return -1;

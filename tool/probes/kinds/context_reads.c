@@ -140,8 +140,7 @@ static void load(struct analysis *analysis, const struct bpf_insn *insn, struct 
 	struct value loaded = {};
 
 	mark_read(analysis, base, insn->off, access_size(insn));
-	/* A helper may have overwritten a variable, so trust only pointers and spilled registers.
-	 */
+	/* A helper may have overwritten a variable: trust only pointers and spills. */
 	if (slot && (slot->kind == CONTEXT || insn->off < state->lowest_variable))
 		loaded = *slot;
 	else if (base.kind == CONTEXT && base.low == base.high && at < CONTEXT_SIZE &&

@@ -8,10 +8,9 @@
 #define CONTEXT_SIZE 8192 /* the kernel's PERF_MAX_TRACE_SIZE */
 
 struct context_reads {
-	/* Given: where __data_loc and __rel_loc fields start. Their data lies past all fields. */
+	/* Input: where __data_loc and __rel_loc fields start. Their data lies past all fields. */
 	bool is_locator[CONTEXT_SIZE];
-	/* Found. It errs on the safe side: where a pointer cannot be followed, all bytes are read.
-	 */
+	/* Output. Where a pointer cannot be followed, every byte counts as read. */
 	bool is_read[CONTEXT_SIZE];
 };
 

@@ -42,7 +42,7 @@ bool locate_debug_file(const struct file_sources *sources, const struct file_ide
 bool locate_supplement(const struct file_sources *sources, const struct file_identity *identity,
 		       const char *path, const struct build_id *id, struct elf_file *supplement);
 
-/* MiniDebugInfo: the packed symbols that Fedora and its kin leave in a stripped file. */
+/* MiniDebugInfo: the packed symbols that Fedora and RHEL leave in a stripped file. */
 bool locate_packed_symbols(const struct elf_file *binary, struct elf_file *packed);
 
 /* What to add to an address in the debug file: not 0 if the binary was prelinked afterwards. */

@@ -7,9 +7,9 @@ struct machine_options {
 	const char *symfs; /* where user binaries are, or NULL */
 	u32 max_stack;	   /* 0 for no limit */
 
-	/* Whether stacks have a frame for each inlined call. Reading DWARF can stall a capture. */
+	/* Whether stacks have a frame for each inlined call. Reading DWARF is slow. */
 	enum inlined_frames {
-		INLINED_DEFAULT, /* as perf would in its own recordings, and not in ours */
+		INLINED_DEFAULT, /* shown only in perf's own DWARF recordings, as in perf */
 		INLINED_SHOWN,
 		INLINED_HIDDEN,
 	} inlined;

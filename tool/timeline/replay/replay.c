@@ -155,8 +155,7 @@ next_in_file(struct replay *replay, const struct perf_event_header **header, str
 	return status;
 }
 
-/* Handles any status but INPUT_RECORD. Of several errors, reports the first.
- */
+/* Handles any status but INPUT_RECORD. Of several errors, reports the first. */
 static NEVER_INLINE enum input_status conclude(struct replay *replay, enum input_status status,
 					       struct error *err)
 {

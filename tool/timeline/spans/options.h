@@ -1,4 +1,4 @@
-/* What --during, --off-cpu, --slowest and their kin ask for. */
+/* What --during, --off-cpu, --slowest and the --span options ask for. */
 #pragma once
 
 #include "base/types.h"

@@ -12,8 +12,8 @@
 /* Both ends of a window. */
 struct window_user {
 	/*
-	 * Sees each record on its way in, and returns whether it must wait. Any other waits only
-	 * behind those. Records before `held_since` may have gone.
+	 * Sees each record on its way in, and returns whether it must wait. The others wait only to
+	 * stay in order. Records before `held_since` may have gone.
 	 */
 	bool (*preview)(struct window_user *user, const struct record *record, u64 held_since);
 	struct record_sink *sink;

@@ -56,8 +56,7 @@ struct profile {
 	const struct interned *last_origin, *last_comm;
 	struct known_frame known_frames[1 << KNOWN_FRAME_BITS];
 
-	/* From cumulative aggregates. Each snapshot replaces these, so they are added at the end.
-	 */
+	/* From cumulative aggregates: each snapshot replaces these, so they are added last. */
 	VEC(struct stack_weight) totals;
 	u64 totals_time;
 
