@@ -202,3 +202,20 @@ def test_building_for_another_machine():
     assert "--btf" in tool("build", "a.c", "--arch", other, status=2).stderr
     assert "no BTF" in tool("build", "a.c", "--arch", other, "--btf", "a.c", status=1).stderr
     tool("build", "a.c", "--arch", other, "--btf", "/sys/kernel/btf/vmlinux")
+
+
+@pytest.mark.parametrize("tag, members", [("key", "serial, other"), ("mm_struct", "map_count, other")])
+def test_a_struct_of_the_scripts_own_is_not_relocated_as_the_kernels(tag, members):
+    """task_struct points at both, so vmlinux.h declares them."""
+    first = members.split(",")[0]
+    source = write_script(f"""
+struct {tag} {{ int {members}; }};
+struct {tag} own = {{ 42, 43 }};
+BEGIN(show)
+{{
+	const struct task_struct *task = (const void *)bpf_get_current_task();
+
+	printf("%d %d %d", own.{first}, own.other, BPF_CORE_READ(task, tgid) > 0);
+}}
+""")
+    assert tool_json("run", source, "--", "true").prints == ["42 43 1"]

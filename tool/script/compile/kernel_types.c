@@ -112,7 +112,11 @@ static u32 other_name(struct btf *btf, u32 name_offset, u32 id)
 	return offset > 0 ? (u32)offset : name_offset;
 }
 
-/* Renames kernel types and enumerators that the script also defines, such as `struct event`. */
+/*
+ * Renames kernel types and enumerators that the script also defines, such as `struct event`. That
+ * includes types which are only forward-declared: the script's struct would inherit
+ * preserve_access_index from the declaration, and be relocated to the kernel's layout.
+ */
 static void rename_clashes(const struct selection *selection)
 {
 	struct btf *btf = selection->btf;
@@ -121,9 +125,9 @@ static void rename_clashes(const struct selection *selection)
 		const struct btf_type *type = btf__type_by_id(btf, id);
 		u32 count;
 
-		if (!selection->reach[id] || !has_tag(type))
+		if (!has_tag(type) && !btf_is_fwd(type))
 			continue;
-		count = btf_is_any_enum(type) ? btf_vlen(type) : 0;
+		count = selection->reach[id] && btf_is_any_enum(type) ? btf_vlen(type) : 0;
 		for (u32 i = 0; i <= count; i++) {
 			const u32 clash = i ? MENTION_ENUMERATOR : MENTION_DEFINITION;
 			u32 name = *name_in(btf, id, i);
