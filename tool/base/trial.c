@@ -1,6 +1,7 @@
 #include "base/trial.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stddef.h>
 #include <sys/prctl.h>
@@ -22,17 +23,25 @@ static void prepare_child(void)
 	close(STDERR_FILENO);
 }
 
+/* The verdict comes through a pipe: the exit status is lost if SIGCHLD is ignored. */
 bool survives(void (*work)(void *context), void *context)
 {
-	const pid_t pid = fork();
-	int status = 0;
+	int verdict[2];
+	bool finished;
+	pid_t pid;
 
+	if (pipe2(verdict, O_CLOEXEC))
+		return false;
+	pid = fork();
 	if (pid == 0) {
 		prepare_child();
 		work(context);
-		_exit(0);
+		_exit(write(verdict[1], "", 1) != 1);
 	}
+	close(verdict[1]);
+	finished = TEMP_FAILURE_RETRY(read(verdict[0], &(char){ 0 }, 1)) == 1;
+	close(verdict[0]);
 	if (pid > 0)
-		TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
-	return status == 0;
+		TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
+	return finished;
 }

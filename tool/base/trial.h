@@ -3,5 +3,5 @@
 
 #include <stdbool.h>
 
-/* Runs `work` in a child process with no output. False only if the child crashed or hung. */
+/* Runs `work` in a child process with no output. False if it crashed, hung or could not start. */
 bool survives(void (*work)(void *context), void *context);
