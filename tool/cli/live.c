@@ -86,9 +86,6 @@ static int settle_outputs(struct live_options *options, struct error *err)
 	if (shows && records_to_stdout)
 		return fail_usage(err,
 				  "the recording and the view cannot both go to standard output");
-	if (recording && view->path && strcmp(recording, view->path) == 0)
-		return fail_usage(err, "the recording and the view cannot both go to %s",
-				  recording);
 	capture->wishes.recording = recording;
 	capture->data_to_terminal = shows && !recording && isatty(STDOUT_FILENO);
 	capture->data_to_stdout = shows || records_to_stdout;
@@ -101,12 +98,17 @@ static int settle_outputs(struct live_options *options, struct error *err)
 static int open_outputs(struct live *live, struct error *err)
 {
 	const struct live_options *options = live->options;
+	const char *view_path = options->display.view.path;
 
 	live->display = display_create(&live->catalog,
 				       options->record_only ? NULL : &options->display, err);
 	if (!live->display)
 		return -1;
 	if (options->recording.path) {
+		/* Only now is the view's file sure to exist, so that the two can be compared. */
+		if (view_path && is_same_file(view_path, options->recording.path))
+			return fail_usage(err, "the recording and the view cannot both go to %s",
+					  view_path);
 		live->writer = writer_create(&live->catalog, capture_kernel(live->capture),
 					     &options->recording, err);
 		if (!live->writer)

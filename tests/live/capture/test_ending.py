@@ -81,3 +81,10 @@ def test_a_run_that_cannot_start_runs_nothing_and_keeps_the_old_output():
 def test_a_full_disk_is_a_failure():
     result = tool("run", seeks(), "-o", "/dev/full", "--", *seeker("calls", 5), status=1)
     assert "No space left" in result.stderr
+
+
+@pytest.mark.parametrize("view", ["same", "./same", "link"])
+def test_the_view_and_the_recording_cannot_share_a_file(view):
+    os.symlink("same", "link")
+    result = tool("run", seeks(), "--record", "same", "-o", view, "--", "touch", "ran", status=2)
+    assert "cannot both go to" in result.stderr and not os.path.exists("ran")

@@ -118,6 +118,14 @@ int open_for_output(const char *path, int flags, mode_t mode, struct error *err)
 	return error_hint(err, "name the real path, or another one");
 }
 
+bool is_same_file(const char *one, const char *other)
+{
+	struct stat first, second;
+
+	return !stat(one, &first) && !stat(other, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino && !S_ISCHR(first.st_mode);
+}
+
 bool is_standard_output(const char *path)
 {
 	struct stat file, standard;

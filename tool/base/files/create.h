@@ -11,5 +11,8 @@
 /* Creates the file if it is missing, and does not truncate it. `flags` holds the access mode. */
 int open_for_output(const char *path, int flags, mode_t mode, struct error *err);
 
+/* Whether both exist and are one file. A device such as /dev/null does not count. */
+bool is_same_file(const char *one, const char *other);
+
 /* True for "-", and for any path to the pipe, file or terminal that standard output is open on. */
 bool is_standard_output(const char *path);

@@ -29,15 +29,13 @@ static char *default_output(const char *script)
 static int check_output(const char *script, const char *output, struct error *err)
 {
 	const char *dot = strrchr(output, '.');
-	struct stat from, to;
 
 	if (is_standard_output(output))
 		return isatty(STDOUT_FILENO) ? fail_usage(err, "an object is not for a terminal") :
 					       0;
-	if (stat(output, &to))
+	if (access(output, F_OK))
 		return 0;
-	if ((!stat(script, &from) && from.st_dev == to.st_dev && from.st_ino == to.st_ino) ||
-	    (dot && (!strcmp(dot, ".c") || !strcmp(dot, ".h")))) {
+	if (is_same_file(script, output) || (dot && (!strcmp(dot, ".c") || !strcmp(dot, ".h")))) {
 		fail_usage(err, "the object would overwrite the source %s", output);
 		return error_hint(err, "name another file with -o");
 	}
