@@ -176,6 +176,17 @@ BEGIN(once)
 
 
 @pytest.mark.host_and_guest("arm64", "cpus")
+def test_a_bucket_with_few_hits_still_has_a_bar():
+    text = tool("run", script("aggregate_flood"), *feed([(0, 1, 0, 495), (0, 4, 0, 4)])).stdout
+    bars = [line.split("|")[1].count("@") for line in block(text, "values") if "|" in line]
+    assert bars == [40, 0, 1]
+
+
+def test_a_duration_of_whole_intervals_ends_with_no_sliver():
+    options = "--interval", "300ms", "--duration", "600ms"
+    assert len(tool_json("run", script("aggregate_flood"), *options, "--", "sleep", 60).records("hist")) == 2
+
+
 def test_intervals_add_up_under_load():
     each = 20000 if IN_GUEST else 1000000
     lines = [(0, value, 0, each // 100) for value in range(100)]

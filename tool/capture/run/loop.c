@@ -80,10 +80,20 @@ static int follow_new_cpus(struct capture *capture, struct error *err)
 	return 0;
 }
 
+/* An interval that ends with the run is left to the last snapshot, which would else get a sliver.
+ */
+static void schedule_interval(struct loop *loop, u64 now)
+{
+	const struct capture_options *options = loop->capture->options;
+	const u64 start = loop->capture->drain.start_time;
+	const u64 due = ((now - start) / options->interval_ns + 1) * options->interval_ns;
+
+	loop->next_interval = due < (options->duration_ns ?: UINT64_MAX) ? start + due : UINT64_MAX;
+}
+
 static int run_timers(struct loop *loop, u64 now, struct error *err)
 {
 	struct capture *capture = loop->capture;
-	const u64 interval = capture->options->interval_ns;
 
 	if (now >= loop->next_periodic) {
 		loop->next_periodic = UINT64_MAX;
@@ -96,7 +106,7 @@ static int run_timers(struct loop *loop, u64 now, struct error *err)
 	/* While the queue is full the maps keep counting, and a later snapshot has it all. */
 	if (!capture->drain.overflow.drops_samples)
 		intervals_end_one(loop->intervals);
-	loop->next_interval += ((now - loop->next_interval) / interval + 1) * interval;
+	schedule_interval(loop, now);
 	return 0;
 }
 
@@ -252,7 +262,7 @@ static int start_threads(struct loop *loop, struct record_sink *sink, struct err
 		return -1;
 	if (!interval || !capture->snapshots)
 		return 0;
-	loop->next_interval = start + interval;
+	schedule_interval(loop, start);
 	loop->intervals = intervals_create(capture->snapshots, capture->catalog, start, err);
 	return loop->intervals ? 0 : -1;
 }

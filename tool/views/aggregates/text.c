@@ -171,7 +171,9 @@ static void put_bars(const struct printer *printer, const struct distribution *d
 		bar_width--;
 
 	vec_for_each(bucket, &buckets) {
-		const size_t length = (u128)bucket->count * bar_width / most;
+		/* The tail is what people look for, so a single hit must show. */
+		const size_t length =
+			MAX((u128)bucket->count * bar_width / most, bucket->count > 0);
 		size_t start;
 
 		if (bucket > buckets.items && bucket[-1].max + 1 < bucket->min)
