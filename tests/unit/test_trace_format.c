@@ -19,6 +19,14 @@ static const char fields[] = "name: sample\nID: 7\nformat:\n"
 			     "\tfield:char comm[8];\toffset:24;\tsize:8;\tsigned:0;\n"
 			     "\tfield:u16 pair[2];\toffset:32;\tsize:4;\tsigned:0;\n\n";
 
+/* libtraceevent 1.9 leaks a few bytes as it parses some of the kernel's formats. */
+const char *__lsan_default_suppressions(void);
+
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libtraceevent.so\n";
+}
+
 static const char *odd_addresses(const struct payload_context *context, u64 address, u64 *offset)
 {
 	(void)context;
