@@ -6,6 +6,6 @@ THREAD_TESTS := threads ending sideband holding large_replays latency \
 
 # The sanitizer needs the address space laid out as it expects, so randomization is off.
 .PHONY: test-threads
-test-threads:
+test-threads: packages-test
 	@TSAN_OPTIONS=halt_on_error=1 setarch -R $(MAKE) $(SUBMAKE) BUILD=$(BUILD)/threads \
 		CFLAGS='-O1 -g -fsanitize=thread' test-live T='$(or $(T),$(THREAD_TESTS))'
