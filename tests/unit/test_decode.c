@@ -117,6 +117,8 @@ static void test_returns_of_each_kind(void **state)
 	instruction_list arm64 = decode_all(EM_AARCH64, BYTES("\xc0\x03\x5f\xd6\xff\x0b\x5f\xd6"));
 
 	(void)state;
+	if (x86.count != 2 || arm64.count != 2)
+		abort();
 	assert_int_equal(x86.items[0].popped, 4); /* repz ret */
 	assert_int_equal(x86.items[1].popped, 8); /* ret $4 */
 	assert_true(arm64.items[0].flow == FLOW_RETURN && !arm64.items[0].is_unprobeable);

@@ -1,49 +1,17 @@
+/* Making the plan: which functions can be probed, and at which places. attach.c plants it. */
 #include "probes/returns/calls.h"
 
 #include <fcntl.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "probes/returns/gate.h"
 #include "probes/returns/places.h"
-#include "probes/returns/view.h"
-#include "probes/returns/walk.h"
-#include "probes/user/breakpoints.h"
+#include "probes/returns/plan.h"
 #include "script/object/globals.h"
 
 #include "bpftrace-lite/call_abi.h"
 
 #define FEW_SITES 16
-
-/* How the program is reached for one of the probe's sites. */
-enum route {
-	ROUTE_NONE,   /* the site is left out */
-	ROUTE_DIRECT, /* by a uprobe on the entry; with --unsafe, by a uretprobe there */
-	ROUTE_GATE,
-};
-
-struct function {
-	enum route route;
-	u64 start, entry;	 /* addresses */
-	u64 where, entry_offset; /* the same two in the file */
-	u16 depth;		 /* of the stack at `entry` */
-	u8 level;
-	mark_list marks; /* while the plan is made */
-	size_t tail_calls;
-};
-
-struct gated_file {
-	int fd;
-	breakpoint_list breakpoints;
-};
-
-struct call_plan {
-	VEC(struct function) functions; /* one for each site */
-	VEC(struct gated_file) files;	/* the probed one is first */
-	struct gate gate;
-	s16 return_size; /* what a plain return takes off the stack */
-	bool is_go;
-};
 
 /* A place in the plan, before those of the same role are merged. */
 struct wish {
@@ -87,7 +55,7 @@ static int check_place(struct linkage *linkage, u64 start, u64 address, bool uns
 }
 
 static int plan_entry(const struct probe *probe, struct linkage *linkage, u64 offset,
-		      struct function *function, struct error *err)
+		      struct planned_function *function, struct error *err)
 {
 	struct elf_code *code = &linkage->probed.code;
 	const u64 address = function->start + offset;
@@ -106,16 +74,7 @@ static int plan_entry(const struct probe *probe, struct linkage *linkage, u64 of
 	return 0;
 }
 
-/* No tail call reaches such a program, so it cannot have a gate. */
-static bool is_sleepable(const struct probe *probe)
-{
-	const char *section = bpf_program__section_name(probe->program);
-	const size_t length = strcspn(section, "/");
-
-	return length > 2 && !strncmp(section + length - 2, ".s", 2);
-}
-
-static int check_ungated(const struct linkage *linkage, const struct function *function,
+static int check_ungated(const struct linkage *linkage, const struct planned_function *function,
 			 struct error *err)
 {
 	const struct elf_code *code = &linkage->probed.code;
@@ -133,7 +92,7 @@ static int check_ungated(const struct linkage *linkage, const struct function *f
 }
 
 static int plan_returns(const struct probe *probe, struct linkage *linkage,
-			struct function *function, struct error *err)
+			struct planned_function *function, struct error *err)
 {
 	if (!starts_function(&linkage->probed.code, function->start))
 		fail(err, "no function is known to start there");
@@ -152,7 +111,7 @@ static int plan_returns(const struct probe *probe, struct linkage *linkage,
 
 /* An entry probe needs the gate only to tell a call from a jump back to the first instruction. */
 static void plan_loops(const struct probe *probe, struct linkage *linkage,
-		       struct function *function)
+		       struct planned_function *function)
 {
 	struct error ignored;
 
@@ -170,7 +129,7 @@ static void plan_loops(const struct probe *probe, struct linkage *linkage,
 }
 
 static void cheapen_entry(const struct probe *probe, struct elf_code *code,
-			  struct function *function)
+			  struct planned_function *function)
 {
 	/* The kernel's return probe takes the word at the stack pointer for the return address. */
 	if (probe_is(probe, PROBE_RETURN) && function->route == ROUTE_DIRECT)
@@ -181,7 +140,7 @@ static void cheapen_entry(const struct probe *probe, struct elf_code *code,
 	function->entry_offset = elf_code_offset(code, function->entry);
 }
 
-static void cheapen_exits(const struct probe *probe, struct function *function)
+static void cheapen_exits(const struct probe *probe, struct planned_function *function)
 {
 	vec_for_each(mark, &function->marks) {
 		u16 depth;
@@ -200,8 +159,8 @@ static void cheapen_exits(const struct probe *probe, struct function *function)
 }
 
 static int plan_function(const struct probe *probe, struct linkage *linkage,
-			 const struct probe_site *site, u64 offset, struct function *function,
-			 struct error *err)
+			 const struct probe_site *site, u64 offset,
+			 struct planned_function *function, struct error *err)
 {
 	function->where = site->where;
 	function->start = elf_code_address(&linkage->probed.code, site->where);
@@ -226,9 +185,9 @@ static int plan_functions(struct probe *probe, struct linkage *linkage, u64 offs
 	struct error other;
 
 	vec_for_each(site, &probe->sites) {
-		struct function *function;
+		struct planned_function *function;
 
-		vec_push(&probe->calls->functions, (struct function){});
+		vec_push(&probe->calls->functions, (struct planned_function){});
 		function = vec_last(&probe->calls->functions);
 		if (!plan_function(probe, linkage, site, offset, function, refused ? &other : err))
 			continue;
@@ -247,15 +206,15 @@ static int plan_functions(struct probe *probe, struct linkage *linkage, u64 offs
 
 static int by_tail_calls(const void *left, const void *right)
 {
-	return COMPARE((*(struct function *const *)left)->tail_calls,
-		       (*(struct function *const *)right)->tail_calls);
+	return COMPARE((*(struct planned_function *const *)left)->tail_calls,
+		       (*(struct planned_function *const *)right)->tail_calls);
 }
 
 /* A function reaches all that its tail calls do, and more: so this order puts callees first. */
 static void assign_levels(const struct probe *probe)
 {
 	struct call_plan *plan = probe->calls;
-	VEC(struct function *) order = {};
+	VEC(struct planned_function *) order = {};
 	struct table by_start = {};
 	size_t excess = 0;
 
@@ -267,10 +226,11 @@ static void assign_levels(const struct probe *probe)
 	}
 	vec_sort(&order, by_tail_calls);
 	vec_for_each(item, &order) {
-		struct function *function = *item;
+		struct planned_function *function = *item;
 
 		vec_for_each(mark, &function->marks) {
-			const struct function *callee = table_get(&by_start, mark->place.address);
+			const struct planned_function *callee =
+				table_get(&by_start, mark->place.address);
 
 			if (mark->kind == MARK_TAIL_CALL && callee)
 				function->level = MAX(function->level, callee->level + 1);
@@ -291,7 +251,7 @@ static void assign_levels(const struct probe *probe)
 		       probe->script->name, probe_name(probe), excess, probe->target, GATE_LEVELS);
 }
 
-static void wish_for_mark(const struct function *function, const struct mark *mark,
+static void wish_for_mark(const struct planned_function *function, const struct mark *mark,
 			  wish_list *wishes)
 {
 	static const u8 roles[] = {
@@ -437,106 +397,6 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 	set_forms(probe);
 	warn_of_threads(probe);
 	return 0;
-}
-
-/*
- * A program that looks expects the registers of a uretprobe, where the return is done: the caller's
- * address and stack. To give it those, the kernel's return probe goes on the return instruction
- * itself. That replaces the return address after the function is done with it, for one instruction.
- */
-static bool needs_return_done(const struct probe *probe)
-{
-	return probe_is(probe, PROBE_RETURN) && !probe->options->times_only &&
-	       (is_sleepable(probe) || program_sees_return(probe->program));
-}
-
-static int plant_file(struct probe *probe, int fd, const breakpoint_list *planned, bool return_done)
-{
-	const struct bpf_program *gate = probe->calls->gate.program;
-	breakpoint_list uprobes = {}, uretprobes = {};
-	size_t refused = 0;
-
-	vec_for_each(breakpoint, planned) {
-		union gate_cookie cookie = { .word = breakpoint->cookie };
-
-		if (cookie.role == GATE_RETURN && return_done)
-			cookie.role = GATE_RETURNED;
-		else if (cookie.role == GATE_RETURN)
-			cookie.popped = 0;
-		vec_push(
-			cookie.role == GATE_RETURNED ? &uretprobes : &uprobes,
-			(struct breakpoint){ .offset = breakpoint->offset, .cookie = cookie.word });
-	}
-	if (uretprobes.count)
-		refused = breakpoints_plant(probe, fd, gate ?: probe->program, &uretprobes, true);
-	if (uprobes.count && gate && !refused)
-		refused = breakpoints_plant(probe, fd, gate, &uprobes, false);
-	vec_free(&uprobes);
-	vec_free(&uretprobes);
-	return refused ? -1 : 0;
-}
-
-/* The probed file comes last, and its entries last of all: no call is noted before it can end. */
-static int plant_gate(struct probe *probe, struct error *err)
-{
-	struct call_plan *plan = probe->calls;
-	const bool return_done = needs_return_done(probe);
-
-	if (!is_sleepable(probe) && gate_open(&plan->gate, probe, err))
-		return -1;
-	for (size_t i = plan->files.count; i--;)
-		if (plant_file(probe, i ? plan->files.items[i].fd : probe->binary,
-			       &plan->files.items[i].breakpoints, return_done))
-			return fail_errno(err, "cannot put a uprobe on %s", probe->target);
-	return 0;
-}
-
-int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
-{
-	struct call_plan *plan = probe->calls;
-	const struct function *function = plan->functions.items;
-	breakpoint_list direct = {};
-	size_t gated = 0, refused = 0, count;
-
-	for (size_t i = 0; i < probe->sites.count; i++) {
-		union gate_cookie cookie = { .word = cookies[i] };
-
-		while (function->where != probe->sites.items[i].where)
-			function++;
-		if (function->route == ROUTE_NONE)
-			continue;
-		cookie.popped = (s16)-function->depth;
-		if (function->route == ROUTE_GATE) {
-			cookie.role = GATE_ENTRY;
-			cookie.levels = 1 << function->level;
-			gated++;
-		} else if (probe_is(probe, PROBE_RETURN)) {
-			cookie.popped = plan->return_size;
-		}
-		vec_push(function->route == ROUTE_GATE ? &plan->files.items[0].breakpoints :
-							 &direct,
-			 (struct breakpoint){ .offset = function->entry_offset,
-					      .cookie = cookie.word });
-	}
-	if (direct.count)
-		refused = breakpoints_plant(probe, probe->binary, probe->program, &direct,
-					    probe_is(probe, PROBE_RETURN));
-	count = gated + direct.count - refused;
-	vec_free(&direct);
-	if (!count)
-		return fail_errno(err, "cannot put a uprobe on %s", probe->target);
-	probe_note_refusals(probe, refused);
-	return gated && plant_gate(probe, err) ? -1 : (int)count;
-}
-
-const struct bpf_program *calls_gate(const struct probe *probe)
-{
-	return probe->calls->gate.program;
-}
-
-void calls_report(const struct probe *probe, struct order *order, u64 time)
-{
-	gate_report(&probe->calls->gate, probe, order, time);
 }
 
 void calls_free(struct probe *probe)

@@ -87,8 +87,8 @@ static void call_libc(void)
 		put('a', file);
 		rewind(file);
 		qsort(numbers, 3, sizeof(int), compare);
-		pthread_mutex_trylock(&lock);
-		pthread_mutex_unlock(&lock);
+		if (!pthread_mutex_trylock(&lock))
+			pthread_mutex_unlock(&lock);
 		printf("%c %zu %d\n", get(file), measure("aab", "a"), !dlopen(NULL, RTLD_NOW));
 	}
 }
