@@ -77,6 +77,8 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 {
 	const struct capture_options *options = capture->options;
 
+	if (options->off_cpu && kernel_require_basic(FEATURE_BASELINE, err))
+		return error_prefix(err, "--off-cpu");
 	if (target_open(&capture->target, &options->target, options->command_to_stderr, err))
 		return -1;
 	event_set_init(&capture->set, &capture->target);

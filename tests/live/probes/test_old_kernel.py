@@ -47,6 +47,11 @@ def test_built_in_programs_are_refused(command):
     assert_refused(*command)
 
 
+def test_off_cpu_is_refused_before_anything_loads():
+    result = tool("run", "--off-cpu", "-v", "--", "true", status=1)
+    assert result.stderr.startswith(f"bpftrace-lite: error: --off-cpu: {TOO_OLD}\n")
+
+
 def test_the_header_is_refused():
     assert_refused("run", script("own_calls"))
 
