@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "base/guard.h"
 #include "symbols/elf/symbols.h"
-#include "symbols/go/pclntab.h"
 #include "symbols/held/held_files.h"
 
 #define UNNAMED_FILE_NOTICES 5
@@ -178,6 +177,26 @@ const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset)
 	return dso->cfi.file.elf ? cfi_rule_at(&dso->cfi, address, debug_frame, dso) : NULL;
 }
 
+static void load_frameless(struct dso *dso)
+{
+	AUTO(elf_file_close) struct elf_file binary = {};
+
+	dso->has_frameless = true;
+	if (open_binary(dso, &binary) && binary.header.e_ident[EI_CLASS] == ELFCLASS64)
+		go_frameless_read(&binary, &dso->frameless);
+}
+
+bool dso_is_frameless(struct dso *dso, u64 offset)
+{
+	u64 address;
+
+	if (!linked_address(dso, offset, &address))
+		return false;
+	if (unlikely(!dso->has_frameless))
+		load_frameless(dso);
+	return go_ranges_hold(&dso->frameless, address);
+}
+
 static bool debug_address(struct dso *dso, u64 offset, u64 *address)
 {
 	if (!linked_address(dso, offset, address))
@@ -213,5 +232,6 @@ void dso_unload(struct dso *dso)
 	vec_free(&dso->segments);
 	symbol_table_free(&dso->symbols);
 	cfi_close(&dso->cfi);
+	vec_free(&dso->frameless);
 	debug_info_close(&dso->debug_info);
 }

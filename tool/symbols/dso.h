@@ -3,6 +3,7 @@
 
 #include "symbols/dwarf/cfi.h"
 #include "symbols/dwarf/debug_info.h"
+#include "symbols/go/pclntab.h"
 #include "symbols/jit_map.h"
 #include "symbols/symbol_table.h"
 
@@ -17,7 +18,7 @@ struct dso {
 	struct jit_map jit; /* if its pid is not 0 */
 
 	/* Which parts have been tried. */
-	bool has_symbols, has_cfi, has_debug_info, has_debug_frame;
+	bool has_symbols, has_cfi, has_debug_info, has_debug_frame, has_frameless;
 	bool is_absent;
 	bool is_lost; /* a binary that a live run can no longer read */
 	VEC(struct segment) segments;
@@ -25,6 +26,7 @@ struct dso {
 	struct cfi cfi;
 	struct debug_info debug_info;
 	Dwarf_CFI *debug_frame;
+	go_range_list frameless;
 
 	/* For dso_set.c. */
 	struct dso_set *set;
@@ -50,6 +52,9 @@ u64 dso_lost_addresses(void);
 
 /* NULL if there is none. Valid until the next call. */
 const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset);
+
+/* For code without a rule: whether Go's table says that the function has no frame there. */
+bool dso_is_frameless(struct dso *dso, u64 offset);
 
 struct source_line dso_source_line(struct dso *dso, u64 offset);
 

@@ -173,17 +173,27 @@ static bool find_table(const struct elf_file *file, struct pclntab *table)
 	return false;
 }
 
-/* The next function starts after padding, but the table of stack sizes ends with the code. */
-static u64 code_size(const struct pclntab *table, u32 stack_sizes, u64 room, u64 *budget)
+/*
+ * Returns the size of the code. The next function starts after padding, but the table of stack
+ * sizes ends with the code. Each step is a zigzag-encoded change of that size, and a length.
+ */
+static u64 read_stack_sizes(const struct pclntab *table, u32 stack_sizes, u64 address, u64 room,
+			    go_range_list *frameless, u64 *budget)
 {
 	struct cursor steps = part_at(table, table->pc_values, stack_sizes);
+	u32 change, frame = -1;
 	u64 size = 0;
 
-	while (size < room && *budget && take_varint(&steps)) {
-		size += (u64)take_varint(&steps) * table->quantum;
+	while (size < room && *budget && (change = take_varint(&steps))) {
+		const u64 start = size, length = (u64)take_varint(&steps) * table->quantum;
+
+		frame += change & 1 ? ~(change >> 1) : change >> 1;
+		size = MIN(start + length, room);
+		if (frameless && !frame && frameless->count < SYMBOLS_MAX)
+			vec_push(frameless, (struct go_range){ address + start, address + size });
 		--*budget;
 	}
-	return size ? MIN(size, room) : room;
+	return size ?: room;
 }
 
 static const char *name_at(const struct pclntab *table, u32 offset, u64 *budget)
@@ -196,7 +206,8 @@ static const char *name_at(const struct pclntab *table, u32 offset, u64 *budget)
 	return length && length < room ? (const char *)name.at : NULL;
 }
 
-void go_functions_read(const struct elf_file *file, go_function_list *functions)
+static void read_functions(const struct elf_file *file, go_function_list *functions,
+			   go_range_list *frameless)
 {
 	u64 name_budget = NAMES_SIZE_MAX, step_budget = NAMES_SIZE_MAX;
 	struct pclntab table;
@@ -225,9 +236,37 @@ void go_functions_read(const struct elf_file *file, go_function_list *functions)
 		/* Markers, and C code that Go's own linker took in, have no stack sizes. */
 		if (entry.failed || !function.name || !stack_sizes)
 			continue;
-		function.size = code_size(&table, stack_sizes, end - start, &step_budget);
+		function.size = read_stack_sizes(&table, stack_sizes, function.address, end - start,
+						 frameless, &step_budget);
 		vec_push(functions, function);
 	}
+}
+
+void go_functions_read(const struct elf_file *file, go_function_list *functions)
+{
+	read_functions(file, functions, NULL);
+}
+
+void go_frameless_read(const struct elf_file *file, go_range_list *frameless)
+{
+	go_function_list functions = {};
+
+	read_functions(file, &functions, frameless);
+	vec_free(&functions);
+}
+
+static int compare_with_range(const void *key, const void *item)
+{
+	const u64 address = *(const u64 *)key;
+	const struct go_range *range = item;
+
+	return address < range->start ? -1 : address >= range->end;
+}
+
+bool go_ranges_hold(const go_range_list *ranges, u64 address)
+{
+	return ranges->count && bsearch(&address, ranges->items, ranges->count,
+					sizeof(*ranges->items), compare_with_range);
 }
 
 void go_add_symbols(struct symbol_table *table, const struct elf_file *file)

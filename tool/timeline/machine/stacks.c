@@ -142,6 +142,15 @@ static const struct cfi_rule *rule_of(const struct frame *frame)
 			     NULL;
 }
 
+/* Whether the return address is where the call left it, in code that has no CFI. */
+static bool is_frameless(const struct frame *frame)
+{
+	if (frame->after_call)
+		return false;
+	return (frame->symbol && !frame->offset) ||
+	       (frame->file && dso_is_frameless(frame->file, frame->file_offset));
+}
+
 /*
  * A frame-pointer chain skips the caller of a function that has not pushed a frame. This restores
  * such callers from the sample's copy of the stack. `next` is the following entry of the chain,
@@ -160,12 +169,11 @@ static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u6
 	while (has_room(walk)) {
 		const struct cfi_rule *rule = rule_of(frame);
 		const bool is_sound = unwind_frame_pointer(&unwind) == chain_start;
-		const bool at_entry = frame->symbol && !frame->offset && !frame->after_call;
 
 		if (rule && is_sound && unwind_has_own_frame(&unwind, rule))
 			break;
 		if (rule ? !unwind_by_rule(&unwind, rule) :
-			   !at_entry || !unwind_from_entry(&unwind))
+			   !is_frameless(frame) || !unwind_from_entry(&unwind))
 			return is_sound;
 		if (unwind.pc == next)
 			break;
@@ -244,6 +252,16 @@ static bool add_chain(struct walk *walk)
 	return has_user;
 }
 
+static bool unwind_to_caller(struct unwind *unwind, const struct frame *frame,
+			     const struct cfi_rule *rule)
+{
+	if (rule)
+		return unwind_by_rule(unwind, rule);
+	if (!unwind->after_call && is_frameless(frame))
+		return unwind_from_entry(unwind);
+	return unwind_by_frame_pointer(unwind);
+}
+
 static void add_unwound(struct walk *walk)
 {
 	const struct frame *frame;
@@ -260,7 +278,7 @@ static void add_unwound(struct walk *walk)
 			walk->depth--;
 			add_frame(walk, SIDE_USER, unwind.pc, false);
 		}
-		if (rule ? !unwind_by_rule(&unwind, rule) : !unwind_by_frame_pointer(&unwind))
+		if (!unwind_to_caller(&unwind, frame, rule))
 			return;
 		/* As in perf, step back into the call, which may end its function. */
 		frame = add_frame(walk, SIDE_USER, unwind.pc - unwind.after_call, false);
