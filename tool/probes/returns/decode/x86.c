@@ -302,6 +302,9 @@ bool decode_x86(struct decoder *decoder, const u8 *code, size_t size, struct ins
 	memcpy(bytes, code, size);
 	for (; is_among(*opcode, "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3"); opcode++)
 		out->is_unprobeable |= is_among(*opcode, "\x26\x2e\x36\x3e\xf0");
+	/* Nor does the kernel step what traps: int3, int, hlt, cli, sti and port I/O. */
+	out->is_unprobeable |= is_among(*opcode, "\xcc\xcd\xce\xcf\xf1\xf4\xfa\xfb\x6c\x6d\x6e\x6f"
+						 "\xe4\xe5\xe6\xe7\xec\xed\xee\xef");
 	out->has_lock_prefix = bytes[0] == PREFIX_LOCK;
 	if (decode_vector(bytes, opcode, is_64, out) || decode_extension(bytes, opcode, is_64, out))
 		return out->size <= size;
