@@ -7,7 +7,7 @@
 
 static __always_inline __u64 entry_stack_pointer(void *ctx, union gate_cookie cookie)
 {
-	return BTL_CONTEXT_WORD(ctx, BTL_STACK_POINTER_WORD) - cookie.popped;
+	return btl_stack_pointer(ctx) - cookie.popped;
 }
 
 static __always_inline __u64 user_call_id(void *ctx, int is_go)

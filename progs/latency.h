@@ -32,7 +32,7 @@ static __always_inline __u64 kernel_call_id(void *ctx, __u8 form, int returning)
 
 		bpf_probe_read_kernel(&frame, sizeof(frame), &on_stack);
 	} else if (form == BTL_FORM_REGISTERS) {
-		frame = BTL_CONTEXT_WORD(ctx, BTL_STACK_POINTER_WORD);
+		frame = btl_stack_pointer(ctx);
 		frame -= returning ? RETURN_ADDRESS_SIZE : 0;
 	}
 	return bpf_get_current_pid_tgid() << 32 | frame;

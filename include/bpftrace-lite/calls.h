@@ -13,6 +13,21 @@
 #endif
 
 /*
+ * For code that works on either side of a return instruction. The idle instruction tells the tool
+ * that this read needs no uretprobe (probes/returns/view.c).
+ */
+static __always_inline __u64 btl_stack_pointer(void *ctx)
+{
+	__u64 sp;
+
+	asm volatile("%0 = *(u64 *)(%1 + %2)\n"
+		     "%0 |= 0"
+		     : "=r"(sp)
+		     : "r"(ctx), "i"(8 * BTL_STACK_POINTER_WORD));
+	return sp;
+}
+
+/*
  * Go keeps its goroutine in a register, and that starts with the bounds of its stack. Returns 0 in
  * code that uses the register otherwise. `sp` becomes an offset, which survives a move of the
  * stack.
@@ -44,7 +59,7 @@ static __always_inline __u64 btl_goroutine_id(void *ctx, const volatile struct b
 
 	if (!form->is_go)
 		return 0;
-	sp = BTL_CONTEXT_WORD(ctx, BTL_STACK_POINTER_WORD);
+	sp = btl_stack_pointer(ctx);
 	goroutine = btl_find_goroutine(ctx, &sp);
 	return goroutine ? btl_frame_id(bpf_get_current_pid_tgid() >> 32, goroutine, 0) : 0;
 }

@@ -133,10 +133,36 @@ def test_a_plain_script_sees_the_registers_of_a_uretprobe():
     assert seen["returned_to"] == seen["result"] == seen["sleepable_result"] == caller
 
 
-def test_the_stack_of_a_slow_call_starts_in_its_caller():
+@EVERYWHERE
+def test_the_stack_of_a_slow_call_has_its_caller():
     program = workload("return_oddities")
     result, _ = traced("latency", f"{program}:odd_caller", "--threshold", 0, "-g", program=[program])
-    assert result.one("event", "slow_call")["stack"][0]["sym"] == "main"
+    assert [frame["sym"] for frame in result.one("event", "slow_call")["stack"][:2]] == ["odd_caller", "main"]
+
+
+@pytest.mark.parametrize("mode", ["fp", "dwarf"])
+def test_stacks_of_stripped_go_have_the_caller_at_entry_and_return(mode):
+    program = workload("return_goroutines--stripped")
+    source = write_script(
+        f'SEC("entry/{program}:main.timedPanicking") int ON_ENTRY(enter) {{ printf("in"); return 0; }}\n'
+        f'SEC("return/{program}:main.timedPanicking") int ON_RETURN(leave) {{ printf("out"); return 0; }}\n'
+    )
+    result, _ = traced("run", source, "--call-graph", mode, program=[program])
+    stacks = [tuple(frame["sym"] for frame in line["stack"][:2]) for line in result.records("print")]
+    assert stacks == [("main.timedPanicking", "main.timedRecovering")] * (40 + 32)
+
+
+def test_a_signal_handler_on_its_own_stack_may_call_the_probed_function():
+    program = workload("return_signals")
+    result, _ = traced("latency", f"{program}:interrupted", "--threshold", "100s", "-g", program=[program])
+    assert timed(result) > 2000 and left(result) == 0
+
+
+@pytest.mark.skipif(ARM64, reason="the instruction is x86's")
+def test_a_function_that_starts_with_a_trap_is_left_out_of_a_wildcard():
+    program = workload("return_signals")
+    result, _ = traced("run", *aim("returns_timed", f"{program}:interrupt*"), program=[program])
+    assert timed(result, "call_ns") > 2000 and "leaving out 1 of the 2 functions" in result.stderr
 
 
 def test_tail_calls_that_come_back_are_calls():

@@ -7,11 +7,14 @@
  * A program that looks expects the registers of a uretprobe, where the return is done: the caller's
  * address and stack. To give it those, the kernel's return probe goes on the return instruction
  * itself. That replaces the return address after the function is done with it, for one instruction.
+ * Not in Go, whose signal handlers run on stacks of their own and call the runtime's functions: at
+ * a second such probe there, the kernel forgets the first, and kills the process when it returns.
  */
 static bool needs_return_done(const struct probe *probe)
 {
-	return probe_is(probe, PROBE_RETURN) && !probe->options->times_only &&
-	       (is_sleepable(probe) || program_sees_return(probe->program));
+	if (!probe_is(probe, PROBE_RETURN) || probe->options->times_only)
+		return false;
+	return is_sleepable(probe) || (!probe->calls->is_go && program_sees_return(probe->program));
 }
 
 static int plant_file(struct probe *probe, int fd, const breakpoint_list *planned, bool return_done)

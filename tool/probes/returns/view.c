@@ -17,11 +17,11 @@ static bool is_context(struct held held)
 	return held.kind == HELD_CONTEXT || held.kind == HELD_MARKED;
 }
 
-/* A sample has an address, and perhaps a stack. */
+/* An event is not among these: it carries the top of the stack, from which we restore the caller.
+ */
 static bool call_sees(const struct bpf_insn *call, const struct flow_step *step)
 {
 	switch (call->imm) {
-	case BPF_FUNC_perf_event_output:
 	case BPF_FUNC_get_stack:
 	case BPF_FUNC_get_stackid:
 	case BPF_FUNC_get_task_stack:
@@ -36,16 +36,24 @@ static bool call_sees(const struct bpf_insn *call, const struct flow_step *step)
 	}
 }
 
+/* btl_stack_pointer(). A load is never a program's last instruction. */
+static bool is_headers_own(const struct bpf_insn *load)
+{
+	return load[1].code == (BPF_ALU64 | BPF_OR | BPF_K) && load[1].dst_reg == load->dst_reg &&
+	       !load[1].imm;
+}
+
 static bool sees(const struct bpf_insn *insn, const struct flow_step *step)
 {
 	const struct held source = step->registers[MIN(insn->src_reg, BPF_REG_10)];
 
+	/* The flow goes on into the program's own functions. */
 	if (insn->code == (BPF_JMP | BPF_CALL))
-		return insn->src_reg || call_sees(insn, step);
+		return insn->src_reg ? insn->src_reg != BPF_PSEUDO_CALL : call_sees(insn, step);
 	if (BPF_CLASS(insn->code) == BPF_LDX && is_context(source)) {
 		const int word = (source.number + insn->off) & ~7;
 
-		return word == SP_OFFSET || word == IP_OFFSET;
+		return (word == SP_OFFSET && !is_headers_own(insn)) || word == IP_OFFSET;
 	}
 	/* We lose track of a context that is stored anywhere but on the stack. */
 	return BPF_CLASS(insn->code) == BPF_STX && is_context(source) &&

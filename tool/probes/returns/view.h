@@ -5,5 +5,6 @@
 
 struct bpf_program;
 
-/* It can if it may read the stack or instruction pointer, or take a stack. It must be loaded. */
+/* It can if it may read the stack or instruction pointer, or take a stack itself. It must be
+ * loaded. */
 bool program_sees_return(const struct bpf_program *program);
