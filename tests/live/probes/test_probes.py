@@ -76,6 +76,13 @@ def test_a_type_that_is_only_cast_to_is_compared_too():
     assert "it reads the field origin" in tool("run", built, "--", "true", status=1).stderr
 
 
+def test_a_cast_to_the_sections_type_is_compared_with_another_tracepoint():
+    source = write_script("""SEC("tp/syscalls/sys_enter_lseek") int cast(void *ctx) {
+        printf("%u", ((struct tracepoint__syscalls__sys_enter_lseek *)ctx)->whence); return 0; }""")
+    result = tool("run", source, "--attach", "cast=syscalls/sys_enter_read", "--", "true", status=1)
+    assert "field whence, which this kernel's syscalls/sys_enter_read lacks" in result.stderr
+
+
 def test_a_misspelt_tracepoint_type_gets_near_matches():
     source = write_script("TRACEPOINT(sched, sched_swich) { return 0; }")
     assert "sched/sched_switch" in tool("run", source, "--", "true", status=1).stderr

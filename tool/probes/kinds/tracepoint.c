@@ -132,7 +132,7 @@ static int check_fields(const struct probe *probe, const char *tracepoint, struc
 	if (starts_with(tracepoint, "syscalls/") &&
 	    global_find(&probe->script->globals, form, NULL))
 		return 0;
-	if (tracepoint_types_compare(bpf_object__btf(probe->script->object), probe_name(probe),
+	if (tracepoint_types_compare(bpf_object__btf(probe->script->object), probe->program,
 				     tracepoint, &fields, err))
 		return -1;
 	moved = moved_field_read(probe->program, &fields);

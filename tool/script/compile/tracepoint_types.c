@@ -1,6 +1,7 @@
 #include "script/compile/tracepoint_types.h"
 
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <ctype.h>
 #include <event-parse.h>
 
@@ -289,15 +290,26 @@ static bool is_generated(const struct btf *btf, const struct btf_type *type)
 	       starts_with(name_of(btf, btf_members(type)->name_off), PADDING_PREFIX);
 }
 
+/* The type that was generated for `tracepoint` (system/name), or NULL. */
+static const struct btf_type *generated_type(const struct btf *btf, const char *tracepoint)
+{
+	AUTO_FREE char *tag = strchr(tracepoint, '/') ? tag_of(tracepoint) : NULL;
+	const int id = tag ? btf__find_by_name_kind(btf, tag, BTF_KIND_STRUCT) : 0;
+	const struct btf_type *type = btf__type_by_id(btf, MAX(id, 0));
+
+	return is_generated(btf, type) ? type : NULL;
+}
+
 /*
  * The generated type that the program's parameter points to, which --attach may have aimed at
- * another tracepoint. A program that takes a void pointer may cast it to this tracepoint's type.
+ * another tracepoint. A program that takes a void pointer may cast it to the type of the tracepoint
+ * in its section's name, or else to this one's.
  */
-static const struct btf_type *context_type(const struct btf *btf, const char *program,
+static const struct btf_type *context_type(const struct btf *btf, const struct bpf_program *program,
 					   const char *tracepoint)
 {
-	AUTO_FREE char *tag = tag_of(tracepoint);
-	const int function = btf__find_by_name_kind(btf, program, BTF_KIND_FUNC);
+	const char *target = strchr(bpf_program__section_name(program), '/');
+	const int function = btf__find_by_name_kind(btf, bpf_program__name(program), BTF_KIND_FUNC);
 	const struct btf_type *type =
 		btf__type_by_id(btf, function > 0 ? btf__type_by_id(btf, function)->type : 0);
 
@@ -306,8 +318,7 @@ static const struct btf_type *context_type(const struct btf *btf, const char *pr
 		if (btf_is_ptr(type) && is_generated(btf, resolve(btf, type->type)))
 			return resolve(btf, type->type);
 	}
-	type = btf__type_by_id(btf, MAX(btf__find_by_name_kind(btf, tag, BTF_KIND_STRUCT), 0));
-	return is_generated(btf, type) ? type : NULL;
+	return (target ? generated_type(btf, target + 1) : NULL) ?: generated_type(btf, tracepoint);
 }
 
 static bool is_in_format(const struct compiled_field *compiled, const char *locator,
@@ -323,8 +334,8 @@ static bool is_in_format(const struct compiled_field *compiled, const char *loca
 	return false;
 }
 
-int tracepoint_types_compare(const struct btf *btf, const char *program, const char *tracepoint,
-			     compiled_field_list *fields, struct error *err)
+int tracepoint_types_compare(const struct btf *btf, const struct bpf_program *program,
+			     const char *tracepoint, compiled_field_list *fields, struct error *err)
 {
 	AUTO(format_free) struct format_file format = { 0 };
 	const struct btf_type *type = btf ? context_type(btf, program, tracepoint) : NULL;

@@ -5,6 +5,7 @@
 #include "base/containers/vec.h"
 #include "base/error.h"
 
+struct bpf_program;
 struct btf;
 struct mentions;
 
@@ -26,8 +27,9 @@ typedef VEC(struct compiled_field) compiled_field_list;
  * Compares the type of a program's context with this kernel's format of `tracepoint` (system/name),
  * and lists its fields. The list stays empty unless tracepoint_types_generate() made that type.
  */
-int tracepoint_types_compare(const struct btf *btf, const char *program, const char *tracepoint,
-			     compiled_field_list *fields, struct error *err);
+int tracepoint_types_compare(const struct btf *btf, const struct bpf_program *program,
+			     const char *tracepoint, compiled_field_list *fields,
+			     struct error *err);
 
 /* Appends a line for each field, as it is declared, after `indent`. */
 int tracepoint_fields_describe(const char *tracepoint, const char *indent, struct out *out,
