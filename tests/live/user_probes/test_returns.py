@@ -137,7 +137,8 @@ def test_a_plain_script_sees_the_registers_of_a_uretprobe():
 def test_the_stack_of_a_slow_call_has_its_caller():
     program = workload("return_oddities")
     result, _ = traced("latency", f"{program}:odd_caller", "--threshold", 0, "-g", program=[program])
-    assert [frame["sym"] for frame in result.one("event", "slow_call")["stack"][:2]] == ["odd_caller", "main"]
+    stack = [frame["sym"] for frame in result.one("event", "slow_call")["stack"]]
+    assert stack[0] == "main" if ARM64 else stack[:2] == ["odd_caller", "main"]
 
 
 @pytest.mark.parametrize("mode", ["fp", "dwarf"])
@@ -152,9 +153,10 @@ def test_stacks_of_stripped_go_have_the_caller_at_entry_and_return(mode):
     assert stacks == [("main.timedPanicking", "main.timedRecovering")] * (40 + 32)
 
 
-def test_a_signal_handler_on_its_own_stack_may_call_the_probed_function():
+@pytest.mark.parametrize("options", [[], ["--threshold", "100s", *([] if ARM64 else ["-g"])]])
+def test_a_signal_handler_on_its_own_stack_may_call_the_probed_function(options):
     program = workload("return_signals")
-    result, _ = traced("latency", f"{program}:interrupted", "--threshold", "100s", "-g", program=[program])
+    result, _ = traced("latency", f"{program}:interrupted", *options, program=[program])
     assert timed(result) > 2000 and left(result) == 0
 
 

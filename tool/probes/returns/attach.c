@@ -4,6 +4,15 @@
 #include "probes/returns/view.h"
 
 /*
+ * At a return instruction, the caller in an event's stack has to be restored from CFI. We read none
+ * for 32-bit code, and on arm64 clang before 15 wrote none for epilogues.
+ */
+static bool stacks_would_skip_caller(const struct probe *probe)
+{
+	return probe->options->shows_stacks && probe->calls->return_size != sizeof(u64);
+}
+
+/*
  * A program that looks expects the registers of a uretprobe, where the return is done: the caller's
  * address and stack. To give it those, the kernel's return probe goes on the return instruction
  * itself. That replaces the return address after the function is done with it, for one instruction.
@@ -14,7 +23,10 @@ static bool needs_return_done(const struct probe *probe)
 {
 	if (!probe_is(probe, PROBE_RETURN) || probe->options->times_only)
 		return false;
-	return is_sleepable(probe) || (!probe->calls->is_go && program_sees_return(probe->program));
+	if (is_sleepable(probe))
+		return true;
+	return !probe->calls->is_go &&
+	       (stacks_would_skip_caller(probe) || program_sees_return(probe->program));
 }
 
 static int plant_file(struct probe *probe, int fd, const breakpoint_list *planned, bool return_done)

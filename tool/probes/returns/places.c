@@ -62,10 +62,8 @@ u64 place_cheap_entry(struct elf_code *code, u64 entry, u16 *depth)
 		at += instruction.size;
 		grown += instruction.stack_growth;
 	}
-	/* A function that gets as far as its return needs only the one breakpoint. */
 	if (at == entry || !body_holds(&body, at) || grown > DEEPEST_PROLOGUE ||
-	    instruction.is_unprobeable ||
-	    (!instruction.is_emulated && instruction.flow != FLOW_RETURN) ||
+	    instruction.is_unprobeable || !instruction.is_emulated ||
 	    may_be_jumped_to(code, entry + 1, at))
 		return entry;
 	*depth = grown;

@@ -17,8 +17,7 @@ static bool is_context(struct held held)
 	return held.kind == HELD_CONTEXT || held.kind == HELD_MARKED;
 }
 
-/* An event is not among these: it carries the top of the stack, from which we restore the caller.
- */
+/* Not so an event: it carries the top of the stack, from which we restore the caller. */
 static bool call_sees(const struct bpf_insn *call, const struct flow_step *step)
 {
 	switch (call->imm) {
