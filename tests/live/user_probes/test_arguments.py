@@ -146,6 +146,7 @@ def check_go(program):
     assert sorted(result.prints) == ["1 -2", "1 -2 3 4 5 6", "6 -404", "7 8"]
     result = run(program, results="main.(*Server).Handle")
     assert result.prints == ["= 107 -404"]
+    assert "result=107" in tool("latency", ":main.(*Server).Handle", "--threshold", 0, "--", program).stdout
 
 
 @pytest.mark.host_and_guest("arm64")

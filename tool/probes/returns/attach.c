@@ -16,16 +16,19 @@ static bool stacks_would_skip_caller(const struct probe *probe)
  * A program that looks expects the registers of a uretprobe, where the return is done: the caller's
  * address and stack. To give it those, the kernel's return probe goes on the return instruction
  * itself. That replaces the return address after the function is done with it, for one instruction.
- * Not in Go, whose signal handlers run on stacks of their own and call the runtime's functions: at
- * a second such probe there, the kernel forgets the first, and kills the process when it returns.
+ * Go avoids it where it can, as its signal handlers run on stacks of their own: at a second such
+ * probe there, the kernel forgets the first, and kills the process when that returns.
  */
 static bool needs_return_done(const struct probe *probe)
 {
-	if (!probe_is(probe, PROBE_RETURN) || probe->options->times_only)
+	if (!probe_is(probe, PROBE_RETURN) || probe->options->ignores_result)
 		return false;
 	if (is_sleepable(probe))
 		return true;
-	return !probe->calls->is_go &&
+	/* Go's older convention leaves results on the stack, and arguments/ counts from there. */
+	if (probe->calls->is_go)
+		return program_reads_stack_pointer(probe->program);
+	return !probe->options->times_only &&
 	       (stacks_would_skip_caller(probe) || program_sees_return(probe->program));
 }
 

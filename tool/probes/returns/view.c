@@ -42,6 +42,19 @@ static bool is_headers_own(const struct bpf_insn *load)
 	       !load[1].imm;
 }
 
+static bool loads_word(const struct bpf_insn *insn, const struct flow_step *step, int offset)
+{
+	const struct held source = step->registers[MIN(insn->src_reg, BPF_REG_10)];
+
+	return BPF_CLASS(insn->code) == BPF_LDX && is_context(source) &&
+	       ((source.number + insn->off) & ~7) == offset;
+}
+
+static bool reads_stack_pointer(const struct bpf_insn *insn, const struct flow_step *step)
+{
+	return loads_word(insn, step, SP_OFFSET) && !is_headers_own(insn);
+}
+
 static bool sees(const struct bpf_insn *insn, const struct flow_step *step)
 {
 	const struct held source = step->registers[MIN(insn->src_reg, BPF_REG_10)];
@@ -49,17 +62,15 @@ static bool sees(const struct bpf_insn *insn, const struct flow_step *step)
 	/* The flow goes on into the program's own functions. */
 	if (insn->code == (BPF_JMP | BPF_CALL))
 		return insn->src_reg ? insn->src_reg != BPF_PSEUDO_CALL : call_sees(insn, step);
-	if (BPF_CLASS(insn->code) == BPF_LDX && is_context(source)) {
-		const int word = (source.number + insn->off) & ~7;
-
-		return (word == SP_OFFSET && !is_headers_own(insn)) || word == IP_OFFSET;
-	}
+	if (reads_stack_pointer(insn, step) || loads_word(insn, step, IP_OFFSET))
+		return true;
 	/* We lose track of a context that is stored anywhere but on the stack. */
 	return BPF_CLASS(insn->code) == BPF_STX && is_context(source) &&
 	       step->registers[insn->dst_reg].kind != HELD_FRAME;
 }
 
-bool program_sees_return(const struct bpf_program *program)
+static bool has_instruction(const struct bpf_program *program,
+			    bool (*matches)(const struct bpf_insn *, const struct flow_step *))
 {
 	const struct code code = {
 		.insns = { .items = (struct bpf_insn *)bpf_program__insns(program),
@@ -69,7 +80,17 @@ bool program_sees_return(const struct bpf_program *program)
 
 	flow_analyze(&code, &flow);
 	for (size_t i = 0; i < flow.count; i++)
-		if (flow.steps[i].is_reached && sees(&code.insns.items[i], &flow.steps[i]))
+		if (flow.steps[i].is_reached && matches(&code.insns.items[i], &flow.steps[i]))
 			return true;
 	return false;
+}
+
+bool program_sees_return(const struct bpf_program *program)
+{
+	return has_instruction(program, sees);
+}
+
+bool program_reads_stack_pointer(const struct bpf_program *program)
+{
+	return has_instruction(program, reads_stack_pointer);
 }
