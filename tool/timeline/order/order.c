@@ -6,8 +6,8 @@
 #include "base/containers/arena.h"
 #include "timeline/order/time_sort.h"
 
-/* In time order the records lie all over memory, so prefetch this many ahead. */
-#define LOOK_AHEAD 8
+/* The records lie all over memory, often in another CPU's cache, so prefetch this many ahead. */
+#define LOOK_AHEAD 16
 
 #define RECORDS_PER_SIZE_UPDATE 1024
 
@@ -109,7 +109,7 @@ void order_move(struct order *to, struct order *from)
 	from->records.count = from->sorted = 0;
 }
 
-const struct perf_event_header *order_next(struct order *order, u64 time)
+static ALWAYS_INLINE const struct perf_event_header *take_next(struct order *order, u64 time)
 {
 	const struct timed *next;
 
@@ -126,11 +126,18 @@ const struct perf_event_header *order_next(struct order *order, u64 time)
 	next = &order->records.items[order->gone];
 	if (unlikely(order->arena.oldest && order->arena.oldest->highest_mark < next->time))
 		arena_drop_below(&order->arena, next->time);
-	if (unlikely(next->time > time))
+	if (unlikely(next->time > time)) {
+		close_gap(order);
 		return NULL;
+	}
 	if (++order->gone + LOOK_AHEAD < order->records.count)
 		record_prefetch(next[LOOK_AHEAD].item);
 	return next->item;
+}
+
+const struct perf_event_header *order_next(struct order *order, u64 time)
+{
+	return take_next(order, time);
 }
 
 int order_release(struct order *order, u64 time, struct record_sink *sink, atomic_size_t *size,
@@ -139,7 +146,7 @@ int order_release(struct order *order, u64 time, struct record_sink *sink, atomi
 	const struct perf_event_header *header;
 	struct record record;
 
-	for (u32 count = 1; (header = order_next(order, time)); count++) {
+	for (u32 count = 1; (header = take_next(order, time)); count++) {
 		if (record_parse(order->catalog, header, &record, err) ||
 		    sink->put(sink, &record, err))
 			return -1;
