@@ -165,12 +165,13 @@ static void make_catalog(struct catalog *catalog)
 static void send(struct observer *observer, u32 tick, const struct step *step)
 {
 	static const struct perf_event_header headers[] = {
-		[SAMPLE] = { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER },
-		[LEAVE] = { PERF_RECORD_SWITCH, PERF_RECORD_MISC_SWITCH_OUT },
-		[PREEMPT] = { PERF_RECORD_SWITCH,
-			      PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT },
-		[ENTER] = { PERF_RECORD_SWITCH },
-		[SPAN] = { PERF_RECORD_SAMPLE },
+		[SAMPLE] = { .type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER },
+		[LEAVE] = { .type = PERF_RECORD_SWITCH, .misc = PERF_RECORD_MISC_SWITCH_OUT },
+		[PREEMPT] = { .type = PERF_RECORD_SWITCH,
+			      .misc = PERF_RECORD_MISC_SWITCH_OUT |
+				      PERF_RECORD_MISC_SWITCH_OUT_PREEMPT },
+		[ENTER] = { .type = PERF_RECORD_SWITCH },
+		[SPAN] = { .type = PERF_RECORD_SAMPLE },
 	};
 	struct {
 		struct private_head head;

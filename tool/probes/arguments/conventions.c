@@ -35,11 +35,6 @@ u8 native_argument_register(u32 number)
 	return number < ARRAY_SIZE(system_v_registers) ? system_v_registers[number] : 0;
 }
 
-u8 native_result_register(void)
-{
-	return NATIVE_IP == ARM64_PC ? ARM64_X0 : X86_AX;
-}
-
 u8 go_register(u16 machine, u32 number)
 {
 	if (machine == EM_AARCH64)

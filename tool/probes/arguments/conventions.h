@@ -12,9 +12,8 @@ enum convention {
 	CONVENTION_GO_STACK, /* ABI0 */
 };
 
-/* The register of an argument or a result under the C convention of the tool's own machine. */
+/* The register of an argument under the C convention of the tool's own machine. */
 u8 native_argument_register(u32 number);
-u8 native_result_register(void);
 
 /* The register of a word under Go's, which is the same for arguments and results. 0 if none. */
 u8 go_register(u16 machine, u32 number);

@@ -6,6 +6,8 @@
 #include "base/containers/vec.h"
 #include "base/guard.h"
 
+#define ADD_CONSTANT (BPF_ALU64 | BPF_ADD) /* BPF_K is 0 */
+
 #define STACK_SIZE 512
 #define SLOT_SIZE 8
 
@@ -103,8 +105,7 @@ static void compute(const struct bpf_insn *insn, struct state *state)
 
 	if (from_register && insn->src_reg == BPF_REG_10) {
 		/* clang takes a variable's address as `rX = r10; rX += OFFSET`. */
-		const bool usual = insn[1].code == (BPF_ALU64 | BPF_ADD | BPF_K) &&
-				   insn[1].dst_reg == insn->dst_reg;
+		const bool usual = insn[1].code == ADD_CONSTANT && insn[1].dst_reg == insn->dst_reg;
 
 		state->lowest_variable =
 			MIN(state->lowest_variable, usual ? insn[1].imm : -STACK_SIZE);
