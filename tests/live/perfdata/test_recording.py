@@ -242,7 +242,7 @@ def test_any_name_of_standard_output_keeps_the_commands_text_out_of_it():
 def test_a_later_format_version_is_refused():
     record_nothing("kept")
     data = pathlib.Path("kept").read_bytes()
-    pathlib.Path("kept").write_bytes(data.replace(b"bftl\1\0", b"bftl\x63\0"))
+    pathlib.Path("kept").write_bytes(data.replace(b"bftl\2\0", b"bftl\x63\0"))
     assert "format version 99" in tool("script", "-i", "kept", status=1).stderr
 
 
@@ -293,7 +293,7 @@ def known_part(value, expected):
     return value
 
 
-@pytest.mark.parametrize("version", [1])
+@pytest.mark.parametrize("version", [1, 2])
 def test_each_format_version_is_still_read(version):
     """Made in a guest, from scripts/recorded.c: its kernel's and BPF symbols are not ours."""
     path = ROOT / f"tests/live/perfdata/recordings/version-{version}.data"

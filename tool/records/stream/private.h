@@ -7,7 +7,7 @@
 #include "records/stream/layouts.h"
 
 #define PRIVATE_MAGIC 0x6c746662 /* "bftl" */
-#define PRIVATE_VERSION 1
+#define PRIVATE_VERSION 2
 #define PRIVATE_BODY_MAX (256U << 20)
 
 /* Recordings hold these numbers: add to the end. A reader skips kinds that it does not know. */
