@@ -226,7 +226,7 @@ static __always_inline int gate(void *ctx, union gate_cookie cookie)
 								return_address(ctx, sp);
 	const __u64 ids = bpf_get_current_pid_tgid();
 	const __u64 goroutine = settings.is_go ? btl_find_goroutine(ctx, &sp) : 0;
-	__u32 runs = unknown_zero;
+	__u32 runs = unknown_zero + cookie.is_whole_call;
 
 #pragma nounroll
 	for (__u32 level = 0; level < GATE_LEVELS && cookie.levels >> level; level++) {

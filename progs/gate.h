@@ -10,7 +10,7 @@
 enum gate_role {
 	GATE_ENTRY = 1,
 	GATE_RETURN,   /* on a return instruction */
-	GATE_RETURNED, /* just after one, by the kernel's return probe */
+	GATE_RETURNED, /* just after one, by the kernel's return probe (--unsafe) */
 	GATE_EPILOGUE, /* shortly before one */
 	GATE_LOOP,     /* these three are as the MARK_ of the same name */
 	GATE_CYCLE,
@@ -24,6 +24,7 @@ union gate_cookie {
 		__s16 popped;	 /* how far the stack pointer is above where it was at entry */
 		__u16 levels;	 /* a bit for each */
 		__u8 role;
+		__u8 is_whole_call; /* the return instruction is all of a probed function */
 	};
 };
 

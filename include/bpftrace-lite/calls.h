@@ -14,7 +14,7 @@
 
 /*
  * For code that works on either side of a return instruction. The idle instruction tells the tool
- * that this read needs no uretprobe (probes/returns/view.c).
+ * to leave this read as it is (probes/returns/view.c).
  */
 static __always_inline __u64 btl_stack_pointer(void *ctx)
 {

@@ -99,7 +99,6 @@ def test_every_entry_and_return_counts_once(name):
         (GO, "main.(*server).Handle", 40, 0),
         ("return_oddities", "odd_data", 2 * ROUNDS, 0),
         ("return_oddities", "odd_vector", ROUNDS, 0),
-        pytest.param("return_oddities", "odd_empty", ROUNDS, 0, marks=EVERYWHERE),
         pytest.param("return_oddities", "odd_loop", ROUNDS, 0, marks=EVERYWHERE),
         ("return_oddities", "odd_ping", 2 * ROUNDS, 0),
     ],
@@ -124,13 +123,52 @@ def test_functions_of_libc(function):
 
 
 @EVERYWHERE
-def test_a_plain_script_sees_the_registers_of_a_uretprobe():
+@pytest.mark.parametrize("options", [[], ["--unsafe"]])
+def test_a_plain_script_sees_the_registers_of_a_uretprobe(options):
     program = workload("return_oddities")
-    result, _ = traced("run", *aim("returns_plain", f"{program}:odd_caller"), program=[program])
+    result, _ = traced("run", *aim("returns_plain", f"{program}:odd_caller"), *options, program=[program])
     caller = int(re.search(r"caller (\w+)", result.stderr)[1], 16)
     seen = {record["name"]: record["value"] for record in result.records("map")}
     assert seen.get("popped", 0) == (0 if ARM64 else 8)
-    assert seen["returned_to"] == seen["result"] == seen["sleepable_result"] == caller
+    assert seen["returned_to"] == seen["result"] == seen["sleepable_result"] == seen["sleepable_returned_to"] == caller
+
+
+def test_reading_the_registers_or_sleeping_is_safe_from_signals():
+    program = workload("return_signals")
+    result, _ = traced("run", *aim("returns_plain", f"{program}:interrupted"), program=[program])
+    seen = {record["name"]: record["value"] for record in result.records("map")}
+    assert seen["returned_to"] == seen["sleepable_returned_to"] and seen["result"] >= 50
+
+
+@pytest.mark.parametrize(
+    "body, cause",
+    [
+        ("count(paths, user_stack());", "takes a user stack"),
+        ("bpf_probe_read_kernel(copy, sizeof(copy), ctx);", "copy of all registers"),
+    ],
+)
+def test_what_only_a_uretprobe_gets_right_needs_unsafe(body, cause):
+    program = workload("return_oddities")
+    source = write_script(
+        "COUNT(paths, callstack_t);\nstatic char copy[sizeof(struct pt_regs)];\n"
+        f'SEC("return/{program}:odd_caller") int ON_RETURN(leave) {{ {body} return copy[0] & 0; }}\n'
+    )
+    message = tool("run", source, "--", program, status=1).stderr
+    assert cause in message and "--unsafe" in message
+    shown = tool("run", source, "--unsafe", "--", program, status=None).stdout
+    assert ("main+" in shown) == ("user_stack" in body)
+
+
+@EVERYWHERE
+def test_a_function_that_is_only_a_return_instruction():
+    program = workload("return_oddities")
+    target = f"{program}:odd_empty"
+    result, _ = traced("run", *aim("returns_by_number", target), "--only", "leave", program=[program])
+    assert (sum(counts(result, "returns").values()), left(result)) == (ROUNDS, 0)
+    message = tool("latency", target, "--", program, status=1).stderr
+    assert "nothing but a return instruction" in message and "--unsafe" in message
+    result, _ = traced("latency", target, "--unsafe", program=[program])
+    assert (timed(result), left(result)) == (ROUNDS, 0)
 
 
 @EVERYWHERE

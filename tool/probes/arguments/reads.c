@@ -167,6 +167,18 @@ static void emit_detour(insn_list *out, const struct code *code, const struct fl
 	vec_push(out, insn);
 }
 
+bool word_read_redirect(struct code *code, const struct flow *flow, const struct word_read *read,
+			const struct location *place)
+{
+	insn_list out = {};
+	bool done;
+
+	emit_detour(&out, code, flow, read, place, 1);
+	done = code_replace(code, read->at, &out);
+	vec_free(&out);
+	return done;
+}
+
 static void emit_direct(insn_list *out, const struct bpf_insn *load, const struct location *place)
 {
 	fetch_emit_direct(out, place, load->dst_reg, load->src_reg);

@@ -34,6 +34,10 @@ void word_reads_free(struct word_reads *reads);
 /* The register that a program reads for this argument or result, as it is compiled. */
 u8 word_register(u32 number, bool is_result);
 
+/* Has one read get the value at `place` instead. False if the program is too long. */
+bool word_read_redirect(struct code *code, const struct flow *flow, const struct word_read *read,
+			const struct location *place);
+
 /* The low bits of a site's cookie choose among `places`. False if the program is too long. */
 bool word_reads_redirect(struct code *code, const struct word_reads *reads, bool of_results,
 			 const struct word_places *places, size_t count);

@@ -1,7 +1,17 @@
 /* Planting the breakpoints of a plan, once the script's program is loaded. */
+#include <sys/stat.h>
+
 #include "probes/returns/calls.h"
 #include "probes/returns/plan.h"
-#include "probes/returns/view.h"
+
+/*
+ * With --unsafe, the kernel's return probe goes on the return instruction, and replaces the return
+ * address for that one instruction. If a signal arrives just then, and its handler passes another
+ * such probe on a higher stack, the kernel forgets the first and kills the process.
+ */
+#define UNSAFE_HINT                                                                               \
+	"--unsafe uses the kernel's return probe, which can kill a program that handles signals " \
+	"on a stack of their own"
 
 /*
  * At a return instruction, the caller in an event's stack has to be restored from CFI. We read none
@@ -9,32 +19,100 @@
  */
 static bool stacks_would_skip_caller(const struct probe *probe)
 {
-	return probe->options->shows_stacks && probe->calls->return_size != sizeof(u64);
+	return probe->options->shows_stacks && probe->calls->view.return_size != sizeof(u64) &&
+	       !probe->calls->is_go && program_sends_events(probe->program);
 }
 
-/*
- * A program that looks expects the registers of a uretprobe, where the return is done: the caller's
- * address and stack. To give it those, the kernel's return probe goes on the return instruction
- * itself. That replaces the return address after the function is done with it, for one instruction.
- * Go avoids it where it can, as its signal handlers run on stacks of their own: at a second such
- * probe there, the kernel forgets the first, and kills the process when that returns.
- */
-static bool needs_return_done(const struct probe *probe)
+/* Why the program cannot run on a return instruction, or NULL. */
+static const char *find_obstacle(const struct probe *probe)
 {
 	if (!probe_is(probe, PROBE_RETURN) || probe->options->ignores_result)
+		return NULL;
+	if (stacks_would_skip_caller(probe))
+		return "the stacks of its events (-g) would lack the function's caller";
+	return view_find_fault(&probe->calls->view, probe->program);
+}
+
+static bool is_same_file(int one, int other)
+{
+	struct stat a, b;
+
+	return !fstat(one, &a) && !fstat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* Programs on one breakpoint run in no set order, so the return could come before the entry. */
+static bool races_with_entry(const struct probe *probe, const struct planned_function *function)
+{
+	if (!function->is_empty)
 		return false;
-	if (is_sleepable(probe))
-		return true;
-	/* Go's older convention leaves results on the stack, and arguments/ counts from there. */
-	if (probe->calls->is_go)
-		return program_reads_stack_pointer(probe->program);
-	return !probe->options->times_only &&
-	       (stacks_would_skip_caller(probe) || program_sees_return(probe->program));
+	vec_for_each(other, &probe->script->probes->all) {
+		if (!other->calls || probe_is(other, PROBE_RETURN) ||
+		    !is_same_file(other->binary, probe->binary))
+			continue;
+		vec_for_each(entered, &other->calls->functions)
+			if (entered->route != ROUTE_NONE &&
+			    entered->entry_offset == function->entry_offset)
+				return true;
+	}
+	return false;
+}
+
+/* Such a function has one breakpoint, at which the gate has no call to look up. */
+static void plan_empty(struct call_plan *plan, const struct planned_function *function)
+{
+	const union gate_cookie flag = { .is_whole_call = true };
+
+	vec_for_each(breakpoint, &plan->files.items[0].breakpoints)
+		if (breakpoint->offset == function->entry_offset)
+			breakpoint->cookie |= flag.word;
+}
+
+/* Takes away the breakpoint too, where no gate would hold the program back. */
+static void leave_out(const struct probe *probe, struct planned_function *function)
+{
+	breakpoint_list *planned = &probe->calls->files.items[0].breakpoints;
+	size_t kept = 0;
+
+	function->route = ROUTE_NONE;
+	vec_for_each(breakpoint, planned)
+		if (!is_sleepable(probe) || breakpoint->offset != function->entry_offset)
+			planned->items[kept++] = *breakpoint;
+	planned->count = kept;
+}
+
+/* A uretprobe runs after all other programs of its breakpoint, so --unsafe settles the race. */
+static int settle_races(const struct probe *probe, struct error *err)
+{
+	size_t left_out = 0, kept = 0;
+
+	vec_for_each(function, &probe->calls->functions) {
+		if (races_with_entry(probe, function)) {
+			leave_out(probe, function);
+			if (probe->options->unsafe)
+				function->route = ROUTE_DIRECT;
+			else
+				left_out++;
+		}
+		kept += function->route != ROUTE_NONE;
+	}
+	if (left_out && !kept) {
+		fail(err,
+		     "%s is nothing but a return instruction, so its entry and its return cannot "
+		     "both be probed",
+		     probe->target);
+		return error_hint(err, UNSAFE_HINT);
+	}
+	if (left_out)
+		notice("%s: program %s: leaving out %zu of the functions that match %s (see "
+		       "--unsafe): they are nothing but a return instruction, which has an entry "
+		       "probe",
+		       probe->script->name, probe_name(probe), left_out, probe->target);
+	return 0;
 }
 
 static int plant_file(struct probe *probe, int fd, const breakpoint_list *planned, bool return_done)
 {
-	const struct bpf_program *gate = probe->calls->gate.program;
+	const struct bpf_program *program = probe->calls->gate.program ?: probe->program;
 	breakpoint_list uprobes = {}, uretprobes = {};
 	size_t refused = 0;
 
@@ -42,6 +120,8 @@ static int plant_file(struct probe *probe, int fd, const breakpoint_list *planne
 		union gate_cookie cookie = { .word = breakpoint->cookie };
 		breakpoint_list *list;
 
+		if (is_sleepable(probe) && cookie.role != GATE_RETURN)
+			continue;
 		if (cookie.role == GATE_RETURN && return_done)
 			cookie.role = GATE_RETURNED;
 		else if (cookie.role == GATE_RETURN)
@@ -51,9 +131,9 @@ static int plant_file(struct probe *probe, int fd, const breakpoint_list *planne
 						    .cookie = cookie.word });
 	}
 	if (uretprobes.count)
-		refused = breakpoints_plant(probe, fd, gate ?: probe->program, &uretprobes, true);
-	if (uprobes.count && gate && !refused)
-		refused = breakpoints_plant(probe, fd, gate, &uprobes, false);
+		refused = breakpoints_plant(probe, fd, program, &uretprobes, true);
+	if (uprobes.count && !refused)
+		refused = breakpoints_plant(probe, fd, program, &uprobes, false);
 	vec_free(&uprobes);
 	vec_free(&uretprobes);
 	return refused ? -1 : 0;
@@ -63,13 +143,17 @@ static int plant_file(struct probe *probe, int fd, const breakpoint_list *planne
 static int plant_gate(struct probe *probe, struct error *err)
 {
 	struct call_plan *plan = probe->calls;
-	const bool return_done = needs_return_done(probe);
+	const char *obstacle = find_obstacle(probe);
 
+	if (obstacle && !probe->options->unsafe) {
+		fail(err, "it cannot run at the return of %s: %s", probe->target, obstacle);
+		return error_hint(err, UNSAFE_HINT);
+	}
 	if (!is_sleepable(probe) && gate_open(&plan->gate, probe, err))
 		return -1;
 	for (size_t i = plan->files.count; i--;)
 		if (plant_file(probe, i ? plan->files.items[i].fd : probe->binary,
-			       &plan->files.items[i].breakpoints, return_done))
+			       &plan->files.items[i].breakpoints, obstacle))
 			return fail_errno(err, "cannot put a uprobe on %s", probe->target);
 	return 0;
 }
@@ -81,6 +165,8 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
 	breakpoint_list direct = {};
 	size_t gated = 0, refused = 0, count;
 
+	if (settle_races(probe, err))
+		return -1;
 	for (size_t i = 0; i < probe->sites.count; i++) {
 		union gate_cookie cookie = { .word = cookies[i] };
 		breakpoint_list *list = &direct;
@@ -89,6 +175,11 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
 			function++;
 		if (function->route == ROUTE_NONE)
 			continue;
+		if (function->route == ROUTE_GATE && function->is_empty) {
+			plan_empty(plan, function);
+			gated++;
+			continue;
+		}
 		cookie.popped = (s16)-function->depth;
 		if (function->route == ROUTE_GATE) {
 			list = &plan->files.items[0].breakpoints;
@@ -96,7 +187,7 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
 			cookie.levels = 1 << function->level;
 			gated++;
 		} else if (probe_is(probe, PROBE_RETURN)) {
-			cookie.popped = plan->return_size;
+			cookie.popped = plan->view.return_size;
 		}
 		vec_push(list, (struct breakpoint){ .offset = function->entry_offset,
 						    .cookie = cookie.word });

@@ -268,9 +268,6 @@ static void wish_for_mark(const struct planned_function *function, const struct 
 	    (!elf_code_decode(&mark->place.module->code, mark->place.address, &instruction) ||
 	     instruction.flow == FLOW_RETURN || instruction.is_unprobeable))
 		return;
-	/* Programs on one breakpoint run in no set order, but return probes run after them all. */
-	if (mark->kind == MARK_RETURN && mark->place.address == function->entry)
-		cookie.role = GATE_RETURNED;
 	cookie.popped = mark->popped;
 	if (cookie.role)
 		vec_push(wishes, (struct wish){ mark->place, cookie });
@@ -319,8 +316,14 @@ static void plan_breakpoints(const struct probe *probe, const struct linkage *li
 
 	vec_push(&plan->files, (struct gated_file){ .fd = -1 });
 	vec_for_each(function, &plan->functions) {
-		vec_for_each(mark, &function->marks)
+		vec_for_each(mark, &function->marks) {
 			wish_for_mark(function, mark, &wishes);
+			if (mark->kind != MARK_RETURN || !probe_is(probe, PROBE_RETURN))
+				continue;
+			function->is_empty |= mark->place.module == &linkage->probed &&
+					      mark->place.address == function->entry;
+			plan->view.pops_arguments |= mark->popped != plan->view.return_size;
+		}
 		vec_free(&function->marks);
 	}
 	add_files(plan, linkage, &wishes);
@@ -392,8 +395,12 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 		.merges_cycles = probe->options->one_function,
 	};
 	if (linkage.probed.code.decoder.machine != EM_AARCH64)
-		plan->return_size = (s16)elf_code_word_size(&linkage.probed.code);
+		plan->view.return_size = (s16)elf_code_word_size(&linkage.probed.code);
 	plan_breakpoints(probe, &linkage);
+	/* With --unsafe, some sites may have a uretprobe, where the registers are right as they
+	 * are. */
+	if (probe_is(probe, PROBE_RETURN) && !probe->options->unsafe)
+		code_patch_on_load(probe->script->object, probe->program, view_patch, &plan->view);
 	set_forms(probe);
 	warn_of_threads(probe);
 	return 0;
@@ -405,6 +412,7 @@ void calls_free(struct probe *probe)
 
 	if (!plan)
 		return;
+	code_patch_cancel(probe->program);
 	vec_for_each(function, &plan->functions)
 		vec_free(&function->marks);
 	vec_for_each(file, &plan->files) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probes/returns/gate.h"
+#include "probes/returns/view.h"
 #include "probes/returns/walk.h"
 #include "probes/user/breakpoints.h"
 
@@ -18,6 +19,7 @@ struct planned_function {
 	u64 where, entry_offset; /* the same two in the file */
 	u16 depth;		 /* of the stack at `entry` */
 	u8 level;
+	bool is_empty;	 /* `entry` is its return instruction */
 	mark_list marks; /* while the plan is made */
 	size_t tail_calls;
 };
@@ -31,7 +33,7 @@ struct call_plan {
 	VEC(struct planned_function) functions; /* one for each site */
 	VEC(struct gated_file) files;		/* the probed one is first */
 	struct gate gate;
-	s16 return_size; /* what a plain return takes off the stack */
+	struct return_view view;
 	bool is_go;
 };
 

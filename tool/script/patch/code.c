@@ -7,10 +7,14 @@
 #include "base/alloc.h"
 #include "base/containers/table.h"
 
+struct patch {
+	void (*apply)(struct code *code, void *context);
+	void *context;
+};
+
 struct request {
 	const struct btf *btf;
-	void (*patch)(struct code *code, void *context);
-	void *context;
+	VEC(struct patch) patches;
 };
 
 /* To libbpf, the + means that a slash and a target may follow. */
@@ -34,7 +38,8 @@ static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *o
 	code.btf = request->btf;
 	code.insns.items = xmemdup(bpf_program__insns(program), count * sizeof(struct bpf_insn));
 	code.insns.count = code.insns.capacity = count;
-	request->patch(&code, request->context);
+	vec_for_each(patch, &request->patches)
+		patch->apply(&code, patch->context);
 	result = bpf_program__set_insns(program, code.insns.items, code.insns.count);
 	vec_free(&code.insns);
 	return result;
@@ -68,14 +73,23 @@ bool code_can_patch(const struct bpf_program *program)
 void code_patch_on_load(const struct bpf_object *object, const struct bpf_program *program,
 			void (*patch)(struct code *code, void *context), void *context)
 {
-	const struct request request = { bpf_object__btf(object), patch, context };
+	struct request *request = table_get(&requests, (uintptr_t)program);
 
-	free(table_put(&requests, (uintptr_t)program, xmemdup(&request, sizeof(request))));
+	if (!request) {
+		request = NEW(struct request);
+		request->btf = bpf_object__btf(object);
+		table_put(&requests, (uintptr_t)program, request);
+	}
+	vec_push(&request->patches, (struct patch){ patch, context });
 }
 
 void code_patch_cancel(const struct bpf_program *program)
 {
-	free(table_remove(&requests, (uintptr_t)program));
+	struct request *request = table_remove(&requests, (uintptr_t)program);
+
+	if (request)
+		vec_free(&request->patches);
+	free(request);
 	if (!requests.count)
 		table_free(&requests, NULL);
 }

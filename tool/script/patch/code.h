@@ -22,7 +22,7 @@ void code_hooks_install(void);
 /* Whether its section is a function's or a USDT probe's. No other program is ever patched. */
 bool code_can_patch(const struct bpf_program *program);
 
-/* Has `patch` called as the program loads. */
+/* Has `patch` called as the program loads, after those asked for earlier. Cancelling drops all. */
 void code_patch_on_load(const struct bpf_object *object, const struct bpf_program *program,
 			void (*patch)(struct code *code, void *context), void *context);
 void code_patch_cancel(const struct bpf_program *program);

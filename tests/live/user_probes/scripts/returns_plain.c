@@ -1,12 +1,13 @@
 /* A plain libbpf script that looks at the registers of a return, as a uretprobe has them. */
 #include <vmlinux.h>
 
+#include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_tracing.h>
 
 char LICENSE[] SEC("license") = "GPL";
 
-__u64 popped, returned_to, result, sleepable_result;
+__u64 popped, returned_to, result, sleepable_result, sleepable_returned_to;
 static __u64 entry_sp;
 
 SEC("uprobe")
@@ -29,5 +30,6 @@ SEC("uretprobe.s")
 int leave_sleepable(struct pt_regs *ctx)
 {
 	sleepable_result = PT_REGS_RC(ctx);
+	sleepable_returned_to = PT_REGS_IP_CORE(ctx);
 	return 0;
 }
