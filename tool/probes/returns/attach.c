@@ -13,23 +13,16 @@
 	"--unsafe uses the kernel's return probe, which can kill a program that handles signals " \
 	"on a stack of their own"
 
-/*
- * At a return instruction, the caller in an event's stack has to be restored from CFI. We read none
- * for 32-bit code, and on arm64 clang before 15 wrote none for epilogues.
- */
-static bool stacks_would_skip_caller(const struct probe *probe)
-{
-	return probe->options->shows_stacks && probe->calls->view.return_size != sizeof(u64) &&
-	       !probe->calls->is_go && program_sends_events(probe->program);
-}
-
 /* Why the program cannot run on a return instruction, or NULL. */
 static const char *find_obstacle(const struct probe *probe)
 {
 	if (!probe_is(probe, PROBE_RETURN) || probe->options->ignores_result)
 		return NULL;
-	if (stacks_would_skip_caller(probe))
-		return "the stacks of its events (-g) would lack the function's caller";
+	if (probe->options->shows_stacks && probe->calls->hides_callers &&
+	    program_sends_events(probe->program))
+		return "the stacks of its events (-g) would lack the function's caller, as the "
+		       "code "
+		       "is 32-bit or has no unwind table for its epilogue";
 	return view_find_fault(&probe->calls->view, probe->program);
 }
 

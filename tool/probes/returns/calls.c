@@ -309,6 +309,22 @@ static void add_files(struct call_plan *plan, const struct linkage *linkage, wis
 	}
 }
 
+/*
+ * At a return instruction, the caller in an event's stack is restored from CFI or Go's table. We
+ * read neither for 32-bit code, and on arm64 clang before 15 wrote no CFI for epilogues.
+ */
+static bool hides_caller(const struct call_plan *plan, struct place place)
+{
+	const struct elf_code *code = &place.module->code;
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+
+	if (code->decoder.machine != EM_AARCH64)
+		return code->decoder.machine == EM_386;
+	return !plan->is_go &&
+	       (!code->cfi || dwarf_cfi_addrframe(code->cfi, place.address, &frame) ||
+		elf_code_has_frame(code, place.address));
+}
+
 static void plan_breakpoints(const struct probe *probe, const struct linkage *linkage)
 {
 	struct call_plan *plan = probe->calls;
@@ -322,6 +338,7 @@ static void plan_breakpoints(const struct probe *probe, const struct linkage *li
 				continue;
 			function->is_empty |= mark->place.module == &linkage->probed &&
 					      mark->place.address == function->entry;
+			plan->hides_callers |= hides_caller(plan, mark->place);
 			plan->view.pops_arguments |= mark->popped != plan->view.return_size;
 		}
 		vec_free(&function->marks);

@@ -35,6 +35,7 @@ struct call_plan {
 	struct gate gate;
 	struct return_view view;
 	bool is_go;
+	bool hides_callers; /* from the stack of an event at some return instruction */
 };
 
 /* No tail call reaches such a program, so it cannot have a gate. */
