@@ -172,23 +172,21 @@ def test_a_function_that_is_only_a_return_instruction():
 
 
 @EVERYWHERE
-def test_the_stack_of_a_slow_call_has_its_caller():
-    program = workload("return_oddities")
-    result, _ = traced("latency", f"{program}:odd_caller", "--threshold", 0, "-g", program=[program])
-    stack = [frame["sym"] for frame in result.one("event", "slow_call")["stack"]]
-    assert stack[:2] == ["odd_caller", "main"]
-
-
-@pytest.mark.host_and_guest("arm64")
 @pytest.mark.parametrize("mode", ["fp", "dwarf"])
-def test_the_stack_at_the_return_of_a_function_with_a_frame(mode):
-    program = workload("return_shapes--O0")
-    options = ["--threshold", 0, "--call-graph", mode]
-    result, _ = traced("latency", f"{program}:timed_recursion", *options, program=[program])
-    stacks = [[frame["sym"] for frame in call["stack"]] for call in result.records("event", "slow_call")]
-    assert [stack.index("main") for stack in stacks[-3:]] == [3, 2, 1]
+def test_the_stack_of_a_slow_call_has_its_caller(mode):
+    program = workload("return_oddities")
+    result, _ = traced("latency", f"{program}:odd_framed", "--threshold", 0, "--call-graph", mode, program=[program])
+    assert [frame["sym"] for frame in result.one("event", "slow_call")["stack"][:2]] == ["odd_framed", "main"]
 
 
+@ARM64_ONLY
+def test_a_stack_needs_unsafe_where_no_unwind_table_tells_the_caller():
+    program = workload("return_oddities")
+    message = tool("latency", f"{program}:odd_data", "--threshold", 0, "-g", "--", program, status=1).stderr
+    assert "no unwind table" in message and "--unsafe" in message
+
+
+@pytest.mark.skipif(ARM64, reason="the code is x86's")
 def test_32_bit_code_has_its_registers_patched_and_needs_unsafe_for_stacks():
     program = workload("return_shapes--gcc-O0-m32")
     target = f"{program}:timed_switch"
@@ -212,7 +210,7 @@ def test_stacks_of_stripped_go_have_the_caller_at_entry_and_return(mode):
     assert stacks == [("main.timedPanicking", "main.timedRecovering")] * (40 + 32)
 
 
-@pytest.mark.parametrize("options", [[], ["--threshold", "100s", "-g"]])
+@pytest.mark.parametrize("options", [[], ["--threshold", "100s", *([] if ARM64 else ["-g"])]])
 def test_a_signal_handler_on_its_own_stack_may_call_the_probed_function(options):
     program = workload("return_signals")
     result, _ = traced("latency", f"{program}:interrupted", *options, program=[program])

@@ -25,6 +25,8 @@ FUNCTION(odd_empty, "ret");
 FUNCTION(odd_loop, "1: dec %edi\njg 1b\nmov %edi, %eax\nret");
 FUNCTION(odd_ping, "dec %edi\njg odd_pong\nmov %edi, %eax\nret");
 FUNCTION(odd_pong, "jmp odd_ping");
+FUNCTION(odd_framed, ".cfi_startproc\npush %rbp\n.cfi_def_cfa_offset 16\nmov %rsp, %rbp\n"
+		     "pop %rbp\n.cfi_def_cfa_offset 8\nret\n.cfi_endproc");
 /* The kernel takes the opcode of vpor for that of a jump. */
 FUNCTION(odd_vector, "vpor %xmm0, %xmm1, %xmm0\nnop\nvmovq %xmm0, %rax\nret");
 #define HAS_VECTORS __builtin_cpu_supports("avx")
@@ -35,11 +37,14 @@ FUNCTION(odd_empty, "ret");
 FUNCTION(odd_loop, "1: subs w0, w0, 1\nb.gt 1b\nret");
 FUNCTION(odd_ping, "subs w0, w0, 1\nb.gt odd_pong\nret");
 FUNCTION(odd_pong, "b odd_ping");
+FUNCTION(odd_framed,
+	 ".cfi_startproc\nstp x29, x30, [sp, -16]!\n.cfi_def_cfa_offset 16\nmov x29, sp\n"
+	 "ldp x29, x30, [sp], 16\n.cfi_def_cfa_offset 0\nret\n.cfi_endproc");
 FUNCTION(odd_vector, "orr v0.8b, v0.8b, v1.8b\nfmov x0, d0\nret");
 #endif
 
 int odd_data(void), odd_loop(int count), odd_ping(int count), odd_pong(int count);
-void odd_empty(void);
+void odd_empty(void), odd_framed(void);
 long odd_vector(double a, double b);
 
 static jmp_buf caught;
@@ -112,6 +117,7 @@ int main(int argc, char **argv)
 		       HAS_VECTORS ? odd_vector(1.0, 1.5) : 0, odd_pointer(odd_data),
 		       odd_waiting(0));
 	}
+	odd_framed();
 	fprintf(stderr, "caller %p\n", odd_caller());
 	return 7;
 }
