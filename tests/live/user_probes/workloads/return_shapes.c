@@ -31,6 +31,7 @@ OPAQUE __attribute__((cold)) int complain(int number)
 
 OPAQUE int timed_leaf(int number)
 {
+	sink++; /* or on arm64 it would be nothing but a return instruction */
 	return number;
 }
 
