@@ -2,9 +2,9 @@
 
 import collections
 import itertools
-import os
+import re
 
-from support import SLOWDOWN, Process, script, workload
+from support import SLOWDOWN, Process, descriptor_infos, script, workload
 
 # As many calls as make the point on the host, and fewer where each is slow.
 MANY = 100_000 // (1 if SLOWDOWN == 1 else 10)
@@ -51,11 +51,5 @@ def count_overtaken(values):
 
 def bpf_ids(pid):
     """The ids of the BPF programs that a process holds."""
-    ids = set()
-    for name in os.listdir(f"/proc/{pid}/fdinfo"):
-        try:
-            with open(f"/proc/{pid}/fdinfo/{name}") as info:
-                ids |= {int(line.split()[1]) for line in info if line.startswith("prog_id:")}
-        except FileNotFoundError:
-            pass
-    return ids
+    infos = "".join(descriptor_infos(pid).values())
+    return set(map(int, re.findall(r"^prog_id:\s*(\d+)", infos, re.MULTILINE)))

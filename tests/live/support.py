@@ -1,5 +1,6 @@
 """What live tests use to run the tool and its workloads, and to read the output."""
 
+import contextlib
 import json
 import os
 import pathlib
@@ -262,6 +263,15 @@ def start(*arguments, under=(), timeout=TIMEOUT, **options):
 
 def start_json(command, *arguments, **options):
     return start(command, "--format", "json", *arguments, **options)
+
+
+def descriptor_infos(pid):
+    """The text of each /proc/PID/fdinfo file, by descriptor. One that closes meanwhile is left out."""
+    infos = {}
+    for path in pathlib.Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            infos[int(path.name)] = path.read_text()
+    return infos
 
 
 def wait_until(condition, timeout=TIMEOUT):

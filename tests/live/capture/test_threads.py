@@ -6,13 +6,12 @@ as it likes, and only a stall of the draining thread can lose an event.
 
 import ctypes
 import os
-import pathlib
 import re
 import shutil
 
 import pytest
 from seeking import Waiting, numbers_by_thread, seeker, seeks, up_to
-from support import ARM64, Process, execute, script, start, start_json, tool, tool_json, wait_until
+from support import ARM64, Process, descriptor_infos, execute, script, start, start_json, tool, tool_json, wait_until
 
 # At 56 bytes or more each, twice what the two rings of 4 MiB on a small machine hold.
 FLOOD = 300_000
@@ -94,8 +93,8 @@ def freeze_hash_maps(pid):
         assert result >= 0
         return result
 
-    for info in pathlib.Path(f"/proc/{pid}/fdinfo").iterdir():
-        if match := re.search(r"map_type:\s1\n.*map_id:\s(\d+)", info.read_text(), re.S):
+    for info in descriptor_infos(pid).values():
+        if match := re.search(r"map_type:\s1\n.*map_id:\s(\d+)", info, re.S):
             descriptor = bpf(get_fd_by_id, int(match[1]))
             bpf(freeze, descriptor)
             os.close(descriptor)

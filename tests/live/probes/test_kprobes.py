@@ -5,7 +5,7 @@ import pathlib
 import signal
 
 import pytest
-from support import ARM64, execute, script, start, tool, tool_json, workload
+from support import ARM64, descriptor_infos, execute, script, start, tool, tool_json, workload
 
 CALLS = 10
 MARKED_SIZE = 4242
@@ -88,8 +88,7 @@ def test_what_a_killed_run_defined_is_removed_by_the_next():
 
 
 def links_of(pid):
-    folder = pathlib.Path(f"/proc/{pid}/fdinfo")
-    return [text for text in map(pathlib.Path.read_text, folder.iterdir()) if "link_type" in text]
+    return [text for text in descriptor_infos(pid).values() if "link_type" in text]
 
 
 @pytest.mark.guest("6.12")
