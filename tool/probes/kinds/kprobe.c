@@ -89,6 +89,25 @@ static int prepare_function(struct probe *probe, const char *function, struct er
 	return refuse_function(function, err);
 }
 
+/*
+ * ftrace lists the address of its call site, which kprobe.multi takes. On arm64 that is the second
+ * instruction, where the kernel refuses a plain kprobe. So move each to its symbol's address.
+ */
+static void move_to_function_starts(site_list *sites, const char *pattern)
+{
+	AUTO(sites_free) site_list symbols = {};
+
+	sites_select(&symbols, kernel_text_symbols(), pattern);
+	vec_for_each(site, sites) {
+		u64 start = 0;
+
+		vec_for_each(symbol, &symbols)
+			if (symbol->where <= site->where && !strcmp(symbol->name, site->name))
+				start = MAX(start, symbol->where);
+		site->where = start;
+	}
+}
+
 static int prepare_wildcard(struct probe *probe, const char *pattern, struct error *err)
 {
 	size_t refused;
@@ -102,6 +121,8 @@ static int prepare_wildcard(struct probe *probe, const char *pattern, struct err
 	if (probe->multi)
 		return bpf_program__set_expected_attach_type(probe->program,
 							     BPF_TRACE_KPROBE_MULTI);
+	if (probe->sites.items[0].where)
+		move_to_function_starts(&probe->sites, pattern);
 	refused = open_events(probe);
 	if (refused == probe->sites.count)
 		return refuse_function(pattern, err);

@@ -151,6 +151,9 @@ static void search_command(struct search *search, const char *program)
 	search_folders(search, runpath, program);
 }
 
+/* Where the dynamic linker looks on a system without ld.so.cache, such as a minimal image. */
+#define LOADER_FOLDERS "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib"
+
 /* glibc's ld.so.cache: a 48-byte header, then 24-byte entries that point into its strings. */
 static void search_loader_cache(struct search *search)
 {
@@ -166,8 +169,10 @@ static void search_loader_cache(struct search *search)
 	size_t size;
 	u32 count, path;
 
-	if (fd < 0 || read_fd(fd, MAX_LIST_SIZE, &file))
+	if (fd < 0 || read_fd(fd, MAX_LIST_SIZE, &file)) {
+		search_folders(search, LOADER_FOLDERS, NULL);
 		return;
+	}
 	cache = memmem(out_text(&file), file.size, magic, strlen(magic));
 	size = cache ? file.size - (cache - file.data) : 0;
 	if (size < HEADER_SIZE)
