@@ -612,7 +612,7 @@ static void perf_prints_the_second_half_as_it_does_in_the_whole(void **state)
 
 	(void)state;
 	/* The kept one is of another kernel, but the writer gives its copy this one's build id. */
-	compare_in_perf(path ?: RECORDINGS "/version-1.data", path ? "" : "--kallsyms /dev/null");
+	compare_in_perf(path ?: RECORDINGS "/version-2.data", path ? "" : "--kallsyms /dev/null");
 }
 
 int main(void)

@@ -100,7 +100,7 @@ static void call_libc(void)
 
 int main(int argc, char **argv)
 {
-	const char *mode = argc > 1 ? argv[1] : "";
+	const char *volatile mode = argc > 1 ? argv[1] : "";
 
 	if (!strcmp(mode, "libc"))
 		call_libc();
