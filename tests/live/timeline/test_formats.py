@@ -112,12 +112,18 @@ def test_json_has_task_and_mapping_records_on_request(show):
 
 
 def test_folded_stacks_count_the_samples(show):
-    expected = Counter()
-    for sample in show("--format", "json").records("sample"):
-        if all(frame["sym"] for frame in sample["stack"]):
-            expected[sample["comm"], *(frame["sym"] for frame in sample["stack"][::-1])] += 1
+    def from_main(stacks):
+        """libc keeps no frame pointers, so what lies beyond main varies."""
+        named = Counter()
+        for (comm, *frames), count in stacks.items():
+            if "main" in frames and all(inner := frames[frames.index("main") :]):
+                named[comm, *inner] += count
+        return named
+
+    samples = show("--format", "json").records("sample")
+    expected = from_main(Counter((s["comm"], *(frame["sym"] for frame in s["stack"][::-1])) for s in samples))
     result = show("--format", "folded")
-    assert expected and folded(result) >= expected
+    assert expected and from_main(folded(result)) >= expected
     assert weight_of(folded(result)) == show("--format", "json").summary["samples"]
     assert max(map(len, folded(show("--format", "folded", "--max-stack", 2)))) == 3
 

@@ -44,7 +44,7 @@ u64 place_entry(struct elf_code *code, u64 address)
 
 	if (symbol && symbol->flags & FUNCTION_GO && symbol->address == address)
 		address = skip_stack_check(code, address);
-	while (elf_code_decode(code, address, &instruction) && instruction.is_vector)
+	while (elf_code_decode(code, address, &instruction) && instruction.is_skippable)
 		address += instruction.size;
 	return address;
 }

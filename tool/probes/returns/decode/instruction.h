@@ -38,7 +38,7 @@ struct instruction {
 	u32 cases;	      /* if it may check the range of a switch, the size of that range */
 	bool releases_stack;  /* it may belong to an epilogue */
 	bool is_unprobeable;  /* the kernel refuses a uprobe on it, or runs it wrongly */
-	bool is_vector;	      /* and it changes no general register, flag or memory */
+	bool is_skippable;    /* and it changes no general register, flag or memory */
 	bool has_lock_prefix; /* which glibc jumps over while there is only one thread */
 
 	/* For x86 only. */

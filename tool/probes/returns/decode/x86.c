@@ -95,7 +95,7 @@ static bool decode_vector(const u8 *start, const u8 *at, bool is_64, struct inst
 		at += operand_length(at) + immediate_length(map, opcode);
 	out->size = at - start;
 	out->is_unprobeable = true;
-	out->is_vector = writes_only_vectors(map, opcode);
+	out->is_skippable = writes_only_vectors(map, opcode);
 	return true;
 }
 
@@ -192,6 +192,16 @@ static bool is_brief(const cs_insn *insn)
 			return false;
 	}
 	return found;
+}
+
+/* Assemblers align a loop with long no-ops, which may have a cs prefix: in 32-bit code, a lea. */
+static bool is_padding(const cs_insn *insn)
+{
+	const cs_x86_op *operands = insn->detail->x86.operands;
+
+	return insn->id == X86_INS_NOP ||
+	       (insn->id == X86_INS_LEA && operands[1].mem.base == operands[0].reg &&
+		!general_register(operands[1].mem.index) && !operands[1].mem.disp);
 }
 
 static void describe_cost(const cs_insn *insn, struct instruction *out)
@@ -313,5 +323,6 @@ bool decode_x86(struct decoder *decoder, const u8 *code, size_t size, struct ins
 	out->size = decoder->scratch->size;
 	describe(decoder, out);
 	describe_cost(decoder->scratch, out);
+	out->is_skippable = out->is_unprobeable && is_padding(decoder->scratch);
 	return true;
 }
