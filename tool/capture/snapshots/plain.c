@@ -152,20 +152,32 @@ static void add_row(struct reading *reading, const u64 *counts)
 struct addition {
 	u8 *total;
 	const u8 *value;
+	const bool *summed;
 };
 
-/* Numbers are summed over the CPUs. Anything else comes from the first CPU that has set it. */
+static bool is_larger(const struct field *field, u64 one, u64 other)
+{
+	return field->is_signed ? (s64)one > (s64)other : one > other;
+}
+
+/*
+ * A number that the script adds to is summed over the CPUs. Of one that it only sets, such as a
+ * maximum or a pid, the largest counts. Anything else comes from the first CPU that has set it.
+ */
 static void add_leaf(const struct field *field, u32 offset, void *context)
 {
 	const struct addition *addition = context;
 	u8 *total = addition->total + offset;
 	const u8 *value = addition->value + offset;
+	const bool is_number = field_is_word(field) && field->display != DISPLAY_STACK;
 
-	if (field_is_word(field) && field->display != DISPLAY_STACK) {
+	if (is_number && addition->summed[offset]) {
 		const u64 sum = scalar_load(field, total) + scalar_load(field, value);
 
 		memcpy(total, &sum, field->size);
-	} else if (is_all_zero(total, field->size)) {
+	} else if (is_all_zero(total, field->size) ||
+		   (is_number && !is_all_zero(value, field->size) &&
+		    is_larger(field, scalar_load(field, value), scalar_load(field, total)))) {
 		memcpy(total, value, field->size);
 	}
 }
@@ -183,8 +195,9 @@ static void add_entry(struct reading *reading, const u8 *values, u32 copies)
 		for (u32 i = 0; i < plain->slots.count; i++)
 			counts[i] += load_slot(&plain->slots, value, i);
 		if (copy)
-			schema_each_leaf(reading->plain->value_schema, plain->value_size, add_leaf,
-					 &(struct addition){ value_of(reading), value });
+			schema_each_leaf(
+				reading->plain->value_schema, plain->value_size, add_leaf,
+				&(struct addition){ value_of(reading), value, plain->summed });
 	}
 	add_row(reading, counts);
 }

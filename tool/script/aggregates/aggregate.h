@@ -47,6 +47,7 @@ struct script_aggregate {
 	struct slots slots; /* not part of value_schema */
 	u32 elements;	    /* of a global: 1 unless it is an array */
 	u8 *initial;	    /* a global's value before the run */
+	bool *summed;	    /* for each byte of a map's value: whether programs add to it */
 };
 
 static inline bool aggregate_is_plain(const struct script_aggregate *aggregate)
@@ -61,4 +62,5 @@ static inline void aggregate_free(struct script_aggregate *aggregate)
 		schema_free(aggregate->value_schema);
 	}
 	free(aggregate->initial);
+	free(aggregate->summed);
 }

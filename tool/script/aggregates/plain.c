@@ -14,9 +14,6 @@
 #define SLOTS_MAX 65536
 #define LOG2_SLOTS_MAX 64
 
-/* Common names of maps that only carry data from one probe to the next. */
-#define SCRATCH_NAMES \
-	"@(*start*|*heap*|*scratch*|*tmp*|*temp|*buf|*buffer|*birth*|*_args|args|__bpf_usdt_*)"
 #define SLOTS_NAMES "@(slots|*_slots|hist|*_hist)"
 #define STACK_ID_NAMES "*stack?(_)id*"
 
@@ -41,15 +38,7 @@ static const char *option_for(const string_list *options, const char *name)
 	return NULL;
 }
 
-static bool is_per_cpu_scratch(const struct script_aggregate *result)
-{
-	const struct bpf_map *map = result->map;
-
-	return map && bpf_map__type(map) == BPF_MAP_TYPE_PERCPU_ARRAY &&
-	       bpf_map__max_entries(map) == 1 && !field_is_word(result->value_schema->fields.items);
-}
-
-static bool can_print(const struct bpf_map *map)
+bool plain_can_print(const struct bpf_map *map)
 {
 	switch (bpf_map__type(map)) {
 	case BPF_MAP_TYPE_HASH:
@@ -144,8 +133,7 @@ static bool is_wanted(const struct search *search, const char *name)
 {
 	if (option_for(&search->options->printed, name))
 		return true;
-	return !search->options->printed.count && !search->script->uses_header &&
-	       !matches(SCRATCH_NAMES, name);
+	return !search->options->printed.count && !search->script->uses_header;
 }
 
 /* `step` is 0 for powers of two. The last slot counts everything too large for the others. */
@@ -187,11 +175,6 @@ static int add_result(const struct search *search, struct script_aggregate resul
 {
 	result.chosen = search->options->printed.count;
 	extract_slots(&result);
-	if (!result.chosen && !result.slots.count &&
-	    (!result.value_schema->fields.count || is_per_cpu_scratch(&result))) {
-		aggregate_free(&result);
-		return 0;
-	}
 	if (search->stacks &&
 	    mark_stack_ids(result.key_schema) + mark_stack_ids(result.value_schema))
 		result.stacks[0] = search->stacks;
@@ -269,7 +252,7 @@ int plain_aggregates_find(struct script *script, const struct result_options *op
 	struct bpf_map *map;
 
 	bpf_object__for_each_map(map, script->object)
-		if (can_print(map) && is_wanted(&search, bpf_map__name(map)) &&
+		if (plain_can_print(map) && is_wanted(&search, bpf_map__name(map)) &&
 		    add_map(&search, map, err))
 			return -1;
 	vec_for_each(global, &script->globals)
@@ -279,27 +262,13 @@ int plain_aggregates_find(struct script *script, const struct result_options *op
 	return 0;
 }
 
-void plain_aggregates_drop_scratch(struct script *script)
-{
-	size_t kept = 0;
-
-	vec_for_each(result, &script->aggregates) {
-		if (result->storage == STORED_IN_MAP && !result->chosen && !result->slots.count &&
-		    programs_delete_from(script->object, result->map))
-			aggregate_free(result);
-		else
-			script->aggregates.items[kept++] = *result;
-	}
-	script->aggregates.count = kept;
-}
-
 static bool offers_result(const struct script *script, struct suggestions *suggestions)
 {
 	struct bpf_map *map;
 	bool found = false;
 
 	bpf_object__for_each_map(map, script->object)
-		if (can_print(map))
+		if (plain_can_print(map))
 			found |= suggest_match(suggestions, bpf_map__name(map));
 	vec_for_each(global, &script->globals)
 		if (can_change(global))
@@ -326,10 +295,29 @@ static int check_names(const script_list *scripts, const char *flag, const strin
 	return 0;
 }
 
+static bool is_printed(const script_list *scripts, const char *option)
+{
+	const string_list one = { .items = &option, .count = 1 };
+
+	vec_for_each(script, scripts)
+		vec_for_each(result, &(*script)->aggregates)
+			if (aggregate_is_plain(result) && option_for(&one, result->name))
+				return true;
+	return false;
+}
+
 int plain_aggregates_check(const script_list *scripts, const struct result_options *options,
 			   struct error *err)
 {
-	if (check_names(scripts, "--print-map", &options->printed, err))
+	if (check_names(scripts, "--print-map", &options->printed, err) ||
+	    check_names(scripts, "--linear-slots", &options->linear, err))
 		return -1;
-	return check_names(scripts, "--linear-slots", &options->linear, err);
+	vec_for_each(option, &options->linear) {
+		if (is_printed(scripts, *option))
+			continue;
+		fail_usage(err, "--linear-slots %s would have no effect: it is not printed",
+			   *option);
+		return error_hint(err, "add --print-map %.*s", (int)strcspn(*option, "="), *option);
+	}
+	return 0;
 }

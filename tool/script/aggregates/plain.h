@@ -1,7 +1,6 @@
 /*
- * Finding the results of a plain libbpf script among its maps and globals. The script's own loader
- * would know which to print and how. We infer that from their names, types and uses, by the rules
- * in docs/aggregates.md.
+ * The maps and globals of a plain libbpf script that could be results, and how each would print.
+ * Once the script is loaded, scratch.h decides which are. docs/aggregates.md has the rules.
  */
 #pragma once
 
@@ -15,8 +14,8 @@ int plain_aggregates_find(struct script *script, const struct result_options *op
 int plain_aggregates_check(const script_list *scripts, const struct result_options *options,
 			   struct error *err);
 
-/* After loading: drops the maps that the script deletes from, such as those of start times. */
-void plain_aggregates_drop_scratch(struct script *script);
+/* Whether it is the script's own, and a hash or an array. */
+bool plain_can_print(const struct bpf_map *map);
 
 /* The script's stack-trace map, or NULL if it has several: a stack id does not name its map. */
 struct bpf_map *only_stack_map(const struct bpf_object *object);

@@ -65,7 +65,7 @@ int take(u64 *ctx)
 	const u32 key = fed.key, one = 1;
 	struct spread *spread;
 	struct totals *totals;
-	u64 *times;
+	u64 *times, *start_time;
 	int stack;
 
 	if (fed.channel != 9 || fed.value != wanted_value)
@@ -75,7 +75,10 @@ int take(u64 *ctx)
 	spread = entry_of(&spreads, &one);
 	totals = entry_of(&per_cpu, &one);
 	times = entry_of(&paths, &path);
-	if (!spread || !totals || !times || !entry_of(&start, &key) || !entry_of(&in_flight, &key))
+	start_time = entry_of(&start, &key);
+	if (!spread || !totals || !times || !start_time || !entry_of(&in_flight, &key))
+		return 0;
+	if (bpf_ktime_get_ns() - *start_time < 2)
 		return 0;
 	if (!key)
 		bpf_map_delete_elem(&in_flight, &key);
