@@ -19,6 +19,9 @@
 #define PAUSED_CPU_NS (80 * NS_PER_MS)
 #define BUSY_RING_BYTES (16 << 10) /* in one pass */
 
+/* A header, an id, the task, the time and one more word: anything less has wrapped around. */
+#define LEAST_SAMPLE_SIZE (5 * sizeof(u64))
+
 static inline struct source *source_of(struct drain *drain, u64 id)
 {
 	if (id != drain->last_id) {
@@ -67,6 +70,15 @@ static inline const u8 *read_lean_start(const struct source *source,
 	return (const u8 *)(word + 2);
 }
 
+/* A payload overflowed its record's 16-bit size. */
+static NEVER_INLINE void lose_oversized(struct drain *drain, const char *name, u64 time)
+{
+	struct loss loss = loss_of(LOSS_OUTPUT_FAILED, LOST_EVENTS, 1, name);
+
+	loss.error = EMSGSIZE;
+	order_add_loss(drain->order, origin_at(time), &loss);
+}
+
 /*
  * Copies a script's sample, with a tracepoint's common fields before its payload. `rest` is what
  * follows the fixed fields: any call chain, the payload, and any registers and stack.
@@ -77,7 +89,7 @@ static inline void take_payload(struct drain *drain, const struct source *source
 	const bool has_chain = source->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 	const size_t raw_at = has_chain ? 8 + 8 * load_u64(rest) : 0;
 	const size_t data_at = raw_at + sizeof(u32);
-	const u32 data_size = load_u32(rest + raw_at);
+	const u32 data_size = likely(raw_at < rest_size) ? load_u32(rest + raw_at) : 0;
 	const struct script_payload_head head = {
 		.type = source->event->attr.config,
 		.padding = MIN(source->output->padding, data_size),
@@ -89,10 +101,7 @@ static inline void take_payload(struct drain *drain, const struct source *source
 	u8 *to;
 
 	if (unlikely(data_at + data_size > rest_size || size > UINT16_MAX)) {
-		struct loss loss = loss_of(LOSS_OUTPUT_FAILED, LOST_EVENTS, 1, source->name);
-
-		loss.error = EMSGSIZE;
-		order_add_loss(drain->order, origin_at(start->time), &loss);
+		lose_oversized(drain, source->name, start->time);
 		return;
 	}
 	copy = order_reserve(drain->order, start->time, size);
@@ -245,7 +254,9 @@ static void drain_ring(struct drain *drain, u32 cpu)
 			const struct sample_start *sample = (const void *)header;
 			const struct source *source = source_of(drain, sample->id);
 
-			if (likely(source && source->role == ROLE_OUTPUT)) {
+			if (unlikely(header->size < LEAST_SAMPLE_SIZE)) {
+				lose_oversized(drain, NULL, time);
+			} else if (likely(source && source->role == ROLE_OUTPUT)) {
 				time = take_output(drain, source, header, cpu);
 			} else if (source) {
 				time = sample->time;
@@ -262,6 +273,14 @@ static void drain_ring(struct drain *drain, u32 cpu)
 		take_sideband(drain, header);
 	}
 	ring_end(&ring->ring);
+	if (unlikely(ring->ring.was_overrun)) {
+		const struct loss rest =
+			loss_of(LOSS_OUTPUT_FAILED, LOST_RECORDS, LOSS_UNKNOWN, NULL);
+
+		lose_oversized(drain, NULL, time);
+		order_add_loss(drain->order, origin_at(time), &rest);
+		ring->ring.was_overrun = false;
+	}
 	ring->last_time = time;
 	if (ring->ring.tail - start >= MIN(BUSY_RING_BYTES, ring->ring.size / 8))
 		ring->busy_time = time;

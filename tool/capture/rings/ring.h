@@ -18,6 +18,12 @@ struct ring {
 	size_t size;
 	u64 head, tail;
 	u64 *wrapped; /* room for a record that straddles the end */
+
+	/*
+	 * The kernel sends a payload too large for a record's 16-bit size all the same, and can
+	 * write over unread records. The rest of that pass was skipped. The reader clears this.
+	 */
+	bool was_overrun;
 };
 
 size_t ring_usual_size(size_t cpus);
@@ -41,12 +47,10 @@ static inline const struct perf_event_header *ring_next(struct ring *ring)
 
 	if (ring->tail >= ring->head)
 		return NULL;
-	if (unlikely(header->size < sizeof(*header))) {
-		/*
-		 * An oversized payload overflowed the 16-bit size, so the next record cannot be
-		 * found.
-		 */
+	if (unlikely(header->size < sizeof(*header) || header->size % sizeof(u64) ||
+		     header->size > ring->head - ring->tail)) {
 		ring->tail = ring->head;
+		ring->was_overrun = true;
 		return NULL;
 	}
 	/* The data is in another CPU's cache, and hardware prefetch stops at a page's end. */
