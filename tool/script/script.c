@@ -8,6 +8,7 @@
 #include "script/aggregates/declared.h"
 #include "script/aggregates/map_sizes.h"
 #include "script/aggregates/plain.h"
+#include "script/aggregates/scratch.h"
 #include "script/compile/script_file.h"
 #include "script/explain/dialects.h"
 #include "script/explain/libbpf_log.h"
@@ -15,6 +16,7 @@
 #include "script/object/field_options.h"
 #include "script/object/outputs.h"
 #include "script/object/settings.h"
+#include "script/object/soundness.h"
 #include "script/patch/code.h"
 #include "script/old_kernels.h"
 #include "script/plain/named_types.h"
@@ -61,7 +63,7 @@ static int compile(struct script *script, const char *path, const struct script_
 		vec_push(&all.defines, *define);
 	if (named_types)
 		vec_push(&all.defines, named_types);
-	result = compile_script(path, &all, &script->image, err);
+	result = compile_script(path, &all, &script->image, &script->from_source, err);
 	vec_free(&all.defines);
 	return result;
 }
@@ -76,6 +78,9 @@ static int open_script(struct script *script, const struct script_source *source
 	if (source->built_in)
 		out_bytes(&script->image, source->built_in, source->built_in_size);
 	else if (compile(script, source->path, options, err))
+		return -1;
+	if (!source->built_in && !script->from_source &&
+	    object_check_soundness(&script->image, script->name, err))
 		return -1;
 
 	/* Relocate against --btf only if the running kernel has no BTF of its own. */
@@ -157,7 +162,7 @@ int script_load(struct script *script, const struct script_options *options,
 	    outputs_prepare(script, host, err) ||
 	    load(script->object, script->name, &script->image, script->uses_header, err))
 		return -1;
-	plain_aggregates_drop_scratch(script);
+	scratch_drop(script, &options->results);
 	if (host->has_target && !script->uses_header && script->aggregates.count &&
 	    aggregate_is_plain(vec_last(&script->aggregates)))
 		notice("%s does not know of the target: its maps count the whole system",

@@ -45,6 +45,7 @@ struct script {
 	struct out image; /* the compiled object */
 	struct bpf_object *object;
 	global_list globals;
+	bool from_source;   /* not given as an object */
 	bool uses_header;   /* written with bpftrace-lite.h, rather than plain libbpf */
 	bool sees_everyone; /* it opts out of the target filter */
 	VEC(struct script_output) outputs;

@@ -79,6 +79,17 @@ def test_whatever_decides_the_result_is_noticed(project):
     assert project.build(expect=b"nearer")
 
 
+@pytest.mark.parametrize("operand, path, cached", [('"more.h"', "headers/more.h", True), ("MORE", "headers/x/more.h", False)])
+def test_a_header_that_was_missed_is_noticed_when_it_appears(project, operand, path, cached):
+    pathlib.Path("headers/word.h").write_text(
+        f'#define MORE <x/more.h>\n#if __has_include ({operand})\n#define WORD "found"\n#else\n#define WORD "first"\n#endif\n')
+    assert project.build()
+    assert project.build() != cached
+    os.mkdir("headers/x")
+    pathlib.Path(path).touch()
+    assert project.build(expect=b"found")
+
+
 def test_warnings_are_shown_again(project):
     pathlib.Path("a.c").write_text("int f(void) { int idle; return 0; }\n")
     for ran in (True, False):

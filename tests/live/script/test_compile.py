@@ -3,9 +3,10 @@
 import os
 import pathlib
 import shutil
+import struct
 
 import pytest
-from support import TOOL, Process, script, tool, tool_json, write_script
+from support import TOOL, Process, execute, script, tool, tool_json, write_script
 
 GREETING = '#include <bpftrace-lite.h>\n\nBEGIN(greet)\n{\n\tprintf("héllo %d\\n", \\\n1);\n}\n'
 HEADER = "#include <bpftrace-lite.h>\n"
@@ -35,6 +36,15 @@ def refusal(name, contents):
 def test_a_file_from_windows_in_an_awkward_place():
     saved = b"\xef\xbb\xbf" + GREETING.replace("\n", "\r\n").encode()
     assert prints(write("my déjà \"vu\"/it's $a\\b #1.c", saved)) == ["héllo 1"]
+
+
+def test_a_script_runs_by_its_first_line():
+    source = f"#!/usr/bin/env -S {TOOL} run --format json\r\n{GREETING}PARAM(int, level, 3);\n"
+    os.chmod(write("greet", source), 0o755)
+    assert execute("./greet", "--", "true").prints == ["héllo 1"]
+    assert "level" in execute("./greet", "--help").stdout
+    assert "bad.c:3:6:" in refusal("bad.c", "\ufeff#!/bin/false\n\nint a b;\n")
+    assert "bpftrace's language" in refusal("old.bt", "#!/usr/bin/env bpftrace\nsoftware:faults { }\n")
 
 
 @pytest.mark.parametrize("name", ["-o.c", "@list.c"])
@@ -179,6 +189,24 @@ def test_what_is_no_file_or_is_cut_short():
     assert "cannot open cut.o" in tool("run", "cut.o", "--", "true", status=1).stderr
 
 
+def section_offset(image, name):
+    headers, count, names = struct.unpack_from("<Q12xHH", image, 40)
+    sections = [struct.unpack_from("<I20xQ", image, headers + 64 * i) for i in range(count)]
+    return next(at for label, at in sections if image.startswith(name + b"\0", sections[names][1] + label))
+
+
+def test_damaged_btf_is_refused():
+    """The top byte of each word of the first types, and of the first function's record."""
+    image = pathlib.Path(script("raw_pair")).read_bytes()
+    types, functions = section_offset(image, b".BTF") + 24, section_offset(image, b".BTF.ext") + 32
+    messages = []
+    for at in [*range(types + 3, types + 160, 4), *range(functions + 3, functions + 20, 4)]:
+        result = tool("build", write("a.o", image[:at] + b"\x7f" + image[at + 1:]), "-o", os.devnull, status=None)
+        assert result.status in (0, 1), (at, result)
+        messages.append(result.stderr)
+    assert "a.o is damaged" in messages[0] and "a.o is damaged" in messages[-1]
+
+
 def test_clang_is_found_by_any_of_its_names():
     write("a.c", "int number;\n")
     env = {"PATH": pathlib.Path.cwd(), "CLANG": ""}
@@ -194,6 +222,19 @@ def test_build_loses_nothing():
     write("a.o", "the last good one")
     tool("build", write("a.c", "int number = ;\n"), status=1)
     assert pathlib.Path("a.o").read_text() == "the last good one"
+
+
+def test_build_follows_no_link_of_another_user():
+    os.mkdir("private")
+    os.mkfifo("private/pipe")
+    for link, target, output in ("folder", "private", "folder/a.o"), ("pipe", "private/pipe", "pipe"):
+        os.symlink(target, link)
+        os.lchown(link, 12345, 12345)
+        assert "symbolic link" in tool("build", script("settings"), "-o", output, status=1).stderr
+    assert os.listdir("private") == ["pipe"]
+    os.lchown("folder", 0, 0)
+    tool("build", script("settings"), "-o", "folder/a.o")
+    assert sorted(os.listdir("private")) == ["a.o", "pipe"]
 
 
 def test_building_for_another_machine():

@@ -64,7 +64,7 @@ static int try_clang(struct out *found, struct error *err)
 	if (fd < 0 || write_all(fd, source, strlen(source)))
 		return fail_errno(err, "cannot write a script to try");
 	out_string(found, clang);
-	return compile_script(path, &options, &object, err);
+	return compile_script(path, &options, &object, &(bool){ false }, err);
 }
 
 static int try_cache(struct out *found, struct error *err)

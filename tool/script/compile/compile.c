@@ -10,11 +10,11 @@
 #include "base/alloc.h"
 #include "base/files/file.h"
 #include "base/guard.h"
-#include "base/text/text.h"
 #include "kernel/btf.h"
 #include "script/compile/cache.h"
 #include "script/compile/clang.h"
 #include "script/compile/headers.h"
+#include "script/compile/inputs.h"
 #include "script/compile/kernel_types.h"
 #include "script/compile/script_file.h"
 #include "script/compile/tracepoint_types.h"
@@ -35,7 +35,8 @@ struct compile {
 	const struct compile_options *options;
 	struct script_file source;
 	struct clang clang;
-	bool brings_types; /* there is a vmlinux.h beside the script */
+	const char *machine; /* that it is compiled for */
+	bool brings_types;   /* there is a vmlinux.h beside the script */
 	struct mentions mentions;
 	struct compiled result;
 };
@@ -100,6 +101,7 @@ static int add_arguments(struct compile *compile, struct error *err)
 			   arch->name);
 		return error_hint(err, "give a copy of its " KERNEL_BTF_PATH " with --btf FILE");
 	}
+	compile->machine = arch->machine;
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_arguments); i++)
 		clang_add_argument(clang, "%s", fixed_arguments[i]);
 	clang_add_argument(clang, "-mcpu=%s", options->cpu ?: "v3");
@@ -117,6 +119,13 @@ static int add_arguments(struct compile *compile, struct error *err)
 	if (compile->brings_types)
 		clang_add_argument(clang, "-idirafter%s", compile->source.folder);
 	clang_add_argument(clang, "-include" HEADER_ROOT TRACEPOINT_TYPES);
+	if (compile->source.path && compile->source.has_shebang) {
+		/* Clang's standard input has the text in which that line is a comment. */
+		clang_add_argument(clang, "-Xclang");
+		clang_add_argument(clang, "-remap-file");
+		clang_add_argument(clang, "-Xclang");
+		clang_add_argument(clang, "%s;/proc/self/fd/0", compile->source.path);
+	}
 	clang_add_argument(clang, "-xc");
 	clang_add_argument(clang, "%s", compile->source.path ?: "-");
 	return 0;
@@ -230,39 +239,6 @@ static void make_key(const struct compile *compile, struct out *key)
 	out_bytes(key, compile->source.text.data, compile->source.text.size);
 }
 
-/* A header created later in `folder` could shadow the one at `path`, so its absence is an input. */
-static void add_shadowing_paths(struct intern *inputs, const char *folder, const char *path)
-{
-	const char *name = strchr(path, '\0');
-
-	for (int parts = 0; parts < 2; parts++) {
-		AUTO_FREE char *shadow = NULL;
-
-		name = memrchr(path, '/', name - path);
-		shadow = xasprintf("%s/%s", folder, name ? name + 1 : path);
-		intern_string(inputs, shadow);
-		if (!name)
-			break;
-	}
-}
-
-static void list_inputs(const struct compile *compile, struct intern *inputs)
-{
-	if (compile->source.path)
-		intern_string(inputs, compile->source.path);
-	vec_for_each(file, &compile->mentions.files.entries) {
-		const char *path = (*file)->bytes;
-
-		if (starts_with(path, "/proc/self/fd/"))
-			continue;
-		if (!starts_with(path, HEADER_ROOT))
-			intern_string(inputs, path);
-		add_shadowing_paths(inputs, compile->source.folder, path);
-		vec_for_each(folder, &compile->options->include_dirs)
-			add_shadowing_paths(inputs, *folder, path);
-	}
-}
-
 static int find_or_translate(struct compile *compile, const struct timespec *start,
 			     struct error *err)
 {
@@ -274,8 +250,9 @@ static int find_or_translate(struct compile *compile, const struct timespec *sta
 		return 0;
 	if (translate(compile, err))
 		return -1;
-	list_inputs(compile, &inputs);
-	script_cache_keep(&key, &inputs, start, &compile->result);
+	if (inputs_list(&compile->source, &compile->mentions, compile->options, compile->machine,
+			&inputs))
+		script_cache_keep(&key, &inputs, start, &compile->result);
 	return 0;
 }
 
@@ -289,7 +266,7 @@ static void compile_free(struct compile *compile)
 }
 
 int compile_script(const char *path, const struct compile_options *options, struct out *image,
-		   struct error *err)
+		   bool *from_source, struct error *err)
 {
 	AUTO(compile_free) struct compile compile = { .options = options };
 	struct timespec start;
@@ -298,6 +275,7 @@ int compile_script(const char *path, const struct compile_options *options, stru
 	libbpf_log_start(options->verbose);
 	if (script_file_read(&compile.source, path, err))
 		return -1;
+	*from_source = !compile.source.is_object;
 	if (compile.source.is_object) {
 		out_bytes(image, compile.source.text.data, compile.source.text.size);
 		return 0;

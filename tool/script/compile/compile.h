@@ -16,4 +16,4 @@ struct compile_options {
 
 /* Appends the object for `path` to `image`. If `path` is an object, it is just read. */
 int compile_script(const char *path, const struct compile_options *options, struct out *image,
-		   struct error *err);
+		   bool *from_source, struct error *err);

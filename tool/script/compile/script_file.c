@@ -11,6 +11,7 @@
 #include "base/guard.h"
 
 #define MAX_SCRIPT_MIB 64
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool has_magic(const struct out *text, const char *bytes)
 {
@@ -47,6 +48,17 @@ static int check_text(const struct script_file *source, struct error *err)
 	if (memchr(text->data, '\0', text->size))
 		return fail(err, "%s is neither C source nor a BPF object", source->name);
 	return 0;
+}
+
+/* A #! line becomes a comment of the same length, so that all positions stay. */
+static void hide_shebang(struct script_file *source)
+{
+	const size_t at = has_magic(&source->text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+
+	source->has_shebang =
+		source->text.size >= at + 2 && !memcmp(source->text.data + at, "#!", 2);
+	if (source->has_shebang)
+		memset(source->text.data + at, '/', 2);
 }
 
 /* Clang would take a name that starts with - or @ for an option. */
@@ -88,6 +100,7 @@ int script_file_read(struct script_file *source, const char *path, struct error 
 		locate(source, path);
 	else
 		source->folder = xstrdup(".");
+	hide_shebang(source);
 	source->is_object = has_magic(&source->text, ELFMAG);
 	return source->is_object ? check_object(source, err) : check_text(source, err);
 }

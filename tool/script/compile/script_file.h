@@ -11,6 +11,7 @@ struct script_file {
 	struct out text;
 	u32 owner;
 	bool is_object;
+	bool has_shebang; /* in `text`, its #! has become // */
 };
 
 /* "-" is standard input. Fails if the file is neither C source nor a BPF object. */

@@ -59,7 +59,7 @@ static const struct dialect {
 	const char *description;
 	const struct rule *rules;
 } dialects[] = {
-	{ "^#!.*bpftrace[[:space:]]*$|" LINE_START "(BEGIN|END)" SPACE "\\{|" LINE_START
+	{ "^///.*bpftrace[[:space:]]*$|" LINE_START "(BEGIN|END)" SPACE "\\{|" LINE_START
 	  "(k|kr|t|u|ur|kprobe|kretprobe|kfunc|fentry|fexit|tracepoint|rawtracepoint|uprobe|"
 	  "uretprobe|usdt|profile|interval):[A-Za-z_/*.]",
 	  "is in bpftrace's language, and scripts here are C", bpftrace_rules },
