@@ -124,8 +124,10 @@ static void damaged_records_are_harmless(void **state)
 			copy[random_below(&seed, MIN(size, 256))] =
 				random_next(&seed) >> round % 64;
 		text.size = 0;
-		aggregate_text(&text, &catalog, &(struct moment){ .record = &record }, 0, 0);
-		aggregate_json(&text, &catalog, &(struct moment){ .record = &record }, 0);
+		aggregate_text(&text, &catalog, &(struct moment){ .record = &record },
+			       &(struct view_options){}, 0);
+		aggregate_json(&text, &catalog, &(struct moment){ .record = &record },
+			       &(struct view_options){});
 		refused += !text.size;
 	}
 	assert_in_range(refused, 200, 1800);

@@ -22,6 +22,7 @@ struct target_options {
 struct reader_wishes {
 	bool recording; /* everything, for a later reader */
 	bool command_lines, source_lines, bpf_events;
+	bool tasks, mappings; /* their records are shown */
 	bool inlined_calls;
 	bool addresses; /* of the scripts' events too */
 };

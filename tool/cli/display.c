@@ -1,6 +1,7 @@
 #include "cli/display.h"
 
 #include "base/alloc.h"
+#include "base/guard.h"
 #include "capture/capture.h"
 #include "cli/command.h"
 #include "views/slow_report.h"
@@ -10,6 +11,7 @@
 struct display {
 	struct view *view; /* NULL if there is only a ledger to keep */
 	struct timeline *timeline;
+	struct timeline_options options;
 };
 
 /* The join needs samples and stacks: set defaults where the user gave no option. */
@@ -32,10 +34,62 @@ void display_wants(const struct display_options *options, struct capture_options
 	capture->wishes.inlined_calls = options->timeline.machine.inlined == INLINED_SHOWN;
 	capture->wishes.addresses = columns_include(&options->view.columns, COLUMN_IP);
 	capture->wishes.bpf_events = !!(options->view.shown & SHOW_BPF);
+	capture->wishes.tasks = !!(options->view.shown & SHOW_TASKS);
+	capture->wishes.mappings = !!(options->view.shown & SHOW_MAPPINGS);
 	capture->off_cpu |= spans->off_cpu || (spans->slowest && spans->scope == SCOPE_THREAD) ||
 			    (options->view.shown & SHOW_SWITCHES);
 	if (spans->during || spans->off_cpu)
 		sample_for_join(spans, capture);
+}
+
+/* The columns that the view can add or drop, given what there is to show. */
+static u32 columns_to_choose(const struct view_traits *view, const struct stream_contents *contents,
+			     bool shows_records)
+{
+	const u32 present = contents->events || shows_records ? ~0U :
+			    contents->stacks		      ? FRAME_COLUMNS | COLUMN_SRCLINE :
+								0;
+
+	return view->columns & present;
+}
+
+static int check_columns(const struct view_options *options, const struct view_traits *view,
+			 const struct stream_contents *contents, struct error *err)
+{
+	const u32 chosen = columns_to_choose(view, contents, options->shown);
+	const char *idle = columns_name_outside(&options->columns, chosen, view->fixed_columns);
+	AUTO(out_free) struct out names = {};
+
+	if (!idle)
+		return 0;
+	fail_usage(err, "--fields would have no effect on '%s': %s", idle,
+		   view->columns == ~0U ? "only aggregates are printed" :
+					  "this format has no such choice");
+	columns_list(&names, chosen);
+	if (!chosen)
+		return error_hint(err, "it chooses the columns of events and samples, in text");
+	return error_hint(err, "the fields to choose from here are %s", out_text(&names));
+}
+
+int display_check_options(const struct display_options *options, const struct premises *premises,
+			  const struct stream_contents *contents, struct error *err)
+{
+	const struct view_options *chosen = &options->view;
+	const struct view_traits *view = view_traits(chosen);
+	const bool shows_times = contents->events || contents->intervals || chosen->shown ||
+				 view->times == TIMES_EVERYWHERE;
+	const u32 unmet = PREMISE_IF(!contents->aggregates, WITH_AGGREGATES) |
+			  PREMISE_IF(!contents->stacks || chosen->hide_call_graph, WITH_STACKS) |
+			  PREMISE_IF(!contents->events && !chosen->shown, WITH_TASK_EVENTS) |
+			  PREMISE_IF(!shows_times, WITH_TIMES) |
+			  PREMISE_IF(!contents->cpus, WITH_CPUS) |
+			  PREMISE_IF(!contents->switches, WITH_SWITCHES) |
+			  PREMISE_IF(!view->keys, FORMAT_WITH_KEYS) |
+			  PREMISE_IF(view->times == TIMES_NOWHERE, FORMAT_WITH_TIMES) |
+			  PREMISE_IF(!(view->records & SHOW_BPF), FORMAT_WITH_LOADS) |
+			  PREMISE_IF(!(view->records & SHOW_TASKS), FORMAT_WITH_RECORDS);
+
+	return premises_check(premises, unmet, err) ?: check_columns(chosen, view, contents, err);
 }
 
 struct display *display_create(const struct catalog *catalog, const struct display_options *options,
@@ -43,11 +97,15 @@ struct display *display_create(const struct catalog *catalog, const struct displ
 {
 	struct display *display = NEW(struct display);
 
-	if (options)
+	if (options) {
+		display->options = options->timeline;
+		/* For the stacks that are no sample's: those of aggregates and of --slowest. */
+		if (options->view.hide_call_graph)
+			display->options.machine.max_stack = 1;
 		display->view = view_create(catalog, &options->view, &options->timeline.spans, err);
+	}
 	if (display->view || !options)
-		display->timeline = timeline_create(catalog, options ? &options->timeline : NULL,
-						    display->view, err);
+		display->timeline = timeline_create(catalog, &display->options, display->view, err);
 	if (display->timeline)
 		return display;
 	display_free(display);
@@ -57,6 +115,11 @@ struct display *display_create(const struct catalog *catalog, const struct displ
 struct record_sink *display_sink(struct display *display)
 {
 	return timeline_sink(display->timeline);
+}
+
+struct ledger *display_ledger(struct display *display)
+{
+	return timeline_ledger(display->timeline);
 }
 
 void display_report(const struct display *display)

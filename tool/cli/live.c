@@ -133,6 +133,53 @@ static void report_settings(const script_list *scripts)
 	}
 }
 
+static u32 unmet_by_probes(const script_list *scripts)
+{
+	bool functions = false, uprobes = false;
+
+	vec_for_each(script, scripts) {
+		functions |= probes_reach_kernel_functions(*script);
+		uprobes |= probes_reach_user_space(*script);
+	}
+	return PREMISE_IF(!functions, WITH_KERNEL_FUNCTIONS) | PREMISE_IF(!uprobes, WITH_UPROBES);
+}
+
+static bool may_see_the_tool(const struct target_options *target, const script_list *scripts)
+{
+	vec_for_each(script, scripts)
+		if ((*script)->sees_everyone)
+			return true;
+	return !target->command || target->everything || target->pids.count || target->cgroup;
+}
+
+/* Once the run is planned, and before it attaches anything. */
+static int check_premises(const struct live *live, struct error *err)
+{
+	const struct live_options *options = live->options;
+	const struct capture_options *capture = &options->capture;
+	struct stream_contents contents = contents_of(&live->catalog, !options->scripts_are_silent);
+	const u32 unmet =
+		unmet_by_scripts(&live->scripts, true) | unmet_by_probes(&live->scripts) |
+		PREMISE_IF(!may_see_the_tool(&capture->target, &live->scripts),
+			   WITH_TOOL_IN_TARGET) |
+		PREMISE_IF(!contents.aggregates, WITH_AGGREGATES) |
+		PREMISE_IF(!contents.events && !capture->samplers_only, WITH_STACK_TAKERS);
+
+	contents.intervals = capture->interval_ns;
+	return premises_check(&options->premises, unmet, err) ?:
+		       display_check_options(&options->display, &options->premises, &contents, err);
+}
+
+/* The summary counts the samples of `profile`, which reach us only as its aggregate. */
+static void mark_counted_samples(const struct live *live)
+{
+	if (!live->options->capture.samplers_only)
+		return;
+	vec_for_each(script, &live->scripts)
+		vec_for_each(aggregate, &(*script)->aggregates)
+			aggregate->head.flags |= AGGREGATE_OF_SAMPLES;
+}
+
 static int start(struct live *live, struct error *err)
 {
 	struct live_options *options = live->options;
@@ -146,11 +193,13 @@ static int start(struct live *live, struct error *err)
 	    probes_check_options(live->scripts.items, live->scripts.count, &options->script.probes,
 				 err))
 		return -1;
+	mark_counted_samples(live);
 	live->capture = capture_create(&options->capture, &live->scripts, &options->script,
 				       &live->catalog, err);
 	out_string(&line, "Tracing ");
-	if (!live->capture || capture_attach(live->capture, &line, err) ||
-	    open_outputs(live, err) || capture_start(live->capture, err))
+	if (!live->capture || check_premises(live, err) ||
+	    capture_attach(live->capture, &line, err) || open_outputs(live, err) ||
+	    capture_start(live->capture, err))
 		return -1;
 	malloc_trim(0);
 	report_settings(&live->scripts);
@@ -160,11 +209,31 @@ static int start(struct live *live, struct error *err)
 	return 0;
 }
 
+/* What a failed recording lacks is lost, unless a view has shown it. */
+static void report_unwritten(const struct live *live)
+{
+	const struct unwritten lack = writer_unwritten(live->writer);
+	const struct loss losses[] = {
+		loss_of(LOSS_UNWRITTEN, LOST_EVENTS, lack.events, NULL),
+		loss_of(LOSS_UNWRITTEN, LOST_SAMPLES, lack.samples, NULL),
+		loss_of(LOSS_UNWRITTEN, LOST_RECORDS, lack.aggregates, "aggregates"),
+	};
+
+	if (live->options->record_only)
+		for (size_t i = 0; i < ARRAY_SIZE(losses); i++)
+			ledger_withdraw(display_ledger(live->display), &losses[i]);
+	else if (lack.events || lack.samples || lack.aggregates)
+		notice("the recording lacks the last %llu events, %llu samples and %llu aggregates",
+		       lack.events, lack.samples, lack.aggregates);
+}
+
 static void report_totals(const struct live *live)
 {
 	AUTO(out_free) struct out size = {};
 
 	capture_report_cost(live->capture);
+	if (live->writer && live->failed)
+		report_unwritten(live);
 	if (live->writer && !live->failed && !is_standard_output(live->options->recording.path)) {
 		out_size(&size, writer_size(live->writer));
 		notice("wrote %s to %s", out_text(&size), live->options->recording.path);

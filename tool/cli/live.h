@@ -16,6 +16,8 @@ struct live_options {
 	struct display_options display;
 	struct writer_options recording; /* made if it has a path */
 	bool record_only;		 /* there is no view */
+	bool scripts_are_silent;	 /* they declare events, and will send none */
+	struct premises premises;
 };
 
 /* The scripts, their options and the capture's. */

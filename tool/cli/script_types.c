@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "cli/contents.h"
 
 /* Whether the event is the map's: by name, or by perf's `-e ./x.o/map:MAP.event=EVENT/`. */
 static bool is_tied(const struct catalog *catalog, const struct event *event, const char *map)
@@ -71,16 +72,18 @@ static bool has_raw_payloads(const struct catalog *catalog)
 }
 
 int script_types_apply(const char *path, const struct script_options *options,
-		       struct catalog *catalog, struct error *err)
+		       const struct premises *premises, struct catalog *catalog, struct error *err)
 {
 	AUTO(scripts_close) script_list scripts = {};
 
-	if (!has_raw_payloads(catalog)) {
+	if (path && !has_raw_payloads(catalog))
 		notice("%s is not needed: the recording has no event that lacks a type", path);
-		return 0;
-	}
-	if (scripts_open(&scripts, &(struct script_source){ .path = path }, 1, options, err))
+	else if (path &&
+		 scripts_open(&scripts, &(struct script_source){ .path = path }, 1, options, err))
 		return -1;
-	take_types(scripts.items[0], catalog);
+	if (premises_check(premises, unmet_by_scripts(&scripts, false), err))
+		return -1;
+	if (scripts.count)
+		take_types(scripts.items[0], catalog);
 	return 0;
 }

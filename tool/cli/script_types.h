@@ -1,9 +1,11 @@
 /* A script's payload types, given to the bpf-output events that perf recorded from it. */
 #pragma once
 
+#include "cli/premises.h"
 #include "records/stream/catalog.h"
 #include "script/script.h"
 
-/* Compiles the script if need be, and loads nothing. */
+/* Compiles the script if need be, and loads nothing. If none is used, refuses a script's options.
+ */
 int script_types_apply(const char *path, const struct script_options *options,
-		       struct catalog *catalog, struct error *err);
+		       const struct premises *premises, struct catalog *catalog, struct error *err);

@@ -27,6 +27,7 @@ struct option_effect {
 	u32 number; /* the bits, or the largest value */
 	void (*act)(void *target);
 	word_parser *parse;
+	u32 premises;
 };
 
 void option_group(struct syntax *syntax, enum option_group group, const char *heading)
@@ -45,6 +46,7 @@ static void declare(struct syntax *syntax, const char *name, char letter, const 
 
 	vec_push(&syntax->options, (struct argp_option){ name, key, value, doc ? 0 : OPTION_HIDDEN,
 							 doc, syntax->group ?: GROUP_COMMAND });
+	effect.premises = syntax->shared_premises;
 	vec_push(&syntax->effects, effect);
 }
 
@@ -105,6 +107,11 @@ void option_add_optional_value(struct syntax *syntax, const char *value)
 {
 	vec_last(&syntax->options)->arg = value;
 	vec_last(&syntax->options)->flags |= OPTION_ARG_OPTIONAL;
+}
+
+void option_add_premise(struct syntax *syntax, enum premise premise)
+{
+	vec_last(&syntax->effects)->premises |= PREMISE(premise);
 }
 
 static int apply(const struct option_effect *effect, const char *value, struct error *err)
@@ -169,6 +176,9 @@ static error_t take_option(struct syntax *syntax, int key, const char *value,
 		if (syntax->options.items[i].key != key)
 			continue;
 		syntax->current_word = state->argv[state->next - 1];
+		if (syntax->premises)
+			premises_note(syntax->premises, syntax->effects.items[i].premises,
+				      syntax->options.items[i].name, key);
 		if (!apply(&syntax->effects.items[i], value, &err))
 			return 0;
 		name_option(state, key, &err);

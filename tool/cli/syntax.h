@@ -7,7 +7,7 @@
 #include <argp.h>
 
 #include "base/containers/vec.h"
-#include "base/error.h"
+#include "cli/premises.h"
 
 /* The groups of --help, in their order. */
 enum option_group {
@@ -39,6 +39,9 @@ struct syntax {
 	/* Runs after the last word, for options that depend on each other. */
 	int (*check)(const void *checked, struct error *err);
 	const void *checked;
+
+	struct premises *premises; /* gets those of the options that are given; may be NULL */
+	u32 shared_premises;	   /* of each option that is declared from now on */
 
 	const char *current_word; /* as typed */
 	enum option_group group;
@@ -77,6 +80,9 @@ void option_parsed(struct syntax *syntax, const char *name, char letter, const c
 
 /* Gives the option declared last a value that may be left out. A parser then gets NULL. */
 void option_add_optional_value(struct syntax *syntax, const char *value);
+
+/* Gives the option declared last a premise. */
+void option_add_premise(struct syntax *syntax, enum premise premise);
 
 /* Parses and frees the declarations, or exits: after --help, or with EXIT_USAGE. */
 void syntax_parse(struct syntax *syntax, int argc, char **argv);

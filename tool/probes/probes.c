@@ -80,6 +80,24 @@ int probes_prepare(struct script *script, const struct probe_options *options,
 	return 0;
 }
 
+static bool has_family(const struct script *script, const struct probe_family *family)
+{
+	vec_for_each(probe, &script->probes->all)
+		if (probe->chosen && probe->kind->family == family)
+			return true;
+	return false;
+}
+
+bool probes_reach_kernel_functions(const struct script *script)
+{
+	return has_family(script, &kprobe_family) || has_family(script, &fentry_family);
+}
+
+bool probes_reach_user_space(const struct script *script)
+{
+	return has_family(script, &uprobe_family) || has_family(script, &usdt_family);
+}
+
 const sampler_list *probes_samplers(const struct script *script)
 {
 	return &script->probes->samplers;

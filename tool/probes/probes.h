@@ -11,6 +11,10 @@ struct order;
 int probes_prepare(struct script *script, const struct probe_options *options,
 		   const struct script_host *host, struct error *err);
 
+/* Where the chosen programs attach. */
+bool probes_reach_kernel_functions(const struct script *script);
+bool probes_reach_user_space(const struct script *script);
+
 const sampler_list *probes_samplers(const struct script *script);
 const counter_list *probes_counters(const struct script *script);
 

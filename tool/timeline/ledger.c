@@ -40,6 +40,15 @@ void ledger_add(struct ledger *ledger, const struct loss *loss)
 		total->count = add_counts(total->count, loss->count);
 }
 
+void ledger_withdraw(struct ledger *ledger, const struct loss *loss)
+{
+	if (!loss->count)
+		return;
+	ledger->events -= loss->unit == LOST_EVENTS ? loss->count : 0;
+	ledger->samples -= loss->unit == LOST_SAMPLES ? loss->count : 0;
+	ledger_add(ledger, loss);
+}
+
 u64 ledger_lost(const struct ledger *ledger, enum loss_unit unit)
 {
 	u64 sum = 0;

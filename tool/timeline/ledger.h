@@ -16,6 +16,9 @@ struct ledger {
 
 void ledger_add(struct ledger *ledger, const struct loss *loss);
 
+/* Counts events or samples as lost that were counted as delivered. */
+void ledger_withdraw(struct ledger *ledger, const struct loss *loss);
+
 /* The sum of the known counts in one unit. */
 u64 ledger_lost(const struct ledger *ledger, enum loss_unit unit);
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
+#include "records/stream/aggregate.h"
 #include "records/stream/private.h"
 #include "timeline/spans/window.h"
 
@@ -126,6 +127,29 @@ static bool is_script_symbol(struct timeline *timeline, const struct record *rec
 	return true;
 }
 
+static void count_aggregate(struct ledger *ledger, const struct aggregate *aggregate)
+{
+	if (aggregate->head.flags & AGGREGATE_OF_SAMPLES)
+		for (u32 i = 0; i < aggregate->head.cell_count; i++)
+			ledger->samples += aggregate->cells[i].count;
+}
+
+/* Of the filters, only --time applies: an interval is shown if it overlaps the range. */
+static void take_aggregate(struct timeline *timeline, const struct moment *moment)
+{
+	const struct timeline_filter *filter = timeline->filter;
+	struct aggregate aggregate;
+
+	if (aggregate_decode(moment->record, &aggregate)) {
+		if (filter && (aggregate.head.end < filter->from_time ||
+			       (filter->until_time && aggregate.head.start > filter->until_time)))
+			return;
+		count_aggregate(&timeline->ledger, &aggregate);
+	}
+	if (timeline->view->aggregate)
+		timeline->view->aggregate(timeline->view, moment);
+}
+
 static NEVER_INLINE void take_other(struct timeline *timeline, struct moment *moment)
 {
 	const struct record *record = moment->record;
@@ -141,8 +165,8 @@ static NEVER_INLINE void take_other(struct timeline *timeline, struct moment *mo
 		join_take(timeline->join, moment);
 	if (loss)
 		take_loss(timeline, moment, loss);
-	if (record->private_kind == PRIVATE_AGGREGATE && view->aggregate)
-		view->aggregate(view, moment);
+	if (record->private_kind == PRIVATE_AGGREGATE)
+		take_aggregate(timeline, moment);
 	if (record->header->type < RECORD_USER_TYPES && view->sideband &&
 	    is_admitted(timeline, moment))
 		view->sideband(view, moment);
@@ -280,7 +304,7 @@ const struct slowest *timeline_slowest(const struct timeline *timeline)
 	return timeline->join ? join_slowest(timeline->join) : NULL;
 }
 
-const struct ledger *timeline_ledger(const struct timeline *timeline)
+struct ledger *timeline_ledger(struct timeline *timeline)
 {
 	return &timeline->ledger;
 }

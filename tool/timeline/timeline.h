@@ -27,6 +27,6 @@ struct timeline *timeline_create(const struct catalog *catalog,
 				 const struct timeline_options *options, struct view *view,
 				 struct error *err);
 struct record_sink *timeline_sink(struct timeline *timeline);
-const struct ledger *timeline_ledger(const struct timeline *timeline);
+struct ledger *timeline_ledger(struct timeline *timeline);
 const struct slowest *timeline_slowest(const struct timeline *timeline); /* or NULL */
 void timeline_free(struct timeline *timeline);

@@ -25,3 +25,16 @@ struct view_options {
 	bool hide_call_graph;
 	bool nanoseconds;
 };
+
+/* Which of those options a format can obey. */
+struct view_traits {
+	u32 records;	   /* of enum shown_records */
+	u32 columns;	   /* that --fields can add and drop */
+	u32 fixed_columns; /* that it always has */
+	bool keys;	   /* it lists the keys of aggregates */
+	enum {
+		TIMES_NOWHERE,
+		TIMES_ON_LINES,
+		TIMES_EVERYWHERE, /* on aggregates too */
+	} times;
+};

@@ -28,6 +28,7 @@ struct view_type {
 	struct view view;	 /* without flush, make_room and free, which are common */
 	bool adapts_to_terminal; /* with colours and wrapped lines */
 	bool is_document;
+	struct view_traits traits;
 
 	/* Both may be NULL. */
 	int (*start)(struct output *output, struct error *err);

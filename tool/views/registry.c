@@ -34,6 +34,13 @@ bool view_is_document(const struct view_options *options)
 	return type && type->is_document;
 }
 
+const struct view_traits *view_traits(const struct view_options *options)
+{
+	struct error ignored;
+
+	return &find_type(options->name, &ignored)->traits;
+}
+
 struct view *view_create(const struct catalog *catalog, const struct view_options *options,
 			 const struct span_options *spans, struct error *err)
 {

@@ -215,6 +215,14 @@ def test_stacks_are_keys():
     assert [depth - depths[-1] for depth in depths] == list(range(99, -1, -1))
 
 
+@pytest.mark.parametrize("option, depth", [("--max-stack=2", 2), ("--hide-call-graph", 1)])
+def test_keys_that_differ_only_in_hidden_frames_are_one(option, depth):
+    tool("record", script("aggregate_keys"), *feed([(2, 0, 3, 5), (2, 0, 6, 7)]))
+    whole, cut = (tool_json("script", "-i", "perf.data", *more).records("count", "paths") for more in ([], [option]))
+    assert [row["value"] for row in whole] == [7, 5]
+    assert [(row["key"], row["value"]) for row in cut] == [(whole[0]["key"][:depth], 12)]
+
+
 def test_a_lost_stack_keeps_its_weight():
     command = feed([(2, 0, depth) for depth in range(100)])
     options = ["--map-size", "stacks=4", "--format", "folded"]

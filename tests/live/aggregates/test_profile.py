@@ -37,8 +37,9 @@ def test_frames_keep_their_symbols_across_exec_and_exit(under):
 def test_no_sample_leaves_the_kernel():
     result = tool_json("profile", "-F", 499, "--", workload("burner"), WORK)
     counts = result.records("count", "samples")
-    assert result.summary["samples"] == 0 and not result.records("sample")
-    assert sum(record["value"] for record in counts) >= 10
+    total = sum(record["value"] for record in counts)
+    assert not result.records("sample") and total >= 10
+    assert result.summary["samples"] == total and f"0 events, {total} samples, 0 lost" in result.stderr
     assert counts[0]["key"]["comm"] == "burner"
     assert counts[0]["key"]["stack"][0]["sym"].startswith("burn_to_the_end")
 
@@ -54,3 +55,8 @@ def test_text_and_flame_graph():
 @pytest.mark.parametrize("option", ["--format=trace", "--during", "--call-graph=dwarf"])
 def test_what_needs_samples_points_to_run(option):
     assert "run -F" in tool("profile", option, "--", "true", status=2).stderr
+
+
+@pytest.mark.parametrize("events, words", [("sched:sched_switch", "--format folded"), ("cpu-clock,faults", "one event")])
+def test_no_event_is_swapped_for_another_or_mixed_with_one(events, words):
+    assert words in tool("profile", "-e", events, "--", "true", status=2).stderr

@@ -200,6 +200,12 @@ def test_a_full_disk():
     result = tool("record", "-o", "small/kept", *capture, under=under, status=1)
     assert "No space left on device" in result.stderr
     assert_whole_records_are_read("kept")
+    kept, lost = map(int, re.search(r"(\d+) events, 0 samples; lost (\d+) events", result.stderr).groups())
+    assert kept == len(numbers_in("kept")[0]) and f"{lost} events: the recording could not be written" in result.stderr
+
+    shown = tool_json("run", "--record", "small/kept", *capture, under=under, status=1)
+    lacking = shown.summary["events"] - len(numbers_in("kept")[0])
+    assert f"the recording lacks the last {lacking} events" in shown.stderr
 
 
 def record_nothing(path, *more, **options):

@@ -188,6 +188,9 @@ def test_spans_with_many_slices_inside_stay_on_their_track():
 @pytest.mark.parametrize("options", [(), ("--show-task-events",), JOIN, (*JOIN, "--slowest", 1)])
 @pytest.mark.parametrize("format", ["text", "json", "folded", "flamegraph", "trace"])
 def test_hostile_names_stay_text(show_hostile, format, options):
+    if "--show-task-events" in options and format not in ("text", "json"):
+        assert "no effect" in show_hostile("--format", format, *options, status=2).stderr
+        return
     result = show_hostile("--format", format, *options)
     assert not re.search("[\x00-\x08\x0b-\x1f\x7f]", result.stdout + result.stderr)
     escaped, decoded = r"a\n\x1b[2J;b é<\xc3", "a\n\033[2J;b é<\ufffd"

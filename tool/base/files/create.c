@@ -103,10 +103,11 @@ static int step(struct walk *walk, int *file)
 	return walk->dir < 0 ? -1 : 0;
 }
 
-int open_for_output(const char *path, int flags, mode_t mode, struct error *err)
+/* `path` is for messages. */
+static int walk_to(const char *route, const char *path, int flags, mode_t mode, struct error *err)
 {
 	AUTO(walk_free) struct walk walk = { .dir = -1, .flags = flags, .mode = mode };
-	int file = -1, result = walk_restart(&walk, xstrdup(path));
+	int file = -1, result = walk_restart(&walk, xstrdup(route));
 
 	while (!result && file < 0)
 		result = step(&walk, &file);
@@ -116,6 +117,18 @@ int open_for_output(const char *path, int flags, mode_t mode, struct error *err)
 		return fail_errno(err, "cannot write %s", path);
 	fail(err, "will not write %s: %s", path, walk.refusal);
 	return error_hint(err, "name the real path, or another one");
+}
+
+int open_for_output(const char *path, int flags, mode_t mode, struct error *err)
+{
+	return walk_to(path, path, flags, mode, err);
+}
+
+int open_output_folder(const char *path, struct error *err)
+{
+	AUTO_FREE char *folder = xasprintf("%.*s.", (int)(basename(path) - path), path);
+
+	return walk_to(folder, path, O_PATH | O_DIRECTORY, 0, err);
 }
 
 bool is_same_file(const char *one, const char *other)

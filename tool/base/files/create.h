@@ -11,6 +11,9 @@
 /* Creates the file if it is missing, and does not truncate it. `flags` holds the access mode. */
 int open_for_output(const char *path, int flags, mode_t mode, struct error *err);
 
+/* The folder that `path` is in, for openat() with its basename(). */
+int open_output_folder(const char *path, struct error *err);
+
 /* Whether both exist and are one file. A device such as /dev/null does not count. */
 bool is_same_file(const char *one, const char *other);
 

@@ -35,11 +35,12 @@ struct needs needs_of(const struct capture_options *options, const struct target
 		.script_addresses = recorded || stacks || wishes->addresses,
 
 		/* A run that has only aggregates never shows a task's name. */
-		.task_names = catalog->events.count || symbols || wishes->bpf_events,
+		.task_names = catalog->events.count || symbols || wishes->bpf_events ||
+			      wishes->tasks || wishes->mappings,
 		.all_tasks = all_tasks,
 		.command_lines = recorded || wishes->command_lines,
 
-		.new_mappings = symbols || target_is_tasks(target),
+		.new_mappings = symbols || wishes->mappings || target_is_tasks(target),
 		.old_mappings = symbols || target->kind == TARGET_PIDS,
 		/* perf's libunwind reads .eh_frame through the process's read-only mappings. */
 		.data_mappings = recorded && options->call_graph == CALL_GRAPH_DWARF,

@@ -121,6 +121,8 @@ static void report_lost_updates(const struct snapshot *snapshot, struct aggregat
 		struct loss loss = loss_of(LOSS_MAP_FULL, LOST_UPDATES,
 					   lost - reader->reported[miss], aggregate->name);
 
+		if (aggregate->head.flags & AGGREGATE_OF_SAMPLES)
+			loss.unit = LOST_SAMPLES;
 		if (miss == BTL_MAP_FULL) {
 			suggest_size(&loss, aggregate->name, aggregate->map);
 		} else {

@@ -1,6 +1,7 @@
 /* `build`: compiles a script ahead, for machines without clang. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 
 #include "base/files/create.h"
@@ -8,6 +9,7 @@
 #include "base/files/file.h"
 #include "base/guard.h"
 #include "cli/command.h"
+#include "cli/contents.h"
 #include "cli/options/options.h"
 #include "script/script.h"
 
@@ -15,6 +17,7 @@ struct build_options {
 	struct script_source source;
 	const char *output;
 	struct script_options script;
+	struct premises premises;
 };
 
 /* By default the object goes into the current folder, as with cc -c. */
@@ -43,36 +46,43 @@ static int check_output(const char *script, const char *output, struct error *er
 }
 
 /* The old file stays until the new one is whole, and a link in its place is not followed. */
-static int replace_file(const char *path, const struct out *image)
+static int replace_file(const char *path, const struct out *image, struct error *err)
 {
-	AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", path);
-	AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
-	const mode_t mask = umask(0);
-	int code;
+	AUTO_CLOSE int folder = open_output_folder(path, err);
+	AUTO_FREE char *temporary = NULL;
+	AUTO_CLOSE int fd = -1;
+	u64 nonce = getpid();
 
-	umask(mask);
-	if (fd < 0)
+	if (folder < 0)
 		return -1;
-	if (!write_all(fd, image->data, image->size) && !fchmod(fd, 0666 & ~mask) &&
-	    !rename(temporary, path))
+	(void)!getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK);
+	temporary = xasprintf("." PROGRAM_NAME ".%llx", nonce);
+	fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	if (fd >= 0 && !write_all(fd, image->data, image->size) &&
+	    !renameat(folder, temporary, folder, basename(path)))
 		return 0;
-	code = errno;
-	unlink(temporary);
-	errno = code;
+	fail_errno(err, "cannot write %s", path);
+	if (fd >= 0)
+		unlinkat(folder, temporary, 0);
 	return -1;
 }
 
-static int write_object(const char *path, const struct out *image)
+static int write_object(const char *path, const struct out *image, struct error *err)
 {
+	const bool standard = is_standard_output(path);
 	AUTO_CLOSE int fd = -1;
 	struct stat status;
 
-	if (is_standard_output(path))
-		return write_all(STDOUT_FILENO, image->data, image->size);
-	if (stat(path, &status) || !(S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)))
-		return replace_file(path, image);
-	fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-	return fd < 0 ? -1 : write_all(fd, image->data, image->size);
+	if (!standard) {
+		if (stat(path, &status) || !(S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)))
+			return replace_file(path, image, err);
+		fd = open_for_output(path, O_WRONLY, 0666, err);
+		if (fd < 0)
+			return -1;
+	}
+	if (write_all(standard ? STDOUT_FILENO : fd, image->data, image->size))
+		return fail_errno(err, "cannot write %s", path);
+	return 0;
 }
 
 static int build_object(const struct build_options *build, struct error *err)
@@ -88,11 +98,10 @@ static int build_object(const struct build_options *build, struct error *err)
 
 	/* Open it too, to report now what `run` would refuse, such as a mismatched printf. */
 	if (check_output(build->source.path, output, err) ||
-	    scripts_open(&scripts, &build->source, 1, &build->script, err))
+	    scripts_open(&scripts, &build->source, 1, &build->script, err) ||
+	    premises_check(&build->premises, unmet_by_scripts(&scripts, false), err))
 		return -1;
-	if (write_object(output, &scripts.items[0]->image))
-		return fail_errno(err, "cannot write %s", output);
-	return 0;
+	return write_object(output, &scripts.items[0]->image, err);
 }
 
 int command_build(int argc, char **argv)
@@ -102,6 +111,7 @@ int command_build(int argc, char **argv)
 		.usage = "SCRIPT",
 		.doc = "Compile a script into an object that `run` takes without clang.",
 		.operand = &build.source.path,
+		.premises = &build.premises,
 	};
 	struct error err;
 	int status;
@@ -110,6 +120,7 @@ int command_build(int argc, char **argv)
 		    "Write the object to FILE (the script's name, as .o)");
 	option_text(&syntax, "arch", 0, "x86|arm64", &build.script.compile.arch,
 		    "Compile for this architecture; see --btf");
+	option_add_premise(&syntax, WITH_SOURCE);
 	option_action(&syntax, "verbose", 'v', make_verbose, &build.script,
 		      "Show all that clang and libbpf say");
 	declare_compile_options(&syntax, &build.script.compile);

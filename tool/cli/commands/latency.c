@@ -64,6 +64,7 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 		.operand = &options->function,
 		.parse_operand = refuse_second_function,
 		.context = options,
+		.premises = &live->premises,
 	};
 
 	option_parsed(&syntax, "per", 0, "comm|process", choose_program, &options->source,
@@ -119,6 +120,7 @@ static int run_latency(struct latency_options *options)
 	live->script.probes.one_function = true;
 	live->script.probes.times_only = !emits || !shows_addresses(live);
 	live->script.probes.ignores_result = !emits;
+	live->scripts_are_silent = !emits;
 	if (emits)
 		vec_push(&live->script.settings, threshold);
 	live->display.view.hide_bpf_events |= !(live->display.view.shown & SHOW_BPF);

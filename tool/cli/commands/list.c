@@ -27,6 +27,7 @@ struct listing {
 	const char *typed;
 	bool verbose;
 	struct script_host host;
+	bool has_file;
 
 	const char *kind;    /* what each line starts with */
 	const char *pattern; /* for the rest of it */
@@ -180,6 +181,7 @@ static int file_listing_open(struct file_listing *file, struct listing *listing,
 		return error_hint(err, "as in: bpftrace-lite list '%s/libc:*'", listing->kind);
 	}
 	file->fd = user_binary_open(name, &listing->host, &file->path, err);
+	listing->has_file |= file->fd >= 0;
 	return file->fd < 0 ? -1 : 0;
 }
 
@@ -380,6 +382,11 @@ static int print_listing(struct listing *listing, struct error *err)
 	if (!listing->count) {
 		fail(err, "nothing matches %s", listing->typed);
 		return error_hint(err, "a * stands for any text; quote it from the shell");
+	}
+	if (listing->host.pids.count && !listing->has_file) {
+		fail_usage(err, "--pid would have no effect: %s names no program or library",
+			   listing->typed);
+		return error_hint(err, "the kernel's probes are the same for every process");
 	}
 	if (out_write(&listing->text, STDOUT_FILENO) && errno != EPIPE)
 		return fail_errno(err, "cannot write the list");

@@ -1,5 +1,7 @@
 /* `profile`: samples on a timer, and counts the stacks in the kernel with a built-in script. */
 #include "base/embed.h"
+#include "base/guard.h"
+#include "capture/rings/sampling.h"
 #include "cli/command.h"
 #include "cli/live.h"
 
@@ -38,6 +40,7 @@ static void parse_profile_options(int argc, char **argv, struct live_options *li
 		       "  bpftrace-lite profile --duration 10s --top 5\n"
 		       "  bpftrace-lite profile -F 999 --format flamegraph -o make.svg -- make",
 		.parse_operand = refuse_script,
+		.premises = &live->premises,
 	};
 
 	option_action(&syntax, "during", 0, refuse_option, &syntax, NULL);
@@ -51,6 +54,27 @@ static void parse_profile_options(int argc, char **argv, struct live_options *li
 	syntax_parse(&syntax, argc, argv);
 }
 
+/* A program can run on each sample of a PMU or software event, but not of a tracepoint. */
+static int check_events(const string_list *names, struct error *err)
+{
+	AUTO(sampling_free) sampled_list events = {};
+
+	vec_for_each(name, names)
+		if (sampling_add(&events, *name, (struct rate){ .frequency = 1 }, err))
+			return -1;
+	vec_for_each(event, &events) {
+		if (event->attr.type != PERF_TYPE_TRACEPOINT)
+			continue;
+		fail_usage(err, "profile cannot count the stacks of the tracepoint %s",
+			   event->name);
+		return error_hint(err, "use `" PROGRAM_NAME " run -e %s -g --format folded`",
+				  event->name);
+	}
+	if (events.count > 1)
+		return fail_usage(err, "profile counts the samples of one event: give -e just one");
+	return 0;
+}
+
 static int check_options(const struct live_options *live, struct error *err)
 {
 	const char *format = live->display.view.name;
@@ -59,9 +83,7 @@ static int check_options(const struct live_options *live, struct error *err)
 		return needs_samples("--format trace", err);
 	if (live->capture.call_graph == CALL_GRAPH_DWARF)
 		return needs_samples("--call-graph dwarf", err);
-	if (live->capture.events.count > 1)
-		return fail_usage(err, "profile counts the samples of one event: give -e once");
-	return 0;
+	return check_events(&live->capture.events, err);
 }
 
 int command_profile(int argc, char **argv)

@@ -8,8 +8,9 @@ static int check_options(const struct live_options *options, struct error *err)
 	const struct capture_options *capture = &wanted;
 
 	display_wants(&options->display, &wanted);
-	if (options->recording.compression && !options->recording.path)
-		return fail_usage(err, "-z compresses a recording: add --record FILE");
+	if (!options->recording.path &&
+	    premises_check(&options->premises, PREMISE(WITH_RECORDING), err))
+		return -1;
 	if (options->sources.count || capture->events.count || capture->frequency ||
 	    capture->period || capture->call_graph != CALL_GRAPH_NONE ||
 	    options->display.view.shown)

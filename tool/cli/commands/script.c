@@ -22,6 +22,7 @@ struct script_command {
 	struct script_options types;
 	const char *script;
 	bool header, header_only;
+	struct premises premises;
 };
 
 struct progress {
@@ -99,6 +100,28 @@ static int print_records(const struct script_command *command, struct reader *re
 	return result;
 }
 
+static int check_premises(const struct script_command *command, const struct catalog *catalog,
+			  struct error *err)
+{
+	const struct stream_contents contents = contents_of(catalog, true);
+	const char *filter = command->premises.option[WITH_TASK_EVENTS];
+
+	if (display_check_options(&command->display, &command->premises, &contents, err))
+		return -1;
+	if (*filter && contents.aggregates)
+		notice("%s does not apply to aggregates: they count all that was traced", filter);
+	return 0;
+}
+
+static int print_header(const struct script_command *command, struct out *header, struct error *err)
+{
+	if (premises_check(&command->premises, PREMISE(WITH_VIEW), err))
+		return -1;
+	if (command->script)
+		return fail_usage(err, "--header-only prints no records, and needs no script");
+	return out_write(header, STDOUT_FILENO) ? fail_errno(err, "cannot write") : 0;
+}
+
 static int print_recording(void *context, struct reader *reader, struct catalog *catalog,
 			   struct error *err)
 {
@@ -111,8 +134,10 @@ static int print_recording(void *context, struct reader *reader, struct catalog 
 	if (command->header || command->header_only)
 		header_text(&header, reader_recording(reader), catalog);
 	if (command->header_only)
-		return out_write(&header, STDOUT_FILENO) ? fail_errno(err, "cannot write") : 0;
-	if (command->script && script_types_apply(command->script, &command->types, catalog, err))
+		return print_header(command, &header, err);
+	if (script_types_apply(command->script, &command->types, &command->premises, catalog,
+			       err) ||
+	    check_premises(command, catalog, err))
 		return -1;
 
 	view->source = reader_map(reader);
@@ -153,6 +178,7 @@ int command_script(int argc, char **argv)
 		       "  perf record -o - -- ls | " PROGRAM_NAME " script -i -",
 		.parse_operand = parse_script,
 		.context = &command.script,
+		.premises = &command.premises,
 	};
 
 	option_flag(&syntax, "header", 0, &command.header,
@@ -160,6 +186,7 @@ int command_script(int argc, char **argv)
 	option_flag(&syntax, "header-only", 0, &command.header_only,
 		    "Print only what --header adds");
 	declare_reader_options(&syntax, &command.recording);
+	syntax.shared_premises = PREMISE(WITH_VIEW);
 	declare_span_options(&syntax, &command.display.timeline.spans);
 	declare_view_options(&syntax, &command.display);
 	declare_replay_options(&syntax, &command.display);

@@ -105,13 +105,16 @@ void declare_capture_options(struct syntax *syntax, struct capture_options *opti
 		      "Trace only these CPUs: 0,2-3");
 	option_flag(syntax, "include-self", 0, &target->include_self,
 		    "Do not leave out the tool's own activity");
+	option_add_premise(syntax, WITH_TOOL_IN_TARGET);
 
 	option_group(syntax, GROUP_RUN, "The run:");
 	option_parsed(syntax, "duration", 0, "DURATION", parse_run_time, &options->duration_ns,
 		      "Stop after this long: 500ms, 10s");
 	option_parsed(syntax, "interval", 0, "DURATION", parse_interval, &options->interval_ns,
 		      "Print each interval's aggregates, not one total");
+	option_add_premise(syntax, WITH_AGGREGATES);
 	option_flag(syntax, "cost", 0, &options->cost, "Report each BPF program's runs and time");
+	option_add_premise(syntax, WITH_SCRIPT);
 
 	option_group(syntax, GROUP_CAPTURE, "Sampling:");
 	option_list(syntax, "event", 'e', "EVENTS", &options->events,
@@ -122,9 +125,11 @@ void declare_capture_options(struct syntax *syntax, struct capture_options *opti
 		      "Sample once in this many events");
 	option_action(syntax, NULL, 'g', take_stacks, options,
 		      "Take call stacks, on samples and on script events");
+	option_add_premise(syntax, WITH_STACK_TAKERS);
 	option_parsed(
 		syntax, "call-graph", 0, "fp|dwarf[,SIZE]", parse_call_graph, options,
 		"Take stacks by frame pointers, or by unwinding SIZE bytes of user stack (8192)");
+	option_add_premise(syntax, WITH_STACK_TAKERS);
 	option_parsed(syntax, "mmap-pages", 'm', "SIZE", parse_ring_size, &options->ring_size,
 		      "Size the ring of each CPU: 64K, 4M, or a number of pages");
 }

@@ -33,10 +33,14 @@ void declare_compile_options(struct syntax *syntax, struct compile_options *opti
 	option_group(syntax, GROUP_COMPILE, "Compiling:");
 	option_parsed(syntax, "include-dir", 'I', "DIR", parse_include_dir, &options->include_dirs,
 		      "Look for headers in DIR, vmlinux.h included");
+	option_add_premise(syntax, WITH_SOURCE);
 	option_parsed(syntax, "define", 'D', "NAME[=VALUE]", parse_define, &options->defines,
 		      "Define a macro");
+	option_add_premise(syntax, WITH_SOURCE);
 	option_text(syntax, "btf", 0, "FILE", &options->btf_path,
 		    "Take the kernel's types from FILE: raw BTF or a vmlinux");
+	option_add_premise(syntax, WITH_KERNEL_TYPES);
 	option_parsed(syntax, "mcpu", 0, "VERSION", parse_cpu, &options->cpu,
 		      "Use this BPF instruction set, v1 to v4 (v3)");
+	option_add_premise(syntax, WITH_SOURCE);
 }

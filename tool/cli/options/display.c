@@ -54,17 +54,22 @@ void declare_view_options(struct syntax *syntax, struct display_options *options
 		    "Write to FILE, not to standard output");
 	option_count(syntax, "top", &view->top, UINT32_MAX,
 		     "Show only the N largest keys of each aggregate");
+	option_add_premise(syntax, WITH_AGGREGATES);
+	option_add_premise(syntax, FORMAT_WITH_KEYS);
 	option_parsed(
 		syntax, "fields", 0, "LIST", parse_columns, &view->columns,
 		"The columns of text, as in perf script: comm,tid,time or +pid,-cpu. Also tod, "
 		"period, event, trace, ip, sym, symoff, dso, addr, srcline, bpf-output, cmdline");
 	option_flag(syntax, "ns", 0, &view->nanoseconds, "Print times to the nanosecond");
+	option_add_premise(syntax, WITH_TIMES);
+	option_add_premise(syntax, FORMAT_WITH_TIMES);
 
 	option_flag(syntax, "hide-call-graph", 0, &view->hide_call_graph, "Leave call stacks out");
 	option_count(syntax, "max-stack", &machine->max_stack, UINT32_MAX,
 		     "Keep the N innermost frames of each stack");
 	option_action(syntax, "inline", 0, show_inlined, &machine->inlined,
 		      "Add a frame for each inlined call, from DWARF");
+	option_add_premise(syntax, WITH_STACKS);
 	option_action(syntax, "no-inline", 0, hide_inlined, &machine->inlined,
 		      "Add no inlined frames, not even to perf's DWARF stacks");
 	option_parsed(syntax, "symfs", 0, "DIR", parse_symfs, &machine->symfs,
@@ -72,13 +77,19 @@ void declare_view_options(struct syntax *syntax, struct display_options *options
 
 	option_bits(syntax, "show-bpf-events", &view->shown, SHOW_BPF,
 		    "Show the loads and unloads of every BPF program");
+	option_add_premise(syntax, FORMAT_WITH_LOADS);
 	option_action(syntax, "hide-bpf-events", 0, hide_bpf_events, view,
 		      "Show no BPF program's load, not even the script's");
 	option_bits(syntax, "show-task-events", &view->shown, SHOW_TASKS,
 		    "Show FORK, COMM and EXIT records");
+	option_add_premise(syntax, FORMAT_WITH_RECORDS);
 	option_bits(syntax, "show-mmap-events", &view->shown, SHOW_MAPPINGS, "Show MMAP records");
+	option_add_premise(syntax, FORMAT_WITH_RECORDS);
 	option_bits(syntax, "show-lost-events", &view->shown, SHOW_LOST,
 		    "Show the kernel's LOST records");
+	option_add_premise(syntax, FORMAT_WITH_LOADS);
 	option_bits(syntax, "show-switch-events", &view->shown, SHOW_SWITCHES,
 		    "Show context switches");
+	option_add_premise(syntax, FORMAT_WITH_RECORDS);
+	option_add_premise(syntax, WITH_SWITCHES);
 }

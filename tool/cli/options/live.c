@@ -1,6 +1,8 @@
 /* What `run` and `record` share: the scripts, and all the options of a capture. */
+#include <fcntl.h>
 #include <stdio.h>
 
+#include "base/files/file.h"
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "cli/command.h"
@@ -34,20 +36,32 @@ void declare_live_options(struct syntax *syntax, struct live_options *options)
 	syntax->usage = "[SCRIPT...] [-- COMMAND]";
 	syntax->parse_operand = add_script;
 	syntax->context = options;
+	syntax->premises = &options->premises;
 	option_group(syntax, GROUP_COMMAND, NULL);
 	option_parsed(syntax, "compression-level", 'z', NULL, parse_compression,
 		      &options->recording,
 		      "Compress the recording with zstd, at level 1 to 22 (1)");
 	option_add_optional_value(syntax, "LEVEL");
+	option_add_premise(syntax, WITH_RECORDING);
 	declare_capture_options(syntax, &options->capture);
 	declare_script_options(syntax, &options->script);
+}
+
+/* So that a script which the kernel runs through its #! line may have any name. */
+static bool has_shebang(const char *path)
+{
+	AUTO_CLOSE int fd = open_regular(AT_FDCWD, path);
+	char start[2];
+
+	return fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start) &&
+	       !memcmp(start, "#!", sizeof(start));
 }
 
 static bool looks_like_script(const char *word)
 {
 	const char *extension = strrchr(word, '.');
 
-	return strcmp(word, "-") == 0 ||
+	return strcmp(word, "-") == 0 || has_shebang(word) ||
 	       (extension && (strcmp(extension, ".c") == 0 || strcmp(extension, ".o") == 0));
 }
 

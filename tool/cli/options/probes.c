@@ -46,8 +46,10 @@ void declare_function_options(struct syntax *syntax, struct probe_options *optio
 	option_parsed(syntax, "probe-with", 0, "kprobe|fentry", parse_mechanism,
 		      &options->mechanism,
 		      "Reach kernel functions this way, where either would do");
+	option_add_premise(syntax, WITH_KERNEL_FUNCTIONS);
 	option_flag(syntax, "confine-uprobes", 0, &options->confine_uprobes,
 		    "Keep uprobes out of the children of the target's one process");
+	option_add_premise(syntax, WITH_UPROBES);
 	option_flag(
 		syntax, "unsafe", 0, &options->unsafe,
 		"Attach probes that can crash their target, such as a uretprobe in a Go program");

@@ -62,12 +62,17 @@ void declare_replay_options(struct syntax *syntax, struct display_options *optio
 	option_group(syntax, GROUP_TARGET, "Filters:");
 	option_parsed(syntax, "comms", 'c', "NAMES", parse_names, &filter->comms,
 		      "Show only the tasks of these names");
+	option_add_premise(syntax, WITH_TASK_EVENTS);
 	option_ranges(syntax, "pid", 0, "PIDS", &filter->pids, BTL_MAX_PIDS,
 		      "Show only these processes");
+	option_add_premise(syntax, WITH_TASK_EVENTS);
 	option_ranges(syntax, "tid", 0, "TIDS", &filter->tids, BTL_MAX_PIDS,
 		      "Show only these threads");
+	option_add_premise(syntax, WITH_TASK_EVENTS);
 	option_ranges(syntax, "cpu", 'C', "CPUS", &filter->cpus, MAX_CPUS - 1,
 		      "Show only these CPUs: 0,2-5");
+	option_add_premise(syntax, WITH_TASK_EVENTS);
+	option_add_premise(syntax, WITH_CPUS);
 	option_parsed(syntax, "time", 0, "START,STOP", parse_times, filter,
 		      "Show only this range, in seconds as printed; either end may be left out");
 }

@@ -14,6 +14,7 @@ void declare_built_in_options(struct syntax *syntax, struct script_options *opti
 	option_group(syntax, GROUP_SCRIPT, "Loading:");
 	option_list(syntax, "map-size", 0, "[NAME=]ENTRIES", &options->map_sizes,
 		    "Size a map, or all maps that the tool sizes");
+	option_add_premise(syntax, WITH_SCRIPT);
 	option_action(syntax, "verbose", 'v', make_verbose, options,
 		      "Show all that clang, libbpf and the verifier say");
 }
@@ -23,12 +24,15 @@ void declare_output_options(struct syntax *syntax, struct output_options *option
 	option_group(syntax, GROUP_PAYLOADS, "What plain libbpf scripts send:");
 	option_list(syntax, "type", 0, "MAP=TYPE", &options->types,
 		    "Name the type of what is sent to this map");
+	option_add_premise(syntax, WITH_SCRIPT);
 	option_list(syntax, "field-format", 0, "FIELD=FORMAT", &options->displays,
 		    "Show a field as hex, errno, address, port, symbol, stack, bytes, duration, "
 		    "string, "
 		    "strings, subject or plain");
+	option_add_premise(syntax, WITH_SCRIPT);
 	option_list(syntax, "span", 0, "FIELD[:UNIT]", &options->spans,
 		    "Make spans of the events with this field: their duration, in ns, us, ms or s");
+	option_add_premise(syntax, WITH_SCRIPT);
 }
 
 void declare_script_options(struct syntax *syntax, struct script_options *options)

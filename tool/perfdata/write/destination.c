@@ -22,16 +22,14 @@
 /* Always makes a new file: an existing one may have another owner, mode or hard link. */
 static int replace_file(const char *path, struct error *err)
 {
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-	AUTO_FREE char *folder = xasprintf("%.*s.", (int)(name - path), path);
+	const char *name = basename(path);
 	AUTO_FREE char *old_name = xasprintf("%s.old", name);
-	AUTO_CLOSE int dir = open_for_output(folder, O_PATH | O_DIRECTORY, 0, err);
+	AUTO_CLOSE int dir = open_output_folder(path, err);
 	struct stat status;
 	int fd;
 
 	if (dir < 0)
-		return err->code ? (errno = err->code, fail_errno(err, "cannot write %s", path)) :
-				   -1;
+		return -1;
 	if (!fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) &&
 	    (status.st_size ? renameat(dir, name, dir, old_name) : unlinkat(dir, name, 0)))
 		return fail_errno(err, "cannot rename %s to %s", path, old_name);

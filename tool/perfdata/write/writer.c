@@ -33,6 +33,7 @@ struct writer {
 	struct destination destination;
 	struct out batch;
 	bool failed;
+	struct unwritten unwritten;
 
 	ZSTD_CStream *zstd;
 	struct out packed;
@@ -88,7 +89,10 @@ static int write_batch(struct writer *writer, struct error *err)
 	writer->failed = writer->zstd ?
 				 write_packed(writer, err) :
 				 destination_append(&writer->destination, &writer->batch, err);
-	return writer->failed ? -1 : 0;
+	if (writer->failed)
+		return -1;
+	writer->unwritten = (struct unwritten){};
+	return 0;
 }
 
 static void add_private(struct writer *writer, enum private_kind kind, u64 time,
@@ -132,6 +136,10 @@ static inline void add_noted_symbols(struct writer *writer, u64 time)
 
 static void note_sample(struct writer *writer, const struct record *sample)
 {
+	if (sample->event->kind == EVENT_SAMPLED)
+		writer->unwritten.samples++;
+	else if (event_is_shown(sample->event))
+		writer->unwritten.events++;
 	kernel_excerpt_note(writer->excerpt, sample->ip);
 	if (sample->link_register)
 		kernel_excerpt_note(writer->excerpt, sample->link_register);
@@ -151,6 +159,7 @@ static NEVER_INLINE void note_private(struct writer *writer, const struct record
 
 	switch (record->private_kind) {
 	case PRIVATE_AGGREGATE:
+		writer->unwritten.aggregates++;
 		aggregate_each_kernel_address(writer->catalog, record, note_address,
 					      writer->excerpt);
 		add_noted_symbols(writer, record->time);
@@ -261,6 +270,11 @@ struct record_sink *writer_sink(struct writer *writer)
 u64 writer_size(const struct writer *writer)
 {
 	return writer->destination.size;
+}
+
+struct unwritten writer_unwritten(const struct writer *writer)
+{
+	return writer->unwritten;
 }
 
 void writer_free(struct writer *writer)

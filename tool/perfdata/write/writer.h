@@ -17,4 +17,11 @@ struct writer *writer_create(const struct catalog *catalog, struct running_kerne
 			     const struct writer_options *options, struct error *err);
 struct record_sink *writer_sink(struct writer *writer);
 u64 writer_size(const struct writer *writer); /* bytes written so far */
+
+/* What it was given and has not written: after a failure, what the recording lacks. */
+struct unwritten {
+	u64 events, samples, aggregates;
+};
+
+struct unwritten writer_unwritten(const struct writer *writer);
 void writer_free(struct writer *writer);

@@ -26,6 +26,7 @@ enum aggregate_kind {
 #define AGGREGATE_BUCKETS_ONLY 0x1   /* a cell's bounds are its bucket's, and it has no sum */
 #define AGGREGATE_OPENS_INTERVAL 0x2 /* the first of a snapshot, in a run that has several */
 #define AGGREGATE_CUMULATIVE 0x4 /* totals since the run began: it replaces the earlier records */
+#define AGGREGATE_OF_SAMPLES 0x8 /* each update is a sample that did not leave the kernel */
 
 /* Of a log2 histogram with BUCKETS_ONLY: 0 and 1 share a bucket, and the last starts at `high`. */
 

@@ -23,6 +23,7 @@ static const struct {
 	[LOSS_QUEUE_FULL] = { "queue_full", "the output was too far behind" },
 	[LOSS_UNPROBED] = { "unprobed", "a process may have run before it had its probes" },
 	[LOSS_NO_RETURN] = { "no_return", "left by an exception, a longjmp or the process's end" },
+	[LOSS_UNWRITTEN] = { "unwritten", "the recording could not be written" },
 };
 
 static const char *const units[LOSS_UNITS] = {

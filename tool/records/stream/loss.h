@@ -21,6 +21,7 @@ enum loss_cause {
 	LOSS_QUEUE_FULL,    /* the output thread was too far behind */
 	LOSS_UNPROBED,	    /* a task of the target ran before it had its uprobes */
 	LOSS_NO_RETURN,
+	LOSS_UNWRITTEN, /* to a recording, after a failed write */
 	LOSS_CAUSES
 };
 

@@ -45,5 +45,11 @@ struct stack machine_stack(struct machine *machine, const struct record *sample)
  */
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address);
 
+/* Such a frame, after one for each call that is inlined there if those are to be shown. */
+struct stack machine_calls_at(struct machine *machine, const struct frame *frame);
+
+/* The most frames that a stack may show. */
+u32 machine_max_stack(const struct machine *machine);
+
 /* "file.c:12" for a frame that was just resolved, or NULL. */
 const char *machine_srcline(struct machine *machine, const struct frame *frame);

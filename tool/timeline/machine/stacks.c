@@ -352,6 +352,19 @@ const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u6
 	return frame;
 }
 
+struct stack machine_calls_at(struct machine *machine, const struct frame *frame)
+{
+	if (machine->inlined != INLINED_SHOWN)
+		return (struct stack){ frame, 1 };
+	machine->stack[0] = *frame;
+	return with_inlined(machine, 1);
+}
+
+u32 machine_max_stack(const struct machine *machine)
+{
+	return machine->max_stack;
+}
+
 static struct source_line source_of(const struct machine *machine, const struct frame *frame)
 {
 	const struct bpf_line *line;

@@ -2,15 +2,16 @@
 #pragma once
 
 #include "timeline/view.h"
+#include "views/options.h"
 
 /*
- * Both append whole lines. The text starts with an empty line. `top` limits the number of keys, and
- * `width` the length of a histogram's lines; 0 is no limit.
+ * Both append whole lines. The text starts with an empty line. `width` limits the length of a
+ * histogram's lines; 0 is no limit.
  */
 void aggregate_text(struct out *out, const struct catalog *catalog, const struct moment *moment,
-		    u32 top, u32 width);
+		    const struct view_options *options, u32 width);
 void aggregate_json(struct out *out, const struct catalog *catalog, const struct moment *moment,
-		    u32 top);
+		    const struct view_options *options);
 
 /* One key of an aggregate that is keyed by stacks. Valid only during the call to `visit`. */
 struct weighted_stack {

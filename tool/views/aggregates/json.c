@@ -145,11 +145,11 @@ static void put_object(struct out *out, const struct aggregate_rows *rows,
 }
 
 void aggregate_json(struct out *out, const struct catalog *catalog, const struct moment *moment,
-		    u32 top)
+		    const struct view_options *options)
 {
 	struct aggregate_rows rows;
 
-	if (!aggregate_rows_open(&rows, catalog, moment, top))
+	if (!aggregate_rows_open(&rows, catalog, moment, options))
 		return;
 	if (!rows.rows.count)
 		put_object(out, &rows, NULL);

@@ -1,6 +1,8 @@
 #include "views/aggregates/rows.h"
 
+#include "base/alloc.h"
 #include "base/containers/cursor.h"
+#include "base/guard.h"
 #include "base/text/escape.h"
 #include "records/schema/leaves.h"
 #include "views/aggregates/aggregate.h"
@@ -44,24 +46,43 @@ static const char *keep_name(struct aggregate_rows *rows, const char *name)
 	return name ? intern_string(&rows->names, name) : NULL;
 }
 
-/* Appends its frames to rows->frames. Their names last as long as the rows. */
-static void aggregate_rows_resolve(struct aggregate_rows *rows, const struct aggregate_stack *stack)
+/* Appends the frame at `address`, after those of any calls that are inlined there. */
+static void add_calls(struct aggregate_rows *rows, const struct aggregate_stack *stack, u64 address,
+		      bool after_call)
 {
-	for (u32 i = 0; stack && i < stack->depth; i++) {
-		const u64 address = rows->aggregate.frames[stack->first_frame + i];
-		struct frame frame = {
-			.symbol = "[lost stack]",
-			.kind = aggregate_frame_is_kernel(address) ? FRAME_KERNEL : FRAME_USER,
-		};
+	struct machine *machine = rows->moment->machine;
+	struct frame real = *machine_frame(machine, stack->pid, stack->time, address);
+	struct stack calls;
 
-		if (address != LOST_KERNEL_FRAMES && address != LOST_USER_FRAMES) {
-			frame = *machine_frame(rows->moment->machine, stack->pid, stack->time,
-					       address);
-			frame.symbol = keep_name(rows, frame.symbol);
-			frame.dso = keep_name(rows, frame.dso);
-		}
+	real.after_call = after_call;
+	calls = machine_calls_at(machine, &real);
+	for (u32 i = 0; i < calls.depth; i++) {
+		struct frame frame = calls.frames[i];
+
+		frame.symbol = keep_name(rows, frame.symbol);
+		frame.dso = keep_name(rows, frame.dso);
 		vec_push(&rows->frames, frame);
 	}
+}
+
+/* Appends its frames to rows->frames, up to --max-stack. Their names last as long as the rows. */
+static void aggregate_rows_resolve(struct aggregate_rows *rows, const struct aggregate_stack *stack)
+{
+	const u32 most = machine_max_stack(rows->moment->machine);
+
+	for (u32 i = 0; stack && i < stack->depth && rows->frames.count < most; i++) {
+		const u64 *address = &rows->aggregate.frames[stack->first_frame + i];
+		const bool in_kernel = aggregate_frame_is_kernel(*address);
+		const struct frame lost = { .symbol = "[lost stack]",
+					    .kind = in_kernel ? FRAME_KERNEL : FRAME_USER };
+
+		if (*address == LOST_KERNEL_FRAMES || *address == LOST_USER_FRAMES)
+			vec_push(&rows->frames, lost);
+		else
+			add_calls(rows, stack, *address,
+				  i && aggregate_frame_is_kernel(address[-1]) == in_kernel);
+	}
+	rows->frames.count = MIN(rows->frames.count, most);
 }
 
 static const char *find_symbol(const struct payload_context *context, u64 address, u64 *offset)
@@ -73,21 +94,35 @@ static const char *find_symbol(const struct payload_context *context, u64 addres
 	return frame->symbol;
 }
 
-static void put_frame(struct out *out, const struct frame *frame)
+static void put_name(struct out *out, const char *before, const char *name)
 {
-	const char *symbol = frame->symbol ?: "[unknown]", *dso = frame->dso ?: "[unknown]";
+	out_string(out, before);
+	name = name ?: "[unknown]";
+	escape_text(out, name, strlen(name));
+}
+
+static void put_frame(struct out *out, const struct aggregate_rows *rows, const struct frame *frame)
+{
+	const u32 columns = rows->columns;
+	const char *line =
+		columns & COLUMN_SRCLINE ? machine_srcline(rows->moment->machine, frame) : NULL;
 
 	out_char(out, '\t');
-	out_hex_in(out, frame->address, 16, ' ');
-	out_char(out, ' ');
-	escape_text(out, symbol, strlen(symbol));
-	if (frame->symbol && frame->address) {
+	if (columns & COLUMN_IP)
+		out_hex_in(out, frame->address, 16, ' ');
+	if (columns & COLUMN_SYM)
+		put_name(out, " ", frame->symbol);
+	if (columns & COLUMN_SYM && columns & COLUMN_SYMOFF && frame->symbol && frame->address) {
 		out_string(out, "+0x");
 		out_hex(out, frame->offset);
 	}
-	out_string(out, " (");
-	escape_text(out, dso, strlen(dso));
-	out_string(out, ")\n");
+	if (columns & COLUMN_DSO) {
+		put_name(out, " (", frame->inlined ? "inlined" : frame->dso);
+		out_char(out, ')');
+	}
+	if (line)
+		put_name(out, "\n  ", line);
+	out_char(out, '\n');
 }
 
 static void print_stack(const struct payload_context *context, struct out *out, const void *field,
@@ -100,22 +135,51 @@ static void print_stack(const struct payload_context *context, struct out *out, 
 	aggregate_rows_resolve(rows, aggregate_rows_stack(rows, field, size));
 	stack = (struct stack){ rows->frames.items, rows->frames.count };
 	if (json) {
-		json_stack(out, stack);
+		json_stack_with_lines(
+			out, stack, rows->columns & COLUMN_SRCLINE ? rows->moment->machine : NULL);
 	} else {
 		out_char(out, '\n');
 		for (u32 i = 0; i < stack.depth; i++)
-			put_frame(out, &stack.frames[i]);
+			put_frame(out, rows, &stack.frames[i]);
 	}
 }
 
+/* Keys that differ only in frames beyond --max-stack are one key. */
+static void merge_cut_stacks(struct aggregate_rows *rows)
+{
+	const struct aggregate_head *head = &rows->aggregate.head;
+	AUTO(intern_free) struct intern looks = {};
+	AUTO(out_free) struct out look = {};
+	AUTO_FREE u32 *alike = NULL;
+
+	if (!head->stack_count || !head->key_size || head->value_size ||
+	    machine_max_stack(rows->moment->machine) == STACK_FRAMES_MAX)
+		return;
+	alike = xcalloc(head->stack_count, sizeof(*alike));
+	for (u32 i = 0; i < head->stack_count; i++) {
+		struct interned *first;
+
+		rows->frames.count = look.size = 0;
+		aggregate_rows_resolve(rows, &rows->aggregate.stacks[i]);
+		vec_for_each(frame, &rows->frames)
+			out_printf(&look, "%llx %p %p\n", frame->address, frame->symbol,
+				   frame->dso);
+		first = intern_bytes(&looks, out_text(&look), look.size);
+		first->value = first->value ?: i + 1;
+		alike[i] = first->value - 1;
+	}
+	aggregate_merge(&rows->aggregate, rows->key_schema, alike, &rows->merged);
+}
+
 bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
-			 const struct moment *moment, u32 top)
+			 const struct moment *moment, const struct view_options *options)
 {
 	const struct aggregate_head *head = &rows->aggregate.head;
 
 	*rows = (struct aggregate_rows){
 		.context = { .symbol = find_symbol, .stack = print_stack },
 		.moment = moment,
+		.columns = columns_of_frames(&options->columns),
 	};
 	if (!aggregate_decode(moment->record, &rows->aggregate)) {
 		notice("skipped an aggregate that is damaged, or of a later release");
@@ -123,6 +187,7 @@ bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *cata
 	}
 	rows->key_schema = aggregate_schema(catalog, head->key_schema);
 	rows->value_schema = aggregate_schema(catalog, head->value_schema);
+	merge_cut_stacks(rows);
 	for (u32 i = 0; i < head->row_count; i++) {
 		const struct distribution distribution = distribution_of(&rows->aggregate, i);
 
@@ -130,14 +195,15 @@ bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *cata
 			 (struct ranked_row){ distribution, rank_of(&distribution), i });
 	}
 	vec_sort(&rows->rows, by_rank);
-	if (top)
-		rows->rows.count = MIN(rows->rows.count, top);
+	if (options->top)
+		rows->rows.count = MIN(rows->rows.count, options->top);
 	return true;
 }
 
 void aggregate_rows_close(struct aggregate_rows *rows)
 {
 	vec_free(&rows->rows);
+	merged_rows_free(&rows->merged);
 	vec_free(&rows->frames);
 	intern_free(&rows->names);
 }
@@ -198,7 +264,7 @@ void aggregate_each_stack(const struct catalog *catalog, const struct moment *mo
 {
 	struct aggregate_rows rows;
 
-	if (!aggregate_rows_open(&rows, catalog, moment, 0))
+	if (!aggregate_rows_open(&rows, catalog, moment, &(struct view_options){}))
 		return;
 	vec_for_each(row, &rows.rows) {
 		struct gathering gathering = { .rows = &rows };
@@ -212,7 +278,7 @@ void aggregate_each_stack(const struct catalog *catalog, const struct moment *mo
 		gather_row(&gathering, row->index, false);
 		stack.comm = gathering.comm;
 		stack.stack.frames = rows.frames.items;
-		stack.stack.depth = MIN(rows.frames.count, STACK_FRAMES_MAX);
+		stack.stack.depth = rows.frames.count;
 		stack.weight = weight_of(&row->distribution);
 		if (gathering.has_stack && stack.weight)
 			visit(&stack, context);

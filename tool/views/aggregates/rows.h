@@ -4,6 +4,8 @@
 #include "base/containers/intern.h"
 #include "timeline/view.h"
 #include "views/aggregates/distribution.h"
+#include "views/aggregates/merge.h"
+#include "views/options.h"
 
 struct ranked_row {
 	struct distribution distribution;
@@ -18,11 +20,13 @@ struct aggregate_rows {
 	struct payload_context context;			/* for printing keys and values */
 
 	const struct moment *moment;
+	u32 columns; /* of frames */
+	struct merged_rows merged;
 	VEC(struct frame) frames;
 	struct intern names;
 };
 
-/* `top` limits the rows; 0 for all. False, after a notice, if the record cannot be read. */
+/* False, after a notice, if the record cannot be read. */
 bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
-			 const struct moment *moment, u32 top);
+			 const struct moment *moment, const struct view_options *options);
 void aggregate_rows_close(struct aggregate_rows *rows);

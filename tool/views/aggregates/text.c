@@ -277,25 +277,25 @@ static void put_row(const struct printer *printer, const struct aggregate_rows *
 		put_bars(printer, &row->distribution);
 }
 
-static void put_seconds(struct out *out, const char *before, u64 ns)
+static void put_seconds(struct out *out, const char *before, u64 ns, bool exact)
 {
-	out_printf(out, "%s%llu.%06llu", before, ns / NS_PER_SECOND,
-		   ns % NS_PER_SECOND / NS_PER_US);
+	out_printf(out, "%s%llu.%0*llu", before, ns / NS_PER_SECOND, exact ? 9 : 6,
+		   ns % NS_PER_SECOND / (exact ? 1 : NS_PER_US));
 }
 
 void aggregate_text(struct out *out, const struct catalog *catalog, const struct moment *moment,
-		    u32 top, u32 width)
+		    const struct view_options *options, u32 width)
 {
 	struct aggregate_rows rows;
 	const struct aggregate_head *head = &rows.aggregate.head;
 	struct printer printer = { .out = out, .head = head, .width = width };
 
-	if (!aggregate_rows_open(&rows, catalog, moment, top))
+	if (!aggregate_rows_open(&rows, catalog, moment, options))
 		return;
 	printer.unit = unit_of(rows.aggregate.name);
 	if (head->flags & AGGREGATE_OPENS_INTERVAL) {
-		put_seconds(out, "\n--- ", head->start);
-		put_seconds(out, " to ", head->end);
+		put_seconds(out, "\n--- ", head->start, options->nanoseconds);
+		put_seconds(out, " to ", head->end, options->nanoseconds);
 		out_string(out, " ---");
 	}
 	out_char(out, '\n');

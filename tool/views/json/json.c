@@ -268,7 +268,7 @@ static void json_aggregate(struct view *view, const struct moment *moment)
 {
 	struct output *output = output_of(view);
 
-	aggregate_json(&output->buffer, output->catalog, moment, output->options->top);
+	aggregate_json(&output->buffer, output->catalog, moment, output->options);
 }
 
 static int json_finish(struct view *view, const struct ledger *ledger, struct error *err)
@@ -302,6 +302,13 @@ const struct view_type json_view = {
 		.loss = json_loss,
 		.aggregate = json_aggregate,
 		.finish = json_finish,
+	},
+	.traits = {
+		.records = ~0U,
+		.columns = COLUMN_SRCLINE | COLUMN_CMDLINE,
+		.fixed_columns = ~(u32)(COLUMN_SRCLINE | COLUMN_CMDLINE | COLUMN_TOD | COLUMN_SYMOFF),
+		.keys = true,
+		.times = TIMES_EVERYWHERE,
 	},
 	.start = json_start,
 };

@@ -147,7 +147,9 @@ static bool nest(struct track *track, struct extent slice)
 	if (count && kept[count - 1].end > slice.start)
 		return false;
 	if (count == SLICES_KEPT) {
+		/* The older half becomes one slice, which no later one may start inside. */
 		count /= 2;
+		kept[count].start = kept->start;
 		memmove(kept, kept + count, count * sizeof(slice));
 	}
 	track->slices.count = count;
@@ -353,7 +355,7 @@ static void trace_aggregate(struct view *view, const struct moment *moment)
 	struct out *out = &trace->output.buffer, *lines = &trace->scratch;
 
 	lines->size = 0;
-	aggregate_json(lines, trace->output.catalog, moment, trace->output.options->top);
+	aggregate_json(lines, trace->output.catalog, moment, trace->output.options);
 	if (!lines->size)
 		return;
 	for (char *at = lines->data; at < lines->data + lines->size; at++)
@@ -398,5 +400,6 @@ const struct view_type trace_view = {
 		.finish = trace_finish,
 	},
 	.is_document = true,
+	.traits = { .records = SHOW_BPF | SHOW_LOST, .keys = true, .times = TIMES_EVERYWHERE },
 	.release = trace_release,
 };

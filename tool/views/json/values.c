@@ -13,15 +13,20 @@ void json_frame(struct out *out, const struct frame *frame, struct machine *sour
 	out_char(out, '}');
 }
 
-void json_stack(struct out *out, struct stack stack)
+void json_stack_with_lines(struct out *out, struct stack stack, struct machine *source)
 {
 	out_char(out, '[');
 	for (u32 i = 0; i < stack.depth; i++) {
 		if (i)
 			out_char(out, ',');
-		json_frame(out, &stack.frames[i], NULL);
+		json_frame(out, &stack.frames[i], source);
 	}
 	out_char(out, ']');
+}
+
+void json_stack(struct out *out, struct stack stack)
+{
+	json_stack_with_lines(out, stack, NULL);
 }
 
 void json_payload(struct out *out, const struct moment *moment)

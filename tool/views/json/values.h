@@ -29,6 +29,7 @@ void json_frame(struct out *out, const struct frame *frame, struct machine *sour
 
 /* A list of frames, leaf first. */
 void json_stack(struct out *out, struct stack stack);
+void json_stack_with_lines(struct out *out, struct stack stack, struct machine *source);
 
 /* The fields of an event as an object; a printf's text; or null if their type is unknown. */
 void json_payload(struct out *out, const struct moment *moment);

@@ -1,12 +1,10 @@
 #include "views/text/columns.h"
 
 #include "base/alloc.h"
-#include "base/containers/out.h"
 #include "base/guard.h"
 #include "base/text/suggest.h"
 
 #define HEAD_COLUMNS (COLUMN_COMM | COLUMN_TID | COLUMN_CPU | COLUMN_TIME | COLUMN_EVENT)
-#define FRAME_COLUMNS (COLUMN_IP | COLUMN_SYM | COLUMN_SYMOFF | COLUMN_DSO)
 
 static const struct column_name {
 	const char *name;
@@ -38,6 +36,13 @@ static const char *const class_names[EVENT_CLASSES] = {
 	[PERF_TYPE_BREAKPOINT] = "break",
 };
 
+void columns_list(struct out *out, u32 columns)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(column_names); i++)
+		if (columns & column_names[i].column)
+			out_printf(out, "%s%s", out->size ? ", " : "", column_names[i].name);
+}
+
 static u32 find_column(const char *name, struct error *err)
 {
 	struct suggestions near = { .typed = name };
@@ -46,10 +51,9 @@ static u32 find_column(const char *name, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(column_names); i++)
 		if (!strcmp(name, column_names[i].name))
 			return column_names[i].column;
-	for (size_t i = 0; i < ARRAY_SIZE(column_names); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(column_names); i++)
 		suggest_offer(&near, column_names[i].name);
-		out_printf(&names, "%s%s", i ? ", " : "", column_names[i].name);
-	}
+	columns_list(&names, ~0U);
 	fail_usage(err, "there is no field '%s'", name);
 	suggest_hint(&near, err);
 	error_hint(err, "the fields are %s", out_text(&names));
@@ -120,6 +124,30 @@ bool columns_include(const struct column_choices *choices, enum column column)
 		if (choices->of[i].added & column)
 			return true;
 	return false;
+}
+
+const char *columns_name_outside(const struct column_choices *choices, u32 possible, u32 fixed)
+{
+	u32 idle = 0;
+
+	for (u32 i = 0; i < EVENT_CLASSES; i++) {
+		const struct column_choice *choice = &choices->of[i];
+
+		idle |= (choice->added & ~possible & ~fixed) | (choice->removed & ~possible);
+		if (choice->replaces_defaults)
+			idle |= fixed & ~choice->added;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(column_names); i++)
+		if (idle & column_names[i].column)
+			return column_names[i].name;
+	return NULL;
+}
+
+u32 columns_of_frames(const struct column_choices *choices)
+{
+	const struct column_choice *choice = &choices->of[PERF_TYPE_SOFTWARE];
+
+	return ((choice->replaces_defaults ? 0 : FRAME_COLUMNS) | choice->added) & ~choice->removed;
 }
 
 static u32 columns_missing(u64 sample_type)

@@ -1,6 +1,7 @@
 /* The fields of a line of text, as --fields chooses them, by the rules of perf script. */
 #pragma once
 
+#include "base/containers/out.h"
 #include "records/stream/catalog.h"
 
 enum column {
@@ -23,6 +24,8 @@ enum column {
 	COLUMN_CMDLINE = 1 << 16,
 };
 
+#define FRAME_COLUMNS (COLUMN_IP | COLUMN_SYM | COLUMN_SYMOFF | COLUMN_DSO)
+
 /* Events have their columns by attr.type; those of all other PMUs share the last class. */
 #define EVENT_CLASSES (PERF_TYPE_MAX + 1)
 
@@ -39,6 +42,18 @@ int columns_parse(struct column_choices *choices, const char *list, struct error
 
 /* Whether the user named the column, for any class. */
 bool columns_include(const struct column_choices *choices, enum column column);
+
+/*
+ * The name of a column that the user added or dropped in vain, or NULL. A view can add and drop
+ * those in `possible`, and always has those in `fixed`.
+ */
+const char *columns_name_outside(const struct column_choices *choices, u32 possible, u32 fixed);
+
+/* Their names, with commas. */
+void columns_list(struct out *out, u32 columns);
+
+/* The columns of the frames in aggregates, which follow the choice for software events. */
+u32 columns_of_frames(const struct column_choices *choices);
 
 /* Fails if the user named a column that none of the events can fill. */
 int columns_check(const struct column_choices *choices, const struct catalog *catalog,

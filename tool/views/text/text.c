@@ -425,7 +425,7 @@ static void text_aggregate(struct view *view, const struct moment *moment)
 {
 	struct output *output = output_of(view);
 
-	aggregate_text(&output->buffer, output->catalog, moment, output->options->top,
+	aggregate_text(&output->buffer, output->catalog, moment, output->options,
 		       output->fitted ? terminal_width(output->fd) : 0);
 }
 
@@ -464,6 +464,7 @@ const struct view_type text_view = {
 		.finish = text_finish,
 	},
 	.adapts_to_terminal = true,
+	.traits = { .records = ~0U, .columns = ~0U, .keys = true, .times = TIMES_ON_LINES },
 	.start = text_start,
 	.release = text_release,
 };
