@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "cli/premises.h"
+#include "cli/options/premises.h"
 #include "kernel/btf.h"
 
 static void add_event(struct stream_contents *contents, const struct event *event)

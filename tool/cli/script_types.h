@@ -1,7 +1,7 @@
 /* A script's payload types, given to the bpf-output events that perf recorded from it. */
 #pragma once
 
-#include "cli/premises.h"
+#include "cli/options/premises.h"
 #include "records/stream/catalog.h"
 #include "script/script.h"
 

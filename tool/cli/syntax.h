@@ -7,7 +7,7 @@
 #include <argp.h>
 
 #include "base/containers/vec.h"
-#include "cli/premises.h"
+#include "cli/options/premises.h"
 
 /* The groups of --help, in their order. */
 enum option_group {

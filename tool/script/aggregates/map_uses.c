@@ -406,8 +406,8 @@ void loaded_code_open(struct loaded_code *loaded, const struct bpf_object *objec
 	loaded->object = object;
 	bpf_object__for_each_program(each, object) {
 		struct loaded_program program = {
-			.code.insns = { (struct bpf_insn *)bpf_program__insns(each),
-					bpf_program__insn_cnt(each) },
+			.code.insns.items = (struct bpf_insn *)bpf_program__insns(each),
+			.code.insns.count = bpf_program__insn_cnt(each),
 		};
 
 		if (bpf_program__fd(each) < 0)

@@ -11,10 +11,10 @@
 #include "base/files/file.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
-#include "script/compile/cache.h"
+#include "script/cache/cache.h"
+#include "script/cache/inputs.h"
 #include "script/compile/clang.h"
 #include "script/compile/headers.h"
-#include "script/compile/inputs.h"
 #include "script/compile/kernel_types.h"
 #include "script/compile/script_file.h"
 #include "script/compile/tracepoint_types.h"
@@ -250,8 +250,8 @@ static int find_or_translate(struct compile *compile, const struct timespec *sta
 		return 0;
 	if (translate(compile, err))
 		return -1;
-	if (inputs_list(&compile->source, &compile->mentions, compile->options, compile->machine,
-			&inputs))
+	if (inputs_list(&compile->source, &compile->mentions, &compile->options->include_dirs,
+			compile->machine, &inputs))
 		script_cache_keep(&key, &inputs, start, &compile->result);
 	return 0;
 }

@@ -1,5 +1,5 @@
 /* A cache entry has three parts: a hash of each input file, clang's messages and the object. */
-#include "script/compile/cache.h"
+#include "script/cache/cache.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

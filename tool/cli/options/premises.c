@@ -1,4 +1,4 @@
-#include "cli/premises.h"
+#include "cli/options/premises.h"
 
 #include <stdio.h>
 

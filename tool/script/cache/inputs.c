@@ -1,4 +1,4 @@
-#include "script/compile/inputs.h"
+#include "script/cache/inputs.h"
 
 #include <fcntl.h>
 
@@ -97,14 +97,14 @@ static bool add_header(struct listing *listing, const char *path)
 }
 
 bool inputs_list(const struct script_file *source, const struct mentions *mentions,
-		 const struct compile_options *options, const char *machine, struct intern *inputs)
+		 const string_list *include_dirs, const char *machine, struct intern *inputs)
 {
 	AUTO(listing_free) struct listing listing = { .inputs = inputs };
 	AUTO_FREE char *multiarch = xasprintf("/usr/include/%s-linux-gnu", machine);
 	AUTO_FREE char *text = xstrndup(source->text.data, source->text.size);
 
 	intern_string(&listing.own_folders, source->folder);
-	vec_for_each(folder, &options->include_dirs)
+	vec_for_each(folder, include_dirs)
 		intern_string(&listing.own_folders, *folder);
 	add_search_path(&listing.own_folders, "CPATH");
 	add_search_path(&listing.own_folders, "C_INCLUDE_PATH");
