@@ -11,12 +11,12 @@ void fuzz_go_table(struct cursor input)
 {
 	AUTO(symbol_table_free) struct symbol_table symbols = {};
 	AUTO(elf_file_close) struct elf_file file = {};
-	go_range_list frameless = {};
+	go_frame_list frames = {};
 
 	if (!elf_file_open(&file, elf_image_fd(input.at, cursor_left(&input))))
 		return;
-	go_frameless_read(&file, &frameless);
-	vec_free(&frameless);
+	go_frames_read(&file, &frames);
+	vec_free(&frames);
 	go_add_symbols(&symbols, &file);
 	vec_for_each(symbol, &symbols.symbols)
 		if (!*symbol_name(&symbols, symbol))

@@ -19,6 +19,7 @@ static void read_segments(struct dso *dso, const struct elf_file *binary)
 {
 	GElf_Phdr header;
 
+	dso->segments.count = 0;
 	for (int i = 0; gelf_getphdr(binary->elf, i, &header); i++)
 		if (header.p_type == PT_LOAD)
 			vec_push(&dso->segments, (struct segment){ header.p_offset, header.p_filesz,
@@ -75,12 +76,8 @@ static void load_symbols(struct dso *dso)
 }
 
 /* By the segment that holds this very byte: with lld, neighbours share a page of the file. */
-static bool linked_address(struct dso *dso, u64 offset, u64 *address)
+static bool segment_address(const struct dso *dso, u64 offset, u64 *address)
 {
-	if (dso->jit.pid)
-		return false;
-	if (unlikely(!dso->has_symbols))
-		load_symbols(dso);
 	vec_for_each(segment, &dso->segments) {
 		if (offset - segment->offset < segment->size) {
 			*address = offset - segment->offset + segment->address;
@@ -88,6 +85,15 @@ static bool linked_address(struct dso *dso, u64 offset, u64 *address)
 		}
 	}
 	return false;
+}
+
+static bool linked_address(struct dso *dso, u64 offset, u64 *address)
+{
+	if (dso->jit.pid)
+		return false;
+	if (unlikely(!dso->has_symbols))
+		load_symbols(dso);
+	return segment_address(dso, offset, address);
 }
 
 void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame)
@@ -148,7 +154,8 @@ static Dwarf_CFI *debug_frame(void *context, u64 *bias)
 {
 	struct dso *dso = context;
 
-	if (!dso->has_debug_frame) {
+	/* Go's own table says more, and is far smaller than its DWARF. */
+	if (!dso->has_debug_frame && !dso->go_frames.count) {
 		dso->has_debug_frame = true;
 		load_debug_info(dso, ".debug_frame");
 		dso->debug_frame = dwarf_getcfi(dso->debug_info.dwarf);
@@ -160,41 +167,48 @@ static Dwarf_CFI *debug_frame(void *context, u64 *bias)
 static void load_cfi(struct dso *dso)
 {
 	AUTO(elf_file_close) struct elf_file binary = {};
+	const enum locate_result result = locate_binary(dso->sources, &dso->identity, &binary);
 
 	dso->has_cfi = true;
-	if (open_binary(dso, &binary) && binary.header.e_ident[EI_CLASS] == ELFCLASS64)
-		cfi_open(&dso->cfi, &binary);
+	dso->is_absent |= result == LOCATE_ABSENT;
+	if (result != LOCATE_FOUND || binary.header.e_ident[EI_CLASS] != ELFCLASS64)
+		return;
+	read_segments(dso, &binary);
+	dso->entry = binary.header.e_entry;
+	go_frames_read(&binary, &dso->go_frames);
+	cfi_open(&dso->cfi, &binary);
+}
+
+/* Unwinding reads no symbols. */
+static bool unwind_address(struct dso *dso, u64 offset, u64 *address)
+{
+	if (unlikely(!dso->has_cfi) && !dso->jit.pid)
+		load_cfi(dso);
+	return dso->cfi.file.elf && segment_address(dso, offset, address);
 }
 
 const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset)
 {
 	u64 address;
 
-	if (!linked_address(dso, offset, &address))
-		return NULL;
-	if (unlikely(!dso->has_cfi))
-		load_cfi(dso);
-	return dso->cfi.file.elf ? cfi_rule_at(&dso->cfi, address, debug_frame, dso) : NULL;
+	return unwind_address(dso, offset, &address) ?
+		       cfi_rule_at(&dso->cfi, address, debug_frame, dso) :
+		       NULL;
 }
 
-static void load_frameless(struct dso *dso)
-{
-	AUTO(elf_file_close) struct elf_file binary = {};
-
-	dso->has_frameless = true;
-	if (open_binary(dso, &binary) && binary.header.e_ident[EI_CLASS] == ELFCLASS64)
-		go_frameless_read(&binary, &dso->frameless);
-}
-
-bool dso_is_frameless(struct dso *dso, u64 offset)
+const struct go_frame *dso_go_frame(struct dso *dso, u64 offset)
 {
 	u64 address;
 
-	if (!linked_address(dso, offset, &address))
-		return false;
-	if (unlikely(!dso->has_frameless))
-		load_frameless(dso);
-	return go_ranges_hold(&dso->frameless, address);
+	return unwind_address(dso, offset, &address) ? go_frames_find(&dso->go_frames, address) :
+						       NULL;
+}
+
+u64 dso_past_entry(struct dso *dso, u64 offset)
+{
+	u64 address;
+
+	return unwind_address(dso, offset, &address) ? address - dso->entry : UINT64_MAX;
 }
 
 static bool debug_address(struct dso *dso, u64 offset, u64 *address)
@@ -232,6 +246,6 @@ void dso_unload(struct dso *dso)
 	vec_free(&dso->segments);
 	symbol_table_free(&dso->symbols);
 	cfi_close(&dso->cfi);
-	vec_free(&dso->frameless);
+	vec_free(&dso->go_frames);
 	debug_info_close(&dso->debug_info);
 }

@@ -18,15 +18,16 @@ struct dso {
 	struct jit_map jit; /* if its pid is not 0 */
 
 	/* Which parts have been tried. */
-	bool has_symbols, has_cfi, has_debug_info, has_debug_frame, has_frameless;
+	bool has_symbols, has_cfi, has_debug_info, has_debug_frame;
 	bool is_absent;
 	bool is_lost; /* a binary that a live run can no longer read */
 	VEC(struct segment) segments;
 	struct symbol_table symbols;
 	struct cfi cfi;
+	u64 entry; /* read with `cfi` */
 	struct debug_info debug_info;
 	Dwarf_CFI *debug_frame;
-	go_range_list frameless;
+	go_frame_list go_frames;
 
 	/* For dso_set.c. */
 	struct dso_set *set;
@@ -53,8 +54,9 @@ u64 dso_lost_addresses(void);
 /* NULL if there is none. Valid until the next call. */
 const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset);
 
-/* For code without a rule: whether Go's table says that the function has no frame there. */
-bool dso_is_frameless(struct dso *dso, u64 offset);
+/* For code without a rule: what Go's table says, or NULL, and how far on the entry point it is. */
+const struct go_frame *dso_go_frame(struct dso *dso, u64 offset);
+u64 dso_past_entry(struct dso *dso, u64 offset);
 
 struct source_line dso_source_line(struct dso *dso, u64 offset);
 

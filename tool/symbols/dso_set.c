@@ -86,8 +86,11 @@ struct dso *dso_set_file(struct dso_set *set, const struct file_identity *identi
 		leave_idle(set, dso);
 	}
 	/* The file vanished with an earlier process, but this one may still have it open. */
-	if (dso->is_absent && set->sources.live)
-		dso->is_absent = dso->has_symbols = false;
+	if (dso->is_absent && set->sources.live) {
+		dso->has_symbols = dso->symbols.symbols.count;
+		dso->has_cfi = dso->cfi.file.elf;
+		dso->is_absent = false;
+	}
 	dso->identity = *identity;
 	dso->identity.mapped.path = dso->name;
 	return dso;

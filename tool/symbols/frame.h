@@ -36,6 +36,9 @@ struct frame {
 	const struct source_line *call_site; /* if the frame before it was inlined there */
 };
 
+/* The outermost frame of a stack that could not be finished. */
+#define TRUNCATED_FRAME ((struct frame){ .symbol = "[truncated]" })
+
 struct stack {
 	const struct frame *frames; /* the leaf first */
 	u32 depth;

@@ -371,6 +371,18 @@ def test_a_stack_at_a_functions_entry_has_its_caller_once(graph):
         assert names(result.one("event"))[: len(stack)] == stack
 
 
+@pytest.mark.host_and_guest("6.1", "6.12", "arm64")
+def test_each_level_of_a_recursion_is_there_at_the_entry():
+    path = workload("callers")
+    options = ["--attach", f"enter={path}:descend", "--call-graph", "fp"]
+    stacks = map(names, tool_json("run", script("stack_at"), *options, "--", path).records("event"))
+    assert [stack[: stack.index("serve")] for stack in stacks] == [["descend"] * n for n in (1, 2, 3, 4)]
+
+
+def test_a_caller_whose_call_never_returns_has_its_own_name():
+    assert names(commonest(sampled(workload("callers"))))[:3] == ["serve", "launch", "main"]
+
+
 @pytest.mark.host_and_guest("arm64")
 def test_a_frameless_wrapper_of_libc_does_not_hide_its_caller():
     options = ["--attach", "enter=syscall:getppid", "-g"]

@@ -27,6 +27,7 @@ enum aggregate_kind {
 #define AGGREGATE_OPENS_INTERVAL 0x2 /* the first of a snapshot, in a run that has several */
 #define AGGREGATE_CUMULATIVE 0x4 /* totals since the run began: it replaces the earlier records */
 #define AGGREGATE_OF_SAMPLES 0x8 /* each update is a sample that did not leave the kernel */
+#define AGGREGATE_UNWOUND 0x100	 /* its user stacks are whole, or end in TRUNCATED_FRAMES */
 
 /* Of a log2 histogram with BUCKETS_ONLY: 0 and 1 share a bucket, and the last starts at `high`. */
 
@@ -71,6 +72,7 @@ struct aggregate_stack {
 /* In place of the frames of a stack that could not be stored. */
 #define LOST_KERNEL_FRAMES UINT64_MAX
 #define LOST_USER_FRAMES (UINT64_MAX - 1)
+#define TRUNCATED_FRAMES (UINT64_MAX - 2) /* in place of the rest of a user stack */
 
 /* A body, taken apart. The arrays belong to whoever made it. */
 struct aggregate {
@@ -90,7 +92,7 @@ static inline bool aggregate_is_histogram(enum aggregate_kind kind)
 
 static inline bool aggregate_frame_is_kernel(u64 frame)
 {
-	return (s64)frame < 0 && frame != LOST_USER_FRAMES;
+	return (s64)frame < 0 && frame != LOST_USER_FRAMES && frame != TRUNCATED_FRAMES;
 }
 
 static inline const u8 *aggregate_key(const struct aggregate *aggregate, u32 row)

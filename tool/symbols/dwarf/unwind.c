@@ -1,16 +1,9 @@
 #include "symbols/dwarf/unwind.h"
 
-#include "base/containers/cursor.h"
 #include "records/stream/catalog.h"
 
-struct unwind_arch {
-	u8 sampled_pc;			 /* by perf's numbers */
-	u8 sampled_as[UNWIND_REGISTERS]; /* perf's number for each of DWARF's */
-	u8 count;			 /* of those */
-	u8 stack_pointer, frame_pointer; /* by DWARF's numbers */
-	u8 link_register;		 /* or 0, if a call pushes the return address */
-	u64 address_mask;		 /* removes a pointer's signature */
-};
+/* Where arm64's struct rt_sigframe has x0 to x30, sp and pc. */
+#define ARM64_SIGNAL_REGISTERS 312
 
 static const struct unwind_arch x86_64 = {
 	.sampled_pc = 8,
@@ -45,44 +38,15 @@ static void set_register(struct unwind *unwind, u32 number, u64 value)
 	unwind->known |= 1U << number;
 }
 
-bool unwind_register(const struct unwind *unwind, u64 number, u64 *value)
-{
-	if (number >= UNWIND_REGISTERS || !(unwind->known >> number & 1))
-		return false;
-	*value = unwind->registers[number];
-	return true;
-}
-
-u64 unwind_frame_pointer(const struct unwind *unwind)
-{
-	u64 value;
-
-	return unwind_register(unwind, unwind->arch->frame_pointer, &value) ? value : 0;
-}
-
-bool unwind_load(const struct unwind *unwind, u64 address, u64 *value)
-{
-	const u64 offset = address - unwind->stack_start;
-
-	if (unwind->stack_size < sizeof(u64) || offset > unwind->stack_size - sizeof(u64))
-		return false;
-	*value = load_u64(unwind->stack + offset);
-	return true;
-}
-
-bool unwind_start(struct unwind *unwind, const struct unwind_arch *arch,
-		  const struct record *sample)
+bool unwind_start(struct unwind *unwind, const struct unwind_arch *arch, u64 mask,
+		  const u64 *registers, const u8 *stack, size_t stack_size)
 {
 	u64 sampled[64];
-	u64 mask;
 
-	if (!arch || !sample->user_regs)
-		return false;
-	mask = sample->event->attr.sample_regs_user;
-	if (!(mask >> arch->sampled_pc & 1))
+	if (!arch || !registers || !(mask >> arch->sampled_pc & 1))
 		return false;
 	for (u64 rest = mask, i = 0; rest; rest &= rest - 1)
-		sampled[__builtin_ctzll(rest)] = sample->user_regs[i++];
+		sampled[__builtin_ctzll(rest)] = registers[i++];
 	unwind->arch = arch;
 	unwind->pc = sampled[arch->sampled_pc];
 	unwind->after_call = false;
@@ -90,9 +54,17 @@ bool unwind_start(struct unwind *unwind, const struct unwind_arch *arch,
 	for (u32 number = 0; number < arch->count; number++)
 		if (mask >> arch->sampled_as[number] & 1)
 			set_register(unwind, number, sampled[arch->sampled_as[number]]);
-	unwind->stack = sample->user_stack;
-	unwind->stack_size = sample->user_stack_size;
+	unwind->stack = stack;
+	unwind->stack_size = stack_size;
 	return unwind_register(unwind, arch->stack_pointer, &unwind->stack_start);
+}
+
+bool unwind_start_sample(struct unwind *unwind, const struct unwind_arch *arch,
+			 const struct record *sample)
+{
+	return sample->user_regs &&
+	       unwind_start(unwind, arch, sample->event->attr.sample_regs_user, sample->user_regs,
+			    sample->user_stack, sample->user_stack_size);
 }
 
 static bool find_value(const struct unwind *unwind, const struct cfi_value *how, u64 frame,
@@ -104,22 +76,6 @@ static bool find_value(const struct unwind *unwind, const struct cfi_value *how,
 		return false;
 	*value += how->offset;
 	return !how->in_memory || unwind_load(unwind, *value, value);
-}
-
-/*
- * A caller's frame must lie higher on the stack, or the unwind has gone wrong. Only the leaf may
- * have an empty frame.
- */
-static bool move_to(struct unwind *unwind, u64 pc, u64 stack_pointer, bool after_call)
-{
-	const u32 number = unwind->arch->stack_pointer;
-
-	if (stack_pointer < unwind->registers[number] + unwind->after_call)
-		return false;
-	set_register(unwind, number, stack_pointer);
-	unwind->pc = pc & unwind->arch->address_mask;
-	unwind->after_call = after_call;
-	return unwind->pc;
 }
 
 bool unwind_by_rule(struct unwind *unwind, const struct cfi_rule *rule)
@@ -150,7 +106,7 @@ bool unwind_by_rule(struct unwind *unwind, const struct cfi_rule *rule)
 		}
 	}
 	return unwind_register(unwind, rule->return_register, &pc) &&
-	       move_to(unwind, pc, frame, !rule->is_signal);
+	       unwind_move(unwind, pc, frame, !rule->is_signal);
 }
 
 bool unwind_by_frame_pointer(struct unwind *unwind)
@@ -162,8 +118,9 @@ bool unwind_by_frame_pointer(struct unwind *unwind)
 	    !unwind_load(unwind, record, &callers_record) ||
 	    !unwind_load(unwind, record + sizeof(u64), &pc))
 		return false;
+	unwind->known = 0;
 	set_register(unwind, number, callers_record);
-	return move_to(unwind, pc, record + 2 * sizeof(u64), true);
+	return unwind_move(unwind, pc, record + 2 * sizeof(u64), true);
 }
 
 bool unwind_from_entry(struct unwind *unwind)
@@ -173,11 +130,46 @@ bool unwind_from_entry(struct unwind *unwind)
 
 	if (unwind->arch->link_register)
 		return unwind_register(unwind, unwind->arch->link_register, &pc) &&
-		       move_to(unwind, pc, top, true);
-	return unwind_load(unwind, top, &pc) && move_to(unwind, pc, top + sizeof(u64), true);
+		       unwind_move(unwind, pc, top, true);
+	return unwind_load(unwind, top, &pc) && unwind_move(unwind, pc, top + sizeof(u64), true);
+}
+
+bool unwind_from_arm64_signal(struct unwind *unwind)
+{
+	const struct unwind_arch *arch = unwind->arch;
+	const u64 start = unwind->registers[arch->stack_pointer] + ARM64_SIGNAL_REGISTERS;
+	u64 saved[UNWIND_REGISTERS + 1], link;
+
+	for (size_t i = 0; i < ARRAY_SIZE(saved); i++)
+		if (!unwind_load(unwind, start + i * sizeof(u64), &saved[i]))
+			return false;
+	/* The kernel repeats the link register in a frame record, which proves the frame its own.
+	 */
+	if (!unwind_load(unwind, unwind_frame_pointer(unwind) + sizeof(u64), &link) ||
+	    link != saved[arch->link_register] || !saved[arch->sampled_pc])
+		return false;
+	for (u32 number = 0; number < arch->count; number++)
+		set_register(unwind, number, saved[number]);
+	return unwind_move(unwind, saved[arch->sampled_pc], saved[arch->stack_pointer], false);
 }
 
 bool unwind_has_own_frame(const struct unwind *unwind, const struct cfi_rule *rule)
 {
-	return !rule->frame.expression && rule->frame.base == unwind->arch->frame_pointer;
+	const u8 number = unwind->arch->frame_pointer;
+	u64 frame = 0, address;
+
+	if (!rule->frame.expression && rule->frame.base == number)
+		return true;
+	/* Or it points at where its former value is saved, as in gcc's rules for arm64. */
+	find_value(unwind, &rule->frame, 0, &frame);
+	for (u32 i = 0; i < rule->count; i++) {
+		struct cfi_value slot = rule->saved[i];
+
+		if (slot.target != number || !slot.in_memory)
+			continue;
+		slot.in_memory = false;
+		return find_value(unwind, &slot, frame, &address) &&
+		       address == unwind_frame_pointer(unwind);
+	}
+	return false;
 }

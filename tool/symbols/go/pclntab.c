@@ -4,6 +4,7 @@
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
+#define FLAG_TOP_FRAME 0x1
 #define FLAG_ASSEMBLY 0x4
 
 /* Words of runtime.moduledata, which starts with a pointer to the table. */
@@ -178,7 +179,7 @@ static bool find_table(const struct elf_file *file, struct pclntab *table)
  * sizes ends with the code. Each step is a zigzag-encoded change of that size, and a length.
  */
 static u64 read_stack_sizes(const struct pclntab *table, u32 stack_sizes, u64 address, u64 room,
-			    go_range_list *frameless, u64 *budget)
+			    u8 flags, go_frame_list *frames, u64 *budget)
 {
 	struct cursor steps = part_at(table, table->pc_values, stack_sizes);
 	u32 change, frame = -1;
@@ -189,8 +190,10 @@ static u64 read_stack_sizes(const struct pclntab *table, u32 stack_sizes, u64 ad
 
 		frame += change & 1 ? ~(change >> 1) : change >> 1;
 		size = MIN(start + length, room);
-		if (frameless && !frame && frameless->count < SYMBOLS_MAX)
-			vec_push(frameless, (struct go_range){ address + start, address + size });
+		if (frames && frames->count < SYMBOLS_MAX)
+			vec_push(frames, (struct go_frame){ address + start, size - start, frame,
+							    !!(flags & FLAG_ASSEMBLY),
+							    !!(flags & FLAG_TOP_FRAME) });
 		--*budget;
 	}
 	return size ?: room;
@@ -207,7 +210,7 @@ static const char *name_at(const struct pclntab *table, u32 offset, u64 *budget)
 }
 
 static void read_functions(const struct elf_file *file, go_function_list *functions,
-			   go_range_list *frameless)
+			   go_frame_list *frames)
 {
 	u64 name_budget = NAMES_SIZE_MAX, step_budget = NAMES_SIZE_MAX;
 	struct pclntab table;
@@ -222,6 +225,7 @@ static void read_functions(const struct elf_file *file, go_function_list *functi
 		struct cursor entry = part_at(&table, table.functions, cursor_u32(&index));
 		struct go_function function = { .address = table.text + start };
 		u32 stack_sizes;
+		u8 flags;
 
 		end = cursor_u32(&index);
 		if (index.failed || end < start || cursor_u32(&entry) != start)
@@ -232,12 +236,13 @@ static void read_functions(const struct elf_file *file, go_function_list *functi
 		stack_sizes = cursor_u32(&entry);
 		cursor_take_array(&entry, table.magic == MAGIC_1_18 ? 4 : 5, sizeof(u32));
 		cursor_u8(&entry);
-		function.is_assembly = cursor_u8(&entry) & FLAG_ASSEMBLY;
+		flags = cursor_u8(&entry);
+		function.is_assembly = flags & FLAG_ASSEMBLY;
 		/* Markers, and C code that Go's own linker took in, have no stack sizes. */
 		if (entry.failed || !function.name || !stack_sizes)
 			continue;
 		function.size = read_stack_sizes(&table, stack_sizes, function.address, end - start,
-						 frameless, &step_budget);
+						 flags, frames, &step_budget);
 		vec_push(functions, function);
 	}
 }
@@ -247,26 +252,27 @@ void go_functions_read(const struct elf_file *file, go_function_list *functions)
 	read_functions(file, functions, NULL);
 }
 
-void go_frameless_read(const struct elf_file *file, go_range_list *frameless)
+void go_frames_read(const struct elf_file *file, go_frame_list *frames)
 {
 	go_function_list functions = {};
 
-	read_functions(file, &functions, frameless);
+	read_functions(file, &functions, frames);
 	vec_free(&functions);
 }
 
-static int compare_with_range(const void *key, const void *item)
+static int compare_with_frame(const void *key, const void *item)
 {
 	const u64 address = *(const u64 *)key;
-	const struct go_range *range = item;
+	const struct go_frame *frame = item;
 
-	return address < range->start ? -1 : address >= range->end;
+	return address < frame->start ? -1 : address - frame->start >= frame->length;
 }
 
-bool go_ranges_hold(const go_range_list *ranges, u64 address)
+const struct go_frame *go_frames_find(const go_frame_list *frames, u64 address)
 {
-	return ranges->count && bsearch(&address, ranges->items, ranges->count,
-					sizeof(*ranges->items), compare_with_range);
+	return frames->count ? bsearch(&address, frames->items, frames->count,
+				       sizeof(*frames->items), compare_with_frame) :
+			       NULL;
 }
 
 void go_add_symbols(struct symbol_table *table, const struct elf_file *file)

@@ -12,11 +12,16 @@ struct go_function {
 
 typedef VEC(struct go_function) go_function_list;
 
-struct go_range {
-	u64 start, end;
+/* A stretch of code in which a function's frame has one size. */
+struct go_frame {
+	u64 start;
+	u32 length;
+	u32 size : 30;	      /* how far the stack pointer is below its value at the entry */
+	u32 is_assembly : 1;  /* so it may have switched stacks */
+	u32 is_outermost : 1; /* of a goroutine or thread */
 };
 
-typedef VEC(struct go_range) go_range_list;
+typedef VEC(struct go_frame) go_frame_list;
 
 bool elf_is_go(const struct elf_file *file);
 
@@ -26,7 +31,6 @@ void go_functions_read(const struct elf_file *file, go_function_list *functions)
 /* The same, for naming frames. */
 void go_add_symbols(struct symbol_table *table, const struct elf_file *file);
 
-/* Appends, in order, the code that runs with the stack pointer as it was at its function's entry.
- */
-void go_frameless_read(const struct elf_file *file, go_range_list *frameless);
-bool go_ranges_hold(const go_range_list *ranges, u64 address);
+/* Appends them in order. */
+void go_frames_read(const struct elf_file *file, go_frame_list *frames);
+const struct go_frame *go_frames_find(const go_frame_list *frames, u64 address); /* or NULL */

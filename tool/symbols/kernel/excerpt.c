@@ -46,29 +46,32 @@ void kernel_excerpt_write(struct out *body, u64 start, u64 end, const char *name
 	out_bytes(body, dso, strlen(dso) + 1);
 }
 
-static NEVER_INLINE void look_up(struct kernel_excerpt *excerpt, u64 address, u64 *recent)
+/* Returns whether a symbol starts there. */
+static NEVER_INLINE bool look_up(struct kernel_excerpt *excerpt, u64 address, u64 *recent)
 {
 	struct kernel_symbol symbol;
 
 	if (address >= (u64)PERF_CONTEXT_MAX ||
 	    !running_kernel_find(excerpt->kernel, address, &symbol))
-		return;
+		return false;
 	if (!symbol.in_module)
 		*recent = address;
 	if (symbol.generation != excerpt->generation)
 		table_free(&excerpt->sent, NULL);
 	excerpt->generation = symbol.generation;
-	if (table_put(&excerpt->sent, symbol.start, excerpt))
-		return;
-	kernel_excerpt_write(excerpt->pending, symbol.start, symbol.end, symbol.name, symbol.dso);
+	if (!table_put(&excerpt->sent, symbol.start, excerpt))
+		kernel_excerpt_write(excerpt->pending, symbol.start, symbol.end, symbol.name,
+				     symbol.dso);
+	return symbol.start == address;
 }
 
 void kernel_excerpt_note(struct kernel_excerpt *excerpt, u64 address)
 {
 	u64 *recent = &excerpt->recent[address * 0x9e3779b97f4a7c15ULL >> (64 - RECENT_BITS)];
 
-	if (is_kernel_address(address) && *recent != address)
-		look_up(excerpt, address, recent);
+	/* It may be the return address of a call that ends the function before. */
+	if (is_kernel_address(address) && *recent != address && look_up(excerpt, address, recent))
+		look_up(excerpt, address - 1, &(u64){ 0 });
 }
 
 void kernel_excerpt_read(const void *body, size_t size, struct range_map *labels)

@@ -11,6 +11,7 @@ struct machine *machine_create(const struct catalog *catalog, const struct machi
 	machine->catalog = catalog;
 	machine->max_stack =
 		options->max_stack ? MIN(options->max_stack, STACK_FRAMES_MAX) : STACK_FRAMES_MAX;
+	machine->user_only = options->user_only;
 	machine->inlined = options->inlined;
 	machine->files.catalog = catalog;
 	machine->files.dsos.sources.symfs = options->symfs;

@@ -4,6 +4,7 @@
 #include "records/stream/record.h"
 #include "symbols/frame.h"
 #include "symbols/kernel/bpf_sources.h"
+#include "symbols/unwind/walk.h"
 #include "timeline/machine/options.h"
 
 struct machine;
@@ -50,6 +51,13 @@ struct stack machine_calls_at(struct machine *machine, const struct frame *frame
 
 /* The most frames that a stack may show. */
 u32 machine_max_stack(const struct machine *machine);
+
+/* The same for a return address. Only a kernel frame needs the name of the one before it. */
+const struct frame *machine_caller(struct machine *machine, u32 pid, u64 time, u64 address,
+				   const char *callee);
+
+/* The code that a process has now, for unwinding. Valid until machine_apply(). */
+struct user_space machine_user_space(struct machine *machine, u32 pid, u64 time);
 
 /* "file.c:12" for a frame that was just resolved, or NULL. */
 const char *machine_srcline(struct machine *machine, const struct frame *frame);

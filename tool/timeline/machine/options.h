@@ -6,6 +6,7 @@
 struct machine_options {
 	const char *symfs; /* where user binaries are, or NULL */
 	u32 max_stack;	   /* 0 for no limit */
+	bool user_only;	   /* no kernel address will be looked up */
 
 	/* Whether stacks have a frame for each inlined call. Reading DWARF is slow. */
 	enum inlined_frames {

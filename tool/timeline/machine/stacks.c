@@ -1,9 +1,14 @@
 /* The frames and stacks of timeline/machine/machine.h. */
 #include "timeline/machine/machine.h"
+
+#include "base/text/text.h"
 #include "timeline/machine/state.h"
 
 /* Keeps the kernel's keys in the frame cache apart from those of processes. */
 #define KERNEL_VERSION_BIT (1ULL << 63)
+#define CALLER_VERSION_BIT (1ULL << 62)
+
+#define ENDBR_SIZE 4
 
 _Static_assert(2 * (INLINED_CALLS_MAX + 1) <= FRAME_SERIAL_STEP, "inlined calls have serials");
 
@@ -43,23 +48,68 @@ static inline u64 version_of(const struct walk *walk, enum side side)
 	return side == SIDE_USER && walk->process ? walk->process->version : 0;
 }
 
-static NEVER_INLINE void look_up(const struct walk *walk, enum side side, u64 address,
+/*
+ * A call that never returns may be its function's last instruction, so a caller is named by the
+ * byte before its return address. The kernel's chains also hold addresses that no call left there.
+ */
+static bool is_past_caller(const struct frame *frame, const char *callee)
+{
+	return frame->kind == FRAME_KERNEL && frame->symbol && !frame->offset &&
+	       !(callee && (starts_with(callee, "asm_") || starts_with(callee, "el1"))) &&
+	       !strstr(frame->symbol, "trampoline") && !starts_with(frame->symbol, "return_to_");
+}
+
+/* Whether the frame of the byte before a return address is that of its call. */
+static bool is_call(const struct frame *before, u64 time)
+{
+	struct frame after = {};
+	const struct cfi_rule *rule;
+
+	if (before->symbol || !before->file || before->file->is_lost)
+		return before->dso;
+	dso_describe(before->file, before->file_offset + 1, time, &after);
+	if (!after.symbol)
+		return true;
+	/* A signal handler returns to the start of a function. Padding has no rule. */
+	rule = dso_unwind_rule(before->file, before->file_offset);
+	return rule && !rule->is_signal;
+}
+
+/* Makes the frame of the byte before a return address that of the address. */
+static void step_past_call(struct frame *frame)
+{
+	frame->address++;
+	frame->offset += !!frame->symbol;
+	frame->file_offset++;
+}
+
+/* Returns whether the frame may be cached. */
+static bool describe(const struct walk *walk, enum side side, u64 address, struct frame *frame)
+{
+	*frame = (struct frame){ .address = address };
+	if (side == SIDE_KERNEL)
+		return kernel_space_describe(&walk->machine->kernel, 0, frame);
+	describe_user(range_map_find(&walk->process->mappings, address), walk->process->pid,
+		      walk->sample->time, frame);
+	/* A JIT map can grow without any record, so its frames are not cached. */
+	return !frame->file || !frame->file->jit.pid;
+}
+
+static NEVER_INLINE void look_up(const struct walk *walk, enum side side, u64 version, u64 address,
 				 struct frame *frame)
 {
-	const u64 version = version_of(walk, side);
+	const bool is_caller = version & CALLER_VERSION_BIT;
 	bool lasts;
 
-	*frame = (struct frame){ .address = address };
-	if (!version)
+	if (!version) {
+		*frame = (struct frame){ .address = address };
 		return;
-	if (side == SIDE_KERNEL) {
-		lasts = kernel_space_describe(&walk->machine->kernel, 0, frame);
-	} else {
-		describe_user(range_map_find(&walk->process->mappings, address), walk->process->pid,
-			      walk->sample->time, frame);
-		/* A JIT map can grow without any record, so its frames are not cached. */
-		lasts = !frame->file || !frame->file->jit.pid;
 	}
+	lasts = describe(walk, side, address - is_caller, frame);
+	if (is_caller && is_call(frame, walk->sample->time))
+		step_past_call(frame);
+	else if (is_caller)
+		lasts = describe(walk, side, address, frame);
 	/* The view will want the name, which is seldom in the CPU's cache. */
 	__builtin_prefetch(frame->symbol);
 	if (lasts)
@@ -67,16 +117,19 @@ static NEVER_INLINE void look_up(const struct walk *walk, enum side side, u64 ad
 }
 
 static ALWAYS_INLINE void resolve(const struct walk *walk, enum side side, u64 address,
-				  struct frame *frame)
+				  bool is_caller, struct frame *frame)
 {
-	const u64 version = version_of(walk, side);
-	const struct frame *known =
-		version ? frame_cache_find(&walk->machine->frames, version, address) : NULL;
+	u64 version = version_of(walk, side);
+	const struct frame *known = NULL;
 
+	if (likely(version)) {
+		version |= is_caller ? CALLER_VERSION_BIT : 0;
+		known = frame_cache_find(&walk->machine->frames, version, address);
+	}
 	if (likely(known))
 		*frame = *known;
 	else
-		look_up(walk, side, address, frame);
+		look_up(walk, side, version, address, frame);
 }
 
 static enum side side_of(const struct record *sample)
@@ -106,7 +159,7 @@ const struct frame *machine_leaf(struct machine *machine, const struct record *s
 {
 	const struct walk walk = walk_of(machine, sample);
 
-	resolve(&walk, side_of(sample), sample->ip, &machine->leaf);
+	resolve(&walk, side_of(sample), sample->ip, false, &machine->leaf);
 	return &machine->leaf;
 }
 
@@ -120,9 +173,17 @@ static ALWAYS_INLINE struct frame *add_frame(struct walk *walk, enum side side, 
 {
 	struct frame *frame = &walk->machine->stack[walk->depth++];
 
-	resolve(walk, side, address, frame);
+	resolve(walk, side, address, after_call && side == SIDE_USER, frame);
+	if (unlikely(!frame->offset) && after_call && is_past_caller(frame, frame[-1].symbol))
+		resolve(walk, side, address, true, frame);
 	frame->after_call = after_call;
 	return frame;
+}
+
+static void add_truncated(struct walk *walk)
+{
+	if (has_room(walk))
+		walk->machine->stack[walk->depth++] = TRUNCATED_FRAME;
 }
 
 /* Inside exec, the user registers are still those of the program that called it. */
@@ -145,10 +206,39 @@ static const struct cfi_rule *rule_of(const struct frame *frame)
 /* Whether the return address is where the call left it, in code that has no CFI. */
 static bool is_frameless(const struct frame *frame)
 {
+	const struct go_frame *go;
+
 	if (frame->after_call)
 		return false;
-	return (frame->symbol && !frame->offset) ||
-	       (frame->file && dso_is_frameless(frame->file, frame->file_offset));
+	go = frame->file ? dso_go_frame(frame->file, frame->file_offset) : NULL;
+	return go ? !go->size : frame->symbol && !frame->offset;
+}
+
+static bool has_saved_pointer(const struct walk *walk, const struct frame *leaf, u64 further)
+{
+	struct step step;
+
+	step_compile_in(walk->machine->arch, leaf->file, leaf->file_offset + further, &step);
+	return step.pointer_offset || step.kind == STEP_UNKNOWN;
+}
+
+/*
+ * Whether the chain's entry after the leaf, which equals the leaf's return address, is that. x86
+ * adds it at a uprobe on `push %rbp` or `endbr64`. Else it is an outer call of a recursive
+ * function.
+ */
+static bool chain_has_caller(const struct walk *walk, const struct frame *leaf, u64 caller)
+{
+	struct frame frame;
+
+	if (!walk->machine->uprobes_add_caller || side_of(walk->sample) != SIDE_USER ||
+	    walk->sample->event->kind == EVENT_SAMPLED || leaf->after_call || !leaf->file)
+		return false;
+	resolve(walk, SIDE_USER, caller, true, &frame);
+	return frame.address - frame.offset != leaf->address - leaf->offset ||
+	       (!has_saved_pointer(walk, leaf, 0) &&
+		(has_saved_pointer(walk, leaf, 1) ||
+		 (!leaf->offset && has_saved_pointer(walk, leaf, ENDBR_SIZE + 1))));
 }
 
 /*
@@ -162,7 +252,7 @@ static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u6
 	struct unwind unwind;
 	u64 chain_start;
 
-	if (!unwind_start(&unwind, walk->machine->arch, walk->sample) ||
+	if (!unwind_start_sample(&unwind, walk->machine->arch, walk->sample) ||
 	    unwind.pc != frame->address)
 		return true;
 	chain_start = unwind_frame_pointer(&unwind);
@@ -175,7 +265,7 @@ static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u6
 		if (rule ? !unwind_by_rule(&unwind, rule) :
 			   !is_frameless(frame) || !unwind_from_entry(&unwind))
 			return is_sound;
-		if (unwind.pc == next)
+		if (unwind.pc == next && chain_has_caller(walk, frame, next))
 			break;
 		frame = add_frame(walk, SIDE_USER, unwind.pc, unwind.after_call);
 		if (!frame->file) {
@@ -235,6 +325,8 @@ static bool add_chain(struct walk *walk)
 		if (*at == CONTEXT_USER_DEFERRED)
 			break;
 		if (is_marker(*at, &side)) {
+			if (has_user && *at == PERF_CONTEXT_USER && at + 1 == end)
+				add_truncated(walk);
 			after_call = false;
 			continue;
 		}
@@ -252,42 +344,40 @@ static bool add_chain(struct walk *walk)
 	return has_user;
 }
 
-static bool unwind_to_caller(struct unwind *unwind, const struct frame *frame,
-			     const struct cfi_rule *rule)
+struct user_space machine_user_space(struct machine *machine, u32 pid, u64 time)
 {
-	if (rule)
-		return unwind_by_rule(unwind, rule);
-	if (!unwind->after_call && is_frameless(frame))
-		return unwind_from_entry(unwind);
-	return unwind_by_frame_pointer(unwind);
+	static const struct range_map none;
+	const struct process *process = tasks_find_process(&machine->tasks, pid);
+
+	if (unlikely(!machine->has_started))
+		machine_start(machine);
+	return (struct user_space){ machine->arch, process ? &process->mappings : &none,
+				    process ? process->version : 0, pid, time };
 }
 
+/* For --call-graph dwarf, whose samples keep their copy of the stack. */
 static void add_unwound(struct walk *walk)
 {
-	const struct frame *frame;
-	struct unwind unwind;
+	struct machine *machine = walk->machine;
+	const struct record *sample = walk->sample;
+	const struct user_stack *stack = &machine->unwound;
+	struct user_space space;
+	struct unwind start;
 
-	if (!has_room(walk) || !unwind_start(&unwind, walk->machine->arch, walk->sample))
+	if (!has_room(walk) || !unwind_start_sample(&start, machine->arch, sample))
 		return;
-	frame = add_user_leaf(walk, unwind.pc);
-	while (has_room(walk)) {
-		const struct cfi_rule *rule = rule_of(frame);
-
-		/* A signal handler returns to code that never called it. */
-		if (rule && rule->is_signal && unwind.after_call) {
-			walk->depth--;
-			add_frame(walk, SIDE_USER, unwind.pc, false);
-		}
-		if (!unwind_to_caller(&unwind, frame, rule))
-			return;
-		/* As in perf, step back into the call, which may end its function. */
-		frame = add_frame(walk, SIDE_USER, unwind.pc - unwind.after_call, false);
-		/* Without CFI this was a guess, so drop it if it is unmapped. */
-		if (!frame->file && !rule) {
-			walk->depth--;
-			return;
-		}
-	}
+	space = machine_user_space(machine, sample->pid, sample->time);
+	user_stack_walk(&machine->steps, &space,
+			&(struct stack_evidence){ .start = &start,
+						  .in_kernel = side_of(sample) == SIDE_KERNEL },
+			&machine->unwound);
+	add_user_leaf(walk, stack->addresses[0]);
+	/* As in perf, a caller's address is inside its call. */
+	for (u32 i = 1; i < stack->depth && has_room(walk); i++)
+		add_frame(walk, SIDE_USER, stack->addresses[i] - !(stack->marks[i] & MARK_EXACT),
+			  false);
+	if (!stack->is_whole && !machine->catalog->prints_like_perf)
+		add_truncated(walk);
 }
 
 /* The same stack, with a frame for each inlined call. */
@@ -363,6 +453,20 @@ struct stack machine_calls_at(struct machine *machine, const struct frame *frame
 u32 machine_max_stack(const struct machine *machine)
 {
 	return machine->max_stack;
+}
+
+const struct frame *machine_caller(struct machine *machine, u32 pid, u64 time, u64 address,
+				   const char *callee)
+{
+	const bool is_past = !is_kernel_address(address) ||
+			     is_past_caller(machine_frame(machine, pid, time, address), callee);
+
+	if (is_past && is_call(machine_frame(machine, pid, time, address - 1), machine->now))
+		step_past_call(&machine->single);
+	else if (is_past)
+		machine_frame(machine, pid, time, address);
+	machine->single.after_call = true;
+	return &machine->single;
 }
 
 static struct source_line source_of(const struct machine *machine, const struct frame *frame)

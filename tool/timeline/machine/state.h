@@ -1,15 +1,16 @@
 /* A machine's state. machine.c updates it, and stacks.c resolves addresses from it. */
 #pragma once
 
-#include "symbols/dwarf/unwind.h"
 #include "symbols/kernel/bpf_sources.h"
+#include "symbols/unwind/walk.h"
 #include "timeline/machine/frame_cache.h"
 #include "timeline/machine/kernel_space.h"
 #include "timeline/machine/options.h"
 
 struct machine {
 	const struct catalog *catalog;
-	bool has_started;
+	bool has_started, user_only;
+	bool uprobes_add_caller; /* to the chain, at a function's first instruction */
 	const struct unwind_arch *arch;
 	u32 max_stack;
 	enum inlined_frames inlined;
@@ -25,6 +26,8 @@ struct machine {
 	struct out source_line;
 
 	struct frame_cache frames;
+	struct step_cache steps;
+	struct user_stack unwound;
 };
 
 /* Reads the catalog. Call it at the first record: the catalog is incomplete before that. */
