@@ -10,7 +10,7 @@
 #include "base/text/units.h"
 #include "capture/rings/sampling.h"
 #include "script/object/values.h"
-#include "symbols/jit_map.h"
+#include "symbols/jit/map.h"
 #include "views/text/columns.h"
 
 #include "targets.h"
@@ -70,14 +70,15 @@ void fuzz_jit_map(struct cursor input)
 	char root[] = "/tmp/fuzz-jit-XXXXXX";
 	AUTO_CLOSE int folder = mkdtemp(root) ? open(root, O_DIRECTORY | O_CLOEXEC) : -1;
 	const struct file_sources sources = { .symfs = root };
-	struct jit_map map = { .pid = 1 };
+	struct jit_map map = {};
 	AUTO_CLOSE int fd = -1;
 
 	mkdirat(folder, "tmp", 0700);
 	fd = openat(folder, "tmp/perf-1.map", O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 	write_all(fd, input.at, cursor_left(&input));
+	jit_map_read(&map, 1, &(struct jit_process){}, &sources);
 	for (u32 bit = 0; bit < 64; bit += 4)
-		jit_map_find(&map, &sources, 0, 1ULL << bit);
+		range_map_find(&map.labels, 1ULL << bit);
 	jit_map_free(&map);
 	unlinkat(folder, "tmp/perf-1.map", 0);
 	unlinkat(folder, "tmp", AT_REMOVEDIR);

@@ -1,5 +1,6 @@
 """Builds perf.data files byte by byte, for what the installed perf cannot be made to write."""
 
+import pathlib
 import struct
 
 IP, TID, TIME, READ, CALLCHAIN, ID, CPU, PERIOD, RAW = 1, 2, 4, 16, 32, 64, 128, 256, 1024
@@ -10,6 +11,7 @@ COMM, SAMPLE, PRIVATE, FINISHED_ROUND, AUXTRACE, COMPRESSED, COMPRESSED2 = 3, 9,
 LOST, THROTTLE, MMAP2, LOST_SAMPLES = 2, 5, 10, 13
 TRACING_DATA, HOSTNAME, EVENT_DESC, COMPRESSION = 1, 3, 12, 27
 USER = 2
+USER_SYMBOLS, LATE_SYMBOLS = 14, 15
 
 
 class Builder:
@@ -111,6 +113,15 @@ def records_of(data):
             return
         yield at, type, size
         at += size
+
+
+def forget_user_names(path="perf.data"):
+    """Makes a recording of ours depend on its files, by giving its names a kind that is skipped."""
+    data = bytearray(pathlib.Path(path).read_bytes())
+    for at, type, _ in records_of(data):
+        if type == PRIVATE and data[at + 14] in (USER_SYMBOLS, LATE_SYMBOLS):
+            data[at + 15] = 0xFF
+    pathlib.Path(path).write_bytes(data)
 
 
 def sections_of(data):

@@ -10,6 +10,7 @@
 #include "probes/probes.h"
 #include "script/object/settings.h"
 #include "symbols/dso.h"
+#include "timeline/names/keeper.h"
 
 /*
  * libbpf reads the kernel's BTF again for each object, and the page faults cost more than the
@@ -32,6 +33,7 @@ struct live {
 	struct catalog catalog;
 	struct capture *capture;
 	struct writer *writer;
+	struct name_keeper *keeper; /* in front of the writer */
 	struct display *display;
 };
 
@@ -114,7 +116,10 @@ static int open_outputs(struct live *live, struct error *err)
 					     &options->recording, err);
 		if (!live->writer)
 			return -1;
-		live->stages[live->stage_count++] = writer_sink(live->writer);
+		live->keeper =
+			name_keeper_create(&live->catalog, options->display.timeline.machine.symfs,
+					   writer_sink(live->writer));
+		live->stages[live->stage_count++] = name_keeper_sink(live->keeper);
 	}
 	live->stages[live->stage_count++] = display_sink(live->display);
 	return 0;
@@ -274,6 +279,7 @@ int live_run(struct live_options *options)
 	scripts_close(&live.scripts);
 	if (live.display)
 		display_free(live.display);
+	name_keeper_free(live.keeper);
 	if (live.writer)
 		writer_free(live.writer);
 	catalog_free(&live.catalog);

@@ -1,8 +1,9 @@
 #include "symbols/dso.h"
 
 #include "base/alloc.h"
-#include "base/error.h"
 #include "base/guard.h"
+#include "base/text/notice_once.h"
+#include "base/text/text.h"
 #include "symbols/elf/symbols.h"
 #include "symbols/held/held_files.h"
 
@@ -42,20 +43,28 @@ static void read_symbols(struct dso *dso, const struct elf_file *binary)
 	elf_add_plt(&dso->symbols, binary);
 }
 
-/*
- * Silent about a missing file in a live run, which may find it later, and about one without a build
- * id, which may not be a binary at all.
- */
-static void tell_why_unnamed(const struct dso *dso, enum locate_result result)
+/* Memory that only looks like a file, or a file that is there but is no binary. */
+static bool is_no_binary(const struct dso *dso)
 {
-	static u32 notices;
+	AUTO_FREE char *path = xasprintf("%s%s", dso->sources->symfs ?: "", dso->name);
 
-	if (dso->name[0] != '/' ||
-	    (result == LOCATE_ABSENT && (dso->sources->live || !dso->identity.build_id.size)))
+	return !dso->identity.build_id.size &&
+	       (starts_with(dso->name, "/memfd:") || starts_with(dso->name, "/dev/") ||
+		starts_with(dso->name, "//") || strstr(dso->name, " (deleted)") ||
+		!access(path, F_OK));
+}
+
+/* Silent about a missing file in a live run, which may find it later. */
+static void tell_of_absence(const struct dso *dso, const char *consequence)
+{
+	static struct intern told;
+
+	if (dso->name[0] != '/' || told.entries.count == UNNAMED_FILE_NOTICES ||
+	    (dso->is_absent ? dso->sources->live || is_no_binary(dso) : !dso->is_other_build))
 		return;
-	if (notices++ < UNNAMED_FILE_NOTICES)
-		notice("%s is %s, so its frames have no names; --symfs can point at the right one",
-		       dso->name, result == LOCATE_ABSENT ? "missing" : "not the build that ran");
+	intern_string(&told, dso->name);
+	notice_once("%s is %s, so %s; --symfs can point at the right one", dso->name,
+		    dso->is_absent ? "missing" : "not the build that ran", consequence);
 }
 
 static void load_symbols(struct dso *dso)
@@ -65,10 +74,12 @@ static void load_symbols(struct dso *dso)
 
 	dso->has_symbols = true;
 	dso->is_absent = result == LOCATE_ABSENT;
+	dso->is_other_build = result == LOCATE_OTHER_BUILD;
 	dso->is_lost = result != LOCATE_FOUND && dso->sources->live && dso->name[0] == '/' &&
 		       (dso->identity.build_id.size || held_files_overflowed());
 	if (result != LOCATE_FOUND) {
-		tell_why_unnamed(dso, result);
+		if (!dso->is_recorded)
+			tell_of_absence(dso, "its frames have no names");
 		return;
 	}
 	read_segments(dso, &binary);
@@ -76,15 +87,31 @@ static void load_symbols(struct dso *dso)
 }
 
 /* By the segment that holds this very byte: with lld, neighbours share a page of the file. */
+static const struct segment *segment_at(const struct dso *dso, u64 offset)
+{
+	vec_for_each(segment, &dso->segments)
+		if (offset - segment->offset < segment->size)
+			return segment;
+	return NULL;
+}
+
 static bool segment_address(const struct dso *dso, u64 offset, u64 *address)
 {
-	vec_for_each(segment, &dso->segments) {
-		if (offset - segment->offset < segment->size) {
-			*address = offset - segment->offset + segment->address;
-			return true;
-		}
-	}
-	return false;
+	const struct segment *segment = segment_at(dso, offset);
+
+	if (segment)
+		*address = offset - segment->offset + segment->address;
+	return segment;
+}
+
+static void tell_that_only_names_are_left(struct dso *dso)
+{
+	if (!dso->is_recorded || dso->has_told)
+		return;
+	dso->has_told = true;
+	if (!dso->has_symbols)
+		load_symbols(dso);
+	tell_of_absence(dso, "its frames have names, but no lines, inlined calls or unwinding");
 }
 
 static bool linked_address(struct dso *dso, u64 offset, u64 *address)
@@ -93,28 +120,46 @@ static bool linked_address(struct dso *dso, u64 offset, u64 *address)
 		return false;
 	if (unlikely(!dso->has_symbols))
 		load_symbols(dso);
+	tell_that_only_names_are_left(dso);
 	return segment_address(dso, offset, address);
 }
 
-void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame)
+static bool find_symbol(struct dso *dso, u64 offset, struct code_name *name)
 {
-	u64 address;
+	const struct segment *segment;
+	struct symbol *symbol;
+	u64 shift, start, end;
 
-	if (dso->jit.pid) {
-		const struct range *range = jit_map_find(&dso->jit, dso->sources, time, offset);
-
-		if (range)
-			label_describe(range, frame);
-	} else if (linked_address(dso, offset, &address)) {
-		struct symbol *symbol = symbol_table_find(&dso->symbols, address);
-
-		if (symbol) {
-			frame->symbol = symbol_name(&dso->symbols, symbol);
-			frame->offset = address - symbol->start;
-		}
-	}
+	if (unlikely(!dso->has_symbols))
+		load_symbols(dso);
 	lost_addresses += dso->is_lost;
-	frame->dso = dso->name;
+	segment = segment_at(dso, offset);
+	if (!segment)
+		return false;
+	shift = segment->address - segment->offset;
+	symbol = symbol_table_find(&dso->symbols, offset + shift);
+	if (!symbol)
+		return false;
+	symbol_table_extent(&dso->symbols, symbol, offset + shift, &start, &end);
+	*name = (struct code_name){
+		.start = MAX(start, segment->address) - shift,
+		.end = MIN(end, segment->address + segment->size) - shift,
+		.origin = symbol->start - shift,
+		.name = symbol_name(&dso->symbols, symbol),
+	};
+	return true;
+}
+
+bool dso_find_name(struct dso *dso, u64 offset, u64 time, u64 now, struct code_name *name)
+{
+	if (label_find(&dso->recorded, offset, name))
+		return true;
+	if (!dso->jit.pid)
+		return find_symbol(dso, offset, name);
+	if (dso->late && label_find(dso->late, offset, name))
+		return true;
+	jit_code_read(&dso->jit, dso->sources, now);
+	return jit_code_find(&dso->jit, time, offset, name);
 }
 
 u64 dso_lost_addresses(void)
@@ -187,10 +232,14 @@ static bool unwind_address(struct dso *dso, u64 offset, u64 *address)
 	return dso->cfi.file.elf && segment_address(dso, offset, address);
 }
 
-const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset)
+const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset, u64 time)
 {
 	u64 address;
 
+	if (dso->jit.pid) {
+		jit_code_read(&dso->jit, dso->sources, time);
+		return jit_code_rule(&dso->jit, time, offset);
+	}
 	return unwind_address(dso, offset, &address) ?
 		       cfi_rule_at(&dso->cfi, address, debug_frame, dso) :
 		       NULL;
@@ -200,8 +249,11 @@ const struct go_frame *dso_go_frame(struct dso *dso, u64 offset)
 {
 	u64 address;
 
-	return unwind_address(dso, offset, &address) ? go_frames_find(&dso->go_frames, address) :
-						       NULL;
+	if (unwind_address(dso, offset, &address))
+		return go_frames_find(&dso->go_frames, address);
+	if (!dso->jit.pid)
+		tell_that_only_names_are_left(dso);
+	return NULL;
 }
 
 u64 dso_past_entry(struct dso *dso, u64 offset)
@@ -242,7 +294,9 @@ const struct inlined_calls *dso_inlined_calls(struct dso *dso, u64 offset)
 
 void dso_unload(struct dso *dso)
 {
-	jit_map_free(&dso->jit);
+	jit_code_free(&dso->jit);
+	range_map_free(&dso->recorded);
+	range_map_free(&dso->sent);
 	vec_free(&dso->segments);
 	symbol_table_free(&dso->symbols);
 	cfi_close(&dso->cfi);

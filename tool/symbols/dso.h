@@ -4,7 +4,8 @@
 #include "symbols/dwarf/cfi.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/go/pclntab.h"
-#include "symbols/jit_map.h"
+#include "symbols/jit/code.h"
+#include "symbols/jit/runtime.h"
 #include "symbols/symbol_table.h"
 
 struct segment {
@@ -15,11 +16,13 @@ struct dso {
 	struct refcount refs;
 	const struct file_sources *sources;
 	struct file_identity identity;
-	struct jit_map jit; /* if its pid is not 0 */
+	struct jit_code jit;  /* if its pid is not 0 */
+	bool is_anonymous;    /* JIT code that was met in memory that is no file's */
+	enum runtime runtime; /* that it is, or that made this JIT code */
 
 	/* Which parts have been tried. */
 	bool has_symbols, has_cfi, has_debug_info, has_debug_frame;
-	bool is_absent;
+	bool is_absent, is_other_build, has_told;
 	bool is_lost; /* a binary that a live run can no longer read */
 	VEC(struct segment) segments;
 	struct symbol_table symbols;
@@ -28,6 +31,12 @@ struct dso {
 	struct debug_info debug_info;
 	Dwarf_CFI *debug_frame;
 	go_frame_list go_frames;
+
+	/* The labels that came with a recording, by offset; and those that went into one. */
+	bool is_recorded, is_sent;
+	struct range_map recorded, sent;
+	const struct range_map *late; /* or NULL */
+	u64 late_number;
 
 	/* For dso_set.c. */
 	struct dso_set *set;
@@ -45,14 +54,29 @@ static inline void dso_seen_in(struct dso *dso, u32 pid, const struct range *ran
 	dso->identity.mapped.end = range->end;
 }
 
-/* `offset` is in the file; for JIT code it is the address. Sets the symbol, offset and dso. */
-void dso_describe(struct dso *dso, u64 offset, u64 time, struct frame *frame);
+/*
+ * `offset` is in the file; for JIT code it is the address, and the code that was there at `time`
+ * counts. What the runtime has logged by `now` is read first.
+ */
+bool dso_find_name(struct dso *dso, u64 offset, u64 time, u64 now, struct code_name *name);
+
+/* What a frame shows as its file. */
+static inline const char *dso_shown_name(const struct dso *dso)
+{
+	return dso->jit.dump_file.path ?: dso->name;
+}
+
+/* After a look-up: whether it is a file that has shown no sign of being a binary. */
+static inline bool dso_may_hold_jit(const struct dso *dso)
+{
+	return !dso->segments.count && !dso->identity.build_id.size && !dso->is_recorded;
+}
 
 /* How many addresses a live run could not name because their binary was gone. */
 u64 dso_lost_addresses(void);
 
 /* NULL if there is none. Valid until the next call. */
-const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset);
+const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset, u64 time);
 
 /* For code without a rule: what Go's table says, or NULL, and how far on the entry point it is. */
 const struct go_frame *dso_go_frame(struct dso *dso, u64 offset);

@@ -80,6 +80,7 @@ struct dso *dso_set_file(struct dso_set *set, const struct file_identity *identi
 		dso = dso->same_hash;
 	if (!dso) {
 		dso = create(set, mapped->path, become_idle);
+		dso->runtime = runtime_of_file(mapped->path);
 		dso->hash = hash;
 		dso->same_hash = table_put(&set->by_hash, hash, dso);
 	} else if (refcount_get(&dso->refs)->owners == 1) {
@@ -102,7 +103,7 @@ struct dso *dso_set_new_jit(struct dso_set *set, u32 pid)
 	struct dso *dso = create(set, name, destroy);
 
 	free(name);
-	jit_map_start(&dso->jit, &set->sources, pid);
+	jit_code_start(&dso->jit, &set->sources, pid);
 	return dso;
 }
 

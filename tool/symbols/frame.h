@@ -31,6 +31,7 @@ struct frame {
 
 	/* For finding its source line. */
 	bool after_call;  /* a return address: the call is just before it */
+	u32 unnamed;	  /* not 0 if a JIT compiler may yet name it: see user_names_find_late() */
 	struct dso *file; /* of a user frame, or NULL */
 	u64 file_offset;
 	const struct source_line *call_site; /* if the frame before it was inlined there */

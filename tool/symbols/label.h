@@ -13,6 +13,13 @@ struct label {
 	char name[];
 };
 
+/* A name, and addresses or offsets that all have it. */
+struct code_name {
+	u64 start, end;
+	u64 origin; /* where the function starts */
+	const char *name;
+};
+
 static inline const struct label *label_of(const struct range *range)
 {
 	return container_of(range->object, struct label, refs);
@@ -21,6 +28,12 @@ static inline const struct label *label_of(const struct range *range)
 /* Sets [start, end) to a new label. Both strings are copied. */
 void label_set(struct range_map *map, u64 start, u64 end, enum frame_kind kind, const char *name,
 	       const char *dso);
+
+/* The same for user code, with no limit on the name. Returns the label; NULL if it would be empty.
+ */
+struct refcount *label_put(struct range_map *map, const struct code_name *name);
+
+bool label_find(const struct range_map *map, u64 address, struct code_name *found);
 
 /* Fills in all of a frame but its address. The range must hold a label. */
 void label_describe(const struct range *range, struct frame *frame);

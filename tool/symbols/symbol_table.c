@@ -213,6 +213,25 @@ struct symbol *symbol_table_find(const struct symbol_table *table, u64 address)
 	return low ? &table->symbols.items[low - 1] : NULL;
 }
 
+void symbol_table_extent(const struct symbol_table *table, const struct symbol *symbol, u64 address,
+			 u64 *start, u64 *end)
+{
+	*start = symbol->start;
+	*end = symbol->end;
+	for (const struct symbol *inner = symbol + 1; inner <= vec_last(&table->symbols); inner++) {
+		if (inner->start > address) {
+			*end = MIN(*end, inner->start);
+			return;
+		}
+		if (inner - symbol > NESTING_MAX) {
+			*start = address;
+			*end = address + 1;
+			return;
+		}
+		*start = MAX(*start, MIN(inner->end, address));
+	}
+}
+
 void symbol_table_free(struct symbol_table *table)
 {
 	vec_for_each(symbol, &table->symbols)

@@ -41,6 +41,10 @@ void symbol_table_settle(struct symbol_table *table);
 /* The innermost symbol that holds the address, or NULL. */
 struct symbol *symbol_table_find(const struct symbol_table *table, u64 address);
 
+/* The addresses around `address` that also find `symbol`: its own, less those of inner symbols. */
+void symbol_table_extent(const struct symbol_table *table, const struct symbol *symbol, u64 address,
+			 u64 *start, u64 *end);
+
 /* Valid until names are added. */
 const char *symbol_name(const struct symbol_table *table, struct symbol *symbol);
 

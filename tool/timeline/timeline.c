@@ -222,6 +222,8 @@ static int finish(struct record_sink *sink, struct error *err)
 		ledger_add(&timeline->ledger, &late);
 	if (timeline->join)
 		join_finish(timeline->join);
+	if (timeline->machine)
+		machine_finish(timeline->machine);
 	if (timeline->report_replaces_samples)
 		timeline->view->slowest(timeline->view, timeline_slowest(timeline));
 	return timeline->view ? timeline->view->finish(timeline->view, &timeline->ledger, err) : 0;

@@ -255,6 +255,7 @@ def test_a_later_format_version_is_refused():
 def test_symfs_finds_binaries_elsewhere():
     program = shutil.copy(workload("numbered"), os.getcwd())
     tool("record", *SAMPLING, "--", program, 10, 2000000)
+    perf_data.forget_user_names()
     os.renames(program, f"root{program}")
     assert " spin+0x" not in tool("script", "-i", "perf.data").stdout
     assert " spin+0x" in tool("script", "-i", "perf.data", "--symfs", "root").stdout

@@ -9,6 +9,7 @@ import shutil
 import struct
 
 import pytest
+from perf_data import forget_user_names
 from support import ROOT, Process, execute, script, script_source, start_json, tool, tool_json
 from support import wait_until, workload
 
@@ -42,7 +43,9 @@ def sampled(*command, options=("-g",), **keywords):
 
 
 def record(*command, options=("-g",)):
+    """The replay will have to find the files."""
     tool("record", *SAMPLED, *options, "--", *command)
+    forget_user_names()
 
 
 def leaves(result, dso):
@@ -213,6 +216,7 @@ def watch(pid, *options):
     while names(sample := tracer.read_record("sample"))[0] != "leaf":
         pass
     tracer.stop()
+    forget_user_names()
     return sample
 
 

@@ -25,6 +25,8 @@ enum private_kind {
 	PRIVATE_CMDLINE = 11,	    /* a process's arguments */
 	PRIVATE_SCRIPT_SYMBOL = 12, /* a u64: the next KSYMBOL at this address is of our script */
 	PRIVATE_WAKEUP = 13,	    /* no body: the record's tid became runnable */
+	PRIVATE_USER_SYMBOLS = 14,  /* timeline/names/excerpt.h */
+	PRIVATE_LATE_SYMBOLS = 15,  /* timeline/names/excerpt.h */
 };
 
 struct private_head {

@@ -13,6 +13,7 @@ struct file_sources {
 	bool live;	   /* its processes may still be there */
 	bool check_inodes; /* a file without a build id must be the inode that was mapped */
 	bool same_release; /* it comes from a kernel like the running one */
+	bool is_monotonic; /* its clock, which is then also that of a jitdump */
 };
 
 struct file_identity {

@@ -77,7 +77,7 @@ static enum step_kind compile_without_rule(struct dso *file, u64 offset, struct 
 	const struct go_frame *go;
 
 	step->has_record = true;
-	if (file->jit.pid)
+	if (file->jit.pid || (file->is_absent && dso_may_hold_jit(file)))
 		return STEP_GENERATED;
 	go = dso_go_frame(file, offset);
 	if (!go)
@@ -92,7 +92,7 @@ const struct cfi_rule *step_rule(const struct user_space *space, u64 address)
 	u64 offset;
 	struct dso *file = user_space_file(space, address, &offset);
 
-	return file ? dso_unwind_rule(file, offset) : NULL;
+	return file ? dso_unwind_rule(file, offset, space->time) : NULL;
 }
 
 static struct step compile(const struct unwind_arch *arch, const struct cfi_rule *rule,
@@ -105,10 +105,10 @@ static struct step compile(const struct unwind_arch *arch, const struct cfi_rule
 	return step;
 }
 
-void step_compile_in(const struct unwind_arch *arch, struct dso *file, u64 offset,
+void step_compile_in(const struct unwind_arch *arch, struct dso *file, u64 offset, u64 time,
 		     struct step *step)
 {
-	*step = compile(arch, dso_unwind_rule(file, offset), file, offset);
+	*step = compile(arch, dso_unwind_rule(file, offset, time), file, offset);
 }
 
 void step_compile(const struct user_space *space, u64 address, struct step *step)

@@ -49,7 +49,7 @@ struct dso *user_space_file(const struct user_space *space, u64 address, u64 *of
 const struct cfi_rule *step_rule(const struct user_space *space, u64 address);
 
 void step_compile(const struct user_space *space, u64 address, struct step *step);
-void step_compile_in(const struct unwind_arch *arch, struct dso *file, u64 offset,
+void step_compile_in(const struct unwind_arch *arch, struct dso *file, u64 offset, u64 time,
 		     struct step *step);
 
 /* For a caller, `address` is inside its call. Valid until the next call. */

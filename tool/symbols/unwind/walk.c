@@ -130,13 +130,12 @@ static bool from_go_leaf(struct walk *walk, const struct step *step)
 
 static bool is_at_entry(const struct walk *walk)
 {
-	struct frame frame = {};
+	const u64 time = walk->space->time;
+	struct code_name name;
 	u64 offset;
 	struct dso *file = user_space_file(walk->space, walk->unwind.pc, &offset);
 
-	if (file)
-		dso_describe(file, offset, walk->space->time, &frame);
-	return frame.symbol && !frame.offset;
+	return file && dso_find_name(file, offset, time, time, &name) && name.origin == offset;
 }
 
 static NEVER_INLINE bool without_offsets(struct walk *walk, const struct step *step)

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "records/stream/private.h"
 #include "timeline/machine/state.h"
+#include "timeline/names/advice.h"
 
 struct machine *machine_create(const struct catalog *catalog, const struct machine_options *options)
 {
@@ -13,6 +14,8 @@ struct machine *machine_create(const struct catalog *catalog, const struct machi
 		options->max_stack ? MIN(options->max_stack, STACK_FRAMES_MAX) : STACK_FRAMES_MAX;
 	machine->user_only = options->user_only;
 	machine->inlined = options->inlined;
+	machine->names.tasks = &machine->tasks;
+	machine->names.dsos = &machine->files.dsos;
 	machine->files.catalog = catalog;
 	machine->files.dsos.sources.symfs = options->symfs;
 	machine->kernel.files = &machine->files;
@@ -28,6 +31,7 @@ void machine_free(struct machine *machine)
 		return;
 	bpf_sources_free(machine->bpf);
 	kernel_space_free(&machine->kernel);
+	user_names_free(&machine->names);
 	tasks_free(&machine->tasks);
 	mapped_files_free(&machine->files);
 	out_free(&machine->source_line);
@@ -43,6 +47,8 @@ static void apply_mapping(struct machine *machine, const struct record *record)
 		kernel_space_map(&machine->kernel, &mapping);
 	else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
 		mapping_apply(&machine->files, &machine->tasks, &mapping, record->time);
+	if (mode == PERF_RECORD_MISC_USER)
+		user_names_take_mapping(&machine->names, &mapping.identity.mapped);
 }
 
 static void apply_comm(struct machine *machine, const struct record *record)
@@ -58,6 +64,10 @@ static void apply_private(struct machine *machine, const struct record *record)
 {
 	if (record->private_kind == PRIVATE_KERNEL_SYMBOLS)
 		kernel_space_excerpt(&machine->kernel, record->body, record->body_size);
+	else if (record->private_kind == PRIVATE_USER_SYMBOLS)
+		user_names_take_symbols(&machine->names, record);
+	else if (record->private_kind == PRIVATE_LATE_SYMBOLS)
+		user_names_take_late_symbols(&machine->names, record);
 	else if (record->private_kind == PRIVATE_FILE)
 		mapped_files_learn(&machine->files, record);
 	else if (record->private_kind == PRIVATE_CMDLINE)
@@ -94,6 +104,17 @@ void machine_apply(struct machine *machine, const struct record *record)
 		apply_private(machine, record);
 		break;
 	}
+}
+
+void machine_finish(struct machine *machine)
+{
+	user_names_finish(&machine->names);
+	advise_on_runtimes(&machine->names, machine->catalog);
+}
+
+struct user_names *machine_user_names(struct machine *machine)
+{
+	return &machine->names;
 }
 
 const char *machine_comm(struct machine *machine, u32 pid, u32 tid)

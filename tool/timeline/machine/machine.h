@@ -8,6 +8,7 @@
 #include "timeline/machine/options.h"
 
 struct machine;
+struct user_names;
 
 struct machine *machine_create(const struct catalog *catalog,
 			       const struct machine_options *options);
@@ -15,6 +16,10 @@ void machine_free(struct machine *machine);
 
 /* Takes every record but samples, in order, and ignores those that change nothing. */
 void machine_apply(struct machine *machine, const struct record *record);
+
+/* The stream has ended. Reads the names that came late, and tells of runtimes that gave none. */
+void machine_finish(struct machine *machine);
+struct user_names *machine_user_names(struct machine *machine);
 
 /*
  * Appends records that bring a new machine with the same catalog to this one's present state. It

@@ -6,7 +6,7 @@
 struct machine_options {
 	const char *symfs; /* where user binaries are, or NULL */
 	u32 max_stack;	   /* 0 for no limit */
-	bool user_only;	   /* no kernel address will be looked up */
+	bool user_only;	   /* the kernel's frames get no names, so its symbols are not read */
 
 	/* Whether stacks have a frame for each inlined call. Reading DWARF is slow. */
 	enum inlined_frames {

@@ -29,15 +29,25 @@ struct walk {
 	u32 depth;
 };
 
-static void describe_user(const struct range *range, u32 pid, u64 time, struct frame *frame)
+static void describe_user(struct machine *machine, const struct range *range,
+			  struct name_query query, struct frame *frame)
 {
 	if (!range)
 		return;
 	frame->serial = 0;
 	frame->file = container_of(range->object, struct dso, refs);
 	frame->file_offset = frame->address - range->bias;
-	dso_seen_in(frame->file, pid, range);
-	dso_describe(frame->file, frame->file_offset, time, frame);
+	dso_seen_in(frame->file, query.pid, range);
+	query.now = machine->now;
+	user_names_describe(&machine->names, &query, frame);
+}
+
+static void describe_in(const struct walk *walk, const struct range_map *mappings,
+			struct frame *frame)
+{
+	describe_user(walk->machine, range_map_find(mappings, frame->address),
+		      (struct name_query){ .pid = walk->process->pid, .time = walk->sample->time },
+		      frame);
 }
 
 /* The current version of that side's address space; 0 if we know nothing of it. */
@@ -62,16 +72,15 @@ static bool is_past_caller(const struct frame *frame, const char *callee)
 /* Whether the frame of the byte before a return address is that of its call. */
 static bool is_call(const struct frame *before, u64 time)
 {
-	struct frame after = {};
+	struct code_name after;
 	const struct cfi_rule *rule;
 
 	if (before->symbol || !before->file || before->file->is_lost)
 		return before->dso;
-	dso_describe(before->file, before->file_offset + 1, time, &after);
-	if (!after.symbol)
+	if (!dso_find_name(before->file, before->file_offset + 1, time, time, &after))
 		return true;
 	/* A signal handler returns to the start of a function. Padding has no rule. */
-	rule = dso_unwind_rule(before->file, before->file_offset);
+	rule = dso_unwind_rule(before->file, before->file_offset, time);
 	return rule && !rule->is_signal;
 }
 
@@ -88,11 +97,11 @@ static bool describe(const struct walk *walk, enum side side, u64 address, struc
 {
 	*frame = (struct frame){ .address = address };
 	if (side == SIDE_KERNEL)
-		return kernel_space_describe(&walk->machine->kernel, 0, frame);
-	describe_user(range_map_find(&walk->process->mappings, address), walk->process->pid,
-		      walk->sample->time, frame);
-	/* A JIT map can grow without any record, so its frames are not cached. */
-	return !frame->file || !frame->file->jit.pid;
+		return walk->machine->user_only ||
+		       kernel_space_describe(&walk->machine->kernel, 0, frame);
+	describe_in(walk, &walk->process->mappings, frame);
+	/* JIT code can get a name without any record, so its frames are not cached. */
+	return !frame->unnamed && (!frame->file || !frame->file->jit.pid);
 }
 
 static NEVER_INLINE void look_up(const struct walk *walk, enum side side, u64 version, u64 address,
@@ -192,14 +201,14 @@ static struct frame *add_user_leaf(struct walk *walk, u64 address)
 	struct frame *frame = add_frame(walk, SIDE_USER, address, false);
 
 	if (!frame->file && walk->process && side_of(walk->sample) == SIDE_KERNEL)
-		describe_user(range_map_find(&walk->process->before_exec, address),
-			      walk->sample->pid, walk->sample->time, frame);
+		describe_in(walk, &walk->process->before_exec, frame);
 	return frame;
 }
 
-static const struct cfi_rule *rule_of(const struct frame *frame)
+static const struct cfi_rule *rule_of(const struct walk *walk, const struct frame *frame)
 {
-	return frame->file ? dso_unwind_rule(frame->file, frame->file_offset - frame->after_call) :
+	return frame->file ? dso_unwind_rule(frame->file, frame->file_offset - frame->after_call,
+					     walk->sample->time) :
 			     NULL;
 }
 
@@ -218,7 +227,8 @@ static bool has_saved_pointer(const struct walk *walk, const struct frame *leaf,
 {
 	struct step step;
 
-	step_compile_in(walk->machine->arch, leaf->file, leaf->file_offset + further, &step);
+	step_compile_in(walk->machine->arch, leaf->file, leaf->file_offset + further,
+			walk->sample->time, &step);
 	return step.pointer_offset || step.kind == STEP_UNKNOWN;
 }
 
@@ -257,7 +267,7 @@ static bool add_skipped_callers(struct walk *walk, const struct frame *frame, u6
 		return true;
 	chain_start = unwind_frame_pointer(&unwind);
 	while (has_room(walk)) {
-		const struct cfi_rule *rule = rule_of(frame);
+		const struct cfi_rule *rule = rule_of(walk, frame);
 		const bool is_sound = unwind_frame_pointer(&unwind) == chain_start;
 
 		if (rule && is_sound && unwind_has_own_frame(&unwind, rule))
@@ -436,9 +446,12 @@ const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u6
 	if (is_kernel_address(address))
 		kernel_space_describe(&machine->kernel, time, frame);
 	else
-		describe_user(history_find(&machine->tasks.history, pid,
+		describe_user(machine,
+			      history_find(&machine->tasks.history, pid,
 					   process ? &process->mappings : NULL, time, address),
-			      pid, machine->now, frame);
+			      (struct name_query){
+				      .pid = pid, .past = time, .time = time ?: machine->now },
+			      frame);
 	return frame;
 }
 

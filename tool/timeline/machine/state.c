@@ -1,6 +1,13 @@
 #include "timeline/machine/state.h"
 
 #include <sys/utsname.h>
+#include <time.h>
+
+static bool is_monotonic(const struct catalog *catalog)
+{
+	return catalog->events.count && catalog->events.items[0]->attr.use_clockid &&
+	       catalog->events.items[0]->attr.clockid == CLOCK_MONOTONIC;
+}
 
 void machine_start(struct machine *machine)
 {
@@ -17,6 +24,7 @@ void machine_start(struct machine *machine)
 	sources->check_inodes = !catalog->trusts_paths;
 	sources->same_release =
 		catalog->live || (catalog->release && !strcmp(catalog->release, running.release));
+	sources->is_monotonic = catalog->live || is_monotonic(catalog);
 	machine->uprobes_add_caller = machine->arch && !machine->arch->link_register &&
 				      strverscmp(catalog->release ?: running.release, "6.12") >= 0;
 	if (!machine->user_only &&

@@ -6,6 +6,7 @@
 #include "timeline/machine/frame_cache.h"
 #include "timeline/machine/kernel_space.h"
 #include "timeline/machine/options.h"
+#include "timeline/names/user_names.h"
 
 struct machine {
 	const struct catalog *catalog;
@@ -18,6 +19,7 @@ struct machine {
 
 	struct tasks tasks;
 	struct mapped_files files;
+	struct user_names names;
 	struct kernel_space kernel;
 	struct bpf_sources *bpf;
 

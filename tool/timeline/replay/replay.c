@@ -1,7 +1,9 @@
 #include "timeline/replay/replay.h"
 
 #include "base/alloc.h"
+#include "perfdata/read/late_symbols.h"
 #include "perfdata/read/translate.h"
+#include "records/stream/private.h"
 #include "timeline/replay/queue.h"
 
 #define QUEUE_MEMORY (12U << 20)
@@ -15,8 +17,13 @@ struct replay {
 	u32 records_read;
 
 	bool is_perfs;
-	bool translating; /* the translator has records for us */
+	bool translating; /* there are records that the reader did not give */
 	struct translator translator;
+
+	/* The names at the end of our recording, which go out as soon as any are announced. */
+	bool has_looked_ahead;
+	struct out late_symbols;
+	size_t late_symbols_sent;
 
 	/*
 	 * Sorting. A FINISHED_ROUND promises only that no later record is older than the newest one
@@ -57,6 +64,7 @@ void replay_free(struct replay *replay)
 	if (replay->queue)
 		replay_queue_free(replay->queue);
 	translator_free(&replay->translator);
+	out_free(&replay->late_symbols);
 	free(replay);
 }
 
@@ -169,6 +177,27 @@ static NEVER_INLINE enum input_status conclude(struct replay *replay, enum input
 	return INPUT_FAILED;
 }
 
+static NEVER_INLINE void look_ahead(struct replay *replay)
+{
+	const struct recording *recording = reader_recording(replay->reader);
+
+	if (!replay->has_looked_ahead && recording->seekable)
+		read_late_symbols(recording, &replay->late_symbols);
+	replay->has_looked_ahead = replay->translating = true;
+}
+
+static NEVER_INLINE bool next_late_symbols(struct replay *replay, struct record *record)
+{
+	struct error never; /* a private record always parses */
+
+	if (replay->late_symbols_sent == replay->late_symbols.size)
+		return false;
+	record_parse(NULL, (const void *)(replay->late_symbols.data + replay->late_symbols_sent),
+		     record, &never);
+	replay->late_symbols_sent += record_size(record->header);
+	return true;
+}
+
 static ALWAYS_INLINE enum input_status next(struct replay *replay, struct record *record,
 					    struct error *err)
 {
@@ -177,7 +206,9 @@ static ALWAYS_INLINE enum input_status next(struct replay *replay, struct record
 		enum input_status status;
 
 		if (unlikely(replay->translating)) {
-			replay->translating = translator_next(&replay->translator, record);
+			replay->translating = replay->is_perfs ?
+						      translator_next(&replay->translator, record) :
+						      next_late_symbols(replay, record);
 			if (replay->translating)
 				return INPUT_RECORD;
 		}
@@ -195,6 +226,8 @@ static ALWAYS_INLINE enum input_status next(struct replay *replay, struct record
 			translate_record(&replay->translator, record);
 			replay->translating = true;
 		} else {
+			if (unlikely(record->private_kind == PRIVATE_LATE_SYMBOLS))
+				look_ahead(replay);
 			return INPUT_RECORD;
 		}
 	}

@@ -2,8 +2,12 @@
 
 #include "base/containers/cursor.h"
 #include "records/stream/aggregate.h"
+#include "timeline/names/user_names.h"
 #include "views/aggregates/aggregate.h"
 #include "views/shown.h"
+
+/* In a key, this marks a frame's `unnamed` number in place of a level's index. */
+#define UNNAMED_LEVEL (1U << 31)
 
 /* Interns the level that profile->name names, and empties that buffer. */
 static const struct interned *take_level(struct profile *profile, enum level_kind kind)
@@ -24,11 +28,28 @@ static void add_level(struct profile *profile, const char *name, enum level_kind
 	vec_push(&profile->key, take_level(profile, kind)->index);
 }
 
+/* A level of its own for the address, until profile_sort() knows whether it has got a name. */
+static NEVER_INLINE u32 unnamed_level_of(struct profile *profile, const struct frame *frame)
+{
+	struct unnamed_level *unnamed;
+
+	while (profile->unnamed.count < frame->unnamed)
+		vec_push(&profile->unnamed, (struct unnamed_level){});
+	unnamed = &profile->unnamed.items[frame->unnamed - 1];
+	if (!unnamed->level) {
+		frame_name(&profile->name, frame);
+		unnamed->level = take_level(profile, LEVEL_USER);
+	}
+	return UNNAMED_LEVEL | frame->unnamed;
+}
+
 static inline u32 level_of(struct profile *profile, const struct frame *frame)
 {
 	struct known_frame *known = &profile->known_frames[frame_slot(frame, KNOWN_FRAME_BITS)];
 
 	if (unlikely(known->serial != frame->serial || !frame->serial)) {
+		if (frame->unnamed)
+			return unnamed_level_of(profile, frame);
 		frame_name(&profile->name, frame);
 		*known = (struct known_frame){
 			frame->serial, take_level(profile, (enum level_kind)frame->kind)->index
@@ -125,6 +146,7 @@ void profile_sample(struct view *view, const struct moment *moment)
 	struct stack stack = {};
 	char spare[COMM_SIZE];
 
+	profile->machine = moment->machine;
 	if (!counts(profile, source))
 		return;
 	if (source <= SOURCE_SAMPLES || output_shows_stacks(&profile->output, record->event))
@@ -142,6 +164,7 @@ void profile_slice(struct view *view, const struct moment *moment, const struct 
 	struct profile *profile = profile_of(view);
 	char spare[COMM_SIZE];
 
+	profile->machine = moment->machine;
 	start_key(profile, "", comm_or_tid(moment->comm, moment->record->tid, spare),
 		  output_slice_stack(&profile->output, slice));
 	out_char(&profile->name, '[');
@@ -169,6 +192,7 @@ void profile_aggregate(struct view *view, const struct moment *moment)
 	struct profile *profile = profile_of(view);
 	struct aggregate aggregate;
 
+	profile->machine = moment->machine;
 	if (!counts(profile, SOURCE_AGGREGATES))
 		return;
 	if (aggregate_decode(moment->record, &aggregate) &&
@@ -219,12 +243,41 @@ static void spell_paths(struct profile *profile)
 	}
 }
 
+static void name_late_levels(struct profile *profile)
+{
+	struct intern stacks = profile->stacks;
+	struct code_name name;
+
+	for (u32 i = 0; i < profile->unnamed.count; i++) {
+		if (!user_names_find_late(machine_user_names(profile->machine), i + 1, &name))
+			continue;
+		out_string(&profile->name, name.name);
+		profile->unnamed.items[i].level = take_level(profile, LEVEL_USER);
+	}
+	profile->stacks = (struct intern){};
+	vec_for_each(stack, &stacks.entries) {
+		profile->key.count = 0;
+		for (size_t i = 0; i < (*stack)->size; i += sizeof(u32)) {
+			u32 level = load_u32((*stack)->bytes + i);
+
+			if (level & UNNAMED_LEVEL)
+				level = profile->unnamed.items[level - UNNAMED_LEVEL - 1]
+						.level->index;
+			vec_push(&profile->key, level);
+		}
+		add_weight(profile, (*stack)->value);
+	}
+	intern_free(&stacks);
+}
+
 void profile_sort(struct profile *profile)
 {
 	struct level origin;
 
 	vec_for_each(total, &profile->totals)
 		add_to_stack(total->stack, total->weight);
+	if (profile->unnamed.count)
+		name_late_levels(profile);
 	spell_paths(profile);
 	vec_sort(&profile->paths, compare_paths);
 	/* Leave out the event's or aggregate's name if all stacks have the same. */
@@ -254,6 +307,7 @@ void profile_release(struct output *output)
 	intern_free(&profile->levels);
 	out_free(&profile->name);
 	vec_free(&profile->key);
+	vec_free(&profile->unnamed);
 	vec_free(&profile->totals);
 	out_free(&profile->path_texts);
 	vec_free(&profile->paths);

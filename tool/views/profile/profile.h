@@ -41,6 +41,10 @@ struct known_frame {
 	u32 level;
 };
 
+struct unnamed_level {
+	const struct interned *level; /* NULL if no stack has it */
+};
+
 struct stack_weight {
 	struct interned *stack;
 	u64 weight;
@@ -55,6 +59,10 @@ struct profile {
 	u32_list key;
 	const struct interned *last_origin, *last_comm;
 	struct known_frame known_frames[1 << KNOWN_FRAME_BITS];
+
+	/* JIT frames that may get their names at the end, by their `unnamed` number less 1. */
+	VEC(struct unnamed_level) unnamed;
+	struct machine *machine;
 
 	/* From cumulative aggregates: each snapshot replaces these, so they are added last. */
 	VEC(struct stack_weight) totals;

@@ -1,0 +1,220 @@
+#include "timeline/names/keeper.h"
+
+#include "base/alloc.h"
+#include "records/payload.h"
+#include "records/stream/aggregate.h"
+#include "records/stream/build.h"
+#include "timeline/machine/machine.h"
+#include "timeline/names/user_names.h"
+
+/* Far below what a reader accepts. */
+#define BODY_SIZE_WANTED (1U << 20)
+
+struct name_keeper {
+	struct record_sink sink;
+	struct record_sink *next;
+	struct name_listener listener;
+	struct machine *machine;
+	const struct record *current;
+
+	struct out symbols; /* the body of the next PRIVATE_USER_SYMBOLS */
+	struct out records; /* that are to go before the current one */
+	u64 late_numbers;
+};
+
+static void add_record(struct name_keeper *keeper, enum private_kind kind, struct out *body)
+{
+	const u64 time = keeper->current ? keeper->current->time : 0;
+
+	if (body->size)
+		build_private(&keeper->records, kind, origin_at(time), body->data, body->size);
+	body->size = 0;
+}
+
+static void announce_late_names(struct name_keeper *keeper, struct dso *jit,
+				struct user_symbol place)
+{
+	struct out body = {};
+
+	jit->late_number = ++keeper->late_numbers;
+	out_object(&body, jit->late_number);
+	user_symbol_write(&body, place, &(struct code_name){ .name = "" });
+	add_record(keeper, PRIVATE_LATE_SYMBOLS, &body);
+	out_free(&body);
+}
+
+static bool was_sent(const struct dso *dso, const struct code_name *name)
+{
+	struct code_name sent;
+
+	return label_find(&dso->sent, name->start, &sent) && sent.end >= name->end &&
+	       sent.origin == name->origin && !strcmp(sent.name, name->name);
+}
+
+static void hear(struct name_listener *listener, struct dso *dso, struct user_symbol place,
+		 const struct code_name *name)
+{
+	struct name_keeper *keeper = container_of(listener, struct name_keeper, listener);
+
+	if (name && !was_sent(dso, name)) {
+		label_put(&dso->sent, name);
+		user_symbol_write(&keeper->symbols, place, name);
+	} else if (!name && dso->jit.pid && !dso->late_number) {
+		announce_late_names(keeper, dso, place);
+	} else if (!name && dso->segments.count && !dso->is_sent) {
+		user_symbol_write(&keeper->symbols, place, &(struct code_name){ .name = "" });
+	}
+	dso->is_sent |= dso->segments.count > 0;
+	if (keeper->symbols.size >= BODY_SIZE_WANTED)
+		add_record(keeper, PRIVATE_USER_SYMBOLS, &keeper->symbols);
+}
+
+static void look_up(u64 address, void *context)
+{
+	struct name_keeper *keeper = context;
+
+	if (!is_kernel_address(address))
+		machine_frame(keeper->machine, keeper->current->pid, 0, address);
+}
+
+static void look_up_sample(struct name_keeper *keeper, const struct record *sample)
+{
+	if (!is_kernel_address(sample->ip))
+		machine_leaf(keeper->machine, sample);
+	if (sample->callchain_depth || sample->user_regs)
+		machine_stack(keeper->machine, sample);
+	if (sample->addr)
+		look_up(sample->addr, keeper);
+	if (sample->event->schema || sample->event->tracepoint)
+		payload_each_address(sample, look_up, keeper);
+}
+
+static void look_up_aggregate(struct name_keeper *keeper, const struct record *record)
+{
+	struct aggregate aggregate;
+
+	if (!aggregate_decode(record, &aggregate))
+		return;
+	for (u32 i = 0; i < aggregate.head.stack_count; i++) {
+		const struct aggregate_stack *stack = &aggregate.stacks[i];
+		const u64 *frames = aggregate.frames + stack->first_frame;
+
+		for (u32 depth = 0; depth < stack->depth; depth++) {
+			if (is_kernel_address(frames[depth]))
+				continue;
+			if (depth && !aggregate_frame_is_kernel(frames[depth - 1]))
+				machine_caller(keeper->machine, stack->pid, stack->time,
+					       frames[depth], NULL);
+			else
+				machine_frame(keeper->machine, stack->pid, stack->time,
+					      frames[depth]);
+		}
+	}
+}
+
+static NEVER_INLINE int pass_records_on(struct name_keeper *keeper, struct error *err)
+{
+	int result = 0;
+
+	add_record(keeper, PRIVATE_USER_SYMBOLS, &keeper->symbols);
+	for (size_t at = 0; at < keeper->records.size;) {
+		const struct perf_event_header *header = (const void *)(keeper->records.data + at);
+		struct record record;
+
+		record_parse(NULL, header, &record, err); /* a private record always parses */
+		result |= keeper->next->put(keeper->next, &record, err);
+		at += record_size(header);
+	}
+	keeper->records.size = 0;
+	return result;
+}
+
+static int put(struct record_sink *sink, const struct record *record, struct error *err)
+{
+	struct name_keeper *keeper = container_of(sink, struct name_keeper, sink);
+	int result = 0;
+
+	keeper->current = record;
+	if (likely(record->header->type == PERF_RECORD_SAMPLE)) {
+		look_up_sample(keeper, record);
+	} else {
+		machine_apply(keeper->machine, record);
+		if (record->private_kind == PRIVATE_AGGREGATE)
+			look_up_aggregate(keeper, record);
+	}
+	if (unlikely(keeper->symbols.size || keeper->records.size))
+		result = pass_records_on(keeper, err);
+	/* Even after a failure: the writer counts what it could not write. */
+	return result | keeper->next->put(keeper->next, record, err);
+}
+
+static int flush(struct record_sink *sink, u64 now, struct error *err)
+{
+	struct record_sink *next = container_of(sink, struct name_keeper, sink)->next;
+
+	return next->flush(next, now, err);
+}
+
+static void add_late_names(struct name_keeper *keeper)
+{
+	struct user_names *names = machine_user_names(keeper->machine);
+	struct out body = {};
+	u64 current = 0;
+
+	for (u32 number = 1; number <= names->unnamed.entries.count; number++) {
+		struct dso *jit = user_names_unnamed(names, number)->jit;
+		struct code_name name;
+
+		if (!user_names_find_late(names, number, &name))
+			continue;
+		if (jit->late_number != current || body.size >= BODY_SIZE_WANTED) {
+			add_record(keeper, PRIVATE_LATE_SYMBOLS, &body);
+			current = jit->late_number;
+			out_object(&body, current);
+		}
+		user_symbol_write(&body, (struct user_symbol){}, &name);
+	}
+	add_record(keeper, PRIVATE_LATE_SYMBOLS, &body);
+	out_free(&body);
+}
+
+static int finish(struct record_sink *sink, struct error *err)
+{
+	struct name_keeper *keeper = container_of(sink, struct name_keeper, sink);
+	int result;
+
+	keeper->current = NULL;
+	machine_finish(keeper->machine);
+	add_late_names(keeper);
+	result = pass_records_on(keeper, err);
+	return result | keeper->next->finish(keeper->next, err);
+}
+
+struct name_keeper *name_keeper_create(const struct catalog *catalog, const char *symfs,
+				       struct record_sink *next)
+{
+	const struct machine_options options = { .symfs = symfs, .user_only = true };
+	struct name_keeper *keeper = NEW(struct name_keeper);
+
+	keeper->sink = (struct record_sink){ put, flush, finish };
+	keeper->next = next;
+	keeper->listener.hear = hear;
+	keeper->machine = machine_create(catalog, &options);
+	machine_user_names(keeper->machine)->listener = &keeper->listener;
+	return keeper;
+}
+
+struct record_sink *name_keeper_sink(struct name_keeper *keeper)
+{
+	return &keeper->sink;
+}
+
+void name_keeper_free(struct name_keeper *keeper)
+{
+	if (!keeper)
+		return;
+	machine_free(keeper->machine);
+	out_free(&keeper->symbols);
+	out_free(&keeper->records);
+	free(keeper);
+}
