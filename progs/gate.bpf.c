@@ -10,6 +10,7 @@
 #include <bpftrace-lite/keys.h>
 #include <bpftrace-lite/tasks.h>
 #include "call_id.h"
+#include "stopwatch.h"
 
 #if defined(__TARGET_ARCH_arm64)
 #define LINK_REGISTER_WORD 30
@@ -71,17 +72,12 @@ struct {
 } btl_script SEC(".maps");
 
 /* The tool puts the stopwatch of `latency` here, to be rid of the calls that never return. */
-struct stopwatch_key {
-	struct btl_cell_id id;
-	__u64 frame;
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 1);
 	__type(key, struct stopwatch_key);
-	__type(value, __u64);
-} btl_stopwatch SEC(".maps");
+	__type(value, struct btl_watch);
+} STOPWATCH_MAP SEC(".maps");
 
 static __always_inline __u32 *count_for(__u32 process)
 {
@@ -91,7 +87,8 @@ static __always_inline __u32 *count_for(__u32 process)
 
 static __always_inline __u64 key_of(const struct gate_call *call)
 {
-	return btl_frame_id(call->process, call->goroutine, call->sp) + ((__u64)call->level << 56);
+	return btl_frame_id(call->process, call->goroutine, call->sp) +
+	       ((__u64)call->level << GATE_LEVEL_SHIFT);
 }
 
 static __always_inline struct gate_call *find(const struct gate_call *call)
@@ -125,8 +122,8 @@ static __always_inline void abandon(const struct gate_call *call)
 	struct stopwatch_key watched;
 
 	__builtin_memset(&watched, 0, sizeof(watched));
-	watched.frame = btl_frame_id(call->process, call->goroutine, call->sp);
-	bpf_map_delete_elem(&btl_stopwatch, &watched);
+	watched.number = btl_frame_id(call->process, call->goroutine, call->sp);
+	bpf_map_delete_elem(&STOPWATCH_MAP, &watched);
 	if (call->is_counted)
 		__sync_fetch_and_add(&counts.left, 1 + call->reentries);
 	forget(call);
@@ -184,6 +181,7 @@ static __always_inline __u32 on_entry(struct gate_call *now)
 	}
 	now->is_counted = btl_wanted();
 	now->visible_process = pid();
+	now->visible_thread = tid();
 	add(now);
 	return settings.runs_at_entry;
 }
@@ -314,7 +312,8 @@ static __always_inline void abandon_process(void)
 {
 	__u32 process = bpf_get_current_pid_tgid() >> 32;
 
-	if (*count_for(process))
+	/* What still ran as the run ended is unfinished, whatever happens to it then. */
+	if (*count_for(process) && !has_run_ended())
 		bpf_for_each_map_elem(&btl_calls, abandon_call, &process, 0);
 }
 

@@ -6,6 +6,7 @@
  * one probe matches has a level of its own, which is higher for the caller.
  */
 #define GATE_LEVELS 16
+#define GATE_LEVEL_SHIFT 56 /* in the key of a call, which at level 0 is that of its stopwatch */
 
 enum gate_role {
 	GATE_ENTRY = 1,
@@ -39,8 +40,8 @@ struct gate_call {
 	__u64 goroutine;      /* or 0 */
 	__u32 return_address; /* its low half */
 	__u32 process, thread;
-	__u32 visible_process; /* in the tool's pid namespace */
-	__u32 reentries;       /* further calls in the same frame, by tail calls */
+	__u32 visible_process, visible_thread; /* in the tool's pid namespace */
+	__u32 reentries;		       /* further calls in the same frame, by tail calls */
 	__u8 level;
 	__u8 is_counted;   /* the target made it, during the run */
 	__u8 jumping_back; /* GATE_LOOP or GATE_CYCLE, on the way to the entry; else 0 */

@@ -7,6 +7,7 @@
 #include "prelude.h"
 
 #include "call_id.h"
+#include "stopwatch.h"
 
 #if defined(__TARGET_ARCH_arm64)
 #define RETURN_ADDRESS_SIZE 0
@@ -15,27 +16,23 @@
 #endif
 
 const volatile __u64 threshold_ns = -1;
+BTL_DECLARED(LATENCY_THRESHOLD);
 
 STOPWATCH(calls);
 EVENT(slow_call, { __s64 result; });
 
 /*
- * A call in the kernel is known by its thread and its place on the stack. Unlike a count of the
- * depth, that still pairs the right entry and return after a return that the kernel missed.
+ * A call in the kernel is known by its place on the stack, which belongs to one thread whatever its
+ * id. Unlike a count of the depth, that still pairs the right entry and return after a return that
+ * the kernel missed. System calls do not nest.
  */
 static __always_inline __u64 kernel_call_id(void *ctx, __u8 form, int returning)
 {
-	__u32 frame = 0;
-
-	if (form == BTL_FORM_TRAMPOLINE) {
-		void *on_stack = ctx; /* the verifier allows no arithmetic on ctx itself */
-
-		bpf_probe_read_kernel(&frame, sizeof(frame), &on_stack);
-	} else if (form == BTL_FORM_REGISTERS) {
-		frame = btl_stack_pointer(ctx);
-		frame -= returning ? RETURN_ADDRESS_SIZE : 0;
-	}
-	return bpf_get_current_pid_tgid() << 32 | frame;
+	if (form == BTL_FORM_TRAMPOLINE)
+		return address_of(ctx);
+	if (form == BTL_FORM_REGISTERS)
+		return btl_stack_pointer(ctx) - (returning ? RETURN_ADDRESS_SIZE : 0);
+	return bpf_get_current_task();
 }
 
 #define call_id(program, returning)                                                           \
@@ -45,7 +42,7 @@ static __always_inline __u64 kernel_call_id(void *ctx, __u8 form, int returning)
 SEC("entry")
 int ON_ENTRY(enter)
 {
-	stopwatch_start(calls, call_id(enter, 0));
+	btl_start_for(calls, btl_timed_ids(btl_call_form_enter.is_go), call_id(enter, 0));
 	return 0;
 }
 

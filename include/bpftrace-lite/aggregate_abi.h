@@ -15,7 +15,7 @@ enum btl_kind {
 	BTL_MAXIMUM,
 	BTL_MEAN,
 	BTL_STATS,
-	BTL_STOPWATCH = 64, /* has no hot map, and its values are times */
+	BTL_STOPWATCH = 64, /* has no hot map, and its values are struct btl_watch */
 };
 
 #define BTL_MAX_KEY 192
@@ -56,6 +56,13 @@ struct btl_cell {
 	__u64 least, most;
 	__u64 sum, carries;
 	__u64 created; /* when the key's stacks were valid, for symbol lookup */
+};
+
+/* A running stopwatch. The ids are the initial namespace's, or 0 if it times no process or thread.
+ */
+struct btl_watch {
+	__u64 start;
+	__u32 pid, tid; /* objects of release 0.1.0 lack these */
 };
 
 /*

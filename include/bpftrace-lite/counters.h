@@ -34,6 +34,13 @@
 		btl_share_switch(&btl_counter_##name, &btl_shares_##name, ctx[2], -1); \
 		return 0;                                                              \
 	}                                                                              \
+	SEC("raw_tp/sched_process_free") int btl_free_##name(__u64 *ctx)               \
+	{                                                                              \
+		const __u64 task = ctx[0];                                             \
+                                                                                       \
+		bpf_map_delete_elem(&btl_shares_##name, &task);                        \
+		return 0;                                                              \
+	}                                                                              \
 	struct btl_share
 
 #define counter_start(name) \
@@ -49,9 +56,8 @@
 /* A thread's count is its CPU's count plus `offset`, which each context switch adjusts. */
 struct btl_share {
 	__u64 start, offset;
-	__u32 tid;	/* the key is a task's address, which a later task may get */
 	__u32 switches; /* odd while the thread is switched out */
-	__u64 broken;
+	__u32 broken;
 };
 
 /* Some kernels refuse bpf_perf_event_read_value() in kprobes. This older call returns -errno. */
@@ -106,7 +112,7 @@ static __always_inline void btl_count_unread(void *unread)
 static __always_inline void btl_share_start(void *counter, void *shares, void *unread)
 {
 	const __u64 task = bpf_get_current_task();
-	const struct btl_share fresh = { .tid = (__u32)bpf_get_current_pid_tgid() };
+	const struct btl_share fresh = {};
 	struct btl_share *share;
 
 	if (!btl_wanted())
@@ -128,11 +134,9 @@ static __always_inline int btl_share_stop(void *counter, void *shares, void *unr
 	*count = 0;
 	if (!share)
 		return 0;
-	valid = share->tid == (__u32)bpf_get_current_pid_tgid();
-	if (valid && (!btl_share_read(counter, share, count) || share->broken)) {
+	valid = btl_share_read(counter, share, count) && !share->broken;
+	if (!valid)
 		btl_count_unread(unread);
-		valid = 0;
-	}
 	*count = valid ? *count - share->start : 0;
 	bpf_map_delete_elem(shares, &task);
 	return valid;

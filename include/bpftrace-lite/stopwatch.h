@@ -4,7 +4,9 @@
  *	STOPWATCH(in_read);  stopwatch_start(in_read);     stopwatch_stop(in_read, &ns);
  *	STOPWATCH(on_disk);  stopwatch_start(on_disk, rq);  stopwatch_stop(on_disk, &ns, rq);
  *
- * A key is any integer or pointer, or is of the type that follows the name in the declaration.
+ * A key is any integer or pointer, or is of the type that follows the name in the declaration. A
+ * thread's key is the address of its task, which exec does not change. The tool deletes that key as
+ * the task is freed (progs/stopwatch.bpf.c).
  */
 #pragma once
 
@@ -14,15 +16,19 @@
 /* Preallocated, since wake-ups and completions come in bursts with interrupts off. */
 #define STOPWATCH(name, ...)                                                                     \
 	BTL_DECLARE(name, BTL_STOPWATCH, 0, 0, 0, BTL_OR_ELSE(struct btl_any_key, __VA_ARGS__)); \
-	BTL_HASH(BTL_CELLS_MAP, name, 0, __u64)
+	BTL_HASH(BTL_CELLS_MAP, name, 0, struct btl_watch)
 
 /* Starts it, or restarts it if it was running. */
-#define stopwatch_start(name, ...)                                                             \
-	do {                                                                                   \
-		if (btl_wanted()) {                                                            \
-			BTL_WATCH_KEY(name, __VA_ARGS__);                                      \
-			btl_start(&BTL_AGGREGATE_STATE(name), &BTL_CELLS_MAP(name), &btl_key); \
-		}                                                                              \
+#define stopwatch_start(name, ...) \
+	btl_start_for(name, BTL_OR_ELSE(btl_timed_ids(btl_goroutine), __VA_OPT__(0)), __VA_ARGS__)
+
+#define btl_start_for(name, ids, ...)                                                         \
+	do {                                                                                  \
+		if (btl_wanted()) {                                                           \
+			BTL_WATCH_KEY(name, __VA_ARGS__);                                     \
+			btl_start(&BTL_AGGREGATE_STATE(name), &BTL_CELLS_MAP(name), &btl_key, \
+				  ids);                                                       \
+		}                                                                             \
 	} while (0)
 
 /* Returns whether it was running. If so, stops it and sets *ns to the elapsed time. */
@@ -45,12 +51,12 @@
 	_Static_assert(BTL_KEY_IS(name, struct btl_any_key) __VA_OPT__(|| 1), \
 		       #name " is declared with a key");                      \
 	BTL_NEW_KEY(name);                                                    \
-	BTL_SET_KEY(name, BTL_OR_ELSE(btl_goroutine ?: btl_thread_key(), __VA_ARGS__))
+	BTL_SET_KEY(name, BTL_OR_ELSE(btl_goroutine ?: bpf_get_current_task(), __VA_ARGS__))
 
-/* The idle tasks all have tid 0, so they are told apart by CPU. */
-static __always_inline __u64 btl_thread_key(void)
+/* The current process and, unless a goroutine is being timed, the current thread. */
+static __always_inline __u64 btl_timed_ids(__u64 is_goroutine)
 {
-	return (__u32)bpf_get_current_pid_tgid() ?: ~(__u64)bpf_get_smp_processor_id();
+	return bpf_get_current_pid_tgid() & (is_goroutine ? ~0ULL << 32 : ~0ULL);
 }
 
 /* Under -C, a stop on an untraced CPU must still delete the start, or a later stop would use it. */
@@ -61,10 +67,13 @@ static __always_inline int btl_filters_cpus(void)
 	return control && control->filter & BTL_BY_CPU;
 }
 
-static __always_inline void btl_start(struct btl_aggregate *aggregate, void *map, const void *key)
+static __always_inline void btl_start(struct btl_aggregate *aggregate, void *map, const void *key,
+				      __u64 ids)
 {
-	const __u64 now = bpf_ktime_get_ns();
-	const int error = bpf_map_update_elem(map, key, &now, 0 /* BPF_ANY */);
+	const struct btl_watch watch = { .pid = ids >> 32,
+					 .tid = ids,
+					 .start = bpf_ktime_get_ns() };
+	const int error = bpf_map_update_elem(map, key, &watch, 0 /* BPF_ANY */);
 
 	if (error)
 		btl_count_lost(aggregate, error);
@@ -72,12 +81,12 @@ static __always_inline void btl_start(struct btl_aggregate *aggregate, void *map
 
 static __always_inline int btl_stop(void *map, const void *key, btl_word *ns)
 {
-	const volatile __u64 *found = bpf_map_lookup_elem(map, key);
+	const volatile struct btl_watch *found = bpf_map_lookup_elem(map, key);
 	__u64 start;
 
 	if (!found)
 		return 0;
-	start = *found;
+	start = found->start;
 	*ns = bpf_ktime_get_ns() - start;
 	return (int)bpf_map_delete_elem(map, key) != -BTL_ENOENT;
 }

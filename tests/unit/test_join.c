@@ -19,14 +19,15 @@ struct span_payload {
 
 /* What happens at each tick, and each thread's state from then to the next. */
 struct story {
-	struct step {
+	struct move {
 		enum {
 			SAMPLE,
 			LEAVE,
 			PREEMPT,
 			WAKE,
 			ENTER,
-			SPAN
+			SPAN,
+			EXIT
 		} what;
 		u32 thread, subject, length;
 	} steps[TICKS];
@@ -40,7 +41,9 @@ struct observer {
 	struct out log;
 	u64 time[THREAD_STATES];
 	u32 shown[TICKS];
-	u64 last_time, outlasted;
+	u64 last_time, outlasted, samples;
+	u64 first_thread_ran, ran_without_stack;
+	bool in_order;
 };
 
 static u64 time_of(u32 tick)
@@ -53,7 +56,7 @@ static void make_story(struct story *story, uint64_t *seed)
 	enum thread_state now[THREADS] = {};
 
 	for (u32 tick = 0; tick < TICKS; tick++) {
-		struct step step = { .thread =
+		struct move step = { .thread =
 					     tick < THREADS ? tick : random_below(seed, THREADS) };
 		enum thread_state *state = &now[step.thread];
 		const u64 dice = tick < THREADS + LONGEST_SPAN ? 0 : random_below(seed, 10);
@@ -81,7 +84,7 @@ static void make_story(struct story *story, uint64_t *seed)
 static bool is_inside(const struct story *story, u32 thread, u32 from, u32 to)
 {
 	for (u32 end = to; end < MIN(TICKS, to + LONGEST_SPAN); end++) {
-		const struct step *step = &story->steps[end];
+		const struct move *step = &story->steps[end];
 
 		if (step->what == SPAN && step->subject == thread && end - step->length <= from)
 			return true;
@@ -91,9 +94,11 @@ static bool is_inside(const struct story *story, u32 thread, u32 from, u32 to)
 
 static void note(struct observer *observer, const struct moment *moment, u32 state, u64 ns)
 {
-	assert_true(moment->record->time >= observer->last_time);
+	observer->in_order &= moment->record->time >= observer->last_time;
 	observer->last_time = moment->record->time;
 	observer->time[state] += ns;
+	if (state == THREAD_RUNNING && moment->record->tid == FIRST_TID)
+		observer->first_thread_ran += ns;
 	out_printf(&observer->log, "%llu %u %u %llu\n", moment->record->time, moment->record->tid,
 		   state, ns);
 }
@@ -101,15 +106,22 @@ static void note(struct observer *observer, const struct moment *moment, u32 sta
 static void see_sample(struct view *view, const struct moment *moment)
 {
 	struct observer *observer = container_of(view, struct observer, view);
+	const u64 tick = (moment->record->time - time_of(0)) / TICK_NS;
 
-	observer->shown[(moment->record->time - time_of(0)) / TICK_NS]++;
+	if (tick < TICKS)
+		observer->shown[tick]++;
+	observer->samples += !moment->record->event->schema;
 	note(observer, moment, THREAD_RUNNING, moment->weight_ns);
 }
 
 static void see_slice(struct view *view, const struct moment *moment,
 		      const struct state_slice *slice)
 {
-	note(container_of(view, struct observer, view), moment, slice->state, slice->ns);
+	struct observer *observer = container_of(view, struct observer, view);
+
+	if (slice->state == THREAD_RUNNING && !slice->stack.depth)
+		observer->ran_without_stack += slice->ns;
+	note(observer, moment, slice->state, slice->ns);
 }
 
 static void see_loss(struct view *view, const struct moment *moment, const struct loss *loss)
@@ -162,7 +174,7 @@ static void make_catalog(struct catalog *catalog)
 	catalog_add_schema(catalog, schema);
 }
 
-static void send(struct observer *observer, u32 tick, const struct step *step)
+static void send(struct observer *observer, u64 time, const struct move *step)
 {
 	static const struct perf_event_header headers[] = {
 		[SAMPLE] = { .type = PERF_RECORD_SAMPLE, .misc = PERF_RECORD_MISC_USER },
@@ -172,21 +184,27 @@ static void send(struct observer *observer, u32 tick, const struct step *step)
 				      PERF_RECORD_MISC_SWITCH_OUT_PREEMPT },
 		[ENTER] = { .type = PERF_RECORD_SWITCH },
 		[SPAN] = { .type = PERF_RECORD_SAMPLE },
+		[EXIT] = { .type = PERF_RECORD_EXIT },
 	};
 	struct {
 		struct private_head head;
-		struct span_payload payload;
+		union {
+			struct span_payload payload;
+			struct task_body task;
+		};
 	} bytes = { private_head(PRIVATE_WAKEUP, origin_at(0), 0),
-		    { step->length * TICK_NS, FIRST_TID + step->subject } };
+		    .payload = { step->length * TICK_NS, FIRST_TID + step->subject } };
 	struct record record = {
 		.header = &bytes.head.header,
-		.time = time_of(tick),
+		.time = time,
 		.pid = FIRST_TID,
 		.tid = FIRST_TID + step->thread,
 		.private_kind = PRIVATE_WAKEUP,
 	};
 	struct error err;
 
+	if (step->what == EXIT)
+		bytes.task = (struct task_body){ .pid = record.pid, .tid = record.tid };
 	if (step->what != WAKE) {
 		bytes.head.header = headers[step->what];
 		bytes.head.header.size = sizeof(bytes);
@@ -198,9 +216,7 @@ static void send(struct observer *observer, u32 tick, const struct step *step)
 	assert_int_equal(observer->sink->put(observer->sink, &record, &err), 0);
 }
 
-/* With a seed, it flushes now and then, at times as late as a live run's can be. */
-static struct timeline *play(struct observer *observer, const struct story *story,
-			     const struct timeline_options *options, uint64_t *seed)
+static struct timeline *begin(struct observer *observer, const struct timeline_options *options)
 {
 	struct timeline *timeline;
 	struct error err;
@@ -209,17 +225,35 @@ static struct timeline *play(struct observer *observer, const struct story *stor
 						 .slice = see_slice,
 						 .loss = see_loss,
 						 .flush = see_flush,
-						 .finish = see_finish } };
+						 .finish = see_finish },
+				       .in_order = true };
 	make_catalog(&observer->catalog);
 	timeline = timeline_create(&observer->catalog, options, &observer->view, &err);
 	assert_non_null(timeline);
 	observer->sink = timeline_sink(timeline);
+	return timeline;
+}
+
+static void finish(struct observer *observer)
+{
+	struct error err;
+
+	assert_int_equal(observer->sink->finish(observer->sink, &err), 0);
+}
+
+/* With a seed, it flushes now and then, at times as late as a live run's can be. */
+static struct timeline *play(struct observer *observer, const struct story *story,
+			     const struct timeline_options *options, uint64_t *seed)
+{
+	struct timeline *timeline = begin(observer, options);
+	struct error err;
+
 	for (u32 tick = 0; tick < TICKS; tick++) {
 		if (seed && !random_below(seed, 3))
 			observer->sink->flush(observer->sink, time_of(tick) + NS_PER_SECOND, &err);
-		send(observer, tick, &story->steps[tick]);
+		send(observer, time_of(tick), &story->steps[tick]);
 	}
-	assert_int_equal(observer->sink->finish(observer->sink, &err), 0);
+	finish(observer);
 	return timeline;
 }
 
@@ -235,7 +269,7 @@ static void check_totals(const struct story *story, const struct observer *obser
 	u64 expected[THREAD_STATES] = {};
 
 	for (u32 tick = 0; tick < TICKS; tick++) {
-		const struct step *step = &story->steps[tick];
+		const struct move *step = &story->steps[tick];
 
 		for (u32 thread = 0; thread < THREADS; thread++)
 			if (is_inside(story, thread, tick, tick + 1))
@@ -296,13 +330,14 @@ static void time_inside_spans_is_shown_exactly_once(void **unused)
 
 		make_story(&story, &seed);
 		timeline = play(&observer, &story, &options, NULL);
+		assert_true(observer.in_order);
 		check_totals(&story, &observer);
 		check_report(&story, timeline_slowest(timeline));
 		clean_up(&observer, timeline);
 	}
 }
 
-static void flushes_change_nothing_even_when_spans_outlast_the_window(void **unused)
+static void spans_longer_than_the_window_lose_nothing_live_or_replayed(void **unused)
 {
 	static struct story story;
 	static struct observer replayed, live;
@@ -310,7 +345,10 @@ static void flushes_change_nothing_even_when_spans_outlast_the_window(void **unu
 	(void)unused;
 	for (uint64_t window = 1, seed = 2; window < LONGEST_SPAN; window += 6) {
 		const struct timeline_options options = {
-			.spans = { .during = true, .off_cpu = true, .window_ns = window * TICK_NS },
+			.spans = { .during = true,
+				   .off_cpu = true,
+				   .slowest = REPORTED,
+				   .window_ns = window * TICK_NS },
 		};
 		struct timeline *first, *second;
 
@@ -318,11 +356,101 @@ static void flushes_change_nothing_even_when_spans_outlast_the_window(void **unu
 		first = play(&replayed, &story, &options, NULL);
 		second = play(&live, &story, &options, &seed);
 		assert_string_equal(out_text(&live.log), out_text(&replayed.log));
-		assert_int_equal(live.outlasted, spans_longer_than(&story, window * TICK_NS));
-		assert_int_equal(replayed.outlasted, live.outlasted);
+		check_totals(&story, &live);
+		check_report(&story, timeline_slowest(second));
 		clean_up(&replayed, first);
 		clean_up(&live, second);
 	}
+}
+
+static void send_at(struct observer *observer, u64 time, u32 thread, int what, u32 length)
+{
+	send(observer, time, &(struct move){ what, thread, thread, length });
+}
+
+/* One span of a minute, amid as much again, on a thread that runs 3 ms and sleeps 1 ms by turns. */
+static struct timeline *play_a_minute(struct observer *observer, u64 journal_size)
+{
+	static struct timeline_options options;
+	struct timeline *timeline;
+
+	options.spans = (struct span_options){
+		.during = true, .off_cpu = true, .slowest = 1, .journal_size = journal_size
+	};
+	timeline = begin(observer, &options);
+	for (u32 tick = 0; tick < 120000; tick += 4) {
+		send_at(observer, time_of(tick), 0, ENTER, 0);
+		send_at(observer, time_of(tick + 1), 0, SAMPLE, 0);
+		send_at(observer, time_of(tick + 2), 0, SAMPLE, 0);
+		send_at(observer, time_of(tick + 3), 0, LEAVE, 0);
+	}
+	send_at(observer, time_of(120000), 0, ENTER, 0);
+	send_at(observer, time_of(120000), 0, SPAN, 60000);
+	finish(observer);
+	return timeline;
+}
+
+static void a_full_journal_merges_its_entries_and_keeps_their_sums(void **unused)
+{
+	static struct observer observer;
+
+	(void)unused;
+	for (u64 size = 0; size <= 256 << 10; size += 256 << 10) {
+		struct timeline *timeline = play_a_minute(&observer, size);
+		const struct slow_span *span = timeline_slowest(timeline)->spans.items[0];
+		const u64 error = size ? 3 : 0; /* of the cut, in ticks and in samples */
+
+		assert_int_equal(observer.outlasted, 0);
+		assert_in_range(observer.time[THREAD_RUNNING] + observer.time[THREAD_BLOCKED],
+				60 * NS_PER_SECOND, 60 * NS_PER_SECOND + error);
+		assert_in_range(observer.time[THREAD_BLOCKED], (15000 - error) * TICK_NS,
+				(15000 + error) * TICK_NS);
+		assert_in_range(observer.samples, 30000 - error, 30000 + error);
+		assert_int_equal(span->spent[THREAD_BLOCKED], observer.time[THREAD_BLOCKED]);
+		assert_int_equal(span->samples, observer.samples);
+		clean_up(&observer, timeline);
+	}
+}
+
+static void a_beginning_that_had_to_be_forgotten_is_a_loss(void **unused)
+{
+	static struct observer observer;
+	struct timeline *timeline = play_a_minute(&observer, 8 << 10);
+
+	(void)unused;
+	assert_int_equal(observer.outlasted, 1);
+	assert_true(observer.samples < 30000);
+	clean_up(&observer, timeline);
+}
+
+/* Threads of half a period each, and after every eight a period's work on the first thread. */
+static void brief_threads_keep_their_time_and_show_where_it_goes(void **unused)
+{
+	const struct timeline_options options = { .spans = { .off_cpu = true } };
+	static struct observer observer;
+	struct timeline *timeline = begin(&observer, &options);
+	uint64_t seed = 3;
+	u64 now = time_of(0);
+
+	(void)unused;
+	for (u32 thread = 1; thread <= 2000; thread++) {
+		const u64 until_sample = random_below(&seed, TICK_NS);
+
+		send_at(&observer, now, thread, ENTER, 0);
+		if (until_sample < TICK_NS / 2)
+			send_at(&observer, now + until_sample, thread, SAMPLE, 0);
+		send_at(&observer, now += TICK_NS / 2, thread, EXIT, 0);
+		if (thread % 8)
+			continue;
+		send_at(&observer, now, 0, ENTER, 0);
+		send_at(&observer, now += TICK_NS, 0, SAMPLE, 0);
+		send_at(&observer, now, 0, LEAVE, 0);
+	}
+	finish(&observer);
+	assert_int_equal(observer.first_thread_ran, 250 * TICK_NS);
+	assert_int_equal(observer.time[THREAD_RUNNING], 1250 * TICK_NS);
+	assert_in_range(observer.ran_without_stack, 0, 50 * TICK_NS);
+	clean_up(&observer, timeline);
 }
 
 static void long_unsampled_time_stays_with_its_thread(void **unused)
@@ -334,11 +462,11 @@ static void long_unsampled_time_stays_with_its_thread(void **unused)
 
 	(void)unused;
 	for (u32 tick = 0; tick < TICKS; tick++)
-		story.steps[tick] = (struct step){ .what = WAKE, .thread = 2 };
-	story.steps[0] = (struct step){ .what = ENTER };
-	story.steps[50] = (struct step){ .what = SPAN, .length = 50 };
-	story.steps[51] = (struct step){ .what = SAMPLE, .thread = 1 };
-	story.steps[52] = (struct step){ .what = SPAN, .thread = 1, .subject = 1, .length = 1 };
+		story.steps[tick] = (struct move){ .what = WAKE, .thread = 2 };
+	story.steps[0] = (struct move){ .what = ENTER };
+	story.steps[50] = (struct move){ .what = SPAN, .length = 50 };
+	story.steps[51] = (struct move){ .what = SAMPLE, .thread = 1 };
+	story.steps[52] = (struct move){ .what = SPAN, .thread = 1, .subject = 1, .length = 1 };
 	timeline = play(&observer, &story, &options, NULL);
 	assert_non_null(strstr(out_text(&observer.log), " 100 0 42000000\n"));
 	assert_int_equal(observer.time[THREAD_RUNNING], 51 * TICK_NS);
@@ -349,7 +477,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(time_inside_spans_is_shown_exactly_once),
-		cmocka_unit_test(flushes_change_nothing_even_when_spans_outlast_the_window),
+		cmocka_unit_test(spans_longer_than_the_window_lose_nothing_live_or_replayed),
+		cmocka_unit_test(a_full_journal_merges_its_entries_and_keeps_their_sums),
+		cmocka_unit_test(a_beginning_that_had_to_be_forgotten_is_a_loss),
+		cmocka_unit_test(brief_threads_keep_their_time_and_show_where_it_goes),
 		cmocka_unit_test(long_unsampled_time_stays_with_its_thread),
 	};
 

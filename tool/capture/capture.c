@@ -13,6 +13,7 @@
 #include "capture/snapshots/snapshots.h"
 #include "capture/state.h"
 #include "capture/target/hotplug.h"
+#include "capture/threads/sleepers.h"
 #include "probes/planting/planting.h"
 #include "kernel/features.h"
 #include "symbols/held/held_files.h"
@@ -55,6 +56,9 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 	vec_for_each(script, capture->scripts)
 		if (own_programs_load(&capture->own, *script, options, &capture->host, err))
 			return -1;
+	if (stopwatches_open(&capture->stopwatches, capture->scripts, options->probes.one_function,
+			     capture->control.control_map, err))
+		return -1;
 	capture->snapshots = snapshots_create(capture->scripts, capture->control.block, err);
 	return capture->snapshots ? 0 : -1;
 }
@@ -85,6 +89,9 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 	capture->hotplug = hotplug_open();
 	if (plan_events(&capture->plan, err) || load_scripts(capture, script_options, err) ||
 	    plan_scripts(&capture->plan, capture->control.wakeups, err))
+		return -1;
+	if (options->off_cpu && capture->target.kind != TARGET_COMMAND &&
+	    thread_listing_open(&capture->listing, capture->control.control_map, err))
 		return -1;
 	register_handlers(capture);
 	if (open_event_sets(&capture->target, &capture->set, sideband_events(capture->sideband),
@@ -188,6 +195,9 @@ int capture_start(struct capture *capture, struct error *err)
 	capture->drain.start_time = monotonic_ns();
 	event_set_start(&capture->set);
 	control_start(&capture->control);
+	if (capture->listing.object && sleepers_add(&capture->listing, &capture->drain, err))
+		return -1;
+	thread_listing_close(&capture->listing);
 	return 0;
 }
 
@@ -226,6 +236,8 @@ int capture_close(struct capture *capture)
 	planting_close(capture->host.planting);
 	if (capture->snapshots)
 		snapshots_free(capture->snapshots);
+	stopwatches_close(&capture->stopwatches);
+	thread_listing_close(&capture->listing);
 	control_close(&capture->control);
 	own_programs_free(&capture->own);
 	overflow_free(&capture->drain.overflow);

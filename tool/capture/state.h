@@ -5,6 +5,8 @@
 #include "capture/rings/drain.h"
 #include "capture/existing/own_programs.h"
 #include "capture/sideband/sideband.h"
+#include "capture/threads/listing.h"
+#include "capture/threads/stopwatches.h"
 #include "probes/probes.h"
 #include "symbols/kernel/running_kernel.h"
 
@@ -20,6 +22,8 @@ struct capture {
 	struct event_set set;
 	struct sideband *sideband;
 	struct snapshots *snapshots;
+	struct stopwatches stopwatches;
+	struct thread_listing listing; /* from set-up to the start, if sleepers need records */
 	struct order *order;
 	struct running_kernel *kernel;
 	struct drain drain;

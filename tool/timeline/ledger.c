@@ -113,6 +113,8 @@ void ledger_describe(struct out *out, const struct ledger *ledger)
 	out_count(out, ledger->events, "events");
 	out_string(out, ", ");
 	out_count(out, ledger->samples, "samples");
+	if (ledger->unfinished)
+		out_printf(out, ", %llu unfinished", ledger->unfinished);
 	if (lines.size)
 		out_printf(out, "; lost %llu events, %llu samples",
 			   ledger_lost(ledger, LOST_EVENTS), ledger_lost(ledger, LOST_SAMPLES));

@@ -10,6 +10,8 @@ struct ledger {
 	u64 events; /* of scripts, prints included, and of kernel tracepoints */
 	u64 samples;
 	u64 late;
+	u64 unfinished;	       /* calls and stopwatches */
+	bool knows_unfinished; /* the stream has the end of its run */
 	u64 first_time, last_time;
 	VEC(struct loss) losses; /* one total for each cause, unit, error and subject */
 };

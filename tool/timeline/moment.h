@@ -27,13 +27,28 @@ struct moment {
 
 	/* Under --off-cpu, the running time that a sample stands for; else 0. */
 	u64 weight_ns;
+
+	/* Of a sample that is shown after its time, with the names that it had then; else NULL. */
+	const struct stack *stack;
 };
+
+/* A sample's stack and its leaf, valid for as long as those of timeline/machine/machine.h. */
+static inline struct stack moment_stack(const struct moment *moment)
+{
+	return moment->stack ? *moment->stack : machine_stack(moment->machine, moment->record);
+}
+
+static inline const struct frame *moment_leaf(const struct moment *moment)
+{
+	return moment->stack ? moment->stack->frames :
+			       machine_leaf(moment->machine, moment->record);
+}
 
 /* An interval of a thread's time that no sample accounts for. It ends at its moment's time. */
 struct state_slice {
 	enum thread_state state;
 	u64 ns;
-	struct stack stack; /* where the thread left its CPU; may be empty */
+	struct stack stack; /* where the thread left its CPU, or probably ran; may be empty */
 };
 
 /* A word for the state of a slice: blocked, waiting, unsampled or unknown. */

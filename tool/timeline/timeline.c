@@ -71,6 +71,12 @@ static void note_time(struct ledger *ledger, const struct record *record)
 		ledger->last_time = record->time;
 }
 
+static void count_unfinished(struct ledger *ledger, const struct record *record)
+{
+	ledger->unfinished += unfinished_in(record) != NULL;
+	ledger->knows_unfinished |= record->private_kind == PRIVATE_STOPPED;
+}
+
 static void count_sample(struct ledger *ledger, const struct record *sample)
 {
 	if (sample->event->kind == EVENT_SAMPLED)
@@ -165,6 +171,7 @@ static NEVER_INLINE void take_other(struct timeline *timeline, struct moment *mo
 		join_take(timeline->join, moment);
 	if (loss)
 		take_loss(timeline, moment, loss);
+	count_unfinished(&timeline->ledger, record);
 	if (record->private_kind == PRIVATE_AGGREGATE)
 		take_aggregate(timeline, moment);
 	if (record->header->type < RECORD_USER_TYPES && view->sideband &&
@@ -202,6 +209,8 @@ static int put_in_ledger(struct record_sink *sink, const struct record *record, 
 		count_sample(&timeline->ledger, record);
 	else if (loss_in(record))
 		ledger_add(&timeline->ledger, loss_in(record));
+	else
+		count_unfinished(&timeline->ledger, record);
 	return 0;
 }
 
@@ -229,14 +238,42 @@ static int finish(struct record_sink *sink, struct error *err)
 	return timeline->view ? timeline->view->finish(timeline->view, &timeline->ledger, err) : 0;
 }
 
+/* A long sleep may begin before the filter's times, or end after them. */
+static void clip_slice(const struct timeline_filter *filter, u64 *end, u64 *ns)
+{
+	const u64 start = MAX(*end - MIN(*ns, *end), filter->from_time);
+
+	*end = MIN(*end, filter->until_time ?: UINT64_MAX);
+	*ns = *end - MIN(start, *end);
+}
+
 static void take_slice(struct join_user *user, const struct moment *moment,
 		       const struct state_slice *slice)
 {
 	struct timeline *timeline = container_of(user, struct timeline, join_user);
+	struct record record = *moment->record;
+	struct moment at_end = *moment;
+	struct state_slice part = *slice;
 
-	if (timeline->view->slice && !timeline->report_replaces_samples &&
+	if (timeline->filter && slice->state != THREAD_RUNNING)
+		clip_slice(timeline->filter, &record.time, &part.ns);
+	at_end.record = &record;
+	if (timeline->view->slice && !timeline->report_replaces_samples && part.ns &&
+	    is_admitted(timeline, &at_end))
+		timeline->view->slice(timeline->view, &at_end, &part);
+}
+
+static void take_recalled_sample(struct join_user *user, struct moment *moment)
+{
+	struct timeline *timeline = container_of(user, struct timeline, join_user);
+	const struct record *current = timeline->current;
+
+	moment->context = &timeline->context;
+	timeline->current = moment->record;
+	if (timeline->view->sample && !timeline->report_replaces_samples &&
 	    is_admitted(timeline, moment))
-		timeline->view->slice(timeline->view, moment, slice);
+		timeline->view->sample(timeline->view, moment);
+	timeline->current = current;
 }
 
 static void take_join_loss(struct join_user *user, const struct moment *moment,
@@ -258,7 +295,8 @@ static bool preview(struct window_user *user, const struct record *record, u64 h
 
 static int add_join(struct timeline *timeline, const struct span_options *spans, struct error *err)
 {
-	timeline->join_user = (struct join_user){ take_slice, take_join_loss, admits_span };
+	timeline->join_user =
+		(struct join_user){ take_slice, take_join_loss, take_recalled_sample, admits_span };
 	timeline->join = join_create(timeline->catalog, spans, &timeline->join_user, err);
 	if (!timeline->join)
 		return -1;

@@ -18,8 +18,8 @@ static inline bool output_shows_stacks(const struct output *output, const struct
 static inline struct stack output_stack(const struct output *output, const struct moment *moment)
 {
 	if (output_shows_stacks(output, moment->record->event))
-		return machine_stack(moment->machine, moment->record);
-	return (struct stack){ machine_leaf(moment->machine, moment->record), 1 };
+		return moment_stack(moment);
+	return (struct stack){ moment_leaf(moment), 1 };
 }
 
 static inline struct stack output_slice_stack(const struct output *output,

@@ -153,10 +153,15 @@ def test_the_flame_graph_has_the_widths_of_the_folded_stacks(show):
     assert not re.search(r"href|src=|url\(|@import", result.stdout)
 
 
+def with_a_loss(format):
+    """The one call ends in an exec, and so never returns."""
+    program = workload("lifetimes")
+    return tool("latency", f"{program}:serve", "--off-cpu", "--format", format, "--", program, "exec")
+
+
 def test_a_flame_graph_tells_when_it_is_empty_or_incomplete(show):
     assert "Nothing was counted" in show("--format", "flamegraph", "--pid", 1).stdout
-    cut_short = show("--format", "flamegraph", *JOIN, "--span-window", "1ms")
-    assert "Incomplete. Lost 3 spans" in cut_short.stdout
+    assert "Incomplete. Lost 1 call" in with_a_loss("flamegraph").stdout
 
 
 def test_the_trace_has_spans_samples_and_loads(show):
@@ -176,8 +181,8 @@ def test_the_trace_has_spans_samples_and_loads(show):
     assert any(event["name"] == "blocked" and event["dur"] > 10000 for event in of("off-cpu"))
     assert any(re.fullmatch("load bpf_prog_.*_mark", event["name"]) for event in of("bpf"))
     assert {"name": "requests"} in [e["args"] for e in events if e["name"] == "thread_name"]
-    cut_short = parse_json(show("--format", "trace", *JOIN, "--span-window", "1ms").raw)
-    assert [event.get("cat") for event in cut_short["traceEvents"]].count("lost") == 3
+    lossy = parse_json(with_a_loss("trace").raw)
+    assert [event.get("cat") for event in lossy["traceEvents"]].count("lost") == 1
 
 
 def test_spans_with_many_slices_inside_stay_on_their_track():

@@ -64,6 +64,10 @@ def test_the_profile_shows_why_the_slow_requests_were_slow(recording):
     assert weight_of(stacks, "wait_for_disk", "[blocked]") > 8 * 40000 / 2
 
 
+def by_time(record):
+    return record["time"]
+
+
 def count_late(times):
     """The records that came after a later one. The summary counts these, and side-band ones too."""
     return sum(time < latest for time, latest in zip(times, itertools.accumulate(times, max)))
@@ -109,12 +113,17 @@ def test_a_span_takes_the_samples_of_its_subject_its_cpu_or_all(recording):
     assert weight_of(stacks, "wait_for_disk") > 0 == weight_of(stacks, "look_in_cache")
 
 
-def test_spans_that_outlast_the_window_are_reported(recording):
-    result = recording("mixed").json("--during", "request", "--span-window", "30ms")
-    assert [lost["cause"] for lost in result.records("lost")] == ["span_window"] * 8
-    assert result.summary["causes"]["span_window"] == 8
-    assert "8 spans of request" in result.stderr and "--span-window" in result.stderr
-    assert recording("mixed").json("--during", "request").summary["causes"]["span_window"] == 0
+@pytest.mark.parametrize("mode", ["mixed", "overlapping"])
+def test_spans_that_outlast_the_window_keep_their_beginnings(recording, mode):
+    made = recording(mode)
+    during, narrow = ("--during", "request"), ("--span-window", "10ms")
+    for options in [during, (*during, "--fields", "+srcline")]:
+        whole, recalled = made.json(*options), made.json(*options, *narrow)
+        assert sorted(recalled.records("sample"), key=by_time) == sorted(whole.records("sample"), key=by_time)
+        assert recalled.summary == whole.summary
+    assert made.folded(*during, "--off-cpu", *narrow) == made.folded(*during, "--off-cpu")
+    whole, recalled = (made.json(*during, "--slowest", 3, *more).records("slow_span") for more in [(), narrow])
+    assert recalled == whole
 
 
 def test_the_report_of_the_slowest(recording):

@@ -13,17 +13,18 @@
 #define IMPATIENCE_NS (2 * NS_PER_SECOND)
 
 static struct btl_control *_Atomic armed_control;
-static atomic_bool has_come;
+static _Atomic u64 end_time; /* 0 until it has come */
 static _Atomic u64 first_signal_time;
 static int wake_fd = -1;
 
 void ending_now(void)
 {
 	struct btl_control *control = armed_control;
+	u64 not_yet = 0;
 
+	atomic_compare_exchange_strong(&end_time, &not_yet, monotonic_ns());
 	if (control)
 		__atomic_fetch_or(&control->filter, BTL_STOPPED, __ATOMIC_SEQ_CST);
-	has_come = true;
 	eventfd_write(wake_fd, 1);
 }
 
@@ -77,7 +78,12 @@ void ending_after(u64 duration_ns)
 
 bool ending_has_come(void)
 {
-	return has_come;
+	return end_time;
+}
+
+u64 ending_time(void)
+{
+	return end_time;
 }
 
 bool ending_was_interrupt(void)

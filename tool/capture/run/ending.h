@@ -18,6 +18,7 @@ void ending_after(u64 duration_ns);
 void ending_now(void);
 
 bool ending_has_come(void);
+u64 ending_time(void); /* once it has */
 bool ending_was_interrupt(void);
 
 /* Call this before the control block goes away. */

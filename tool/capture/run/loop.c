@@ -210,6 +210,7 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 	struct error later;
 
 	ending_now();
+	order_add_private(order, PRIVATE_STOPPED, origin_at(ending_time()), NULL, 0);
 	event_set_stop(&capture->set, false);
 	note_command_status(capture);
 	/* Nothing more comes than the rings hold, so all of that may wait. */
@@ -220,6 +221,8 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 		probes_report_misses(*script, order, monotonic_ns());
 		failed = failed || probes_run_end(*script, err);
 	}
+	failed = failed || stopwatches_report(&capture->stopwatches, capture->catalog,
+					      ending_time(), order, err);
 	losses_of_output_calls(&capture->control, monotonic_ns(), order);
 	event_set_stop(&capture->set, true);
 	drain_rings(&capture->drain);

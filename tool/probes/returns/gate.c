@@ -1,10 +1,13 @@
 #include "probes/returns/gate.h"
 
 #include <bpf/bpf.h>
+#include <signal.h>
 #include <sys/uio.h>
 
+#include "../../../progs/stopwatch.h"
 #include "base/alloc.h"
 #include "base/embed.h"
+#include "base/files/file.h"
 #include "base/guard.h"
 #include "probes/links.h"
 #include "probes/user/breakpoints.h"
@@ -12,7 +15,6 @@
 #include "timeline/order/order.h"
 
 #define LEAST_CALLS 32768
-#define LATENCY_STOPWATCH "calls"
 
 EMBED_PROG(gate);
 
@@ -31,7 +33,7 @@ static int share(const struct gate *gate, const char *name, const struct bpf_map
 }
 
 /* There is room for as many calls as the script can time, so --map-size enlarges both. */
-static int set_up_maps(const struct gate *gate, const struct probe *probe)
+static int set_up_maps(struct gate *gate, const struct probe *probe)
 {
 	const struct script *script = probe->script;
 	u32 calls = LEAST_CALLS;
@@ -40,11 +42,11 @@ static int set_up_maps(const struct gate *gate, const struct probe *probe)
 		if (aggregate->storage != STORED_IN_STOPWATCH)
 			continue;
 		calls = MAX(calls, bpf_map__max_entries(aggregate->map));
-		if (!strcmp(aggregate->name, LATENCY_STOPWATCH) &&
-		    share(gate, "btl_stopwatch", aggregate->map))
-			return -1;
+		if (probe->options->one_function)
+			gate->stopwatch = aggregate->map;
 	}
-	return bpf_map__set_max_entries(map_named(gate, "btl_calls"), calls) ||
+	return share(gate, BTL_STRING(STOPWATCH_MAP), gate->stopwatch) ||
+	       bpf_map__set_max_entries(map_named(gate, "btl_calls"), calls) ||
 	       bpf_map__reuse_fd(map_named(gate, BTL_STRING(BTL_CONTROL_MAP)),
 				 probe->host->control_map) ||
 	       bpf_map__reuse_fd(map_named(gate, BTL_STRING(BTL_FAILURES_MAP)),
@@ -93,15 +95,13 @@ void gate_close(struct gate *gate)
 }
 
 /* On x86 a running call has its return address where it was. Elsewhere we cannot tell. */
-static bool was_left(const struct gate_call *call)
+static bool is_overwritten(const struct gate_call *call)
 {
 #if defined(__x86_64__)
 	u32 address;
 	const struct iovec ours = { &address, sizeof(address) };
 	const struct iovec theirs = { (void *)call->sp, sizeof(address) };
 
-	if (call->goroutine || !call->is_counted || !call->visible_process)
-		return false;
 	if (process_vm_readv((pid_t)call->visible_process, &ours, 1, &theirs, 1, 0) < 0)
 		return errno == EFAULT;
 	return address != call->return_address;
@@ -109,6 +109,37 @@ static bool was_left(const struct gate_call *call)
 	(void)call;
 	return false;
 #endif
+}
+
+static bool has_memory(pid_t pid)
+{
+	AUTO_FREE char *sizes = read_setting("/proc/%d/statm", pid);
+
+	return sizes && *sizes != '0';
+}
+
+/* As by pthread_exit(). A process that has gone altogether did so after the run's end. */
+static bool has_lost_thread(const struct gate_call *call)
+{
+	const pid_t pid = (pid_t)call->visible_process;
+
+	return tgkill(pid, (pid_t)call->visible_thread, 0) && errno == ESRCH && has_memory(pid);
+}
+
+static bool was_left(const struct gate_call *call)
+{
+	return !call->goroutine && call->is_counted && call->visible_process &&
+	       (is_overwritten(call) || has_lost_thread(call));
+}
+
+/* So that the call does not count as unfinished too. */
+static void stop_stopwatch(const struct gate *gate, u64 key, const struct gate_call *call)
+{
+	const struct stopwatch_key watched = { .number = key -
+							 ((u64)call->level << GATE_LEVEL_SHIFT) };
+
+	if (gate->stopwatch)
+		bpf_map_delete_elem(bpf_map__fd(gate->stopwatch), &watched);
 }
 
 /* The gate learns that a call was left when its frame is used again, which may never happen. */
@@ -125,9 +156,13 @@ static u64 count_lingering(const struct gate *gate)
 	if (bpf_map_lookup_batch(fd, NULL, &position, keys, calls, &count, NULL) && errno != ENOENT)
 		return 0;
 	/* The target is still running, and a call that has just returned is not one of them. */
-	for (u32 i = 0; i < count; i++)
-		left += was_left(&calls[i]) && !bpf_map_lookup_elem(fd, &keys[i], &again) &&
-			again.is_counted;
+	for (u32 i = 0; i < count; i++) {
+		if (!was_left(&calls[i]) || bpf_map_lookup_elem(fd, &keys[i], &again) ||
+		    !again.is_counted)
+			continue;
+		stop_stopwatch(gate, keys[i], &calls[i]);
+		left++;
+	}
 	return left;
 }
 

@@ -12,6 +12,7 @@ struct gate {
 	struct bpf_object *object;
 	struct bpf_program *program; /* the one to plant */
 	struct gate_settings settings;
+	const struct bpf_map *stopwatch; /* that of `latency`, or NULL */
 };
 
 /* Loads a gate with these settings in front of the probe's program, which is already loaded. */

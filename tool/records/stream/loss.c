@@ -18,11 +18,11 @@ static const struct {
 	[LOSS_HARDWARE] = { "hardware", "the PMU dropped them" },
 	[LOSS_LATE] = { "late", "they came late, and are shown out of order" },
 	[LOSS_TOO_BRIEF] = { "too_brief", "gone before we could look" },
-	[LOSS_SPAN_WINDOW] = { "span_window", "longer than the window that samples wait in" },
+	[LOSS_SPAN_WINDOW] = { "span_window", "the beginning no longer fitted in memory" },
 	[LOSS_CPU_UNWATCHED] = { "cpu_unwatched", "the CPU was online before we noticed" },
 	[LOSS_QUEUE_FULL] = { "queue_full", "the output was too far behind" },
 	[LOSS_UNPROBED] = { "unprobed", "a process may have run before it had its probes" },
-	[LOSS_NO_RETURN] = { "no_return", "left by an exception, a longjmp or the process's end" },
+	[LOSS_NO_RETURN] = { "no_return", "left by an exception, a longjmp or an exit" },
 	[LOSS_UNWRITTEN] = { "unwritten", "the recording could not be written" },
 };
 
@@ -74,4 +74,14 @@ const char *loss_cause_text(enum loss_cause cause)
 const char *loss_unit_name(enum loss_unit unit)
 {
 	return units[unit];
+}
+
+const struct unfinished *unfinished_in(const struct record *record)
+{
+	const struct unfinished *body = record->body;
+
+	if (record->private_kind != PRIVATE_UNFINISHED || record->body_size < sizeof(*body) ||
+	    body->stopwatch[sizeof(body->stopwatch) - 1])
+		return NULL;
+	return body;
 }

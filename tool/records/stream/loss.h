@@ -61,3 +61,20 @@ const struct loss *loss_in(const struct record *record);
 const char *loss_cause_name(enum loss_cause cause); /* as JSON has it: ring_full */
 const char *loss_cause_text(enum loss_cause cause); /* as people read it */
 const char *loss_unit_name(enum loss_unit unit);    /* a plural: events */
+
+#define UNFINISHED_SLOW_CALL 0x1 /* a call of `latency` that has reached the threshold */
+
+/*
+ * The body of a PRIVATE_UNFINISHED record: a call or stopwatch that still ran as the run ended. The
+ * record has the thread that it was timing, if any, by the id that this had at `start`.
+ */
+struct unfinished {
+	u64 start;
+	u32 first_event,
+		event_count; /* in the catalog: those that it might have become a span of */
+	u32 flags;
+	char stopwatch[44];
+};
+
+/* NULL for a record of another kind, or a damaged one. */
+const struct unfinished *unfinished_in(const struct record *record);

@@ -27,6 +27,9 @@ enum private_kind {
 	PRIVATE_WAKEUP = 13,	    /* no body: the record's tid became runnable */
 	PRIVATE_USER_SYMBOLS = 14,  /* timeline/names/excerpt.h */
 	PRIVATE_LATE_SYMBOLS = 15,  /* timeline/names/excerpt.h */
+	PRIVATE_ASLEEP = 16,	    /* no body: the record's thread is blocked as the run starts */
+	PRIVATE_UNFINISHED = 17,    /* records/stream/loss.h */
+	PRIVATE_STOPPED = 18,	    /* no body: tracing ends here */
 };
 
 struct private_head {

@@ -3,37 +3,9 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "timeline/spans/subject.h"
-
-/* Running time that one sample may stand for, in sampling periods. The rest is unsampled. */
-#define PERIODS_PER_SAMPLE_MAX 8
-
-/* An NMI can still sample a thread this long after its switch-out record. */
-#define SWITCH_SLACK_NS (50 * NS_PER_US)
-
-/* How many exited threads are remembered, and how many known only from a span. */
-#define SUBJECTS_KEPT 4096
-
-struct join {
-	const struct span_options *options;
-	struct join_user *user;
-	struct join_events events;
-	bool timed; /* the states of threads are followed */
-	struct spans spans;
-	struct table subjects;
-	u32 exited[SUBJECTS_KEPT]; /* tids, in a ring */
-	u64 exits;
-	struct slowest slowest;
-	struct machine *machine;
-	u64 now;
-
-	/*
-	 * Running time after a span's last sample. It is added to the next sample in any span,
-	 * which keeps the profile unbiased when spans are shorter than the sampling period.
-	 */
-	u64 carried_ns;
-	struct subject carrier; /* the last thread to add to it */
-};
+#include "timeline/spans/accounts.h"
+#include "timeline/spans/journal/recall.h"
+#include "timeline/spans/threads/states.h"
 
 static bool is_span(const struct join *join, const struct record *record)
 {
@@ -61,276 +33,80 @@ bool join_preview(struct join *join, const struct record *record, u64 held_since
 {
 	struct span span = {};
 
-	if (!is_span(join, record))
+	if (!is_span(join, record)) {
+		execs_apply(&join->execs_ahead, record);
 		return is_joined_sample(record) || (join->timed && record_is_scheduling(record));
+	}
 	if (!payload_span(record, &span.duration, &span.subject_tid))
 		return false;
 	span.start = record->time - MIN(span.duration, record->time);
 	span.scope_id = scope_id(join, span.subject_tid, record->cpu);
+	span.first_scope_id = scope_id(
+		join, execs_tid_at(&join->execs_ahead, span.subject_tid, span.start), record->cpu);
 	span.about_sender = span.subject_tid == record->tid;
 	span.outlasted = span.start < held_since;
 	spans_add(&join->spans, &span);
 	return true;
 }
 
-static struct subject *find_subject(struct join *join, u32 id, u64 time)
-{
-	struct subject *subject = table_get(&join->subjects, id);
-
-	if (!subject) {
-		subject = subject_create(id, time);
-		table_put(&join->subjects, id, subject);
-	}
-	return subject;
-}
-
-static bool is_covered(const struct join *join, const struct subject *subject)
-{
-	return !join->options->during || (subject && subject->open.count);
-}
-
-static void count_time(const struct join *join, struct subject *subject, u64 time)
-{
-	if (time <= subject->since)
-		return;
-	if (join->timed && (subject->open.count || !(join->options->during || subject->exited))) {
-		subject->spent[subject->state] += time - subject->since;
-		subject->owed[subject->state] += time - subject->since;
-	}
-	subject->since = time;
-}
-
-static void show_slice(struct join *join, const struct subject *subject,
-		       const struct state_slice *slice)
-{
-	const struct record record = {
-		.event = join->events.switch_out,
-		.time = join->now,
-		.pid = subject->pid,
-		.tid = subject->tid,
-		.cpu = subject->cpu,
-	};
-	const struct moment moment = {
-		.record = &record,
-		.comm = subject->comm[0] ? subject->comm : NULL,
-		.machine = join->machine,
-	};
-
-	if (join->options->off_cpu && slice->ns)
-		join->user->slice(join->user, &moment, slice);
-}
-
-static bool is_tallied(const struct subject *subject)
-{
-	vec_for_each(span, &subject->open)
-		if ((*span)->tallied)
-			return true;
-	return false;
-}
-
-static void tally(struct join *join, struct subject *subject, enum thread_state state,
-		  struct stack stack, u64 amount)
-{
-	const struct interned *key = slowest_stack(&join->slowest, state, stack);
-
-	vec_for_each(span, &subject->open)
-		if ((*span)->tallied)
-			slowest_tally(*span, key, amount);
-}
-
-/*
- * Emits the slice so far. Call before a thread's state or open spans change, so that no slice
- * straddles the edge of a span.
- */
-static void settle(struct join *join, struct subject *subject, u64 time)
-{
-	struct state_slice slice = {
-		.state = subject->state,
-		.stack = { subject->frames.items, subject->frames.count },
-	};
-
-	count_time(join, subject, time);
-	slice.ns = subject->owed[slice.state];
-	if (slice.state == THREAD_RUNNING || !slice.ns)
-		return;
-	subject->owed[slice.state] = 0;
-	if (is_tallied(subject))
-		tally(join, subject, slice.state, slice.stack, slice.ns);
-	show_slice(join, subject, &slice);
-}
-
-static void change_state(struct join *join, struct subject *subject, enum thread_state state)
-{
-	settle(join, subject, join->now);
-	subject->state = state;
-	if (state == THREAD_RUNNING)
-		subject->frames.count = 0;
-}
-
-static void show_unsampled(struct join *join, const struct subject *subject, u64 ns)
-{
-	show_slice(join, subject, &(struct state_slice){ .state = THREAD_RUNNING, .ns = ns });
-}
-
-/* Returns as much of `ns` as one sample may stand for, and shows the rest. */
-static u64 limit_to_sample(struct join *join, const struct subject *subject, u64 ns)
-{
-	const u64 most = join->events.sample_gap_ns * PERIODS_PER_SAMPLE_MAX;
-
-	if (!most || ns <= most)
-		return ns;
-	show_unsampled(join, subject, ns - most);
-	return most;
-}
-
-static void carry_running_time(struct join *join, struct subject *subject)
-{
-	const u64 ns = subject->owed[THREAD_RUNNING];
-
-	subject->owed[THREAD_RUNNING] = 0;
-	if (!join->events.sampled) {
-		show_unsampled(join, subject, ns);
-	} else if (ns) {
-		join->carried_ns += limit_to_sample(join, subject, ns);
-		join->carrier = *subject;
-	}
-}
-
-/* The thread of a record, or NULL if it is not followed. */
-static struct subject *thread_of(struct join *join, const struct moment *moment)
-{
-	const u32 tid = moment->record->tid;
-	struct subject *subject;
-
-	/* Thread 0 is every CPU's idle task, and every task outside our pid namespace. */
-	if (!join->timed || !tid || tid == NO_TASK)
-		return NULL;
-	subject = find_subject(join, tid, join->now);
-	subject_identify(subject, moment);
-	return subject->exited ? NULL : subject;
-}
-
-/* The same, for a record that proves that the thread is running. */
-static struct subject *running_thread(struct join *join, const struct moment *moment)
-{
-	struct subject *subject = thread_of(join, moment);
-
-	if (!subject || subject->state == THREAD_RUNNING)
-		return subject;
-	if (subject->state == THREAD_UNSEEN)
-		subject->state =
-			THREAD_RUNNING; /* since the start, or we would have seen a switch */
-	else if (moment->record->time > subject->since + SWITCH_SLACK_NS)
-		change_state(join, subject, THREAD_RUNNING); /* its switch was lost */
-	return subject;
-}
-
-static void take_switch(struct join *join, const struct moment *moment)
-{
-	const u16 misc = moment->record->header->misc;
-	const bool leaves = misc & PERF_RECORD_MISC_SWITCH_OUT;
-	const bool preempted = misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-	struct subject *subject = leaves ? running_thread(join, moment) : thread_of(join, moment);
-
-	if (subject)
-		change_state(join, subject,
-			     !leaves   ? THREAD_RUNNING :
-			     preempted ? THREAD_WAITING :
-					 THREAD_BLOCKED);
-}
-
-static void take_wakeup(struct join *join, const struct record *record)
-{
-	struct subject *subject = table_get(&join->subjects, record->tid);
-
-	if (subject && subject->state == THREAD_BLOCKED)
-		change_state(join, subject, THREAD_WAITING);
-}
-
-static void forget_if_exited(struct join *join, u32 tid)
-{
-	struct subject *subject = table_get(&join->subjects, tid);
-
-	if (subject && subject->exited && !subject->open.count)
-		subject_free(table_remove(&join->subjects, tid));
-	else if (subject)
-		subject->exited = false;
-}
-
-/* A thread switches out once more after its EXIT record. That must not count as blocking. */
-static void take_exit(struct join *join, u32 tid)
-{
-	u32 *oldest = &join->exited[join->exits++ % SUBJECTS_KEPT];
-	struct subject *subject;
-
-	forget_if_exited(join, *oldest);
-	*oldest = tid;
-	subject = find_subject(join, tid, join->now);
-	change_state(join, subject, THREAD_UNSEEN);
-	carry_running_time(join, subject);
-	subject->exited = true;
-}
-
-static void take_task(struct join *join, const struct record *record)
-{
-	const struct task_body *task = record->body;
-
-	if (join->options->scope != SCOPE_THREAD)
-		return;
-	if (record->header->type == PERF_RECORD_EXIT)
-		take_exit(join, task->tid);
-	else
-		forget_if_exited(join, task->tid);
-}
-
-static u64 weigh(struct join *join, struct subject *subject)
-{
-	u64 ns;
-
-	count_time(join, subject, join->now);
-	ns = subject->owed[THREAD_RUNNING] + join->carried_ns;
-	subject->owed[THREAD_RUNNING] = 0;
-	join->carried_ns = 0;
-	return limit_to_sample(join, subject, ns);
-}
-
 static bool take_sample(struct join *join, struct moment *moment)
 {
 	const struct record *record = moment->record;
-	struct subject *thread = running_thread(join, moment), *subject = thread;
+	struct subject *thread = states_running_thread(join, moment), *subject = thread;
 
 	if (record->event->kind == EVENT_SWITCH_OUT) {
 		if (thread)
-			subject_keep_stack(thread, machine_stack(moment->machine, record));
+			kept_stack_set(&thread->left_at, moment_stack(moment));
 		return false;
 	}
-	if (!subject)
-		subject = table_get(&join->subjects, scope_id(join, record->tid, record->cpu));
-	if (!is_covered(join, subject))
-		return false;
-	if (record->event != join->events.sampled)
+	if (!subject && !join->options->during)
 		return true;
-	if (thread && join->options->off_cpu)
-		moment->weight_ns = weigh(join, thread);
-	if (subject && is_tallied(subject))
-		tally(join, subject, THREAD_RUNNING, machine_stack(moment->machine, record), 1);
-	return true;
+	if (!subject)
+		subject = states_subject(join, scope_id(join, record->tid, record->cpu), join->now);
+	subject->has_records = true;
+	accounts_sample(join, subject, moment, thread != NULL);
+	return subject->open.count || !join->options->during;
+}
+
+/* The thread that had the id `first` at `time`. An exec may since have changed that to `last`. */
+static struct subject *subject_at(struct join *join, u32 first, u32 last, u64 time)
+{
+	struct subject *renamed = first == last ? NULL : table_get(&join->subjects, last);
+
+	return renamed && renamed->former_tid == first ? renamed :
+							 states_subject(join, first, time);
 }
 
 static void open_span(struct join *join, struct span *span)
 {
-	struct subject *subject = find_subject(join, span->scope_id, span->start);
+	struct subject *subject =
+		subject_at(join, span->first_scope_id, span->scope_id, span->start);
 
 	if (span->about_sender && subject->open.count && subject->state == THREAD_UNSEEN)
 		subject->state = THREAD_RUNNING;
 	join->now = MAX(join->now, span->start);
-	settle(join, subject, span->start);
+	accounts_settle(join, subject, span->start);
 	span->tallied = slowest_admits(&join->slowest, span->duration);
 	subject_open(subject, span);
+	if (span->outlasted)
+		recall_span(join, subject, span, true);
 }
 
-static void report_span(struct join *join, const struct span *span, const struct subject *subject,
-			const struct moment *moment)
+static void report_if_cut_short(struct join *join, const struct span *span,
+				const struct moment *moment)
+{
+	struct loss loss;
+
+	if (!span->is_cut_short)
+		return;
+	loss = loss_of(LOSS_SPAN_WINDOW, LOST_SPANS, 1,
+		       event_short_name(join->events.spans.items[0]));
+	snprintf(loss.remedy, sizeof(loss.remedy), "widen it with --span-window");
+	join->user->loss(join->user, moment, &loss);
+}
+
+static struct slow_span describe_span(const struct span *span, const struct subject *subject,
+				      const struct moment *moment)
 {
 	struct slow_span about = {
 		.end = moment->record->time,
@@ -349,42 +125,102 @@ static void report_span(struct join *join, const struct span *span, const struct
 		known += about.spent[state];
 	}
 	about.spent[THREAD_UNSEEN] = span->duration - MIN(known, span->duration);
-	slowest_offer(&join->slowest, span, moment, &about);
-}
-
-static void report_outlasting(struct join *join, const struct moment *moment)
-{
-	struct loss loss =
-		loss_of(LOSS_SPAN_WINDOW, LOST_SPANS, 1, event_short_name(moment->record->event));
-
-	snprintf(loss.remedy, sizeof(loss.remedy), "widen it with --span-window");
-	join->user->loss(join->user, moment, &loss);
+	return about;
 }
 
 static void close_span(struct join *join, const struct moment *moment)
 {
 	struct span *span = join->spans.oldest;
-	struct subject *subject = table_get(&join->subjects, span->scope_id);
+	struct subject *subject = span->subject;
 
 	if (span->about_sender)
-		running_thread(join, moment);
-	settle(join, subject, join->now);
-	if (span->outlasted)
-		report_outlasting(join, moment);
-	if (join->options->slowest && join->user->admits(join->user, moment))
-		report_span(join, span, subject, moment);
+		states_running_thread(join, moment);
+	accounts_settle(join, subject, join->now);
+	report_if_cut_short(join, span, moment);
+	if (join->options->slowest && join->user->admits(join->user, moment)) {
+		const struct slow_span about = describe_span(span, subject, moment);
+
+		slowest_offer(&join->slowest, span, moment, &about);
+	}
 	subject_close(subject, span);
 	if (!subject->open.count) {
-		carry_running_time(join, subject);
-		if (subject->state == THREAD_UNSEEN && join->subjects.count > SUBJECTS_KEPT)
-			subject_free(table_remove(&join->subjects, span->scope_id));
+		accounts_pause(join, subject);
+		if (!subject->has_records && join->subjects.count > SUBJECTS_KEPT &&
+		    table_get(&join->subjects, span->scope_id) == subject) {
+			accounts_close(join, subject);
+			subject_free(table_remove(&join->subjects, span->scope_id),
+				     &join->journals);
+		}
 	}
 	spans_remove_oldest(&join->spans);
+}
+
+static bool may_become_span(const struct join *join, const struct unfinished *unfinished)
+{
+	vec_for_each(event, &join->events.spans)
+		if ((*event)->index - unfinished->first_event < unfinished->event_count)
+			return true;
+	return false;
+}
+
+static void report_unfinished(struct join *join, const struct span *span,
+			      const struct subject *subject, const struct moment *moment)
+{
+	const struct unfinished *unfinished = moment->record->body;
+	struct slow_span about = describe_span(span, subject, moment);
+
+	about.end = span->start + span->duration;
+	about.unfinished = true;
+	about.stopwatch = unfinished->flags & UNFINISHED_SLOW_CALL ? NULL : unfinished->stopwatch;
+	about.last.state = subject->state;
+	about.last.stack = subject->state == THREAD_BLOCKED || subject->state == THREAD_WAITING ?
+				   kept_stack_get(&subject->left_at) :
+				   recall_last_sample(join, subject, span->start);
+	slowest_offer(&join->slowest, span, moment, &about);
+}
+
+/*
+ * It is all in the journal by now. A script may never have meant to make a span of its stopwatch,
+ * so only the report has that. A call of `latency` that is already slow counts as any other.
+ */
+static void take_unfinished(struct join *join, const struct moment *moment,
+			    const struct unfinished *unfinished)
+{
+	const struct record *record = moment->record;
+	const bool covers = unfinished->flags & UNFINISHED_SLOW_CALL;
+	const bool is_listed = join->options->slowest && join->user->admits(join->user, moment);
+	struct span span = {
+		.start = MIN(unfinished->start, join->now),
+		.subject_tid = record->tid,
+		.about_sender = true,
+	};
+	struct subject *subject = subject_at(join, scope_id(join, record->tid, record->cpu),
+					     scope_id(join, record->pid, record->cpu), span.start);
+
+	span.duration = join->now - span.start;
+	span.tallied = is_listed && slowest_admits(&join->slowest, span.duration);
+	accounts_settle(join, subject, join->now);
+	memcpy(span.spent, subject->spent, sizeof(span.spent));
+	if (covers || span.tallied)
+		recall_span(join, subject, &span, covers);
+	report_if_cut_short(join, &span, moment);
+	if (is_listed)
+		report_unfinished(join, &span, subject, moment);
+	intern_free(&span.tally);
+}
+
+/* Only recordings have most private records, so those must not move the clock of a replay. */
+static bool moves_clock(const struct record *record)
+{
+	return !record->private_kind || record_is_scheduling(record) ||
+	       record->private_kind == PRIVATE_UNFINISHED ||
+	       record->private_kind == PRIVATE_STOPPED;
 }
 
 bool join_take(struct join *join, struct moment *moment)
 {
 	const struct record *record = moment->record;
+	const struct unfinished *unfinished = unfinished_in(record);
 	struct span *span;
 	u64 duration;
 	u32 tid;
@@ -392,23 +228,19 @@ bool join_take(struct join *join, struct moment *moment)
 	join->machine = moment->machine;
 	while ((span = spans_next_to_open(&join->spans, record->time)))
 		open_span(join, span);
-	/*
-	 * Only recordings have most private records, so they must not move the clock of a replay.
-	 */
-	if (!record->private_kind || record->private_kind == PRIVATE_WAKEUP)
+	if (moves_clock(record))
 		join->now = MAX(join->now, record->time);
 
 	if (is_joined_sample(record))
 		return take_sample(join, moment);
 	if (is_span(join, record) && payload_span(record, &duration, &tid))
 		close_span(join, moment);
-	else if (record->header->type == PERF_RECORD_EXIT ||
-		 record->header->type == PERF_RECORD_FORK)
-		take_task(join, record);
-	else if (join->timed && record->private_kind == PRIVATE_WAKEUP)
-		take_wakeup(join, record);
-	else if (join->timed && record_is_scheduling(record))
-		take_switch(join, moment);
+	else if (unfinished && may_become_span(join, unfinished))
+		take_unfinished(join, moment, unfinished);
+	else if (record_is_scheduling(record))
+		states_take_scheduling(join, moment);
+	else
+		states_take_sideband(join, record);
 	return true;
 }
 
@@ -419,10 +251,9 @@ void join_finish(struct join *join)
 
 		/* We do not know how long a running thread ran after its last record. */
 		if (subject->state != THREAD_RUNNING)
-			settle(join, subject, join->now);
-		show_unsampled(join, subject, subject->owed[THREAD_RUNNING]);
+			accounts_settle(join, subject, join->now);
+		accounts_close(join, subject);
 	}
-	show_unsampled(join, &join->carrier, join->carried_ns);
 }
 
 const struct slowest *join_slowest(const struct join *join)
@@ -443,6 +274,7 @@ struct join *join_create(const struct catalog *catalog, const struct span_option
 	join->user = user;
 	join->timed = join->events.switch_out && options->scope == SCOPE_THREAD &&
 		      (options->off_cpu || options->slowest);
+	join->journals.budget = options->journal_size ?: SPAN_JOURNAL_DEFAULT_SIZE;
 	if (options->slowest) {
 		join->slowest.event = event_short_name(join->events.spans.items[0]);
 		join->slowest.wanted = options->slowest;
@@ -457,7 +289,13 @@ void join_free(struct join *join)
 		return;
 	vec_free(&join->events.spans);
 	spans_free(&join->spans);
-	table_free(&join->subjects, subject_free);
+	table_for_each(slot, &join->subjects)
+		subject_free(slot->value, &join->journals);
+	table_free(&join->subjects, NULL);
+	execs_free(&join->execs);
+	execs_free(&join->execs_ahead);
+	first_samples_free(&join->first_samples);
+	journals_free(&join->journals);
 	slowest_free(&join->slowest);
 	free(join);
 }

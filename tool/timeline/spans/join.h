@@ -5,27 +5,17 @@
  */
 #pragma once
 
-#include "records/stream/loss.h"
 #include "records/stream/private.h"
 #include "timeline/spans/join_events.h"
 #include "timeline/spans/slowest.h"
+#include "timeline/spans/user.h"
 
-/* Where the join sends what it adds to the stream. */
-struct join_user {
-	void (*slice)(struct join_user *user, const struct moment *moment,
-		      const struct state_slice *slice);
-	void (*loss)(struct join_user *user, const struct moment *moment, const struct loss *loss);
-
-	/* Whether the report may list the span of this record. */
-	bool (*admits)(struct join_user *user, const struct moment *moment);
-};
-
-/* A context switch or a wake-up. */
+/* A context switch, or another change of a thread's state. */
 static inline bool record_is_scheduling(const struct record *record)
 {
 	return record->header->type == PERF_RECORD_SWITCH ||
 	       record->header->type == PERF_RECORD_SWITCH_CPU_WIDE ||
-	       record->private_kind == PRIVATE_WAKEUP;
+	       record->private_kind == PRIVATE_WAKEUP || record->private_kind == PRIVATE_ASLEEP;
 }
 
 struct join;

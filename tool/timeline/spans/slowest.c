@@ -45,6 +45,13 @@ void slowest_tally(struct span *span, const struct interned *stack, u64 amount)
 	intern_bytes(&span->tally, &stack->index, sizeof(stack->index))->value += amount;
 }
 
+static struct stack stack_of(const struct interned *entry)
+{
+	const struct stack_key *key = (const void *)entry->bytes;
+
+	return (struct stack){ key->frames, (entry->size - sizeof(*key)) / sizeof(struct frame) };
+}
+
 static struct slow_stack read_tally(const struct slowest *slowest, const struct interned *tally)
 {
 	const struct interned *entry = slowest->stacks.entries.items[*(const u32 *)tally->bytes];
@@ -54,7 +61,7 @@ static struct slow_stack read_tally(const struct slowest *slowest, const struct 
 		.state = key->state,
 		.ns = key->state == THREAD_RUNNING ? 0 : tally->value,
 		.samples = key->state == THREAD_RUNNING ? tally->value : 0,
-		.stack = { key->frames, (entry->size - sizeof(*key)) / sizeof(struct frame) },
+		.stack = stack_of(entry),
 	};
 }
 
@@ -114,8 +121,14 @@ void slowest_offer(struct slowest *slowest, const struct span *span, const struc
 		slow_span_free(slowest->spans.items[--slowest->spans.count]);
 	slow = xmemdup(about, sizeof(*about));
 	slow->comm = keep_name(slowest, about->comm);
-	payload_text(&slow->text, moment->record, moment->context);
-	payload_json(&slow->json, moment->record, moment->context);
+	if (about->unfinished) {
+		slow->stopwatch = keep_name(slowest, about->stopwatch);
+		slow->last.stack =
+			stack_of(slowest_stack(slowest, about->last.state, about->last.stack));
+	} else {
+		payload_text(&slow->text, moment->record, moment->context);
+		payload_json(&slow->json, moment->record, moment->context);
+	}
 	rank_stacks(slowest, span, slow);
 
 	at = slowest->spans.count;

@@ -22,6 +22,11 @@ struct slow_span {
 	u64 samples;
 	u32 stack_count;
 	struct slow_stack stacks[SLOW_SPAN_STACKS]; /* the heaviest first */
+
+	/* If it still ran at `end`, when the run ended. It then has no fields. */
+	bool unfinished;
+	const char *stopwatch;	/* a script's; NULL for a call of `latency` */
+	struct slow_stack last; /* its state and stack at that time */
 };
 
 /* Set the first three; the rest starts as zeroes. */

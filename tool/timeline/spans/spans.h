@@ -12,11 +12,14 @@ struct span {
 	struct span *next;
 	u64 start, duration;
 	u32 subject_tid;
-	u32 scope_id; /* the thread or the CPU whose samples it takes; or 0 for all */
+	u32 scope_id;	    /* the thread or the CPU whose samples it takes; or 0 for all */
+	u32 first_scope_id; /* as it began: an exec may change a thread's id */
 	bool about_sender;
-	bool outlasted; /* it began before the window, so its first samples were missed */
+	bool outlasted;	   /* it began before the window, so its first part is in a journal */
+	bool is_cut_short; /* and that has forgotten its beginning */
 
 	/* While it is open. */
+	struct subject *subject;
 	u32 open_index;		  /* among those of its scope */
 	u64 spent[THREAD_STATES]; /* its thread's totals at the start */
 	bool tallied;		  /* it may turn out to be among the slowest */

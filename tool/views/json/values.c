@@ -95,6 +95,8 @@ void json_ledger_keys(struct out *out, const struct ledger *ledger)
 	json_number(out, "lost_records",
 		    ledger_lost(ledger, LOST_RECORDS) + ledger_lost(ledger, LOST_SIDEBAND));
 	json_number(out, "late", ledger->late);
+	json_key(out, "unfinished");
+	put_count(out, ledger->knows_unfinished ? ledger->unfinished : LOSS_UNKNOWN);
 	json_key(out, "causes");
 	for (u32 cause = 0; cause < LOSS_CAUSES; cause++) {
 		out_char(out, cause ? ',' : '{');

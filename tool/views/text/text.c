@@ -265,12 +265,11 @@ static inline void put_sample_head(struct text *text, const struct layout *layou
 static void put_frames(struct text *text, u32 columns, const struct moment *moment)
 {
 	if (output_shows_stacks(&text->output, moment->record->event)) {
-		text_stack(&text->output, &text->frames, columns, moment,
-			   machine_stack(moment->machine, moment->record));
+		text_stack(&text->output, &text->frames, columns, moment, moment_stack(moment));
 		return;
 	}
 	out_char(&text->output.buffer, ' ');
-	text_frame(&text->output, columns, moment, machine_leaf(moment->machine, moment->record));
+	text_frame(&text->output, columns, moment, moment_leaf(moment));
 }
 
 static bool is_page_fault(const struct perf_event_attr *attr)

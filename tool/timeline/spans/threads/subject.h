@@ -1,14 +1,18 @@
 /* What spans can be about: a thread, a CPU or the whole machine. Only a thread has a state. */
 #pragma once
 
+#include "timeline/spans/journal/journal.h"
 #include "timeline/spans/spans.h"
 
 struct subject {
 	VEC(struct span *) open;
 
 	u32 pid, tid, cpu;
-	char comm[16]; /* empty until a record of the thread is seen */
+	u32 former_tid;		     /* before an exec gave it the main thread's; or 0 */
+	char comm[THREAD_NAME_SIZE]; /* empty until a record of the thread is seen */
 	enum thread_state state;
+	bool has_records; /* else only spans have named it */
+	bool was_sampled; /* one of its samples has had a weight */
 	bool exited;
 	u64 since; /* the time is counted up to here */
 
@@ -16,18 +20,15 @@ struct subject {
 	u64 spent[THREAD_STATES];
 	u64 owed[THREAD_STATES];
 
-	/* Where it left its CPU, resolved at that time. */
-	VEC(struct frame) frames;
-	struct out frame_names;
+	struct kept_stack left_at; /* where it left its CPU */
+	struct journal *journal;   /* or NULL */
 };
 
 struct subject *subject_create(u32 tid, u64 time);
-void subject_free(void *pointer);
+void subject_free(struct subject *subject, struct journals *journals);
 
 void subject_open(struct subject *subject, struct span *span);
 void subject_close(struct subject *subject, struct span *span);
 
 /* Takes the ids and the name from a record of the thread. */
 void subject_identify(struct subject *subject, const struct moment *moment);
-
-void subject_keep_stack(struct subject *subject, struct stack stack);

@@ -1,0 +1,219 @@
+#include "capture/threads/stopwatches.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <stdio.h>
+
+#include "../../../progs/stopwatch.h"
+#include "base/alloc.h"
+#include "base/containers/intern.h"
+#include "base/embed.h"
+#include "base/guard.h"
+#include "capture/snapshots/maps.h"
+#include "capture/threads/listing.h"
+#include "kernel/privileges.h"
+
+EMBED_PROG(stopwatch);
+
+struct running {
+	const struct stopwatch *stopwatch;
+	struct btl_watch watch;
+};
+
+typedef VEC(struct running) running_list;
+
+static struct bpf_map *map_named(const struct stopwatch *stopwatch, const char *name)
+{
+	return bpf_object__find_map_by_name(stopwatch->ender, name);
+}
+
+static int follow_threads(const struct stopwatches *stopwatches, struct stopwatch *stopwatch,
+			  struct error *err)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = BTL_PREFIX "watch");
+	const u8 times_frames = stopwatches->are_calls;
+	struct bpf_link **link = stopwatch->links;
+	struct bpf_program *program;
+
+	stopwatch->ender =
+		bpf_object__open_mem(stopwatch_prog, EMBEDDED_SIZE(stopwatch_prog), &options);
+	if (!stopwatch->ender ||
+	    bpf_map__reuse_fd(map_named(stopwatch, BTL_STRING(STOPWATCH_MAP)),
+			      bpf_map__fd(stopwatch->aggregate->map)) ||
+	    bpf_map__reuse_fd(map_named(stopwatch, BTL_STRING(BTL_CONTROL_MAP)),
+			      stopwatches->control_map) ||
+	    bpf_map__set_initial_value(map_named(stopwatch, ".rodata.settings"), &times_frames,
+				       sizeof(times_frames)))
+		return fail_errno(err, "cannot set up the programs that end stopwatches");
+	if (object_load(stopwatch->ender, "the programs that end stopwatches", err))
+		return -1;
+	bpf_object__for_each_program(program, stopwatch->ender)
+		if (!(*link++ = bpf_program__attach(program)))
+			return fail_errno(err, "cannot attach the programs that end stopwatches");
+	return 0;
+}
+
+/* Loading may have moved the script's constants, so this asks the kernel. */
+static u64 read_threshold(const struct script *script)
+{
+	u64 threshold = UINT64_MAX;
+	const u32 first = 0;
+
+	vec_for_each(global, &script->globals) {
+		AUTO_FREE u8 *values = NULL;
+
+		if (strcmp(global->name, BTL_STRING(LATENCY_THRESHOLD)) != 0)
+			continue;
+		values = xmalloc(bpf_map__value_size(global->section));
+		if (!bpf_map_lookup_elem(bpf_map__fd(global->section), &first, values))
+			memcpy(&threshold, values + global->offset, sizeof(threshold));
+	}
+	return threshold;
+}
+
+int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts, bool are_calls,
+		     int control_map, struct error *err)
+{
+	stopwatches->control_map = control_map;
+	stopwatches->are_calls = are_calls;
+	if (are_calls)
+		stopwatches->threshold_ns = read_threshold(scripts->items[0]);
+	vec_for_each(script, scripts)
+		vec_for_each(aggregate, &(*script)->aggregates)
+			if (aggregate->storage == STORED_IN_STOPWATCH &&
+			    bpf_map__value_size(aggregate->map) <= sizeof(struct btl_watch))
+				vec_push(&stopwatches->all,
+					 (struct stopwatch){ *script, .aggregate = aggregate });
+	vec_for_each(stopwatch, &stopwatches->all)
+		if (bpf_map__key_size(stopwatch->aggregate->map) == sizeof(struct stopwatch_key) &&
+		    follow_threads(stopwatches, stopwatch, err))
+			return -1;
+	return 0;
+}
+
+static bool has_exited(const struct stopwatch *stopwatch, const struct stopwatch_key *key)
+{
+	u8 value;
+
+	return stopwatch->ender &&
+	       !bpf_map_lookup_elem(
+		       bpf_map__fd(map_named(stopwatch, BTL_STRING(STOPWATCH_EXITED_MAP))),
+		       &key->number, &value);
+}
+
+static int list_running(const struct stopwatch *stopwatch, running_list *list, struct error *err)
+{
+	const struct bpf_map *map = stopwatch->aggregate->map;
+	AUTO(out_free) struct out keys = {};
+	AUTO(intern_free) struct intern seen = {};
+
+	if (map_list_keys(map, &keys, err))
+		return -1;
+	for (size_t at = 0; at < keys.size; at += bpf_map__key_size(map)) {
+		struct running running = { .stopwatch = stopwatch };
+		const void *key = keys.data + at;
+
+		/*
+		 * Tasks are being freed meanwhile. That can make a key come twice, and takes the
+		 * stopwatch before the mark of the exit, so look in the other order.
+		 */
+		if (!intern_bytes(&seen, key, bpf_map__key_size(map))->value++ &&
+		    !has_exited(stopwatch, key) &&
+		    !bpf_map_lookup_elem(bpf_map__fd(map), key, &running.watch))
+			vec_push(list, running);
+	}
+	return 0;
+}
+
+static void note_ids(const struct listed_thread *thread, void *ids)
+{
+	free(table_put(ids, thread->global_tid, xmemdup(&thread->tid, sizeof(thread->tid))));
+}
+
+static u32 local_id(const struct table *ids, u32 global)
+{
+	const u32 *local = table_get(ids, global);
+
+	return local ? *local : global ? NO_TASK : 0;
+}
+
+static int translate_ids(int control_map, running_list *list, struct error *err)
+{
+	AUTO(thread_listing_close) struct thread_listing listing = {};
+	struct table ids = {};
+	const int result = thread_listing_open(&listing, control_map, err) ?:
+				   thread_listing_read(&listing, note_ids, &ids, err);
+
+	vec_for_each(running, list) {
+		running->watch.pid = local_id(&ids, running->watch.pid);
+		running->watch.tid = local_id(&ids, running->watch.tid);
+	}
+	table_free(&ids, free);
+	return result;
+}
+
+/* A script's events follow one another in the catalog. */
+static void name_events(const struct script *script, const struct catalog *catalog,
+			struct unfinished *body)
+{
+	vec_for_each(event, &catalog->events) {
+		vec_for_each(output, &script->outputs) {
+			if ((*event)->schema != output->schema)
+				continue;
+			if (!body->event_count)
+				body->first_event = (*event)->index;
+			body->event_count = (*event)->index - body->first_event + 1;
+		}
+	}
+}
+
+static void add_unfinished(const struct stopwatches *stopwatches, const struct running *running,
+			   const struct catalog *catalog, u64 time, struct order *order)
+{
+	const struct btl_watch *watch = &running->watch;
+	const struct record_origin origin = { time, watch->pid ?: NO_TASK, watch->tid ?: NO_TASK,
+					      NO_CPU };
+	struct unfinished body = { .start = MIN(watch->start, time) };
+
+	snprintf(body.stopwatch, sizeof(body.stopwatch), "%s", running->stopwatch->aggregate->name);
+	if (stopwatches->are_calls && time - body.start >= stopwatches->threshold_ns)
+		body.flags = UNFINISHED_SLOW_CALL;
+	/* Nothing tells whose time a stopwatch with a key measures. */
+	if (stopwatches->are_calls ? body.flags : watch->pid && watch->pid != (u32)getpid())
+		name_events(running->stopwatch->script, catalog, &body);
+	order_add_private(order, PRIVATE_UNFINISHED, origin, &body, sizeof(body));
+}
+
+static int by_start(const void *left, const void *right)
+{
+	const struct running *a = left, *b = right;
+
+	return COMPARE(a->watch.start, b->watch.start);
+}
+
+int stopwatches_report(const struct stopwatches *stopwatches, const struct catalog *catalog,
+		       u64 time, struct order *order, struct error *err)
+{
+	running_list list = {};
+	int result = 0;
+
+	vec_for_each(stopwatch, &stopwatches->all)
+		result = result ?: list_running(stopwatch, &list, err);
+	if (!result && list.count && !in_initial_pid_namespace())
+		result = translate_ids(stopwatches->control_map, &list, err);
+	vec_sort(&list, by_start);
+	for (size_t i = 0; i < list.count && !result; i++)
+		add_unfinished(stopwatches, &list.items[i], catalog, time, order);
+	vec_free(&list);
+	return result;
+}
+
+void stopwatches_close(struct stopwatches *stopwatches)
+{
+	vec_for_each(stopwatch, &stopwatches->all) {
+		for (size_t i = 0; i < ARRAY_SIZE(stopwatch->links); i++)
+			bpf_link__destroy(stopwatch->links[i]);
+		bpf_object__close(stopwatch->ender);
+	}
+	vec_free(&stopwatches->all);
+}

@@ -1,0 +1,30 @@
+/* The parts of a join, shared by the files that make it up. */
+#pragma once
+
+#include "timeline/spans/join_events.h"
+#include "timeline/spans/slowest.h"
+#include "timeline/spans/threads/subject.h"
+#include "timeline/spans/threads/execs.h"
+#include "timeline/spans/user.h"
+
+/* How many exited threads are remembered, and how many known only from a span. */
+#define SUBJECTS_KEPT 4096
+
+struct join {
+	const struct span_options *options;
+	struct join_user *user;
+	struct join_events events;
+	bool timed; /* the states of threads are followed */
+	struct machine *machine;
+	u64 now;
+
+	struct spans spans;
+	struct slowest slowest;
+
+	struct table subjects;
+	u32 exited[SUBJECTS_KEPT]; /* tids, in a ring */
+	u64 exits;
+	struct execs execs, execs_ahead; /* as of the window's two ends */
+	struct first_samples first_samples;
+	struct journals journals;
+};
