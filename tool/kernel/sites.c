@@ -8,7 +8,7 @@
 
 void sites_add(site_list *sites, const char *name, u64 where)
 {
-	vec_push(sites, (struct probe_site){ xstrdup(name), where });
+	vec_push(sites, (struct probe_site){ .name = xstrdup(name), .where = where });
 }
 
 void sites_free(site_list *sites)

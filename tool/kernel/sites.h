@@ -8,7 +8,8 @@
 
 struct probe_site {
 	char *name;
-	u64 where; /* an address, a file offset or an id; 0 if the name is enough */
+	u64 where;	 /* an address, a file offset or an id; 0 if the name is enough */
+	bool is_inlined; /* a copy of a user function in one of its callers */
 };
 
 typedef VEC(struct probe_site) site_list;

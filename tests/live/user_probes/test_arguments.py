@@ -119,6 +119,14 @@ def test_inlined_calls_are_probed_or_said_to_be_missed(build):
 
 
 @x86_only
+@pytest.mark.parametrize("function, cause", [("padded", "other paths lead to the next"), ("either", "cannot run its instruction")])
+def test_an_inlined_copy_that_cannot_take_a_probe_is_left_out(build, function, cause):
+    result = run(build("gcc -O2 -g", "inlined_starts.c"), calls=function)
+    assert result.prints == ["call"] * CALLS
+    assert "leaving out 1 of the inlined copies" in result.stderr and cause in result.stderr
+
+
+@x86_only
 @pytest.mark.parametrize("command", ["gcc -O2 -g", "clang -O2"])
 def test_target_clones_are_copies_and_other_dotted_names_are_not(build, command):
     assert run(build(command, "clones.c"), first="by_cpu", calls="width").prints == ["call", "5"]

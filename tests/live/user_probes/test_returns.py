@@ -100,6 +100,7 @@ def test_every_entry_and_return_counts_once(name):
         ("return_oddities", "odd_data", 2 * ROUNDS, 0),
         ("return_oddities", "odd_vector", ROUNDS, 0),
         pytest.param("return_oddities", "odd_loop", ROUNDS, 0, marks=EVERYWHERE),
+        ("return_oddities", "odd_two_loops", ROUNDS, 0),
         ("return_oddities", "odd_ping", 2 * ROUNDS, 0),
     ],
 )
@@ -310,3 +311,16 @@ def test_an_offset_that_starts_an_instruction():
     arguments = [script("returns_by_number"), "--only", "enter", "--attach", f"enter=uprobe/{program}:odd_data+15"]
     result, _ = traced("run", *arguments, program=[program])
     assert sum(counts(result, "entries").values()) == 2 * ROUNDS
+
+
+@pytest.mark.skipif(ARM64, reason="the instructions are x86's")
+@pytest.mark.host_and_guest("7.2")
+def test_instructions_that_the_kernel_runs_wrongly_get_no_breakpoint():
+    program = workload("return_oddities")
+
+    def at(offset):
+        return [script("returns_by_number"), "--only", "enter", "--attach", f"enter=uprobe/{program}:odd_red_zone+{offset}"]
+
+    result, _ = traced("run", *at(5), program=[program])
+    assert sum(counts(result, "entries").values()) == ROUNDS
+    assert "cannot run its instruction" in tool("run", *at(15), "--", program, status=1).stderr

@@ -158,6 +158,17 @@ static void cheapen_exits(const struct probe *probe, struct planned_function *fu
 	}
 }
 
+static int blame_site(const struct probe_site *site, u64 offset, bool at_return, struct error *err)
+{
+	AUTO_FREE char *source = user_function_source_name(site->name, false);
+	const char *name = source ?: site->name;
+
+	if (at_return)
+		return error_prefix(err, "cannot follow %s to its return", name);
+	return offset ? error_prefix(err, "cannot probe %s+%#llx", name, offset) :
+			error_prefix(err, "cannot probe %s", name);
+}
+
 static int plan_function(const struct probe *probe, struct linkage *linkage,
 			 const struct probe_site *site, u64 offset,
 			 struct planned_function *function, struct error *err)
@@ -165,10 +176,9 @@ static int plan_function(const struct probe *probe, struct linkage *linkage,
 	function->where = site->where;
 	function->start = elf_code_address(&linkage->probed.code, site->where);
 	if (plan_entry(probe, linkage, offset, function, err))
-		return offset ? error_prefix(err, "cannot probe %s+%#llx", site->name, offset) :
-				error_prefix(err, "cannot probe %s", site->name);
+		return blame_site(site, offset, false, err);
 	if (probe_is(probe, PROBE_RETURN) && plan_returns(probe, linkage, function, err))
-		return error_prefix(err, "cannot follow %s to its return", site->name);
+		return blame_site(site, offset, true, err);
 	if (!probe_is(probe, PROBE_RETURN) && !offset)
 		plan_loops(probe, linkage, function);
 	if (probe->options->times_only) {
@@ -182,20 +192,29 @@ static int plan_functions(struct probe *probe, struct linkage *linkage, u64 offs
 			  bool is_wildcard, struct error *err)
 {
 	size_t refused = 0;
-	struct error other;
+	struct error why;
 
 	vec_for_each(site, &probe->sites) {
+		const bool is_optional = is_wildcard || site->is_inlined;
 		struct planned_function *function;
 
 		vec_push(&probe->calls->functions, (struct planned_function){});
 		function = vec_last(&probe->calls->functions);
-		if (!plan_function(probe, linkage, site, offset, function, refused ? &other : err))
+		if (!plan_function(probe, linkage, site, offset, function, &why))
 			continue;
 		function->route = ROUTE_NONE;
-		if (++refused == probe->sites.count || !is_wildcard)
+		if (!refused++ || !is_optional)
+			*err = why;
+		if (refused == probe->sites.count || !is_optional)
 			return -1;
 	}
-	if (refused)
+	if (refused && !is_wildcard)
+		notice("%s: program %s: leaving out %zu of the inlined copies of %s, whose calls "
+		       "are "
+		       "missed. The first: %s",
+		       probe->script->name, probe_name(probe), refused, probe->target,
+		       err->message);
+	else if (refused)
 		notice("%s: program %s: leaving out %zu of the %zu functions that match %s%s. "
 		       "The first: %s",
 		       probe->script->name, probe_name(probe), refused, probe->sites.count,
@@ -251,6 +270,17 @@ static void assign_levels(const struct probe *probe)
 		       probe->script->name, probe_name(probe), excess, probe->target, GATE_LEVELS);
 }
 
+/* Whether this exit of one loop is the jump of another: the two would run in no set order. */
+static bool is_loop_too(const struct planned_function *function, const struct mark *loop_exit)
+{
+	vec_for_each(mark, &function->marks)
+		if ((mark->kind == MARK_LOOP || mark->kind == MARK_CYCLE) &&
+		    mark->place.module == loop_exit->place.module &&
+		    mark->place.address == loop_exit->place.address)
+			return true;
+	return false;
+}
+
 static void wish_for_mark(const struct planned_function *function, const struct mark *mark,
 			  wish_list *wishes)
 {
@@ -266,7 +296,8 @@ static void wish_for_mark(const struct planned_function *function, const struct 
 	cookie.levels = 1 << function->level;
 	if (mark->kind == MARK_LOOP_EXIT &&
 	    (!elf_code_decode(&mark->place.module->code, mark->place.address, &instruction) ||
-	     instruction.flow == FLOW_RETURN || instruction.is_unprobeable))
+	     instruction.flow == FLOW_RETURN || instruction.is_unprobeable ||
+	     is_loop_too(function, mark)))
 		return;
 	cookie.popped = mark->popped;
 	if (cookie.role)

@@ -21,6 +21,9 @@ struct walk {
 	u64 start, entry;
 	bool stays_in_file;
 
+	u64 skipped_from, skipped_to; /* a probe that is to move from the one to the other */
+	bool is_joined;		      /* another path comes in on its way */
+
 	place_list pending;
 	struct table sizes;   /* of the instructions that have been reached, by place_key() */
 	struct table listed;  /* the bodies that have been taken whole */
@@ -53,13 +56,15 @@ static void give_up(struct walk *walk, struct place place, const char *why)
 	const struct elf_code *code = &place.module->code;
 	const struct user_function *symbol = elf_code_symbol(code, place.address);
 	AUTO_FREE char *reason = NULL;
+	AUTO_FREE char *source = NULL;
 
 	if (walk->failed)
 		return;
 	walk->failed = true;
 	reason = xstrdup(why); /* it may be the error's own message */
+	source = symbol ? user_function_source_name(symbol->name, false) : NULL;
 	if (symbol)
-		fail(walk->err, "%s, at %s+%#llx", reason, symbol->name,
+		fail(walk->err, "%s, at %s+%#llx", reason, source ?: symbol->name,
 		     place.address - symbol->address);
 	else
 		fail(walk->err, "%s, at %#llx in %s", reason, place.address, code->functions->path);
@@ -313,6 +318,8 @@ static void walk_run(struct walk *walk, struct place place)
 	const struct user_function *symbol = elf_code_symbol(code, place.address);
 	struct instruction instruction;
 
+	walk->is_joined |= module == &walk->linkage->probed && place.address > walk->skipped_from &&
+			   place.address <= walk->skipped_to;
 	if (reached_size(walk, place))
 		return;
 	if (module == &walk->linkage->probed && place.address != walk->start && symbol &&
@@ -414,14 +421,23 @@ int walk_check_boundary(struct linkage *linkage, u64 start, u64 address, struct 
 	struct walk walk = { .linkage = linkage,
 			     .start = start,
 			     .stays_in_file = true,
+			     .skipped_from = address,
+			     .skipped_to = place_entry(&linkage->probed.code, address),
 			     .marks = &marks,
 			     .failed = true };
 	u64 before = address;
 
 	walk_from(&walk);
 	vec_free(&marks);
-	if (reached_size(&walk, place) && !is_overlapped(&walk, place))
-		return 0;
+	if (reached_size(&walk, place) && !is_overlapped(&walk, place)) {
+		if (!walk.is_joined)
+			return 0;
+		fail(err,
+		     "the kernel cannot run its instruction from a uprobe, and other paths lead "
+		     "to the next");
+		return error_hint(err, "to count those too, probe offset %#llx",
+				  walk.skipped_to - start);
+	}
 	if (!is_overlapped(&walk, place)) {
 		fail(err, "it is not known to be code: no jump of the function leads there");
 		err->code = ENODATA;

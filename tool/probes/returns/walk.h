@@ -30,7 +30,7 @@ bool walk_finds_loop(struct linkage *linkage, u64 start);
 int walk_function(struct linkage *linkage, u64 start, mark_list *marks, struct error *err);
 
 /*
- * Refuses an address that does not start an instruction of the function at `start`. err->code is
- * ENODATA if it may yet do so.
+ * Refuses an address that does not start an instruction of the function at `start`: err->code is
+ * ENODATA if it may yet do so. Also one that place_entry() would move onto another path.
  */
 int walk_check_boundary(struct linkage *linkage, u64 start, u64 address, struct error *err);

@@ -38,6 +38,7 @@ static void add_site(struct probe *probe, const struct user_functions *functions
 
 	layout_of_inlined(functions, subprograms, copy, &layout);
 	sites_add(&probe->sites, site, offset);
+	vec_last(&probe->sites)->is_inlined = true;
 	arguments_add_site(probe, offset, &layout, true);
 }
 

@@ -23,6 +23,10 @@ FUNCTION(odd_data,
 	 "jmp 2f\n1: .fill 8, 1, 0xc3\n2: mov $0xc3c3c3c3, %eax\nadd 1b(%rip), %eax\nret");
 FUNCTION(odd_empty, "ret");
 FUNCTION(odd_loop, "1: dec %edi\njg 1b\nmov %edi, %eax\nret");
+FUNCTION(odd_two_loops, "1: dec %edi\ncmp $2, %edi\njg 1b\nje 1b\nmov %edi, %eax\nret");
+/* A no-op of five bytes at offset 5, while the argument is in the red zone, and an xchg at 15. */
+FUNCTION(odd_red_zone, "mov %rdi, -8(%rsp)\n.byte 0x0f, 0x1f, 0x44, 0, 0\nmov -8(%rsp), %r8\n"
+		       "xchg %r8, %rax\nret");
 FUNCTION(odd_ping, "dec %edi\njg odd_pong\nmov %edi, %eax\nret");
 FUNCTION(odd_pong, "jmp odd_ping");
 FUNCTION(odd_framed, ".cfi_startproc\npush %rbp\n.cfi_def_cfa_offset 16\nmov %rsp, %rbp\n"
@@ -35,6 +39,8 @@ FUNCTION(odd_vector, "vpor %xmm0, %xmm1, %xmm0\nnop\nvmovq %xmm0, %rax\nret");
 FUNCTION(odd_data, "b 2f\n1: .word 0xd65f03c0\n2: ldr w0, 1b\nret");
 FUNCTION(odd_empty, "ret");
 FUNCTION(odd_loop, "1: subs w0, w0, 1\nb.gt 1b\nret");
+FUNCTION(odd_two_loops, "1: sub w0, w0, 1\ncmp w0, 2\nb.gt 1b\nb.eq 1b\nret");
+FUNCTION(odd_red_zone, "ret");
 FUNCTION(odd_ping, "subs w0, w0, 1\nb.gt odd_pong\nret");
 FUNCTION(odd_pong, "b odd_ping");
 FUNCTION(odd_framed,
@@ -45,7 +51,8 @@ FUNCTION(odd_vector, "orr v0.8b, v0.8b, v1.8b\nfmov x0, d0\nret");
 
 int odd_data(void), odd_loop(int count), odd_ping(int count), odd_pong(int count);
 void odd_empty(void), odd_framed(void);
-long odd_vector(double a, double b);
+int odd_two_loops(int count);
+long odd_vector(double a, double b), odd_red_zone(long value);
 
 static jmp_buf caught;
 
@@ -116,6 +123,7 @@ int main(int argc, char **argv)
 		printf("%x %d %d %d %lx %x %d\n", odd_data(), odd_loop(5), odd_ping(3), odd_pong(3),
 		       HAS_VECTORS ? odd_vector(1.0, 1.5) : 0, odd_pointer(odd_data),
 		       odd_waiting(0));
+		printf("%d %ld\n", odd_two_loops(5), odd_red_zone(i));
 	}
 	odd_framed();
 	fprintf(stderr, "caller %p\n", odd_caller());

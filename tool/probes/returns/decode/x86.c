@@ -9,6 +9,8 @@
 #include "probes/returns/decode/instruction.h"
 
 #define PREFIX_LOCK 0xf0
+#define OPCODE_NOP 0x90
+#define CALL_SIZE 5
 #define LOWEST_ADDRESS 0x10000 /* a smaller immediate is a plain number */
 #define CANARY_OFFSET 0x28
 #define MAX_CASES 0x10000
@@ -204,6 +206,16 @@ static bool is_padding(const cs_insn *insn)
 		!general_register(operands[1].mem.index) && !operands[1].mem.disp);
 }
 
+/*
+ * Linux 6.18 to 7.2 turn a probed no-op of five bytes into a call, which overwrites what a leaf
+ * function keeps below its stack pointer. Before 6.18, `xchg %r8, %rax` passes for a no-op.
+ */
+static bool is_mistreated(const cs_insn *insn)
+{
+	return (insn->id == X86_INS_NOP && insn->size == CALL_SIZE) ||
+	       (insn->id == X86_INS_XCHG && insn->detail->x86.opcode[0] == OPCODE_NOP);
+}
+
 static void describe_cost(const cs_insn *insn, struct instruction *out)
 {
 	const cs_x86_op *operands = insn->detail->x86.operands;
@@ -323,6 +335,7 @@ bool decode_x86(struct decoder *decoder, const u8 *code, size_t size, struct ins
 	out->size = decoder->scratch->size;
 	describe(decoder, out);
 	describe_cost(decoder->scratch, out);
+	out->is_unprobeable |= is_64 && is_mistreated(decoder->scratch);
 	out->is_skippable = out->is_unprobeable && is_padding(decoder->scratch);
 	return true;
 }
