@@ -76,6 +76,17 @@ def test_a_running_process_keeps_the_file_that_it_mapped():
     assert results(tracer.wait()) == SUMS
 
 
+@pytest.mark.parametrize("path", ["{}/private", "./link"])
+def test_a_path_stands_for_the_file_that_ran_before_an_upgrade(path):
+    os.symlink(shutil.copy(workload("probed"), "private"), "link")
+    target = Process("./private", "wait", "calls")
+    target.read_line()
+    os.rename(shutil.copy(workload("probed"), "upgrade"), "private")
+    tracer = start_json("run", *aim(f"{path.format(os.getcwd())}:probed_sum"), "-p", target.pid)
+    target.send("\n")
+    assert results(tracer.wait()) == SUMS
+
+
 def test_a_path_is_looked_up_in_the_targets_mount_namespace():
     decoy = os.path.abspath(shutil.copy(workload("overloads"), "program"))
     command = f"mount --bind {workload('probed')} {decoy} && exec {decoy} wait calls"

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <limits.h>
+#include <sys/mman.h>
 
 #include "base/alloc.h"
 #include "base/files/file.h"
@@ -17,6 +18,7 @@
 #include "symbols/elf/process_files.h"
 
 #define MAX_LIST_SIZE (256 << 20)
+#define DELETED_MARK " (deleted)"
 
 /* A search ends when `fd` is open. */
 struct search {
@@ -86,20 +88,26 @@ static void offer(struct search *search, const char *path)
 }
 
 /* map_files leads to the very file, even after an upgrade has replaced it. */
+static int open_mapping(u32 pid, const struct proc_mapping *mapping)
+{
+	AUTO_FREE char *link =
+		xasprintf("/proc/%u/map_files/%llx-%llx", pid, mapping->start, mapping->end);
+
+	return open_regular(AT_FDCWD, link);
+}
+
 static void search_mappings(struct search *search, u32 pid)
 {
 	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(pid);
 
 	for (struct proc_mapping mapping; proc_maps_next(&maps, &mapping);) {
-		char *path = mapping.path, *deleted = strstr(path, " (deleted)");
-		AUTO_FREE char *link = NULL;
+		char *path = mapping.path, *deleted = strstr(path, DELETED_MARK);
 
 		if (deleted)
 			*deleted = '\0';
 		if (*path != '/' || !is_wanted(search, path))
 			continue;
-		link = xasprintf("/proc/%u/map_files/%llx-%llx", pid, mapping.start, mapping.end);
-		accept_file(search, open_regular(AT_FDCWD, link), path);
+		accept_file(search, open_mapping(pid, &mapping), path);
 		offer(search, path);
 	}
 }
@@ -254,10 +262,30 @@ static int open_path(const struct script_host *host, const char *path)
 	return fd < 0 ? open_regular(AT_FDCWD, path) : fd;
 }
 
+/* After an upgrade a process still runs the file that had this one's path. -1 if it does not. */
+static int open_predecessor(u32 pid, int fd)
+{
+	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(pid);
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	AUTO_CLOSE int older = -1;
+	char path[PATH_MAX];
+	const ssize_t length = readlink(link, path, sizeof(path));
+
+	for (struct proc_mapping mapping; length > 0 && proc_maps_next(&maps, &mapping);) {
+		if (!(mapping.prot & PROT_EXEC) || strncmp(mapping.path, path, length) != 0)
+			continue;
+		if (!mapping.path[length])
+			return -1;
+		if (older < 0 && !strcmp(mapping.path + length, DELETED_MARK))
+			older = open_mapping(pid, &mapping);
+	}
+	return take_fd(&older);
+}
+
 int user_binary_open(const char *name, const struct script_host *host, char **path,
 		     struct error *err)
 {
-	int fd;
+	int fd, older;
 
 	if (!*name)
 		return open_own_program(host, path, err);
@@ -267,7 +295,13 @@ int user_binary_open(const char *name, const struct script_host *host, char **pa
 	fd = open_path(host, name);
 	if (fd < 0 && errno == EINVAL)
 		return fail(err, "%s is not a regular file", name);
-	return fd < 0 ? fail_errno(err, "cannot open %s", name) : fd;
+	if (fd < 0)
+		return fail_errno(err, "cannot open %s", name);
+	older = running_pid(host) ? open_predecessor(running_pid(host), fd) : -1;
+	if (older < 0)
+		return fd;
+	close(fd);
+	return older;
 }
 
 static bool names_a_file(const struct script_host *host, const char *target, size_t length)
