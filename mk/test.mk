@@ -2,7 +2,7 @@
 
 RUN_TESTS = SUBMAKE_COMMAND='$(MAKE) $(SUBMAKE)' BUILD=$(BUILD) tests/run
 
-.PHONY: test test-unit test-live test-guest
+.PHONY: test test-unit test-live test-guest test-soak
 test:
 	@mk/install-packages build test
 	@+$(RUN_TESTS) all
@@ -12,6 +12,9 @@ test-unit test-live:
 
 test-guest:
 	@+$(RUN_TESTS) guest --select '$(T)' $(KERNEL:%=--kernel %)
+
+test-soak:
+	@+SOAK_SECONDS=$(or $(SECONDS),600) PYTEST_ADDOPTS=-rP $(RUN_TESTS) live --select 'stack_keys churn'
 
 # Each group of live tests has its own workloads/ and scripts/. Any test may use any of them.
 LIVE_GROUPS := $(wildcard tests/live/*/)

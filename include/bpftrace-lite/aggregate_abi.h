@@ -76,16 +76,54 @@ struct btl_writers {
 
 #define BTL_WRITER(generation) (1ULL << ((generation)&1) * 32)
 
-/* A stack id is one of these two, or BTL_STACK_ID() of an entry in the map btl_stacks_TIER. */
+/* A stack's id is one of these two, or a hash of the stack. */
 #define BTL_NO_STACK 0
 #define BTL_LOST_STACK 1
-#define BTL_STACK_TIERS 3
-#define BTL_STACK_TIER_SHIFT 28
-#define BTL_STACK_ID(tier, index) (((tier) + 1U) << BTL_STACK_TIER_SHIFT | (index))
 
 struct btl_stack {
-	__u32 kernel, user;
+	__u64 kernel, user;
 	__u32 pid;		 /* in the tool's namespace; 0 if there is no user stack */
 	__u32 btl_address_space; /* changes on exec, and when the pid is reused */
 };
 BTL_DECLARED(((struct btl_stack *)0)->BTL_STACK_MEMBER);
+
+/*
+ * The map btl_stacks holds each stack once for each generation in which it was taken: a head and
+ * then the frames, cut into parts. A part makes a hash entry of just 256 bytes.
+ */
+#define BTL_PART_WORDS 23
+
+struct btl_part_key {
+	__u64 id; /* of the stack, plus the number of the part */
+	__u64 generation;
+};
+
+/*
+ * A frame-pointer chain lacks the callers of functions that have pushed no frame. A "top" is an
+ * address of code on top of the user stack, from which the tool can restore one. Its high byte is
+ * its distance from the stack pointer in words, or BTL_TOP_LINK for arm64's link register.
+ */
+#define BTL_TOPS 6
+#define BTL_TOP_WORDS 32
+#define BTL_TOP_SHIFT 56
+#define BTL_TOP_LINK 0x7f
+
+struct btl_stack_head {
+	__u64 time; /* of the first hit */
+	__u16 depth;
+	__u16 top_count;
+	__u32 is_cut; /* the chain left the process's code, or was too deep */
+	__u64 tops[BTL_TOPS];
+};
+
+/* A slot of the array btl_stack_scratch has this much room for the header's own use. */
+#define BTL_STACK_SCRATCH 768
+
+/* In objects of ABI version 1. An id is BTL_STACK_ID() of an entry in the map btl_stacks_TIER. */
+#define BTL_STACK_TIERS 3
+#define BTL_STACK_TIER_SHIFT 28
+#define BTL_STACK_ID(tier, index) (((tier) + 1U) << BTL_STACK_TIER_SHIFT | (index))
+
+struct btl_stack_v1 {
+	__u32 kernel, user, pid, btl_address_space;
+};

@@ -21,7 +21,10 @@
 #define BTL_OUTPUT_MAP btl_output
 #define BTL_SCRATCH_MAP btl_scratch
 #define BTL_WRITERS_MAP btl_writers
-#define BTL_STACKS_MAP(tier) btl_stacks_##tier
+#define BTL_STACK_TABLE_MAP btl_stacks
+#define BTL_SPARE_STACKS_MAP btl_spare_stacks
+#define BTL_STACK_SCRATCH_MAP btl_stack_scratch
+#define BTL_STACKS_MAP(tier) btl_stacks_##tier /* in objects of ABI version 1 */
 
 /* An aggregate or stopwatch. With an empty argument these give the prefix. */
 #define BTL_AGGREGATE_STATE(name) btl_aggregate_##name
@@ -36,6 +39,8 @@
 /* Constants that the tool sets before loading. */
 #define BTL_SEES_EVERYONE_CONSTANT btl_sees_everyone
 #define BTL_CPU_SLOTS_CONSTANT btl_cpu_slots
+#define BTL_STACK_DEPTH_CONSTANT btl_stack_depth
+#define BTL_STACK_SLOTS_CONSTANT btl_stack_slots
 
 /* Static variables that describe an output call: see output_call.h and plain.h. */
 #define BTL_CALL btl_site

@@ -203,6 +203,11 @@ class Process:
             if type in (None, record["type"]):
                 return record
 
+    def forget_output(self):
+        """Leaves the lines that were read out of the final Result."""
+        del self._out[: self._consumed]
+        self._consumed = 0
+
     def send(self, text="\n"):
         self.popen.stdin.write(text.encode())
 

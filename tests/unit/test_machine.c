@@ -243,6 +243,61 @@ static void counted_stacks_resolve_as_of_their_time(void **state)
 	assert_past_file(2, 0, CODE, "/none/stranger");
 }
 
+static void a_forgotten_process_does_not_get_the_names_of_a_later_one(void **state)
+{
+	u64 time;
+
+	(void)state;
+	catalog.has_stack_aggregates = true;
+	map(1, CODE, 0x1000, "/none/parent");
+	brief_processes(2, 1);
+	time = now;
+	assert_past_file(2, time, CODE, "/none/2");
+	brief_processes(10, ERAS_MAX / 2 + EXITED_TASKS_KEPT);
+	task(PERF_RECORD_FORK, 2, 2, 1);
+	assert_past_file(2, time, CODE, "-");
+	assert_past_file(2, now, CODE, "/none/parent");
+	assert_true(machine_has_forgotten(machine, time));
+}
+
+/* A search that went through the eras one by one would take many minutes. */
+static void plugins_that_take_turns_keep_their_names(void **state)
+{
+	const u64 start = now, rounds = 2 * ERAS_MAX;
+
+	(void)state;
+	catalog.has_stack_aggregates = true;
+	map(2, CODE + 0x1000, 0x1000, "/none/host");
+	for (u64 i = 0; i < rounds; i++)
+		map(2, CODE, 0x1000, i % 2 ? "/none/odd" : "/none/even");
+	for (u64 i = 0; i < rounds; i++) {
+		const char *name = i % 2 ? "/none/odd" : "/none/even";
+
+		assert_past_file(2, start + 2 + i, CODE, i < rounds - ERAS_MAX - 1 ? "-" : name);
+		assert_past_file(2, start + 2 + i, CODE + 0x1000, "/none/host");
+		assert_past_file(2, ANY_TIME, CODE, "-");
+		assert_past_file(2, ANY_TIME, CODE + 0x1000, "/none/host");
+	}
+}
+
+static void a_horizon_frees_the_past(void **state)
+{
+	size_t before;
+	u64 time;
+
+	(void)state;
+	catalog.has_stack_aggregates = true;
+	brief_processes(10, 2 * EXITED_TASKS_KEPT);
+	time = now;
+	apply_private(PRIVATE_STACK_HORIZON, NO_TASK, &time, sizeof(time));
+	before = __sanitizer_get_current_allocated_bytes();
+	brief_processes(10000, 2 * EXITED_TASKS_KEPT);
+	assert_past_file(10000, time + 6, CODE, "/none/10000");
+	time = now;
+	apply_private(PRIVATE_STACK_HORIZON, NO_TASK, &time, sizeof(time));
+	assert_in_range(__sanitizer_get_current_allocated_bytes(), 1, before + before / 20);
+}
+
 static void memory_stays_flat_through_100000_processes(void **state)
 {
 	const u32 settled = ERAS_MAX / 2 + 2 * EXITED_TASKS_KEPT;
@@ -406,6 +461,9 @@ int main(void)
 		TEST(a_child_has_its_parents_state_until_it_changes),
 		TEST(a_process_outlives_its_first_thread),
 		TEST(counted_stacks_resolve_as_of_their_time),
+		TEST(a_forgotten_process_does_not_get_the_names_of_a_later_one),
+		TEST(plugins_that_take_turns_keep_their_names),
+		TEST(a_horizon_frees_the_past),
 		TEST(memory_stays_flat_through_100000_processes),
 		TEST(a_reused_inode_number_does_not_inherit_a_build_id),
 		TEST(memory_stays_flat_through_300000_files),

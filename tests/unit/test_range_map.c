@@ -54,7 +54,7 @@ static void copies_never_see_each_others_changes(void **state)
 			range_map_erase(&model->map, start, end);
 		} else {
 			range_map_set(&model->map,
-				      (struct range){ start, end, step, &objects[step] });
+				      (struct range){ start, end, step, &objects[step], 0 });
 		}
 		for (u64 address = start; action && address < end; address++)
 			model->at[address] = action < 3 ? NULL : &objects[step];

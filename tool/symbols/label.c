@@ -23,7 +23,7 @@ static struct refcount *set(struct range_map *map, const struct code_name *name,
 	label->kind = kind;
 	memcpy(label->name, name->name, name_size);
 	label->dso = memcpy(label->name + name_size + 1, dso, dso_size);
-	range_map_set(map, (struct range){ name->start, name->end, name->origin, &label->refs });
+	range_map_set(map, (struct range){ name->start, name->end, name->origin, &label->refs, 0 });
 	label->refs.owners--; /* the map keeps it */
 	return &label->refs;
 }

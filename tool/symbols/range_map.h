@@ -11,7 +11,14 @@ struct range {
 	u64 start, end;
 	u64 bias; /* an address less this is its offset in the object */
 	struct refcount *object;
+	u64 since; /* when the object came to be there; 0 in a map that has no history */
 };
+
+/* Whether an address in both means the same in each. */
+static inline bool range_is_like(const struct range *a, const struct range *b)
+{
+	return a->object == b->object && a->bias == b->bias;
+}
 
 struct range_map {
 	struct range_node *root;

@@ -135,11 +135,9 @@ def test_totals_are_sorted_and_cut_by_top():
     assert block(text, "figures")[1] == "figures[7]: count 2, sum 3, mean 1.5, min 1, max 2"
 
 
-def test_ten_thousand_keys_fit_by_default():
-    lines = [(3, 1 << bit, key) for key in range(1000, 11000) for bit in range(0, 20, 4)]
-    result = tool_json("run", script("aggregate_kinds"), *feed(lines, threads=2))
-    counts = {record["key"]: record["count"] for record in result.records("hist", "size_bytes")}
-    assert counts == dict.fromkeys(range(1000, 11000), 10)
+def test_ten_thousand_busy_keys_fit_by_default():
+    result = tool_json("run", script("aggregate_busy"), "--top", 1, *feed([(0, 0, 0, 10000 * 32)]))
+    assert result.one("hist", "spread")["count"] == 32 and not result.records("lost")
 
 
 @EVERYWHERE

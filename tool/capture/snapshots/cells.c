@@ -8,6 +8,7 @@
 
 struct reading {
 	const struct script_aggregate *aggregate;
+	struct stack_store *stacks;
 	u32 current_generation;
 	struct snapshot_table *table;
 
@@ -17,7 +18,7 @@ struct reading {
 	bool stack_lost;
 };
 
-static void add_frames(struct reading *reading, u32 id, bool kernel)
+static void add_tiered_frames(struct reading *reading, u32 id, bool kernel)
 {
 	const u32 tier = (id >> BTL_STACK_TIER_SHIFT) - 1;
 
@@ -28,26 +29,79 @@ static void add_frames(struct reading *reading, u32 id, bool kernel)
 			id % (1U << BTL_STACK_TIER_SHIFT), kernel);
 }
 
+static void add_tiered_stack(struct reading *reading, const u8 *key)
+{
+	struct btl_stack_v1 stack;
+
+	memcpy(&stack, key, sizeof(stack));
+	vec_last(&reading->table->stacks)->pid = stack.pid;
+	add_tiered_frames(reading, stack.kernel, true);
+	add_tiered_frames(reading, stack.user, false);
+}
+
+/* Returns the head of the frames, or NULL if there are none. */
+static const struct btl_stack_head *add_frames(struct reading *reading, u64 id, u64 if_lost)
+{
+	const struct btl_stack_head *head =
+		reading->stacks ? stack_store_find(reading->stacks, id) : NULL;
+
+	if (!head && id != BTL_NO_STACK)
+		snapshot_table_add_word(reading->table, if_lost);
+	for (u32 i = 0; head && i < MIN(head->depth, AGGREGATE_SIDE_MAX); i++)
+		snapshot_table_add_word(reading->table, ((const u64 *)(head + 1))[i]);
+	if (head && head->is_cut)
+		snapshot_table_add_word(reading->table, TRUNCATED_FRAMES);
+	return head;
+}
+
+static void add_stack(struct reading *reading, const u8 *key)
+{
+	struct aggregate_stack *added = vec_last(&reading->table->stacks);
+	const struct btl_stack_head *head;
+	struct btl_stack stack;
+	u64 kernel_time;
+
+	memcpy(&stack, key, sizeof(stack));
+	added->pid = stack.pid;
+	head = add_frames(reading, stack.kernel, LOST_KERNEL_FRAMES);
+	added->time = kernel_time = head ? head->time : added->time;
+	head = add_frames(reading, stack.user, LOST_USER_FRAMES);
+	if (!head)
+		return;
+	added->time = head->time;
+	snapshot_table_add_word(reading->table, STACK_NOTES);
+	snapshot_table_add_word(reading->table, kernel_time);
+	for (u32 i = 0; i < MIN(head->top_count, BTL_TOPS); i++)
+		snapshot_table_add_word(reading->table, head->tops[i]);
+}
+
+static bool is_lost(const struct snapshot_table *table, const struct aggregate_stack *stack)
+{
+	const u64 *frames = table->frames.items;
+
+	return stack->depth && (frames[stack->first_frame] == LOST_KERNEL_FRAMES ||
+				frames[stack->first_frame + stack->depth - 1] == LOST_USER_FRAMES);
+}
+
 /* Replaces a struct btl_stack in the key by the index of its frames. */
 static void index_stack(const struct field *field, u32 offset, void *context)
 {
 	struct reading *reading = context;
-	struct btl_stack stack;
+	struct snapshot_table *table = reading->table;
+	u8 *key = reading->key + offset;
 	bool is_new;
 	u32 index;
 
-	if (field->display != DISPLAY_STACK || field->size != sizeof(stack))
+	if (field->display != DISPLAY_STACK || !is_stack_size(field->size))
 		return;
-	memcpy(&stack, reading->key + offset, sizeof(stack));
-	index = snapshot_table_stack(reading->table, &stack, sizeof(stack), stack.pid,
-				     reading->created, &is_new);
-	if (is_new) {
-		add_frames(reading, stack.kernel, true);
-		add_frames(reading, stack.user, false);
-	}
-	reading->stack_lost |= stack.kernel == BTL_LOST_STACK || stack.user == BTL_LOST_STACK;
-	memset(reading->key + offset, 0, sizeof(stack));
-	memcpy(reading->key + offset, &index, sizeof(index));
+	index = snapshot_table_stack(table, key, field->size, 0, reading->created, &is_new);
+	if (is_new && field->size == sizeof(struct btl_stack))
+		add_stack(reading, key);
+	else if (is_new)
+		add_tiered_stack(reading, key);
+	reading->stack_lost |= is_lost(table, &table->stacks.items[index]);
+	memset(key, 0, field->size);
+	memcpy(key, &index, sizeof(index));
 }
 
 static s64 bucket_of(const struct btl_cell_id *id)
@@ -103,11 +157,13 @@ static int take_cells(struct reading *reading, const struct bpf_map *map, struct
 	return 0;
 }
 
-int read_cells(const struct script_aggregate *aggregate, u32 current_generation,
+int read_cells(const struct aggregate_reader *reader, u32 current_generation,
 	       struct snapshot_table *table, struct error *err)
 {
-	struct reading reading = { aggregate, current_generation, .table = table };
+	const struct script_aggregate *aggregate = reader->aggregate;
+	struct reading reading = { aggregate, reader->stacks, current_generation, .table = table };
 
-	return take_cells(&reading, aggregate->map, err) ?:
-							   take_cells(&reading, aggregate->hot, err);
+	if (take_cells(&reading, aggregate->map, err))
+		return -1;
+	return take_cells(&reading, aggregate->hot, err);
 }

@@ -28,6 +28,16 @@ int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err
 	return 0;
 }
 
+u32 map_value_copies(const struct bpf_map *map)
+{
+	const enum bpf_map_type type = bpf_map__type(map);
+	const bool per_cpu = type == BPF_MAP_TYPE_PERCPU_ARRAY ||
+			     type == BPF_MAP_TYPE_PERCPU_HASH ||
+			     type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
+
+	return per_cpu ? MAX(libbpf_num_possible_cpus(), 1) : 1;
+}
+
 static size_t mapped_size(const struct bpf_map *map)
 {
 	return ROUND_UP((size_t)bpf_map__value_size(map), 8) * bpf_map__max_entries(map);
@@ -53,7 +63,7 @@ void map_munmap(const struct bpf_map *map, void *values)
 const struct stored_stack *map_stack(struct table *cache, const struct bpf_map *map, u32 index)
 {
 	const u64 id = (u64)bpf_map__fd(map) << 32 | index;
-	const u32 room = MIN(bpf_map__value_size(map) / sizeof(u64), AGGREGATE_DEPTH_MAX / 2);
+	const u32 room = MIN(bpf_map__value_size(map) / sizeof(u64), AGGREGATE_SIDE_MAX);
 	struct stored_stack *stack = table_get(cache, id);
 	AUTO_FREE u64 *frames = NULL;
 	u32 depth = 0;

@@ -13,6 +13,9 @@ struct bpf_map;
  */
 int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err);
 
+/* How many values a look-up gives: one for each CPU in a per-CPU map. */
+u32 map_value_copies(const struct bpf_map *map);
+
 int map_read_failed(const struct bpf_map *map, struct error *err);
 
 /* A writable mapping of an array's values, or NULL. */

@@ -207,10 +207,7 @@ static int read_map(struct reading *reading, struct error *err)
 	const struct script_aggregate *plain = reading->plain;
 	const enum bpf_map_type type = bpf_map__type(plain->map);
 	const bool is_array = type == BPF_MAP_TYPE_ARRAY || type == BPF_MAP_TYPE_PERCPU_ARRAY;
-	const bool per_cpu = type == BPF_MAP_TYPE_PERCPU_ARRAY ||
-			     type == BPF_MAP_TYPE_PERCPU_HASH ||
-			     type == BPF_MAP_TYPE_LRU_PERCPU_HASH;
-	const u32 copies = per_cpu ? MAX(libbpf_num_possible_cpus(), 1) : 1;
+	const u32 copies = map_value_copies(plain->map);
 	const size_t size = copies * ROUND_UP((size_t)plain->value_size, 8);
 	AUTO_FREE u8 *values = xcalloc(1, size);
 	AUTO(out_free) struct out keys = {};

@@ -1,6 +1,7 @@
 /* What snapshots.c shares with the code that reads one aggregate: cells.c and plain.c. */
 #pragma once
 
+#include "capture/snapshots/stack_store.h"
 #include "capture/snapshots/table.h"
 #include "script/aggregates/aggregate.h"
 
@@ -9,8 +10,9 @@ struct aggregate_reader {
 	const struct script_aggregate *aggregate;
 
 	/* For the header's aggregates and stopwatches. */
-	u8 *section;		  /* aggregate->section, mapped */
-	u64 reported[BTL_MISSES]; /* the lost updates so far */
+	struct stack_store *stacks; /* its script's, or NULL */
+	u8 *section;		    /* aggregate->section, mapped */
+	u64 reported[BTL_MISSES];   /* the lost updates so far */
 
 	/* For a plain histogram: its keys, and the slots of each at the last snapshot. */
 	struct intern keys;
@@ -20,7 +22,7 @@ struct aggregate_reader {
 #define NO_GENERATION UINT32_MAX
 
 /* Moves the cells out of the kernel into `table`, except those of `current_generation`. */
-int read_cells(const struct script_aggregate *aggregate, u32 current_generation,
+int read_cells(const struct aggregate_reader *reader, u32 current_generation,
 	       struct snapshot_table *table, struct error *err);
 
 /* Copies a plain map or global into `table`; of a histogram, what it gained since the last call. */

@@ -15,6 +15,9 @@
 #define INTERVAL_WAIT_NS (20 * NS_PER_MS)
 #define LAST_WAIT_NS (500 * NS_PER_MS)
 
+/* A program may be preempted between taking a stack and counting it. */
+#define HORIZON_MARGIN_NS NS_PER_SECOND
+
 /* One script's counts of updates in progress, one for each CPU. */
 struct writers {
 	const struct bpf_map *map;
@@ -25,7 +28,9 @@ struct snapshots {
 	struct btl_control *control;
 	VEC(struct writers) writers;
 	VEC(struct aggregate_reader) readers;
+	VEC(struct stack_store *) stores;
 	struct table stack_cache;
+	bool has_lasting_stacks; /* in a stack-trace map, which is never emptied */
 	bool in_intervals;
 	u64 run_start, unread_since;
 };
@@ -40,11 +45,17 @@ struct snapshot {
 
 static int add_script(struct snapshots *snapshots, const struct script *script, struct error *err)
 {
+	struct stack_store *store = stack_store_create(script);
 	struct writers writers = {};
 
+	if (store)
+		vec_push(&snapshots->stores, store);
 	vec_for_each(aggregate, &script->aggregates) {
-		struct aggregate_reader reader = { .aggregate = aggregate };
+		struct aggregate_reader reader = { .aggregate = aggregate, .stacks = store };
 
+		snapshots->has_lasting_stacks |=
+			aggregate->stacks[0] &&
+			bpf_map__type(aggregate->stacks[0]) == BPF_MAP_TYPE_STACK_TRACE;
 		if (!aggregate_is_plain(aggregate) &&
 		    !(reader.section = map_mmap(aggregate->section, err)))
 			return -1;
@@ -182,7 +193,7 @@ static int take_one(struct snapshots *snapshots, struct snapshot *snapshot,
 	if (aggregate->storage == STORED_IN_STOPWATCH)
 		return 0;
 	if (aggregate_is_plain(aggregate) ? read_plain(reader, &table, err) :
-					    read_cells(aggregate, current, &table, err))
+					    read_cells(reader, current, &table, err))
 		return -1;
 	if (!table.cells.count && !aggregate->shown_empty)
 		return 0;
@@ -191,6 +202,20 @@ static int take_one(struct snapshots *snapshots, struct snapshot *snapshot,
 		table.head.flags & AGGREGATE_CUMULATIVE ? snapshots->run_start : snapshot->start;
 	table.head.end = snapshot->end;
 	return add_record(snapshot, &table, err);
+}
+
+/* Lets the reader drop the address spaces that no stack still to come was taken in. */
+static void prune_stacks(const struct snapshots *snapshots, const struct snapshot *snapshot)
+{
+	u64 horizon = snapshot->start - MIN(snapshot->start, HORIZON_MARGIN_NS);
+
+	vec_for_each(store, &snapshots->stores) {
+		stack_store_prune(*store, snapshot->end);
+		horizon = MIN(horizon, stack_store_oldest(*store));
+	}
+	if (snapshots->stores.count && !snapshots->has_lasting_stacks)
+		order_add_private(snapshot->order, PRIVATE_STACK_HORIZON, origin_at(snapshot->end),
+				  &horizon, sizeof(horizon));
 }
 
 int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, struct order *order,
@@ -208,9 +233,15 @@ int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, s
 	snapshot.flags = snapshots->in_intervals ? AGGREGATE_OPENS_INTERVAL : 0;
 	snapshot.start = snapshots->unread_since;
 	snapshots->unread_since = 0;
+	vec_for_each(store, &snapshots->stores)
+		if (stack_store_fill(*store, last ? UINT64_MAX : snapshots->control->generation,
+				     err))
+			return -1;
 	vec_for_each(reader, &snapshots->readers)
 		if (take_one(snapshots, &snapshot, reader, err))
 			return -1;
+	if (!last)
+		prune_stacks(snapshots, &snapshot);
 	return 0;
 }
 
@@ -225,6 +256,9 @@ void snapshots_free(struct snapshots *snapshots)
 		intern_free(&reader->keys);
 		vec_free(&reader->seen);
 	}
+	vec_for_each(store, &snapshots->stores)
+		stack_store_free(*store);
+	vec_free(&snapshots->stores);
 	vec_free(&snapshots->writers);
 	vec_free(&snapshots->readers);
 	table_free(&snapshots->stack_cache, free);

@@ -29,17 +29,27 @@ u32 snapshot_table_stack(struct snapshot_table *table, const void *id, size_t id
 	return index;
 }
 
+void snapshot_table_add_word(struct snapshot_table *table, u64 word)
+{
+	vec_push(&table->frames, word);
+	vec_last(&table->stacks)->depth++;
+}
+
 void snapshot_table_add_frames(struct snapshot_table *table, const struct bpf_map *map, u32 index,
 			       bool kernel)
 {
 	const struct stored_stack *stack = map ? map_stack(table->stack_cache, map, index) : NULL;
-	const u64 lost = kernel ? LOST_KERNEL_FRAMES : LOST_USER_FRAMES;
-	const u64 *frames = stack ? stack->frames : &lost;
-	const u32 depth = stack ? stack->depth : 1;
 
-	for (u32 i = 0; i < depth; i++)
-		vec_push(&table->frames, frames[i]);
-	vec_last(&table->stacks)->depth += depth;
+	if (!stack)
+		snapshot_table_add_word(table, kernel ? LOST_KERNEL_FRAMES : LOST_USER_FRAMES);
+	for (u32 i = 0; stack && i < stack->depth; i++) {
+		/* Garbage from a broken chain must not pass for a kernel frame or a marker. */
+		if (!kernel && i && (s64)stack->frames[i] < 0 && (s64)stack->frames[i - 1] > 0) {
+			snapshot_table_add_word(table, TRUNCATED_FRAMES);
+			break;
+		}
+		snapshot_table_add_word(table, stack->frames[i]);
+	}
 }
 
 /* Keys of up to 8 bytes sort as little-endian numbers, and longer ones as strings. */

@@ -33,6 +33,9 @@ void snapshot_table_add(struct snapshot_table *table, const void *row, s64 bucke
 u32 snapshot_table_stack(struct snapshot_table *table, const void *id, size_t id_size, u32 pid,
 			 u64 time, bool *is_new);
 
+/* Appends a frame or a marker to the newest stack. */
+void snapshot_table_add_word(struct snapshot_table *table, u64 word);
+
 /* Appends entry `index` of a stack-trace map, or a marker if `map` is NULL or lacks the entry. */
 void snapshot_table_add_frames(struct snapshot_table *table, const struct bpf_map *map, u32 index,
 			       bool kernel);

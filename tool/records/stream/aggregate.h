@@ -67,12 +67,20 @@ struct aggregate_stack {
 	u32 reserved;
 };
 
-#define AGGREGATE_DEPTH_MAX 2048
+/* The most frames of the kernel or of a process, and the most words of a stack. */
+#define AGGREGATE_SIDE_MAX 1024
+#define AGGREGATE_DEPTH_MAX (2 * AGGREGATE_SIDE_MAX + 16)
 
 /* In place of the frames of a stack that could not be stored. */
 #define LOST_KERNEL_FRAMES UINT64_MAX
 #define LOST_USER_FRAMES (UINT64_MAX - 1)
 #define TRUNCATED_FRAMES (UINT64_MAX - 2) /* in place of the rest of a user stack */
+
+/*
+ * The rest of the stack's words are not frames. They are the time of its kernel frames, and then
+ * the "tops" of include/bpftrace-lite/aggregate_abi.h.
+ */
+#define STACK_NOTES (UINT64_MAX - 3)
 
 /* A body, taken apart. The arrays belong to whoever made it. */
 struct aggregate {
@@ -92,7 +100,7 @@ static inline bool aggregate_is_histogram(enum aggregate_kind kind)
 
 static inline bool aggregate_frame_is_kernel(u64 frame)
 {
-	return (s64)frame < 0 && frame != LOST_USER_FRAMES && frame != TRUNCATED_FRAMES;
+	return (s64)frame < 0 && (frame < STACK_NOTES || frame == LOST_KERNEL_FRAMES);
 }
 
 static inline const u8 *aggregate_key(const struct aggregate *aggregate, u32 row)

@@ -30,6 +30,7 @@ enum private_kind {
 	PRIVATE_ASLEEP = 16,	    /* no body: the record's thread is blocked as the run starts */
 	PRIVATE_UNFINISHED = 17,    /* records/stream/loss.h */
 	PRIVATE_STOPPED = 18,	    /* no body: tracing ends here */
+	PRIVATE_STACK_HORIZON = 19, /* a u64: no later aggregate has an older stack */
 };
 
 struct private_head {

@@ -33,9 +33,10 @@ struct script_aggregate {
 	bool in_catalog;			  /* which then owns the schemas */
 	bool shown_empty;			  /* it has a record even if it has no keys */
 
-	struct bpf_map *map;			 /* NULL for a global */
-	struct bpf_map *hot;			 /* the per-CPU cells */
-	struct bpf_map *stacks[BTL_STACK_TIERS]; /* all NULL unless it holds stack ids */
+	struct bpf_map *map; /* NULL for a global */
+	struct bpf_map *hot; /* the per-CPU cells */
+	/* All NULL unless it holds stack ids. Only ABI version 1 has more than one. */
+	struct bpf_map *stacks[BTL_STACK_TIERS];
 
 	/* Where the global is; for the header's aggregates, their struct btl_aggregate. */
 	struct bpf_map *section;
@@ -49,6 +50,11 @@ struct script_aggregate {
 	u8 *initial;	    /* a global's value before the run */
 	bool *summed;	    /* for each byte of a map's value: whether programs add to it */
 };
+
+static inline bool is_stack_size(size_t size)
+{
+	return size == sizeof(struct btl_stack) || size == sizeof(struct btl_stack_v1);
+}
 
 static inline bool aggregate_is_plain(const struct script_aggregate *aggregate)
 {

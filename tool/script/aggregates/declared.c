@@ -23,13 +23,22 @@ static bool mark_stacks(struct schema *schema)
 	bool found = false;
 
 	vec_for_each(field, &schema->fields) {
-		if (field->kind == FIELD_STRUCT && field->size == sizeof(struct btl_stack) &&
+		if (field->kind == FIELD_STRUCT && is_stack_size(field->size) &&
 		    !strcmp(field[field->extent - 1].name, BTL_STRING(BTL_STACK_MEMBER))) {
 			field->display = DISPLAY_STACK;
 			found = true;
 		}
 	}
 	return found;
+}
+
+static void find_stack_maps(const struct script *script, struct script_aggregate *aggregate)
+{
+	for (u32 tier = 0; tier < BTL_STACK_TIERS; tier++)
+		aggregate->stacks[tier] =
+			find_map(script, BTL_STRING(BTL_STACKS_MAP()), (char[]){ '0' + tier, 0 });
+	if (!aggregate->stacks[0])
+		aggregate->stacks[0] = find_map(script, BTL_STRING(BTL_STACK_TABLE_MAP), "");
 }
 
 static void clear_bits_of(const struct field *field, u32 offset, void *context)
@@ -73,9 +82,7 @@ static int describe_key(const struct script *script, struct script_aggregate *ag
 	if (!aggregate->key_schema)
 		return error_prefix(err, "%s: the key of %s", script->name, aggregate->name);
 	if (mark_stacks(aggregate->key_schema))
-		for (u32 tier = 0; tier < BTL_STACK_TIERS; tier++)
-			aggregate->stacks[tier] = find_map(script, BTL_STRING(BTL_STACKS_MAP()),
-							   (char[]){ '0' + tier, 0 });
+		find_stack_maps(script, aggregate);
 	memset(state->padding, 0xff, sizeof(state->padding));
 	schema_each_leaf(aggregate->key_schema, size, clear_bits_of, state->padding);
 	return 0;

@@ -9,15 +9,17 @@
 #include "base/text/suggest.h"
 #include "base/text/units.h"
 #include "script/aggregates/map_uses.h"
+#include "script/aggregates/stack_maps.h"
 
 #define DEFAULT_ENTRIES 10240
 #define DEFAULT_STACKS 16384
 #define MAX_ENTRIES (1U << 26)
 
 /* Cells are allocated as they come into use: until then an entry costs 16 bytes. */
-#define KEYLESS_HIST_CELLS 32768 /* every possible bucket, for two intervals */
-#define KEYED_HIST_CELLS 262144
-#define KEYED_CELLS 65536
+#define KEYLESS_HIST_CELLS 32768   /* every possible bucket, for two intervals */
+#define KEYED_HIST_CELLS (1 << 21) /* 10,000 keys, each with values spread 90-fold */
+#define KEYED_CELLS 262144
+#define STACK_PARTS 524288
 #define KEYLESS_CELLS 16
 
 /* These are preallocated. */
@@ -60,13 +62,13 @@ static u32 map_size_chosen(const string_list *options, const char *name, u32 fal
 	return size_given(options, name) ?: size_given(options, NULL) ?: fallback;
 }
 
-/* Room for as many frames as the kernel allows. */
-static u32 stack_map_value_size(void)
+/* As many frames as the kernel allows. */
+static u32 stack_depth(void)
 {
 	const s64 depth =
 		read_number("/proc/sys/kernel/perf_event_max_stack", PERF_MAX_STACK_DEPTH);
 
-	return MIN(MAX(depth, 1), AGGREGATE_DEPTH_MAX / 2) * sizeof(u64);
+	return MIN(MAX(depth, 1), AGGREGATE_SIDE_MAX);
 }
 
 /* 0 for the types that libbpf or the tool sizes by other means, or that take no size. */
@@ -105,7 +107,7 @@ static void size_plain_maps(struct bpf_object *object, const string_list *option
 		bpf_map__set_max_entries(map, declared ? size_given(options, name) ?: declared :
 							 map_size_chosen(options, name, fallback));
 		if (bpf_map__type(map) == BPF_MAP_TYPE_STACK_TRACE && !bpf_map__value_size(map))
-			bpf_map__set_value_size(map, stack_map_value_size());
+			bpf_map__set_value_size(map, stack_depth() * sizeof(u64));
 	}
 }
 
@@ -124,9 +126,11 @@ static void size_declared(const struct script_aggregate *aggregate, const string
 	if (aggregate->hot)
 		bpf_map__set_max_entries(aggregate->hot,
 					 MIN(MIN(cells, HOT_CELLS_PER_CPU) * cpus, HOT_CELLS_MAX));
+	if (!aggregate->stacks[1])
+		return;
 	for (u32 tier = 0; tier < BTL_STACK_TIERS && aggregate->stacks[tier]; tier++) {
 		bpf_map__set_max_entries(aggregate->stacks[tier], MAX(stacks >> tier, 1));
-		bpf_map__set_value_size(aggregate->stacks[tier], stack_map_value_size());
+		bpf_map__set_value_size(aggregate->stacks[tier], stack_depth() * sizeof(u64));
 	}
 }
 
@@ -140,6 +144,9 @@ void map_sizes_apply(struct script *script, const string_list *options, u32 cpu_
 	vec_for_each(aggregate, &script->aggregates)
 		if (!aggregate_is_plain(aggregate))
 			size_declared(aggregate, options, cpu_slots);
+	if (stack_maps_of(script).table)
+		stack_maps_size(script, map_size_chosen(options, STACKS_NAME, STACK_PARTS),
+				stack_depth(), cpu_slots);
 	size_plain_maps(script->object, options, cpu_slots);
 }
 
@@ -152,7 +159,8 @@ static bool offers_size(const struct script *script, struct suggestions *names)
 	vec_for_each(aggregate, &script->aggregates)
 		if (!aggregate_is_plain(aggregate))
 			found |= suggest_match(names, aggregate->name);
-	if (bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_STACKS_MAP(0))))
+	if (bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_STACK_TABLE_MAP)) ||
+	    bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_STACKS_MAP(0))))
 		found |= suggest_match(names, STACKS_NAME);
 	bpf_object__for_each_map(map, script->object)
 		if (map_is_users(map))

@@ -3,7 +3,7 @@
 
 #include "script/state.h"
 
-/* What --map-size calls the header's stack-trace maps. */
+/* What --map-size calls the header's table of stacks. */
 #define STACKS_NAME "stacks"
 
 /* Refuses a --map-size that is malformed, or that names a map which none of the scripts has. */

@@ -53,7 +53,7 @@ static void place(struct jit_dump *dump, struct jit_function *function, u64 star
 	for (const struct range *old = range_map_from(&dump->code, start); old && old->start < end;
 	     old = range_map_from(&dump->code, old->end))
 		range_map_set(&function->replaced, *old);
-	range_map_set(&dump->code, (struct range){ start, end, start, &function->refs });
+	range_map_set(&dump->code, (struct range){ start, end, start, &function->refs, 0 });
 }
 
 static void take_load(struct jit_dump *dump, u64 time, struct cursor body)

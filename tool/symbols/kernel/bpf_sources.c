@@ -219,7 +219,7 @@ static void load_program(struct bpf_sources *sources, u32 id)
 		/* Another program is still here only if the records of its unloading were lost. */
 		unload_programs_at(sources, start, line->end);
 		range_map_set(&sources->functions,
-			      (struct range){ start, line->end, 0, &source->refs });
+			      (struct range){ start, line->end, 0, &source->refs, 0 });
 	}
 	table_put(&sources->loaded, id, source);
 }

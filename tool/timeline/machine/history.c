@@ -1,71 +1,130 @@
 #include "timeline/machine/history.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 #include "base/alloc.h"
+#include "base/containers/vec.h"
 
-struct era {
-	struct range_map ranges;
-	u64 number, earlier; /* these count from 1; `earlier` is of the same pid, or 0 */
-	u64 until;
-	u32 pid;
-	bool is_final;
+/* The eras of one pid, in order of time. Those before `first` are forgotten. */
+struct past {
+	VEC(struct era) eras;
+	size_t first;
 };
 
-static const struct era *era_before(const struct history *history, const struct era *era)
+static const struct era *oldest_era(const struct history *history)
 {
-	const struct era *earlier = &history->eras[era->earlier % ERAS_MAX];
+	const struct past *past =
+		table_get(&history->by_pid, history->pids[history->oldest % ERAS_MAX]);
 
-	return era->earlier && earlier->number == era->earlier ? earlier : NULL;
+	return &past->eras.items[past->first];
 }
 
-void history_keep(struct history *history, u32 pid, const struct range_map *ranges, u64 until,
-		  bool is_final)
+static void forget_oldest(struct history *history)
 {
-	const struct era *earlier;
-	struct era *era;
+	const u32 pid = history->pids[history->oldest++ % ERAS_MAX];
+	struct past *past = table_get(&history->by_pid, pid);
+	const size_t left = past->eras.count - past->first - 1;
+
+	range_map_free(&past->eras.items[past->first++].ranges);
+	if (!left) {
+		vec_free(&past->eras);
+		free(table_remove(&history->by_pid, pid));
+	} else if (past->first > left) {
+		memmove(past->eras.items, past->eras.items + past->first,
+			left * sizeof(struct era));
+		past->eras.count = left;
+		past->first = 0;
+	}
+}
+
+void history_keep(struct history *history, u32 pid, const struct era *era)
+{
+	struct past *past;
+	u64 until;
 
 	if (!history->enabled)
 		return;
-	if (!history->eras)
-		history->eras = xcalloc(ERAS_MAX, sizeof(*era));
-	era = &history->eras[++history->count % ERAS_MAX];
-	if (table_get(&history->newest_by_pid, era->pid) == era)
-		table_remove(&history->newest_by_pid, era->pid);
-	range_map_free(&era->ranges);
-	earlier = table_put(&history->newest_by_pid, pid, era);
-	*era = (struct era){
-		.ranges = range_map_copy(ranges),
-		.number = history->count,
-		.earlier = earlier ? earlier->number : 0,
-		.until = until,
-		.pid = pid,
-		.is_final = is_final,
-	};
+	if (!history->pids)
+		history->pids = xcalloc(ERAS_MAX, sizeof(*history->pids));
+	if (history->next - history->oldest == ERAS_MAX) {
+		history->overflowed = oldest_era(history)->until;
+		forget_oldest(history);
+	}
+	history->pids[history->next++ % ERAS_MAX] = pid;
+	past = table_get(&history->by_pid, pid);
+	/* A record may come late. */
+	until = past ? MAX(era->until, vec_last(&past->eras)->until) : era->until;
+	if (!past)
+		table_put(&history->by_pid, pid, past = NEW(struct past));
+	vec_push(&past->eras, (struct era){ range_map_copy(&era->ranges), era->born, until });
 }
 
-const struct range *history_find(const struct history *history, u32 pid,
-				 const struct range_map *present, u64 time, u64 address)
+void history_forget_before(struct history *history, u64 time)
 {
-	const struct range *found = present ? range_map_find(present, address) : NULL;
-	const struct era *era = table_get(&history->newest_by_pid, pid);
+	while (history->oldest < history->next && oldest_era(history)->until < time)
+		forget_oldest(history);
+}
 
-	/* An exiting task still runs after its EXIT record. */
-	if (!present && era && (!time || time > era->until))
-		return range_map_find(&era->ranges, address);
-	for (; time && era && era->until >= time; era = era_before(history, era)) {
+/* The index of the first era that lasted until `time`, or the count if none did. */
+static size_t era_index(const struct past *past, u64 time)
+{
+	size_t low = past->first, high = past->eras.count;
+
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (past->eras.items[middle].until < time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static const struct range *find_only(const struct past *past, const struct era *present,
+				     u64 address)
+{
+	const struct range *found = present ? range_map_find(&present->ranges, address) : NULL;
+	size_t end = past->eras.count;
+
+	/* The eras since the range was mapped need no look. */
+	if (found)
+		end = era_index(past, MAX(found->since, present->born) + 1);
+	while (end > past->first) {
+		const struct era *era = &past->eras.items[--end];
 		const struct range *range = range_map_find(&era->ranges, address);
 
-		if (range || era->is_final)
-			found = range;
+		if (!range)
+			continue;
+		if (found && !range_is_like(range, found))
+			return NULL;
+		found = range;
+		end = MIN(end, era_index(past, MAX(range->since, era->born) + 1));
 	}
 	return found;
 }
 
+const struct range *history_find(const struct history *history, u32 pid, const struct era *present,
+				 u64 time, u64 address)
+{
+	const struct past *past = table_get(&history->by_pid, pid) ?: &(struct past){};
+	const size_t index = time ? era_index(past, time) : past->eras.count;
+	const struct era *era = index < past->eras.count ? &past->eras.items[index] : present;
+	const struct range *range;
+
+	if (time == ANY_TIME)
+		return find_only(past, present, address);
+	if (!time && !era && past->eras.count)
+		era = vec_last(&past->eras);
+	range = era ? range_map_find(&era->ranges, address) : NULL;
+	/* If the right era is forgotten, a later one still knows what has been there all along. */
+	return range && (!time || MAX(era->born, range->since) <= time) ? range : NULL;
+}
+
 void history_free(struct history *history)
 {
-	for (size_t i = 0; history->eras && i < ERAS_MAX; i++)
-		range_map_free(&history->eras[i].ranges);
-	free(history->eras);
-	table_free(&history->newest_by_pid, NULL);
+	while (history->oldest < history->next)
+		forget_oldest(history);
+	free(history->pids);
+	table_free(&history->by_pid, NULL);
 }

@@ -11,22 +11,35 @@
 /* Past this, the oldest is forgotten. A brief process takes two: one before its exec, one after. */
 #define ERAS_MAX (1 << 16)
 
-struct history {
-	bool enabled;
-	struct era *eras; /* a ring */
-	u64 count;	  /* of all that were ever kept */
-	struct table newest_by_pid;
+/* For a stack that may have been taken at any time. */
+#define ANY_TIME UINT64_MAX
+
+struct era {
+	struct range_map ranges;
+	u64 born;  /* the fork or exec that made the address space; 0 if it was before the stream */
+	u64 until; /* unused in the present one */
 };
 
-/* `is_final`: the era ends in an exec or exit, so later mappings do not apply to it. */
-void history_keep(struct history *history, u32 pid, const struct range_map *ranges, u64 until,
-		  bool is_final);
+struct history {
+	bool enabled;
+	struct table by_pid;
+	u32 *pids;	  /* of each era, in a ring */
+	u64 oldest, next; /* positions in the ring */
+	u64 overflowed;	  /* the end of the last era that was forgotten for lack of room */
+};
+
+/* Takes a copy of the era's ranges. */
+void history_keep(struct history *history, u32 pid, const struct era *era);
+
+/* For when no stack will come that is older than `time`. */
+void history_forget_before(struct history *history, u64 time);
 
 /*
- * The range that held the address at `time` or, if none did, the next to hold it before an exec or
- * exit. `present` is the address space that `pid` has now, or NULL. Time 0 means the latest.
+ * The range that held the address at `time`, or NULL if that is not certain. `present` is the
+ * address space that `pid` has now, or NULL. Time 0 means the latest, and ANY_TIME finds a range
+ * only if no other has ever held the address.
  */
-const struct range *history_find(const struct history *history, u32 pid,
-				 const struct range_map *present, u64 time, u64 address);
+const struct range *history_find(const struct history *history, u32 pid, const struct era *present,
+				 u64 time, u64 address);
 
 void history_free(struct history *history);

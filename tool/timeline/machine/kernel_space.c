@@ -49,7 +49,7 @@ void kernel_space_map(struct kernel_space *space, const struct mapping *mapping)
 	if (listed && !region->build_id.size)
 		region->build_id = build_id_from(listed->bytes, listed->size);
 	range_map_set(&space->regions,
-		      (struct range){ mapped->start, mapped->end, 0, &region->refs });
+		      (struct range){ mapped->start, mapped->end, 0, &region->refs, 0 });
 	if (is_image) {
 		refcount_put(space->image);
 		space->image = refcount_get(&region->refs);
@@ -147,7 +147,8 @@ bool kernel_space_describe(struct kernel_space *space, u64 time, struct frame *f
 {
 	const struct catalog *catalog = space->files->catalog;
 	const struct range *range =
-		history_find(&space->history, 0, &space->generated, time, frame->address);
+		history_find(&space->history, 0, &(struct era){ .ranges = space->generated }, time,
+			     frame->address);
 
 	frame->kind = FRAME_KERNEL;
 	if (!range)
@@ -169,10 +170,11 @@ static bool is_trampoline(const char *name)
 }
 
 /* The kernel says that a trampoline is a page long, though other code may follow it at once. */
-static void register_symbol(struct kernel_space *space, const struct ksymbol_body *symbol)
+static void register_symbol(struct kernel_space *space, const struct ksymbol_body *symbol, u64 time)
 {
 	const struct range *next = range_map_from(&space->generated, symbol->address);
 	u64 end = symbol->address + symbol->length;
+	const struct range *added;
 
 	if (next && next->start <= symbol->address) {
 		range_map_erase(&space->generated, symbol->address, next->end);
@@ -183,6 +185,11 @@ static void register_symbol(struct kernel_space *space, const struct ksymbol_bod
 	label_set(&space->generated, symbol->address, end,
 		  symbol->type == PERF_RECORD_KSYMBOL_TYPE_BPF ? FRAME_BPF : FRAME_KERNEL,
 		  symbol->name, symbol->name);
+	added = range_map_find(&space->generated, symbol->address);
+	if (added)
+		range_map_set(&space->generated,
+			      (struct range){ added->start, added->end, added->bias, added->object,
+					      time });
 }
 
 void kernel_space_ksymbol(struct kernel_space *space, const struct ksymbol_body *symbol, u64 time)
@@ -192,9 +199,9 @@ void kernel_space_ksymbol(struct kernel_space *space, const struct ksymbol_body 
 	if (!symbol->address || !symbol->length)
 		return;
 	if (!(symbol->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
-		register_symbol(space, symbol);
+		register_symbol(space, symbol, time);
 	} else if (range && range->bias == symbol->address) {
-		history_keep(&space->history, 0, &space->generated, time, false);
+		history_keep(&space->history, 0, &(struct era){ space->generated, 0, time });
 		range_map_erase(&space->generated, range->start, range->end);
 	}
 	space->changes++;

@@ -1,6 +1,7 @@
 #include "timeline/machine/machine.h"
 
 #include "base/alloc.h"
+#include "base/containers/cursor.h"
 #include "records/stream/private.h"
 #include "timeline/machine/state.h"
 #include "timeline/names/advice.h"
@@ -60,6 +61,12 @@ static void apply_comm(struct machine *machine, const struct record *record)
 	tasks_rename(&machine->tasks, body);
 }
 
+static void apply_horizon(struct machine *machine, u64 time)
+{
+	history_forget_before(&machine->tasks.history, time);
+	history_forget_before(&machine->kernel.history, time);
+}
+
 static void apply_private(struct machine *machine, const struct record *record)
 {
 	if (record->private_kind == PRIVATE_KERNEL_SYMBOLS)
@@ -73,6 +80,8 @@ static void apply_private(struct machine *machine, const struct record *record)
 	else if (record->private_kind == PRIVATE_CMDLINE)
 		tasks_set_command_line(&machine->tasks, record->pid, record->body,
 				       record->body_size);
+	else if (record->private_kind == PRIVATE_STACK_HORIZON && record->body_size >= sizeof(u64))
+		apply_horizon(machine, load_u64(record->body));
 }
 
 void machine_apply(struct machine *machine, const struct record *record)
@@ -115,6 +124,13 @@ void machine_finish(struct machine *machine)
 struct user_names *machine_user_names(struct machine *machine)
 {
 	return &machine->names;
+}
+
+bool machine_has_forgotten(const struct machine *machine, u64 time)
+{
+	const u64 overflowed = machine->tasks.history.overflowed;
+
+	return overflowed && (time <= overflowed || time == ANY_TIME);
 }
 
 const char *machine_comm(struct machine *machine, u32 pid, u32 tid)

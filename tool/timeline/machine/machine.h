@@ -5,6 +5,7 @@
 #include "symbols/frame.h"
 #include "symbols/kernel/bpf_sources.h"
 #include "symbols/unwind/walk.h"
+#include "timeline/machine/history.h"
 #include "timeline/machine/options.h"
 
 struct machine;
@@ -39,6 +40,9 @@ void machine_synthesize(const struct machine *machine, const struct event *event
 const char *machine_comm(struct machine *machine, u32 pid, u32 tid); /* or NULL */
 const char *machine_cmdline(struct machine *machine, u32 pid);	     /* joined by spaces, or NULL */
 
+/* Whether address spaces of that time have been dropped for lack of room. */
+bool machine_has_forgotten(const struct machine *machine, u64 time);
+
 /* The frame of a sample's ip. */
 const struct frame *machine_leaf(struct machine *machine, const struct record *sample);
 
@@ -48,6 +52,7 @@ struct stack machine_stack(struct machine *machine, const struct record *sample)
 /*
  * Any kernel or user address, in the address space that `pid` had at `time`. A time in the past
  * needs catalog->has_stack_aggregates; 0 means now or, for a process that has gone, at its end.
+ * With ANY_TIME, the address is named only if it has always meant the same.
  */
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address);
 

@@ -223,7 +223,7 @@ static void keep_for_perf(struct process *process, const struct mapping *mapping
 	memcpy(file->path, mapped->path, size);
 	range_map_set(&process->file_data,
 		      (struct range){ mapped->start, mapped->end, mapped->start - mapping->offset,
-				      &file->refs });
+				      &file->refs, 0 });
 	refcount_put(&file->refs);
 }
 

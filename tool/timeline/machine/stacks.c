@@ -437,7 +437,7 @@ struct stack machine_stack(struct machine *machine, const struct record *sample)
 
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address)
 {
-	const struct process *process = tasks_find_process(&machine->tasks, pid);
+	const u64 past = time == ANY_TIME ? 0 : time;
 	struct frame *frame = &machine->single;
 
 	if (unlikely(!machine->has_started))
@@ -446,11 +446,9 @@ const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u6
 	if (is_kernel_address(address))
 		kernel_space_describe(&machine->kernel, time, frame);
 	else
-		describe_user(machine,
-			      history_find(&machine->tasks.history, pid,
-					   process ? &process->mappings : NULL, time, address),
+		describe_user(machine, tasks_find_range(&machine->tasks, pid, time, address),
 			      (struct name_query){
-				      .pid = pid, .past = time, .time = time ?: machine->now },
+				      .pid = pid, .past = past, .time = past ?: machine->now },
 			      frame);
 	return frame;
 }

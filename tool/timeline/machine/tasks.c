@@ -17,11 +17,17 @@ static void put_command_line(struct command_line *line)
 		free(line);
 }
 
+static void keep_era(struct tasks *tasks, const struct process *process, u64 until)
+{
+	history_keep(&tasks->history, process->pid,
+		     &(struct era){ process->mappings, process->born, until });
+}
+
 /* Removes a process from the table. Threads whose EXIT was lost may still point at it. */
 static void end_process(struct tasks *tasks, struct process *process, u64 time)
 {
 	table_remove(&tasks->processes, process->pid);
-	history_keep(&tasks->history, process->pid, &process->mappings, time, true);
+	keep_era(tasks, process, time);
 	range_map_free(&process->mappings);
 	range_map_free(&process->before_exec);
 	range_map_free(&process->file_data);
@@ -33,8 +39,9 @@ static void leave_process(struct tasks *tasks, struct process *process)
 {
 	if (!process || --process->threads)
 		return;
+	/* Not the time of its own exit: a task runs on after its EXIT record. */
 	if (tasks_find_process(tasks, process->pid) == process)
-		end_process(tasks, process, process->last_exit);
+		end_process(tasks, process, tasks->last_exit);
 	free(process);
 }
 
@@ -88,6 +95,8 @@ void tasks_fork(struct tasks *tasks, const struct task_body *fork, bool inherits
 	if (is_process && former)
 		end_process(tasks, former, time);
 	thread = thread_in(tasks, fork->pid, fork->tid);
+	if (is_process && inherits)
+		thread->process->born = time;
 	creator = table_get(&tasks->threads, fork->parent_tid);
 	thread->has_comm = creator && creator->has_comm;
 	if (thread->has_comm)
@@ -101,7 +110,8 @@ void tasks_exec(struct tasks *tasks, u32 pid, u64 time)
 {
 	struct process *process = tasks_process(tasks, pid);
 
-	history_keep(&tasks->history, pid, &process->mappings, time, true);
+	keep_era(tasks, process, time);
+	process->born = time;
 	range_map_free(&process->before_exec);
 	range_map_free(&process->file_data);
 	process->before_exec.root = TAKE(process->mappings.root);
@@ -128,7 +138,7 @@ void tasks_exit(struct tasks *tasks, u32 tid, u64 time)
 
 	if (!thread || thread->exit_number)
 		return;
-	thread->process->last_exit = time;
+	tasks->last_exit = time;
 	thread->exit_number = ++tasks->exits;
 	if (tasks->exits > EXITED_TASKS_KEPT)
 		forget_exited(tasks, tasks->exits - EXITED_TASKS_KEPT);
@@ -143,14 +153,37 @@ void tasks_rename(struct tasks *tasks, const struct comm_body *comm)
 	strncpy(thread->comm, comm->comm, THREAD_COMM_MAX);
 }
 
+/* The kernel reports a mapping again when it grows, and a plugin may come back to its place. */
+static void date_range(struct tasks *tasks, const struct process *process, struct range *range,
+		       u64 time)
+{
+	range->since = time;
+	for (const struct range *old = range_map_from(&process->mappings, range->start);
+	     old && old->start < range->end; old = range_map_from(&process->mappings, old->end)) {
+		if (!range_is_like(old, range)) {
+			keep_era(tasks, process, time);
+			range->since = time;
+			return;
+		}
+		range->since = MIN(range->since, old->since);
+	}
+}
+
 void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time)
 {
-	if (tasks->history.enabled &&
-	    range_map_overlaps(&process->mappings, range.start, range.end) &&
-	    range_map_from(&process->mappings, range.start)->object != range.object)
-		history_keep(&tasks->history, process->pid, &process->mappings, time, false);
+	if (tasks->history.enabled)
+		date_range(tasks, process, &range, time);
 	range_map_set(&process->mappings, range);
 	process->version = ++tasks->versions;
+}
+
+const struct range *tasks_find_range(const struct tasks *tasks, u32 pid, u64 time, u64 address)
+{
+	const struct process *process = tasks_find_process(tasks, pid);
+
+	return history_find(&tasks->history, pid,
+			    process ? &(struct era){ process->mappings, process->born, 0 } : NULL,
+			    time, address);
 }
 
 void tasks_set_command_line(struct tasks *tasks, u32 pid, const char *arguments, size_t size)

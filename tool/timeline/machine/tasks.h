@@ -19,7 +19,7 @@ struct process {
 		file_data;    /* of data_files: we name nothing by them, but perf needs them */
 	struct refcount *jit; /* its dso for anonymous code, or NULL */
 	struct command_line *command_line;
-	u64 last_exit;
+	u64 born; /* at its fork or last exec; 0 if that was before the stream */
 };
 
 struct thread {
@@ -33,6 +33,7 @@ struct tasks {
 	struct table threads, processes;
 	struct history history;
 	u64 versions, exits;
+	u64 last_exit;		       /* its time */
 	u32 exited[EXITED_TASKS_KEPT]; /* tids, in a ring */
 };
 
@@ -50,6 +51,9 @@ void tasks_exec(struct tasks *tasks, u32 pid, u64 time);
 void tasks_exit(struct tasks *tasks, u32 tid, u64 time);
 void tasks_rename(struct tasks *tasks, const struct comm_body *comm);
 void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time);
+
+/* As history_find(). */
+const struct range *tasks_find_range(const struct tasks *tasks, u32 pid, u64 time, u64 address);
 
 /* `arguments` are each ended by a NUL. */
 void tasks_set_command_line(struct tasks *tasks, u32 pid, const char *arguments, size_t size);

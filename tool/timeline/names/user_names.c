@@ -110,8 +110,7 @@ static struct dso *dso_at(struct user_names *names, const struct user_symbol *sy
 {
 	struct process *process = tasks_find_process(names->tasks, symbol->pid);
 	const struct range *range =
-		history_find(&names->tasks->history, symbol->pid,
-			     process ? &process->mappings : NULL, symbol->time, symbol->address);
+		tasks_find_range(names->tasks, symbol->pid, symbol->time, symbol->address);
 	struct dso *dso;
 
 	if (!range && process)

@@ -5,6 +5,7 @@
 #include "base/guard.h"
 #include "base/text/escape.h"
 #include "records/schema/leaves.h"
+#include "timeline/counted_stack.h"
 #include "views/aggregates/aggregate.h"
 #include "views/json/values.h"
 
@@ -47,11 +48,10 @@ static const char *keep_name(struct aggregate_rows *rows, const char *name)
 }
 
 /* Appends the frame at `address`, after those of any calls that are inlined there. */
-static void add_calls(struct aggregate_rows *rows, const struct aggregate_stack *stack, u64 address,
-		      bool after_call)
+static void add_calls(struct aggregate_rows *rows, u32 pid, u64 time, u64 address, bool after_call)
 {
 	struct machine *machine = rows->moment->machine;
-	struct frame real = *machine_frame(machine, stack->pid, stack->time, address);
+	struct frame real = *machine_frame(machine, pid, time, address);
 	struct stack calls;
 
 	real.after_call = after_call;
@@ -69,18 +69,25 @@ static void add_calls(struct aggregate_rows *rows, const struct aggregate_stack 
 static void aggregate_rows_resolve(struct aggregate_rows *rows, const struct aggregate_stack *stack)
 {
 	const u32 most = machine_max_stack(rows->moment->machine);
+	struct counted_stack counted;
 
-	for (u32 i = 0; stack && i < stack->depth && rows->frames.count < most; i++) {
-		const u64 *address = &rows->aggregate.frames[stack->first_frame + i];
-		const bool in_kernel = aggregate_frame_is_kernel(*address);
-		const struct frame lost = { .symbol = "[lost stack]",
-					    .kind = in_kernel ? FRAME_KERNEL : FRAME_USER };
+	if (!stack)
+		return;
+	counted_stack_read(rows->moment->machine, &rows->aggregate, stack, &counted);
+	for (u32 i = 0; i < counted.depth && rows->frames.count < most; i++) {
+		const u64 address = counted.frames[i];
+		const bool in_kernel = i < counted.kernel_depth;
+		const struct frame missing = {
+			.symbol = address == TRUNCATED_FRAMES ? "[truncated]" : "[lost stack]",
+			.kind = in_kernel ? FRAME_KERNEL : FRAME_USER,
+		};
 
-		if (*address == LOST_KERNEL_FRAMES || *address == LOST_USER_FRAMES)
-			vec_push(&rows->frames, lost);
+		if (address > STACK_NOTES)
+			vec_push(&rows->frames, missing);
 		else
-			add_calls(rows, stack, *address,
-				  i && aggregate_frame_is_kernel(address[-1]) == in_kernel);
+			add_calls(rows, stack->pid,
+				  in_kernel ? counted.kernel_time : counted.user_time, address,
+				  i && i != counted.kernel_depth);
 	}
 	rows->frames.count = MIN(rows->frames.count, most);
 }
@@ -144,16 +151,15 @@ static void print_stack(const struct payload_context *context, struct out *out, 
 	}
 }
 
-/* Keys that differ only in frames beyond --max-stack are one key. */
-static void merge_cut_stacks(struct aggregate_rows *rows)
+/* Keys that differ only in frames past a cut, or in which process took them, are one key. */
+static void merge_alike_stacks(struct aggregate_rows *rows)
 {
 	const struct aggregate_head *head = &rows->aggregate.head;
 	AUTO(intern_free) struct intern looks = {};
 	AUTO(out_free) struct out look = {};
 	AUTO_FREE u32 *alike = NULL;
 
-	if (!head->stack_count || !head->key_size || head->value_size ||
-	    machine_max_stack(rows->moment->machine) == STACK_FRAMES_MAX)
+	if (!head->stack_count || !head->key_size || head->value_size)
 		return;
 	alike = xcalloc(head->stack_count, sizeof(*alike));
 	for (u32 i = 0; i < head->stack_count; i++) {
@@ -161,9 +167,12 @@ static void merge_cut_stacks(struct aggregate_rows *rows)
 
 		rows->frames.count = look.size = 0;
 		aggregate_rows_resolve(rows, &rows->aggregate.stacks[i]);
-		vec_for_each(frame, &rows->frames)
-			out_printf(&look, "%llx %p %p\n", frame->address, frame->symbol,
-				   frame->dso);
+		vec_for_each(frame, &rows->frames) {
+			const u64 words[] = { frame->address, (uintptr_t)frame->symbol,
+					      (uintptr_t)frame->dso };
+
+			out_object(&look, words);
+		}
 		first = intern_bytes(&looks, out_text(&look), look.size);
 		first->value = first->value ?: i + 1;
 		alike[i] = first->value - 1;
@@ -171,8 +180,8 @@ static void merge_cut_stacks(struct aggregate_rows *rows)
 	aggregate_merge(&rows->aggregate, rows->key_schema, alike, &rows->merged);
 }
 
-bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
-			 const struct moment *moment, const struct view_options *options)
+static bool decode(struct aggregate_rows *rows, const struct catalog *catalog,
+		   const struct moment *moment, const struct view_options *options)
 {
 	const struct aggregate_head *head = &rows->aggregate.head;
 
@@ -187,8 +196,16 @@ bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *cata
 	}
 	rows->key_schema = aggregate_schema(catalog, head->key_schema);
 	rows->value_schema = aggregate_schema(catalog, head->value_schema);
-	merge_cut_stacks(rows);
-	for (u32 i = 0; i < head->row_count; i++) {
+	return true;
+}
+
+bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
+			 const struct moment *moment, const struct view_options *options)
+{
+	if (!decode(rows, catalog, moment, options))
+		return false;
+	merge_alike_stacks(rows);
+	for (u32 i = 0; i < rows->aggregate.head.row_count; i++) {
 		const struct distribution distribution = distribution_of(&rows->aggregate, i);
 
 		vec_push(&rows->rows,
@@ -264,9 +281,10 @@ void aggregate_each_stack(const struct catalog *catalog, const struct moment *mo
 {
 	struct aggregate_rows rows;
 
-	if (!aggregate_rows_open(&rows, catalog, moment, &(struct view_options){}))
+	if (!decode(&rows, catalog, moment, &(struct view_options){}))
 		return;
-	vec_for_each(row, &rows.rows) {
+	for (u32 row = 0; row < rows.aggregate.head.row_count; row++) {
+		const struct distribution distribution = distribution_of(&rows.aggregate, row);
 		struct gathering gathering = { .rows = &rows };
 		struct weighted_stack stack = {
 			.name = rows.aggregate.name,
@@ -274,12 +292,12 @@ void aggregate_each_stack(const struct catalog *catalog, const struct moment *mo
 		};
 
 		rows.frames.count = 0;
-		gather_row(&gathering, row->index, true);
-		gather_row(&gathering, row->index, false);
+		gather_row(&gathering, row, true);
+		gather_row(&gathering, row, false);
 		stack.comm = gathering.comm;
 		stack.stack.frames = rows.frames.items;
 		stack.stack.depth = rows.frames.count;
-		stack.weight = weight_of(&row->distribution);
+		stack.weight = weight_of(&distribution);
 		if (gathering.has_stack && stack.weight)
 			visit(&stack, context);
 	}

@@ -89,7 +89,7 @@ static void apply_symbol(struct annotation *annotation, const struct ksymbol_bod
 			   strcmp(wanted, name_in(symbol->name)) == 0;
 	if (wanted)
 		suggest_offer(&annotation->near, name_in(symbol->name));
-	range_map_set(&annotation->loaded, (struct range){ start, end, 0, &function->refs });
+	range_map_set(&annotation->loaded, (struct range){ start, end, 0, &function->refs, 0 });
 	put_program(function);
 }
 
@@ -124,7 +124,7 @@ static void adopt_function(struct annotation *annotation, struct sampled_program
 		refcount_get(&source->refs);
 	}
 	range_map_set(&annotation->loaded,
-		      (struct range){ found->start, found->end, 0, &program->refs });
+		      (struct range){ found->start, found->end, 0, &program->refs, 0 });
 }
 
 static void apply_event(struct annotation *annotation, const struct bpf_event_body *event)

@@ -1,0 +1,2 @@
+#define NAME in_plugin_a
+#include "plugin.h"

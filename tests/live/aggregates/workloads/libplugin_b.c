@@ -1,0 +1,2 @@
+#define NAME in_plugin_b
+#include "plugin.h"
