@@ -23,6 +23,7 @@ struct probe_options {
 	bool unsafe;	      /* attach even what is known to break its target */
 	bool confine_uprobes; /* to the target's one process, without its children */
 	bool one_function;    /* a target may not be a pattern */
+	bool joins_calls;     /* each with the samples and switches of its thread */
 	bool shows_stacks;    /* of events */
 	bool times_only;      /* its programs read no argument, address or stack */
 	bool ignores_result;  /* nor the result */

@@ -62,6 +62,15 @@ def test_no_thread_gets_the_time_of_another():
     assert 0 < running["lasting_work"] <= running[True] + 1e6
 
 
+def test_a_new_thread_counts_from_its_birth():
+    result = tool_json("run", "--off-cpu", "--show-task-events", "--", workload("lifetimes"), "churn", 5)
+    exits = {record["thread"]: record["time"] for record in result.records("exit")}
+    assert len(result.records("fork")) == 5
+    for fork in result.records("fork"):
+        own = [record for record in result.records() if record.get("tid") == fork["thread"]]
+        assert sum(record.get("weight", 0) for record in own) == exits[fork["thread"]] - fork["time"]
+
+
 def test_a_stopwatch_ends_with_its_thread():
     """There are more threads than the map has room for."""
     result = tool_json("run", example("slow_syscalls"), "--", workload("lifetimes"), "churn", 34000)

@@ -274,6 +274,11 @@ def test_a_stopwatch_that_cannot_go_by_goroutine_gets_a_notice():
     assert "may return on another thread" in tool("run", source, "--", workload(GO), status=None).stderr
 
 
+def test_the_stacks_of_a_go_call_come_with_a_notice():
+    result = tool("latency", ":main.timedSleeping", "--slowest", 1, "--", workload(GO), status=None)
+    assert "other goroutines" in result.stderr
+
+
 def test_a_jump_through_a_pointer_needs_unsafe():
     program = workload("return_oddities")
     message = tool("latency", ":odd_pointer", "--", program, status=1).stderr

@@ -118,6 +118,7 @@ static int run_latency(struct latency_options *options)
 	vec_push(&live->script.probes.targets, enter);
 	vec_push(&live->script.probes.targets, leave);
 	live->script.probes.one_function = true;
+	live->script.probes.joins_calls = spans->during && spans->scope == SCOPE_THREAD;
 	live->script.probes.times_only = !emits || !shows_addresses(live);
 	live->script.probes.ignores_result = !emits;
 	live->scripts_are_silent = !emits;

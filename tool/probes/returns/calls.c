@@ -409,6 +409,10 @@ static void warn_of_threads(const struct probe *probe)
 {
 	const struct script *script = probe->script;
 
+	if (probe->calls->is_go && probe_is(probe, PROBE_RETURN) && probe->options->joins_calls)
+		notice("a Go call that waits gives up its thread: the stacks shown for it are "
+		       "those of "
+		       "the thread where it returns, and may be other goroutines'");
 	if (probe->calls->is_go && probe_is(probe, PROBE_RETURN) &&
 	    (!set_form(probe, true) || global_find(&script->globals, BTL_BY_THREAD, NULL) ||
 	     script->probes->counters.count))

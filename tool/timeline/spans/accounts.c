@@ -8,6 +8,12 @@ static bool is_covered(const struct join *join, const struct subject *subject)
 	return subject->open.count || !join->options->during;
 }
 
+static bool is_counted(const struct join *join, const struct subject *subject)
+{
+	return subject->open.count ||
+	       (!join->options->during && subject->has_records && !subject->exited);
+}
+
 static void note_slice(struct join *join, struct subject *subject, struct journal_entry entry,
 		       struct stack stack)
 {
@@ -49,7 +55,7 @@ static void count_time(struct join *join, struct subject *subject, u64 time)
 
 	if (time <= subject->since)
 		return;
-	if (join->timed && (subject->open.count || !(join->options->during || subject->exited))) {
+	if (join->timed && is_counted(join, subject)) {
 		subject->spent[subject->state] += time - subject->since;
 		subject->owed[subject->state] += time - subject->since;
 	}

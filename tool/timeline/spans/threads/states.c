@@ -75,8 +75,13 @@ void states_take_scheduling(struct join *join, const struct moment *moment)
 	state = state_after(moment->record);
 	subject = state == THREAD_RUNNING ? thread_of(join, moment) :
 					    states_running_thread(join, moment);
-	if (subject)
-		accounts_change_state(join, subject, state);
+	if (!subject)
+		return;
+	/* Only now do we know that it is followed too. It has waited for its first turn. */
+	if (subject->is_newborn && subject->state == THREAD_UNSEEN)
+		subject->state = THREAD_WAITING;
+	subject->is_newborn = false;
+	accounts_change_state(join, subject, state);
 }
 
 static void forget_if_exited(struct join *join, u32 tid)
@@ -103,6 +108,16 @@ static void take_exit(struct join *join, u32 tid)
 	accounts_change_state(join, subject, THREAD_UNSEEN);
 	accounts_close(join, subject);
 	subject->exited = true;
+}
+
+static void take_fork(struct join *join, const struct task_body *task)
+{
+	const struct subject *parent = table_get(&join->subjects, task->parent_tid);
+	const bool is_followed = parent && parent->state == THREAD_RUNNING;
+
+	forget_if_exited(join, task->tid);
+	if (is_followed && task->tid)
+		states_subject(join, task->tid, join->now)->is_newborn = true;
 }
 
 /* The thread that calls exec and the main one, which has exited, swap ids, as in the kernel. */
@@ -144,5 +159,5 @@ void states_take_sideband(struct join *join, const struct record *record)
 	else if (record->header->type == PERF_RECORD_EXIT)
 		take_exit(join, task->tid);
 	else if (record->header->type == PERF_RECORD_FORK)
-		forget_if_exited(join, task->tid);
+		take_fork(join, task);
 }

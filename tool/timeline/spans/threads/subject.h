@@ -13,6 +13,7 @@ struct subject {
 	enum thread_state state;
 	bool has_records; /* else only spans have named it */
 	bool was_sampled; /* one of its samples has had a weight */
+	bool is_newborn;  /* a followed thread made it at `since` */
 	bool exited;
 	u64 since; /* the time is counted up to here */
 
