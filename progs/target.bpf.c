@@ -21,9 +21,20 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct mm_struct {
+	unsigned long task_size;
+};
+
 struct task_struct {
 	int pid, tgid;
 	struct pid *thread_pid;
+	struct mm_struct *mm;
+	struct perf_event_context *perf_event_ctxp;
+};
+
+/* Before Linux 6.2. */
+struct task_struct___two_contexts {
+	struct perf_event_context *perf_event_ctxp[2];
 };
 
 struct bpf_iter_meta {
@@ -40,9 +51,35 @@ struct bpf_iter__task {
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
-static __always_inline void set_member(volatile struct btl_control *control, __u32 pid, int member)
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct target_state);
+} TARGET_STATE_MAP SEC(".maps");
+
+/* The same set by the ids of the tool's pid namespace, which records have. The tool sizes it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} TARGET_LOCAL_PIDS_MAP SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 64 << 10);
+} TARGET_BARE_TASKS_MAP SEC(".maps");
+
+static __always_inline struct target_state *get_state(void)
 {
-	__u64 *word = (__u64 *)&control->pids[pid / 64 % (BTL_MAX_PIDS / 64)];
+	return bpf_map_lookup_elem(&TARGET_STATE_MAP, &(__u32){ 0 });
+}
+
+static __always_inline void set_bit(__u64 *word, __u32 pid, int member)
+{
 	const __u64 bit = 1ULL << pid % 64;
 
 	/* Nobody else changes this bit now, and every JIT has an atomic add. */
@@ -50,31 +87,94 @@ static __always_inline void set_member(volatile struct btl_control *control, __u
 		__sync_fetch_and_add(word, member ? bit : -bit);
 }
 
+static __always_inline void set_member(volatile struct btl_control *control,
+				       const struct task_struct *task, __u32 pid, int member)
+{
+	__u32 local, index;
+	__u64 *word;
+
+	set_bit((__u64 *)&control->pids[pid / 64 % (BTL_MAX_PIDS / 64)], pid, member);
+	if (!control->pid_namespace_level)
+		return;
+	local = task_pid(task);
+	index = local / 64;
+	word = bpf_map_lookup_elem(&TARGET_LOCAL_PIDS_MAP, &index);
+	if (local && word)
+		set_bit(word, local, member);
+}
+
+static __always_inline int has_perf_events(const struct task_struct *task)
+{
+	const struct task_struct___two_contexts *older = (const void *)task;
+
+	if (bpf_core_field_exists(task->perf_event_ctxp))
+		return !!BPF_CORE_READ(task, perf_event_ctxp);
+	return BPF_CORE_READ(older, perf_event_ctxp[0]) || BPF_CORE_READ(older, perf_event_ctxp[1]);
+}
+
+static __always_inline void report_if_bare(struct target_state *state,
+					   const struct task_struct *task)
+{
+	struct bare_task bare = {};
+
+	if (!state->has_thread_events || has_perf_events(task))
+		return;
+	bare.since = bpf_ktime_get_ns();
+	bare.tid = task_tid(task);
+	if (bpf_ringbuf_output(&TARGET_BARE_TASKS_MAP, &bare, sizeof(bare), 0))
+		state->bare_tasks_dropped = 1;
+}
+
 SEC("raw_tp/sched_process_fork")
 int TARGET_FORK_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
 	volatile struct btl_control *control = btl_control_block();
+	struct target_state *state = get_state();
 	const struct task_struct *child = (const void *)ctx->args[1];
 	const __u32 parent_pid = bpf_get_current_pid_tgid() >> 32;
 	const __u32 child_pid = BPF_CORE_READ(child, tgid);
+	int member;
 
-	if (control && child_pid != parent_pid)
-		set_member(control, child_pid,
-			   btl_has_bit(control->pids, BTL_MAX_PIDS, parent_pid));
+	if (!control || !state)
+		return 0;
+	member = btl_has_bit(control->pids, BTL_MAX_PIDS, parent_pid);
+	if (child_pid != parent_pid) {
+		member = member && !state->no_inherit;
+		set_member(control, child, child_pid, member);
+	}
+	if (member)
+		report_if_bare(state, child);
 	return 0;
 }
 
 SEC("raw_tp/sched_process_exec")
-int TARGET_EXEC_PROGRAM(void *ctx)
+int TARGET_EXEC_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
 	volatile struct btl_control *control = btl_control_block();
+	struct target_state *state = get_state();
+	const struct task_struct *task = (const void *)ctx->args[0];
 	const __u32 pid = bpf_get_current_pid_tgid() >> 32;
 
-	if (control && pid == control->exec_pid) {
-		set_member(control, pid, 1);
+	if (!control || !state)
+		return 0;
+	if (pid == control->exec_pid) {
+		state->exec_time = bpf_ktime_get_ns();
+		set_member(control, task, pid, 1);
 		control->exec_pid = 0;
 	}
+	if (!btl_has_bit(control->pids, BTL_MAX_PIDS, pid))
+		return 0;
+	report_if_bare(state, task);
+	if (BPF_CORE_READ(task, mm, task_size) <= 1ULL << 32)
+		state->ran_32_bit = 1;
 	return 0;
+}
+
+/* On an event for a whole CPU. The kernel drops the sample, before it takes any stack, on 0. */
+SEC("perf_event")
+int TARGET_FILTER_PROGRAM(void *ctx)
+{
+	return btl_wanted();
 }
 
 struct {

@@ -7,11 +7,13 @@
 #include "capture/cost.h"
 #include "capture/existing/existing.h"
 #include "capture/existing/preamble.h"
+#include "capture/filter/blind_spots.h"
 #include "capture/opening.h"
 #include "capture/run/ending.h"
 #include "capture/run/loop.h"
 #include "capture/snapshots/snapshots.h"
 #include "capture/state.h"
+#include "capture/target/family.h"
 #include "capture/target/hotplug.h"
 #include "capture/threads/sleepers.h"
 #include "probes/planting/planting.h"
@@ -26,6 +28,7 @@ static struct planting *create_planting(const struct capture *capture,
 		.control_map = capture->control.control_map,
 		.only_pid =
 			probes->confine_uprobes && target->pids.count ? target->pids.items[0] : 0,
+		.no_inherit = target->no_inherit,
 		.cgroup = target->cgroup_fd,
 		.before_exec = target->kind == TARGET_COMMAND,
 	};
@@ -33,13 +36,30 @@ static struct planting *create_planting(const struct capture *capture,
 	return target->kind == TARGET_SYSTEM ? NULL : planting_create(&options);
 }
 
+/* A run that only samples can do without BPF: events for each thread serve instead. */
+static int follow_target(struct capture *capture, struct error *err)
+{
+	struct target *target = &capture->target;
+
+	if (capture->scripts->count || capture->options->off_cpu)
+		return control_open(&capture->control, target, capture->options, err);
+	if (target_is_tasks(target) && control_can_filter_events() &&
+	    control_open(&capture->control, target, capture->options, err)) {
+		notice("%s", err->message);
+		control_close(&capture->control);
+		target->members = NULL;
+		target->state = NULL;
+		target->sample_filter = -1;
+	}
+	return 0;
+}
+
 static int load_scripts(struct capture *capture, const struct script_options *options,
 			struct error *err)
 {
 	const struct target *target = &capture->target;
 
-	if ((capture->scripts->count || capture->options->off_cpu) &&
-	    control_open(&capture->control, target, capture->options, err))
+	if (follow_target(capture, err))
 		return -1;
 	if (!capture->scripts->count)
 		return 0;
@@ -47,8 +67,9 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 		.control_map = capture->control.control_map,
 		.failures_map = capture->control.failures_map,
 		.cpu_slots = target->cpu_slots,
-		.pids = target->pids,
-		.has_target = target->kind != TARGET_SYSTEM,
+		.control = capture->control.block,
+		.pids = options->probes.confine_uprobes ? target->pids : target->family,
+		.filters_samplers = target->sample_filter >= 0,
 		.pids_are_command = target->kind == TARGET_COMMAND,
 		.command_path = target->child.path,
 		.planting = create_planting(capture, &options->probes),
@@ -80,11 +101,13 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 		  struct error *err)
 {
 	const struct capture_options *options = capture->options;
+	struct probe_time probe_time;
 
 	if (options->off_cpu && kernel_require_basic(FEATURE_BASELINE, err))
 		return error_prefix(err, "--off-cpu");
 	if (target_open(&capture->target, &options->target, options->command_to_stderr, err))
 		return -1;
+	family_find(&capture->target);
 	event_set_init(&capture->set, &capture->target);
 	capture->hotplug = hotplug_open();
 	if (plan_events(&capture->plan, err) || load_scripts(capture, script_options, err) ||
@@ -94,6 +117,7 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 	    thread_listing_open(&capture->listing, capture->control.control_map, err))
 		return -1;
 	register_handlers(capture);
+	probe_time_plan(&probe_time, &capture->set, capture->scripts);
 	if (open_event_sets(&capture->target, &capture->set, sideband_events(capture->sideband),
 			    options->ring_size, err))
 		return -1;
@@ -105,10 +129,13 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 						 options->data_to_terminal),
 		.self_pid = getpid(),
 		.include_self = options->target.include_self,
-		.check_pids = target_is_tasks(&capture->target),
+		.probe_time = probe_time,
 		.start_time = UINT64_MAX,
 	};
-	return 0;
+	if (capture->target.sample_filter < 0)
+		return 0;
+	capture->catch_up = catch_up_create(&capture->set, &capture->control, err);
+	return capture->catch_up ? 0 : -1;
 }
 
 struct capture *capture_create(const struct capture_options *options, const script_list *scripts,
@@ -145,7 +172,8 @@ static void describe(const struct capture *capture, u32 probes, struct out *out)
 		const struct source *source = *each;
 
 		if (source->role != ROLE_SAMPLER &&
-		    (source->role != ROLE_SAMPLES || source->attr.context_switch))
+		    (source->role != ROLE_SAMPLES || source->attr.context_switch ||
+		     source->only_in_probes))
 			continue;
 		if (source->attr.type == PERF_TYPE_TRACEPOINT && ++tracepoints > 3)
 			continue;
@@ -182,6 +210,9 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 		return -1;
 	if (capture->options->cost && (capture->statistics = cost_start(err)) < 0)
 		return -1;
+	probe_time_wake(&capture->drain.probe_time, &capture->set, &capture->target);
+	catch_up_start(capture->catch_up);
+	blind_spots_announce(&capture->set);
 	describe(capture, probes, description);
 	return 0;
 }
@@ -231,6 +262,7 @@ int capture_close(struct capture *capture)
 	guard_close(&capture->statistics);
 	sideband_free(capture->sideband);
 	held_files_stop(capture->options->wishes.recording);
+	catch_up_free(capture->catch_up);
 	event_set_free(&capture->set);
 	target_close(&capture->target);
 	planting_close(capture->host.planting);

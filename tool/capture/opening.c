@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files/file_limit.h"
+#include "capture/target/family.h"
 
 #define RING_DESPERATE (16 << 10)
 
@@ -63,17 +64,21 @@ static int open_main_events(struct event_set *set, u64 ring_size, struct error *
 int open_event_sets(struct target *target, struct event_set *set, struct event_set *sideband,
 		    u64 ring_size, struct error *err)
 {
-	target_list_threads(target);
+	const bool per_thread =
+		event_set_has_thread_events(set) || event_set_has_thread_events(sideband);
+
+	if (per_thread && target->kind == TARGET_PIDS)
+		family_list_threads(target);
 	for (int attempt = 1;; attempt++) {
 		if (check_descriptors(set, sideband, err) ||
 		    (sideband->sources.count && event_set_open(sideband, err)) ||
 		    open_main_events(set, ring_size, err))
 			return -1;
-		if (!target_list_threads(target))
+		if (!per_thread || target->kind != TARGET_PIDS || !family_list_threads(target))
 			return 0;
 		if (attempt == OPEN_ATTEMPTS) {
 			notice("the target keeps starting threads: one begun just now may lack "
-			       "samples");
+			       "the events that are opened for each thread");
 			return 0;
 		}
 		event_set_close(set);

@@ -15,6 +15,7 @@ struct target_options {
 	const char *cgroup;
 	bool everything; /* -a */
 	bool include_self;
+	bool no_inherit; /* leave out the children of COMMAND or of -p */
 	u32_list cpus;
 };
 

@@ -1,6 +1,7 @@
 /* The parts of a capture, shared by the files that set it up, start it and run it. */
 #pragma once
 
+#include "capture/filter/catch_up.h"
 #include "capture/plan/plan.h"
 #include "capture/rings/drain.h"
 #include "capture/existing/own_programs.h"
@@ -27,6 +28,7 @@ struct capture {
 	struct order *order;
 	struct running_kernel *kernel;
 	struct drain drain;
+	struct catch_up *catch_up;
 	int hotplug, statistics;
 	int command_status;
 };

@@ -74,7 +74,8 @@ struct probe {
 	bool requested;	 /* an option names the program */
 	bool unattached; /* loaded only as the target of tail calls */
 	bool chosen;
-	char *lack; /* why it was skipped, if its hook is absent */
+	bool is_guarded; /* its prologue returns outside the target */
+	char *lack;	 /* why it was skipped, if its hook is absent */
 
 	site_list sites;
 	size_t refused; /* how many of the sites the kernel refused */
@@ -91,6 +92,7 @@ struct probes {
 	VEC(struct probe) all;
 	sampler_list samplers;
 	counter_list counters;
+	int firings; /* the map in which the prologues note where they ran */
 };
 
 extern const struct probe_family kprobe_family, fentry_family, function_family, tracepoint_family,

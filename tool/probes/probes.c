@@ -5,11 +5,13 @@
 #include "probes/probe.h"
 #include "kernel/features.h"
 #include "probes/counters.h"
+#include "probes/guard/prologue.h"
 #include "probes/links.h"
 #include "probes/misses.h"
 #include "probes/kinds/function.h"
 #include "probes/kinds/tracepoint.h"
 #include "probes/returns/calls.h"
+#include "script/patch/code.h"
 
 static int prepare_nothing(struct probe *probe, struct error *err)
 {
@@ -41,7 +43,9 @@ static int apply_choice(struct probe *probe, struct error *err)
 	bpf_program__set_autoload(probe->program, probe->chosen);
 	if (!probe->chosen)
 		return 0;
-	type = probe->kind->family->type;
+	/* An entry/ program that is only the target of tail calls has become nothing else. */
+	type = probe->kind->family == &function_family ? BPF_PROG_TYPE_KPROBE :
+							 probe->kind->family->type;
 	if ((type == BPF_PROG_TYPE_KPROBE || type == BPF_PROG_TYPE_TRACEPOINT) &&
 	    kernel_require_basic(FEATURE_PERF_LINKS, err))
 		return -1;
@@ -60,6 +64,7 @@ int probes_prepare(struct script *script, const struct probe_options *options,
 	struct bpf_program *program;
 
 	script->probes = NEW(struct probes);
+	script->probes->firings = -1;
 	bpf_object__for_each_program(program, script->object) {
 		const struct probe probe = {
 			.script = script,
@@ -77,7 +82,7 @@ int probes_prepare(struct script *script, const struct probe_options *options,
 		if (apply_choice(probe, err))
 			return probe_blame(probe, err);
 	counters_find(script, host);
-	return 0;
+	return prologues_add(script, host, err);
 }
 
 static bool has_family(const struct script *script, const struct probe_family *family)
@@ -117,6 +122,8 @@ int probes_attach(struct script *script, const struct script_host *host, struct 
 	vec_for_each(probe, &script->probes->all) {
 		int count;
 
+		if (prologue_check(probe, err))
+			return probe_blame(probe, err);
 		if (!probe->chosen || probe->unattached || !probe->kind->family->attach)
 			continue;
 		probe->host = host;
@@ -159,6 +166,7 @@ static void probes_free(struct probes *probes)
 	vec_for_each(probe, &probes->all) {
 		if (probe->kind && probe->kind->family->release)
 			probe->kind->family->release(probe);
+		code_patch_cancel(probe->program);
 		free(probe->target);
 		free(probe->lack);
 		sites_free(&probe->sites);
@@ -166,6 +174,7 @@ static void probes_free(struct probes *probes)
 		guard_close(&probe->binary);
 	}
 	vec_free(&probes->all);
+	guard_close(&probes->firings);
 	vec_free(&probes->samplers);
 	vec_for_each(counter, &probes->counters)
 		free((char *)counter->event);

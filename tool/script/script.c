@@ -163,7 +163,7 @@ int script_load(struct script *script, const struct script_options *options,
 	    load(script->object, script->name, &script->image, script->uses_header, err))
 		return -1;
 	scratch_drop(script, &options->results);
-	if (host->has_target && !script->uses_header && script->aggregates.count &&
+	if (script->counts_everyone && script->aggregates.count &&
 	    aggregate_is_plain(vec_last(&script->aggregates)))
 		notice("%s does not know of the target: its maps count the whole system",
 		       script->name);

@@ -5,15 +5,17 @@
 #include "script/object/globals.h"
 #include "script/options.h"
 
+struct btl_control;
 struct planting;
 
 /* What the capture provides to its scripts. */
 struct script_host {
-	int control_map;  /* struct btl_control, shared by all */
-	int failures_map; /* failed output calls, by errno */
-	u32 cpu_slots;	  /* the highest possible CPU id, plus one */
-	u32_list pids;	  /* the target's processes as the run starts, if it has any */
-	bool has_target;
+	int control_map;		   /* struct btl_control, shared by all */
+	const struct btl_control *control; /* its value */
+	int failures_map;		   /* failed output calls, by errno */
+	u32 cpu_slots;			   /* the highest possible CPU id, plus one */
+	u32_list pids;		   /* the target's processes as the run starts, if it has any */
+	bool filters_samplers;	   /* their events fire for every task */
 	bool pids_are_command;	   /* the one process has yet to call exec */
 	const char *command_path;  /* the file that it will run, or NULL */
 	struct planting *planting; /* keeps uprobes in the target; NULL if there is none */
@@ -45,9 +47,10 @@ struct script {
 	struct out image; /* the compiled object */
 	struct bpf_object *object;
 	global_list globals;
-	bool from_source;   /* not given as an object */
-	bool uses_header;   /* written with bpftrace-lite.h, rather than plain libbpf */
-	bool sees_everyone; /* it opts out of the target filter */
+	bool from_source;     /* not given as an object */
+	bool uses_header;     /* written with bpftrace-lite.h, rather than plain libbpf */
+	bool sees_everyone;   /* it opts out of the target filter */
+	bool counts_everyone; /* it is plain, and its programs cannot be kept to the target */
 	VEC(struct script_output) outputs;
 	VEC(struct output_sender) senders;
 	u32 largest_payload; /* of emit() and printf() */

@@ -5,6 +5,7 @@
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "capture/existing/existing.h"
+#include "capture/target/family.h"
 
 /* The events are enabled before we list the programs, so skip those that they have announced. */
 static void add_programs(struct capture *capture, const struct existing *existing)
@@ -26,17 +27,20 @@ static void add_programs(struct capture *capture, const struct existing *existin
 	vec_free(&unannounced);
 }
 
-static void add_tasks(const struct capture *capture, struct existing *existing)
+static void add_tasks(struct capture *capture, struct existing *existing)
 {
 	const struct needs *needs = existing->needs;
+	u32_list pids = {};
 
 	if (needs->task_names && needs->all_tasks) {
 		existing_processes(existing);
 		return;
 	}
 	if (needs->task_names && capture->target.kind == TARGET_PIDS)
-		vec_for_each(pid, &capture->target.pids)
-			existing_process(existing, *pid);
+		family_list(&capture->target, &pids);
+	vec_for_each(pid, &pids)
+		existing_process(existing, *pid);
+	vec_free(&pids);
 	/* Our own name alone, for the scripts' KSYMBOL records and their BEGIN programs. */
 	existing_process(
 		&(struct existing){ existing->event, existing->order, .needs = &(struct needs){} },

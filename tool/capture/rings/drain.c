@@ -4,6 +4,7 @@
 
 #include "base/containers/cursor.h"
 #include "base/text/units.h"
+#include "capture/filter/sieve.h"
 #include "capture/rings/losses.h"
 #include "kernel/events/perf_event.h"
 #include "script/object/outputs.h"
@@ -44,12 +45,13 @@ static inline bool is_dropped(struct drain *drain, const struct source *source,
 
 static bool is_in_target(const struct drain *drain, const struct sample_start *sample)
 {
-	const u64 *pids = drain->control->block->pids;
+	const struct target *target = drain->set->target;
 
-	if (sample->time < drain->start_time || !target_has_cpu(drain->set->target, sample->cpu) ||
+	if (sample->time < drain->start_time || !target_has_cpu(target, sample->cpu) ||
 	    (sample->pid == drain->self_pid && !drain->include_self))
 		return false;
-	return !drain->check_pids || pids[sample->pid % BTL_MAX_PIDS / 64] >> sample->pid % 64 & 1;
+	return !target->members || (sample->time >= target->state->exec_time &&
+				    target_has_process(target, sample->pid));
 }
 
 /* Script samples omit the CPU, and often the IP; fill them in. Returns the rest of the sample. */
@@ -144,15 +146,21 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 			       const struct sample_start *sample)
 {
 	struct sample_start *copy;
+	size_t size = sample->header.size;
 
+	if (unlikely(source->only_in_probes))
+		size = probe_time_sample_size(&drain->probe_time, source, sample);
+	if (!size || sieve_drops_sample(drain->set, source, sample))
+		return;
 	if (source->role == ROLE_WAKEUPS && !is_dropped(drain, source, sample))
 		take_wakeup(drain, sample);
 	if (source->role != ROLE_SAMPLES ||
 	    (sample->pid == drain->self_pid && !drain->include_self) ||
 	    is_dropped(drain, source, sample))
 		return;
-	copy = order_reserve(drain->order, sample->time, sample->header.size);
-	memcpy(copy, sample, sample->header.size);
+	copy = order_reserve(drain->order, sample->time, size);
+	memcpy(copy, sample, size);
+	copy->header.size = size;
 	copy->id = source->event->index + 1;
 }
 
@@ -214,9 +222,15 @@ static void take_sideband(struct drain *drain, const struct perf_event_header *h
 	const struct bpf_event_body *program = (const void *)(header + 1);
 	struct source *source = source_of(drain, trailer->id);
 	struct perf_event_header *copy;
+	union sieved_record spare;
 
 	if (!source || is_feature_probe(drain, header) || is_own_switch(drain, header))
 		return;
+	header = sieve_record(drain->set, source, header, &spare);
+	if (!header)
+		return;
+	if (header->type == PERF_RECORD_BPF_EVENT)
+		probe_time_note_program(&drain->probe_time, program);
 	if (header->type == PERF_RECORD_THROTTLE)
 		source->throttles++;
 	if (header->type == PERF_RECORD_BPF_EVENT && drain->loaded_programs)

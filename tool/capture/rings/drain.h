@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "capture/filter/probe_time.h"
 #include "capture/rings/overflow.h"
 #include "capture/target/control.h"
 #include "timeline/order/order.h"
@@ -16,8 +17,8 @@ struct drain {
 	size_t queued; /* the bytes that the output thread holds */
 	u32 self_pid;
 	bool include_self;
-	bool check_pids;	   /* filter here for objects that were compiled elsewhere */
-	u64 start_time;		   /* their payloads from before this are dropped too */
+	struct probe_time probe_time;
+	u64 start_time; /* objects that were compiled elsewhere send payloads before this too */
 	u32_list *loaded_programs; /* if not NULL, gets the ids of BPF programs as they load */
 	u64 last_id;
 	struct source *last_source;

@@ -47,7 +47,7 @@ static bool waits_for_start(const struct source *source)
 
 static bool waits_for_exec(const struct event_set *set, const struct source *source)
 {
-	return source->follows_target && set->target->kind == TARGET_COMMAND;
+	return source_is_per_thread(set, source) && set->target->kind == TARGET_COMMAND;
 }
 
 /* Whether source->name is an event's name, as for -e. */
@@ -59,6 +59,8 @@ static bool is_named_by_user(const struct source *source)
 
 static bool runs_on(const struct event_set *set, const struct source *source, u32 cpu)
 {
+	if (source->is_dormant)
+		return false;
 	return (source->role != ROLE_SAMPLES && source->role != ROLE_SAMPLER) ||
 	       target_has_cpu(set->target, cpu);
 }
@@ -68,8 +70,17 @@ u64 event_set_descriptors(const struct event_set *set)
 	u64 per_cpu = 1;
 
 	vec_for_each(source, &set->sources)
-		per_cpu += source_is_per_thread(set, *source) ? set->target->tids.count : 1;
+		if (!(*source)->is_dormant)
+			per_cpu += source_is_per_thread(set, *source) ? set->target->tids.count : 1;
 	return per_cpu * set->target->online_cpus.count + 1;
+}
+
+bool event_set_has_thread_events(const struct event_set *set)
+{
+	vec_for_each(source, &set->sources)
+		if (!(*source)->is_dormant && source_is_per_thread(set, *source))
+			return true;
+	return false;
 }
 
 /*
@@ -112,6 +123,10 @@ static int connect_instance(struct event_set *set, struct source *source, u32 cp
 	if (source->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(source->program)))
 		return fail_errno(err, "cannot attach %s to %s", bpf_program__name(source->program),
 				  source->name);
+	/* An event takes one program. A source's own tests the target itself. */
+	if (source->role == ROLE_SAMPLES && !source->program && source_is_filtered(set, source) &&
+	    ioctl(fd, PERF_EVENT_IOC_SET_BPF, set->target->sample_filter))
+		return fail_errno(err, "cannot limit %s to the target", source->name);
 	if (set->started || !(waits_for_start(source) || waits_for_exec(set, source)))
 		ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 	if (source->map && bpf_map_update_elem(bpf_map__fd(source->map), &index, &fd, BPF_ANY))
@@ -137,7 +152,10 @@ static int open_instance(struct event_set *set, struct source *source, struct pe
 
 	attr.disabled = 1;
 	attr.inherit = tid >= 0;
-	attr.enable_on_exec = waits_for_exec(set, source);
+	attr.inherit_thread = attr.inherit && set->target->no_inherit;
+	attr.enable_on_exec = waits_for_exec(set, source) && !set->started;
+	/* An idle CPU has no tick to reset its count of samples, and would be throttled. */
+	attr.exclude_idle |= source_is_filtered(set, source) && perf_attr_is_clock(&attr);
 	fd = in_cgroup ? perf_open(&attr, set->target->cgroup_fd, cpu, PERF_FLAG_PID_CGROUP) :
 			 perf_open(&attr, tid, cpu, 0);
 	/* The thread has exited, or the CPU has gone offline, since we listed it. */
@@ -177,6 +195,19 @@ static int open_source(struct event_set *set, struct source *source, u32 cpu, st
 	return 0;
 }
 
+int event_set_open_thread(struct event_set *set, struct source *source, u32 tid, struct error *err)
+{
+	for (u32 cpu = 0; cpu < set->target->cpu_slots; cpu++) {
+		struct perf_event_attr attr = source->attr;
+
+		if (set->rings[cpu].ring.page && runs_on(set, source, cpu) &&
+		    event_adapt_to_cpu(source->name, cpu, &attr) &&
+		    open_instance(set, source, attr, cpu, (int)tid, err))
+			return -1;
+	}
+	return 0;
+}
+
 int event_set_open_cpu(struct event_set *set, u32 cpu, struct error *err)
 {
 	if (!set->rings[cpu].ring.page && open_ring(set, cpu, err))
@@ -213,7 +244,7 @@ static int check_cpu_coverage(const struct event_set *set, const struct source *
 int event_set_open(struct event_set *set, struct error *err)
 {
 	vec_for_each(source, &set->sources)
-		if (!set->checked && is_named_by_user(*source) &&
+		if (!set->checked && is_named_by_user(*source) && !(*source)->only_in_probes &&
 		    check_cpu_coverage(set, *source, err))
 			return -1;
 	set->checked = true;

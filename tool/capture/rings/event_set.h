@@ -30,12 +30,14 @@ struct instance {
 
 typedef VEC(struct instance) instance_list;
 
-/* One event of the run. It is opened on each CPU and, if it follows a target, for each thread. */
+/* One event of the run. It is opened on each CPU and, where it must be, for each thread. */
 struct source {
 	enum source_role role;
 	char *name;
 	struct perf_event_attr attr;
 	bool follows_target;	   /* else it sees every task */
+	bool only_in_probes;	   /* a second source of its event: see filter/probe_time.h */
+	bool is_dormant;	   /* not opened until that is needed */
 	const struct event *event; /* what its records belong to in the stream, or NULL */
 	const struct script_output *output;
 	struct bpf_program *program;
@@ -79,6 +81,12 @@ int event_set_open(struct event_set *set, struct error *err);
 /* Opens what a CPU that has come online lacks. */
 int event_set_open_cpu(struct event_set *set, u32 cpu, struct error *err);
 
+/* Opens a per-thread source for one more thread, on all CPUs. */
+int event_set_open_thread(struct event_set *set, struct source *source, u32 tid, struct error *err);
+
+/* Whether any is open, or would be opened now. */
+bool event_set_has_thread_events(const struct event_set *set);
+
 /* Enable and disable the sources that wait for the start. With `all`, stops the others too. */
 void event_set_start(struct event_set *set);
 void event_set_stop(struct event_set *set, bool all);
@@ -86,8 +94,21 @@ void event_set_stop(struct event_set *set, bool all);
 void event_set_close(struct event_set *set);
 void event_set_free(struct event_set *set);
 
-/* Whether its instances belong to threads, and so outlive a CPU going offline. */
+/*
+ * Whether its instances belong to threads, and so outlive a CPU going offline. An event for the
+ * whole CPU is better: its timer does not start afresh in each task, and no exec ends it. But a
+ * program on a tracepoint would filter for everyone who uses that.
+ */
 static inline bool source_is_per_thread(const struct event_set *set, const struct source *source)
 {
-	return source->follows_target && target_is_tasks(set->target);
+	return source->follows_target && target_is_tasks(set->target) &&
+	       (set->target->sample_filter < 0 || source->attr.type == PERF_TYPE_TRACEPOINT ||
+		source->only_in_probes);
+}
+
+/* Whether it follows COMMAND or -p with events that see every task. */
+static inline bool source_is_filtered(const struct event_set *set, const struct source *source)
+{
+	return source->follows_target && target_is_tasks(set->target) &&
+	       !source_is_per_thread(set, source);
 }

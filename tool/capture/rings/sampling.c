@@ -52,11 +52,6 @@ void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_opti
 #endif
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
 /* -F does not apply to tracepoints: with a frequency, the kernel would skip some hits. */
 static int set_rate(struct perf_event_attr *attr, const char *name, struct rate rate,
 		    struct error *err)
@@ -75,7 +70,7 @@ static int set_rate(struct perf_event_attr *attr, const char *name, struct rate 
 		     attr->sample_freq, most);
 		return error_hint(err, "lower -F, or raise kernel.perf_event_max_sample_rate");
 	}
-	if (!attr->freq && is_clock(attr) && attr->sample_period < CLOCK_PERIOD_MIN)
+	if (!attr->freq && perf_attr_is_clock(attr) && attr->sample_period < CLOCK_PERIOD_MIN)
 		return fail_usage(err, "%s counts nanoseconds, and its least period is %d", name,
 				  CLOCK_PERIOD_MIN);
 	/*

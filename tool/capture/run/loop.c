@@ -27,6 +27,7 @@ enum {
 	WAIT_ENDING,
 	WAIT_TARGET,
 	WAIT_HOTPLUG,
+	WAIT_BARE_TASKS,
 	WAIT_READER,
 	WAITS
 };
@@ -175,11 +176,22 @@ static bool should_end(struct loop *loop)
 	       (loop->waits[WAIT_TARGET].revents && target_ended(&capture->target));
 }
 
+static void keep_thread_events(struct loop *loop)
+{
+	struct capture *capture = loop->capture;
+
+	if (loop->waits[WAIT_BARE_TASKS].revents)
+		catch_up_run(capture->catch_up, capture->order);
+	if (probe_time_wake(&capture->drain.probe_time, &capture->set, &capture->target))
+		catch_up_start(capture->catch_up);
+}
+
 static int run_until_end(struct loop *loop, struct error *err)
 {
 	while (!should_end(loop)) {
 		const u64 now = monotonic_ns();
 
+		keep_thread_events(loop);
 		if ((loop->waits[WAIT_HOTPLUG].revents && follow_new_cpus(loop->capture, err)) ||
 		    run_timers(loop, now, err) || pass_records_on(loop, now, err))
 			return -1;
@@ -236,6 +248,8 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 			       0, order);
 	losses_of_throttling(&capture->set, end, order);
 	losses_of_multiplexing(&capture->set, end, order);
+	catch_up_finish(capture->catch_up, end, order);
+	probe_time_report(&capture->drain.probe_time, end, order);
 	if (capture->snapshots && !failed)
 		failed = snapshots_take(capture->snapshots, start, end, true, order, err);
 	return queue_finish(loop->queue, order, failed ? &later : err) || failed ? -1 : 0;
@@ -290,6 +304,7 @@ int loop_run(struct capture *capture, struct record_sink *sink, struct error *er
 			[WAIT_ENDING] = { ending_descriptor(), POLLIN, 0 },
 			[WAIT_TARGET] = { -1, POLLIN, 0 },
 			[WAIT_HOTPLUG] = { capture->hotplug, POLLIN, 0 },
+			[WAIT_BARE_TASKS] = { catch_up_descriptor(capture->catch_up), POLLIN, 0 },
 			[WAIT_READER] = { reader_descriptor(capture->options), 0, 0 },
 		},
 		.tick_ns = BUSY_TICK_NS / 2,

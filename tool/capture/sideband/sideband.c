@@ -7,6 +7,7 @@
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "base/thread.h"
+#include "capture/filter/sieve.h"
 #include "kernel/events/perf_event.h"
 
 #define RING_SIZE (64 << 10)
@@ -97,7 +98,8 @@ static void take_batch(struct sideband *sideband)
 			continue;
 		ring_begin(ring);
 		for (const struct perf_event_header *header; (header = ring_next(ring));)
-			out_bytes(batch, header, header->size);
+			if (!sieve_drops_record(&sideband->set, header))
+				out_bytes(batch, header, header->size);
 		ring_end(ring);
 	}
 	for (size_t at = 0; at < batch->size; at += (*vec_last(&sideband->sorted))->size)

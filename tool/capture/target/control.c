@@ -6,15 +6,21 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "../../../progs/target.h"
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/files/file.h"
 #include "base/guard.h"
+#include "capture/target/family.h"
+#include "kernel/btf.h"
+#include "kernel/features.h"
 #include "kernel/privileges.h"
 #include "script/script.h"
 
 #define ROOT_CGROUP_ID 1
+#define PID_SET_SIZE (BTL_MAX_PIDS / 8)
+
+/* A descendant that is not marked yet may fork meanwhile, so marking goes in rounds. */
+#define MAX_ROUNDS 16
 
 EMBED_PROG(target);
 
@@ -26,10 +32,19 @@ static int bpf_failed(const char *what, struct error *err)
 	return error_hint(err, "`bpftrace-lite check` shows what this kernel lacks");
 }
 
+static void *map_array(int map, size_t size, struct error *err)
+{
+	void *values = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+
+	if (values != MAP_FAILED)
+		return values;
+	bpf_failed("map a BPF array", err);
+	return NULL;
+}
+
 static int create_maps(struct control *control, struct error *err)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, mappable, .map_flags = BPF_F_MMAPABLE);
-	void *block;
 
 	control->control_map =
 		bpf_map_create(BPF_MAP_TYPE_ARRAY, BTL_STRING(BTL_CONTROL_MAP), sizeof(u32),
@@ -41,12 +56,8 @@ static int create_maps(struct control *control, struct error *err)
 			       sizeof(u64), BTL_FAILURE_SLOTS, NULL);
 	if (control->failures_map < 0)
 		return bpf_failed("create a BPF map", err);
-	block = mmap(NULL, sizeof(struct btl_control), PROT_READ | PROT_WRITE, MAP_SHARED,
-		     control->control_map, 0);
-	if (block == MAP_FAILED)
-		return bpf_failed("map a BPF array", err);
-	control->block = block;
-	return 0;
+	control->block = map_array(control->control_map, sizeof(struct btl_control), err);
+	return control->block ? 0 : -1;
 }
 
 static struct bpf_program *program_named(const struct control *control, const char *name)
@@ -54,41 +65,73 @@ static struct bpf_program *program_named(const struct control *control, const ch
 	return bpf_object__find_program_by_name(control->tracker, name);
 }
 
-/* Loads just the programs that this run needs, if any. */
-static int load_tracker(struct control *control, const struct target *target, bool wakeups,
-			struct error *err)
+static struct bpf_map *map_named(const struct control *control, const char *name)
 {
+	return bpf_object__find_map_by_name(control->tracker, name);
+}
+
+bool control_can_filter_events(void)
+{
+	return may_trace() && !access(KERNEL_BTF_PATH, R_OK) &&
+	       kernel_has(FEATURE_CPU_WIDE_EVENTS) && kernel_has(FEATURE_BASELINE);
+}
+
+static int map_tracker_arrays(struct control *control, bool local_pids, struct error *err)
+{
+	control->state = map_array(bpf_map__fd(map_named(control, BTL_STRING(TARGET_STATE_MAP))),
+				   sizeof(*control->state), err);
+	if (!control->state || !local_pids)
+		return control->state ? 0 : -1;
+	control->local_pids =
+		map_array(bpf_map__fd(map_named(control, BTL_STRING(TARGET_LOCAL_PIDS_MAP))),
+			  PID_SET_SIZE, err);
+	return control->local_pids ? 0 : -1;
+}
+
+/* Loads just the programs that this run needs, if any. */
+static int load_tracker(struct control *control, const struct target *target,
+			const struct capture_options *options, struct error *err)
+{
+	const bool tasks = target_is_tasks(target), filters = tasks && control_can_filter_events();
+	const bool local_pids = tasks && !in_initial_pid_namespace();
 	const struct {
 		const char *name;
 		bool needed;
 	} programs[] = {
-		{ BTL_STRING(TARGET_FORK_PROGRAM), target_is_tasks(target) },
-		{ BTL_STRING(TARGET_EXEC_PROGRAM), target->kind == TARGET_COMMAND },
-		{ BTL_STRING(TARGET_WAKEUP_PROGRAM), wakeups },
+		{ BTL_STRING(TARGET_FORK_PROGRAM), tasks },
+		{ BTL_STRING(TARGET_EXEC_PROGRAM), tasks },
+		{ BTL_STRING(TARGET_WAKEUP_PROGRAM), options->off_cpu },
+		/* The rest are not attached here. */
+		{ BTL_STRING(TARGET_FILTER_PROGRAM), filters },
 		{ BTL_STRING(TARGET_LIST_PIDS_PROGRAM), !in_initial_pid_namespace() },
 		{ BTL_STRING(TARGET_FIND_CGROUP_PROGRAM), target->kind == TARGET_CGROUP },
 	};
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = BTL_PREFIX "target");
-	struct bpf_object *object;
+	LIBBPF_OPTS(bpf_object_open_opts, named, .object_name = BTL_PREFIX "target");
 
-	if (target->kind == TARGET_SYSTEM && in_initial_pid_namespace() && !wakeups)
+	if (target->kind == TARGET_SYSTEM && in_initial_pid_namespace() && !options->off_cpu)
 		return 0;
-	control->tracker = object =
-		bpf_object__open_mem(target_prog, EMBEDDED_SIZE(target_prog), &options);
-	if (!object)
+	control->tracker = bpf_object__open_mem(target_prog, EMBEDDED_SIZE(target_prog), &named);
+	if (!control->tracker)
 		return bpf_failed("open the programs that follow the target", err);
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		bpf_program__set_autoload(program_named(control, programs[i].name),
 					  programs[i].needed);
-	control->wakeups = bpf_object__find_map_by_name(object, BTL_STRING(TARGET_WAKEUPS_MAP));
+	control->wakeups = map_named(control, BTL_STRING(TARGET_WAKEUPS_MAP));
+	control->bare_tasks = map_named(control, BTL_STRING(TARGET_BARE_TASKS_MAP));
 	bpf_map__set_max_entries(control->wakeups, target->cpu_slots);
-	if (bpf_map__reuse_fd(bpf_object__find_map_by_name(object, BTL_STRING(BTL_CONTROL_MAP)),
+	if (local_pids)
+		bpf_map__set_max_entries(map_named(control, BTL_STRING(TARGET_LOCAL_PIDS_MAP)),
+					 PID_SET_SIZE / sizeof(u64));
+	if (bpf_map__reuse_fd(map_named(control, BTL_STRING(BTL_CONTROL_MAP)),
 			      control->control_map) ||
-	    bpf_map__reuse_fd(bpf_object__find_map_by_name(object, BTL_STRING(BTL_FAILURES_MAP)),
+	    bpf_map__reuse_fd(map_named(control, BTL_STRING(BTL_FAILURES_MAP)),
 			      control->failures_map))
 		return bpf_failed("share a BPF map", err);
-	if (object_load(object, "the programs that follow the target", err))
+	if (object_load(control->tracker, "the programs that follow the target", err) ||
+	    map_tracker_arrays(control, local_pids, err))
 		return -1;
+	control->state->no_inherit = target->no_inherit;
+	control->state->exec_time = target->kind == TARGET_COMMAND ? UINT64_MAX : 0;
 	for (size_t i = 0; i < ARRAY_SIZE(control->links); i++) {
 		if (!programs[i].needed)
 			continue;
@@ -129,7 +172,45 @@ static void set_bit(u64 *bits, u32 bit)
 	__atomic_fetch_or(&bits[bit / 64], 1ULL << bit % 64, __ATOMIC_SEQ_CST);
 }
 
-static int name_tasks(struct control *control, const struct target *target, struct error *err)
+/* Returns how many were new. */
+static int mark_family(struct control *control, const struct target *target, struct error *err)
+{
+	AUTO(out_free) struct out pairs = {};
+	int marked = 0;
+
+	if (control->local_pids && list_pids(control, &pairs, err))
+		return -1;
+	vec_for_each(pid, &target->family) {
+		const u32 global =
+			target_has_process(target, *pid) ? 0 : find_pid(&pairs, *pid).global;
+
+		if (!global)
+			continue;
+		set_bit(control->block->pids, global);
+		if (control->local_pids)
+			set_bit(control->local_pids, *pid);
+		marked++;
+	}
+	return marked;
+}
+
+static int name_processes(struct control *control, struct target *target, struct error *err)
+{
+	int marked = mark_family(control, target, err);
+
+	for (int round = 0; marked > 0 && !target->no_inherit; round++) {
+		if (round == MAX_ROUNDS) {
+			fail(err,
+			     "-p: the target's descendants fork faster than they can be found");
+			return error_hint(err, "trace their cgroup with --cgroup");
+		}
+		family_find(target);
+		marked = mark_family(control, target, err);
+	}
+	return MIN(marked, 0);
+}
+
+static int name_tasks(struct control *control, struct target *target, struct error *err)
 {
 	struct btl_control *block = control->block;
 	AUTO(out_free) struct out pairs = {};
@@ -139,16 +220,16 @@ static int name_tasks(struct control *control, const struct target *target, stru
 	block->pid_namespace = pid_namespace();
 	block->pid_namespace_level = find_pid(&pairs, getpid()).level;
 	block->self_pid = find_pid(&pairs, getpid()).global;
-	if (target_is_tasks(target))
-		block->filter |= BTL_BY_PID;
-	vec_for_each(pid, &target->pids) {
-		const u32 global = find_pid(&pairs, *pid).global;
-
-		if (target->kind == TARGET_COMMAND)
-			block->exec_pid = global;
-		else if (global)
-			set_bit(block->pids, global);
-	}
+	if (!target_is_tasks(target))
+		return 0;
+	block->filter |= BTL_BY_PID;
+	target->members = control->local_pids ?: block->pids;
+	target->state = control->state;
+	target->sample_filter =
+		MAX(bpf_program__fd(program_named(control, BTL_STRING(TARGET_FILTER_PROGRAM))), -1);
+	if (target->kind == TARGET_PIDS)
+		return name_processes(control, target, err);
+	block->exec_pid = find_pid(&pairs, target->child.pid).global;
 	return 0;
 }
 
@@ -195,10 +276,10 @@ static int name_cgroup(struct control *control, const struct target *target, str
 	return 0;
 }
 
-int control_open(struct control *control, const struct target *target,
+int control_open(struct control *control, struct target *target,
 		 const struct capture_options *options, struct error *err)
 {
-	if (create_maps(control, err) || load_tracker(control, target, options->off_cpu, err))
+	if (create_maps(control, err) || load_tracker(control, target, options, err))
 		return -1;
 	control->block->filter = BTL_STOPPED | (target->chosen_cpus->count ? BTL_BY_CPU : 0);
 	control->block->include_self = options->target.include_self;
@@ -222,8 +303,13 @@ void control_close(struct control *control)
 	bpf_object__close(control->tracker);
 	if (control->block)
 		munmap(control->block, sizeof(*control->block));
+	if (control->state)
+		munmap(control->state, sizeof(*control->state));
+	if (control->local_pids)
+		munmap(control->local_pids, PID_SET_SIZE);
 	guard_close(&control->control_map);
 	guard_close(&control->failures_map);
+	*control = CONTROL_CLOSED;
 }
 
 u64 control_failures(const struct control *control, u32 error)

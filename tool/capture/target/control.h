@@ -16,13 +16,19 @@ struct control {
 	int control_map, failures_map;
 	struct bpf_object *tracker;
 	struct bpf_link *links[3];
+	struct target_state *state;
+	u64 *local_pids; /* in a pid namespace: block->pids by its ids */
+	struct bpf_map *bare_tasks;
 	struct bpf_map *wakeups; /* with off_cpu: a perf_event_array for woken threads' ids */
 };
 
 #define CONTROL_CLOSED ((struct control){ .control_map = -1, .failures_map = -1 })
 
+/* Whether events for whole CPUs can be kept to COMMAND or -p in the kernel. */
+bool control_can_filter_events(void);
+
 /* The scripts' calls do nothing until control_start(). control_close() copes with a failure. */
-int control_open(struct control *control, const struct target *target,
+int control_open(struct control *control, struct target *target,
 		 const struct capture_options *options, struct error *err);
 void control_start(struct control *control);
 void control_close(struct control *control);

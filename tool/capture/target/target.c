@@ -68,21 +68,20 @@ static u32 process_of(u32 tid)
 	return status ? status_number(status, "\nTgid:") : 0;
 }
 
-static int check_proc_is_ours(struct error *err)
+bool proc_is_ours(void)
 {
 	char link[32] = "";
 
-	if (readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
-	    strtol(link, NULL, 10) == getpid())
-		return 0;
-	fail(err, "-p needs the /proc of this pid namespace");
-	return error_hint(err, "mount one, as `unshare --mount-proc` does");
+	return readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	       strtol(link, NULL, 10) == getpid();
 }
 
 static int open_pids(struct target *target, const u32_list *ids, struct error *err)
 {
-	if (check_proc_is_ours(err))
-		return -1;
+	if (!proc_is_ours()) {
+		fail(err, "-p needs the /proc of this pid namespace");
+		return error_hint(err, "mount one, as `unshare --mount-proc` does");
+	}
 	vec_for_each(id, ids) {
 		const u32 pid = process_of(*id);
 		const int pidfd = pid ? syscall(SYS_pidfd_open, pid, 0) : -1;
@@ -135,9 +134,17 @@ static int open_cgroup(struct target *target, const char *path, struct error *er
 int target_open(struct target *target, const struct target_options *options, bool command_to_stderr,
 		struct error *err)
 {
-	*target = (struct target){ .cgroup_fd = -1, .chosen_cpus = &options->cpus };
+	*target = (struct target){
+		.no_inherit = options->no_inherit,
+		.cgroup_fd = -1,
+		.sample_filter = -1,
+		.chosen_cpus = &options->cpus,
+	};
 	if (options->everything + !!options->pids.count + !!options->cgroup > 1)
 		return fail_usage(err, "choose one of -a, -p and --cgroup");
+	if (options->no_inherit &&
+	    (options->everything || options->cgroup || !(options->pids.count || options->command)))
+		return fail_usage(err, "--no-inherit needs -p or a COMMAND as the target");
 	if (open_cpus(target, err) ||
 	    (options->command &&
 	     child_fork(&target->child, options->command, command_to_stderr, err)))
@@ -167,28 +174,9 @@ void target_close(struct target *target)
 		guard_close(&target->cgroup_fd);
 	vec_free(&target->pidfds);
 	vec_free(&target->pids);
+	vec_free(&target->family);
 	vec_free(&target->tids);
 	vec_free(&target->online_cpus);
-}
-
-bool target_list_threads(struct target *target)
-{
-	u32_list tids = {};
-	bool appeared = false;
-
-	if (target->kind != TARGET_PIDS)
-		return false;
-	vec_for_each(pid, &target->pids) {
-		AUTO_FREE char *folder = xasprintf("/proc/%u/task", *pid);
-
-		list_numbered(folder, &tids);
-	}
-	sort_unique(&tids);
-	vec_for_each(tid, &tids)
-		appeared |= !sorted_has(&target->tids, *tid);
-	vec_free(&target->tids);
-	target->tids = tids;
-	return appeared;
 }
 
 bool target_has_cpu(const struct target *target, u32 cpu)
@@ -224,7 +212,12 @@ void target_describe(const struct target *target, struct out *out)
 		escape_text(out, name, strlen(name));
 		out_printf(out, " (pid %d)", target->child.pid);
 	} else if (target->kind == TARGET_PIDS) {
+		const size_t descendants = target->family.count - target->pids.count;
+
 		describe_numbers(out, "pid", &target->pids);
+		if (descendants)
+			out_printf(out, " and %zu descendant%s", descendants,
+				   descendants > 1 ? "s" : "");
 	} else if (target->kind == TARGET_CGROUP) {
 		out_printf(out, "cgroup %s", target->cgroup_path);
 	} else {

@@ -97,7 +97,9 @@ void declare_capture_options(struct syntax *syntax, struct capture_options *opti
 	option_group(syntax, GROUP_TARGET,
 		     "Target (by default COMMAND, or else the whole system):");
 	option_ranges(syntax, "pid", 'p', "PIDS", &target->pids, BTL_MAX_PIDS,
-		      "Trace these processes, with their threads and later children");
+		      "Trace these processes, with their threads and descendants");
+	option_flag(syntax, "no-inherit", 0, &target->no_inherit,
+		    "Leave out the child processes of COMMAND or of -p");
 	option_text(syntax, "cgroup", 0, "PATH", &target->cgroup,
 		    "Trace this cgroup (version 2), and those below it");
 	option_flag(syntax, "all-cpus", 'a', &target->everything, "Trace the whole system");

@@ -27,6 +27,11 @@ static inline const struct trailer *trailer_of(const struct perf_event_header *h
 	return (const struct trailer *)((const u8 *)header + header->size) - 1;
 }
 
+static inline bool perf_attr_is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+}
+
 /* Sets what all events of a run share: the clock, and the id, task and time in each record. */
 void perf_attr_for_stream(struct perf_event_attr *attr);
 

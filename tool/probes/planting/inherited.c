@@ -38,7 +38,8 @@ struct inherited {
 	const definition_list *definitions;
 	struct follower *follower;
 	struct follower_state *state;
-	bool defers; /* opening an event plants nothing in the mappings that exist */
+	bool threads_only; /* child processes inherit nothing */
+	bool defers;	   /* opening an event plants nothing in the mappings that exist */
 
 	group_list inheritable, own;
 	size_t inheritable_limit, own_limit;
@@ -96,7 +97,7 @@ static int open_group(struct inherited *inherited, u32 tid, bool own)
 	int result;
 
 	attr.inherit = !own;
-	attr.inherit_thread = !own && state->only_pid;
+	attr.inherit_thread = !own && inherited->threads_only;
 	if (!state->needs_own)
 		attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
 	result = add_event(&group, &attr);
@@ -301,12 +302,13 @@ static void react(void *context)
 }
 
 struct inherited *inherited_create(const definition_list *definitions, struct follower *follower,
-				   u32 janitor)
+				   u32 janitor, bool threads_only)
 {
 	struct inherited *inherited = NEW(struct inherited);
 
 	inherited->definitions = definitions;
 	inherited->follower = follower;
+	inherited->threads_only = threads_only;
 	inherited->oldest_generation = 1;
 	inherited->state = follower_state(follower);
 	/* No other run's first definition has this id. */

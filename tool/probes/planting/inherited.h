@@ -17,7 +17,7 @@
 struct inherited;
 
 struct inherited *inherited_create(const definition_list *definitions, struct follower *follower,
-				   u32 janitor);
+				   u32 janitor, bool threads_only);
 
 /*
  * Plants the breakpoints in the target as it is now, and starts the follower. With `before_exec`

@@ -75,8 +75,9 @@ static int start_inherited(struct planting *planting, struct error *err)
 	planting->inherited_follower = create_follower(planting, false, err);
 	if (!planting->inherited_follower)
 		return -1;
-	planting->inherited = inherited_create(&planting->definitions, planting->inherited_follower,
-					       planting->janitor.pid);
+	planting->inherited = inherited_create(
+		&planting->definitions, planting->inherited_follower, planting->janitor.pid,
+		planting->options.only_pid || planting->options.no_inherit);
 	return inherited_start(planting->inherited, planting->options.before_exec, err);
 }
 

@@ -11,6 +11,7 @@ struct planting;
 struct planting_options {
 	int control_map;  /* says who the target is */
 	u32 only_pid;	  /* if not 0, this process is probed and its children are not */
+	bool no_inherit;  /* no child is */
 	int cgroup;	  /* its folder, or -1 if the target is no cgroup */
 	bool before_exec; /* the target is a COMMAND that has yet to start */
 };

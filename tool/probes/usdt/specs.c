@@ -67,7 +67,7 @@ bool usdt_row_layout_read(const struct btf *btf, const struct bpf_map *map,
 	       find_member(btf, argument, "arg_bitshift", sizeof(u8), &layout->unused_bits);
 }
 
-bool usdt_row_can_hold(const struct location *location)
+static bool usdt_row_can_hold(const struct location *location)
 {
 	if (location->index || location->flags & (LOCATION_FS | LOCATION_GS))
 		return false;

@@ -46,7 +46,5 @@ u64 usdt_specs_place(struct usdt_specs *specs, const struct usdt_spec *spec, u64
 int usdt_specs_store(const struct usdt_specs *specs, const struct bpf_map *map);
 void usdt_specs_free(struct usdt_specs *specs);
 
-bool usdt_row_can_hold(const struct location *location);
-
 /* Sets *read to the arguments that the program may read, as bits. False if it is too long. */
 bool usdt_specs_patch(const struct usdt_specs *specs, struct code *code, u32 *read);

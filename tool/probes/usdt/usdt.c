@@ -44,8 +44,6 @@ static void add_site(struct probe *probe, const struct user_functions *functions
 		struct unreadable item = { .number = i, .obstacle = arguments[i].obstacle };
 
 		spec.arguments[i] = arguments[i].location;
-		if (!usdt_row_can_hold(&spec.arguments[i]) && !code_can_patch(probe->program))
-			item.obstacle = item.obstacle ?: "that takes a program in SEC(\"usdt\")";
 		if (!item.obstacle)
 			continue;
 		item.probe = xstrdup(name);
@@ -93,8 +91,7 @@ static int find_sites(struct probe *probe, const struct user_functions *function
 	usdt_notes_read(&functions->file, &notes);
 	vec_for_each(note, &notes)
 		count += usdt_note_matches(note, pattern);
-	probe->usdt->specs.adds_ip =
-		count > FEW_SITES && specs_map(probe) && code_can_patch(probe->program);
+	probe->usdt->specs.adds_ip = count > FEW_SITES && specs_map(probe);
 	vec_for_each(note, &notes) {
 		if (!usdt_note_matches(note, pattern) || repeats_last_site(probe, note))
 			continue;

@@ -14,6 +14,7 @@
 #include "script/explain/libbpf_log.h"
 #include "script/explain/line_table.h"
 #include "script/explain/verdicts.h"
+#include "script/patch/code.h"
 
 #define LOAD_FAILED "': BPF program load failed"
 #define TAIL_BYTES (256 << 10)
@@ -26,6 +27,7 @@ struct verifier_log {
 	char *program, *text;
 	string_list lines;
 	bool is_cut;
+	u32 prefix;    /* how many instructions the tool has put before the program */
 	size_t reason; /* the first line after the last instruction */
 };
 
@@ -37,6 +39,12 @@ struct missing_field {
 static bool is_instruction(const char *line)
 {
 	return isdigit((u8)*line) && starts_with(line + strspn(line, "0123456789"), ": (");
+}
+
+/* Of a line that starts with one, as the compiler counts. */
+static u32 instruction_number(const struct verifier_log *log, const char *line)
+{
+	return MAX(strtoul(line, NULL, 10), log->prefix) - log->prefix;
 }
 
 /* Register states, source lines and statistics. */
@@ -143,7 +151,7 @@ static bool find_culprit(const struct verifier_log *log, struct line_table *tabl
 		const char *text = log->lines.items[i];
 
 		if (is_instruction(text) || i + 1 == log->reason) {
-			if (line_table_at(table, log->program, strtoul(text, NULL, 10), line))
+			if (line_table_at(table, log->program, instruction_number(log, text), line))
 				return true;
 		} else if (starts_with(text, "; ") && find_quoted(table, text, line)) {
 			return true;
@@ -168,7 +176,8 @@ static bool read_missing_field(const char *reason, struct missing_field *missing
 static void find_use(const struct verifier_log *log, struct line_table *table, const char *field,
 		     struct script_line *line)
 {
-	u32 instruction = log->reason ? strtoul(log->lines.items[log->reason - 1], NULL, 10) : 0;
+	u32 instruction =
+		log->reason ? instruction_number(log, log->lines.items[log->reason - 1]) : 0;
 	struct script_line later;
 
 	for (u32 end = instruction + MAX_USE_DISTANCE;
@@ -274,6 +283,7 @@ int refusal_explain(const struct bpf_object *object, const char *name, const str
 		libbpf_log = xstrdup(libbpf_log_text());
 		return explain_other(name, libbpf_log, code, err);
 	}
+	log.prefix = code_prefix_size(bpf_object__find_program_by_name(object, log.program));
 	table = image ? line_table_open(object, image) : NULL;
 	explain_verifier(&log, table, name, code, err);
 	line_table_close(table);

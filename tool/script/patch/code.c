@@ -2,10 +2,12 @@
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
+#include <errno.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "base/containers/table.h"
+#include "base/guard.h"
 
 struct patch {
 	void (*apply)(struct code *code, void *context);
@@ -15,19 +17,67 @@ struct patch {
 struct request {
 	const struct btf *btf;
 	VEC(struct patch) patches;
+	insn_list prefix;
+	bool has_prefix; /* the loaded program does */
 };
 
-/* To libbpf, the + means that a slash and a target may follow. */
-static const char *const sections[] = {
-	"entry+",	 "return+",	     "kprobe+",	  "kretprobe+",	  "uprobe+", "uretprobe+",
-	"uprobe.multi+", "uretprobe.multi+", "uprobe.s+", "uretprobe.s+", "usdt+",
+/*
+ * To libbpf, the + means that a slash and a target may follow. Sections that it does not know, such
+ * as entry/, get the fallback hook: only that one stays with a program whose type is changed.
+ */
+static const struct {
+	const char *name;
+	enum bpf_prog_type type;
+} sections[] = {
+	{ "kprobe+", BPF_PROG_TYPE_KPROBE },
+	{ "kretprobe+", BPF_PROG_TYPE_KPROBE },
+	{ "kprobe.multi+", BPF_PROG_TYPE_KPROBE },
+	{ "kretprobe.multi+", BPF_PROG_TYPE_KPROBE },
+	{ "ksyscall+", BPF_PROG_TYPE_KPROBE },
+	{ "kretsyscall+", BPF_PROG_TYPE_KPROBE },
+	{ "uprobe+", BPF_PROG_TYPE_KPROBE },
+	{ "uretprobe+", BPF_PROG_TYPE_KPROBE },
+	{ "uprobe.multi+", BPF_PROG_TYPE_KPROBE },
+	{ "uretprobe.multi+", BPF_PROG_TYPE_KPROBE },
+	{ "uprobe.s+", BPF_PROG_TYPE_KPROBE },
+	{ "uretprobe.s+", BPF_PROG_TYPE_KPROBE },
+	{ "usdt+", BPF_PROG_TYPE_KPROBE },
+	{ "tracepoint+", BPF_PROG_TYPE_TRACEPOINT },
+	{ "tp+", BPF_PROG_TYPE_TRACEPOINT },
+	{ "raw_tracepoint+", BPF_PROG_TYPE_RAW_TRACEPOINT },
+	{ "raw_tp+", BPF_PROG_TYPE_RAW_TRACEPOINT },
+	{ "tp_btf+", BPF_PROG_TYPE_TRACING },
+	{ "fentry+", BPF_PROG_TYPE_TRACING },
+	{ "fexit+", BPF_PROG_TYPE_TRACING },
+	{ "perf_event+", BPF_PROG_TYPE_PERF_EVENT },
 };
 
 static struct table requests; /* by program */
 
+/* libbpf turns what it cannot relocate into a call of no helper. That is fine in dead code. */
+static bool has_poison(const struct code *code)
+{
+	vec_for_each(insn, &code->insns)
+		if (insn->code == (BPF_JMP | BPF_CALL) && !insn->src_reg && insn->imm > UINT16_MAX)
+			return true;
+	return false;
+}
+
+/* libbpf explains such a refusal by the instruction's index, which a prefix would change. */
+static bool is_refused_over_poison(const struct bpf_program *program, const struct code *code)
+{
+	AUTO_CLOSE int trial = -1;
+
+	if (!has_poison(code))
+		return false;
+	trial = bpf_prog_load(bpf_program__type(program), "btl_trial", "GPL", code->insns.items,
+			      code->insns.count, code->options);
+	return trial < 0;
+}
+
 static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *options, long flags)
 {
-	const struct request *request = table_get(&requests, (uintptr_t)program);
+	struct request *request = table_get(&requests, (uintptr_t)program);
 	const size_t count = bpf_program__insn_cnt(program);
 	struct code code = { .options = options };
 	int result;
@@ -40,38 +90,46 @@ static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *o
 	code.insns.count = code.insns.capacity = count;
 	vec_for_each(patch, &request->patches)
 		patch->apply(&code, patch->context);
+	request->has_prefix = request->prefix.count && !is_refused_over_poison(program, &code) &&
+			      code_insert(&code, 0, &request->prefix);
 	result = bpf_program__set_insns(program, code.insns.items, code.insns.count);
 	vec_free(&code.insns);
 	return result;
 }
 
-/* These replace libbpf's own handlers, which only add attaching by section. We never use that. */
+static int attach_raw_tracepoint(const struct bpf_program *program, long flags,
+				 struct bpf_link **link)
+{
+	(void)flags;
+	*link = bpf_program__attach_raw_tracepoint(program,
+						   basename(bpf_program__section_name(program)));
+	return *link ? 0 : -errno;
+}
+
+/*
+ * These replace libbpf's own handlers, which only add attaching by section. The tool's own programs
+ * use that, for raw tracepoints.
+ */
 void code_hooks_install(void)
 {
+	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = before_load);
 	static bool installed;
 
-	for (size_t i = 0; !installed && i < ARRAY_SIZE(sections); i++) {
-		LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = before_load,
-			    .cookie = strstr(sections[i], ".s+") ? BPF_F_SLEEPABLE : 0);
-
-		libbpf_register_prog_handler(sections[i], BPF_PROG_TYPE_KPROBE, 0, &options);
-	}
+	if (installed)
+		return;
 	installed = true;
+	libbpf_register_prog_handler(NULL, BPF_PROG_TYPE_UNSPEC, 0, &options);
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+		options.cookie = strstr(sections[i].name, ".s+") ? BPF_F_SLEEPABLE : 0;
+		options.prog_attach_fn = sections[i].type == BPF_PROG_TYPE_RAW_TRACEPOINT ?
+						 attach_raw_tracepoint :
+						 NULL;
+		libbpf_register_prog_handler(sections[i].name, sections[i].type, 0, &options);
+	}
 }
 
-bool code_can_patch(const struct bpf_program *program)
-{
-	const char *section = bpf_program__section_name(program);
-	const size_t length = strcspn(section, "/");
-
-	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-		if (!strncmp(sections[i], section, length) && sections[i][length] == '+')
-			return true;
-	return false;
-}
-
-void code_patch_on_load(const struct bpf_object *object, const struct bpf_program *program,
-			void (*patch)(struct code *code, void *context), void *context)
+static struct request *request_for(const struct bpf_object *object,
+				   const struct bpf_program *program)
 {
 	struct request *request = table_get(&requests, (uintptr_t)program);
 
@@ -80,15 +138,39 @@ void code_patch_on_load(const struct bpf_object *object, const struct bpf_progra
 		request->btf = bpf_object__btf(object);
 		table_put(&requests, (uintptr_t)program, request);
 	}
+	return request;
+}
+
+void code_patch_on_load(const struct bpf_object *object, const struct bpf_program *program,
+			void (*patch)(struct code *code, void *context), void *context)
+{
+	struct request *request = request_for(object, program);
+
 	vec_push(&request->patches, (struct patch){ patch, context });
+}
+
+void code_prefix_on_load(const struct bpf_object *object, const struct bpf_program *program,
+			 insn_list *prefix)
+{
+	request_for(object, program)->prefix = *prefix;
+	*prefix = (insn_list){};
+}
+
+u32 code_prefix_size(const struct bpf_program *program)
+{
+	const struct request *request = table_get(&requests, (uintptr_t)program);
+
+	return request && request->has_prefix ? request->prefix.count : 0;
 }
 
 void code_patch_cancel(const struct bpf_program *program)
 {
 	struct request *request = table_remove(&requests, (uintptr_t)program);
 
-	if (request)
+	if (request) {
 		vec_free(&request->patches);
+		vec_free(&request->prefix);
+	}
 	free(request);
 	if (!requests.count)
 		table_free(&requests, NULL);

@@ -19,13 +19,17 @@ struct code {
 /* Call it before any object is opened: libbpf picks a program's hook then, by its section. */
 void code_hooks_install(void);
 
-/* Whether its section is a function's or a USDT probe's. No other program is ever patched. */
-bool code_can_patch(const struct bpf_program *program);
-
 /* Has `patch` called as the program loads, after those asked for earlier. Cancelling drops all. */
 void code_patch_on_load(const struct bpf_object *object, const struct bpf_program *program,
 			void (*patch)(struct code *code, void *context), void *context);
 void code_patch_cancel(const struct bpf_program *program);
+
+/* Takes `prefix` over, and puts it before the program's first instruction, after all patches. */
+void code_prefix_on_load(const struct bpf_object *object, const struct bpf_program *program,
+			 insn_list *prefix);
+
+/* How many instructions were put there. */
+u32 code_prefix_size(const struct bpf_program *program);
 
 /* Where the function of this name starts, or -1. */
 int code_find_function(const struct code *code, const char *name);

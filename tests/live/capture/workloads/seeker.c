@@ -92,6 +92,18 @@ __attribute__((noinline)) static void spin(long ms)
 	} while (now.tv_sec * 1000 + now.tv_nsec / 1000000 < end);
 }
 
+/* This many processes in turn, each of 2 ms. */
+static void brief(long count)
+{
+	while (count--) {
+		if (fork() == 0) {
+			spin(2);
+			_exit(0);
+		}
+		wait(NULL);
+	}
+}
+
 static void wait_for_line(void)
 {
 	char c;
@@ -107,8 +119,8 @@ int main(int argc, char **argv)
 		const char *name;
 		void (*run)(long);
 	} steps[] = {
-		{ "calls", calls },	{ "cpu", cpu },	    { "hop", hop },
-		{ "threads", threads }, { "child", child }, { "spin", spin },
+		{ "calls", calls }, { "cpu", cpu },   { "hop", hop },	  { "threads", threads },
+		{ "child", child }, { "spin", spin }, { "brief", brief },
 	};
 
 	for (int i = 1; i < argc; i++) {

@@ -1,0 +1,183 @@
+#include "capture/filter/probe_time.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <string.h>
+
+#include "base/files/file_limit.h"
+#include "base/guard.h"
+#include "capture/target/family.h"
+#include "symbols/kernel/kallsyms.h"
+#include "timeline/order/order.h"
+
+#define MAX_DESCRIPTORS 65536
+
+/* The runners lie this close together, so that most of kallsyms need not be read. */
+#define RUNNERS_REACH (1 << 20)
+
+static bool is_runner(const char *symbol)
+{
+	static const char *const names[] = {
+		"trace_call_bpf",
+		"kprobe_multi_link_prog_run",
+		"bpf_map_copy_value",
+		"bpf_map_update_value",
+	};
+	const size_t length = strcspn(symbol, "."); /* without .isra.0 and the like */
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strlen(names[i]) == length && !memcmp(names[i], symbol, length))
+			return true;
+	return false;
+}
+
+static bool visit_symbol(const struct kallsyms_entry *entry, void *context)
+{
+	struct probe_time *found = context;
+	const u32 count = found->runner_count;
+
+	if (count && !found->runners[count - 1].end &&
+	    entry->address > found->runners[count - 1].start)
+		found->runners[count - 1].end = entry->address;
+	if (entry->address && count < PROBE_RUNNERS_MAX && is_runner(entry->name))
+		found->runners[found->runner_count++].start = entry->address;
+	return !count || entry->address < found->runners[count - 1].start + RUNNERS_REACH;
+}
+
+static bool is_probe_type(u32 type)
+{
+	return type == BPF_PROG_TYPE_KPROBE || type == BPF_PROG_TYPE_TRACEPOINT;
+}
+
+static bool is_probe_program(u32 id)
+{
+	AUTO_CLOSE int fd = bpf_prog_get_fd_by_id(id);
+	struct bpf_prog_info info = {};
+	u32 size = sizeof(info);
+
+	return fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size) && is_probe_type(info.type);
+}
+
+/* Without CAP_SYS_ADMIN only the scripts' are known. */
+static bool any_probe_program(const script_list *scripts)
+{
+	struct bpf_program *program;
+
+	vec_for_each(script, scripts)
+		bpf_object__for_each_program(program, (*script)->object)
+			if (bpf_program__autoload(program) &&
+			    is_probe_type(bpf_program__type(program)))
+				return true;
+	for (u32 id = 0; !bpf_prog_get_next_id(id, &id);)
+		if (is_probe_program(id))
+			return true;
+	return false;
+}
+
+static bool interrupts_programs(const struct perf_event_attr *attr)
+{
+	return !attr->exclude_kernel &&
+	       (attr->type != PERF_TYPE_SOFTWARE || perf_attr_is_clock(attr));
+}
+
+static void add_twin(struct event_set *set, const struct source *source)
+{
+	struct source *twin = event_set_add(set, ROLE_SAMPLES, source->name, &source->attr);
+
+	twin->event = source->event;
+	twin->follows_target = twin->only_in_probes = twin->is_dormant = true;
+	/* A PMU would make up its frequency with more samples of the kernel. */
+	twin->attr.exclude_user |= perf_attr_is_clock(&twin->attr);
+	if (twin->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+		return;
+	twin->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+	twin->attr.exclude_callchain_user = 1;
+}
+
+void probe_time_plan(struct probe_time *probe_time, struct event_set *set,
+		     const script_list *scripts)
+{
+	*probe_time = (struct probe_time){};
+	for (size_t i = 0, count = set->sources.count; i < count; i++) {
+		const struct source *source = set->sources.items[i];
+
+		if (source->role != ROLE_SAMPLES || !source_is_filtered(set, source) ||
+		    !interrupts_programs(&source->attr))
+			continue;
+		add_twin(set, source);
+		probe_time->has_dormant_twins = true;
+	}
+	probe_time->is_needed = probe_time->has_dormant_twins && any_probe_program(scripts);
+}
+
+void probe_time_note_program(struct probe_time *probe_time, const struct bpf_event_body *program)
+{
+	if (probe_time->has_dormant_twins && program->type == PERF_BPF_EVENT_PROG_LOAD)
+		probe_time->is_needed = probe_time->is_needed || is_probe_program(program->id);
+}
+
+static int open_twin(struct event_set *set, struct source *twin, struct error *err)
+{
+	const struct target *target = set->target;
+	const u64 wanted = (u64)target->tids.count * target->online_cpus.count;
+	u32_list open = {};
+	int result;
+
+	list_numbered("/proc/self/fd", &open);
+	result = wanted > MAX_DESCRIPTORS ? -1 : file_limit_require(2 * open.count + wanted, err);
+	vec_free(&open);
+	twin->is_dormant = result;
+	for (size_t i = 0; !result && i < target->tids.count; i++)
+		result = event_set_open_thread(set, twin, target->tids.items[i], err);
+	return result;
+}
+
+bool probe_time_wake(struct probe_time *probe_time, struct event_set *set, struct target *target)
+{
+	struct error ignored;
+	bool must_list;
+
+	if (!probe_time->has_dormant_twins || !probe_time->is_needed)
+		return false;
+	probe_time->has_dormant_twins = false;
+	kallsyms_each(visit_symbol, probe_time);
+	/* Until it starts, COMMAND is the one thread. */
+	must_list = target->kind == TARGET_PIDS || set->started;
+	probe_time->has_failed = !probe_time->runner_count || (must_list && !proc_is_ours());
+	if (must_list)
+		family_list_threads(target);
+	vec_for_each(source, &set->sources)
+		if ((*source)->only_in_probes && !probe_time->has_failed)
+			probe_time->has_failed = open_twin(set, *source, &ignored);
+	return true;
+}
+
+static bool is_in_runner(const struct probe_time *probe_time, u64 address)
+{
+	for (u32 i = 0; i < probe_time->runner_count; i++)
+		if (address >= probe_time->runners[i].start && address < probe_time->runners[i].end)
+			return true;
+	return false;
+}
+
+size_t probe_time_sample_size(const struct probe_time *probe_time, const struct source *twin,
+			      const struct sample_start *sample)
+{
+	const u64 *chain =
+		(const u64 *)(sample + 1) + !!(twin->attr.sample_type & PERF_SAMPLE_PERIOD);
+	const bool keeps_chain = twin->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+
+	for (u64 i = 1; i <= chain[0] && chain[i] != (u64)PERF_CONTEXT_USER; i++)
+		if (is_in_runner(probe_time, chain[i]))
+			return keeps_chain ? sample->header.size :
+					     (size_t)((const u8 *)chain - (const u8 *)sample);
+	return 0;
+}
+
+void probe_time_report(const struct probe_time *probe_time, u64 time, struct order *order)
+{
+	const struct loss loss = loss_of(LOSS_RECURSION, LOST_SAMPLES,
+					 probe_time->has_failed ? LOSS_UNKNOWN : 0, NULL);
+
+	order_add_loss(order, origin_at(time), &loss);
+}
