@@ -246,6 +246,25 @@ static void a_record_that_straddles_the_rings_end_comes_whole(void **state)
 	}
 }
 
+static void a_size_that_cannot_be_ends_the_pass_and_is_noticed(void **state)
+{
+	static const u16 sizes[] = { 0, 4, 20, 72, 65528 };
+	static u64 data[64];
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		struct perf_event_mmap_page page = { .data_head = 64 };
+		struct ring ring = { &page, (const u8 *)data, .size = sizeof(data) };
+
+		memcpy(data, &(struct perf_event_header){ .size = sizes[i] }, sizeof(u64));
+		ring_begin(&ring);
+		assert_null(ring_next(&ring));
+		ring_end(&ring);
+		assert_true(ring.was_overrun);
+		assert_int_equal(page.data_tail, page.data_head);
+	}
+}
+
 static void the_ledger_keeps_what_cannot_be_counted_apart(void **state)
 {
 	const struct loss known = loss_of(LOSS_RING_FULL, LOST_EVENTS, 5, "seek");
@@ -337,6 +356,7 @@ int main(void)
 		cmocka_unit_test(a_late_record_is_shown_and_counted),
 		cmocka_unit_test(a_built_symbol_has_the_padded_name_and_its_events_trailer),
 		cmocka_unit_test(a_record_that_straddles_the_rings_end_comes_whole),
+		cmocka_unit_test(a_size_that_cannot_be_ends_the_pass_and_is_noticed),
 		cmocka_unit_test(the_ledger_keeps_what_cannot_be_counted_apart),
 		cmocka_unit_test(samples_that_the_pmu_dropped_are_a_loss),
 		cmocka_unit_test(events_have_perfs_names),

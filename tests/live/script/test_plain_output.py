@@ -93,6 +93,29 @@ def test_an_object_compiled_elsewhere_is_hex_until_its_type_is_named():
     assert sends("--type", "out=pair", source="foreign.o").fields("out") == [{"a": 1, "b": 2, "c": 3}]
 
 
+@pytest.mark.guest("6.12")
+def test_a_payload_that_overflows_its_records_size_is_a_loss():
+    """Three calls send 65,536 bytes more than their records say, the least of which is 16."""
+    pathlib.Path("huge.c").write_text("""
+        #include <linux/bpf.h>
+        #include <bpf/bpf_helpers.h>
+        struct { __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY); __uint(key_size, 4);
+                 __uint(value_size, 4); } out SEC(".maps");
+        char bytes[70000];
+        SEC("uprobe/:main") int probe(void *ctx) {
+            bpf_perf_event_output(ctx, &out, BPF_F_CURRENT_CPU, bytes, 65516);
+            bpf_perf_event_output(ctx, &out, BPF_F_CURRENT_CPU, bytes, 65532);
+            bpf_perf_event_output(ctx, &out, BPF_F_CURRENT_CPU, bytes, 70000);
+            return bpf_perf_event_output(ctx, &out, BPF_F_CURRENT_CPU, bytes, 4);
+        }
+        char LICENSE[] SEC("license") = "GPL";
+    """)
+    include = "-I/usr/include/" + sysconfig.get_config_var("MULTIARCH")
+    execute("clang", "-target", "bpf", "-O2", "-g", include, "-c", "huge.c")
+    summary = sends(source="huge.o").summary
+    assert (summary["events"], summary["lost_events"], summary["late"]) == (1, 3, 0)
+
+
 def test_a_ring_buffer_is_refused_with_the_lines_to_change():
     pathlib.Path("ring.c").write_text("""#include <vmlinux.h>
         #include <bpf/bpf_helpers.h>
