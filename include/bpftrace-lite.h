@@ -13,6 +13,8 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_tracing.h>
 
+#undef bpf_map_update_elem /* see plain_maps.h */
+
 #include "bpftrace-lite/aggregates.h"
 #include "bpftrace-lite/control.h"
 #include "bpftrace-lite/counters.h"
@@ -24,6 +26,8 @@
 #include "bpftrace-lite/stopwatch.h"
 #include "bpftrace-lite/strings.h"
 #include "bpftrace-lite/tasks.h"
+
+#include "bpftrace-lite/plain_maps.h"
 
 const volatile __u8 btl_uses_header BTL_NOTE = 1;
 BTL_DECLARED(BTL_USES_HEADER_CONSTANT);

@@ -38,6 +38,7 @@ struct btl_control {
 
 /* The per-CPU array btl_failures counts failed output calls by errno; the last slot is the rest. */
 #define BTL_FAILURE_SLOTS 128
+#define BTL_FULL_MAP_SLOT 0 /* counts updates that found one of the script's own maps full */
 
 /*
  * Above this, a record's 16-bit size could overflow once a call chain and a user stack are added.

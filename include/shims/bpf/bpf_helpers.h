@@ -31,4 +31,5 @@
 
 #if !defined(BPFTRACE_LITE_H) && __has_include(<bpftrace-lite/plain.h>)
 #include <bpftrace-lite/plain.h>
+#include <bpftrace-lite/plain_maps.h>
 #endif

@@ -102,6 +102,11 @@ static const char *output_remedy(u32 error)
 
 void losses_of_output_calls(const struct control *control, u64 time, struct order *order)
 {
+	if (control->block)
+		add(order, origin_at(time),
+		    loss_of(LOSS_MAP_FULL, LOST_UPDATES,
+			    control_failures(control, BTL_FULL_MAP_SLOT), "a plain map"),
+		    "enlarge the script's hashes with --map-size NAME=ENTRIES");
 	for (u32 error = 1; control->block && error < BTL_FAILURE_SLOTS; error++) {
 		/* ENOSPC is a full ring, which losses_of_ring() reports for each event. */
 		struct loss loss =

@@ -181,9 +181,25 @@ static int refuse_ring_buffer(const struct script *script, const char *map, stru
 	return -1;
 }
 
-/* libbpf's bpf_printk() keeps its format in a static variable of this name. */
+static bool calls_printk(const struct bpf_program *program)
+{
+	const struct bpf_insn *code = bpf_program__insns(program);
+
+	for (size_t i = 0; i < bpf_program__insn_cnt(program); i++)
+		if (code[i].code == (BPF_JMP | BPF_CALL) && !code[i].src_reg &&
+		    (code[i].imm == BPF_FUNC_trace_printk || code[i].imm == BPF_FUNC_trace_vprintk))
+			return true;
+	return false;
+}
+
+/* Subprograms cannot be read yet, but libbpf's macros keep their formats in variables so named. */
 static bool uses_trace_pipe(const struct script *script)
 {
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, script->object)
+		if (calls_printk(program))
+			return true;
 	vec_for_each(global, &script->globals)
 		if (strstr(global->name, ".____fmt"))
 			return true;
@@ -212,7 +228,7 @@ int plain_outputs_check(const struct script *script, struct error *err)
 			       script->name, name,
 			       output->unfiltered ? ", with up to 7 bytes of padding" : "", name);
 	}
-	if (!script->outputs.count && uses_trace_pipe(script))
+	if (uses_trace_pipe(script))
 		notice("%s: bpf_printk() writes to the kernel's trace_pipe, which is not shown; "
 		       "printf() of <bpftrace-lite.h> is",
 		       script->name);
