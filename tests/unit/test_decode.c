@@ -52,6 +52,10 @@ static void test_new_x86_instructions_have_their_length(void **state)
 		{ BYTES("\xf3\x48\x0f\x1e\xc8"), false }, /* rdsspq %rax */
 		{ BYTES("\x0f\x01\xee"), false },	  /* rdpkru */
 		{ BYTES("\xf0\xff\x0f"), true },	  /* lock decl (%rdi) */
+		{ BYTES("\x0f\x1f\x40\x00"), false },	  /* nopl 0(%rax) */
+		{ BYTES("\x0f\x1f\x44\x00\x00"), true },  /* nopl 0(%rax,%rax) */
+		{ BYTES("\x66\x90"), false },		  /* xchg %ax, %ax */
+		{ BYTES("\x49\x90"), true },		  /* xchg %r8, %rax */
 	};
 
 	(void)state;

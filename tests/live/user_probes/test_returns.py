@@ -319,7 +319,6 @@ def test_an_offset_that_starts_an_instruction():
 
 
 @pytest.mark.skipif(ARM64, reason="the instructions are x86's")
-@pytest.mark.host_and_guest("7.2")
 def test_instructions_that_the_kernel_runs_wrongly_get_no_breakpoint():
     program = workload("return_oddities")
 

@@ -207,8 +207,8 @@ static bool is_padding(const cs_insn *insn)
 }
 
 /*
- * Linux 6.18 to 7.2 turn a probed no-op of five bytes into a call, which overwrites what a leaf
- * function keeps below its stack pointer. Before 6.18, `xchg %r8, %rax` passes for a no-op.
+ * Some kernels turn a probed no-op of five bytes into a call, which overwrites what a leaf function
+ * keeps below its stack pointer. Older ones, such as 6.1, take `xchg %r8, %rax` for a no-op.
  */
 static bool is_mistreated(const cs_insn *insn)
 {
