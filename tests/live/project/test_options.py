@@ -82,6 +82,7 @@ SCENES = {
 TESTED_IN = {
     "--all-cpus": ("capture/test_targets.py", '"-a"'),
     "--cgroup": "capture/test_targets.py",
+    "--no-inherit": "capture/test_target_events.py",
     "--include-self": "capture/test_targets.py",
     "--mmap-pages": ("capture/test_stream.py", '"-m"'),
     "--verbose": ("script/test_refusals.py", '"-v"'),
@@ -147,6 +148,7 @@ REFUSED = """
     run {aggregates} --probe-with kprobe
     run {aggregates} --confine-uprobes
     run {aggregates} -g
+    run {sends} --map-size 9
     run {stacks} --linear-slots paths
     record -e faults --interval 1s
     record {aggregates} --mcpu v1
@@ -231,7 +233,7 @@ def test_options_act(scene, command, recordings):
 @pytest.mark.parametrize("line", REFUSED)
 def test_an_option_with_nothing_to_act_on_is_refused(line, recordings):
     os.chdir(recordings)
-    words = line.format(aggregates=script("aggregate_kinds"), stacks=script("plain_stacks")).split()
+    words = line.format(aggregates=script("aggregate_kinds"), stacks=script("plain_stacks"), sends=script("plain_sends")).split()
     message = tool(*words, *(["--", "touch", "ran"] if words[0] in LIVE else []), status=2, stdin=subprocess.DEVNULL).stderr
     option = name_of([word for word in words if word.startswith("-")][-1])
     assert re.search(f"error: {option} .*would have no effect", message)
@@ -280,3 +282,8 @@ def test_a_range_of_time_keeps_the_intervals_that_overlap_it(recordings):
 def test_the_records_of_tasks_and_mappings_need_no_event():
     assert "PERF_RECORD_EXIT" in tool("run", "--show-task-events", "--", "true").stdout
     assert "PERF_RECORD_MMAP" in tool("run", "--show-mmap-events", "--", "true").stdout
+
+
+def test_a_picture_names_the_aggregates_that_it_leaves_out(recordings):
+    result = tool("script", "-i", recordings / "only-aggregates.data", "--format", "folded")
+    assert re.findall(r"leaves out the aggregate (\w+)", result.stderr) == ["numbers"] and "descend" in result.stdout

@@ -14,7 +14,6 @@ void declare_built_in_options(struct syntax *syntax, struct script_options *opti
 	option_group(syntax, GROUP_SCRIPT, "Loading:");
 	option_list(syntax, "map-size", 0, "[NAME=]ENTRIES", &options->map_sizes,
 		    "Size a map, or all maps that the tool sizes");
-	option_add_premise(syntax, WITH_SCRIPT);
 	option_action(syntax, "verbose", 'v', make_verbose, options,
 		      "Show all that clang, libbpf and the verifier say");
 }

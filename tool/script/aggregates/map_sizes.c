@@ -163,9 +163,23 @@ static bool offers_size(const struct script *script, struct suggestions *names)
 	    bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_STACKS_MAP(0))))
 		found |= suggest_match(names, STACKS_NAME);
 	bpf_object__for_each_map(map, script->object)
-		if (map_is_users(map))
+		if (map_is_users(map) && default_size(map, 0))
 			found |= suggest_match(names, bpf_map__name(map));
 	return found;
+}
+
+/* Whether a size without a name applies to anything in the script. */
+static bool leaves_a_size_open(const struct script *script)
+{
+	struct bpf_map *map;
+
+	vec_for_each(aggregate, &script->aggregates)
+		if (!aggregate_is_plain(aggregate))
+			return true;
+	bpf_object__for_each_map(map, script->object)
+		if (map_is_users(map) && default_size(map, 0) && !bpf_map__max_entries(map))
+			return true;
+	return false;
 }
 
 int map_sizes_check(const script_list *scripts, const string_list *options, struct error *err)
@@ -180,9 +194,16 @@ int map_sizes_check(const script_list *scripts, const string_list *options, stru
 			return error_prefix(err, "--map-size %s", *option);
 		names.typed = name;
 		vec_for_each(script, scripts)
-			found |= name && offers_size(*script, &names);
-		if (name && !found) {
-			fail_usage(err, "--map-size %s: there is no aggregate or map named %s",
+			found |= name ? offers_size(*script, &names) : leaves_a_size_open(*script);
+		if (!name && !found) {
+			fail_usage(err, "--map-size %s would have no effect: no map lacks a size",
+				   *option);
+			return error_hint(err, "name the map to resize: --map-size NAME=%s",
+					  *option);
+		}
+		if (!found) {
+			fail_usage(err,
+				   "--map-size %s: there is no aggregate or map named %s to size",
 				   *option, name);
 			return suggest_hint(&names, err);
 		}

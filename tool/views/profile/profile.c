@@ -187,21 +187,34 @@ static void add_counted_stack(const struct weighted_stack *counted, void *contex
 		add_weight(profile, counted->weight);
 }
 
+/* Says once that the picture has no place for this aggregate. */
+static void note_left_out(struct profile *profile, const struct aggregate *aggregate)
+{
+	const char *name = aggregate->name;
+
+	if (aggregate->head.row_count &&
+	    !intern_bytes(&profile->left_out, name, strlen(name))->value++)
+		notice("the format %s leaves out the aggregate %s; text and json show it",
+		       profile->output.type->name, name);
+}
+
 void profile_aggregate(struct view *view, const struct moment *moment)
 {
 	struct profile *profile = profile_of(view);
 	struct aggregate aggregate;
 
 	profile->machine = moment->machine;
-	if (!counts(profile, SOURCE_AGGREGATES))
-		return;
-	if (aggregate_decode(moment->record, &aggregate) &&
-	    aggregate.head.flags & AGGREGATE_CUMULATIVE &&
-	    aggregate.head.end != profile->totals_time) {
-		profile->totals_time = aggregate.head.end;
-		profile->totals.count = 0;
+	if (aggregate_decode(moment->record, &aggregate)) {
+		if (!counts(profile, SOURCE_AGGREGATES) || !aggregate.head.stack_count)
+			note_left_out(profile, &aggregate);
+		if (aggregate.head.flags & AGGREGATE_CUMULATIVE &&
+		    aggregate.head.end != profile->totals_time) {
+			profile->totals_time = aggregate.head.end;
+			profile->totals.count = 0;
+		}
 	}
-	aggregate_each_stack(profile->output.catalog, moment, add_counted_stack, profile);
+	if (counts(profile, SOURCE_AGGREGATES))
+		aggregate_each_stack(profile->output.catalog, moment, add_counted_stack, profile);
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -305,6 +318,7 @@ void profile_release(struct output *output)
 
 	intern_free(&profile->stacks);
 	intern_free(&profile->levels);
+	intern_free(&profile->left_out);
 	out_free(&profile->name);
 	vec_free(&profile->key);
 	vec_free(&profile->unnamed);

@@ -53,8 +53,9 @@ struct stack_weight {
 struct profile {
 	struct output output;
 	enum profile_source source;
-	struct intern levels; /* each a name, a NUL, and a byte for its kind */
-	struct intern stacks; /* each the indexes of its levels, from the root */
+	struct intern levels;	/* each a name, a NUL, and a byte for its kind */
+	struct intern stacks;	/* each the indexes of its levels, from the root */
+	struct intern left_out; /* the names of aggregates */
 	struct out name;
 	u32_list key;
 	const struct interned *last_origin, *last_comm;
