@@ -134,6 +134,19 @@ def test_a_cgroup_takes_in_those_below_it():
     assert inside.pid in sampled and outside.pid not in sampled
 
 
+@pytest.mark.guest("6.1")
+def test_the_removal_of_the_cgroup_ends_the_run():
+    group, sibling = (f"/sys/fs/cgroup/{name}-{os.getpid()}" for name in ("restarted", "sibling"))
+    os.mkdir(group)
+    os.mkdir(sibling)
+    tracer = start_json("run", seeks(), "--cgroup", group)
+    os.rmdir(sibling)
+    execute("sh", "-c", f'echo $$ >{group}/cgroup.procs; exec "$@"', "-", *seeker("calls", 3))
+    os.rmdir(group)
+    result = tracer.wait()
+    assert result.one("hist")["count"] == 3 and "was removed" in result.stderr
+
+
 def test_a_target_that_died_during_set_up_ends_the_run():
     target = Waiting()
     target.wait()  # a zombie until the test ends

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <mntent.h>
 #include <poll.h>
+#include <sys/inotify.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
@@ -109,6 +110,16 @@ static int open_if_cgroup2(const char *path)
 	return take_fd(&fd);
 }
 
+/* The folder itself reports its removal only once we have closed it, so watch its parent. */
+static void watch_for_removal(struct target *target)
+{
+	AUTO_FREE char *parent = xasprintf("/proc/self/fd/%d/..", target->cgroup_fd);
+	AUTO_CLOSE int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+	if (watch >= 0 && inotify_add_watch(watch, parent, IN_DELETE) >= 0)
+		vec_push(&target->pidfds, take_fd(&watch));
+}
+
 /* A folder, or a path within the hierarchy as /proc/PID/cgroup spells it. */
 static int open_cgroup(struct target *target, const char *path, struct error *err)
 {
@@ -125,8 +136,10 @@ static int open_cgroup(struct target *target, const char *path, struct error *er
 	}
 	if (mounts)
 		endmntent(mounts);
-	if (target->cgroup_fd >= 0)
+	if (target->cgroup_fd >= 0) {
+		watch_for_removal(target);
 		return 0;
+	}
 	fail(err, "--cgroup: %s is not a cgroup of version 2", path);
 	return error_hint(err, "give its folder, or the path after 0:: in /proc/PID/cgroup");
 }
@@ -184,10 +197,30 @@ bool target_has_cpu(const struct target *target, u32 cpu)
 	return !target->chosen_cpus->count || sorted_has(target->chosen_cpus, cpu);
 }
 
+/* One that is made again under its name, as when a service restarts, is another cgroup. */
+static bool cgroup_ended(const struct target *target)
+{
+	char events[4096];
+
+	vec_for_each(watch, &target->pidfds)
+		while (read(*watch, events, sizeof(events)) > 0)
+			;
+	if (!faccessat(target->cgroup_fd, "cgroup.procs", F_OK, 0) || errno != ENOENT)
+		return false;
+	notice("the cgroup %s was removed; to follow a service through restarts, trace the cgroup "
+	       "above it",
+	       target->cgroup_path);
+	return true;
+}
+
 bool target_ended(struct target *target)
 {
+	const bool is_removed = target->kind == TARGET_CGROUP && cgroup_ended(target);
+
 	if (target->child.pid)
 		return child_ended(&target->child);
+	if (target->kind == TARGET_CGROUP)
+		return is_removed;
 	while (target->pidfds.count &&
 	       poll(&(struct pollfd){ *vec_last(&target->pidfds), POLLIN, 0 }, 1, 0) == 1)
 		close(target->pidfds.items[--target->pidfds.count]);

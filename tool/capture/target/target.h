@@ -24,7 +24,7 @@ struct target {
 	u32_list family;    /* those first, then the descendants that they had at the start */
 	u32_list tids;	    /* as of the last family_list_threads() */
 	bool no_inherit;
-	VEC(int) pidfds;
+	VEC(int) pidfds; /* for --cgroup, a watch that its removal makes readable */
 	const char *cgroup_path;
 	int cgroup_fd;
 
@@ -63,7 +63,7 @@ static inline bool target_has_or_awaits(const struct target *target, u32 pid)
 
 bool target_has_cpu(const struct target *target, u32 cpu);
 
-/* Whether the command, or else every process of -p, has exited. */
+/* Whether the command, or else every process of -p, has exited or the cgroup is gone. */
 bool target_ended(struct target *target);
 
 void target_describe(const struct target *target, struct out *out);
