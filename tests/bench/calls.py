@@ -1,5 +1,6 @@
 """What timing a user function adds to each of its calls."""
 
+import re
 import subprocess
 from collections.abc import Sequence
 from functools import partial
@@ -15,8 +16,16 @@ SHAPES = {
 }
 
 
+def return_offset(function: str) -> int:
+    listing = subprocess.check_output(["objdump", f"--disassemble={function}", "--no-show-raw-insn", CALLEES], text=True)
+    instructions = re.findall(r"^ +([0-9a-f]+):\t(\w+)", listing, re.MULTILINE)
+    returns = [address for address, mnemonic in instructions if mnemonic == "ret"]
+    require(len(returns) == 1, f"{function} has {len(returns)} return instructions")
+    return int(returns[0], 16) - int(instructions[0][0], 16)
+
+
 def timing(report: Report) -> None:
-    """`latency` against a uprobe and a uretprobe that fill a histogram."""
+    """`latency` against a uprobe and a uretprobe that fill a histogram, and against its two bare breakpoints."""
 
     def call_ns(function: str) -> float:
         assert callees.stdin and callees.stdout
@@ -36,8 +45,11 @@ def timing(report: Report) -> None:
             place = f"{CALLEES}:{function}"
             pair = (f"uprobe:{place} {{ @start[tid] = nsecs; }} uretprobe:{place} /@start[tid]/ "
                     "{ @ns = hist(nsecs - @start[tid]); @calls++; delete(@start[tid]); }")
+            bare = f"uprobe:{place} {{ }} uprobe:{place}+{return_offset(function)} {{ @calls++; }}"
             results = report.take_turns({
                 "ours": partial(added_ns, function, [TOOL, "latency", place, "-p", pid], f"count {CALLS},"),
                 "bpftrace": partial(added_ns, function, ["bpftrace", "-q", "-p", pid, "-e", pair], f"@calls: {CALLS}\n"),
+                "floor": partial(added_ns, function, ["bpftrace", "-q", "--unsafe", "-p", pid, "-e", bare], f"@calls: {CALLS}\n"),
             })
             report.compare(f"Added by `latency` to a function {shape}", "ns", results, "ours", "bpftrace", within=1.5)
+            report.compare("The same", "ns", results, "ours", "floor", within=1.2)
