@@ -62,7 +62,7 @@ struct btl_cell {
  */
 struct btl_watch {
 	__u64 start;
-	__u32 pid, tid; /* objects of release 0.1.0 lack these */
+	__u32 pid, tid;
 };
 
 /*

@@ -113,7 +113,8 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 	if (plan_events(&capture->plan, err) || load_scripts(capture, script_options, err) ||
 	    plan_scripts(&capture->plan, capture->control.wakeups, err))
 		return -1;
-	if (options->off_cpu && capture->target.kind != TARGET_COMMAND &&
+	if (options->off_cpu && !options->wishes.bare_switches &&
+	    capture->target.kind != TARGET_COMMAND &&
 	    thread_listing_open(&capture->listing, capture->control.control_map, err))
 		return -1;
 	register_handlers(capture);

@@ -25,7 +25,8 @@ struct reader_wishes {
 	bool command_lines, source_lines, bpf_events;
 	bool tasks, mappings; /* their records are shown */
 	bool inlined_calls;
-	bool addresses; /* of the scripts' events too */
+	bool bare_switches; /* context switches are only printed, and no time is added up */
+	bool addresses;	    /* of the scripts' events too */
 };
 
 struct capture_options {

@@ -36,8 +36,9 @@ void display_wants(const struct display_options *options, struct capture_options
 	capture->wishes.bpf_events = !!(options->view.shown & SHOW_BPF);
 	capture->wishes.tasks = !!(options->view.shown & SHOW_TASKS);
 	capture->wishes.mappings = !!(options->view.shown & SHOW_MAPPINGS);
-	capture->off_cpu |= spans->off_cpu || (spans->slowest && spans->scope == SCOPE_THREAD) ||
-			    (options->view.shown & SHOW_SWITCHES);
+	capture->off_cpu |= spans->off_cpu || (spans->slowest && spans->scope == SCOPE_THREAD);
+	capture->wishes.bare_switches = !capture->off_cpu && (options->view.shown & SHOW_SWITCHES);
+	capture->off_cpu |= capture->wishes.bare_switches;
 	if (spans->during || spans->off_cpu)
 		sample_for_join(spans, capture);
 }

@@ -32,6 +32,7 @@ def test_an_object_that_uses_the_header():
     assert [line.split()[2] for line in result.lines if line.startswith(("[0, 2)", "[2, 4)"))] == ["1", "2"]
     assert {"padded[odd=1 zero=0]: 4", "padded[odd=0 zero=0]: 2", "]: 3"} <= set(result.lines)
     assert " syscall+0x" in result.stdout
+    assert "the stopwatch in_call outlives its threads" in result.stderr
     assert "1 update of full: the map was full" in result.stderr
 
 

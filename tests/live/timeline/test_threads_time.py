@@ -62,6 +62,20 @@ def test_no_thread_gets_the_time_of_another():
     assert 0 < running["lasting_work"] <= running[True] + 1e6
 
 
+def test_brief_threads_show_where_their_time_goes():
+    """The arithmetic is in unit/test_join.c. Here most of those that had no sample must have a stack."""
+    stacks = folded(tool("run", "--off-cpu", "--format", "folded", "--", workload("lifetimes"), "brief", 600))
+    assert weight_of(stacks, "brief_work", "[unsampled]") > stacks["lifetimes", "[unsampled]"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
+def test_a_thread_on_a_cpu_that_is_left_out_is_not_waiting():
+    chosen, other = sorted(os.sched_getaffinity(0))[:2]
+    command = ["taskset", "-c", chosen, "taskset", "-c", other, "sleep", "0.05"]
+    stacks = folded(tool("run", "-C", chosen, "--off-cpu", "--format", "folded", "--", *command))
+    assert weight_of(stacks, "sleep", "do_nanosleep", "[blocked]") > 0 < stacks["sleep", "[unsampled]"]
+
+
 def test_a_new_thread_counts_from_its_birth():
     result = tool_json("run", "--off-cpu", "--show-task-events", "--", workload("lifetimes"), "churn", 5)
     exits = {record["thread"]: record["time"] for record in result.records("exit")}

@@ -53,6 +53,8 @@ static int plan_switches(struct plan *plan, struct error *err)
 	source = add_following(plan, ROLE_SAMPLES, vec_last(&events));
 	source->attr.exclude_user = source->attr.exclude_hv = 0;
 	source->attr.context_switch = 1;
+	/* Else a thread that had moved to another CPU would seem to be waiting for one. */
+	source->ignores_cpus = !plan->options->wishes.bare_switches;
 	sampling_add_stacks(&source->attr, plan->options, STACK_AT_SWITCH);
 	return 0;
 }

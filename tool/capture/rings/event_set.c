@@ -62,7 +62,7 @@ static bool runs_on(const struct event_set *set, const struct source *source, u3
 	if (source->is_dormant)
 		return false;
 	return (source->role != ROLE_SAMPLES && source->role != ROLE_SAMPLER) ||
-	       target_has_cpu(set->target, cpu);
+	       source->ignores_cpus || target_has_cpu(set->target, cpu);
 }
 
 u64 event_set_descriptors(const struct event_set *set)

@@ -36,6 +36,7 @@ struct source {
 	char *name;
 	struct perf_event_attr attr;
 	bool follows_target;	   /* else it sees every task */
+	bool ignores_cpus;	   /* those of -C */
 	bool only_in_probes;	   /* a second source of its event: see filter/probe_time.h */
 	bool is_dormant;	   /* not opened until that is needed */
 	const struct event *event; /* what its records belong to in the stream, or NULL */

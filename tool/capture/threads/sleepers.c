@@ -175,8 +175,7 @@ static void add_thread(const struct listed_thread *thread, void *context)
 	if (++sleepers->count % THREADS_PER_DRAIN == 0)
 		drain_rings(drain);
 	if (!thread->in_target || thread->start_time > drain->start_time ||
-	    (thread->state != LISTED_ASLEEP && thread->state != LISTED_RUNNABLE) ||
-	    !target_has_cpu(drain->set->target, thread->cpu))
+	    (thread->state != LISTED_ASLEEP && thread->state != LISTED_RUNNABLE))
 		return;
 	add_sample(sleepers, thread);
 	order_add_private(drain->order, PRIVATE_ASLEEP, origin, NULL, 0);

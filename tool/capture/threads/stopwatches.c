@@ -71,6 +71,22 @@ static u64 read_threshold(const struct script *script)
 	return threshold;
 }
 
+static void add_script(struct stopwatches *stopwatches, const struct script *script)
+{
+	vec_for_each(aggregate, &script->aggregates) {
+		if (aggregate->storage != STORED_IN_STOPWATCH)
+			continue;
+		if (bpf_map__value_size(aggregate->map) == sizeof(struct btl_watch))
+			vec_push(&stopwatches->all,
+				 (struct stopwatch){ script, .aggregate = aggregate });
+		else
+			notice("%s was built by another release: the stopwatch %s outlives its "
+			       "threads, "
+			       "and is not counted if unfinished; build it again",
+			       script->name, aggregate->name);
+	}
+}
+
 int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts, bool are_calls,
 		     int control_map, struct error *err)
 {
@@ -79,11 +95,7 @@ int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts
 	if (are_calls)
 		stopwatches->threshold_ns = read_threshold(scripts->items[0]);
 	vec_for_each(script, scripts)
-		vec_for_each(aggregate, &(*script)->aggregates)
-			if (aggregate->storage == STORED_IN_STOPWATCH &&
-			    bpf_map__value_size(aggregate->map) <= sizeof(struct btl_watch))
-				vec_push(&stopwatches->all,
-					 (struct stopwatch){ *script, .aggregate = aggregate });
+		add_script(stopwatches, *script);
 	vec_for_each(stopwatch, &stopwatches->all)
 		if (bpf_map__key_size(stopwatch->aggregate->map) == sizeof(struct stopwatch_key) &&
 		    follow_threads(stopwatches, stopwatch, err))
