@@ -162,7 +162,7 @@ int TARGET_EXEC_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 		set_member(control, task, pid, 1);
 		control->exec_pid = 0;
 	}
-	if (!btl_has_bit(control->pids, BTL_MAX_PIDS, pid))
+	if (!in_target(task))
 		return 0;
 	report_if_bare(state, task);
 	if (BPF_CORE_READ(task, mm, task_size) <= 1ULL << 32)

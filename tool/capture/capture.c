@@ -214,6 +214,8 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 	probe_time_wake(&capture->drain.probe_time, &capture->set, &capture->target);
 	catch_up_start(capture->catch_up);
 	blind_spots_announce(&capture->set);
+	capture->has_32_bit =
+		blind_spots_find_32_bit(&capture->set, &capture->target, capture->scripts);
 	describe(capture, probes, description);
 	return 0;
 }
@@ -243,8 +245,18 @@ struct running_kernel *capture_kernel(const struct capture *capture)
 	return capture->kernel;
 }
 
-void capture_report_cost(const struct capture *capture)
+void capture_report(struct capture *capture)
 {
+	const bool has_rows = capture->snapshots && snapshots_had_rows(capture->snapshots);
+
+	if (capture->has_32_bit)
+		notice("the target has a 32-bit process, and the kernel's hooks for each system "
+		       "call "
+		       "do not fire for it: probe its libc, or use raw_syscalls");
+	else
+		blind_spots_explain_silence(&capture->set, capture->scripts,
+					    !capture->drain.has_results && !has_rows);
+	blind_spots_name_survivors(&capture->set, &capture->target);
 	if (capture->options->cost)
 		cost_report(capture->scripts);
 }

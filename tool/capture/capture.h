@@ -32,8 +32,8 @@ int capture_run(struct capture *capture, struct record_sink *sink, struct error 
 /* In a recorded run, the kernel's symbols that capture_attach() read. The capture owns them. */
 struct running_kernel *capture_kernel(const struct capture *capture);
 
-/* With options->cost, a notice for each program. */
-void capture_report_cost(const struct capture *capture);
+/* The closing notices: why a result is empty, whom the target has left behind, and --cost. */
+void capture_report(struct capture *capture);
 
 /* Makes capture_run() wind up, as a signal would. Any thread may call it. */
 void capture_stop(void);

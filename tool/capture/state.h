@@ -30,5 +30,6 @@ struct capture {
 	struct drain drain;
 	struct catch_up *catch_up;
 	int hotplug, statistics;
+	bool has_32_bit; /* a process whose system calls the probes miss */
 	int command_status;
 };

@@ -236,7 +236,7 @@ static void report_totals(const struct live *live)
 {
 	AUTO(out_free) struct out size = {};
 
-	capture_report_cost(live->capture);
+	capture_report(live->capture);
 	if (live->writer && live->failed)
 		report_unwritten(live);
 	if (live->writer && !live->failed && !is_standard_output(live->options->recording.path)) {

@@ -163,10 +163,14 @@ int script_load(struct script *script, const struct script_options *options,
 	    load(script->object, script->name, &script->image, script->uses_header, err))
 		return -1;
 	scratch_drop(script, &options->results);
-	if (script->counts_everyone && script->aggregates.count &&
-	    aggregate_is_plain(vec_last(&script->aggregates)))
-		notice("%s does not know of the target: its maps count the whole system",
-		       script->name);
+	if (!script->counts_everyone || !script->aggregates.count)
+		return 0;
+	vec_for_each(aggregate, &script->aggregates)
+		aggregate->head.flags |= AGGREGATE_WHOLE_MACHINE;
+	notice("%s has probes that may fire in one task on behalf of another, so its maps count "
+	       "the "
+	       "whole machine",
+	       script->name);
 	return 0;
 }
 

@@ -275,8 +275,6 @@ def test_a_plain_map_is_weighed_once_whatever_the_intervals(taken_back):
 
 @pytest.mark.guest("6.12")
 class TestPlainScripts:
-    """These see the whole system."""
-
     @staticmethod
     def run(*options, status=0):
         lines = [(9, 77, key, key + 1) for key in (0, 1, 3, 7)]
@@ -300,7 +298,7 @@ class TestPlainScripts:
         assert names == {"per_cpu", "paths", "seen", "per_key", "by_stack"}
         unspread = result.one("hist", "unspread")
         assert (unspread["value"], unspread["buckets"]) == ({"comm": "feed"}, [])
-        assert result.stderr.count("count the whole system") == 1
+        assert "whole_machine" not in spread
 
     def test_options_choose_maps_and_their_slots(self):
         result = self.run(

@@ -145,6 +145,7 @@ def test_too_few_privileges_are_explained():
 def test_an_ordinary_user_can_sample_a_command():
     result = as_nobody("-F", 199, "-g", "--", "./seeker", "spin", 100)
     assert ("cpu-clock:u", "spin") in {(s["name"], s["stack"][0]["sym"]) for s in result.records("sample")}
+    assert "without root" in result.stderr and "briefer than one sample" in result.stderr
 
 
 @pytest.mark.guest("64cpus")

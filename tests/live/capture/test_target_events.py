@@ -36,6 +36,18 @@ def test_samples_and_names_go_on_after_a_set_uid_exec(set_uid_seeker):
     assert ("other-user", "spin") in {(s["comm"], s["stack"][0]["sym"]) for s in result.records("sample")}
 
 
+def test_a_set_uid_program_keeps_its_name_while_others_come_and_go(set_uid_seeker):
+    """The kernel sends an EXIT record for it, and only so many exited tasks are remembered."""
+    result = tool_json("run", "-F", 499, "--", set_uid_seeker, *["threads", 0] * 2100, "spin", 30)
+    last = [s for s in result.records("sample") if s["stack"][0]["dso"] != "[kernel.kallsyms]"][-3:]
+    assert ("other-user", "spin") in {(s["comm"], s["stack"][0]["sym"]) for s in last}
+
+
+def test_off_cpu_goes_on_after_a_set_uid_exec(set_uid_seeker):
+    result = tool_json("latency", "syscall:wait4", "--off-cpu", "--slowest", 1, "--", set_uid_seeker, "brief", 1)
+    assert "blocked" in str(result.one("slow_span"))
+
+
 @pytest.mark.host_and_guest("6.1")
 def test_tracepoints_go_on_after_a_set_uid_exec_and_the_gap_is_counted(set_uid_seeker):
     tracer = start_json("run", "-e", "syscalls:sys_enter_lseek", "--", set_uid_seeker, "wait", "calls", 3, "child", 4)

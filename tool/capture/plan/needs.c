@@ -13,10 +13,18 @@ static bool has_addresses_to_name(const struct catalog *catalog)
 	return catalog->has_stack_aggregates;
 }
 
+static bool counts_everyones_stacks(const struct script *script)
+{
+	vec_for_each(aggregate, &script->aggregates)
+		if (script->counts_everyone && aggregate->stacks[0])
+			return true;
+	return false;
+}
+
 static bool sees_all_tasks(const struct target *target, const script_list *scripts)
 {
 	vec_for_each(script, scripts)
-		if ((*script)->sees_everyone)
+		if ((*script)->sees_everyone || counts_everyones_stacks(*script))
 			return true;
 	return !target_is_tasks(target);
 }

@@ -145,7 +145,7 @@ static struct perf_event_attr output_attr(void)
 	return attr;
 }
 
-static void plan_output(struct plan *plan, struct script_output *output)
+static void plan_output(struct plan *plan, struct script_output *output, bool counts_everyone)
 {
 	struct perf_event_attr attr = output_attr();
 	struct source *source;
@@ -155,9 +155,9 @@ static void plan_output(struct plan *plan, struct script_output *output)
 	source->output = output;
 	source->map = output->map;
 	source->map_row = output->row;
-	if (output->unfiltered && plan->set->target->kind == TARGET_CGROUP)
-		notice("%s was compiled elsewhere: its events are not limited to the cgroup",
-		       source->name);
+	/* An event of the cgroup takes no output from other tasks. */
+	source->follows_target =
+		output->unfiltered && counts_everyone && plan->set->target->kind == TARGET_CGROUP;
 }
 
 static void plan_sideband(struct plan *plan)
@@ -219,7 +219,7 @@ int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err)
 
 	vec_for_each(script, plan->scripts) {
 		vec_for_each(output, &(*script)->outputs)
-			plan_output(plan, output);
+			plan_output(plan, output, (*script)->counts_everyone);
 		vec_for_each(sampler, probes_samplers(*script))
 			if (plan_sampler(plan, sampler, run_sources, err))
 				return -1;

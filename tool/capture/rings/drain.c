@@ -106,6 +106,7 @@ static inline void take_payload(struct drain *drain, const struct source *source
 		lose_oversized(drain, source->name, start->time);
 		return;
 	}
+	drain->has_results = true;
 	copy = order_reserve(drain->order, start->time, size);
 	*copy = *start;
 	copy->header.size = size;
@@ -158,6 +159,7 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 	    (sample->pid == drain->self_pid && !drain->include_self) ||
 	    is_dropped(drain, source, sample))
 		return;
+	drain->has_results |= !source->attr.context_switch;
 	copy = order_reserve(drain->order, sample->time, size);
 	memcpy(copy, sample, size);
 	copy->header.size = size;

@@ -17,6 +17,7 @@ struct drain {
 	size_t queued; /* the bytes that the output thread holds */
 	u32 self_pid;
 	bool include_self;
+	bool has_results; /* an event or a sample has come, other than of a context switch */
 	struct probe_time probe_time;
 	u64 start_time; /* objects that were compiled elsewhere send payloads before this too */
 	u32_list *loaded_programs; /* if not NULL, gets the ids of BPF programs as they load */

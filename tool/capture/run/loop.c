@@ -6,6 +6,7 @@
 
 #include "base/guard.h"
 #include "base/text/units.h"
+#include "capture/filter/blind_spots.h"
 #include "capture/rings/losses.h"
 #include "capture/run/ending.h"
 #include "capture/run/intervals.h"
@@ -248,6 +249,12 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 			       0, order);
 	losses_of_throttling(&capture->set, end, order);
 	losses_of_multiplexing(&capture->set, end, order);
+	/* Without a target, no program of ours sees each exec. */
+	if (capture->target.kind == TARGET_SYSTEM && !capture->has_32_bit)
+		capture->has_32_bit =
+			blind_spots_find_32_bit(&capture->set, &capture->target, capture->scripts);
+	capture->has_32_bit = blind_spots_report_32_bit(&capture->set, capture->scripts,
+							capture->has_32_bit, end, order);
 	catch_up_finish(capture->catch_up, end, order);
 	probe_time_report(&capture->drain.probe_time, end, order);
 	if (capture->snapshots && !failed)

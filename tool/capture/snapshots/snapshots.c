@@ -31,6 +31,7 @@ struct snapshots {
 	VEC(struct stack_store *) stores;
 	struct table stack_cache;
 	bool has_lasting_stacks; /* in a stack-trace map, which is never emptied */
+	bool had_rows;
 	bool in_intervals;
 	u64 run_start, unread_since;
 };
@@ -198,6 +199,7 @@ static int take_one(struct snapshots *snapshots, struct snapshot *snapshot,
 	if (!table.cells.count && !aggregate->shown_empty)
 		return 0;
 	report_lost_stacks(snapshot, aggregate, table.lost_stacks);
+	snapshots->had_rows |= table.cells.count > 0;
 	table.head.start =
 		table.head.flags & AGGREGATE_CUMULATIVE ? snapshots->run_start : snapshot->start;
 	table.head.end = snapshot->end;
@@ -243,6 +245,11 @@ int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, s
 	if (!last)
 		prune_stacks(snapshots, &snapshot);
 	return 0;
+}
+
+bool snapshots_had_rows(const struct snapshots *snapshots)
+{
+	return snapshots->had_rows;
 }
 
 void snapshots_free(struct snapshots *snapshots)

@@ -99,7 +99,7 @@ static int load_tracker(struct control *control, const struct target *target,
 		bool needed;
 	} programs[] = {
 		{ BTL_STRING(TARGET_FORK_PROGRAM), tasks },
-		{ BTL_STRING(TARGET_EXEC_PROGRAM), tasks },
+		{ BTL_STRING(TARGET_EXEC_PROGRAM), target->kind != TARGET_SYSTEM },
 		{ BTL_STRING(TARGET_WAKEUP_PROGRAM), options->off_cpu },
 		/* The rest are not attached here. */
 		{ BTL_STRING(TARGET_FILTER_PROGRAM), filters },
@@ -220,11 +220,11 @@ static int name_tasks(struct control *control, struct target *target, struct err
 	block->pid_namespace = pid_namespace();
 	block->pid_namespace_level = find_pid(&pairs, getpid()).level;
 	block->self_pid = find_pid(&pairs, getpid()).global;
+	target->state = control->state;
 	if (!target_is_tasks(target))
 		return 0;
 	block->filter |= BTL_BY_PID;
 	target->members = control->local_pids ?: block->pids;
-	target->state = control->state;
 	target->sample_filter =
 		MAX(bpf_program__fd(program_named(control, BTL_STRING(TARGET_FILTER_PROGRAM))), -1);
 	if (target->kind == TARGET_PIDS)

@@ -1,10 +1,16 @@
 #include "capture/target/family.h"
 
+#include <dirent.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <string.h>
+#include <sys/syscall.h>
 
 #include "base/alloc.h"
 #include "base/files/file.h"
 #include "base/guard.h"
+
+#define MAX_LIST_SIZE (64 << 20)
 
 struct kin {
 	u32 parent, pid;
@@ -93,10 +99,37 @@ static bool is_closed_to_us(const struct target *target, u32 pid)
 	return true;
 }
 
+static void list_cgroup(int cgroup, u32_list *pids)
+{
+	AUTO(out_free) struct out text = {};
+	struct dirent **entries = NULL;
+	const int count = scandirat(cgroup, ".", &entries, NULL, NULL);
+
+	read_file(cgroup, "cgroup.procs", MAX_LIST_SIZE, &text);
+	for (const char *line = out_text(&text); strchr(line, '\n'); line = strchr(line, '\n') + 1)
+		vec_push(pids, strtoul(line, NULL, 10));
+	for (int i = 0; i < count; i++) {
+		const char *name = entries[i]->d_name;
+
+		if (entries[i]->d_type == DT_DIR && strcmp(name, ".") != 0 &&
+		    strcmp(name, "..") != 0) {
+			AUTO_CLOSE int below = openat(cgroup, name, O_RDONLY | O_CLOEXEC);
+
+			list_cgroup(below, pids);
+		}
+		free(entries[i]);
+	}
+	free(entries);
+}
+
 void family_list(struct target *target, u32_list *pids)
 {
 	u32_list all = {};
 
+	if (target->kind == TARGET_SYSTEM)
+		return list_numbered("/proc", pids);
+	if (target->kind == TARGET_CGROUP)
+		return list_cgroup(target->cgroup_fd, pids);
 	if (!target->members) {
 		family_find(target);
 		vec_for_each(pid, &target->family)
@@ -107,6 +140,25 @@ void family_list(struct target *target, u32_list *pids)
 	list_numbered("/proc", &all);
 	vec_for_each(pid, &all)
 		if (target_has_or_awaits(target, *pid))
+			vec_push(pids, *pid);
+	vec_free(&all);
+}
+
+static bool has_exited(u32 pid)
+{
+	AUTO_CLOSE int pidfd = syscall(SYS_pidfd_open, pid, 0);
+
+	return pidfd < 0 || poll(&(struct pollfd){ pidfd, POLLIN, 0 }, 1, 0) == 1;
+}
+
+void family_list_eldest(struct target *target, u32_list *pids)
+{
+	u32_list all = {};
+
+	family_list(target, &all);
+	sort_unique(&all);
+	vec_for_each(pid, &all)
+		if (!has_exited(*pid) && !sorted_has(&all, parent_of(*pid)))
 			vec_push(pids, *pid);
 	vec_free(&all);
 }

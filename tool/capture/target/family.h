@@ -1,4 +1,4 @@
-/* The processes of -p with their descendants, as /proc shows them. */
+/* The target's processes and threads, as /proc shows them. */
 #pragma once
 
 #include "capture/target/target.h"
@@ -8,6 +8,9 @@ void family_find(struct target *target);
 
 /* Appends the target's processes as they are now. */
 void family_list(struct target *target, u32_list *pids);
+
+/* The same without zombies, and without those whose parent is among them. */
+void family_list_eldest(struct target *target, u32_list *pids);
 
 /* Sets target->tids, and returns whether a thread has appeared since the last call. */
 bool family_list_threads(struct target *target);

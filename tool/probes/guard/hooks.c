@@ -75,3 +75,11 @@ bool hooks_enter_exec(const struct probe *probe)
 
 	return !probe_is(probe, PROBE_RETURN) && all_sites_match(probe, entries);
 }
+
+bool hooks_are_native_calls(const struct probe *probe)
+{
+	vec_for_each(site, &probe->sites)
+		if (starts_with(site->name, "syscalls/") || starts_with(site->name, SYSCALL_PREFIX))
+			return true;
+	return probe->target && starts_with(probe->target, SYSCALL_PREFIX);
+}

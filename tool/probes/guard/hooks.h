@@ -11,3 +11,7 @@ bool hooks_fire_in_own_task(const struct probe *probe);
 
 /* Whether all of its sites are entries of execve(). */
 bool hooks_enter_exec(const struct probe *probe);
+
+/* Whether any site is a system call's own tracepoint or function, which a 32-bit process bypasses.
+ */
+bool hooks_are_native_calls(const struct probe *probe);

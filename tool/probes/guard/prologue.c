@@ -76,17 +76,11 @@ static void emit_cgroup_test(struct builder *builder, const struct btl_control *
 	vec_push(&builder->to_outside, emit_jump_by_register(code, BPF_JNE, BPF_REG_0, BPF_REG_2));
 }
 
-static bool acts_for_everyone(const struct probe *probe)
-{
-	return !probe->is_guarded &&
-	       (probe->script->sees_everyone || probe->script->counts_everyone);
-}
-
 /* The test of btl_wanted(), for this run's kind of target. It falls through inside the target. */
 static void emit_target_test(struct builder *builder, const struct probe *probe)
 {
 	const struct btl_control *control = probe->host->control;
-	const u32 filter = acts_for_everyone(probe) ? 0 : control->filter;
+	const u32 filter = probe->script->sees_everyone && !probe->is_guarded ? 0 : control->filter;
 	insn_list *code = &builder->code;
 
 	emit_wide(code, CONTROL, BPF_PSEUDO_MAP_VALUE, probe->host->control_map, 0);

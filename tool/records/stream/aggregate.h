@@ -27,7 +27,8 @@ enum aggregate_kind {
 #define AGGREGATE_OPENS_INTERVAL 0x2 /* the first of a snapshot, in a run that has several */
 #define AGGREGATE_CUMULATIVE 0x4 /* totals since the run began: it replaces the earlier records */
 #define AGGREGATE_OF_SAMPLES 0x8 /* each update is a sample that did not leave the kernel */
-#define AGGREGATE_UNWOUND 0x100	 /* its user stacks are whole, or end in TRUNCATED_FRAMES */
+#define AGGREGATE_WHOLE_MACHINE 0x10 /* the run had a target, but this counts every task */
+#define AGGREGATE_UNWOUND 0x100	     /* its user stacks are whole, or end in TRUNCATED_FRAMES */
 
 /* Of a log2 histogram with BUCKETS_ONLY: 0 and 1 share a bucket, and the last starts at `high`. */
 

@@ -24,6 +24,7 @@ static const struct {
 	[LOSS_UNPROBED] = { "unprobed", "a process may have run before it had its probes" },
 	[LOSS_NO_RETURN] = { "no_return", "left by an exception, a longjmp or an exit" },
 	[LOSS_UNWRITTEN] = { "unwritten", "the recording could not be written" },
+	[LOSS_32_BIT] = { "32_bit", "a 32-bit process made them" },
 };
 
 static const char *const units[LOSS_UNITS] = {

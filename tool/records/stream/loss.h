@@ -22,6 +22,7 @@ enum loss_cause {
 	LOSS_UNPROBED,	    /* a task of the target ran before it had its uprobes */
 	LOSS_NO_RETURN,
 	LOSS_UNWRITTEN, /* to a recording, after a failed write */
+	LOSS_32_BIT,	/* its system calls have no tracepoints or functions of their own */
 	LOSS_CAUSES
 };
 

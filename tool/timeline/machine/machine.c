@@ -48,8 +48,10 @@ static void apply_mapping(struct machine *machine, const struct record *record)
 		kernel_space_map(&machine->kernel, &mapping);
 	else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
 		mapping_apply(&machine->files, &machine->tasks, &mapping, record->time);
-	if (mode == PERF_RECORD_MISC_USER)
-		user_names_take_mapping(&machine->names, &mapping.identity.mapped);
+	if (mode != PERF_RECORD_MISC_USER)
+		return;
+	user_names_take_mapping(&machine->names, &mapping.identity.mapped);
+	tasks_revive(&machine->tasks, record->tid);
 }
 
 static void apply_comm(struct machine *machine, const struct record *record)

@@ -145,6 +145,14 @@ void tasks_exit(struct tasks *tasks, u32 tid, u64 time)
 	tasks->exited[tasks->exits % EXITED_TASKS_KEPT] = tid;
 }
 
+void tasks_revive(struct tasks *tasks, u32 tid)
+{
+	struct thread *thread = table_get(&tasks->threads, tid);
+
+	if (thread)
+		thread->exit_number = 0;
+}
+
 void tasks_rename(struct tasks *tasks, const struct comm_body *comm)
 {
 	struct thread *thread = thread_in(tasks, comm->pid, comm->tid);

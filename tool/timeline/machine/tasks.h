@@ -49,6 +49,9 @@ struct process *tasks_process(struct tasks *tasks, u32 pid);
 void tasks_fork(struct tasks *tasks, const struct task_body *fork, bool inherits, u64 time);
 void tasks_exec(struct tasks *tasks, u32 pid, u64 time);
 void tasks_exit(struct tasks *tasks, u32 tid, u64 time);
+/* The exec of a set-uid program sends an EXIT record. Its mappings show that it lives on. */
+void tasks_revive(struct tasks *tasks, u32 tid);
+
 void tasks_rename(struct tasks *tasks, const struct comm_body *comm);
 void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time);
 

@@ -133,6 +133,8 @@ static void put_object(struct out *out, const struct aggregate_rows *rows,
 		out_string(out, "null");
 	put_member(out, "start", true, head->start);
 	put_member(out, "end", true, head->end);
+	if (head->flags & AGGREGATE_WHOLE_MACHINE)
+		json_bool(out, "whole_machine", true);
 	put_result(out, row ? &row->distribution : &(struct distribution){ .head = head });
 	if (row && rows->value_schema) {
 		put_name(out, "value");

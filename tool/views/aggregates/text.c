@@ -299,6 +299,8 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 		out_string(out, " ---");
 	}
 	out_char(out, '\n');
+	if (head->flags & AGGREGATE_WHOLE_MACHINE)
+		out_string(out, "(of the whole machine, not of the target)\n");
 	if (!rows.rows.count)
 		put_row(&printer, &rows, NULL);
 	vec_for_each(row, &rows.rows) {

@@ -45,7 +45,7 @@ struct {
 	__uint(key_size, sizeof(u32));
 } traces SEC(".maps");
 
-/* Such a script sees the whole system, so it picks out the test's calls by their value. */
+/* It picks out the test's calls by their value. */
 const volatile u64 wanted_value;
 
 u64 seen, never_set, per_key[4];

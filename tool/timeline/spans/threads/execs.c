@@ -44,6 +44,9 @@ u32 execs_apply(struct execs *execs, const struct record *record)
 		free(table_remove(&execs->changes, task->tid));
 	} else if (record->header->type == PERF_RECORD_EXIT) {
 		table_remove(&execs->living, task->tid);
+	} else if (record->header->type == PERF_RECORD_MMAP2 && record->time) {
+		/* It follows the EXIT record that the exec of a set-uid program sends. */
+		table_put(&execs->living, record->tid, as_value(record->pid));
 	}
 	return 0;
 }

@@ -133,16 +133,15 @@ static void swap_ids(struct join *join, u32 pid, u32 former_tid)
 	take_exit(join, former_tid);
 }
 
-static void take_exec(struct join *join, u32 pid, u32 former_tid)
+/* The exec of a set-uid program sends an EXIT record. Its mappings show that it runs on. */
+static void take_mapping(struct join *join, u32 tid)
 {
-	struct subject *subject;
+	struct subject *subject = table_get(&join->subjects, tid);
 
-	if (former_tid)
-		swap_ids(join, pid, former_tid);
-	/* The exec of a set-uid program sends an EXIT record first. */
-	subject = table_get(&join->subjects, pid);
-	if (subject)
-		subject->exited = false;
+	if (!subject || !subject->exited)
+		return;
+	subject->exited = false;
+	accounts_change_state(join, subject, THREAD_RUNNING);
 }
 
 void states_take_sideband(struct join *join, const struct record *record)
@@ -154,8 +153,10 @@ void states_take_sideband(struct join *join, const struct record *record)
 	if (join->options->scope != SCOPE_THREAD)
 		return;
 	former_tid = execs_apply(&join->execs, record);
-	if (record_is_exec(record))
-		take_exec(join, comm->pid, former_tid);
+	if (former_tid)
+		swap_ids(join, comm->pid, former_tid);
+	else if (record->header->type == PERF_RECORD_MMAP2)
+		take_mapping(join, record->tid);
 	else if (record->header->type == PERF_RECORD_EXIT)
 		take_exit(join, task->tid);
 	else if (record->header->type == PERF_RECORD_FORK)

@@ -1,0 +1,89 @@
+"""What a run says of what it could not see, and scripts that know nothing of the target."""
+
+import os
+import pathlib
+import re
+import shlex
+
+import pytest
+from seeking import Waiting, seeker, seeks
+from support import TOOL, Process, execute, script, start, start_json, tool, tool_json, workload
+
+LSEEK = "syscalls:sys_enter_lseek"
+
+
+@pytest.mark.host_and_guest("6.1", "arm64")
+def test_a_plain_scripts_maps_are_the_targets_and_perf_still_sees_the_rest():
+    target, outsider = Waiting("calls", 3, "child", 4), Waiting("calls", 50)
+    tracer = start_json("run", script("plain_seeks"), "-p", target.pid)
+    other = start_json("run", "-e", LSEEK, "-p", outsider.pid)
+    outsider.wait()
+    target.wait()
+    hits = tracer.wait().one("map", "hits")
+    assert hits["value"] == 7 and "whole_machine" not in hits
+    assert other.wait().summary["events"] == 50
+
+
+@pytest.mark.guest("6.1")
+def test_maps_that_cannot_be_the_targets_are_labelled():
+    arguments = "run", script("plain_seeks"), "--attach", "hit=sched/sched_switch", "--", "sleep", "0.01"
+    assert tool_json(*arguments).one("map", "hits")["whole_machine"] is True
+    assert "(of the whole machine, not of the target)" in tool(*arguments).lines
+
+
+def test_an_object_compiled_elsewhere_is_delivered_in_a_pid_namespace():
+    pathlib.Path("foreign.c").write_text("""
+        #include <linux/bpf.h>
+        #include <bpf/bpf_helpers.h>
+        char LICENSE[] SEC("license") = "GPL";
+        struct { __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY); __uint(key_size, 4); __uint(value_size, 4); } out SEC(".maps");
+        SEC("tracepoint/syscalls/sys_enter_lseek") int send(void *ctx)
+        { return bpf_perf_event_output(ctx, &out, BPF_F_CURRENT_CPU, &(int){ 1 }, 4); }
+    """)
+    include = f"-I/usr/include/{os.uname().machine}-linux-gnu"
+    execute("clang", "-target", "bpf", "-O2", "-g", include, "-c", "foreign.c")
+    result = tool_json("run", "foreign.o", "--", *seeker("calls", 3, "child", 4),
+                       under=["unshare", "--pid", "--fork", "--mount-proc"])
+    assert result.summary["events"] == 7
+
+
+def test_an_empty_result_says_that_the_probe_fired_outside_the_target():
+    target, outsider = Waiting(), Waiting("calls", 1)
+    tracer = start("run", script("plain_seeks"), "-e", LSEEK, "-p", target.pid)
+    outsider.wait()
+    notices = tracer.stop().stderr
+    assert "tracepoint/syscalls/sys_enter_lseek fired only outside the target" in notices
+    assert f"{LSEEK} never fired in the target" in notices
+
+
+@pytest.mark.parametrize("arguments, why", [
+    (["latency", "syscall:swapoff"], "sys_enter_swapoff, tracepoint/syscalls/sys_exit_swapoff never fired\n"),
+    (["latency", "libc:swapoff"], "never fired in the target"),
+    (["run", "-e", "page-faults", "-c", 10**12], "page-faults was too rare in the target for a sample"),
+])
+def test_an_empty_result_says_that_nothing_fired(arguments, why):
+    assert why in tool(*arguments, "--", *seeker()).stderr
+
+
+def test_a_result_needs_no_explanation():
+    assert "fired" not in tool("run", seeks(), "--", *seeker("calls", 1)).stderr
+
+
+def test_the_children_that_a_daemon_leaves_are_named():
+    daemon = shlex.join(map(str, seeker("wait")))
+    tracer = Process(TOOL, "run", "-F", 9, "--", "sh", "-c", f"exec 3<&0; {daemon} <&3 & echo $!")
+    pid = tracer.read_line()
+    tracer.wait_for(" lost\n")
+    assert re.search(f"children still run: trace them with -p {pid},", tracer.wait().stderr)
+    assert "still run" not in tool("run", "-F", 9, "--", *seeker("child", 1)).stderr
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs 32-bit x86")
+def test_system_calls_of_a_32_bit_process_are_a_loss():
+    program = workload("seeker--gcc-m32")
+    started = tool_json("latency", "syscall:lseek", "--", program, "calls", 7)
+    assert started.summary["causes"]["32_bit"] is None and "32-bit" in started.stderr
+    running = Process(program, "wait")
+    running.wait_for("waiting")
+    assert "32-bit" in start("run", "-e", LSEEK, "-p", running.pid).stop().stderr
+    assert "32-bit" not in tool("run", "-e", "raw_syscalls:sys_enter", "--", program).stderr
