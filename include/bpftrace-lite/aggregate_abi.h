@@ -107,6 +107,7 @@ struct btl_part_key {
 #define BTL_TOP_WORDS 32
 #define BTL_TOP_SHIFT 56
 #define BTL_TOP_LINK 0x7f
+#define BTL_TOP_CHAINED 0x7e /* in place of 0, if the kernel has put it into the chain */
 
 struct btl_stack_head {
 	__u64 time; /* of the first hit */

@@ -96,7 +96,7 @@ static __always_inline struct btl_stack_slot *btl_take_stack_slot(void)
 		btl_is;                             \
 	})
 
-/* The next four functions are callbacks of bpf_loop(). They return 1 to end the loop. */
+/* The next five functions are callbacks of bpf_loop(). They return 1 to end the loop. */
 static __attribute__((unused)) long btl_hash_kernel_frame(__u64 index, struct btl_stack_slot **slot)
 {
 	if (!btl_is_below(index, btl_stack_depth))
@@ -144,6 +144,28 @@ static __attribute__((unused)) long btl_hash_top(__u64 index, struct btl_stack_s
 	(*slot)->head.tops[count] = word;
 	(*slot)->head.top_count++;
 	btl_mix(&work->search.hash, word);
+	return 0;
+}
+
+/*
+ * At some uprobes, some kernels put the top of the stack into the chain. In a recursion only a walk
+ * of the frames tells whether the entry is that or an outer call.
+ */
+static __attribute__((unused)) long btl_check_caller(__u64 index, struct btl_stack_slot **slot)
+{
+	struct btl_stack_work *work = &(*slot)->work;
+	__u64 *record = work->search.node, next = index + 1;
+
+	if (!btl_is_below(next, btl_stack_depth) || next >= (*slot)->head.depth)
+		return 1;
+	if (bpf_probe_read_user(record, 2 * 8, (void *)work->frame_pointer) ||
+	    record[1] != (*slot)->frames[next]) {
+		(*slot)->head.tops[0] |= (__u64)BTL_TOP_CHAINED << BTL_TOP_SHIFT;
+		return 1;
+	}
+	work->frame_pointer = record[0];
+	if (record[1] != work->top[0])
+		return 1;
 	return 0;
 }
 
@@ -208,6 +230,12 @@ static __always_inline __u64 btl_store_stack(struct btl_stack_slot *slot, long s
 	if (user) {
 		bpf_loop(slot->head.depth, btl_hash_user_frame, &context, 0);
 		bpf_loop(btl_copy_top(work), btl_hash_top, &context, 0);
+#ifndef __TARGET_ARCH_arm64
+		if (slot->head.top_count && slot->head.tops[0] == slot->frames[1]) {
+			bpf_loop(slot->head.depth, btl_check_caller, &context, 0);
+			btl_mix(&work->search.hash, slot->head.tops[0]);
+		}
+#endif
 	} else {
 		bpf_loop(slot->head.depth, btl_hash_kernel_frame, &context, 0);
 	}

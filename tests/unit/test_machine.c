@@ -69,7 +69,9 @@ static void ksymbol(u64 address, u32 length, u16 flags, const char *name)
 
 static void map(u32 pid, u64 address, u64 length, const char *path)
 {
-	const struct mmap2_body body = { .pid = pid, .start = address, .length = length };
+	const struct mmap2_body body = {
+		.pid = pid, .tid = pid, .start = address, .length = length
+	};
 
 	apply(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, &body, sizeof(body), path);
 }
@@ -215,6 +217,16 @@ static void a_process_outlives_its_first_thread(void **state)
 	task(PERF_RECORD_EXIT, 2, 3, 1);
 	brief_processes(10, EXITED_TASKS_KEPT);
 	assert_file(2, CODE, "-");
+}
+
+static void a_set_uid_program_outlives_its_exit_record(void **state)
+{
+	(void)state;
+	exec(2, "sudo");
+	task(PERF_RECORD_EXIT, 2, 2, 1);
+	map(2, CODE, 0x1000, "/none/sudo");
+	brief_processes(10, EXITED_TASKS_KEPT);
+	assert_file(2, CODE, "/none/sudo");
 }
 
 static void counted_stacks_resolve_as_of_their_time(void **state)
@@ -460,6 +472,7 @@ int main(void)
 		TEST(our_recordings_have_only_their_own_kernel_symbols),
 		TEST(a_child_has_its_parents_state_until_it_changes),
 		TEST(a_process_outlives_its_first_thread),
+		TEST(a_set_uid_program_outlives_its_exit_record),
 		TEST(counted_stacks_resolve_as_of_their_time),
 		TEST(a_forgotten_process_does_not_get_the_names_of_a_later_one),
 		TEST(plugins_that_take_turns_keep_their_names),

@@ -286,6 +286,7 @@ int capture_close(struct capture *capture)
 	control_close(&capture->control);
 	own_programs_free(&capture->own);
 	overflow_free(&capture->drain.overflow);
+	vec_free(&capture->drain.gaps);
 	order_free(capture->order);
 	running_kernel_free(capture->kernel);
 	free(capture);

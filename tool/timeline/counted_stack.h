@@ -1,4 +1,7 @@
-/* The addresses of a stack that was counted in the kernel, and the times at which to name them. */
+/*
+ * A stack that was counted in the kernel, which follows frame pointers blindly. Here it gets back
+ * the callers that the chain skips, and is cut where the chain can no longer be trusted.
+ */
 #pragma once
 
 #include "records/stream/aggregate.h"
@@ -12,3 +15,10 @@ struct counted_stack {
 
 void counted_stack_read(struct machine *machine, const struct aggregate *aggregate,
 			const struct aggregate_stack *stack, struct counted_stack *counted);
+
+/*
+ * Encodes the aggregate with its stacks as they read now, for a reader that lacks the binaries. It
+ * looks up the name of each user frame.
+ */
+void counted_stacks_settle(struct machine *machine, const struct aggregate *aggregate,
+			   struct out *body);

@@ -15,6 +15,7 @@ struct existing {
 	struct running_kernel *kernel; /* not yet read */
 	const struct needs *needs;
 	struct file_details files;
+	u64 time; /* of the records about tasks, if those are read again during the run */
 };
 
 /* The kernel's and its modules' MMAP records. */

@@ -7,14 +7,15 @@
 #include "base/files/proc_maps.h"
 #include "base/guard.h"
 #include "capture/sideband/command_line.h"
+#include "capture/sideband/sideband.h"
 #include "capture/target/target.h"
 #include "records/stream/build.h"
 
 #define COMM_LENGTH_MAX 15
 
-static struct record_origin origin_of(u32 pid, u32 tid)
+static struct record_origin origin_of(const struct existing *existing, u32 pid, u32 tid)
 {
-	return (struct record_origin){ .pid = pid, .tid = tid };
+	return (struct record_origin){ .time = existing->time, .pid = pid, .tid = tid };
 }
 
 static void add_threads(const struct existing *existing, u32 pid, const u32_list *tids,
@@ -30,7 +31,7 @@ static void add_threads(const struct existing *existing, u32 pid, const u32_list
 		if (comm)
 			build_sideband(records, existing->event,
 				       (struct perf_event_header){ .type = PERF_RECORD_COMM },
-				       origin_of(pid, *tid), &body, sizeof(body), comm);
+				       origin_of(existing, pid, *tid), &body, sizeof(body), comm);
 	}
 }
 
@@ -50,6 +51,7 @@ static u32 thread_with_memory(u32 pid, const u32_list *tids)
 
 static void add_mappings(struct existing *existing, u32 pid, u32 tid, struct out *records)
 {
+	const u64 files_time = existing->time ? existing->time - SIDEBAND_LEAD_NS : 0;
 	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(tid);
 
 	for (struct proc_mapping mapping; proc_maps_next(&maps, &mapping);) {
@@ -69,15 +71,17 @@ static void add_mappings(struct existing *existing, u32 pid, u32 tid, struct out
 
 		if (!(body.prot & PROT_EXEC || (existing->needs->data_mappings && body.inode)))
 			continue;
+		if (existing->needs->new_build_ids)
+			file_details_find_subvolume(&body, path);
 		if (!(body.prot & PROT_EXEC))
 			header.misc |= PERF_RECORD_MISC_MMAP_DATA;
 		else if (existing->needs->old_build_ids)
-			file_details_add(&existing->files, &body, path, 0, records);
+			file_details_add(&existing->files, &body, path, files_time, records);
 		else if (existing->needs->new_build_ids)
 			file_details_only_hold(&existing->files, &body, path);
 		body.pid = body.tid = pid;
-		build_sideband(records, existing->event, header, origin_of(pid, pid), &body,
-			       sizeof(body), path);
+		build_sideband(records, existing->event, header, origin_of(existing, pid, pid),
+			       &body, sizeof(body), path);
 	}
 }
 
@@ -95,7 +99,7 @@ void existing_process(struct existing *existing, u32 pid)
 	if (existing->needs->old_mappings)
 		add_mappings(existing, pid, tid, &records);
 	if (existing->needs->command_lines)
-		command_line_add(origin_of(pid, tid), NULL, &records);
+		command_line_add(origin_of(existing, pid, tid), NULL, &records);
 	order_add(existing->order, records.data, records.size);
 }
 

@@ -247,6 +247,9 @@ static void take_sideband(struct drain *drain, const struct perf_event_header *h
 		return;
 	if (drain->overflow.drops_sideband) {
 		overflow_count(&drain->overflow, NULL, origin_at(trailer->time));
+		if (tells_of_tasks(header))
+			drain->dropped_tasks_at =
+				MIN(drain->dropped_tasks_at ?: UINT64_MAX, trailer->time);
 		return;
 	}
 	copy = order_reserve(drain->order, trailer->time, header->size);
@@ -254,11 +257,22 @@ static void take_sideband(struct drain *drain, const struct perf_event_header *h
 	rewrite_ids(copy, source->event->index + 1);
 }
 
+static void note_gap(struct drain *drain, u32 cpu, u64 start, u64 end)
+{
+	struct cpu_ring *ring = &drain->set->rings[cpu];
+
+	start = MAX(start, ring->gaps_until);
+	if (start < end)
+		vec_push(&drain->gaps, (struct ring_gap){ start, end, cpu });
+	ring->gaps_until = MAX(start, end);
+}
+
 static void drain_ring(struct drain *drain, u32 cpu)
 {
 	struct cpu_ring *ring = &drain->set->rings[cpu];
 	const u64 start = ring->ring.tail;
 	u64 time = ring->last_time, lost_at = 0, lost = 0;
+	bool was_full;
 
 	ring_begin(&ring->ring);
 	if (ring->ring.head == start)
@@ -284,11 +298,15 @@ static void drain_ring(struct drain *drain, u32 cpu)
 			header = with_usual_trailer(header, cpu, &spare);
 			lost += ((const struct lost_body *)(header + 1))->count;
 			lost_at = lost_at ?: time;
+			note_gap(drain, cpu, time, trailer_of(header)->time);
 		}
 		time = trailer_of(header)->time;
 		take_sideband(drain, header);
 	}
+	was_full = ring_is_full(&ring->ring);
 	ring_end(&ring->ring);
+	if (unlikely(was_full || ring->ring.was_overrun))
+		note_gap(drain, cpu, time, monotonic_ns());
 	if (unlikely(ring->ring.was_overrun)) {
 		const struct loss rest =
 			loss_of(LOSS_OUTPUT_FAILED, LOST_RECORDS, LOSS_UNKNOWN, NULL);

@@ -9,6 +9,12 @@
 #include "capture/target/control.h"
 #include "timeline/order/order.h"
 
+/* A time in which a ring may have lost records. */
+struct ring_gap {
+	u64 start, end;
+	u32 cpu;
+};
+
 struct drain {
 	struct event_set *set;
 	const struct control *control;
@@ -21,9 +27,17 @@ struct drain {
 	struct probe_time probe_time;
 	u64 start_time; /* objects that were compiled elsewhere send payloads before this too */
 	u32_list *loaded_programs; /* if not NULL, gets the ids of BPF programs as they load */
+	VEC(struct ring_gap) gaps; /* for mend_gaps(), as is the next */
+	u64 dropped_tasks_at; /* when the queue was first too full for a record about tasks; or 0 */
 	u64 last_id;
 	struct source *last_source;
 };
+
+static inline bool tells_of_tasks(const struct perf_event_header *header)
+{
+	return header->type == PERF_RECORD_MMAP2 || header->type == PERF_RECORD_COMM ||
+	       header->type == PERF_RECORD_FORK || header->type == PERF_RECORD_EXIT;
+}
 
 /* Empties every ring, and returns the time up to which no record should still be on its way. */
 u64 drain_rings(struct drain *drain);

@@ -51,8 +51,9 @@ struct source {
 struct cpu_ring {
 	struct ring ring;
 	int owner;
-	u64 last_time; /* of the newest record read */
-	u64 busy_time; /* last_time as of the last pass that found many records */
+	u64 last_time;	/* of the newest record read */
+	u64 busy_time;	/* last_time as of the last pass that found many records */
+	u64 gaps_until; /* the end of its last struct ring_gap */
 };
 
 struct event_set {

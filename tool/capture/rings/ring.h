@@ -11,6 +11,7 @@
 #define RING_LEAST (256 << 10)
 
 #define RING_LOOK_AHEAD 1024
+#define RING_LONGEST_MAPPING (4096 + 256)
 
 struct ring {
 	struct perf_event_mmap_page *page; /* NULL while unmapped */
@@ -59,6 +60,15 @@ static inline const struct perf_event_header *ring_next(struct ring *ring)
 	if (unlikely(offset + header->size > ring->size))
 		return ring_unwrap(ring, offset, header->size);
 	return header;
+}
+
+/* Before ring_end(): whether the record of a mapping with a long path might not have fitted. */
+static inline bool ring_is_full(const struct ring *ring)
+{
+	const u64 used =
+		__atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) - ring->page->data_tail;
+
+	return used + MIN(ring->size / 4, RING_LONGEST_MAPPING) > ring->size;
 }
 
 static inline void ring_end(struct ring *ring)

@@ -6,6 +6,7 @@
 
 #include "base/guard.h"
 #include "base/text/units.h"
+#include "capture/existing/mend.h"
 #include "capture/filter/blind_spots.h"
 #include "capture/rings/losses.h"
 #include "capture/run/ending.h"
@@ -117,11 +118,14 @@ static int gather_records(struct loop *loop, u64 *complete, struct error *err)
 {
 	struct capture *capture = loop->capture;
 	struct drain *drain = &capture->drain;
+	u64 mended;
 
 	drain->queued = queue_size(loop->queue);
 	*complete = drain_rings(drain);
+	mended = mend_gaps(capture, *complete);
 	*complete = sideband_collect(capture->sideband, *complete,
 				     drain->overflow.drops_sideband ? NULL : capture->order);
+	*complete = MIN(*complete, mended);
 	return loop->intervals ? intervals_collect(loop->intervals, capture->order, complete, err) :
 				 0;
 }
@@ -244,6 +248,7 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 		failed = true;
 	end = monotonic_ns();
 	sideband_stop(capture->sideband, end, order);
+	mend_gaps(capture, end);
 	for (u32 cpu = 0; cpu < capture->target.cpu_slots; cpu++)
 		losses_of_ring(&capture->set, (struct record_origin){ end, NO_TASK, NO_TASK, cpu },
 			       0, order);

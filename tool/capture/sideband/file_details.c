@@ -88,6 +88,16 @@ static bool may_be_binary(const struct mapped_file *file)
 	return file->key.inode && file->path[0] == '/' && !starts_with(file->path, "/dev/");
 }
 
+bool file_details_find_subvolume(struct mmap2_body *mapping, const char *path)
+{
+	struct mapped_file file = file_of(mapping, path);
+
+	if (!may_be_binary(&file) || !mapped_file_find_subvolume(&file))
+		return false;
+	mapping->minor = file.key.minor;
+	return true;
+}
+
 bool file_details_add(struct file_details *details, const struct mmap2_body *mapping,
 		      const char *path, u64 time, struct out *records)
 {

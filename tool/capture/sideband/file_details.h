@@ -17,6 +17,9 @@ struct file_details {
 bool file_details_add(struct file_details *details, const struct mmap2_body *mapping,
 		      const char *path, u64 time, struct out *records);
 
+/* If the file is on btrfs, gives `mapping` the device of its subvolume, and returns true. */
+bool file_details_find_subvolume(struct mmap2_body *mapping, const char *path);
+
 /* For a mapping from before the run, when there are too many to open now. It gets no record. */
 void file_details_only_hold(struct file_details *details, const struct mmap2_body *mapping,
 			    const char *path);

@@ -7,6 +7,8 @@
 #include "capture/sideband/program_details.h"
 #include "capture/sideband/sideband.h"
 #include "kernel/events/perf_event.h"
+#include "records/stream/build.h"
+#include "records/stream/details.h"
 
 static void ask_for_programs(struct perf_event_attr *attr)
 {
@@ -42,19 +44,32 @@ const struct sideband_handler program_handler = {
 	.free_state = free_program_details,
 };
 
+/* The records about tasks are for sideband_fill_gap(). */
 static void ask_for_mappings(struct perf_event_attr *attr)
 {
 	attr->mmap = attr->mmap2 = 1;
+	attr->comm = attr->comm_exec = attr->task = 1;
 }
 
 static enum sideband_result handle_mapping(void *details, const struct perf_event_header *header,
 					   struct out *records)
 {
-	const struct mmap2_body *mapping = (const void *)(header + 1);
-	const u64 time = trailer_of(header)->time - SIDEBAND_LEAD_NS;
+	const struct mmap2_body *reported = (const void *)(header + 1);
+	const u64 mapped_at = trailer_of(header)->time, time = mapped_at - SIDEBAND_LEAD_NS;
+	struct mmap2_body mapping = *reported;
 
 	/* Tasks outside our pid namespace appear as 0. */
-	if (!mapping->pid || file_details_add(details, mapping, mapping->path, time, records))
+	if (!mapping.pid)
+		return SIDEBAND_DONE;
+	if (file_details_find_subvolume(&mapping, reported->path)) {
+		const struct subvolume_body body = { mapped_at, mapping.start, mapping.inode,
+						     mapping.minor, 0 };
+
+		build_private(records, PRIVATE_SUBVOLUME,
+			      (struct record_origin){ time, mapping.pid, mapping.tid, NO_CPU },
+			      &body, sizeof(body));
+	}
+	if (file_details_add(details, &mapping, reported->path, time, records))
 		return SIDEBAND_DONE;
 	return SIDEBAND_TOO_BRIEF;
 }

@@ -8,6 +8,7 @@
 #include "base/text/units.h"
 #include "base/thread.h"
 #include "capture/filter/sieve.h"
+#include "capture/sideband/recent.h"
 #include "kernel/events/perf_event.h"
 
 #define RING_SIZE (64 << 10)
@@ -37,6 +38,7 @@ struct sideband {
 
 	pthread_mutex_t lock; /* for the rings and all below */
 	struct out learnt;
+	struct recent_records recent;
 	u64 oldest_in_hand; /* the time of the first record that is taken but not handled, or 0 */
 };
 
@@ -85,6 +87,7 @@ static int compare_times(const void *a, const void *b)
 /* Fills `sorted` with the records to try again and those that have arrived. */
 static void take_batch(struct sideband *sideband)
 {
+	const size_t retried = sideband->retries.size;
 	struct out *batch = &sideband->batch;
 
 	batch->size = 0;
@@ -93,6 +96,7 @@ static void take_batch(struct sideband *sideband)
 	pthread_mutex_lock(&sideband->lock);
 	for (u32 cpu = 0; cpu < sideband->set.target->cpu_slots; cpu++) {
 		struct ring *ring = &sideband->set.rings[cpu].ring;
+		bool was_full;
 
 		if (!ring->page)
 			continue;
@@ -100,10 +104,16 @@ static void take_batch(struct sideband *sideband)
 		for (const struct perf_event_header *header; (header = ring_next(ring));)
 			if (!sieve_drops_record(&sideband->set, header))
 				out_bytes(batch, header, header->size);
+		was_full = ring_is_full(ring);
 		ring_end(ring);
+		if (was_full)
+			sideband->recent.complete_since = monotonic_ns();
 	}
 	for (size_t at = 0; at < batch->size; at += (*vec_last(&sideband->sorted))->size)
 		vec_push(&sideband->sorted, (const void *)(batch->data + at));
+	vec_for_each(header, &sideband->sorted)
+		if ((const char *)*header >= batch->data + retried)
+			recent_add(&sideband->recent, *header);
 	vec_sort(&sideband->sorted, compare_times);
 	if (sideband->sorted.count)
 		sideband->oldest_in_hand = trailer_of(sideband->sorted.items[0])->time;
@@ -203,6 +213,18 @@ static u64 oldest_unhandled(const struct sideband *sideband)
 	return oldest;
 }
 
+enum sideband_fill sideband_fill_gap(struct sideband *sideband, const struct ring_gap *gap,
+				     const struct event *event, struct order *order)
+{
+	enum sideband_fill result = GAP_NOT_YET;
+
+	pthread_mutex_lock(&sideband->lock);
+	if (sideband->quit < 0 || oldest_unhandled(sideband) > gap->end)
+		result = recent_fill(&sideband->recent, gap, event, order) ? GAP_FILLED : GAP_LOST;
+	pthread_mutex_unlock(&sideband->lock);
+	return result;
+}
+
 static u64 count_records(const struct out *records)
 {
 	u64 count = 0;
@@ -272,6 +294,7 @@ void sideband_free(struct sideband *sideband)
 	out_free(&sideband->batch);
 	out_free(&sideband->retries);
 	out_free(&sideband->learnt);
+	recent_free(&sideband->recent);
 	pthread_mutex_destroy(&sideband->lock);
 	free(sideband);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "capture/rings/event_set.h"
+#include "capture/rings/drain.h"
 #include "timeline/order/order.h"
 
 enum sideband_result {
@@ -49,6 +49,16 @@ int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err);
  * learnt is dropped and counted.
  */
 u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order);
+
+enum sideband_fill {
+	GAP_FILLED,
+	GAP_NOT_YET, /* the thread has not come that far */
+	GAP_LOST,
+};
+
+/* Adds the records about tasks that a main ring lacks, as those of `event`. Needs file_handler. */
+enum sideband_fill sideband_fill_gap(struct sideband *sideband, const struct ring_gap *gap,
+				     const struct event *event, struct order *order);
 
 /* Handles the last records, collects the results, and adds the losses. */
 void sideband_stop(struct sideband *sideband, u64 time, struct order *order);

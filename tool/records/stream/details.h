@@ -23,6 +23,17 @@ struct file_body {
 };
 
 /*
+ * PRIVATE_SUBVOLUME: an MMAP2 record of the record's pid is to come, whose file is on btrfs. Its
+ * device and inode number may be those of another file too, so take this minor number for its own.
+ */
+struct subvolume_body {
+	u64 time; /* within microseconds of that record's */
+	u64 start, inode;
+	u32 minor;
+	u32 reserved;
+};
+
+/*
  * PRIVATE_CMDLINE: the arguments of the record's pid, each ended by a NUL, CMDLINE_MAX bytes at
  * most. It comes just after the COMM record of the exec; a child keeps its parent's until its own.
  */

@@ -31,6 +31,8 @@ enum private_kind {
 	PRIVATE_UNFINISHED = 17,    /* records/stream/loss.h */
 	PRIVATE_STOPPED = 18,	    /* no body: tracing ends here */
 	PRIVATE_STACK_HORIZON = 19, /* a u64: no later aggregate has an older stack */
+	PRIVATE_SUBVOLUME = 20,	    /* records/stream/details.h */
+	PRIVATE_MAPPINGS_LOST = 21, /* no body: no earlier user mapping can be relied on */
 };
 
 struct private_head {

@@ -88,6 +88,7 @@ static bool is_the_inode(int fd, const struct file_identity *identity)
 
 	return !statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MTIME | STATX_BTIME, &status) &&
 	       status.stx_ino == identity->mapped.key.inode &&
+	       !file_is_in_other_subvolume(fd, &identity->mapped.key) &&
 	       !is_after(&status.stx_mtime, identity->mapped_wall_ns) &&
 	       !(status.stx_mask & STATX_BTIME &&
 		 is_after(&status.stx_btime, identity->mapped_wall_ns));

@@ -23,14 +23,54 @@ static struct proc_link link_to(const struct mapped_file *file)
 	return link;
 }
 
-/* Overlayfs and btrfs give stat() a device of their own. */
-static bool is_on_device(int fd, const struct stat *status, const struct file_key *key)
+static bool is_on(int fd, long magic)
 {
 	struct statfs system;
 
+	return !fstatfs(fd, &system) && (u32)system.f_type == (u32)magic;
+}
+
+/* Overlayfs gives stat() a device of its own. */
+static bool is_on_device(int fd, const struct stat *status, const struct file_key *key)
+{
 	return status->st_dev == makedev(key->major, key->minor) ||
-	       (!fstatfs(fd, &system) &&
-		(system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC));
+	       is_on(fd, OVERLAYFS_SUPER_MAGIC);
+}
+
+bool file_is_in_other_subvolume(int fd, const struct file_key *key)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && status.st_dev != makedev(key->major, key->minor) &&
+	       is_on(fd, BTRFS_SUPER_MAGIC);
+}
+
+static bool has_inode(int fd, const struct file_key *key, struct statx *status)
+{
+	return !statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, status) &&
+	       status->stx_ino == key->inode;
+}
+
+/* Never by the path in our own namespace, which may lead into a snapshot of the same subvolume. */
+bool mapped_file_find_subvolume(struct mapped_file *file)
+{
+	AUTO_CLOSE int fd = -1;
+	struct statx status;
+
+	if (file->key.major || !file->key.inode || file->path[0] != '/')
+		return false;
+	fd = open(link_to(file).path, O_PATH | O_CLOEXEC);
+	if (!has_inode(fd, &file->key, &status)) {
+		guard_close(&fd);
+		fd = open_in_process(file->pid, file->path, 0);
+		if (!has_inode(fd, &file->key, &status))
+			return false;
+	}
+	if (status.stx_dev_major || status.stx_dev_minor == file->key.minor ||
+	    !is_on(fd, BTRFS_SUPER_MAGIC))
+		return false;
+	file->key.minor = status.stx_dev_minor;
+	return true;
 }
 
 static int keep_if_same(int fd, const struct file_key *key)

@@ -48,10 +48,10 @@ static void apply_mapping(struct machine *machine, const struct record *record)
 		kernel_space_map(&machine->kernel, &mapping);
 	else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER)
 		mapping_apply(&machine->files, &machine->tasks, &mapping, record->time);
-	if (mode != PERF_RECORD_MISC_USER)
-		return;
-	user_names_take_mapping(&machine->names, &mapping.identity.mapped);
-	tasks_revive(&machine->tasks, record->tid);
+	if (mode == PERF_RECORD_MISC_USER && record->time)
+		tasks_revive(&machine->tasks, ((const struct mmap_body *)record->body)->tid);
+	if (mode == PERF_RECORD_MISC_USER)
+		user_names_take_mapping(&machine->names, &mapping.identity.mapped);
 }
 
 static void apply_comm(struct machine *machine, const struct record *record)
@@ -79,6 +79,10 @@ static void apply_private(struct machine *machine, const struct record *record)
 		user_names_take_late_symbols(&machine->names, record);
 	else if (record->private_kind == PRIVATE_FILE)
 		mapped_files_learn(&machine->files, record);
+	else if (record->private_kind == PRIVATE_MAPPINGS_LOST)
+		tasks_forget_mappings(&machine->tasks, record->time);
+	else if (record->private_kind == PRIVATE_SUBVOLUME)
+		mapped_files_expect(&machine->files, record);
 	else if (record->private_kind == PRIVATE_CMDLINE)
 		tasks_set_command_line(&machine->tasks, record->pid, record->body,
 				       record->body_size);

@@ -8,6 +8,9 @@
 #define LEARNT_KEPT (FILE_RECORDS_REMEMBERED + FILE_RECORDS_REMEMBERED / 8)
 #define LEARNT_MAX (LEARNT_KEPT + FILE_RECORDS_REMEMBERED / 8)
 
+/* The kernel stamps a mapping anew for each ring. */
+#define SUBVOLUME_SKEW_NS NS_PER_MS
+
 static int newest_first(const void *a, const void *b)
 {
 	return COMPARE(((const struct learnt_file *)b)->time,
@@ -59,6 +62,36 @@ const struct learnt_file *mapped_files_learnt(const struct mapped_files *files,
 	const struct interned *entry = intern_find(&files->inodes, key, sizeof(*key));
 
 	return entry && key->inode ? &files->learnt.items[entry->value - 1] : NULL;
+}
+
+void mapped_files_expect(struct mapped_files *files, const struct record *record)
+{
+	const struct subvolume_body *body = record->body;
+
+	if (record->body_size >= sizeof(*body))
+		files->subvolumes[files->subvolume_count++ % SUBVOLUMES_KEPT] =
+			(struct announced_subvolume){ *body, record->pid };
+}
+
+/* The nearest in time, since plugins may follow each other at one address. */
+static void find_subvolume(const struct mapped_files *files, struct mapped_file *mapped, u64 time)
+{
+	const u64 count = files->subvolume_count;
+	u64 nearest = SUBVOLUME_SKEW_NS;
+
+	for (u64 i = count; i > count - MIN(count, SUBVOLUMES_KEPT); i--) {
+		const struct announced_subvolume *each =
+			&files->subvolumes[(i - 1) % SUBVOLUMES_KEPT];
+		const u64 distance = MAX(each->body.time, time) - MIN(each->body.time, time);
+
+		if (each->body.time < time && distance > nearest)
+			return;
+		if (each->pid == mapped->pid && each->body.start == mapped->start &&
+		    each->body.inode == mapped->key.inode && distance <= nearest) {
+			mapped->key.minor = each->body.minor;
+			nearest = distance;
+		}
+	}
 }
 
 char *module_name(const char *path)
@@ -179,6 +212,8 @@ struct mapping mapping_read(struct mapped_files *files, const struct record *rec
 		mapping.identity.build_id = build_id_from(more->build_id, more->build_id_size);
 	else if (has_more)
 		mapped->key = (struct file_key){ more->major, more->minor, more->inode };
+	if (mapped->key.inode && !mapped->key.major)
+		find_subvolume(files, mapped, record->time);
 	if (has_more && mapped->key.inode)
 		check_generation(files, &mapped->key, more->inode_generation, record->time);
 	if (!mapping.identity.build_id.size)

@@ -3,6 +3,7 @@
 
 #include "base/containers/intern.h"
 #include "records/stream/catalog.h"
+#include "records/stream/details.h"
 #include "records/stream/record.h"
 #include "symbols/dso_set.h"
 #include "timeline/machine/tasks.h"
@@ -30,6 +31,14 @@ struct data_file {
 	char path[];
 };
 
+/* More than can be mapped in the millisecond by which a PRIVATE_SUBVOLUME record comes early. */
+#define SUBVOLUMES_KEPT 1024
+
+struct announced_subvolume {
+	struct subvolume_body body;
+	u32 pid;
+};
+
 struct mapped_files {
 	const struct catalog *catalog; /* set this and dsos.sources; the rest starts as zero */
 	struct dso_set dsos;
@@ -39,13 +48,19 @@ struct mapped_files {
 	VEC(struct learnt_file) learnt;
 	size_t paths_indexed;
 
+	struct announced_subvolume subvolumes[SUBVOLUMES_KEPT]; /* a ring */
+	u64 subvolume_count;
+
 	struct dso *inherited_jit; /* the last JIT map that a mapping named by its path */
 };
 
 /* Takes a PRIVATE_FILE record. */
 void mapped_files_learn(struct mapped_files *files, const struct record *record);
 
-/* NULL if no such record has named the inode. */
+/* Takes a PRIVATE_SUBVOLUME record. */
+void mapped_files_expect(struct mapped_files *files, const struct record *record);
+
+/* NULL if no PRIVATE_FILE record has named the inode. */
 const struct learnt_file *mapped_files_learnt(const struct mapped_files *files,
 					      const struct file_key *key);
 

@@ -185,6 +185,19 @@ void tasks_map(struct tasks *tasks, struct process *process, struct range range,
 	process->version = ++tasks->versions;
 }
 
+void tasks_forget_mappings(struct tasks *tasks, u64 time)
+{
+	table_for_each(slot, &tasks->processes) {
+		struct process *process = slot->value;
+
+		if (process->mappings.root)
+			keep_era(tasks, process, time);
+		range_map_free(&process->mappings);
+		range_map_free(&process->before_exec);
+		process->version = 0;
+	}
+}
+
 const struct range *tasks_find_range(const struct tasks *tasks, u32 pid, u64 time, u64 address)
 {
 	const struct process *process = tasks_find_process(tasks, pid);

@@ -49,11 +49,13 @@ struct process *tasks_process(struct tasks *tasks, u32 pid);
 void tasks_fork(struct tasks *tasks, const struct task_body *fork, bool inherits, u64 time);
 void tasks_exec(struct tasks *tasks, u32 pid, u64 time);
 void tasks_exit(struct tasks *tasks, u32 tid, u64 time);
-/* The exec of a set-uid program sends an EXIT record. Its mappings show that it lives on. */
+
+/* The exec of a set-uid program sends an EXIT record, and then maps the program. */
 void tasks_revive(struct tasks *tasks, u32 tid);
 
 void tasks_rename(struct tasks *tasks, const struct comm_body *comm);
 void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time);
+void tasks_forget_mappings(struct tasks *tasks, u64 time);
 
 /* As history_find(). */
 const struct range *tasks_find_range(const struct tasks *tasks, u32 pid, u64 time, u64 address);

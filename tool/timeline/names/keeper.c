@@ -4,7 +4,7 @@
 #include "records/payload.h"
 #include "records/stream/aggregate.h"
 #include "records/stream/build.h"
-#include "timeline/machine/machine.h"
+#include "timeline/counted_stack.h"
 #include "timeline/names/user_names.h"
 
 /* Far below what a reader accepts. */
@@ -89,27 +89,19 @@ static void look_up_sample(struct name_keeper *keeper, const struct record *samp
 		payload_each_address(sample, look_up, keeper);
 }
 
-static void look_up_aggregate(struct name_keeper *keeper, const struct record *record)
+/* Cutting a stack takes its binaries, so the record is replaced by one whose stacks are cut. */
+static bool settle_aggregate(struct name_keeper *keeper, const struct record *record)
 {
 	struct aggregate aggregate;
+	struct out body = {};
 
-	if (!aggregate_decode(record, &aggregate))
-		return;
-	for (u32 i = 0; i < aggregate.head.stack_count; i++) {
-		const struct aggregate_stack *stack = &aggregate.stacks[i];
-		const u64 *frames = aggregate.frames + stack->first_frame;
-
-		for (u32 depth = 0; depth < stack->depth; depth++) {
-			if (is_kernel_address(frames[depth]))
-				continue;
-			if (depth && !aggregate_frame_is_kernel(frames[depth - 1]))
-				machine_caller(keeper->machine, stack->pid, stack->time,
-					       frames[depth], NULL);
-			else
-				machine_frame(keeper->machine, stack->pid, stack->time,
-					      frames[depth]);
-		}
-	}
+	if (!aggregate_decode(record, &aggregate) || !aggregate.head.stack_count)
+		return false;
+	counted_stacks_settle(keeper->machine, &aggregate, &body);
+	add_record(keeper, PRIVATE_USER_SYMBOLS, &keeper->symbols);
+	add_record(keeper, PRIVATE_AGGREGATE, &body);
+	out_free(&body);
+	return true;
 }
 
 static NEVER_INLINE int pass_records_on(struct name_keeper *keeper, struct error *err)
@@ -139,8 +131,8 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 		look_up_sample(keeper, record);
 	} else {
 		machine_apply(keeper->machine, record);
-		if (record->private_kind == PRIVATE_AGGREGATE)
-			look_up_aggregate(keeper, record);
+		if (record->private_kind == PRIVATE_AGGREGATE && settle_aggregate(keeper, record))
+			return pass_records_on(keeper, err);
 	}
 	if (unlikely(keeper->symbols.size || keeper->records.size))
 		result = pass_records_on(keeper, err);

@@ -51,11 +51,11 @@ static const char *keep_name(struct aggregate_rows *rows, const char *name)
 static void add_calls(struct aggregate_rows *rows, u32 pid, u64 time, u64 address, bool after_call)
 {
 	struct machine *machine = rows->moment->machine;
-	struct frame real = *machine_frame(machine, pid, time, address);
-	struct stack calls;
+	const struct frame real = after_call ? *machine_caller(machine, pid, time, address,
+							       vec_last(&rows->frames)->symbol) :
+					       *machine_frame(machine, pid, time, address);
+	const struct stack calls = machine_calls_at(machine, &real);
 
-	real.after_call = after_call;
-	calls = machine_calls_at(machine, &real);
 	for (u32 i = 0; i < calls.depth; i++) {
 		struct frame frame = calls.frames[i];
 

@@ -4,6 +4,9 @@
  *
  *	plugins N	loads, calls and unloads each plugin in turn, N times
  *	children N	runs N brief programs, each of which does that once
+ *	visit I		does that once, with plugin I alone
+ *	hold I		loads plugin I for good
+ *	noise N		maps other code N times
  *	keep		a child calls the first plugin on channel 1, and exits
  *	count		a call on channel 2
  */
@@ -11,10 +14,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define FIRST_CHANNEL 1000000
+#define FAR_FROM_PLUGINS 0x10000000
 
 __attribute__((noinline)) static void visit(const char *path, int channel)
 {
@@ -32,6 +37,14 @@ __attribute__((noinline)) static void visit_all(char **paths, long rounds)
 	while (rounds--)
 		for (char **path = paths; *path; path++)
 			visit(*path, 0);
+}
+
+static void make_noise(long times)
+{
+	while (times--)
+		munmap(mmap((void *)FAR_FROM_PLUGINS, 1, PROT_READ | PROT_EXEC,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+		       1);
 }
 
 static void run_child(char **argv, const char *role)
@@ -61,6 +74,12 @@ int main(int argc, char **argv)
 
 		if (!strncmp(line, "plugins", 7))
 			visit_all(argv + 1, times);
+		else if (!strncmp(line, "visit", 5))
+			visit(argv[1 + times], 0);
+		else if (!strncmp(line, "hold", 4))
+			dlopen(argv[1 + times], RTLD_NOW);
+		else if (!strncmp(line, "noise", 5))
+			make_noise(times);
 		else if (!strncmp(line, "keep", 4))
 			run_child(argv, "keep");
 		else if (!strncmp(line, "count", 5))
