@@ -6,6 +6,8 @@
 #include <bpf/bpf_helpers.h>
 #include <bpf/bpf_core_read.h>
 
+#define BTL_WHOLE_STACKS
+
 #include "bpftrace-lite/aggregates.h"
 #include "bpftrace-lite/displays.h"
 #include "bpftrace-lite/events.h"

@@ -6,6 +6,15 @@
 
 #include "abi.h"
 
+/* The tool defines this for a run with -g. Without it, the kernel copies the stack of each event.
+ */
+#ifdef BTL_WHOLE_STACKS
+#include "stack_copy.h"
+#define btl_copy_event_stack(ctx) (btl_copies_stacks && btl_copy_stack(ctx, BTL_FOR_EVENT))
+#else
+#define btl_copy_event_stack(ctx) 0
+#endif
+
 struct {
 	__uint(type, 2 /* BPF_MAP_TYPE_ARRAY */);
 	__uint(map_flags, 1 << 10 /* BPF_F_MMAPABLE */);
@@ -86,8 +95,10 @@ static __always_inline long btl_send(void *ctx, void *map, __u32 first, const vo
 {
 	/* Called by number, since plain.h turns bpf_perf_event_output into a macro. */
 	long (*const output)(void *, void *, __u64, const void *, __u64) = (void *)25;
-	const long result = output(ctx, map, first + bpf_get_smp_processor_id(), data, size);
+	long result;
 
+	(void)btl_copy_event_stack(ctx);
+	result = output(ctx, map, first + bpf_get_smp_processor_id(), data, size);
 	if (__builtin_expect(result < 0, 0))
 		btl_count_failure(-result);
 	return result;

@@ -17,6 +17,9 @@
 /* Maps. */
 #define BTL_CONTROL_MAP btl_control
 #define BTL_COOKIES_MAP btl_cookies
+#define BTL_COPIES_MAP btl_copies
+#define BTL_COPY_ADVICE_MAP btl_copy_advice
+#define BTL_COPY_ROOMS_MAP btl_copy_rooms
 #define BTL_FAILURES_MAP btl_failures
 #define BTL_OUTPUT_MAP btl_output
 #define BTL_SCRATCH_MAP btl_scratch
@@ -38,6 +41,7 @@
 
 /* Constants that the tool sets before loading. */
 #define BTL_SEES_EVERYONE_CONSTANT btl_sees_everyone
+#define BTL_COPIES_STACKS_CONSTANT btl_copies_stacks
 #define BTL_CPU_SLOTS_CONSTANT btl_cpu_slots
 #define BTL_STACK_DEPTH_CONSTANT btl_stack_depth
 #define BTL_STACK_SLOTS_CONSTANT btl_stack_slots

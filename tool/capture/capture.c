@@ -61,11 +61,14 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 
 	if (follow_target(capture, err))
 		return -1;
+	if (stacks_open(&capture->stacks, capture->control.control_map, err))
+		return -1;
 	if (!capture->scripts->count)
 		return 0;
 	capture->host = (struct script_host){
 		.control_map = capture->control.control_map,
 		.failures_map = capture->control.failures_map,
+		.copier = capture->stacks.copier.object,
 		.cpu_slots = target->cpu_slots,
 		.control = capture->control.block,
 		.pids = options->probes.confine_uprobes ? target->pids : target->family,
@@ -119,6 +122,7 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 		return -1;
 	register_handlers(capture);
 	probe_time_plan(&probe_time, &capture->set, capture->scripts);
+	stacks_plan(&capture->stacks);
 	if (open_event_sets(&capture->target, &capture->set, sideband_events(capture->sideband),
 			    options->ring_size, err))
 		return -1;
@@ -149,6 +153,7 @@ struct capture *capture_create(const struct capture_options *options, const scri
 	capture->scripts = scripts;
 	capture->catalog = catalog;
 	capture->plan = (struct plan){ options, scripts, catalog, .set = &capture->set };
+	capture->stacks = (struct stacks){ options, scripts, .set = &capture->set };
 	capture->control = CONTROL_CLOSED;
 	capture->order = order_create(catalog);
 	capture->kernel = running_kernel_create(KERNEL_AS_IT_IS);
@@ -237,7 +242,7 @@ int capture_start(struct capture *capture, struct error *err)
 
 int capture_run(struct capture *capture, struct record_sink *sink, struct error *err)
 {
-	return loop_run(capture, sink, err);
+	return loop_run(capture, stacks_start(&capture->stacks, capture->catalog, sink), err);
 }
 
 struct running_kernel *capture_kernel(const struct capture *capture)
@@ -274,6 +279,7 @@ int capture_close(struct capture *capture)
 	guard_close(&capture->hotplug);
 	guard_close(&capture->statistics);
 	sideband_free(capture->sideband);
+	stacks_close(&capture->stacks);
 	held_files_stop(capture->options->wishes.recording);
 	catch_up_free(capture->catch_up);
 	event_set_free(&capture->set);
@@ -285,6 +291,7 @@ int capture_close(struct capture *capture)
 	thread_listing_close(&capture->listing);
 	control_close(&capture->control);
 	own_programs_free(&capture->own);
+	stack_intake_free(&capture->drain.stacks);
 	overflow_free(&capture->drain.overflow);
 	vec_free(&capture->drain.gaps);
 	order_free(capture->order);

@@ -15,8 +15,9 @@ static size_t default_ring_size(const struct event_set *set)
 {
 	vec_for_each(source, &set->sources)
 		if ((*source)->event && (*source)->role != ROLE_SIDEBAND)
-			return ring_usual_size(set->target->online_cpus.count);
-	return RING_LEAST;
+			return MAX(ring_usual_size(set->target->online_cpus.count),
+				   set->wanted_ring_size);
+	return MAX(RING_LEAST, set->wanted_ring_size);
 }
 
 static void set_ring_size(struct event_set *set, size_t least)

@@ -7,6 +7,7 @@ enum call_graph {
 	CALL_GRAPH_NONE,
 	CALL_GRAPH_FP,
 	CALL_GRAPH_DWARF,
+	CALL_GRAPH_AUTO, /* whole stacks, by whatever means the code allows */
 };
 
 struct target_options {
@@ -34,8 +35,9 @@ struct capture_options {
 	string_list events;
 	u64 frequency, period;
 	enum call_graph call_graph;
-	u32 user_stack_size; /* for CALL_GRAPH_DWARF */
-	u64 ring_size;	     /* 0 to choose one */
+	enum call_graph counted_graph; /* of the stacks that `profile` counts */
+	u32 user_stack_size;	       /* for CALL_GRAPH_DWARF; 0 to choose one */
+	u64 ring_size;		       /* 0 to choose one */
 	u64 duration_ns, interval_ns;
 	bool off_cpu;		/* record context switches */
 	bool cost;		/* report each program's runs and time */

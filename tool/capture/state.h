@@ -8,6 +8,7 @@
 #include "capture/sideband/sideband.h"
 #include "capture/threads/listing.h"
 #include "capture/threads/stopwatches.h"
+#include "capture/stacks/stacks.h"
 #include "probes/probes.h"
 #include "symbols/kernel/running_kernel.h"
 
@@ -21,6 +22,7 @@ struct capture {
 	struct own_programs own;
 	struct plan plan;
 	struct event_set set;
+	struct stacks stacks;
 	struct sideband *sideband;
 	struct snapshots *snapshots;
 	struct stopwatches stopwatches;

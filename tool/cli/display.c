@@ -22,7 +22,7 @@ static void sample_for_join(const struct span_options *spans, struct capture_opt
 	if (unsampled)
 		capture->frequency = JOIN_FREQUENCY;
 	if (!capture->call_graph && (unsampled || spans->off_cpu || spans->slowest))
-		capture->call_graph = CALL_GRAPH_FP;
+		capture->call_graph = CALL_GRAPH_AUTO;
 }
 
 void display_wants(const struct display_options *options, struct capture_options *capture)

@@ -93,6 +93,7 @@ static int settle_outputs(struct live_options *options, struct error *err)
 	capture->data_to_stdout = shows || records_to_stdout;
 	capture->command_to_stderr = records_to_stdout || (shows && view_is_document(view));
 	display_wants(&options->display, capture);
+	options->script.whole_stacks = capture->call_graph == CALL_GRAPH_AUTO;
 	options->script.probes.shows_stacks = capture->call_graph != CALL_GRAPH_NONE;
 	return 0;
 }

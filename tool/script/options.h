@@ -48,5 +48,6 @@ struct script_options {
 	struct result_options results;
 	string_list settings;  /* --set NAME=VALUE */
 	string_list map_sizes; /* --map-size [NAME=]ENTRIES */
+	bool whole_stacks;     /* its events are to have them */
 	bool verbose;
 };

@@ -63,6 +63,8 @@ static int compile(struct script *script, const char *path, const struct script_
 		vec_push(&all.defines, *define);
 	if (named_types)
 		vec_push(&all.defines, named_types);
+	if (options->whole_stacks && !access(KERNEL_BTF_PATH, R_OK))
+		vec_push(&all.defines, "BTL_WHOLE_STACKS");
 	result = compile_script(path, &all, &script->image, &script->from_source, err);
 	vec_free(&all.defines);
 	return result;
@@ -94,6 +96,8 @@ static int open_script(struct script *script, const struct script_source *source
 	globals_index(script->object, &script->globals);
 	script->uses_header =
 		global_find(&script->globals, BTL_STRING(BTL_USES_HEADER_CONSTANT), NULL);
+	script->can_copy_stacks =
+		global_find(&script->globals, BTL_STRING(BTL_COPIES_STACKS_CONSTANT), NULL);
 	if (outputs_find(script, &options->outputs, err) || declared_aggregates_find(script, err))
 		return -1;
 	return plain_aggregates_find(script, &options->results, err);
@@ -123,6 +127,29 @@ static int share_map(const struct script *script, const char *name, int fd, stru
 
 	if (map && bpf_map__reuse_fd(map, fd))
 		return fail_errno(err, "cannot share the map %s with %s", name, script->name);
+	return 0;
+}
+
+static int share_copier(struct script *script, const struct bpf_object *copier, struct error *err)
+{
+	static const char *const maps[] = { BTL_STRING(BTL_COPIES_MAP),
+					    BTL_STRING(BTL_COPY_ADVICE_MAP),
+					    BTL_STRING(BTL_COPY_ROOMS_MAP) };
+	const u32 copies = !!copier;
+
+	if (!script->can_copy_stacks)
+		return 0;
+	global_set(&script->globals, BTL_STRING(BTL_COPIES_STACKS_CONSTANT), &copies,
+		   sizeof(copies));
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
+		/* The verifier then never reaches the code that uses it. */
+		if (!copier)
+			bpf_map__set_autocreate(
+				bpf_object__find_map_by_name(script->object, maps[i]), false);
+		else if (share_map(script, maps[i],
+				   bpf_object__find_map_fd_by_name(copier, maps[i]), err))
+			return -1;
+	}
 	return 0;
 }
 
@@ -159,7 +186,7 @@ int script_load(struct script *script, const struct script_options *options,
 	map_sizes_apply(script, &options->map_sizes, host->cpu_slots);
 	if (share_map(script, BTL_STRING(BTL_CONTROL_MAP), host->control_map, err) ||
 	    share_map(script, BTL_STRING(BTL_FAILURES_MAP), host->failures_map, err) ||
-	    outputs_prepare(script, host, err) ||
+	    share_copier(script, host->copier, err) || outputs_prepare(script, host, err) ||
 	    load(script->object, script->name, &script->image, script->uses_header, err))
 		return -1;
 	scratch_drop(script, &options->results);

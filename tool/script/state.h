@@ -13,7 +13,8 @@ struct script_host {
 	int control_map;		   /* struct btl_control, shared by all */
 	const struct btl_control *control; /* its value */
 	int failures_map;		   /* failed output calls, by errno */
-	u32 cpu_slots;			   /* the highest possible CPU id, plus one */
+	const struct bpf_object *copier; /* has the maps of stack_copy.h; NULL to copy no stacks */
+	u32 cpu_slots;			 /* the highest possible CPU id, plus one */
 	u32_list pids;		   /* the target's processes as the run starts, if it has any */
 	bool filters_samplers;	   /* their events fire for every task */
 	bool pids_are_command;	   /* the one process has yet to call exec */
@@ -49,6 +50,7 @@ struct script {
 	global_list globals;
 	bool from_source;     /* not given as an object */
 	bool uses_header;     /* written with bpftrace-lite.h, rather than plain libbpf */
+	bool can_copy_stacks; /* it was compiled with stack_copy.h */
 	bool sees_everyone;   /* it opts out of the target filter */
 	bool counts_everyone; /* it is plain, and its programs cannot be kept to the target */
 	VEC(struct script_output) outputs;

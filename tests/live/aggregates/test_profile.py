@@ -52,7 +52,7 @@ def test_text_and_flame_graph():
     assert "burn_to_the_end" in "".join(ElementTree.fromstring(graph).itertext())
 
 
-@pytest.mark.parametrize("option", ["--format=trace", "--during", "--call-graph=dwarf"])
+@pytest.mark.parametrize("option", ["--format=trace", "--during"])
 def test_what_needs_samples_points_to_run(option):
     assert "run -F" in tool("profile", option, "--", "true", status=2).stderr
 

@@ -5,10 +5,10 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "capture/plan/describe.h"
+#include "capture/rings/losses.h"
 #include "capture/rings/sampling.h"
 #include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
-#include "kernel/features.h"
 #include "probes/probes.h"
 
 #define SAMPLER_FREQUENCY 99
@@ -131,23 +131,9 @@ static int plan_counter(struct plan *plan, const struct script_counter *counter,
 	return 0;
 }
 
-static struct perf_event_attr output_attr(void)
-{
-	/* PERF_SAMPLE_PERIOD would be 0 in these samples, and perf would give them no weight. */
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_BPF_OUTPUT,
-		.sample_type = PERF_SAMPLE_RAW,
-		.sample_period = 1,
-	};
-
-	perf_attr_for_stream(&attr);
-	return attr;
-}
-
 static void plan_output(struct plan *plan, struct script_output *output, bool counts_everyone)
 {
-	struct perf_event_attr attr = output_attr();
+	struct perf_event_attr attr = perf_attr_bpf_output();
 	struct source *source;
 
 	sampling_add_stacks(&attr, plan->options, STACK_AT_PROBE);
@@ -185,8 +171,7 @@ static void plan_sideband(struct plan *plan)
 /* Settings that the catalog's attrs must not have, since the stream does not show them. */
 static void tune_sources(const struct plan *plan)
 {
-	const u64 read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
-				(kernel_has(FEATURE_LOST_COUNTS) ? PERF_FORMAT_LOST : 0);
+	const u64 read_format = losses_read_format();
 	/* Each field costs the traced program time, and drain.c can fill these in. */
 	const u64 omitted = PERF_SAMPLE_CPU | (plan->needs.script_addresses ? 0 : PERF_SAMPLE_IP);
 
@@ -215,7 +200,7 @@ static void drop_unshown_events(struct event_set *set)
 int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err)
 {
 	const size_t run_sources = plan->set->sources.count;
-	const struct perf_event_attr wakeup_attr = output_attr();
+	const struct perf_event_attr wakeup_attr = perf_attr_bpf_output();
 
 	vec_for_each(script, plan->scripts) {
 		vec_for_each(output, &(*script)->outputs)

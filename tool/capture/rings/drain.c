@@ -43,6 +43,14 @@ static inline bool is_dropped(struct drain *drain, const struct source *source,
 	return true;
 }
 
+static inline void *reserve_sample(struct drain *drain, const struct source *source, u64 time,
+				   size_t size)
+{
+	return unlikely(source->stacks) ?
+		       stack_intake_reserve(&drain->stacks, drain->order, time, size) :
+		       order_reserve(drain->order, time, size);
+}
+
 static bool is_in_target(const struct drain *drain, const struct sample_start *sample)
 {
 	const struct target *target = drain->set->target;
@@ -107,7 +115,7 @@ static inline void take_payload(struct drain *drain, const struct source *source
 		return;
 	}
 	drain->has_results = true;
-	copy = order_reserve(drain->order, start->time, size);
+	copy = reserve_sample(drain, source, start->time, size);
 	*copy = *start;
 	copy->header.size = size;
 	to = (u8 *)(copy + 1);
@@ -155,15 +163,27 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 		return;
 	if (source->role == ROLE_WAKEUPS && !is_dropped(drain, source, sample))
 		take_wakeup(drain, sample);
+	if (source->role == ROLE_STACKS && !is_dropped(drain, source, sample))
+		stack_intake_add_uncounted(&drain->stacks, drain->order, sample);
 	if (source->role != ROLE_SAMPLES ||
 	    (sample->pid == drain->self_pid && !drain->include_self) ||
 	    is_dropped(drain, source, sample))
 		return;
 	drain->has_results |= !source->attr.context_switch;
-	copy = order_reserve(drain->order, sample->time, size);
+	copy = reserve_sample(drain, source, sample->time, size);
 	memcpy(copy, sample, size);
 	copy->header.size = size;
 	copy->id = source->event->index + 1;
+}
+
+static NEVER_INLINE void take_with_stack(struct drain *drain, const struct source *source,
+					 const struct perf_event_header *header, u32 cpu)
+{
+	header = stack_intake_take(&drain->stacks, source, header, cpu);
+	if (header && source->role == ROLE_OUTPUT)
+		take_output(drain, source, header, cpu);
+	else if (header)
+		take_sample(drain, source, (const void *)header);
 }
 
 struct lost_record {
@@ -286,6 +306,9 @@ static void drain_ring(struct drain *drain, u32 cpu)
 
 			if (unlikely(header->size < LEAST_SAMPLE_SIZE)) {
 				lose_oversized(drain, NULL, time);
+			} else if (unlikely(source && source->stacks)) {
+				time = sample->time;
+				take_with_stack(drain, source, header, cpu);
 			} else if (likely(source && source->role == ROLE_OUTPUT)) {
 				time = take_output(drain, source, header, cpu);
 			} else if (source) {
@@ -299,6 +322,7 @@ static void drain_ring(struct drain *drain, u32 cpu)
 			lost += ((const struct lost_body *)(header + 1))->count;
 			lost_at = lost_at ?: time;
 			note_gap(drain, cpu, time, trailer_of(header)->time);
+			stack_intake_forget(&drain->stacks, cpu);
 		}
 		time = trailer_of(header)->time;
 		take_sideband(drain, header);

@@ -6,6 +6,7 @@
 
 #include "capture/filter/probe_time.h"
 #include "capture/rings/overflow.h"
+#include "capture/stacks/intake.h"
 #include "capture/target/control.h"
 #include "timeline/order/order.h"
 
@@ -20,6 +21,7 @@ struct drain {
 	const struct control *control;
 	struct order *order;
 	struct overflow overflow;
+	struct stack_intake stacks;
 	size_t queued; /* the bytes that the output thread holds */
 	u32 self_pid;
 	bool include_self;

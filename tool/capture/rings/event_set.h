@@ -14,11 +14,20 @@ enum source_role {
 	/* Enabled as soon as they are open, on every CPU: */
 	ROLE_SIDEBAND,
 	ROLE_OUTPUT,  /* a script's bpf-output */
+	ROLE_STACKS,  /* a bpf-output of stack_copy.h */
 	ROLE_COUNTER, /* read by a script; writes to no ring */
 	/* Enabled once all probes are attached: */
 	ROLE_SAMPLES, /* on the CPUs of -C */
 	ROLE_WAKEUPS, /* on every CPU; each sample becomes a PRIVATE_WAKEUP */
 	ROLE_SAMPLER, /* on the CPUs of -C; runs a script's program, and its samples are dropped */
+};
+
+/* Where the copies of the user stack come from, for a source whose stacks are to be whole. */
+enum source_stacks {
+	STACKS_AS_SAMPLED,
+	STACKS_BY_KERNEL,  /* inside each sample */
+	STACKS_BY_PROGRAM, /* ahead of it, from the source below */
+	STACKS_IN_PIECES,
 };
 
 /* One of a source's file descriptors. */
@@ -40,6 +49,7 @@ struct source {
 	bool only_in_probes;	   /* a second source of its event: see filter/probe_time.h */
 	bool is_dormant;	   /* not opened until that is needed */
 	const struct event *event; /* what its records belong to in the stream, or NULL */
+	enum source_stacks stacks;
 	const struct script_output *output;
 	struct bpf_program *program;
 	struct bpf_map *map;	  /* a perf_event_array that gets each CPU's event, */
@@ -62,9 +72,10 @@ struct event_set {
 	struct table sources_by_id;
 	struct cpu_ring *rings; /* by CPU; the ring is unmapped if the CPU was never online */
 	size_t ring_size;
-	u32 watermark; /* the bytes in a ring that wake its reader */
-	int poller;    /* an epoll descriptor, readable when a ring is */
-	bool checked;  /* the first event_set_open() has seen which CPUs have each event */
+	size_t wanted_ring_size; /* for copies of stacks, or 0 */
+	u32 watermark;		 /* the bytes in a ring that wake its reader */
+	int poller;		 /* an epoll descriptor, readable when a ring is */
+	bool checked; /* the first event_set_open() has seen which CPUs have each event */
 	bool started;
 };
 

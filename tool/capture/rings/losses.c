@@ -6,11 +6,18 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "kernel/features.h"
 
-/* What read() gives, with the read_format that plan.c sets. */
+/* What read() gives, with the format below. */
 struct reading {
 	u64 value, enabled_ns, running_ns, lost;
 };
+
+u64 losses_read_format(void)
+{
+	return PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING |
+	       (kernel_has(FEATURE_LOST_COUNTS) ? PERF_FORMAT_LOST : 0);
+}
 
 static struct reading read_instance(const struct instance *instance)
 {
@@ -30,6 +37,8 @@ static void add(struct order *order, struct record_origin origin, struct loss lo
 
 static enum loss_unit unit_of(const struct source *source)
 {
+	if (source && source->role == ROLE_STACKS)
+		return source->stacks == STACKS_IN_PIECES ? LOST_STACKS : LOST_SAMPLES;
 	if (!source || !source->event || source->event->kind == EVENT_SIDEBAND ||
 	    source->event->kind == EVENT_SWITCH_OUT)
 		return LOST_SIDEBAND;

@@ -5,6 +5,9 @@
 #include "capture/target/control.h"
 #include "timeline/order/order.h"
 
+/* The attr.read_format that these need of every source. */
+u64 losses_read_format(void);
+
 /* A loss of this source's records, in their unit. NULL stands for side-band records. */
 struct loss loss_of_source(enum loss_cause cause, const struct source *source, u64 count,
 			   const char *remedy);

@@ -1,6 +1,5 @@
 #include "capture/rings/sampling.h"
 
-#include <asm/perf_regs.h>
 #include <fnmatch.h>
 #include <limits.h>
 
@@ -14,18 +13,8 @@
 #include "records/stream/record.h"
 
 #define DEFAULT_FREQUENCY 4000 /* as perf's */
+#define DWARF_STACK_SIZE 8192  /* likewise */
 #define CLOCK_PERIOD_MIN 10000 /* nanoseconds: the kernel's timer goes no faster */
-
-#if defined(__x86_64__)
-#define FRAME_REGISTERS \
-	(1ULL << PERF_REG_X86_BP | 1ULL << PERF_REG_X86_SP | 1ULL << PERF_REG_X86_IP)
-#define ALL_REGISTERS (((1ULL << PERF_REG_X86_64_MAX) - 1) & ~(0xfULL << PERF_REG_X86_DS))
-#elif defined(__aarch64__)
-#define FRAME_REGISTERS (0xfULL << PERF_REG_ARM64_X29)
-#define ALL_REGISTERS ((1ULL << (PERF_REG_ARM64_PC + 1)) - 1)
-#else
-#error "only x86-64 and arm64 are supported"
-#endif
 
 void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_options *options,
 			 enum stack_origin origin)
@@ -37,12 +26,6 @@ void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_opti
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	/* Recent kernels deny unprivileged users a kernel call chain, even an empty one. */
 	attr->exclude_callchain_kernel = attr->exclude_kernel;
-	if (!dwarf && origin == STACK_ANYWHERE)
-		return;
-	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->sample_regs_user = dwarf ? ALL_REGISTERS : FRAME_REGISTERS;
-	attr->sample_stack_user = dwarf ? options->user_stack_size : origin;
-	attr->exclude_callchain_user = dwarf;
 #ifdef __aarch64__
 	/* At a kprobe on a function's entry, only this register knows the caller. */
 	if (origin == STACK_AT_PROBE) {
@@ -50,6 +33,12 @@ void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_opti
 		attr->sample_regs_intr = SAMPLE_LINK_REGISTER;
 	}
 #endif
+	if (options->call_graph == CALL_GRAPH_AUTO || (!dwarf && origin == STACK_ANYWHERE))
+		return;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user = dwarf ? ALL_REGISTERS : FRAME_REGISTERS;
+	attr->sample_stack_user = dwarf ? options->user_stack_size ?: DWARF_STACK_SIZE : origin;
+	attr->exclude_callchain_user = dwarf;
 }
 
 /* -F does not apply to tracepoints: with a frequency, the kernel would skip some hits. */

@@ -1,10 +1,22 @@
 /* The events of -e, -F and -c, and the call stacks of -g, as perf_event_attr. */
 #pragma once
 
+#include <asm/perf_regs.h>
 #include <linux/perf_event.h>
 
 #include "base/error.h"
 #include "capture/options.h"
+
+#if defined(__x86_64__)
+#define FRAME_REGISTERS \
+	(1ULL << PERF_REG_X86_BP | 1ULL << PERF_REG_X86_SP | 1ULL << PERF_REG_X86_IP)
+#define ALL_REGISTERS (((1ULL << PERF_REG_X86_64_MAX) - 1) & ~(0xfULL << PERF_REG_X86_DS))
+#elif defined(__aarch64__)
+#define FRAME_REGISTERS (0xfULL << PERF_REG_ARM64_X29)
+#define ALL_REGISTERS ((1ULL << (PERF_REG_ARM64_PC + 1)) - 1)
+#else
+#error "only x86-64 and arm64 are supported"
+#endif
 
 struct sampled_event {
 	char *name;
@@ -34,5 +46,6 @@ enum stack_origin {
 	STACK_AT_SWITCH = 256, /* in a libc wrapper, which has no frame; taken even without -g */
 };
 
+/* For CALL_GRAPH_AUTO this asks for just the chain, and capture/stacks/ adds the rest. */
 void sampling_add_stacks(struct perf_event_attr *attr, const struct capture_options *options,
 			 enum stack_origin origin);

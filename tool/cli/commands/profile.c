@@ -1,4 +1,4 @@
-/* `profile`: samples on a timer, and counts the stacks in the kernel with a built-in script. */
+/* `profile`: samples on a timer, and counts the stacks with a built-in script. */
 #include "base/embed.h"
 #include "base/guard.h"
 #include "capture/rings/sampling.h"
@@ -34,8 +34,7 @@ static void parse_profile_options(int argc, char **argv, struct live_options *li
 {
 	struct syntax syntax = {
 		.usage = "[-- COMMAND]",
-		.doc = "Sample call stacks, by default 99 times a second, and count them in the "
-		       "kernel.\v"
+		.doc = "Sample call stacks, by default 99 times a second, and count them.\v"
 		       "Examples:\n"
 		       "  bpftrace-lite profile --duration 10s --top 5\n"
 		       "  bpftrace-lite profile -F 999 --format flamegraph -o make.svg -- make",
@@ -81,8 +80,6 @@ static int check_options(const struct live_options *live, struct error *err)
 
 	if (format && !strcmp(format, "trace"))
 		return needs_samples("--format trace", err);
-	if (live->capture.call_graph == CALL_GRAPH_DWARF)
-		return needs_samples("--call-graph dwarf", err);
 	return check_events(&live->capture.events, err);
 }
 
@@ -98,6 +95,7 @@ int command_profile(int argc, char **argv)
 		vec_push(&live.capture.events, "cpu-clock");
 	if (!live.capture.frequency && !live.capture.period)
 		live.capture.frequency = 99;
+	live.capture.counted_graph = live.capture.call_graph ?: CALL_GRAPH_AUTO;
 	live.capture.call_graph = CALL_GRAPH_NONE;
 	live.display.view.hide_bpf_events |= !(live.display.view.shown & SHOW_BPF);
 	vec_push(&live.sources, BUILT_IN_SCRIPT("profile", profile));

@@ -10,7 +10,6 @@
 
 #define RING_SIZE_MAX (1ULL << 30)
 #define INTERVAL_MIN_NS NS_PER_MS
-#define USER_STACK_DEFAULT 8192
 #define USER_STACK_MAX 65528
 
 static int parse_run_time(const char *text, void *ns, struct error *err)
@@ -54,14 +53,14 @@ static void take_stacks(void *target)
 {
 	struct capture_options *options = target;
 
-	options->call_graph = options->call_graph ?: CALL_GRAPH_FP;
+	options->call_graph = options->call_graph ?: CALL_GRAPH_AUTO;
 }
 
 static int parse_call_graph(const char *text, void *target, struct error *err)
 {
 	static const char sized[] = "dwarf,";
 	struct capture_options *options = target;
-	u64 size = USER_STACK_DEFAULT;
+	u64 size = 0;
 
 	if (strcmp(text, "fp") == 0) {
 		options->call_graph = CALL_GRAPH_FP;
@@ -126,11 +125,10 @@ void declare_capture_options(struct syntax *syntax, struct capture_options *opti
 	option_parsed(syntax, "count", 'c', "PERIOD", parse_period, options,
 		      "Sample once in this many events");
 	option_action(syntax, NULL, 'g', take_stacks, options,
-		      "Take call stacks, on samples and on script events");
+		      "Take whole call stacks, on samples and on script events");
 	option_add_premise(syntax, WITH_STACK_TAKERS);
-	option_parsed(
-		syntax, "call-graph", 0, "fp|dwarf[,SIZE]", parse_call_graph, options,
-		"Take stacks by frame pointers, or by unwinding SIZE bytes of user stack (8192)");
+	option_parsed(syntax, "call-graph", 0, "fp|dwarf[,SIZE]", parse_call_graph, options,
+		      "Take stacks by one method: frame pointers, or a copy of SIZE bytes (8192)");
 	option_add_premise(syntax, WITH_STACK_TAKERS);
 	option_parsed(syntax, "mmap-pages", 'm', "SIZE", parse_ring_size, &options->ring_size,
 		      "Size the ring of each CPU: 64K, 4M, or a number of pages");

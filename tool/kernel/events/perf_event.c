@@ -37,6 +37,20 @@ int perf_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned lon
 	return syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
 }
 
+struct perf_event_attr perf_attr_bpf_output(void)
+{
+	/* PERF_SAMPLE_PERIOD would be 0 in these samples, and perf would give them no weight. */
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_BPF_OUTPUT,
+		.sample_type = PERF_SAMPLE_RAW,
+		.sample_period = 1,
+	};
+
+	perf_attr_for_stream(&attr);
+	return attr;
+}
+
 bool perf_can_open(const struct perf_event_attr *attr)
 {
 	struct perf_event_attr trial = *attr;

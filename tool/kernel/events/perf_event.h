@@ -38,6 +38,9 @@ void perf_attr_for_stream(struct perf_event_attr *attr);
 /* An event that counts nothing, to own a ring or to ask for side-band records. */
 struct perf_event_attr perf_attr_dummy(void);
 
+/* An event that a BPF program sends payloads to. */
+struct perf_event_attr perf_attr_bpf_output(void);
+
 /* Opens the event on the calling thread, and closes it again. Sets errno. */
 bool perf_can_open(const struct perf_event_attr *attr);
 

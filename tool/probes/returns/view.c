@@ -33,6 +33,13 @@ static bool is_headers_own(const struct bpf_insn *load)
 	       !load[1].imm;
 }
 
+/* btl_user_registers(). */
+static bool is_for_stack_copy(const struct bpf_insn *call)
+{
+	return call[1].code == (BPF_ALU64 | BPF_MOV | BPF_K) && call[1].dst_reg == BPF_REG_1 &&
+	       call[1].imm == call->imm;
+}
+
 static struct span span_read(const struct bpf_insn *insn, const struct flow_step *step)
 {
 	const struct held source = step->registers[MIN(insn->src_reg, BPF_REG_10)];
@@ -114,7 +121,8 @@ static bool loses_context(const struct bpf_insn *insn, const struct flow_step *s
 	if (BPF_CLASS(insn->code) == BPF_STX)
 		return is_context(step->registers[insn->src_reg]) &&
 		       step->registers[insn->dst_reg].kind != HELD_FRAME;
-	return calls_helper(insn, BPF_FUNC_tail_call) || calls_helper(insn, BPF_FUNC_task_pt_regs);
+	return calls_helper(insn, BPF_FUNC_tail_call) ||
+	       (calls_helper(insn, BPF_FUNC_task_pt_regs) && !is_for_stack_copy(insn));
 }
 
 static const char *fault_of(const struct return_view *view, const struct bpf_insn *insn,

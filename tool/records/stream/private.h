@@ -33,6 +33,8 @@ enum private_kind {
 	PRIVATE_STACK_HORIZON = 19, /* a u64: no later aggregate has an older stack */
 	PRIVATE_SUBVOLUME = 20,	    /* records/stream/details.h */
 	PRIVATE_MAPPINGS_LOST = 21, /* no body: no earlier user mapping can be relied on */
+
+	PRIVATE_UNCOUNTED = 0xffff, /* never in a recording: capture/stacks/copy.h */
 };
 
 struct private_head {

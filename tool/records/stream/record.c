@@ -170,10 +170,9 @@ static ALWAYS_INLINE bool parse_sample(struct cursor *cursor, struct record *rec
 	}
 	if (fields & PERF_SAMPLE_RAW)
 		take_raw(cursor, record);
-	if (fields & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
+	if (fields & (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR))
 		take_user_state(cursor, attr, record);
-	if (fields & PERF_SAMPLE_REGS_INTR && fields & PERF_SAMPLE_STACK_USER &&
-	    attr->sample_regs_intr == SAMPLE_LINK_REGISTER)
+	if (fields & PERF_SAMPLE_REGS_INTR && attr->sample_regs_intr == SAMPLE_LINK_REGISTER)
 		take_link_register(cursor, fields, record);
 	return !cursor->failed;
 }

@@ -20,7 +20,7 @@ struct plan {
 	struct elf_file file;
 	u64 file_size;
 	bool with_dwarf;
-	bool needs_pclntab; /* a stripped Go program */
+	bool needs_pclntab; /* a Go program: for its frames, and its names if stripped */
 
 	VEC(struct part) parts;
 	u32_list left_out; /* the indexes of sections */
@@ -133,10 +133,8 @@ static u64 section_header_size(const struct plan *plan)
 static void make_plan(struct plan *plan)
 {
 	const struct elf_file *file = &plan->file;
-	struct elf_section symbols;
-
 	plan->size = sizeof(plan->file_size);
-	plan->needs_pclntab = elf_is_go(file) && !elf_section_of_type(file, SHT_SYMTAB, &symbols);
+	plan->needs_pclntab = elf_is_go(file);
 	add_part(plan, 0, sizeof(Elf64_Ehdr));
 	add_part(plan, file->header.e_phoff,
 		 gelf_fsize(file->elf, ELF_T_PHDR, file->header.e_phnum, EV_CURRENT));

@@ -2,6 +2,7 @@
 
 /* The code at a file's entry point, which in x86's dynamic loaders has no rule, is this short. */
 #define ENTRY_CODE_SIZE 64
+#define FIRST_INSTRUCTION 4 /* where the rule of an old _start() does not yet say so */
 
 #define WORD ((s32)sizeof(u64))
 
@@ -81,8 +82,7 @@ static enum step_kind compile_without_rule(struct dso *file, u64 offset, struct 
 		return STEP_GENERATED;
 	go = dso_go_frame(file, offset);
 	if (!go)
-		return dso_past_entry(file, offset) < ENTRY_CODE_SIZE ? STEP_OUTERMOST :
-									STEP_UNKNOWN;
+		return STEP_UNKNOWN;
 	step->frame_offset = (s32)go->size;
 	return go->is_outermost ? STEP_OUTERMOST : go->is_assembly ? STEP_GO_ASSEMBLY : STEP_GO;
 }
@@ -102,6 +102,7 @@ static struct step compile(const struct unwind_arch *arch, const struct cfi_rule
 
 	step.kind =
 		rule ? compile_rule(arch, rule, &step) : compile_without_rule(file, offset, &step);
+	step.at_entry = dso_past_entry(file, offset) < (rule ? FIRST_INSTRUCTION : ENTRY_CODE_SIZE);
 	return step;
 }
 

@@ -35,6 +35,7 @@ struct step {
 	s32 return_offset, pointer_offset; /* from the CFA; 0 if it is still in its register */
 	u8 kind;
 	u8 base;
+	bool at_entry;	 /* of its file, where a process starts with a null frame pointer */
 	bool has_record; /* it has saved the frame pointer and return address as the chain wants */
 };
 

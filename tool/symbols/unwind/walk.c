@@ -186,16 +186,20 @@ static inline bool is_trampoline(const struct walk *walk, const struct step *ste
 }
 
 /* Without a rule, a thread's first function is known by its null frame pointer. */
-static bool starts_thread(const struct walk *walk, const struct step *step)
+static inline bool starts_thread(const struct walk *walk, const struct step *step)
 {
 	const struct unwind *unwind = &walk->unwind;
 	u64 pointer;
 
+	if (likely(step->kind == STEP_PLAIN && !step->at_entry))
+		return false;
 	if (step->kind == STEP_OUTERMOST)
 		return true;
-	return step->kind >= STEP_GO && step->kind != STEP_GENERATED &&
-	       (step->kind != STEP_UNKNOWN || walk->came_by_pointer) && unwind->after_call &&
-	       unwind_register(unwind, unwind->arch->frame_pointer, &pointer) && !pointer;
+	if (!unwind_register(unwind, unwind->arch->frame_pointer, &pointer) || pointer)
+		return false;
+	if (step->kind == STEP_GO || step->kind == STEP_GO_ASSEMBLY)
+		return unwind->after_call;
+	return step->at_entry || (step->kind == STEP_UNKNOWN && walk->came_by_pointer);
 }
 
 /* Goes on by the kernel's chain, from its entry `next`, while each frame is known to be on it. */
@@ -260,8 +264,7 @@ static void walk_copy(struct walk *walk, const struct step *step)
 	struct unwind *unwind = &walk->unwind;
 	struct user_stack *stack = walk->stack;
 
-	while (!(stack->is_whole =
-			 unlikely(step->kind != STEP_PLAIN) && starts_thread(walk, step))) {
+	while (!(stack->is_whole = starts_thread(walk, step))) {
 		const u64 pointer = unwind_frame_pointer(unwind);
 		const bool came_by_pointer = walk->came_by_pointer;
 		bool has_moved;

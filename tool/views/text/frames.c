@@ -19,7 +19,7 @@ void text_symbol(struct output *output, u32 columns, const struct frame *frame)
 	if (columns & COLUMN_SYM) {
 		out_char(out, ' ');
 		put_name(out, frame->symbol);
-		if (frame->symbol && (columns & COLUMN_SYMOFF)) {
+		if (frame->symbol && frame->address && (columns & COLUMN_SYMOFF)) {
 			out_string(out, "+0x");
 			out_hex(out, frame->offset);
 		}

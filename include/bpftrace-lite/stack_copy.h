@@ -1,0 +1,333 @@
+/*
+ * Sends the tool the current thread's user stack, to unwind. The kernel can do that too, but takes
+ * a fixed size of the ring each time, and stops at the first page that the thread never touched.
+ * This copies what is in use, and little or nothing if the tool has learnt that frame pointers lead
+ * from here to the start of the thread.
+ */
+#pragma once
+
+#include <bpf/bpf_core_read.h>
+
+#include "stack_copy_abi.h"
+
+#define BTL_COPY_SLOTS 4
+#define BTL_COPY_LEAST 64
+#define BTL_COPY_TO_OTHER_STACK 2048
+
+#if defined(__TARGET_ARCH_arm64)
+#define BTL_USER_FP 29
+#define BTL_USER_SP 31
+#define BTL_USER_IP 32
+#define BTL_USER_WORDS 34
+#define BTL_CODE_ADDRESS(word) ((word) << 16 >> 16) /* without its signature */
+#define BTL_THREAD_POINTER thread.uw.tp_value
+#else
+#define BTL_USER_FP 4
+#define BTL_USER_SP 19
+#define BTL_USER_IP 16
+#define BTL_USER_WORDS 21
+#define BTL_CODE_ADDRESS(word) (word)
+#define BTL_THREAD_POINTER thread.fsbase
+#endif
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct return_instance___btl_copy {
+	unsigned long stack, orig_ret_vaddr;
+	struct return_instance___btl_copy *next;
+};
+
+struct uprobe_task___btl_copy {
+	unsigned long vaddr, xol_vaddr;
+	void *active_uprobe;
+	struct return_instance___btl_copy *return_instances;
+};
+
+struct mm_struct___btl_copy {
+	unsigned long start_stack;
+};
+
+struct thread_struct___btl_copy {
+	unsigned long fsbase;
+	struct {
+		unsigned long tp_value;
+	} uw;
+};
+
+struct task_struct___btl_copy {
+	struct task_struct___btl_copy *group_leader;
+	__u64 start_time, self_exec_id;
+	struct mm_struct___btl_copy *mm;
+	struct uprobe_task___btl_copy *utask;
+	struct thread_struct___btl_copy thread;
+};
+#pragma clang attribute pop
+
+/*
+ * The loops below use bpf_loop() and keep their state here. The verifier, which checks this code
+ * again for each call in a script, then sees each loop only once.
+ */
+struct btl_copy_room {
+	__u64 busy;
+	volatile __u64 at, end, has_top, frame[2], is_trusted, probed_call;
+	struct btl_piece piece;
+	__u64 bytes[BTL_PIECE_PAGES * BTL_STACK_PAGE / 8];
+};
+
+struct btl_copying {
+	void *ctx;
+	const struct btl_copy_advice *advice;
+	struct btl_copy_room *room;
+};
+
+/* All programs of a run share these three. The tool sizes the first. */
+struct {
+	__uint(type, 4 /* BPF_MAP_TYPE_PERF_EVENT_ARRAY */);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} btl_copies SEC(".maps");
+BTL_DECLARED(BTL_COPIES_MAP);
+
+struct {
+	__uint(type, 2 /* BPF_MAP_TYPE_ARRAY */);
+	__uint(map_flags, 1 << 10 /* BPF_F_MMAPABLE */);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct btl_copy_advice));
+} btl_copy_advice SEC(".maps");
+BTL_DECLARED(BTL_COPY_ADVICE_MAP);
+
+struct {
+	__uint(type, 6 /* BPF_MAP_TYPE_PERCPU_ARRAY */);
+	__uint(max_entries, BTL_COPY_SLOTS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct btl_copy_room));
+} btl_copy_rooms SEC(".maps");
+BTL_DECLARED(BTL_COPY_ROOMS_MAP);
+
+/* Nonzero if this run wants whole stacks. The tool sets it. */
+const volatile __u32 btl_copies_stacks = 0;
+BTL_DECLARED(BTL_COPIES_STACKS_CONSTANT);
+
+static __always_inline struct btl_copy_advice *btl_advice(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&btl_copy_advice, &zero);
+}
+
+static __always_inline long btl_send_copy(void *ctx, __u32 first, const void *data, __u64 size)
+{
+	/* Called by number, since plain.h turns bpf_perf_event_output into a macro. */
+	long (*const output)(void *, void *, __u64, const void *, __u64) = (void *)25;
+
+	return output(ctx, &btl_copies, first + bpf_get_smp_processor_id(), data, size);
+}
+
+/* A uprobe's program can be preempted, and any can be interrupted. */
+static __always_inline struct btl_copy_room *btl_take_room(void)
+{
+#pragma clang loop unroll(disable)
+	for (__u32 i = 0; i < BTL_COPY_SLOTS; i++) {
+		__u32 key = i;
+		struct btl_copy_room *room = bpf_map_lookup_elem(&btl_copy_rooms, &key);
+
+		if (room && !__sync_lock_test_and_set(&room->busy, 1))
+			return room;
+	}
+	return 0;
+}
+
+/* bpf_task_pt_regs(). The move after it tells the tool that the script does not see the result. */
+static __always_inline void *btl_user_registers(void)
+{
+	void *task = bpf_get_current_task_btf(), *registers;
+
+	asm volatile("r1 = %1; call 175; r1 = 175; %0 = r0"
+		     : "=r"(registers)
+		     : "r"(task)
+		     : "r0", "r1", "r2", "r3", "r4", "r5");
+	return registers;
+}
+
+/* 0 if the address is trusted, BTL_TRUST_END if it ends a chain, and anything else if neither. */
+static __always_inline __u64 btl_doubt(const struct btl_copy_advice *advice,
+				       const struct btl_copy_room *room, __u64 address)
+{
+	const __u64 tag = btl_trust_tag(room->piece.address_space, address);
+
+	return advice->trusted[BTL_TRUST_SLOT(tag)] ^ tag;
+}
+
+static __attribute__((unused)) long btl_check_frame(__u64 index, const struct btl_copying *copying)
+{
+	struct btl_copy_room *room = copying->room;
+	__u64 doubt;
+
+	/* A failed read gives zeroes, which are not trusted. */
+	bpf_probe_read_user((void *)room->frame, sizeof(room->frame), (void *)room->frame[0]);
+	doubt = btl_doubt(copying->advice, room, BTL_CODE_ADDRESS(room->frame[1]) - 1);
+	if (!doubt)
+		return 0;
+	room->is_trusted = doubt == BTL_TRUST_END;
+	return 1;
+}
+
+/* Whether the chain that starts at the frame pointer is trusted to its end. */
+static __always_inline int btl_chain_is_trusted(struct btl_copying *copying)
+{
+	copying->room->frame[0] = copying->room->piece.registers[BTL_USER_FP];
+	copying->room->is_trusted = 0;
+	bpf_loop(copying->advice->chain_max, btl_check_frame, copying, 0);
+	return copying->room->is_trusted;
+}
+
+static __always_inline void btl_end_copy_at(struct btl_copy_room *room, __u64 top)
+{
+	if (top > room->at && top <= room->end) {
+		room->end = top;
+		room->has_top = 1;
+	}
+}
+
+static __always_inline long btl_send_piece(const struct btl_copying *copying)
+{
+	struct btl_piece *piece = &copying->room->piece;
+	__u64 size = *(volatile __u32 *)&piece->size;
+
+	asm volatile("" : "+r"(size));
+	if (size > sizeof(copying->room->bytes))
+		return -1;
+	return btl_send_copy(copying->ctx, BTL_ROW_PIECES, piece, sizeof(*piece) + size);
+}
+
+/* A page that cannot be read is zeroes, or the end of the stack if its top is not known. */
+static __attribute__((unused)) long btl_copy_page(__u64 index, const struct btl_copying *copying)
+{
+	struct btl_copy_room *room = copying->room;
+	const __u64 at = room->at, left = room->end - at;
+	__u64 to = room->piece.size, size = BTL_STACK_PAGE - at % BTL_STACK_PAGE;
+
+	size = left < size ? left : size;
+	asm volatile("" : "+r"(size), "+r"(to));
+	if (to > sizeof(room->bytes) - BTL_STACK_PAGE || size > BTL_STACK_PAGE)
+		return 1;
+	if (bpf_probe_read_user((void *)room->bytes + to, size, (void *)at) && !room->has_top &&
+	    to + room->piece.offset) {
+		room->end = at;
+	} else {
+		room->piece.size += size;
+		room->at += size;
+	}
+	if (room->at < room->end && room->piece.size <= sizeof(room->bytes) - BTL_STACK_PAGE)
+		return 0;
+	/* The kernel counts each failure, so one stack must not fail twice. */
+	if (btl_send_piece(copying)) {
+		room->probed_call = 0;
+		return 1;
+	}
+	room->piece.offset += room->piece.size;
+	room->piece.size = 0;
+	if (room->at < room->end)
+		return 0;
+	return 1;
+}
+
+/* Notes a return address that a uretprobe, ours or anyone's, has taken off the stack. */
+static __attribute__((unused)) long btl_note_return(__u64 index, const struct btl_copying *copying)
+{
+	struct btl_copy_room *room = copying->room;
+	const struct return_instance___btl_copy *call = (void *)room->probed_call;
+	__u64 *pair = &room->bytes[index % BTL_RETURNS_MAX * 2];
+
+	if (!call)
+		return 1;
+	bpf_core_read(&pair[0], sizeof(*pair), &call->stack);
+	bpf_core_read(&pair[1], sizeof(*pair), &call->orig_ret_vaddr);
+	bpf_core_read((void *)&room->probed_call, sizeof(room->probed_call), &call->next);
+	room->piece.size += 2 * sizeof(*pair);
+	return 0;
+}
+
+/* While a probed instruction runs out of line, the thread is really at the probe. */
+static __always_inline void btl_leave_probe_slot(struct btl_copy_room *room,
+						 const struct uprobe_task___btl_copy *probed)
+{
+	const __u64 past = room->piece.registers[BTL_USER_IP] - BPF_CORE_READ(probed, xol_vaddr);
+
+	if (past < 16 && BPF_CORE_READ(probed, active_uprobe))
+		room->piece.registers[BTL_USER_IP] = BPF_CORE_READ(probed, vaddr) + past;
+}
+
+/* Sets the part of the stack to copy. Returns 0 if frame pointers give all of it. */
+static __always_inline int btl_choose_copy(struct btl_copying *copying,
+					   const struct task_struct___btl_copy *task)
+{
+	struct btl_copy_room *room = copying->room;
+	const __u64 *registers = room->piece.registers;
+	__u64 main_top;
+
+	if (btl_chain_is_trusted(copying)) {
+		if (!btl_doubt(copying->advice, room, registers[BTL_USER_IP]))
+			return 0;
+		/* The leaf has no frame, so copy as far as the first one. */
+		room->piece.flags = BTL_PIECE_SHORT;
+		btl_end_copy_at(room, registers[BTL_USER_FP] + BTL_COPY_LEAST);
+		if (!room->has_top)
+			btl_end_copy_at(room, room->at + BTL_COPY_TO_OTHER_STACK);
+		return 1;
+	}
+	main_top = BPF_CORE_READ(task, mm, start_stack);
+	if (!main_top) {
+		room->piece.flags = BTL_PIECE_NO_STACK;
+		room->end = room->at;
+	}
+	btl_end_copy_at(room, main_top + sizeof(__u64));
+	/* C libraries put a thread's own data just above its stack. */
+	btl_end_copy_at(room, BPF_CORE_READ(task, BTL_THREAD_POINTER));
+	return 1;
+}
+
+/* Returns 0 if the kernel's own chain is the whole stack, and nothing was sent. */
+static __noinline __attribute__((unused)) int btl_copy_stack(void *ctx, __u32 user)
+{
+	const struct task_struct___btl_copy *task = (void *)bpf_get_current_task();
+	const struct btl_copy_advice *advice = btl_advice();
+	const struct uprobe_task___btl_copy *probed = 0;
+	struct btl_copying copying;
+	struct btl_copy_room *room;
+
+	if (!advice || user >= BTL_COPY_USERS || !BPF_CORE_READ(task, mm))
+		return 0;
+	room = btl_take_room();
+	if (!room)
+		return 1;
+	copying = (struct btl_copying){ ctx, advice, room };
+	room->piece.user = user;
+	room->piece.flags = room->piece.offset = room->piece.size = 0;
+	room->has_top = 0;
+	room->probed_call = 0;
+	room->piece.address_space =
+		BPF_CORE_READ(task, group_leader, start_time) + BPF_CORE_READ(task, self_exec_id);
+	bpf_probe_read_kernel(room->piece.registers, BTL_USER_WORDS * sizeof(__u64),
+			      btl_user_registers());
+	room->at = room->piece.registers[BTL_USER_SP];
+	room->end = room->at + advice->limits[user];
+	if (!btl_choose_copy(&copying, task)) {
+		*(volatile __u64 *)&room->busy = 0;
+		return 0;
+	}
+	if (bpf_core_field_exists(task->utask))
+		probed = BPF_CORE_READ(task, utask);
+	if (probed) {
+		btl_leave_probe_slot(room, probed);
+		room->probed_call = (__u64)BPF_CORE_READ(probed, return_instances);
+	}
+	bpf_loop(BTL_COPY_PAGES_MAX, btl_copy_page, &copying, 0);
+	if (room->probed_call) {
+		room->piece.flags = BTL_PIECE_RETURNS;
+		bpf_loop(BTL_RETURNS_MAX, btl_note_return, &copying, 0);
+		btl_send_piece(&copying);
+	}
+	*(volatile __u64 *)&room->busy = 0;
+	return 1;
+}

@@ -1,0 +1,80 @@
+#include "capture/stacks/copier.h"
+
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+
+#include "base/embed.h"
+#include "base/files/file.h"
+#include "base/guard.h"
+#include "kernel/btf.h"
+#include "kernel/features.h"
+#include "script/script.h"
+
+/* A sample's chain has this many entries left for kernel frames, when its user part is trusted. */
+#define KERNEL_FRAMES_ROOM 47
+#define CHAIN_MAX 120 /* what a counted stack holds, whatever the kernel allows */
+
+EMBED_PROG(stacks);
+
+bool copier_is_possible(void)
+{
+	return kernel_has(FEATURE_CPU_WIDE_EVENTS) && kernel_has(FEATURE_BASELINE) &&
+	       kernel_has(FEATURE_KERNEL_MEMORY) && !access(KERNEL_BTF_PATH, R_OK);
+}
+
+static struct bpf_program *choose(const struct copier *copier, const char *name, bool is_wanted)
+{
+	struct bpf_program *program = bpf_object__find_program_by_name(copier->object, name);
+
+	bpf_program__set_autoload(program, is_wanted);
+	return is_wanted ? program : NULL;
+}
+
+static int test_target(const struct copier *copier, int control_map)
+{
+	struct bpf_map *control =
+		bpf_object__find_map_by_name(copier->object, BTL_STRING(BTL_CONTROL_MAP));
+	const u32 tests = control_map >= 0;
+
+	if (!tests)
+		return 0;
+	return bpf_map__reuse_fd(control, control_map) ?:
+							 bpf_map__set_initial_value(
+								 bpf_object__find_map_by_name(copier->object, ".rodata.target"),
+								 &tests, sizeof(tests));
+}
+
+int copier_open(struct copier *copier, const struct copier_options *options, struct error *err)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, naming, .object_name = BTL_PREFIX "stacks");
+	const u64 max_stack = read_number("/proc/sys/kernel/perf_event_max_stack", 0);
+	void *advice;
+
+	copier->object = bpf_object__open_mem(stacks_prog, EMBEDDED_SIZE(stacks_prog), &naming);
+	if (!copier->object || test_target(copier, options->control_map))
+		return fail_errno(err, "cannot open the programs that copy stacks");
+	copier->at_sample = choose(copier, "btl_at_sample", options->for_samples);
+	copier->at_switch = choose(copier, "btl_at_switch", options->for_switches);
+	copier->outputs = bpf_object__find_map_by_name(copier->object, BTL_STRING(BTL_COPIES_MAP));
+	bpf_map__set_max_entries(copier->outputs, BTL_COPY_ROWS * options->cpu_slots);
+	if (object_load(copier->object, "the programs that copy stacks", err))
+		return -1;
+	advice = mmap(
+		NULL, sizeof(*copier->advice), PROT_READ | PROT_WRITE, MAP_SHARED,
+		bpf_object__find_map_fd_by_name(copier->object, BTL_STRING(BTL_COPY_ADVICE_MAP)),
+		0);
+	if (advice == MAP_FAILED)
+		return fail_errno(err, "cannot map a BPF array");
+	copier->advice = advice;
+	copier->advice->cpu_slots = options->cpu_slots;
+	copier->advice->chain_max = MIN(max_stack - MIN(max_stack, KERNEL_FRAMES_ROOM), CHAIN_MAX);
+	return 0;
+}
+
+void copier_close(struct copier *copier)
+{
+	if (copier->advice)
+		munmap(copier->advice, sizeof(*copier->advice));
+	bpf_object__close(copier->object);
+	*copier = (struct copier){};
+}

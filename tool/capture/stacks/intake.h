@@ -1,0 +1,37 @@
+/*
+ * Pairs each sample with the copy of its stack, as the rings are drained. Whoever made the copy,
+ * the result is a sample with just a call chain, and a struct stack_copy. All zeroes is a new
+ * intake.
+ */
+#pragma once
+
+#include "capture/rings/event_set.h"
+#include "kernel/events/perf_event.h"
+#include "timeline/order/order.h"
+
+struct stack_intake {
+	struct table pending;	/* the pieces so far, by CPU and user */
+	struct out sample, own; /* the two halves of a sample whose stack the kernel copied */
+	const struct out *copy; /* of the last sample */
+};
+
+/*
+ * Takes a sample of a source whose `stacks` is set. Returns it in the form of the source's event,
+ * valid until the next call, or NULL if it was only a piece of a copy.
+ */
+const struct perf_event_header *stack_intake_take(struct stack_intake *intake,
+						  const struct source *source,
+						  const struct perf_event_header *header, u32 cpu);
+
+/* order_reserve() for that sample, with its copy placed after the `size` bytes. */
+void *stack_intake_reserve(const struct stack_intake *intake, struct order *order, u64 time,
+			   size_t size);
+
+/* Adds that sample, of the row BTL_ROW_COUNTED, as a PRIVATE_UNCOUNTED record. */
+void stack_intake_add_uncounted(const struct stack_intake *intake, struct order *order,
+				const struct sample_start *sample);
+
+/* The ring has lost records, perhaps the sample that a copy was for. */
+void stack_intake_forget(struct stack_intake *intake, u32 cpu);
+
+void stack_intake_free(struct stack_intake *intake);
