@@ -10,6 +10,9 @@ CCACHE := $(shell command -v ccache)
 # For a make inside this one: on every CPU, unless the user gave -j.
 SUBMAKE = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
+# No test or benchmark may ask the user's servers for debug files.
+unexport DEBUGINFOD_URLS
+
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 

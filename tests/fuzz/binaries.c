@@ -5,6 +5,7 @@
 #include "base/guard.h"
 #include "probes/usdt/operand.h"
 #include "symbols/go/pclntab.h"
+#include "symbols/jit/code.h"
 #include "targets.h"
 
 void fuzz_go_table(struct cursor input)
@@ -49,5 +50,20 @@ void fuzz_usdt_operands(struct cursor input)
 			    location->index > ARM64_PC)
 				abort();
 		}
+	}
+}
+
+void fuzz_jit_dump(struct cursor input)
+{
+	AUTO(jit_code_free) struct jit_code code = {};
+	u32 tried = 0;
+
+	jit_dump_parse(&code.dump, input);
+	range_map_for_each(range, &code.dump.code) {
+		if (++tried > 16)
+			break;
+		jit_code_rule(&code, code.dump.latest / 2, range->start);
+		jit_code_rule(&code, code.dump.latest,
+			      range->start + (range->end - range->start) / 2);
 	}
 }

@@ -7,6 +7,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "trace_formats", fuzz_trace_formats },
 	{ "options", fuzz_options },
 	{ "jit_map", fuzz_jit_map },
+	{ "jit_dump", fuzz_jit_dump },
 	{ "go_table", fuzz_go_table },
 	{ "usdt_operands", fuzz_usdt_operands },
 	{},

@@ -8,6 +8,9 @@ import pytest
 pytest.register_assert_rewrite("support")
 import support
 
+# A test that wants debuginfod starts its own server.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 def pytest_addoption(parser):
     parser.addoption("--places", default=support.PLACE, help="run the tests meant for these")

@@ -167,16 +167,6 @@ u64 dso_lost_addresses(void)
 	return lost_addresses;
 }
 
-static void load_supplement(struct dso *dso)
-{
-	struct elf_file file;
-	struct build_id id;
-	const char *path = debug_info_supplement_link(&dso->debug_info, &id);
-
-	if (path && locate_supplement(dso->sources, &dso->identity, path, &id, &file))
-		debug_info_add_supplement(&dso->debug_info, &file);
-}
-
 /* Reads the DWARF of the binary or of its debug file, whichever has the section `needed`. */
 static void load_debug_info(struct dso *dso, const char *needed)
 {
@@ -189,10 +179,11 @@ static void load_debug_info(struct dso *dso, const char *needed)
 		return;
 	if (elf_section_named(&binary, needed, &section) ||
 	    elf_section_named(&binary, packed, &section))
-		debug_info_open(&dso->debug_info, &binary, 0);
+		debug_info_open(&dso->debug_info, &binary, 0,
+				debug_owner_of(dso->sources, &dso->identity));
 	else if (locate_debug_file(dso->sources, &dso->identity, &binary, needed, &debug))
-		debug_info_open(&dso->debug_info, &debug, debug_file_bias(&binary, &debug));
-	load_supplement(dso);
+		debug_info_open(&dso->debug_info, &debug, debug_file_bias(&binary, &debug),
+				debug_owner_of(dso->sources, &dso->identity));
 }
 
 static Dwarf_CFI *debug_frame(void *context, u64 *bias)
@@ -270,6 +261,7 @@ static bool debug_address(struct dso *dso, u64 offset, u64 *address)
 	if (!dso->has_debug_info) {
 		dso->has_debug_info = true;
 		load_debug_info(dso, ".debug_line");
+		debug_info_tell_of_fault(&dso->debug_info);
 	}
 	return true;
 }

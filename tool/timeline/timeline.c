@@ -59,6 +59,13 @@ static bool filter_admits(const struct timeline_filter *filter, const struct mom
 	return !filter->comms.count;
 }
 
+/* For its user stack, under perf's --call-graph fp,defer. */
+static bool may_have_waited(const struct record *record)
+{
+	return record->event &&
+	       load_u64(&record->event->attr.read_format + 1) & ATTR_DEFERS_CALLCHAIN;
+}
+
 static void note_time(struct ledger *ledger, const struct record *record)
 {
 	if (!record->time || record->private_kind)
@@ -66,7 +73,7 @@ static void note_time(struct ledger *ledger, const struct record *record)
 	if (unlikely(!ledger->first_time))
 		ledger->first_time = record->time;
 	if (unlikely(record->time < ledger->last_time))
-		ledger->late++;
+		ledger->late += !may_have_waited(record);
 	else
 		ledger->last_time = record->time;
 }

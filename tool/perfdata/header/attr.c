@@ -150,6 +150,8 @@ static void describe_flags(struct out *out, const struct perf_event_attr *attr)
 		"inherit_thread",
 		"remove_on_exec",
 		"sigtrap",
+		"defer_callchain",
+		"defer_output",
 	};
 	const u64 flags = load_u64(&attr->read_format + 1);
 

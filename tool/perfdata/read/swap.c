@@ -164,6 +164,8 @@ static void swap_sideband(struct cursor *cursor, const struct perf_event_header 
 		trailer_size += attr->sample_type & field->bit ? sizeof(u64) : 0;
 	if (!attr->sample_id_all || trailer_size > cursor_left(cursor))
 		return;
+	if (header->type == RECORD_CALLCHAIN_DEFERRED)
+		swap_words(cursor, (cursor_left(cursor) - trailer_size) / sizeof(u64));
 	cursor_take(cursor, cursor_left(cursor) - trailer_size);
 	swap_fields(cursor, trailer_fields, attr->sample_type);
 }

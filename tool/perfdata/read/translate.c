@@ -27,21 +27,39 @@ static bool repeats_lost_records(const struct record *record)
 	       record->event->attr.read_format & PERF_FORMAT_LOST && !record->time;
 }
 
-void translate_record(struct translator *translator, const struct record *record)
+static void start_counters(struct translator *translator, const struct record *sample)
 {
-	const u64 read_format = record->event->attr.read_format;
+	const u64 read_format = sample->event->attr.read_format;
 
-	translator->original = *record;
-	if (record->header->type != PERF_RECORD_SAMPLE) {
-		translator->loss_due = !repeats_lost_records(record);
-		translator->original_due = true;
-	} else if (read_format & PERF_FORMAT_GROUP) {
-		translator->counter = record->read_values + 1 + time_words(read_format);
-		translator->counters_left = record->read_values[0];
+	translator->original = *sample;
+	if (read_format & PERF_FORMAT_GROUP) {
+		translator->counter = sample->read_values + 1 + time_words(read_format);
+		translator->counters_left = sample->read_values[0];
 	} else {
-		translator->counter = record->read_values;
+		translator->counter = sample->read_values;
 		translator->counters_left = 1;
 	}
+}
+
+void translate_record(struct translator *translator, const struct record *record)
+{
+	const u32 type = record->header->type;
+
+	if (type != PERF_RECORD_SAMPLE && type != RECORD_CALLCHAIN_DEFERRED) {
+		translator->original = *record;
+		translator->loss_due = !repeats_lost_records(record);
+		translator->original_due = true;
+	} else if (type != PERF_RECORD_SAMPLE || chain_is_deferred(record) ||
+		   chain_is_in_branches(record)) {
+		callchains_take(&translator->chains, record);
+	} else {
+		start_counters(translator, record);
+	}
+}
+
+bool translate_end(struct translator *translator)
+{
+	return callchains_release(&translator->chains);
 }
 
 static bool make_private(struct translator *translator, enum private_kind kind,
@@ -101,13 +119,32 @@ static bool make_counter_sample(struct translator *translator, struct record *sa
 	return sample->period;
 }
 
+static bool next_sample(struct translator *translator, struct record *sample)
+{
+	for (;;) {
+		const struct perf_event_header *header;
+		struct error never; /* it parsed before, and only its chain has changed */
+
+		while (translator->counters_left)
+			if (make_counter_sample(translator, sample))
+				return true;
+		header = callchains_next(&translator->chains);
+		if (!header)
+			return false;
+		if (record_parse(translator->catalog, header, sample, &never))
+			continue;
+		if (!has_counters(sample))
+			return true;
+		start_counters(translator, sample);
+	}
+}
+
 bool translator_next(struct translator *translator, struct record *record)
 {
 	struct cursor entry;
 
-	while (translator->counters_left)
-		if (make_counter_sample(translator, record))
-			return true;
+	if (next_sample(translator, record))
+		return true;
 	if (translator->loss_due)
 		return make_loss(translator, record);
 	if (translator->original_due) {
@@ -124,6 +161,7 @@ bool translator_next(struct translator *translator, struct record *record)
 
 void translator_free(struct translator *translator)
 {
+	callchains_free(&translator->chains);
 	intern_free(&translator->last_values);
 	out_free(&translator->private_record);
 }

@@ -77,8 +77,6 @@ static void read_dwarf(const struct user_functions *functions, struct debug_info
 							    .pid = functions->pid } };
 	AUTO(elf_file_close) struct elf_file file = {};
 	struct elf_section section;
-	const char *supplement;
-	struct build_id id;
 
 	if (elf_section_named(&functions->file, ".debug_info", &section) ||
 	    elf_section_named(&functions->file, ".zdebug_info", &section))
@@ -94,10 +92,9 @@ static void read_dwarf(const struct user_functions *functions, struct debug_info
 		       functions->path, DWARF_MEGABYTES_MAX);
 		return;
 	}
-	debug_info_open_whole(info, &file, debug_file_bias(&functions->file, &file));
-	supplement = debug_info_supplement_link(info, &id);
-	if (supplement && locate_supplement(&sources, &identity, supplement, &id, &file))
-		debug_info_add_supplement(info, &file);
+	debug_info_open_whole(info, &file, debug_file_bias(&functions->file, &file),
+			      debug_owner_of(&sources, &identity));
+	debug_info_tell_of_fault(info);
 }
 
 struct subprograms *subprograms_open(const struct user_functions *functions)
@@ -261,7 +258,7 @@ void subprograms_find_inlined(struct subprograms *subprograms, const user_functi
 {
 	struct inline_search search = { .copies = copies, .bias = subprograms->info.bias };
 	Dwarf_CU *unit = NULL;
-	Dwarf_Die die;
+	Dwarf_Die die, *whole;
 
 	/* `name` may be an alias that DWARF does not know, and each unit has its own declaration.
 	 */
@@ -274,8 +271,8 @@ void subprograms_find_inlined(struct subprograms *subprograms, const user_functi
 			vec_push(&search.names, die_symbol(&die));
 	}
 	while (!dwarf_get_units(subprograms->info.dwarf, unit, &unit, NULL, NULL, &die, NULL))
-		if (die.addr)
-			walk(&die, 0, visit_copy, &search);
+		if (die.addr && (whole = debug_info_whole_unit(&subprograms->info, &die)))
+			walk(whole, 0, visit_copy, &search);
 	table_free(&search.verdicts, NULL);
 	vec_free(&search.names);
 }

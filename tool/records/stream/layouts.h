@@ -12,6 +12,11 @@ enum {
 	RECORD_FINISHED_ROUND = 68,
 };
 
+/* Newer than our headers. In a chain, the marker is followed by a cookie and no address. */
+#define RECORD_CALLCHAIN_DEFERRED 22
+#define CONTEXT_USER_DEFERRED ((u64)-640)
+#define ATTR_DEFERS_CALLCHAIN (1ULL << 38) /* among the flags after read_format */
+
 /* As attr.sample_regs_intr, this asks arm64 for its link register alone. */
 #define SAMPLE_LINK_REGISTER (1ULL << 30)
 

@@ -5,8 +5,7 @@
 
 #include "base/containers/table.h"
 #include "base/containers/vec.h"
-#include "symbols/elf/build_id.h"
-#include "symbols/elf/file.h"
+#include "symbols/debug/split.h"
 #include "symbols/frame.h"
 
 #define INLINED_CALLS_MAX 64
@@ -22,29 +21,37 @@ struct inlined_calls {
 
 struct debug_info {
 	struct elf_file file;
+	section_buffers buffers;
+	struct debug_owner owner;
+	char *fault; /* why some or all of it cannot be read, until that has been told */
 	Dwarf *dwarf;
 	u64 bias; /* from its addresses to those of the binary */
 	bool has_units;
 	VEC(struct unit_range) units;
 	struct table inlined; /* by address */
 
-	/* dwz moves what files have in common, names included, into a supplement. */
 	struct debug_info *supplement;
 	bool lacks_supplement;
+	struct split_units split;
+	bool lacks_split_unit;
 };
 
-/* Takes the file over, reads its debug sections and closes its descriptor. */
-void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias);
+/* Takes over the file and the owner's path, reads the debug sections and closes the descriptor. */
+void debug_info_open(struct debug_info *info, struct elf_file *file, u64 bias,
+		     struct debug_owner owner);
 /* The same, with the locations of variables. */
-void debug_info_open_whole(struct debug_info *info, struct elf_file *file, u64 bias);
+void debug_info_open_whole(struct debug_info *info, struct elf_file *file, u64 bias,
+			   struct debug_owner owner);
 void debug_info_close(struct debug_info *info);
 
-/* The path and build id of the supplement that the file needs, or NULL. */
-const char *debug_info_supplement_link(const struct debug_info *info, struct build_id *id);
-void debug_info_add_supplement(struct debug_info *info, struct elf_file *file);
+/* Gives a notice if it could not all be read. Unwinding needs little of it, and does not ask. */
+void debug_info_tell_of_fault(struct debug_info *info);
 
-/* The unit that has the code at an address of the binary, or NULL. */
+/* The unit that has the code at an address of the binary, or NULL. Never a skeleton. */
 Dwarf_Die *debug_info_unit(struct debug_info *info, u64 address);
+
+/* For a unit from dwarf_get_units(): itself or, for a skeleton, its split unit or NULL. */
+Dwarf_Die *debug_info_whole_unit(struct debug_info *info, Dwarf_Die *unit);
 
 struct source_line debug_info_line(struct debug_info *info, u64 address);
 

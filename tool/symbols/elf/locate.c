@@ -1,6 +1,7 @@
 #include "symbols/elf/locate.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <lzma.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include "base/containers/out.h"
 #include "base/guard.h"
 #include "base/text/units.h"
+#include "symbols/debug/debuginfod.h"
 #include "symbols/elf/process_files.h"
 #include "symbols/held/extract_store.h"
 #include "symbols/held/held_files.h"
@@ -159,7 +161,8 @@ static bool try_file(struct binary_search *search, const struct file_sources *so
 		try_binary(search, open_in_process(mapped->pid, path, 0))) ||
 	       try_binary(search, open_in_perf_cache(sources, id, "elf")) ||
 	       (id->size && !sources->live && !sources->symfs &&
-		try_binary(search, extract_open_saved(id)));
+		try_binary(search, extract_open_saved(id))) ||
+	       (!sources->live && try_binary(search, debuginfod_fetch(FETCH_BINARY, id, path)));
 }
 
 enum locate_result locate_binary(const struct file_sources *sources,
@@ -269,21 +272,94 @@ bool locate_debug_file(const struct file_sources *sources, const struct file_ide
 	       (try_build_id(&search) ||
 		try_debug_path(&search, xasprintf(DEBUG_ROOT "%s.debug", path)) ||
 		try_debug_path(&search, xasprintf(DEBUG_ROOT "%s", path)) ||
-		try_debug_file(&search, open_in_perf_cache(sources, &search.build_id, "debug")));
+		try_debug_file(&search, open_in_perf_cache(sources, &search.build_id, "debug")) ||
+		/* Any stray address lacks an unwind rule, which is not worth a download. */
+		(strcmp(needed, ".debug_frame") != 0 &&
+		 try_debug_file(&search,
+				debuginfod_fetch(FETCH_DEBUG_FILE, &search.build_id, path))));
 }
 
-bool locate_supplement(const struct file_sources *sources, const struct file_identity *identity,
-		       const char *path, const struct build_id *id, struct elf_file *supplement)
+struct debug_owner debug_owner_of(const struct file_sources *sources,
+				  const struct file_identity *identity)
 {
-	const struct debug_search search = {
-		.sources = sources,
-		.pid = identity->mapped.pid,
-		.build_id = *id,
-		.needed = ".debug_str",
-		.found = supplement,
-	};
+	return (struct debug_owner){ sources->symfs, path_on_disk(identity), identity->mapped.pid };
+}
 
-	return try_build_id(&search) || (*path == '/' && try_debug_path(&search, xstrdup(path)));
+struct offer {
+	const struct debug_owner *owner;
+	file_acceptor *accept;
+	void *context;
+};
+
+static bool offer_file(const struct offer *to, int fd)
+{
+	AUTO(elf_file_close) struct elf_file file = {};
+
+	return elf_file_open(&file, fd) && to->accept(&file, to->context);
+}
+
+/* Frees the path. */
+static bool offer_path(const struct offer *to, char *path)
+{
+	const struct file_sources sources = { .symfs = to->owner->symfs };
+	const bool found =
+		*path == '/' &&
+		(offer_file(to, open_in_symfs(&sources, path)) ||
+		 (!sources.symfs && offer_file(to, open_in_process(to->owner->pid, path, 0))));
+
+	free(path);
+	return found;
+}
+
+static char *path_beside(const char *file, const char *name)
+{
+	const char *slash = strrchr(file, '/');
+
+	return xasprintf("%.*s/%s", slash ? (int)(slash - file) : 0, file, name);
+}
+
+/* A debug file is often reached through a link, and its paths count from where it really is. */
+static bool offer_relative(const struct offer *to, const struct elf_file *from, const char *name)
+{
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", from->fd);
+	const struct debug_owner unprefixed = { .pid = to->owner->pid };
+	char real[PATH_MAX] = "";
+
+	return (readlink(link, real, sizeof(real) - 1) > 0 &&
+		offer_path(&(struct offer){ &unprefixed, to->accept, to->context },
+			   path_beside(real, name))) ||
+	       offer_path(to, path_beside(to->owner->path, name));
+}
+
+bool locate_supplement(const struct debug_owner *owner, const struct elf_file *from,
+		       const char *path, const struct build_id *id, file_acceptor *accept,
+		       void *context)
+{
+	const struct offer to = { owner, accept, context };
+	AUTO_FREE char *entry = build_id_path(id);
+
+	return offer_path(&to, xasprintf(DEBUG_ROOT "/.build-id/%s.debug", entry)) ||
+	       (*path == '/' ? offer_path(&to, xstrdup(path)) : offer_relative(&to, from, path)) ||
+	       offer_file(&to, debuginfod_fetch(FETCH_DEBUG_FILE, id, owner->path));
+}
+
+bool locate_package(const struct debug_owner *owner, file_acceptor *accept, void *context)
+{
+	const struct offer to = { owner, accept, context };
+
+	return offer_path(&to, xasprintf("%s.dwp", owner->path)) ||
+	       offer_path(&to, xasprintf(DEBUG_ROOT "%s.dwp", owner->path));
+}
+
+bool locate_split_unit(const struct debug_owner *owner, const char *folder, const char *name,
+		       file_acceptor *accept, void *context)
+{
+	const struct offer to = { owner, accept, context };
+	const char *slash = strrchr(name, '/');
+
+	return offer_path(&to, *name == '/' ? xstrdup(name) : xasprintf("%s/%s", folder, name)) ||
+	       offer_path(&to, path_beside(owner->path, name)) ||
+	       (slash && offer_path(&to, path_beside(owner->path, slash + 1)));
 }
 
 static bool unpack_xz(const Elf_Data *packed, struct out *out)

@@ -35,13 +35,32 @@ enum locate_result {
 enum locate_result locate_binary(const struct file_sources *sources,
 				 const struct file_identity *identity, struct elf_file *binary);
 
-/* By build id, by .gnu_debuglink or by path: the first one that has the section `needed`. */
+/* By .gnu_debuglink, build id, path or debuginfod: the first that has the section `needed`. */
 bool locate_debug_file(const struct file_sources *sources, const struct file_identity *identity,
 		       const struct elf_file *binary, const char *needed, struct elf_file *debug);
 
-/* The file that a .gnu_debugaltlink names. */
-bool locate_supplement(const struct file_sources *sources, const struct file_identity *identity,
-		       const char *path, const struct build_id *id, struct elf_file *supplement);
+/* The binary whose DWARF refers to further files. */
+struct debug_owner {
+	const char *symfs;
+	char *path;
+	u32 pid;
+};
+
+struct debug_owner debug_owner_of(const struct file_sources *sources,
+				  const struct file_identity *identity); /* free its path */
+
+/* Is shown each candidate until it returns true. It may take the file over. */
+typedef bool file_acceptor(struct elf_file *file, void *context);
+
+/* The supplement at `path`, which is absolute or relative to the file `from`. */
+bool locate_supplement(const struct debug_owner *owner, const struct elf_file *from,
+		       const char *path, const struct build_id *id, file_acceptor *accept,
+		       void *context);
+
+/* Split DWARF: the binary's .dwp, and the .dwo of a unit that was compiled in `folder`. */
+bool locate_package(const struct debug_owner *owner, file_acceptor *accept, void *context);
+bool locate_split_unit(const struct debug_owner *owner, const char *folder, const char *name,
+		       file_acceptor *accept, void *context);
 
 /* MiniDebugInfo: the packed symbols that Fedora and RHEL leave in a stripped file. */
 bool locate_packed_symbols(const struct elf_file *binary, struct elf_file *packed);

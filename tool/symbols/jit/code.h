@@ -8,7 +8,8 @@
 struct jit_code {
 	u32 pid;
 	struct jit_process process;
-	u64 read_at; /* when the files were last looked at */
+	bool omits_frame_pointers; /* for certain */
+	u64 read_at;		   /* when the files were last looked at */
 	struct jit_map map;
 
 	struct mapped_file dump_file; /* the path is owned, and NULL if there is no jitdump */

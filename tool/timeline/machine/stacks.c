@@ -12,9 +12,6 @@
 
 _Static_assert(2 * (INLINED_CALLS_MAX + 1) <= FRAME_SERIAL_STEP, "inlined calls have serials");
 
-/* Newer than our headers. What follows it is a cookie, and no address. */
-#define CONTEXT_USER_DEFERRED ((u64)-640)
-
 enum side {
 	SIDE_USER,
 	SIDE_KERNEL,
@@ -332,8 +329,6 @@ static bool add_chain(struct walk *walk)
 			add_frame(walk, side, *at, true);
 			continue;
 		}
-		if (*at == CONTEXT_USER_DEFERRED)
-			break;
 		if (is_marker(*at, &side)) {
 			if (has_user && *at == PERF_CONTEXT_USER && at + 1 == end)
 				add_truncated(walk);

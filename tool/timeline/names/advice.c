@@ -52,6 +52,13 @@ static bool has_stacks(const struct catalog *catalog)
 	return catalog->has_stack_aggregates;
 }
 
+/* Even if no stack got as far as its code. */
+static bool has_logged(struct dso *jit)
+{
+	jit_code_read(&jit->jit, jit->sources, 0);
+	return jit->jit.dump_file.path || !names_nothing(jit);
+}
+
 /* Python generates no code unless it is asked to, so all that shows is the interpreter. */
 static void advise_on_python(const struct user_names *names)
 {
@@ -62,11 +69,11 @@ static void advise_on_python(const struct user_names *names)
 		bool was_sampled = false, has_names = false;
 
 		range_map_for_each(range, &process->mappings) {
-			const struct dso *dso = container_of(range->object, struct dso, refs);
+			struct dso *dso = container_of(range->object, struct dso, refs);
 
 			was_sampled |= dso->runtime == RUNTIME_PYTHON &&
 				       (dso->has_symbols || dso->is_recorded);
-			has_names |= dso->jit.pid && (dso->jit.read_at || dso->is_recorded);
+			has_names |= dso->jit.pid && has_logged(dso);
 		}
 		if (was_sampled && has_names)
 			return;
@@ -76,6 +83,26 @@ static void advise_on_python(const struct user_names *names)
 	if (lacking)
 		notice_once("the stacks of process %u show no Python functions: start python with "
 			    "-X perf, or with PYTHONPERFSUPPORT=1 in its environment",
+			    lacking);
+}
+
+static void advise_on_jvm_frames(const struct user_names *names)
+{
+	u32 lacking = 0;
+
+	table_for_each(slot, &names->tasks->processes) {
+		const struct process *process = slot->value;
+		const struct dso *jit =
+			process->jit ? container_of(process->jit, struct dso, refs) : NULL;
+
+		if (jit && jit->jit.omits_frame_pointers && jit->jit.read_at &&
+		    (!lacking || process->pid < lacking))
+			lacking = process->pid;
+	}
+	if (lacking)
+		notice_once("the stacks of process %u end at its first compiled method: start java "
+			    "with "
+			    "-XX:+PreserveFramePointer",
 			    lacking);
 }
 
@@ -91,4 +118,6 @@ void advise_on_runtimes(const struct user_names *names, const struct catalog *ca
 	}
 	if (!told[RUNTIME_PYTHON] && has_stacks(catalog))
 		advise_on_python(names);
+	if (!told[RUNTIME_JVM] && has_stacks(catalog))
+		advise_on_jvm_frames(names);
 }

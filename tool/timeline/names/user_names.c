@@ -101,9 +101,16 @@ void user_names_describe(struct user_names *names, const struct name_query *quer
 
 void user_names_take_mapping(struct user_names *names, const struct mapped_file *mapped)
 {
-	if (mapped->pid && path_is_jit_dump(mapped->path))
-		jit_code_add_dump(&jit_of(names, tasks_process(names->tasks, mapped->pid))->jit,
-				  mapped);
+	struct process *process =
+		mapped->pid ? tasks_find_process(names->tasks, mapped->pid) : NULL;
+
+	if (!process)
+		return;
+	if (path_is_jit_dump(mapped->path))
+		jit_code_add_dump(&jit_of(names, process)->jit, mapped);
+	if (names->dsos->sources.live && strstr(mapped->path, "/libjvm.so"))
+		jit_of(names, process)->jit.omits_frame_pointers =
+			jvm_omits_frame_pointers(mapped->pid);
 }
 
 static struct dso *dso_at(struct user_names *names, const struct user_symbol *symbol)

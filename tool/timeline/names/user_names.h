@@ -45,7 +45,7 @@ struct name_query {
 void user_names_describe(struct user_names *names, const struct name_query *query,
 			 struct frame *frame);
 
-/* Call it for each mapping of code. */
+/* Call it for each user mapping, once its process has it. */
 void user_names_take_mapping(struct user_names *names, const struct mapped_file *mapped);
 
 /* These take the two kinds of record. They trust nothing. */

@@ -215,8 +215,13 @@ static ALWAYS_INLINE enum input_status next(struct replay *replay, struct record
 
 		status = replay->queue ? next_sorted(replay, &header, err) :
 					 next_in_file(replay, &header, err);
-		if (unlikely(status != INPUT_RECORD))
+		if (unlikely(status != INPUT_RECORD)) {
+			replay->translating =
+				status == INPUT_END && translate_end(&replay->translator);
+			if (replay->translating)
+				continue;
 			return conclude(replay, status, err);
+		}
 		if (unlikely(record_parse(replay->catalog, header, record, err))) {
 			error_prefix(err, "damaged");
 			if (!replay->queue || replay->stopped)

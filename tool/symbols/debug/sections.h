@@ -1,0 +1,22 @@
+/* Debug sections, made ready for libdw. */
+#pragma once
+
+#include "base/containers/cursor.h"
+#include "base/containers/vec.h"
+#include "symbols/elf/file.h"
+
+/* Memory that sections point into. Free it after the file is closed. */
+typedef VEC(void *) section_buffers;
+
+/*
+ * Unpacks the compressed debug sections: libelf knows zstd only in some builds of later releases.
+ * Returns what is wrong with the file, or NULL.
+ */
+const char *debug_sections_unpack(const struct elf_file *file, section_buffers *buffers);
+void section_buffers_free(section_buffers *buffers);
+
+/* By the name that follows ".debug_". Empty if it is absent. */
+struct cursor debug_section_bytes(const struct elf_file *file, const char *name);
+
+/* Makes a section's contents these bytes, which must outlive the file. */
+void debug_section_replace(struct elf_section *section, struct cursor bytes);
