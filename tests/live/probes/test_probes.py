@@ -102,6 +102,14 @@ def test_a_wildcard_of_tracepoints(kind):
     assert hooked("--attach", f"{kind}=sched_process_[ef][xo][er][ck]", steps=["fork"]).prints == [kind] * 2
 
 
+@pytest.mark.parametrize("target, step", [
+    ("sched_process_[ef][xo][er][ck]", "fork"),
+    pytest.param("fentry/exit_f[is]*", "seeks", marks=pytest.mark.guest("6.1")),
+])
+def test_a_program_with_a_callback_attaches_to_every_match(target, step):
+    assert hooked("--attach", f"looping={target}", steps=[step]).prints == ["10"] * 2
+
+
 @pytest.mark.host_and_guest("6.1")
 def test_returning_zero_hides_nothing_from_perf():
     tracer = start_json("run", script("any_hook"), "--attach", "tp=syscalls/sys_enter_lseek", "--", "cat")

@@ -24,6 +24,22 @@ HOOK(foreign, "?kprobe:vfs_read")
 HOOK(variables, "?func=null_lseek file->f_mode offset")
 HOOK(perf_function, "?func=vfs_read")
 
+static long add_index(u32 index, u32 *total)
+{
+	*total += index;
+	return 0;
+}
+
+SEC("?tp_btf")
+int looping(void *ctx)
+{
+	u32 total = 0;
+
+	bpf_loop(5, add_index, &total, 0);
+	printf("%u", total);
+	return 0;
+}
+
 SEC("?usdt")
 int BPF_USDT(usdt, int small, u64 large)
 {
