@@ -18,6 +18,11 @@ def pytest_addoption(parser):
     parser.addoption("--tally", help="write the number of tests by outcome to this file")
 
 
+def pytest_configure(config):
+    if not support.IN_GUEST and config.option.places != "host":
+        raise pytest.UsageError("a guest's tests write to its disk: run them with make test-guest")
+
+
 def places_of(item):
     mark = next((m for m in item.iter_markers() if m.name in ("guest", "host_and_guest")), None)
     if not mark:

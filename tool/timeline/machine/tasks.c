@@ -169,7 +169,7 @@ static void date_range(struct tasks *tasks, const struct process *process, struc
 	for (const struct range *old = range_map_from(&process->mappings, range->start);
 	     old && old->start < range->end; old = range_map_from(&process->mappings, old->end)) {
 		if (!range_is_like(old, range)) {
-			keep_era(tasks, process, time);
+			keep_era(tasks, process, time ? time - 1 : 0);
 			range->since = time;
 			return;
 		}
