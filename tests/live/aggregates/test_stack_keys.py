@@ -103,18 +103,18 @@ def entries(program, function, *options):
 
 @pytest.mark.host_and_guest("6.1", "arm64")
 def test_a_function_at_its_entry_has_its_caller():
-    stacks, notices = entries(workload("callers"), "leaf")
+    stacks, notices = entries(workload("leaf_calls"), "leaf")
     assert stacks == ["recursive;recursive;recursive;inner;leaf 5"] and "truncated" not in notices
 
 
-@pytest.mark.parametrize("build", ["callers--gcc-O0", "callers--gcc-O0-cet"])
+@pytest.mark.parametrize("build", ["leaf_calls--gcc-O0", "leaf_calls--gcc-O0-cet"])
 def test_each_level_of_a_recursion_is_there_once(build):
     stacks, _ = entries(workload(build), "recursive")
     assert stacks == [";".join(["recursive"] * levels) + " 5" for levels in (1, 2, 3)]
 
 
 def test_a_stack_is_cut_at_code_without_frame_pointers():
-    program = Path(shutil.copy(workload("callers--gcc-O2"), "program")).resolve()
+    program = Path(shutil.copy(workload("leaf_calls--gcc-O2"), "program")).resolve()
     (stack,), notices = entries(program, "leaf", "--record", "perf.data")
     frames = stack.removesuffix(" 5").split(";")
     assert frames[0] == "[truncated]" and frames[-2:] == ["inner", "leaf"]

@@ -35,7 +35,7 @@ def replays_as_it_ran(view, capture):
     live = tool("run", script("recorded"), "--record", "kept", *view, *capture)
     replayed = tool("script", "-i", "kept", *view)
     assert live.raw and replayed.raw == live.raw
-    assert live.stderr.count(replayed.stderr) == 1
+    assert re.sub(r".*wrote .* to kept\n", "", live.stderr).count(replayed.stderr) == 1
     return replayed
 
 
