@@ -33,6 +33,9 @@ $(BUILD)/tool/%.o: tool/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(CFLAGS)
 
+# The tool chooses the CPUs of these programs' events, and --off-cpu needs those that -C leaves out.
+$(BUILD)/progs/target.bpf.o $(BUILD)/progs/stacks.bpf.o: BPF_FLAGS += -DBTL_ON_ANY_CPU
+
 $(BUILD)/progs/%.bpf.o: progs/%.bpf.c $(SCRIPT_HEADERS) $(wildcard progs/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@ $<

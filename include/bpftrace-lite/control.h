@@ -65,6 +65,9 @@ static __always_inline int btl_wanted(void)
 			return 0;
 	}
 	filter = control->filter;
+#ifdef BTL_ON_ANY_CPU
+	filter &= ~BTL_BY_CPU;
+#endif
 	if (btl_sees_everyone)
 		filter &= BTL_STOPPED;
 	if (filter & BTL_BY_PID && !btl_has_bit(control->pids, BTL_MAX_PIDS, pid))

@@ -69,10 +69,11 @@ def test_brief_threads_show_where_their_time_goes():
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
-def test_a_thread_on_a_cpu_that_is_left_out_is_not_waiting():
+@pytest.mark.parametrize("method", [[], ["--call-graph", "fp"]], ids=["whole", "fp"])
+def test_a_thread_on_a_cpu_that_is_left_out_is_not_waiting(method):
     chosen, other = sorted(os.sched_getaffinity(0))[:2]
     command = ["taskset", "-c", chosen, "taskset", "-c", other, "sleep", "0.05"]
-    stacks = folded(tool("run", "-C", chosen, "--off-cpu", "--format", "folded", "--", *command))
+    stacks = folded(tool("run", "-C", chosen, *method, "--off-cpu", "--format", "folded", "--", *command))
     assert weight_of(stacks, "sleep", "do_nanosleep", "[blocked]") > 0 < stacks["sleep", "[unsampled]"]
 
 
