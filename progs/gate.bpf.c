@@ -11,6 +11,7 @@
 #include <bpftrace-lite/tasks.h>
 #include "call_id.h"
 #include "stopwatch.h"
+#include "task_hook.h"
 
 #if defined(__TARGET_ARCH_arm64)
 #define LINK_REGISTER_WORD 30
@@ -288,8 +289,7 @@ static long copy_call(void *map, const __u64 *key, const struct gate_call *call,
 }
 
 /* A child returns from the calls that its parent was in, as it does under a uretprobe. */
-SEC("raw_tp/sched_process_fork")
-int btl_gate_fork(struct bpf_raw_tracepoint_args *ctx)
+TASK_HOOK(sched_process_fork, btl_gate_fork)
 {
 	const struct task_struct___gate *child = (const void *)ctx->args[1];
 	const __u64 ids = bpf_get_current_pid_tgid();
@@ -317,16 +317,14 @@ static __always_inline void abandon_process(void)
 		bpf_for_each_map_elem(&btl_calls, abandon_call, &process, 0);
 }
 
-SEC("raw_tp/sched_process_exec")
-int btl_gate_exec(void *ctx)
+TASK_HOOK(sched_process_exec, btl_gate_exec)
 {
 	abandon_process();
 	return 0;
 }
 
 /* Not before the last thread: a fiber may outlive the one that it began on. */
-SEC("raw_tp/sched_process_exit")
-int btl_gate_exit(void *ctx)
+TASK_HOOK(sched_process_exit, btl_gate_exit)
 {
 	const struct task_struct___gate *task = (void *)bpf_get_current_task();
 

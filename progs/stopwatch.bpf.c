@@ -7,6 +7,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "stopwatch.h"
+#include "task_hook.h"
 
 /* From this program's context up to a system call's entry, with trampolines. Below a guard page. */
 #define EXIT_STACK_WORDS 384
@@ -42,8 +43,7 @@ static __always_inline void stop(__u64 number)
 		bpf_map_delete_elem(&STOPWATCH_MAP, &key);
 }
 
-SEC("raw_tp/sched_process_exit")
-int btl_watch_exit(void *ctx)
+TASK_HOOK(sched_process_exit, btl_watch_exit)
 {
 	const __u64 task = bpf_get_current_task(), frame = address_of(ctx);
 	const __u8 yes = 1;

@@ -9,6 +9,7 @@
 
 #include <bpftrace-lite/tasks.h>
 #include "target.h"
+#include "task_hook.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct upid {
@@ -125,8 +126,7 @@ static __always_inline void report_if_bare(struct target_state *state,
 		state->bare_tasks_dropped = 1;
 }
 
-SEC("raw_tp/sched_process_fork")
-int TARGET_FORK_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
+TASK_HOOK(sched_process_fork, TARGET_FORK_PROGRAM)
 {
 	volatile struct btl_control *control = btl_control_block();
 	struct target_state *state = get_state();
@@ -147,8 +147,7 @@ int TARGET_FORK_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 	return 0;
 }
 
-SEC("raw_tp/sched_process_exec")
-int TARGET_EXEC_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
+TASK_HOOK(sched_process_exec, TARGET_EXEC_PROGRAM)
 {
 	volatile struct btl_control *control = btl_control_block();
 	struct target_state *state = get_state();

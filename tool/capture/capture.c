@@ -100,6 +100,18 @@ static void register_handlers(struct capture *capture)
 		sideband_register(capture->sideband, &command_line_handler, !needs->all_tasks);
 }
 
+/* If this fails, the processes that exist at the end are looked at instead. */
+static void watch_for_32_bit(struct capture *capture)
+{
+	struct error ignored;
+
+	if (capture->target.kind == TARGET_SYSTEM &&
+	    blind_spots_hook_system_calls(&capture->set, capture->scripts) &&
+	    control_can_filter_events())
+		control_watch_execs(&capture->control, &capture->target, capture->options,
+				    &ignored);
+}
+
 static int set_up(struct capture *capture, const struct script_options *script_options,
 		  struct error *err)
 {
@@ -120,6 +132,7 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 	    capture->target.kind != TARGET_COMMAND &&
 	    thread_listing_open(&capture->listing, capture->control.control_map, err))
 		return -1;
+	watch_for_32_bit(capture);
 	register_handlers(capture);
 	probe_time_plan(&probe_time, &capture->set, capture->scripts);
 	stacks_plan(&capture->stacks);
@@ -177,9 +190,8 @@ static void describe(const struct capture *capture, u32 probes, struct out *out)
 	vec_for_each(each, &capture->set.sources) {
 		const struct source *source = *each;
 
-		if (source->role != ROLE_SAMPLER &&
-		    (source->role != ROLE_SAMPLES || source->attr.context_switch ||
-		     source->only_in_probes))
+		if ((source->role != ROLE_SAMPLER && source->role != ROLE_SAMPLES) ||
+		    source->attr.context_switch || source->only_in_probes)
 			continue;
 		if (source->attr.type == PERF_TYPE_TRACEPOINT && ++tracepoints > 3)
 			continue;
@@ -256,8 +268,7 @@ void capture_report(struct capture *capture)
 
 	if (capture->has_32_bit)
 		notice("the target has a 32-bit process, and the kernel's hooks for each system "
-		       "call "
-		       "do not fire for it: probe its libc, or use raw_syscalls");
+		       "call do not fire for it: probe its libc, or use raw_syscalls");
 	else
 		blind_spots_explain_silence(&capture->set, capture->scripts,
 					    !capture->drain.has_results && !has_rows);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <stdio.h>
 
+#include "probes/guard/skipped.h"
 #include "probes/kinds/kprobe_definitions.h"
 #include "probes/returns/calls.h"
 #include "timeline/order/order.h"
@@ -62,18 +63,9 @@ static u64 kprobe_misses(const struct probe *probe)
 	return total;
 }
 
-static u64 program_misses(int program)
-{
-	struct bpf_prog_info info = { 0 };
-	u32 size = sizeof(info);
-
-	return program < 0 || bpf_obj_get_info_by_fd(program, &info, &size) ? 0 :
-									      info.recursion_misses;
-}
-
 /*
  * The kernel skips a kprobe or classic tracepoint that fires while another such program is running
- * on the CPU. That cannot happen to a probe on a system call.
+ * on the CPU. No system call is made from inside a program.
  */
 static bool yields_to_other_programs(const struct probe *probe)
 {
@@ -94,15 +86,23 @@ static bool yields_to_other_programs(const struct probe *probe)
 
 static u64 recursion_misses(const struct probe *probe)
 {
-	u64 total = program_misses(bpf_program__fd(probe->program));
+	u64 total = skipped_hits(bpf_program__fd(probe->program));
 	bool counted = !yields_to_other_programs(probe);
 	struct link_info info;
 
 	vec_for_each(link, &probe->links) {
-		total += program_misses(link->copy);
+		total += skipped_hits(link->copy);
 		counted = counted || !read_link_info(link->fd, &info);
 	}
 	return counted || total ? total : LOSS_UNKNOWN;
+}
+
+/* Where a program can be preempted, it is skipped on that CPU until it has finished. */
+static const char *recursion_remedy(const struct probe *probe)
+{
+	if (yields_to_other_programs(probe))
+		return "";
+	return "it may have been preempted: kprobes, and tracepoint/ outside syscalls/, cannot be";
 }
 
 void probe_report_misses(const struct probe *probe, struct order *order, u64 time)
@@ -116,5 +116,5 @@ void probe_report_misses(const struct probe *probe, struct order *order, u64 tim
 		probe_report_loss(order, time, LOSS_PROBE_MISSED, kprobe_misses(probe),
 				  probe_name(probe), remedy);
 	probe_report_loss(order, time, LOSS_RECURSION, recursion_misses(probe), probe_name(probe),
-			  "");
+			  recursion_remedy(probe));
 }

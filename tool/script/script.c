@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 
 #include "base/alloc.h"
+#include "base/files/file_limit.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
 #include "script/aggregates/declared.h"
@@ -20,6 +21,8 @@
 #include "script/patch/code.h"
 #include "script/old_kernels.h"
 #include "script/plain/named_types.h"
+
+#define FILES_TO_TRY_FEATURES 16
 
 /* The verifier's log. Its pages are touched only if a program is refused. */
 #define LOG_BYTES (32 << 20)
@@ -160,6 +163,9 @@ static int load(struct bpf_object *object, const char *name, const struct out *i
 	AUTO_FREE char *log = xcalloc(size, 1);
 	struct bpf_program *program;
 
+	/* libbpf would take a feature that it had no descriptor to try for a missing one. */
+	if (file_limit_is_near(FILES_TO_TRY_FEATURES))
+		return fail_errno(err, "cannot load %s", name);
 	/* By default libbpf doubles the log and retries, verifying a runaway loop each time. */
 	bpf_object__for_each_program(program, object)
 		bpf_program__set_log_buf(program, log, size);
@@ -195,8 +201,7 @@ int script_load(struct script *script, const struct script_options *options,
 	vec_for_each(aggregate, &script->aggregates)
 		aggregate->head.flags |= AGGREGATE_WHOLE_MACHINE;
 	notice("%s has probes that may fire in one task on behalf of another, so its maps count "
-	       "the "
-	       "whole machine",
+	       "the whole machine",
 	       script->name);
 	return 0;
 }

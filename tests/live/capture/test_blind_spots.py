@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 from seeking import Waiting, seeker, seeks
-from support import TOOL, Process, execute, script, start, start_json, tool, tool_json, workload
+from support import IN_GUEST, TOOL, Process, execute, script, start, start_json, tool, tool_json, workload
 
 LSEEK = "syscalls:sys_enter_lseek"
 
@@ -31,18 +31,38 @@ def test_maps_that_cannot_be_the_targets_are_labelled():
     assert "(of the whole machine, not of the target)" in tool(*arguments).lines
 
 
-def test_an_object_compiled_elsewhere_is_delivered_in_a_pid_namespace():
-    pathlib.Path("foreign.c").write_text("""
+def foreign_object(body):
+    pathlib.Path("foreign.c").write_text(f"""
         #include <linux/bpf.h>
         #include <bpf/bpf_helpers.h>
         char LICENSE[] SEC("license") = "GPL";
+        {body}
+    """)
+    include = f"-I/usr/include/{os.uname().machine}-linux-gnu"
+    execute("clang", "-target", "bpf", "-O2", "-g", include, "-c", "foreign.c")
+    return "foreign.o"
+
+
+@pytest.mark.parametrize("kind", ["HASH", "LRU_HASH"])
+def test_a_full_map_that_counts_no_failures_is_named(kind):
+    foreign = foreign_object("""
+        struct { __uint(type, BPF_MAP_TYPE_%s); __uint(max_entries, 4096); __type(key, long); __type(value, long); }
+            offsets SEC(".maps");
+        SEC("raw_tp/sys_enter") int note(void *ctx)
+        { return bpf_map_update_elem(&offsets, &(long){ bpf_ktime_get_ns() }, &(long){ 1 }, BPF_ANY); }
+    """ % kind)
+    roomy, full = (tool_json("run", foreign, "--top", 1, "--", *seeker("calls", count)) for count in (1, 5000))
+    assert roomy.summary["causes"]["map_full"] == 0 and "is full" not in roomy.stderr
+    assert full.summary["causes"]["map_full"] is None and "--map-size offsets=16384" in full.stderr
+
+
+def test_an_object_compiled_elsewhere_is_delivered_in_a_pid_namespace():
+    foreign = foreign_object("""
         struct { __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY); __uint(key_size, 4); __uint(value_size, 4); } out SEC(".maps");
         SEC("tracepoint/syscalls/sys_enter_lseek") int send(void *ctx)
         { return bpf_perf_event_output(ctx, &out, BPF_F_CURRENT_CPU, &(int){ 1 }, 4); }
     """)
-    include = f"-I/usr/include/{os.uname().machine}-linux-gnu"
-    execute("clang", "-target", "bpf", "-O2", "-g", include, "-c", "foreign.c")
-    result = tool_json("run", "foreign.o", "--", *seeker("calls", 3, "child", 4),
+    result = tool_json("run", foreign, "--", *seeker("calls", 3, "child", 4),
                        under=["unshare", "--pid", "--fork", "--mount-proc"])
     assert result.summary["events"] == 7
 
@@ -87,3 +107,20 @@ def test_system_calls_of_a_32_bit_process_are_a_loss():
     running.wait_for("waiting")
     assert "32-bit" in start("run", "-e", LSEEK, "-p", running.pid).stop().stderr
     assert "32-bit" not in tool("run", "-e", "raw_syscalls:sys_enter", "--", program).stderr
+
+
+@pytest.mark.guest("6.1")
+@pytest.mark.parametrize("command", [["latency", "syscall:lseek"], ["run", "-e", LSEEK]], ids=["script", "event"])
+def test_a_brief_32_bit_process_is_noticed_without_a_target(command):
+    assert tool_json(*command, "-a", "--", workload("seeker--gcc-m32")).summary["causes"]["32_bit"] is None
+
+
+@pytest.mark.parametrize("target", ["-p", pytest.param("-a", marks=pytest.mark.guest("6.1"))])
+def test_samples_inside_a_tracepoint_program_are_kept_by_run_and_counted_by_profile(target):
+    busy = Waiting("calls", 10 if IN_GUEST else 60, "wait")
+    rate = "-e", "cpu-clock", "-F", 499
+    burner = start_json("run", script("burner"), *rate, "-p", busy.pid)
+    profiler = start_json("profile", *rate, *([target, busy.pid] if target == "-p" else [target]))
+    busy.advance()
+    kept, lost = burner.stop().summary["samples"], profiler.stop().summary["lost_samples"]
+    assert kept > 20 and kept / 2 < lost < kept * 2

@@ -117,9 +117,18 @@ def test_user_probes_reach_the_descendants_that_exist(inherit, calls):
 def test_no_inherit_keeps_threads_and_leaves_children_out():
     result = tool_json("run", seeks(), "-e", LSEEK, "-F", 999, "--no-inherit", "--show-task-events", "--",
                        *seeker("threads", 3, "child", 5, "brief", 10, "calls", 1))
-    assert sorted(numbers_by_thread(result).values()) == [up_to(1), up_to(3), up_to(3)] and len(result.fields(LSEEK)) == 7
+    # Where one thread can preempt the other inside the script, the kernel skips hits, and counts them.
+    skipped = result.summary["causes"]["recursion"]
+    assert 7 - skipped <= len(result.records("event", "seek")) <= 7 == len(result.fields(LSEEK))
     assert len({record["pid"] for kind in ("event", "sample", "fork", "exit") for record in result.records(kind)}) == 1
 
 
 def test_no_inherit_needs_processes():
     assert "needs -p or a COMMAND" in tool("run", "-F", 9, "--no-inherit", "--cgroup", "/", status=2).stderr
+
+
+@pytest.mark.guest("7.2")
+def test_a_child_is_traced_while_another_fork_is_preempted():
+    """The kernel skips the program that sees forks for about one child in 200 of these."""
+    result = tool("latency", "syscall:lseek", "--", workload("rivals"), 3)
+    assert f"latency_ns: count {result.lines[0]}," in result.stdout and "follow the target" not in result.stderr

@@ -1,9 +1,12 @@
 #include "base/files/file_limit.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#include "base/guard.h"
 
 static struct rlimit original;
 
@@ -46,6 +49,16 @@ int file_limit_require(u64 needed, struct error *err)
 		return 0;
 	fail(err, "this run needs %llu open files, and the limit is %llu", needed, current_limit());
 	return error_hint(err, "raise it: ulimit -n %llu", needed);
+}
+
+bool file_limit_is_near(u32 files)
+{
+	AUTO_CLOSE int lowest = open("/", O_PATH | O_CLOEXEC);
+
+	if (lowest >= 0 && (u64)lowest + files <= current_limit())
+		return false;
+	errno = EMFILE;
+	return true;
 }
 
 void file_limit_explain(struct error *err)

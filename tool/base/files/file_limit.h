@@ -14,3 +14,6 @@ int file_limit_require(u64 needed, struct error *err);
 
 /* If `err` is an EMFILE, replaces its hint with one about ulimit. */
 void file_limit_explain(struct error *err);
+
+/* Whether that many more certainly cannot be opened. Then errno is EMFILE. */
+bool file_limit_is_near(u32 files);

@@ -32,7 +32,7 @@ void blind_spots_announce(const struct event_set *set)
 		       has_rate ? "miss a thread that is briefer than one sample, and " : "");
 }
 
-static bool hooks_system_calls(const struct event_set *set, const script_list *scripts)
+bool blind_spots_hook_system_calls(const struct event_set *set, const script_list *scripts)
 {
 	vec_for_each(source, &set->sources)
 		if ((*source)->role == ROLE_SAMPLES && starts_with((*source)->name, "syscalls:"))
@@ -60,7 +60,7 @@ bool blind_spots_find_32_bit(const struct event_set *set, struct target *target,
 	u32_list pids = {};
 	bool found = false;
 
-	if (target->kind != TARGET_COMMAND && hooks_system_calls(set, scripts))
+	if (target->kind != TARGET_COMMAND && blind_spots_hook_system_calls(set, scripts))
 		family_list(target, &pids);
 	vec_for_each(pid, &pids)
 		found = found || is_32_bit(*pid);
@@ -75,7 +75,8 @@ bool blind_spots_report_32_bit(const struct event_set *set, const script_list *s
 	struct loss loss = loss_of(LOSS_32_BIT, LOST_HITS, LOSS_UNKNOWN, "system calls");
 
 	snprintf(loss.remedy, sizeof(loss.remedy), "probe its libc, or raw_syscalls");
-	found = found || (state && state->ran_32_bit && hooks_system_calls(set, scripts));
+	found = found ||
+		(state && state->ran_32_bit && blind_spots_hook_system_calls(set, scripts));
 	if (found)
 		order_add_loss(order, origin_at(time), &loss);
 	return found;

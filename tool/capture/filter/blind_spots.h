@@ -8,6 +8,9 @@
 /* At the start: a notice if events for each thread are all that the run may use. */
 void blind_spots_announce(const struct event_set *set);
 
+/* Whether the run probes system calls by name, which those of a 32-bit process bypass. */
+bool blind_spots_hook_system_calls(const struct event_set *set, const script_list *scripts);
+
 /* Whether the run has hooks on system calls, and a live process of the target is a 32-bit one. */
 bool blind_spots_find_32_bit(const struct event_set *set, struct target *target,
 			     const script_list *scripts);

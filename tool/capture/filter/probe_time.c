@@ -80,9 +80,16 @@ static bool interrupts_programs(const struct perf_event_attr *attr)
 	       (attr->type != PERF_TYPE_SOFTWARE || perf_attr_is_clock(attr));
 }
 
+static bool has_program(const struct event_set *set, const struct source *source)
+{
+	if (source->role == ROLE_SAMPLER)
+		return !source_is_per_thread(set, source);
+	return source->role == ROLE_SAMPLES && source_is_filtered(set, source);
+}
+
 static void add_twin(struct event_set *set, const struct source *source)
 {
-	struct source *twin = event_set_add(set, ROLE_SAMPLES, source->name, &source->attr);
+	struct source *twin = event_set_add(set, source->role, source->name, &source->attr);
 
 	twin->event = source->event;
 	twin->follows_target = twin->only_in_probes = twin->is_dormant = true;
@@ -101,8 +108,7 @@ void probe_time_plan(struct probe_time *probe_time, struct event_set *set,
 	for (size_t i = 0, count = set->sources.count; i < count; i++) {
 		const struct source *source = set->sources.items[i];
 
-		if (source->role != ROLE_SAMPLES || !source_is_filtered(set, source) ||
-		    !interrupts_programs(&source->attr))
+		if (!has_program(set, source) || !interrupts_programs(&source->attr))
 			continue;
 		add_twin(set, source);
 		probe_time->has_dormant_twins = true;
@@ -119,17 +125,24 @@ void probe_time_note_program(struct probe_time *probe_time, const struct bpf_eve
 static int open_twin(struct event_set *set, struct source *twin, struct error *err)
 {
 	const struct target *target = set->target;
-	const u64 wanted = (u64)target->tids.count * target->online_cpus.count;
+	const u64 per_cpu = source_is_per_thread(set, twin) ? target->tids.count : 1;
+	const u64 wanted = per_cpu * target->online_cpus.count;
 	u32_list open = {};
 	int result;
 
 	list_numbered("/proc/self/fd", &open);
 	result = wanted > MAX_DESCRIPTORS ? -1 : file_limit_require(2 * open.count + wanted, err);
 	vec_free(&open);
-	twin->is_dormant = result;
-	for (size_t i = 0; !result && i < target->tids.count; i++)
-		result = event_set_open_thread(set, twin, target->tids.items[i], err);
-	return result;
+	return result ?: event_set_wake(set, twin, err);
+}
+
+/* Until it starts, COMMAND is the one thread. */
+static bool must_list_threads(const struct event_set *set)
+{
+	vec_for_each(source, &set->sources)
+		if ((*source)->only_in_probes && source_is_per_thread(set, *source))
+			return set->target->kind == TARGET_PIDS || set->started;
+	return false;
 }
 
 bool probe_time_wake(struct probe_time *probe_time, struct event_set *set, struct target *target)
@@ -141,8 +154,7 @@ bool probe_time_wake(struct probe_time *probe_time, struct event_set *set, struc
 		return false;
 	probe_time->has_dormant_twins = false;
 	kallsyms_each(visit_symbol, probe_time);
-	/* Until it starts, COMMAND is the one thread. */
-	must_list = target->kind == TARGET_PIDS || set->started;
+	must_list = must_list_threads(set);
 	probe_time->has_failed = !probe_time->runner_count || (must_list && !proc_is_ours());
 	if (must_list)
 		family_list_threads(target);
@@ -165,7 +177,8 @@ size_t probe_time_sample_size(const struct probe_time *probe_time, const struct 
 {
 	const u64 *chain =
 		(const u64 *)(sample + 1) + !!(twin->attr.sample_type & PERF_SAMPLE_PERIOD);
-	const bool keeps_chain = twin->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+	const bool keeps_chain =
+		twin->event && twin->event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 
 	for (u64 i = 1; i <= chain[0] && chain[i] != (u64)PERF_CONTEXT_USER; i++)
 		if (is_in_runner(probe_time, chain[i]))
@@ -176,8 +189,11 @@ size_t probe_time_sample_size(const struct probe_time *probe_time, const struct 
 
 void probe_time_report(const struct probe_time *probe_time, u64 time, struct order *order)
 {
-	const struct loss loss = loss_of(LOSS_RECURSION, LOST_SAMPLES,
-					 probe_time->has_failed ? LOSS_UNKNOWN : 0, NULL);
+	struct loss loss = loss_of(LOSS_RECURSION, LOST_SAMPLES,
+				   probe_time->has_failed ? LOSS_UNKNOWN : 0, NULL);
 
+	order_add_loss(order, origin_at(time), &loss);
+	loss.count = probe_time->unseen_by_samplers;
+	strcpy(loss.remedy, "`run -F 99 -g` has those too");
 	order_add_loss(order, origin_at(time), &loss);
 }

@@ -1,7 +1,8 @@
 /*
  * Samples inside kprobe and tracepoint programs. The kernel does not run a second program there, so
  * it drops these from a filtered event. While such programs are loaded, each thread of the target
- * has an unfiltered twin of the event, and only these samples of the twin are kept.
+ * has an unfiltered twin of the event, and only these samples of the twin are kept. A script's
+ * perf_event program misses them too. Its event has a twin on each CPU, which counts them as lost.
  */
 #pragma once
 
@@ -17,6 +18,8 @@ struct probe_time {
 		u64 start, end;
 	} runners[PROBE_RUNNERS_MAX];
 	u32 runner_count;
+
+	u64 unseen_by_samplers;
 
 	bool has_dormant_twins;
 	bool is_needed; /* such a program has been loaded */
@@ -38,5 +41,5 @@ size_t probe_time_sample_size(const struct probe_time *probe_time, const struct 
 
 struct order;
 
-/* Adds a loss if they were needed and could not be had. */
+/* Adds the losses: what samplers did not see, and twins that were needed and could not be had. */
 void probe_time_report(const struct probe_time *probe_time, u64 time, struct order *order);

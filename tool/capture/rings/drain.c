@@ -161,6 +161,8 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 		size = probe_time_sample_size(&drain->probe_time, source, sample);
 	if (!size || sieve_drops_sample(drain->set, source, sample))
 		return;
+	if (source->role == ROLE_SAMPLER && source->only_in_probes)
+		drain->probe_time.unseen_by_samplers += is_in_target(drain, sample);
 	if (source->role == ROLE_WAKEUPS && !is_dropped(drain, source, sample))
 		take_wakeup(drain, sample);
 	if (source->role == ROLE_STACKS && !is_dropped(drain, source, sample))

@@ -195,6 +195,16 @@ static int open_source(struct event_set *set, struct source *source, u32 cpu, st
 	return 0;
 }
 
+int event_set_wake(struct event_set *set, struct source *source, struct error *err)
+{
+	source->is_dormant = false;
+	for (u32 cpu = 0; cpu < set->target->cpu_slots; cpu++)
+		if (set->rings[cpu].ring.page && runs_on(set, source, cpu) &&
+		    open_source(set, source, cpu, err))
+			return -1;
+	return 0;
+}
+
 int event_set_open_thread(struct event_set *set, struct source *source, u32 tid, struct error *err)
 {
 	for (u32 cpu = 0; cpu < set->target->cpu_slots; cpu++) {

@@ -94,6 +94,9 @@ int event_set_open(struct event_set *set, struct error *err);
 /* Opens what a CPU that has come online lacks. */
 int event_set_open_cpu(struct event_set *set, u32 cpu, struct error *err);
 
+/* Opens a dormant source on all CPUs. */
+int event_set_wake(struct event_set *set, struct source *source, struct error *err);
+
 /* Opens a per-thread source for one more thread, on all CPUs. */
 int event_set_open_thread(struct event_set *set, struct source *source, u32 tid, struct error *err);
 
@@ -116,7 +119,7 @@ static inline bool source_is_per_thread(const struct event_set *set, const struc
 {
 	return source->follows_target && target_is_tasks(set->target) &&
 	       (set->target->sample_filter < 0 || source->attr.type == PERF_TYPE_TRACEPOINT ||
-		source->only_in_probes);
+		(source->only_in_probes && source->role == ROLE_SAMPLES));
 }
 
 /* Whether it follows COMMAND or -p with events that see every task. */

@@ -12,7 +12,9 @@
 #include "capture/run/ending.h"
 #include "capture/run/intervals.h"
 #include "capture/run/queue.h"
+#include "capture/snapshots/full_maps.h"
 #include "capture/target/hotplug.h"
+#include "probes/guard/skipped.h"
 #include "probes/planting/planting.h"
 
 /* A ring wakes us only at its watermark. These timeouts bound the delay of a lone record. */
@@ -233,6 +235,8 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 	/* Nothing more comes than the rings hold, so all of that may wait. */
 	capture->drain.overflow.limit = SIZE_MAX / 2;
 	drain_rings(&capture->drain);
+	skipped_report_task_hooks(capture->control.tracker, "follow the target", monotonic_ns(),
+				  order);
 	planting_stop(capture->host.planting, order, monotonic_ns());
 	vec_for_each(script, capture->scripts) {
 		probes_report_misses(*script, order, monotonic_ns());
@@ -240,6 +244,7 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 	}
 	failed = failed || stopwatches_report(&capture->stopwatches, capture->catalog,
 					      ending_time(), order, err);
+	full_maps_report(capture->scripts, monotonic_ns(), order);
 	losses_of_output_calls(&capture->control, monotonic_ns(), order);
 	event_set_stop(&capture->set, true);
 	drain_rings(&capture->drain);
@@ -254,8 +259,8 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 			       0, order);
 	losses_of_throttling(&capture->set, end, order);
 	losses_of_multiplexing(&capture->set, end, order);
-	/* Without a target, no program of ours sees each exec. */
-	if (capture->target.kind == TARGET_SYSTEM && !capture->has_32_bit)
+	/* Without that state, no program of ours has seen each exec. */
+	if (!capture->target.state && !capture->has_32_bit)
 		capture->has_32_bit =
 			blind_spots_find_32_bit(&capture->set, &capture->target, capture->scripts);
 	capture->has_32_bit = blind_spots_report_32_bit(&capture->set, capture->scripts,

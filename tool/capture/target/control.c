@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "../../../progs/task_hook.h"
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/files/file.h"
@@ -28,8 +29,10 @@ static int bpf_failed(const char *what, struct error *err)
 {
 	fail_errno(err, "cannot %s", what);
 	if (err->code == EPERM || err->code == EACCES)
-		return explain_denial(err);
-	return error_hint(err, "`bpftrace-lite check` shows what this kernel lacks");
+		explain_denial(err);
+	else
+		error_hint(err, "`bpftrace-lite check` shows what this kernel lacks");
+	return -1;
 }
 
 static void *map_array(int map, size_t size, struct error *err)
@@ -88,7 +91,7 @@ static int map_tracker_arrays(struct control *control, bool local_pids, struct e
 	return control->local_pids ? 0 : -1;
 }
 
-/* Loads just the programs that this run needs, if any. */
+/* Loads just the programs that this run needs. */
 static int load_tracker(struct control *control, const struct target *target,
 			const struct capture_options *options, struct error *err)
 {
@@ -99,7 +102,9 @@ static int load_tracker(struct control *control, const struct target *target,
 		bool needed;
 	} programs[] = {
 		{ BTL_STRING(TARGET_FORK_PROGRAM), tasks },
-		{ BTL_STRING(TARGET_EXEC_PROGRAM), target->kind != TARGET_SYSTEM },
+		{ BTL_STRING(TARGET_FORK_PROGRAM) TASK_HOOK_SPARE_SUFFIX, tasks },
+		{ BTL_STRING(TARGET_EXEC_PROGRAM), true },
+		{ BTL_STRING(TARGET_EXEC_PROGRAM) TASK_HOOK_SPARE_SUFFIX, true },
 		{ BTL_STRING(TARGET_WAKEUP_PROGRAM), options->off_cpu },
 		/* The rest are not attached here. */
 		{ BTL_STRING(TARGET_FILTER_PROGRAM), filters },
@@ -108,8 +113,6 @@ static int load_tracker(struct control *control, const struct target *target,
 	};
 	LIBBPF_OPTS(bpf_object_open_opts, named, .object_name = BTL_PREFIX "target");
 
-	if (target->kind == TARGET_SYSTEM && in_initial_pid_namespace() && !options->off_cpu)
-		return 0;
 	control->tracker = bpf_object__open_mem(target_prog, EMBEDDED_SIZE(target_prog), &named);
 	if (!control->tracker)
 		return bpf_failed("open the programs that follow the target", err);
@@ -279,7 +282,11 @@ static int name_cgroup(struct control *control, const struct target *target, str
 int control_open(struct control *control, struct target *target,
 		 const struct capture_options *options, struct error *err)
 {
-	if (create_maps(control, err) || load_tracker(control, target, options, err))
+	const bool needs_tracker =
+		target->kind != TARGET_SYSTEM || !in_initial_pid_namespace() || options->off_cpu;
+
+	if (create_maps(control, err) ||
+	    (needs_tracker && load_tracker(control, target, options, err)))
 		return -1;
 	control->block->filter = BTL_STOPPED | (target->chosen_cpus->count ? BTL_BY_CPU : 0);
 	control->block->include_self = options->target.include_self;
@@ -290,6 +297,16 @@ int control_open(struct control *control, struct target *target,
 	return target->kind == TARGET_CGROUP ? name_cgroup(control, target, err) : 0;
 }
 
+int control_watch_execs(struct control *control, struct target *target,
+			const struct capture_options *options, struct error *err)
+{
+	if ((!control->block && control_open(control, target, options, err)) ||
+	    (!control->tracker && load_tracker(control, target, options, err)))
+		return -1;
+	target->state = control->state;
+	return 0;
+}
+
 void control_start(struct control *control)
 {
 	if (control->block && !control->block->exit_requested)
@@ -298,7 +315,8 @@ void control_start(struct control *control)
 
 void control_close(struct control *control)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(control->links); i++)
+	/* The kernel waits if a tracepoint's first program leaves before its second. */
+	for (size_t i = ARRAY_SIZE(control->links); i--;)
 		bpf_link__destroy(control->links[i]);
 	bpf_object__close(control->tracker);
 	if (control->block)

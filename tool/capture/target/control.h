@@ -15,7 +15,7 @@ struct control {
 	struct btl_control *block; /* NULL in a run that needs no BPF */
 	int control_map, failures_map;
 	struct bpf_object *tracker;
-	struct bpf_link *links[3];
+	struct bpf_link *links[5];
 	struct target_state *state;
 	u64 *local_pids; /* in a pid namespace: block->pids by its ids */
 	struct bpf_map *bare_tasks;
@@ -32,6 +32,10 @@ int control_open(struct control *control, struct target *target,
 		 const struct capture_options *options, struct error *err);
 void control_start(struct control *control);
 void control_close(struct control *control);
+
+/* Gives a run on the whole system its target->state too. Opens `control` if it is closed. */
+int control_watch_execs(struct control *control, struct target *target,
+			const struct capture_options *options, struct error *err);
 
 /* How often an output call has failed with this errno, on all CPUs together. */
 u64 control_failures(const struct control *control, u32 error);

@@ -12,6 +12,7 @@
 #include "capture/snapshots/maps.h"
 #include "capture/threads/listing.h"
 #include "kernel/privileges.h"
+#include "probes/guard/skipped.h"
 
 EMBED_PROG(stopwatch);
 
@@ -81,8 +82,7 @@ static void add_script(struct stopwatches *stopwatches, const struct script *scr
 				 (struct stopwatch){ script, .aggregate = aggregate });
 		else
 			notice("%s was built by another release: the stopwatch %s outlives its "
-			       "threads, "
-			       "and is not counted if unfinished; build it again",
+			       "threads, and is not counted if unfinished; build it again",
 			       script->name, aggregate->name);
 	}
 }
@@ -209,8 +209,10 @@ int stopwatches_report(const struct stopwatches *stopwatches, const struct catal
 	running_list list = {};
 	int result = 0;
 
-	vec_for_each(stopwatch, &stopwatches->all)
+	vec_for_each(stopwatch, &stopwatches->all) {
+		skipped_report_task_hooks(stopwatch->ender, "end stopwatches", time, order);
 		result = result ?: list_running(stopwatch, &list, err);
+	}
 	if (!result && list.count && !in_initial_pid_namespace())
 		result = translate_ids(stopwatches->control_map, &list, err);
 	vec_sort(&list, by_start);
@@ -223,7 +225,7 @@ int stopwatches_report(const struct stopwatches *stopwatches, const struct catal
 void stopwatches_close(struct stopwatches *stopwatches)
 {
 	vec_for_each(stopwatch, &stopwatches->all) {
-		for (size_t i = 0; i < ARRAY_SIZE(stopwatch->links); i++)
+		for (size_t i = ARRAY_SIZE(stopwatch->links); i--;)
 			bpf_link__destroy(stopwatch->links[i]);
 		bpf_object__close(stopwatch->ender);
 	}

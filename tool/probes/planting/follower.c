@@ -17,6 +17,7 @@
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "base/thread.h"
+#include "probes/guard/skipped.h"
 #include "records/stream/loss.h"
 #include "records/stream/private.h"
 #include "script/script.h"
@@ -220,6 +221,7 @@ void follower_stop(struct follower *follower, const char *remedy, struct order *
 	struct loss loss = loss_of(LOSS_UNPROBED, LOST_NANOSECONDS, 0, "uprobes");
 
 	follower_halt(follower);
+	skipped_report_task_hooks(follower->object, "confine uprobes", time, order);
 	snprintf(loss.remedy, sizeof(loss.remedy), "%s", remedy);
 	loss.count = follower->unprobed_ns;
 	order_add_loss(order, origin_at(time), &loss);

@@ -9,6 +9,7 @@
 #include "base/embed.h"
 #include "base/files/file.h"
 #include "base/guard.h"
+#include "probes/guard/skipped.h"
 #include "probes/links.h"
 #include "probes/user/breakpoints.h"
 #include "records/stream/loss.h"
@@ -182,6 +183,7 @@ void gate_report(const struct gate *gate, const struct probe *probe, struct orde
 	struct gate_counts counts = {};
 	const u32 first = 0;
 
+	skipped_report_task_hooks(gate->object, "follow calls", time, order);
 	if (!gate->object || gate->settings.runs_at_entry)
 		return;
 	bpf_map_lookup_elem(bpf_map__fd(map_named(gate, ".data.counts")), &first, &counts);

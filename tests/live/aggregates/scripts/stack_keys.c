@@ -13,10 +13,10 @@ struct {
 	__type(value, callstack_t);
 } kept SEC(".maps");
 
-SEC("raw_tp/sys_enter")
-int take(u64 *ctx)
+/* Not raw_tp/sys_enter: any task could be preempted in that, and the kernel would then skip it. */
+TRACEPOINT(syscalls, sys_enter_lseek)
 {
-	const u64 channel = fed_by(ctx).channel;
+	const u64 channel = ctx->fd - FIRST_CHANNEL;
 	const u32 zero = 0;
 	callstack_t stack, *found;
 
