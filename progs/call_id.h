@@ -10,11 +10,16 @@ static __always_inline __u64 entry_stack_pointer(void *ctx, union gate_cookie co
 	return btl_stack_pointer(ctx) - cookie.popped;
 }
 
-static __always_inline __u64 user_call_id(void *ctx, int is_go)
+static __always_inline __u64 user_call_id_at(void *ctx, int is_go, __u64 sp)
 {
-	const union gate_cookie cookie = { .word = bpf_get_attach_cookie(ctx) };
-	__u64 sp = entry_stack_pointer(ctx, cookie);
 	const __u64 goroutine = is_go ? btl_find_goroutine(ctx, &sp) : 0;
 
 	return btl_frame_id(bpf_get_current_pid_tgid() >> 32, goroutine, sp);
+}
+
+static __always_inline __u64 user_call_id(void *ctx, int is_go)
+{
+	const union gate_cookie cookie = { .word = bpf_get_attach_cookie(ctx) };
+
+	return user_call_id_at(ctx, is_go, entry_stack_pointer(ctx, cookie));
 }

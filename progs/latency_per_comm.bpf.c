@@ -1,7 +1,3 @@
 /* `latency --per comm` */
-#include "prelude.h"
-
-HIST(latency_ns, comm_t);
-#define add_latency(ns) hist(latency_ns, ns, comm())
-
+#define PER_COMM
 #include "latency.h"

@@ -1,6 +1,9 @@
 /* The parts of the scripts' header that built-in commands use, without the kernel's types. */
 #pragma once
 
+/* `latency --label` has the whole header. */
+#ifndef BPFTRACE_LITE_H
+
 #include <linux/types.h>
 
 #include <bpf/bpf_helpers.h>
@@ -17,3 +20,5 @@
 
 char LICENSE[] SEC("license") = "GPL";
 const volatile __u8 btl_uses_header BTL_NOTE = 1;
+
+#endif

@@ -1,13 +1,16 @@
 /* What the tool and its own programs know of a script's stopwatches. */
 #pragma once
 
+#ifndef BPFTRACE_LITE_H
 #include <linux/types.h>
+#endif
 
 #include <bpftrace-lite/aggregate_abi.h>
 
 #define STOPWATCH_MAP btl_stopwatch
 #define STOPWATCH_EXITED_MAP btl_exited
 #define LATENCY_THRESHOLD threshold_ns
+#define LATENCY_UNENDED_MAP btl_unended
 
 /* Of a stopwatch that goes by thread, or by an integer or pointer. */
 struct stopwatch_key {

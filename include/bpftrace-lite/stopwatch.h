@@ -19,15 +19,12 @@
 	BTL_HASH(BTL_CELLS_MAP, name, 0, struct btl_watch)
 
 /* Starts it, or restarts it if it was running. */
-#define stopwatch_start(name, ...) \
-	btl_start_for(name, BTL_OR_ELSE(btl_timed_ids(btl_goroutine), __VA_OPT__(0)), __VA_ARGS__)
-
-#define btl_start_for(name, ids, ...)                                                         \
+#define stopwatch_start(name, ...)                                                            \
 	do {                                                                                  \
 		if (btl_wanted()) {                                                           \
 			BTL_WATCH_KEY(name, __VA_ARGS__);                                     \
 			btl_start(&BTL_AGGREGATE_STATE(name), &BTL_CELLS_MAP(name), &btl_key, \
-				  ids);                                                       \
+				  BTL_OR_ELSE(btl_timed_ids(btl_goroutine), __VA_OPT__(0)));  \
 		}                                                                             \
 	} while (0)
 
@@ -67,16 +64,20 @@ static __always_inline int btl_filters_cpus(void)
 	return control && control->filter & BTL_BY_CPU;
 }
 
-static __always_inline void btl_start(struct btl_aggregate *aggregate, void *map, const void *key,
-				      __u64 ids)
+static __always_inline struct btl_watch btl_watch_from_now(__u64 ids)
 {
-	const struct btl_watch watch = { .pid = ids >> 32,
-					 .tid = ids,
-					 .start = bpf_ktime_get_ns() };
+	return (struct btl_watch){ .pid = ids >> 32, .tid = ids, .start = bpf_ktime_get_ns() };
+}
+
+static __always_inline int btl_start(struct btl_aggregate *aggregate, void *map, const void *key,
+				     __u64 ids)
+{
+	const struct btl_watch watch = btl_watch_from_now(ids);
 	const int error = bpf_map_update_elem(map, key, &watch, 0 /* BPF_ANY */);
 
 	if (error)
 		btl_count_lost(aggregate, error);
+	return !error;
 }
 
 static __always_inline int btl_stop(void *map, const void *key, btl_word *ns)

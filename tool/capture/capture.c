@@ -80,7 +80,7 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 	vec_for_each(script, capture->scripts)
 		if (own_programs_load(&capture->own, *script, options, &capture->host, err))
 			return -1;
-	if (stopwatches_open(&capture->stopwatches, capture->scripts, options->probes.one_function,
+	if (stopwatches_open(&capture->stopwatches, capture->scripts, &options->probes,
 			     capture->control.control_map, err))
 		return -1;
 	capture->snapshots = snapshots_create(capture->scripts, capture->control.block, err);

@@ -7,7 +7,7 @@
 
 /* The source for a program that EMBED_PROG() has brought in. */
 #define BUILT_IN_SCRIPT(command, name) \
-	((struct script_source){ command, name##_prog, EMBEDDED_SIZE(name##_prog) })
+	((struct script_source){ command, name##_prog, EMBEDDED_SIZE(name##_prog), NULL })
 
 struct live_options {
 	VEC(struct script_source) sources;

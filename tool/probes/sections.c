@@ -59,6 +59,11 @@ static const struct probe_kind *kind_named(const char *name, size_t length)
 	return NULL;
 }
 
+const struct probe_kind *section_kind(const char *section)
+{
+	return kind_named(section, strcspn(section, "/"));
+}
+
 static void aim(struct probe *probe, const struct probe_kind *kind, const char *target)
 {
 	char *copy = target && *target ? xstrdup(target) : NULL;
@@ -71,7 +76,7 @@ static void aim(struct probe *probe, const struct probe_kind *kind, const char *
 static bool parse_kind_and_target(struct probe *probe, const char *section)
 {
 	const size_t length = strcspn(section, "/");
-	const struct probe_kind *kind = kind_named(section, length);
+	const struct probe_kind *kind = section_kind(section);
 
 	if (kind)
 		aim(probe, kind, section[length] ? section + length + 1 : NULL);
@@ -117,7 +122,7 @@ static int parse_perf_probe(struct probe *probe, const char *section, struct err
 		target = xstrdup(function);
 		kind = suffix ? "kretprobe" : "kprobe";
 	}
-	aim(probe, kind_named(kind, strlen(kind)), target);
+	aim(probe, section_kind(kind), target);
 	return 0;
 }
 
@@ -198,6 +203,6 @@ int section_retarget(struct probe *probe, const char *target, struct error *err)
 
 int probe_become(struct probe *probe, const char *kind, const char *target, struct error *err)
 {
-	aim(probe, kind_named(kind, strlen(kind)), target);
+	aim(probe, section_kind(kind), target);
 	return probe->kind->family->prepare(probe, err);
 }

@@ -3,6 +3,9 @@
 
 #include "probes/probe.h"
 
+/* The kind that a section of this name has, or NULL. */
+const struct probe_kind *section_kind(const char *section);
+
 /* Sets the kind and the target from the program's section. */
 int section_parse(struct probe *probe, struct error *err);
 

@@ -7,6 +7,7 @@ struct script_source {
 	const char *path;     /* a .c or a .o, "-" for standard input; or a built-in's name */
 	const void *built_in; /* a compiled object in memory, or NULL */
 	size_t built_in_size;
+	const char *text; /* C that the tool has written, or NULL */
 };
 
 /* How to attach to a kernel function, if the script leaves that open. */
@@ -20,13 +21,15 @@ struct probe_options {
 	string_list only, skip; /* programs, by name or pattern */
 	string_list targets;	/* --attach PROGRAM=TARGET */
 	enum probe_mechanism mechanism;
-	bool unsafe;	      /* attach even what is known to break its target */
-	bool confine_uprobes; /* to the target's one process, without its children */
-	bool one_function;    /* a target may not be a pattern */
-	bool joins_calls;     /* each with the samples and switches of its thread */
-	bool shows_stacks;    /* of events */
-	bool times_only;      /* its programs read no argument, address or stack */
-	bool ignores_result;  /* nor the result */
+	bool unsafe;		/* attach even what is known to break its target */
+	bool confine_uprobes;	/* to the target's one process, without its children */
+	bool one_function;	/* a target may not be a pattern */
+	bool joins_calls;	/* each with the samples and switches of its thread */
+	bool shows_stacks;	/* of events */
+	bool times_only;	/* its programs read no argument, address or stack */
+	bool ignores_result;	/* nor the result */
+	const char *two_probes; /* the run is `latency START..END`: a short name for that */
+	bool sees_abandoning;	/* a third probe tells when a thread will skip END */
 };
 
 struct output_options {

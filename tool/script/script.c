@@ -54,8 +54,8 @@ static int refuse_object(const struct script *script, struct error *err)
 	return -1;
 }
 
-static int compile(struct script *script, const char *path, const struct script_options *options,
-		   struct error *err)
+static int compile(struct script *script, const struct script_source *source,
+		   const struct script_options *options, struct error *err)
 {
 	AUTO_FREE char *named_types = named_types_definition(&options->outputs);
 	struct compile_options all = options->compile;
@@ -68,7 +68,11 @@ static int compile(struct script *script, const char *path, const struct script_
 		vec_push(&all.defines, named_types);
 	if (options->whole_stacks && !access(KERNEL_BTF_PATH, R_OK))
 		vec_push(&all.defines, "BTL_WHOLE_STACKS");
-	result = compile_script(path, &all, &script->image, &script->from_source, err);
+	if (source->text)
+		result = compile_text(source->path, source->text, &all, &script->image, err);
+	else
+		result = compile_script(source->path, &all, &script->image, &script->from_source,
+					err);
 	vec_free(&all.defines);
 	return result;
 }
@@ -82,9 +86,9 @@ static int open_script(struct script *script, const struct script_source *source
 	script->name = xstrdup(script_file_name(source->path));
 	if (source->built_in)
 		out_bytes(&script->image, source->built_in, source->built_in_size);
-	else if (compile(script, source->path, options, err))
+	else if (compile(script, source, options, err))
 		return -1;
-	if (!source->built_in && !script->from_source &&
+	if (!source->built_in && !source->text && !script->from_source &&
 	    object_check_soundness(&script->image, script->name, err))
 		return -1;
 

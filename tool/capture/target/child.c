@@ -20,8 +20,7 @@ static bool accept_program(const char *path, void *context)
 	return is_program(path);
 }
 
-/* Searches PATH as execvp() would, so that a missing command fails before anything is loaded. */
-static char *find_program(const char *name, struct error *err)
+char *child_find_program(const char *name, struct error *err)
 {
 	char *path;
 
@@ -64,7 +63,7 @@ int child_fork(struct child *child, char *const *command, bool to_stderr, struct
 {
 	int ends[2], pid;
 
-	child->path = find_program(command[0], err);
+	child->path = child_find_program(command[0], err);
 	if (!child->path)
 		return -1;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))

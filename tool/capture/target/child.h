@@ -12,6 +12,9 @@ struct child {
 	int status; /* as a shell reports it */
 };
 
+/* Searches PATH as execvp() would, so that a missing command fails before anything is loaded. */
+char *child_find_program(const char *name, struct error *err);
+
 int child_fork(struct child *child, char *const *command, bool to_stderr, struct error *err);
 
 /* Returns once it has called exec. */

@@ -77,7 +77,7 @@ static void add_script(struct stopwatches *stopwatches, const struct script *scr
 	vec_for_each(aggregate, &script->aggregates) {
 		if (aggregate->storage != STORED_IN_STOPWATCH)
 			continue;
-		if (bpf_map__value_size(aggregate->map) == sizeof(struct btl_watch))
+		if (bpf_map__value_size(aggregate->map) >= sizeof(struct btl_watch))
 			vec_push(&stopwatches->all,
 				 (struct stopwatch){ script, .aggregate = aggregate });
 		else
@@ -87,12 +87,14 @@ static void add_script(struct stopwatches *stopwatches, const struct script *scr
 	}
 }
 
-int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts, bool are_calls,
-		     int control_map, struct error *err)
+int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts,
+		     const struct probe_options *options, int control_map, struct error *err)
 {
 	stopwatches->control_map = control_map;
-	stopwatches->are_calls = are_calls;
-	if (are_calls)
+	stopwatches->are_calls = options->one_function;
+	stopwatches->two_probes = options->two_probes;
+	stopwatches->doubts_unfinished = options->two_probes && !options->sees_abandoning;
+	if (options->one_function || options->two_probes)
 		stopwatches->threshold_ns = read_threshold(scripts->items[0]);
 	vec_for_each(script, scripts)
 		add_script(stopwatches, *script);
@@ -116,13 +118,13 @@ static bool has_exited(const struct stopwatch *stopwatch, const struct stopwatch
 static int list_running(const struct stopwatch *stopwatch, running_list *list, struct error *err)
 {
 	const struct bpf_map *map = stopwatch->aggregate->map;
+	AUTO_FREE struct btl_watch *watch = xmalloc(bpf_map__value_size(map)); /* and its label */
 	AUTO(out_free) struct out keys = {};
 	AUTO(intern_free) struct intern seen = {};
 
 	if (map_list_keys(map, &keys, err))
 		return -1;
 	for (size_t at = 0; at < keys.size; at += bpf_map__key_size(map)) {
-		struct running running = { .stopwatch = stopwatch };
 		const void *key = keys.data + at;
 
 		/*
@@ -131,8 +133,8 @@ static int list_running(const struct stopwatch *stopwatch, running_list *list, s
 		 */
 		if (!intern_bytes(&seen, key, bpf_map__key_size(map))->value++ &&
 		    !has_exited(stopwatch, key) &&
-		    !bpf_map_lookup_elem(bpf_map__fd(map), key, &running.watch))
-			vec_push(list, running);
+		    !bpf_map_lookup_elem(bpf_map__fd(map), key, watch) && watch->start)
+			vec_push(list, (struct running){ stopwatch, *watch });
 	}
 	return 0;
 }
@@ -186,14 +188,35 @@ static void add_unfinished(const struct stopwatches *stopwatches, const struct r
 	const struct record_origin origin = { time, watch->pid ?: NO_TASK, watch->tid ?: NO_TASK,
 					      NO_CPU };
 	struct unfinished body = { .start = MIN(watch->start, time) };
+	const bool is_slow = time - body.start >= stopwatches->threshold_ns;
 
-	snprintf(body.stopwatch, sizeof(body.stopwatch), "%s", running->stopwatch->aggregate->name);
-	if (stopwatches->are_calls && time - body.start >= stopwatches->threshold_ns)
+	snprintf(body.stopwatch, sizeof(body.stopwatch), "%s",
+		 stopwatches->two_probes ?: running->stopwatch->aggregate->name);
+	/* Not so between two probes, where the thread may have skipped END long ago. */
+	if (stopwatches->are_calls && is_slow)
 		body.flags = UNFINISHED_SLOW_CALL;
 	/* Nothing tells whose time a stopwatch with a key measures. */
-	if (stopwatches->are_calls ? body.flags : watch->pid && watch->pid != (u32)getpid())
+	if (is_slow && (stopwatches->are_calls || (watch->pid && watch->pid != (u32)getpid())))
 		name_events(running->stopwatch->script, catalog, &body);
 	order_add_private(order, PRIVATE_UNFINISHED, origin, &body, sizeof(body));
+}
+
+static int add_abandoned(const struct stopwatches *stopwatches, size_t unfinished, u64 time,
+			 struct order *order, struct error *err)
+{
+	const struct bpf_map *map = bpf_object__find_map_by_name(
+		stopwatches->all.items->script->object, BTL_STRING(LATENCY_UNENDED_MAP));
+	AUTO_FREE s64 *unended = xcalloc(map_value_copies(map), sizeof(*unended));
+	s64 count = -(s64)unfinished;
+	struct loss loss;
+
+	if (bpf_map_lookup_elem(bpf_map__fd(map), &(u32){ 0 }, unended))
+		return map_read_failed(map, err);
+	for (u32 cpu = 0; cpu < map_value_copies(map); cpu++)
+		count += unended[cpu];
+	loss = loss_of(LOSS_NO_END, LOST_SPANS, MAX(count, 0), stopwatches->two_probes);
+	order_add_loss(order, origin_at(time), &loss);
+	return 0;
 }
 
 static int by_start(const void *left, const void *right)
@@ -218,6 +241,11 @@ int stopwatches_report(const struct stopwatches *stopwatches, const struct catal
 	vec_sort(&list, by_start);
 	for (size_t i = 0; i < list.count && !result; i++)
 		add_unfinished(stopwatches, &list.items[i], catalog, time, order);
+	if (!result && stopwatches->two_probes)
+		result = add_abandoned(stopwatches, list.count, time, order, err);
+	if (list.count && stopwatches->doubts_unfinished)
+		notice("an unfinished span is either still running or has skipped END: --slowest "
+		       "shows where its thread is, and --abandon-on PROBE drops the second kind");
 	vec_free(&list);
 	return result;
 }

@@ -15,15 +15,20 @@ struct stopwatch {
 struct stopwatches {
 	VEC(struct stopwatch) all;
 	int control_map;
-	bool are_calls;	  /* the run is `latency` */
-	u64 threshold_ns; /* of that */
+	bool are_calls;		/* the run is `latency FUNCTION` */
+	const char *two_probes; /* or `latency START..END`, under this name */
+	bool doubts_unfinished; /* nothing tells when a thread skips END */
+	u64 threshold_ns;	/* of either */
 };
 
 /* After the scripts are loaded. stopwatches_close() copes with a failure. */
-int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts, bool are_calls,
-		     int control_map, struct error *err);
+int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts,
+		     const struct probe_options *options, int control_map, struct error *err);
 
-/* Once the scripts have stopped, at `time`: adds a PRIVATE_UNFINISHED for each that still runs. */
+/*
+ * Once the scripts have stopped, at `time`: adds a PRIVATE_UNFINISHED for each that still runs, and
+ * the loss of the spans that had a START and no END.
+ */
 int stopwatches_report(const struct stopwatches *stopwatches, const struct catalog *catalog,
 		       u64 time, struct order *order, struct error *err);
 

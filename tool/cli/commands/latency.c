@@ -1,33 +1,45 @@
-/* `latency FUNCTION`: a histogram of how long its calls take, from a built-in script. */
+/* `latency`: a histogram of a function's calls, or of the time between two probes. */
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/guard.h"
 #include "base/text/text.h"
 #include "base/text/units.h"
+#include "capture/target/child.h"
 #include "cli/command.h"
 #include "cli/display.h"
+#include "cli/latency_label.h"
 #include "cli/live.h"
+#include "probes/kinds/function.h"
+#include "views/registry.h"
 
 EMBED_PROG(latency);
 EMBED_PROG(latency_per_comm);
 EMBED_PROG(latency_per_process);
 
+/* With a label each has over 1 KiB, which is set aside at the start. */
+#define LABELLED_CALLS "calls=8192"
+
 struct latency_options {
 	struct live_options live;
 	struct script_source source;
-	const char *function;
+	const char *program;  /* the name of that in progs/ */
+	const char *function; /* or START..END */
+	const char *label, *abandon_on;
 	u64 threshold_ns;
 	bool has_threshold;
 };
 
+#define USE_PROGRAM(options, name) \
+	((options)->source = BUILT_IN_SCRIPT("latency", name), (options)->program = #name)
+
 static int choose_program(const char *per, void *target, struct error *err)
 {
-	struct script_source *source = target;
+	struct latency_options *options = target;
 
 	if (!strcmp(per, "comm"))
-		*source = BUILT_IN_SCRIPT("latency", latency_per_comm);
+		USE_PROGRAM(options, latency_per_comm);
 	else if (!strcmp(per, "process"))
-		*source = BUILT_IN_SCRIPT("latency", latency_per_process);
+		USE_PROGRAM(options, latency_per_process);
 	else
 		return fail_usage(err, "expected comm or process, not %s", per);
 	return 0;
@@ -54,25 +66,36 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 {
 	struct live_options *live = &options->live;
 	struct syntax syntax = {
-		.usage = "FUNCTION [-- COMMAND]",
-		.doc = "Show how long the calls of a function take. FUNCTION is a kernel function, "
-		       "syscall:NAME, or PATH:SYMBOL.\v"
+		.usage = "FUNCTION|START..END [-- COMMAND]",
+		.doc = "Show how long the calls of a function take, or how long threads take from "
+		       "one probe to another. FUNCTION is a kernel function, "
+		       "syscall:NAME, or PATH:SYMBOL. START and END may also be SYSTEM:TRACEPOINT, "
+		       "PATH:PROVIDER:USDT, or what `list` prints.\v"
 		       "Examples:\n"
 		       "  bpftrace-lite latency vfs_read --duration 10s\n"
 		       "  bpftrace-lite latency syscall:fsync --per comm --threshold 10ms\n"
-		       "  bpftrace-lite latency libc:malloc -- ls",
+		       "  bpftrace-lite latency libc:malloc -- ls\n"
+		       "  bpftrace-lite latency postgres:postgresql:query__start..query__done \\\n"
+		       "      --label 'user_str(arg0)' --threshold 100ms -p PID",
 		.operand = &options->function,
 		.parse_operand = refuse_second_function,
 		.context = options,
 		.premises = &live->premises,
 	};
 
-	option_parsed(&syntax, "per", 0, "comm|process", choose_program, &options->source,
+	option_parsed(&syntax, "per", 0, "comm|process", choose_program, options,
 		      "Keep a histogram for each command name or process");
 	option_parsed(
 		&syntax, "threshold", 0, "DURATION", parse_threshold, options,
 		"Also put each call that takes this long on the timeline, as a span of the event "
 		"slow_call; 0 for every call");
+	option_text(&syntax, "label", 0, "EXPR", &options->label,
+		    "Give each span this string or number from its start, such as user_str(arg0). "
+		    "It is C, and needs clang");
+	option_add_premise(&syntax, WITH_SLOW_CALLS);
+	option_text(&syntax, "abandon-on", 0, "PROBE", &options->abandon_on,
+		    "Drop a thread's span here, where it is known not to reach END");
+	option_add_premise(&syntax, WITH_TWO_PROBES);
 	declare_capture_options(&syntax, &live->capture);
 	declare_built_in_options(&syntax, &live->script);
 	declare_function_options(&syntax, &live->script.probes);
@@ -83,13 +106,9 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 
 static int check_function(const char *function, struct error *err)
 {
-	if (!function) {
-		fail_usage(err, "latency needs a function");
-		return error_hint(err, "such as vfs_read, syscall:read or libc:malloc");
-	}
 	/* Whether a user function's name is a pattern depends on the symbols of its file. */
 	if (strpbrk(function, "*?") &&
-	    (!strchr(function, ':') || starts_with(function, "syscall:"))) {
+	    (!strchr(function, ':') || starts_with(function, SYSCALL_TARGET))) {
 		fail_usage(err, "latency times one function, and %s is a pattern", function);
 		return error_hint(err, "`bpftrace-lite list '%s'` shows what it matches", function);
 	}
@@ -105,24 +124,151 @@ static bool shows_addresses(const struct live_options *live)
 	return capture.call_graph || capture.wishes.addresses;
 }
 
-static int run_latency(struct latency_options *options)
+static bool emits_spans(const struct latency_options *options)
+{
+	return options->has_threshold || options->live.display.timeline.spans.during;
+}
+
+/* --slowest goes to standard error beside a format that has no events. */
+static bool shows_spans(const struct latency_options *options)
+{
+	const struct live_options *live = &options->live;
+
+	return emits_spans(options) &&
+	       (live->recording.path || live->display.timeline.spans.slowest ||
+		view_traits(&live->display.view)->times != TIMES_NOWHERE);
+}
+
+static void aim(struct live_options *live, const char *program, const struct spelt_probe *probe)
+{
+	vec_push(&live->script.probes.targets,
+		 xasprintf("%s=%s/%s", program, probe->kind->name, probe->target));
+}
+
+/* `program` is the one that runs on `probe`, at the beginning of each span. */
+static int add_label(struct latency_options *options, const char *program,
+		     const struct spelt_probe *probe, struct error *err)
+{
+	struct script_options *script = &options->live.script;
+	AUTO(probe_variables_free) struct probe_variables variables = {};
+	struct out source = {};
+
+	if (probe_variables_declare(probe, program, options->label, &variables, err) ||
+	    label_source_write(options->program, options->label, &variables, &source, err))
+		return error_prefix(err, "--label");
+	options->source = (struct script_source){ "latency --label", .text = out_text(&source) };
+	if (variables.needs_registers && script->probes.mechanism == MECHANISM_FENTRY)
+		return fail_usage(err, "--label: ctx holds registers, which fentry does not give");
+	if (variables.needs_registers)
+		script->probes.mechanism = MECHANISM_KPROBE;
+	if (!script->map_sizes.count)
+		vec_push(&script->map_sizes, LABELLED_CALLS);
+	return 0;
+}
+
+static int time_function(struct latency_options *options, const struct script_host *host,
+			 struct error *err)
 {
 	struct live_options *live = &options->live;
 	const struct span_options *spans = &live->display.timeline.spans;
-	const bool emits = options->has_threshold || spans->during;
-	AUTO_FREE char *enter = xasprintf("enter=%s", options->function);
-	AUTO_FREE char *leave = xasprintf("leave=%s", options->function);
+	struct probe_options *probes = &live->script.probes;
+	AUTO_FREE char *section = xasprintf("entry/%s", options->function);
+	AUTO(spelt_probe_free) struct spelt_probe entry = {};
+
+	if (check_function(options->function, err))
+		return -1;
+	vec_push(&probes->targets, xasprintf("enter=%s", options->function));
+	vec_push(&probes->targets, xasprintf("leave=%s", options->function));
+	probes->one_function = true;
+	probes->joins_calls = spans->during && spans->scope == SCOPE_THREAD;
+	probes->times_only = !options->label && (!emits_spans(options) || !shows_addresses(live));
+	probes->ignores_result = !emits_spans(options);
+	if (!options->label)
+		return 0;
+	probe_spell(section, NULL, host, &entry);
+	return add_label(options, "enter", &entry, err);
+}
+
+static bool is_same_probe(const struct spelt_probe *a, const struct spelt_probe *b)
+{
+	const bool are_functions = !a->file && !b->file &&
+				   a->kind->family->hook != HOOK_TRACEPOINT &&
+				   b->kind->family->hook != HOOK_TRACEPOINT;
+
+	return (are_functions || a->kind->family == b->kind->family) &&
+	       a->kind->flags == b->kind->flags && !strcmp(a->target, b->target);
+}
+
+/* Without the file, provider or system. */
+static const char *short_name(const struct spelt_probe *probe)
+{
+	if (probe->kind->family == &usdt_family)
+		return strrchr(probe->target, ':') + 1;
+	return probe->file ? probe->target + strlen(probe->file) + 1 : basename(probe->target);
+}
+
+static int time_between(struct latency_options *options, const char *separator,
+			const struct script_host *host, struct error *err)
+{
+	struct live_options *live = &options->live;
+	AUTO_FREE char *first = xstrndup(options->function, separator - options->function);
+	const char *second = separator + strlen("..");
+	AUTO(spelt_probe_free) struct spelt_probe start = {}, end = {}, abandon = {};
+
+	if (!*first || !*second)
+		return fail_usage(err, "%s needs a probe on each side of the ..",
+				  options->function);
+	probe_spell(first, NULL, host, &start);
+	probe_spell(second, &start, host, &end);
+	aim(live, "start", &start);
+	if (is_same_probe(&start, &end))
+		vec_push(&live->script.settings, "start_also_ends=1");
+	else
+		aim(live, "end", &end);
+	if (options->abandon_on) {
+		probe_spell(options->abandon_on, &start, host, &abandon);
+		if (is_same_probe(&abandon, &start) || is_same_probe(&abandon, &end))
+			return fail_usage(err, "--abandon-on needs a third probe");
+		aim(live, "abandon", &abandon);
+	}
+	live->script.probes.two_probes = xasprintf("%s..%s", short_name(&start), short_name(&end));
+	live->script.probes.sees_abandoning = options->abandon_on;
+	return options->label ? add_label(options, "start", &start, err) : 0;
+}
+
+static int choose_probes(struct latency_options *options, struct error *err)
+{
+	const struct target_options *target = &options->live.capture.target;
+	AUTO_FREE char *command =
+		target->command ? child_find_program(target->command[0], err) : NULL;
+	const struct script_host host = { .pids = target->pids, .command_path = command };
+	const char *separator;
+
+	if (!options->function) {
+		fail_usage(err, "latency needs a function");
+		return error_hint(err, "such as vfs_read, syscall:read or libc:malloc; or two "
+				       "probes, as START..END");
+	}
+	if (target->command && !command)
+		return -1;
+	separator = probe_pair_separator(options->function, &host);
+	if (premises_check(&options->live.premises,
+			   PREMISE_IF(!separator, WITH_TWO_PROBES) |
+				   PREMISE_IF(!shows_spans(options), WITH_SLOW_CALLS),
+			   err))
+		return -1;
+	return separator ? time_between(options, separator, &host, err) :
+			   time_function(options, &host, err);
+}
+
+static int run_latency(struct latency_options *options)
+{
+	struct live_options *live = &options->live;
 	AUTO_FREE char *threshold = xasprintf("threshold_ns=%llu", options->threshold_ns);
 
 	vec_push(&live->sources, options->source);
-	vec_push(&live->script.probes.targets, enter);
-	vec_push(&live->script.probes.targets, leave);
-	live->script.probes.one_function = true;
-	live->script.probes.joins_calls = spans->during && spans->scope == SCOPE_THREAD;
-	live->script.probes.times_only = !emits || !shows_addresses(live);
-	live->script.probes.ignores_result = !emits;
-	live->scripts_are_silent = !emits;
-	if (emits)
+	live->scripts_are_silent = !emits_spans(options);
+	if (emits_spans(options))
 		vec_push(&live->script.settings, threshold);
 	live->display.view.hide_bpf_events |= !(live->display.view.shown & SHOW_BPF);
 	return live_run(live);
@@ -130,11 +276,12 @@ static int run_latency(struct latency_options *options)
 
 int command_latency(int argc, char **argv)
 {
-	struct latency_options options = { .source = BUILT_IN_SCRIPT("latency", latency) };
+	struct latency_options options = {};
 	struct error err;
 
+	USE_PROGRAM(&options, latency);
 	parse_latency_options(argc, argv, &options);
-	if (check_function(options.function, &err))
+	if (choose_probes(&options, &err))
 		return report_error(&err);
 	return run_latency(&options);
 }

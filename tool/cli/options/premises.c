@@ -17,6 +17,10 @@ static const struct {
 	[WITH_TOOL_IN_TARGET] = { "only the command is traced", "add -a" },
 	[WITH_AGGREGATES] = { "there are no aggregates",
 			      "`profile` counts samples, and a script can use COUNT() or HIST()" },
+	[WITH_TWO_PROBES] = { "a function is timed to its return",
+			      "give START..END, or leave it out" },
+	[WITH_SLOW_CALLS] = { "no span is shown or recorded",
+			      "add --threshold or --slowest, with --format text, json or trace" },
 	[WITH_STACK_TAKERS] = { "there are no samples or events to take stacks at",
 				"sample with -F HZ, give `latency` a --threshold, or key an "
 				"aggregate by full_stack()" },

@@ -11,8 +11,6 @@
 #include "probes/sections.h"
 #include "script/object/globals.h"
 
-#define SYSCALL_TARGET "syscall:"
-
 static int suggest_tracepoints(struct error *err)
 {
 	return error_hint(err, "tracepoints work here, and system calls as syscall:NAME in "
@@ -33,11 +31,10 @@ int function_require_family(const struct probe *probe, struct error *err)
 			  wants_kprobes ? "fentry" : "kprobes", probe->target);
 }
 
-static int prepare_syscall(struct probe *probe, const char *call, struct error *err)
+char *syscall_tracepoint(const char *call, bool returns)
 {
 	/* Tracepoints are named after the kernel's functions: stat's is sys_enter_newstat. */
 	static const char *const renamed[] = { "stat", "lstat", "fstat", "fstatat", "uname" };
-	AUTO_FREE char *target = NULL;
 	const char *prefix = "";
 
 	for (size_t i = 0; i < ARRAY_SIZE(renamed); i++)
@@ -47,8 +44,13 @@ static int prepare_syscall(struct probe *probe, const char *call, struct error *
 		call = "sendfile64";
 	else if (!strcmp(call, "umount2"))
 		call = "umount";
-	target = xasprintf("syscalls/sys_%s_%s%s", probe_is(probe, PROBE_RETURN) ? "exit" : "enter",
-			   prefix, call);
+	return xasprintf("syscalls/sys_%s_%s%s", returns ? "exit" : "enter", prefix, call);
+}
+
+static int prepare_syscall(struct probe *probe, const char *call, struct error *err)
+{
+	AUTO_FREE char *target = syscall_tracepoint(call, probe_is(probe, PROBE_RETURN));
+
 	return probe_become(probe, "tracepoint", target, err);
 }
 
@@ -130,6 +132,8 @@ void function_set_form(const struct probe *probe)
 		form = BTL_FORM_SYSCALL;
 	global_set(&probe->script->globals, name, &form, sizeof(form));
 	set_result_size(probe);
+	if (probe->options->two_probes)
+		result_type_show(probe, (struct result_type){});
 }
 
 const struct probe_family function_family = {

@@ -3,6 +3,11 @@
 
 #include "probes/probe.h"
 
+#define SYSCALL_TARGET "syscall:"
+
+/* As syscalls/NAME. The caller frees it. */
+char *syscall_tracepoint(const char *call, bool returns);
+
 /* Tells ON_ENTRY() and ON_RETURN() what their context is. */
 void function_set_form(const struct probe *probe);
 

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/notice_once.h"
 #include "probes/returns/places.h"
 #include "probes/returns/plan.h"
 #include "script/object/globals.h"
@@ -409,6 +410,12 @@ static void warn_of_threads(const struct probe *probe)
 {
 	const struct script *script = probe->script;
 
+	if (probe->calls->is_go && probe->options->two_probes) {
+		notice_once(
+			"START and END are paired by thread, and a goroutine may change threads "
+			"between them");
+		return;
+	}
 	if (probe->calls->is_go && probe_is(probe, PROBE_RETURN) && probe->options->joins_calls)
 		notice("a Go call that waits gives up its thread: the stacks shown for it are "
 		       "those of "

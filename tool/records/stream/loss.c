@@ -25,6 +25,7 @@ static const struct {
 	[LOSS_NO_RETURN] = { "no_return", "left by an exception, a longjmp or an exit" },
 	[LOSS_UNWRITTEN] = { "unwritten", "the recording could not be written" },
 	[LOSS_32_BIT] = { "32_bit", "a 32-bit process made them" },
+	[LOSS_NO_END] = { "no_end", "the thread passed START and skipped END" },
 };
 
 static const char *const units[LOSS_UNITS] = {

@@ -23,6 +23,7 @@ enum loss_cause {
 	LOSS_NO_RETURN,
 	LOSS_UNWRITTEN, /* to a recording, after a failed write */
 	LOSS_32_BIT,	/* its system calls have no tracepoints or functions of their own */
+	LOSS_NO_END,	/* of `latency START..END` */
 	LOSS_CAUSES
 };
 

@@ -24,6 +24,7 @@
 
 #define KERNEL_TYPES "system/vmlinux.h"
 #define TRACEPOINT_TYPES "system/tracepoints.h"
+#define STDIN_POSITION "\n<stdin>:"
 
 #ifdef __aarch64__
 #define NATIVE_ARCH "arm64"
@@ -125,6 +126,13 @@ static int add_arguments(struct compile *compile, struct error *err)
 		clang_add_argument(clang, "-remap-file");
 		clang_add_argument(clang, "-Xclang");
 		clang_add_argument(clang, "%s;/proc/self/fd/0", compile->source.path);
+	}
+	if (!compile->source.path) {
+		/* Else the debug info has it under two names, one without source, and asm() fails. */
+		clang_add_argument(clang, "-Xclang");
+		clang_add_argument(clang, "-main-file-name");
+		clang_add_argument(clang, "-Xclang");
+		clang_add_argument(clang, "<stdin>");
 	}
 	clang_add_argument(clang, "-xc");
 	clang_add_argument(clang, "%s", compile->source.path ?: "-");
@@ -265,6 +273,20 @@ static void compile_free(struct compile *compile)
 	out_free(&compile->result.messages);
 }
 
+/* `start` is from before the source was read. */
+static int compile_source(struct compile *compile, const struct timespec *start, struct out *image,
+			  struct error *err)
+{
+	compile->brings_types = has_types_beside(&compile->source);
+	compile->clang.path = clang_find(err);
+	if (!compile->clang.path || add_arguments(compile, err) ||
+	    find_or_translate(compile, start, err))
+		return -1;
+	diagnostics_warn(out_text(&compile->result.messages), compile->options->verbose);
+	out_bytes(image, compile->result.object.data, compile->result.object.size);
+	return 0;
+}
+
 int compile_script(const char *path, const struct compile_options *options, struct out *image,
 		   bool *from_source, struct error *err)
 {
@@ -276,16 +298,34 @@ int compile_script(const char *path, const struct compile_options *options, stru
 	if (script_file_read(&compile.source, path, err))
 		return -1;
 	*from_source = !compile.source.is_object;
-	if (compile.source.is_object) {
-		out_bytes(image, compile.source.text.data, compile.source.text.size);
-		return 0;
-	}
-	compile.brings_types = has_types_beside(&compile.source);
-	compile.clang.path = clang_find(err);
-	if (!compile.clang.path || add_arguments(&compile, err) ||
-	    find_or_translate(&compile, &start, err))
-		return -1;
-	diagnostics_warn(out_text(&compile.result.messages), options->verbose);
-	out_bytes(image, compile.result.object.data, compile.result.object.size);
+	if (*from_source)
+		return compile_source(&compile, &start, image, err);
+	out_bytes(image, compile.source.text.data, compile.source.text.size);
 	return 0;
+}
+
+/* Nobody has seen the lines that they count. The quoted source shows the place. */
+static void drop_positions(char *message)
+{
+	while ((message = strstr(message, STDIN_POSITION))) {
+		const char *rest = message + strlen(STDIN_POSITION);
+
+		rest += strspn(rest, "0123456789: ");
+		memmove(++message, rest, strlen(rest) + 1);
+	}
+}
+
+int compile_text(const char *name, const char *text, const struct compile_options *options,
+		 struct out *image, struct error *err)
+{
+	AUTO(compile_free) struct compile compile = { .options = options };
+	struct timespec start;
+
+	clock_gettime(CLOCK_REALTIME, &start);
+	compile.source = (struct script_file){ .name = name, .folder = xstrdup(".") };
+	out_string(&compile.source.text, text);
+	if (!compile_source(&compile, &start, image, err))
+		return 0;
+	drop_positions(err->message);
+	return -1;
 }

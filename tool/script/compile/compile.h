@@ -17,3 +17,7 @@ struct compile_options {
 /* Appends the object for `path` to `image`. If `path` is an object, it is just read. */
 int compile_script(const char *path, const struct compile_options *options, struct out *image,
 		   bool *from_source, struct error *err);
+
+/* The same for source that is in no file. `name` is for messages. */
+int compile_text(const char *name, const char *text, const struct compile_options *options,
+		 struct out *image, struct error *err);

@@ -40,7 +40,7 @@ bool tracepoint_names_agree(const char *a, const char *b)
 	return *a == *b;
 }
 
-static char *tag_of(const char *tracepoint)
+char *tracepoint_tag(const char *tracepoint)
 {
 	const int system = (int)strcspn(tracepoint, "/");
 	char *tag = xasprintf(TAG_PREFIX "%.*s__%s", system, tracepoint, tracepoint + system + 1);
@@ -195,7 +195,7 @@ static u32 declare_field(struct out *out, const char *tracepoint,
 static int declare_struct(struct out *out, const char *tracepoint, struct error *err)
 {
 	AUTO(format_free) struct format_file format = { 0 };
-	AUTO_FREE char *tag = tag_of(tracepoint);
+	AUTO_FREE char *tag = tracepoint_tag(tracepoint);
 	u32 end = 0;
 
 	if (format_read(tracepoint, &format, err))
@@ -235,6 +235,30 @@ int tracepoint_fields_describe(const char *tracepoint, const char *indent, struc
 	return 0;
 }
 
+static int refuse_unknown(const char *tracepoint, const site_list *all, struct error *err)
+{
+	fail(err, "the kernel has no tracepoint %s", tracepoint);
+	return sites_suggest(all, tracepoint, err);
+}
+
+int tracepoint_argument(const char *tracepoint, u32 number, struct out *out, u32 *count,
+			struct error *err)
+{
+	AUTO(format_free) struct format_file format = { 0 };
+	const site_list *all;
+
+	if (format_read(tracepoint, &format, err))
+		return err->code == ENOENT && (all = kernel_tracepoints(err)) ?
+			       refuse_unknown(tracepoint, all, err) :
+			       -1;
+	*count = 0;
+	for_each_field(field, &format)
+		if (strcmp(field->name, "__syscall_nr") != 0 && (*count)++ == number)
+			out_printf(out, *locator_tag(field) ? "tracepoint_data(%s)" : "ctx->%s",
+				   field->name);
+	return 0;
+}
+
 static int declare_tagged(struct out *out, const char *tag, struct error *err)
 {
 	const char *system = tag + strlen(TAG_PREFIX), *name = strstr(system, "__");
@@ -249,8 +273,7 @@ static int declare_tagged(struct out *out, const char *tag, struct error *err)
 	vec_for_each(site, all)
 		if (tracepoint_names_agree(site->name, likely))
 			return declare_struct(out, site->name, err);
-	fail(err, "the kernel has no tracepoint %s", likely);
-	return sites_suggest(all, likely, err);
+	return refuse_unknown(likely, all, err);
 }
 
 int tracepoint_types_generate(const struct mentions *mentions, struct out *header,
@@ -293,7 +316,7 @@ static bool is_generated(const struct btf *btf, const struct btf_type *type)
 /* The type that was generated for `tracepoint` (system/name), or NULL. */
 static const struct btf_type *generated_type(const struct btf *btf, const char *tracepoint)
 {
-	AUTO_FREE char *tag = strchr(tracepoint, '/') ? tag_of(tracepoint) : NULL;
+	AUTO_FREE char *tag = strchr(tracepoint, '/') ? tracepoint_tag(tracepoint) : NULL;
 	const int id = tag ? btf__find_by_name_kind(btf, tag, BTF_KIND_STRUCT) : 0;
 	const struct btf_type *type = btf__type_by_id(btf, MAX(id, 0));
 

@@ -13,6 +13,16 @@ struct mentions;
 int tracepoint_types_generate(const struct mentions *mentions, struct out *header,
 			      struct error *err);
 
+/* The tag of the type of `tracepoint` (system/name). The caller frees it. */
+char *tracepoint_tag(const char *tracepoint);
+
+/*
+ * Appends the C that reads the field of this number from ctx, if there is one, and counts the
+ * fields. The number of a system call is not one of them.
+ */
+int tracepoint_argument(const char *tracepoint, u32 number, struct out *out, u32 *count,
+			struct error *err);
+
 /* A field of a tracepoint's type, as it was when the script was compiled. */
 struct compiled_field {
 	const char *name; /* in the object's BTF */
