@@ -34,6 +34,8 @@ def test_the_example_that_needs_a_pmu():
         "latency vfs_read --per comm --slowest 1 --off-cpu",
         "latency syscall:read --per process",
         "latency libc:read",
+        "latency vfs_read..libc:write --abandon-on syscall:close --threshold 0",
+        "latency syscall:read..read --per process --slowest 1",
         "profile",
     ],
 )

@@ -94,6 +94,8 @@ TESTED_IN = {
     "--map-size": "aggregates/test_aggregates.py",
     "--print-map": "aggregates/test_aggregates.py",
     "--linear-slots": "aggregates/test_aggregates.py",
+    "--label": "probes/test_between.py",
+    "--abandon-on": "probes/test_between.py",
     "--only": "probes/test_probes.py",
     "--skip": "probes/test_probes.py",
     "--attach": "probes/test_probes.py",
@@ -155,6 +157,9 @@ REFUSED = """
     latency syscall:lseek --call-graph fp
     latency syscall:lseek --fields +pid
     latency syscall:lseek --ns
+    latency syscall:lseek --label arg0
+    latency syscall:lseek --off-cpu --format folded --label arg0
+    latency syscall:lseek --abandon-on syscall:read
     profile --fields +pid
     profile --format folded --top 3
     script --type events=event
