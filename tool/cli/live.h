@@ -23,6 +23,9 @@ struct live_options {
 /* The scripts, their options and the capture's. */
 void declare_live_options(struct syntax *syntax, struct live_options *options);
 
+/* --record, for a command that also shows its results. */
+void declare_record_option(struct syntax *syntax, struct live_options *options);
+
 /* syntax_parse() for a command that has those. `SCRIPT --help` lists the script's options. */
 void parse_live_options(struct syntax *syntax, int argc, char **argv, struct live_options *options);
 

@@ -57,7 +57,7 @@ def labels(result):
     ],
 )
 def test_any_two_probes_need_no_clang(probes):
-    result = between(probes, ORDERS, env={**os.environ, "CLANG": "/absent"})
+    result = between(probes, ORDERS, env={"CLANG": "/absent"})
     check_spans(result, (0, 2), (4, 6))
     assert result.fields("slow_call") == [{}, {}]
 
@@ -98,9 +98,9 @@ def test_a_start_on_a_cpu_that_is_left_out_drops_the_one_before():
     target = Process("taskset", "-c", chosen, workload("passages"), "times", *"hang +old hang +new hang - +last -".split())
     target.wait_for("hanging")
     tracer = start_json("latency", USDT, "--threshold", 0, "-C", chosen, "-p", target.pid)
-    for cpu in other, chosen:
+    for step, cpu in (2, other), (4, chosen):
         target.send("x")
-        target.wait_for("hanging")
+        target.wait_for(f"hanging at {step}")
         os.sched_setaffinity(target.pid, {cpu})
     target.send("x")
     target.wait()
@@ -112,7 +112,7 @@ def end_while_hanging(steps, *options):
     target.wait_for("hanging")
     tracer = start_json("latency", USDT, "--slowest", 3, "--off-cpu", *options, "-p", target.pid)
     target.send("x")
-    target.wait_for("hanging")
+    target.wait_for(f"hanging at {len(steps.split()) + 1}")
     return tracer.stop()
 
 

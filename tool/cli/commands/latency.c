@@ -83,12 +83,6 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 		.premises = &live->premises,
 	};
 
-	option_parsed(&syntax, "per", 0, "comm|process", choose_program, options,
-		      "Keep a histogram for each command name or process");
-	option_parsed(
-		&syntax, "threshold", 0, "DURATION", parse_threshold, options,
-		"Also put each call that takes this long on the timeline, as a span of the event "
-		"slow_call; 0 for every call");
 	option_text(&syntax, "label", 0, "EXPR", &options->label,
 		    "Give each span this string or number from its start, such as user_str(arg0). "
 		    "It is C, and needs clang");
@@ -96,6 +90,13 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 	option_text(&syntax, "abandon-on", 0, "PROBE", &options->abandon_on,
 		    "Drop a thread's span here, where it is known not to reach END");
 	option_add_premise(&syntax, WITH_TWO_PROBES);
+	option_parsed(&syntax, "per", 0, "comm|process", choose_program, options,
+		      "Keep a histogram for each command name or process");
+	option_parsed(
+		&syntax, "threshold", 0, "DURATION", parse_threshold, options,
+		"Also put each call that takes this long on the timeline, as a span of the event "
+		"slow_call; 0 for every call");
+	declare_record_option(&syntax, live);
 	declare_capture_options(&syntax, &live->capture);
 	declare_built_in_options(&syntax, &live->script);
 	declare_function_options(&syntax, &live->script.probes);

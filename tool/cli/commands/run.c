@@ -35,8 +35,7 @@ int command_run(int argc, char **argv)
 	};
 	struct error err;
 
-	option_text(&syntax, "record", 0, "FILE", &options.recording.path,
-		    "Also keep a recording, for `script` and for perf");
+	declare_record_option(&syntax, &options);
 	declare_live_options(&syntax, &options);
 	declare_span_options(&syntax, &options.display.timeline.spans);
 	declare_view_options(&syntax, &options.display);

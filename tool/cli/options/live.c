@@ -31,6 +31,12 @@ static int add_script(const char *path, void *target, struct error *err)
 	return 0;
 }
 
+void declare_record_option(struct syntax *syntax, struct live_options *options)
+{
+	option_text(syntax, "record", 0, "FILE", &options->recording.path,
+		    "Also keep a recording, for `script` and for perf");
+}
+
 void declare_live_options(struct syntax *syntax, struct live_options *options)
 {
 	syntax->usage = "[SCRIPT...] [-- COMMAND]";

@@ -7,7 +7,7 @@
  *   fail    the probe shop:failure
  *   MS      sleeps
  *   thread  takes the next step in a thread of its own
- *   hang    says so, and reads its input
+ *   hang    says at which step, and reads its input
  */
 /* build: -static */
 #include <fcntl.h>
@@ -73,7 +73,7 @@ static void *take_step(void *place)
 	} else if (!strcmp(step, "fail")) {
 		STAP_PROBE(shop, failure);
 	} else if (!strcmp(step, "hang")) {
-		fputs("hanging\n", stderr);
+		fprintf(stderr, "hanging at %ld\n", number);
 		getchar();
 	} else {
 		usleep(1000 * strtol(step, NULL, 10));
