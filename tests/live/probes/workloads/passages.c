@@ -1,5 +1,6 @@
 /*
- * passages FILE STEP...: passes probes of every kind, and prints to FILE the times around each pass.
+ * passages FILE STEP...: passes probes of every kind, and prints to FILE the times around each
+ * pass.
  *
  *   +TEXT   the starts, with the arguments TEXT, the number of the step and -7
  *   cold    the same, with a text in a page that is not resident
