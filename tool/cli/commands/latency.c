@@ -7,7 +7,7 @@
 #include "capture/target/child.h"
 #include "cli/command.h"
 #include "cli/display.h"
-#include "cli/latency_label.h"
+#include "cli/commands/latency_label.h"
 #include "cli/live.h"
 #include "probes/kinds/function.h"
 #include "views/registry.h"

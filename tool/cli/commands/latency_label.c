@@ -1,4 +1,4 @@
-#include "cli/latency_label.h"
+#include "cli/commands/latency_label.h"
 
 /* Returns the closing quote, or the end of the text. */
 static const char *skip_literal(const char *quote)
