@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import Process, start_json, tool, tool_json, workload
+from support import ROOT, Process, execute, start_json, tool, tool_json, workload
 
 ORDERS = "+first 2 - 5 +second 9 -"
 USDT = ":shop:order__start..order__done"
@@ -52,6 +52,8 @@ def labels(result):
         ":shop:order__start..task:task_rename",
         ":opening..raw_tp/task_rename",
         pytest.param("do_mkdirat..do_unlinkat", marks=GUESTS),
+        pytest.param(":opening..do_unlinkat", marks=pytest.mark.guest("6.12")),
+        pytest.param("syscall:mkdirat..do_unlinkat", marks=pytest.mark.guest("6.12")),
         pytest.param("kretprobe/do_mkdirat..:shop:order__done", marks=GUESTS),
         pytest.param(":opening..tp_btf/task_rename", marks=pytest.mark.guest("6.1")),
     ],
@@ -170,6 +172,18 @@ def test_a_function_keeps_its_result_beside_the_label():
     assert between(":opening", "+a", "--label", "arg2").fields("slow_call") == [{"label": -7, "result": 100}]
 
 
+def test_a_label_is_right_in_each_clone_and_each_level_of_a_recursion():
+    execute("gcc", "-O3", "-g", ROOT / "tests/live/user_probes/workloads/clones.c", "-o", "clones")
+    assert labels(tool_json("latency", ":scaled", "--threshold", 0, "--label", "arg1", "--", "./clones")) == [2] * 10 + [1]
+    nested = [workload("timed_calls"), "bounds", "nested", 3, 1]
+    assert labels(tool_json("latency", ":nest", "--threshold", 0, "--label", "arg0", "--", *nested)) == [1, 2, 3]
+
+
+def test_only_a_label_needs_clang():
+    result = between(USDT, "-", "--label", "arg1", env={"CLANG": "/absent"}, status=1)
+    assert "--label" in result.stderr and "install clang" in result.stderr
+
+
 @pytest.mark.parametrize("label, room", [("user_str(arg0)", 256), ("user_str(arg0, 1024)", 1024)])
 def test_long_and_unreadable_strings(label, room):
     fits = "x" * (room - 1)
@@ -201,6 +215,8 @@ def test_a_bad_label_is_refused_briefly(probes, label, message):
     [
         (":opening..", "a probe on each side"),
         (":shop:order__start..order__don", "shop:order__done"),
+        (":shop:order__start", ":shop:order__start..END"),
+        ("task:task_rename", "task:task_rename..END"),
         (":opening..closin", "closing"),
         ("sched:sched_swich..sched_waking", "sched_switch"),
         ("../absent:f..g", "cannot open ../absent:"),

@@ -167,6 +167,22 @@ static int add_label(struct latency_options *options, const char *program,
 	return 0;
 }
 
+/* Looks only at what has the shape of one, since that takes reading the file's symbols. */
+static int refuse_lone_probe(const char *typed, const struct script_host *host, struct error *err)
+{
+	const bool may_be_usdt = strchr(typed, ':') != strrchr(typed, ':') && !strstr(typed, "::");
+	AUTO(spelt_probe_free) struct spelt_probe probe = {};
+
+	if (!may_be_usdt && strchr(typed, ':') && !is_tracepoint_name(typed, host))
+		return 0;
+	probe_spell(typed, NULL, host, &probe);
+	if (probe.was_syscall ||
+	    (probe.kind->family != &usdt_family && probe.kind->family->hook != HOOK_TRACEPOINT))
+		return 0;
+	fail_usage(err, "%s is no function, and has no return to time it to", typed);
+	return error_hint(err, "name the probe that ends it: %s..END", typed);
+}
+
 static int time_function(struct latency_options *options, const struct script_host *host,
 			 struct error *err)
 {
@@ -176,7 +192,8 @@ static int time_function(struct latency_options *options, const struct script_ho
 	AUTO_FREE char *section = xasprintf("entry/%s", options->function);
 	AUTO(spelt_probe_free) struct spelt_probe entry = {};
 
-	if (check_function(options->function, err))
+	if (check_function(options->function, err) ||
+	    refuse_lone_probe(options->function, host, err))
 		return -1;
 	vec_push(&probes->targets, xasprintf("enter=%s", options->function));
 	vec_push(&probes->targets, xasprintf("leave=%s", options->function));

@@ -38,8 +38,7 @@ int label_source_write(const char *base, const char *expression,
 		   "%.*s"
 		   "#define LABEL_VARIABLES %.*s\n"
 		   "#include <progs/%s.bpf.c>\n"
-		   "LABEL(\n"
-		   "%s\n"
+		   "LABEL(%s\n"
 		   ")\n",
 		   (int)variables->includes.size, variables->includes.data ?: "",
 		   (int)variables->declarations.size, variables->declarations.data, base,

@@ -80,6 +80,24 @@ static bool is_bare_name(const char *typed)
 	return !strchr(typed, '/') && !has_lone_colon(typed);
 }
 
+static bool is_listed(const site_list *sites, const char *pattern)
+{
+	AUTO(sites_free) site_list found = {};
+
+	if (sites)
+		sites_select(&found, sites, pattern);
+	return found.count;
+}
+
+/* For a name that is not beside its neighbour. */
+static bool falls_to_kernel(const char *name, const struct spelt_probe *neighbour)
+{
+	if (is_wildcard(name) || !is_listed(kernel_text_symbols(), name))
+		return false;
+	notice("there is no %s beside %s: taking the kernel's function", name, neighbour->target);
+	return true;
+}
+
 static void become(struct spelt_probe *probe, const char *kind, char *target)
 {
 	probe->kind = section_kind(kind);
@@ -120,6 +138,9 @@ static bool spell_beside_user_probe(const char *typed, const struct spelt_probe 
 	AUTO(user_file_close) struct user_file file;
 
 	user_file_read(&file, neighbour->file, host);
+	if (file.fd >= 0 && !has_probe(&file, typed) &&
+	    (!is_bare_name(typed) || falls_to_kernel(typed, neighbour)))
+		return false;
 	if (is_usdt && is_bare_name(typed) &&
 	    (count_usdt_arguments(&file, provided) >= 0 || !has_probe(&file, typed)))
 		spell_in_file(&file, neighbour->file, provided, neighbour->kind, probe);
@@ -132,6 +153,16 @@ static void spell_syscall(const char *call, bool returns, struct spelt_probe *pr
 {
 	become(probe, "tracepoint", syscall_tracepoint(call, returns));
 	probe->was_syscall = true;
+}
+
+static bool tracepoint_exists(const struct spelt_probe *probe)
+{
+	AUTO_FREE char *path = xasprintf("events/%s", probe->target);
+	struct error ignored;
+
+	if (!strchr(probe->target, '/'))
+		return is_listed(kernel_raw_tracepoints(), probe->target);
+	return !faccessat(tracefs_root(&ignored), path, F_OK, 0);
 }
 
 static bool spell_beside(const char *typed, const struct spelt_probe *neighbour,
@@ -149,11 +180,15 @@ static bool spell_beside(const char *typed, const struct spelt_probe *neighbour,
 		become(probe, neighbour->kind->name,
 		       xasprintf("%.*s%s", slash ? (int)(slash + 1 - neighbour->target) : 0,
 				 neighbour->target, typed));
-	return true;
+	if (tracepoint_exists(probe) || !falls_to_kernel(typed, neighbour))
+		return true;
+	spelt_probe_free(probe);
+	*probe = (struct spelt_probe){ .usdt_arguments = -1 };
+	return false;
 }
 
-/* Whether SYSTEM:NAME is meant. A command may have the name of a system, as `cgroup` might. */
-static bool names_tracepoint(const char *typed, const struct script_host *host)
+/* A command may have the name of a system, as `cgroup` might. */
+bool is_tracepoint_name(const char *typed, const struct script_host *host)
 {
 	AUTO_FREE char *system = xstrndup(typed, strcspn(typed, ":"));
 	AUTO_FREE char *folder = xasprintf("events/%s/enable", system);
@@ -224,7 +259,7 @@ void probe_spell(const char *typed, const struct spelt_probe *neighbour,
 		return;
 	else if (!strpbrk(typed, ":/") || starts_with(typed, SYSCALL_TARGET))
 		spell_section(section_kind("entry"), typed, host, probe);
-	else if (!strchr(typed, ':') || names_tracepoint(typed, host))
+	else if (!strchr(typed, ':') || is_tracepoint_name(typed, host))
 		spell_tracepoint(typed, probe);
 	else
 		spell_user_probe(typed, NULL, host, probe);

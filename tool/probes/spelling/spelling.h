@@ -21,5 +21,8 @@ void probe_spell(const char *typed, const struct spelt_probe *neighbour,
 
 void spelt_probe_free(struct spelt_probe *probe);
 
+/* Whether this is SYSTEM:NAME rather than FILE:FUNCTION. */
+bool is_tracepoint_name(const char *typed, const struct script_host *host);
+
 /* The ".." between two probes, or NULL if there is none but in a path or a function's name. */
 const char *probe_pair_separator(const char *typed, const struct script_host *host);

@@ -328,5 +328,9 @@ int compile_text(const char *name, const char *text, const struct compile_option
 	if (!compile_source(&compile, &start, image, err))
 		return 0;
 	drop_positions(err->message);
+	if (!compile.clang.path) {
+		error_prefix(err, "%s", name);
+		error_hint(err, "install clang, or set CLANG to its path");
+	}
 	return -1;
 }
