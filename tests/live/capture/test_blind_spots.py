@@ -87,6 +87,7 @@ def test_an_empty_result_says_that_nothing_fired(arguments, why):
 
 def test_a_result_needs_no_explanation():
     assert "fired" not in tool("run", seeks(), "--", *seeker("calls", 1)).stderr
+    assert "too rare" not in tool("run", "--off-cpu", "-e", "cpu-clock", "-c", 10**12, "--", *seeker()).stderr
 
 
 def test_the_children_that_a_daemon_leaves_are_named():

@@ -17,19 +17,23 @@
 #define SURVIVORS_NAMED 8
 #define EVENTS_NAMED 3
 
+static bool has_rate(const struct source *source)
+{
+	return source->attr.freq || source->attr.sample_period > 1;
+}
+
 void blind_spots_announce(const struct event_set *set)
 {
-	bool has_rate = false;
+	bool any_rate = false;
 
 	if (!target_is_tasks(set->target) || set->target->sample_filter >= 0)
 		return;
 	vec_for_each(source, &set->sources)
-		has_rate |= (*source)->role >= ROLE_SAMPLES &&
-			    ((*source)->attr.freq || (*source)->attr.sample_period > 1);
+		any_rate |= (*source)->role >= ROLE_SAMPLES && has_rate(*source);
 	if (event_set_has_thread_events(set))
 		notice("%s, each thread has its own events: they %send at a set-uid program",
 		       may_trace() ? "on this kernel" : "without root",
-		       has_rate ? "miss a thread that is briefer than one sample, and " : "");
+		       any_rate ? "miss a thread that is briefer than one sample, and " : "");
 }
 
 bool blind_spots_hook_system_calls(const struct event_set *set, const script_list *scripts)
@@ -116,6 +120,15 @@ void blind_spots_name_survivors(const struct event_set *set, struct target *targ
 	vec_free(&eldest);
 }
 
+/* Under --off-cpu the threads' times are a result, with or without samples. */
+static bool times_threads(const struct event_set *set)
+{
+	vec_for_each(source, &set->sources)
+		if ((*source)->attr.context_switch)
+			return true;
+	return false;
+}
+
 static void explain_events(const struct event_set *set, const char *where)
 {
 	AUTO(out_free) struct out names = {};
@@ -125,9 +138,9 @@ static void explain_events(const struct event_set *set, const char *where)
 		const struct source *source = *each;
 
 		if (source->role != ROLE_SAMPLES || source->only_in_probes ||
-		    source->attr.context_switch)
+		    source->attr.context_switch || (has_rate(source) && times_threads(set)))
 			continue;
-		if (source->attr.freq || source->attr.sample_period > 1)
+		if (has_rate(source))
 			notice("%s was too rare%s for a sample: raise its rate, or trace for "
 			       "longer",
 			       source->name, where);

@@ -15,8 +15,7 @@ bool blind_spots_hook_system_calls(const struct event_set *set, const script_lis
 bool blind_spots_find_32_bit(const struct event_set *set, struct target *target,
 			     const script_list *scripts);
 
-/* Those hooks do not fire for it. Adds the loss, and returns true, if one was found or has started
- * since. */
+/* Adds the loss, and returns true, if such a process was found or has started since. */
 bool blind_spots_report_32_bit(const struct event_set *set, const script_list *scripts, bool found,
 			       u64 time, struct order *order);
 

@@ -87,8 +87,7 @@ static void read_dwarf(const struct user_functions *functions, struct debug_info
 		return;
 	if (is_too_large(&file)) {
 		notice("%s has over %d MiB of DWARF, which is not read: inlined calls are missed, "
-		       "and "
-		       "parameters have no types",
+		       "and parameters have no types",
 		       functions->path, DWARF_MEGABYTES_MAX);
 		return;
 	}

@@ -21,8 +21,7 @@ static const char *find_obstacle(const struct probe *probe)
 	if (probe->options->shows_stacks && probe->calls->hides_callers &&
 	    program_sends_events(probe->program))
 		return "the stacks of its events (-g) would lack the function's caller, as the "
-		       "code "
-		       "is 32-bit or has no unwind table for its epilogue";
+		       "code is 32-bit or has no unwind table for its epilogue";
 	return view_find_fault(&probe->calls->view, probe->program);
 }
 

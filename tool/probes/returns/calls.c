@@ -211,8 +211,7 @@ static int plan_functions(struct probe *probe, struct linkage *linkage, u64 offs
 	}
 	if (refused && !is_wildcard)
 		notice("%s: program %s: leaving out %zu of the inlined copies of %s, whose calls "
-		       "are "
-		       "missed. The first: %s",
+		       "are missed. The first: %s",
 		       probe->script->name, probe_name(probe), refused, probe->target,
 		       err->message);
 	else if (refused)
@@ -418,8 +417,7 @@ static void warn_of_threads(const struct probe *probe)
 	}
 	if (probe->calls->is_go && probe_is(probe, PROBE_RETURN) && probe->options->joins_calls)
 		notice("a Go call that waits gives up its thread: the stacks shown for it are "
-		       "those of "
-		       "the thread where it returns, and may be other goroutines'");
+		       "those of the thread where it returns, and may be other goroutines'");
 	if (probe->calls->is_go && probe_is(probe, PROBE_RETURN) &&
 	    (!set_form(probe, true) || global_find(&script->globals, BTL_BY_THREAD, NULL) ||
 	     script->probes->counters.count))

@@ -134,8 +134,7 @@ static const char *fault_of(const struct return_view *view, const struct bpf_ins
 		return "it takes a user stack, which would lack the function's caller";
 	if (loses_context(insn, step))
 		return "it makes a tail call or passes its registers on, so that its reads of ip "
-		       "and "
-		       "sp cannot be found";
+		       "and sp cannot be found";
 	if (touches(span, NATIVE_SP) && view->pops_arguments)
 		return "it reads the stack pointer, and the function pops its own arguments";
 	if ((touches(span, NATIVE_SP) || touches(span, NATIVE_IP)) &&

@@ -209,8 +209,7 @@ static void tell_of_copies(const struct request *request, const struct inlined_o
 
 	if (inlined->probed)
 		notice("%s is inlined in %u %s, probed too; the compiler may have merged or "
-		       "repeated "
-		       "those calls",
+		       "repeated those calls",
 		       name, inlined->probed, places(inlined->probed));
 	if (inlined->missed)
 		notice("%s is inlined in %u %s, as in %s, whose calls are missed", name,
@@ -218,8 +217,7 @@ static void tell_of_copies(const struct request *request, const struct inlined_o
 		       caller ?: inlined->missed_in->name);
 	if (part && !inlined->probed && !inlined->missed)
 		notice("the start of %s may be inlined in callers, which go on in %s: some calls "
-		       "may "
-		       "be missed",
+		       "may be missed",
 		       name, part->name);
 	vec_for_each(function, &request->found) {
 		const struct user_function *other =

@@ -223,8 +223,7 @@ int plain_outputs_check(const struct script *script, struct error *err)
 
 		if (output->owns_schema && !output->schema->fields.count)
 			notice("%s: the type of what is sent to %s is unknown, so it is shown in "
-			       "hex%s; "
-			       "name it with --type %s=TYPE",
+			       "hex%s; name it with --type %s=TYPE",
 			       script->name, name,
 			       output->unfiltered ? ", with up to 7 bytes of padding" : "", name);
 	}
