@@ -272,6 +272,35 @@ static void a_forgotten_process_does_not_get_the_names_of_a_later_one(void **sta
 	assert_true(machine_has_forgotten(machine, time));
 }
 
+static void set_hold(u32 pid, u64 time, bool is_held)
+{
+	const struct {
+		u64 horizon;
+		struct stack_hold hold;
+	} body = { 0, { time, pid, is_held } };
+
+	apply_private(PRIVATE_STACK_HORIZON, NO_TASK, &body, sizeof(body));
+}
+
+static void a_held_stack_keeps_its_names_through_any_churn(void **state)
+{
+	u64 time;
+
+	(void)state;
+	catalog.has_stack_aggregates = true;
+	brief_processes(2, 2);
+	map(4, CODE, 0x1000, "/none/plugin");
+	time = now;
+	for (u32 pid = 2; pid <= 4; pid++)
+		set_hold(pid, time, true);
+	set_hold(3, time, false);
+	map(4, CODE, 0x1000, "/none/other");
+	brief_processes(10, ERAS_MAX / 2 + EXITED_TASKS_KEPT);
+	assert_past_file(2, time, CODE, "/none/2");
+	assert_past_file(3, time, CODE, "-");
+	assert_past_file(4, time, CODE, "/none/plugin");
+}
+
 /* A search that went through the eras one by one would take many minutes. */
 static void plugins_that_take_turns_keep_their_names(void **state)
 {
@@ -477,6 +506,7 @@ int main(void)
 		TEST(a_forgotten_process_does_not_get_the_names_of_a_later_one),
 		TEST(plugins_that_take_turns_keep_their_names),
 		TEST(a_horizon_frees_the_past),
+		TEST(a_held_stack_keeps_its_names_through_any_churn),
 		TEST(memory_stays_flat_through_100000_processes),
 		TEST(a_reused_inode_number_does_not_inherit_a_build_id),
 		TEST(memory_stays_flat_through_300000_files),

@@ -210,14 +210,19 @@ static int take_one(struct snapshots *snapshots, struct snapshot *snapshot,
 static void prune_stacks(const struct snapshots *snapshots, const struct snapshot *snapshot)
 {
 	u64 horizon = snapshot->start - MIN(snapshot->start, HORIZON_MARGIN_NS);
+	AUTO(out_free) struct out body = {};
 
+	if (!snapshots->stores.count)
+		return;
+	out_object(&body, horizon);
 	vec_for_each(store, &snapshots->stores) {
-		stack_store_prune(*store, snapshot->end);
-		horizon = MIN(horizon, stack_store_oldest(*store));
+		stack_store_prune(*store, snapshot->end, &body);
+		horizon = snapshots->has_lasting_stacks ? 0 :
+							  MIN(horizon, stack_store_oldest(*store));
 	}
-	if (snapshots->stores.count && !snapshots->has_lasting_stacks)
-		order_add_private(snapshot->order, PRIVATE_STACK_HORIZON, origin_at(snapshot->end),
-				  &horizon, sizeof(horizon));
+	memcpy(body.data, &horizon, sizeof(horizon));
+	order_add_private(snapshot->order, PRIVATE_STACK_HORIZON, origin_at(snapshot->end),
+			  body.data, body.size);
 }
 
 int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, struct order *order,

@@ -8,6 +8,8 @@
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "capture/snapshots/maps.h"
+#include "records/stream/aggregate.h"
+#include "records/stream/private.h"
 #include "script/aggregates/stack_maps.h"
 
 /* A stack lasts two rounds, which leaves a preempted program the time to count what it took. */
@@ -20,10 +22,16 @@ struct part {
 	u64 words[BTL_PART_WORDS];
 };
 
+struct held {
+	struct stack_hold hold;
+	u64 round; /* in which it was last seen in a holder */
+};
+
 struct stack_store {
 	const struct bpf_map *table, *spare;
 	map_list holders;
 	struct table parts; /* by id */
+	struct table held;  /* by stack_hold_key() */
 	u64 round, round_start;
 	bool is_blind; /* it has a holder that cannot be listed, such as task storage */
 	struct out found;
@@ -49,6 +57,7 @@ void stack_store_free(struct stack_store *store)
 		return;
 	vec_free(&store->holders);
 	table_free(&store->parts, free);
+	table_free(&store->held, free);
 	out_free(&store->found);
 	free(store);
 }
@@ -102,14 +111,40 @@ const struct btl_stack_head *stack_store_find(struct stack_store *store, u64 id)
 	return (const void *)store->found.data;
 }
 
-/* Any word may be an id: they are hashes, so no other word will match one. */
-static void keep_mentioned(struct stack_store *store, const void *bytes, size_t size)
+static bool is_of_user_code(const struct btl_stack_head *head)
 {
-	for (size_t at = 0; at + sizeof(u64) <= size; at += sizeof(u64))
-		stack_store_find(store, load_u64(bytes + at));
+	return head->depth && !aggregate_frame_is_kernel(load_u64(head + 1));
 }
 
-static int keep_held(struct stack_store *store, const struct bpf_map *map, struct error *err)
+static void note_held(struct stack_store *store, u32 pid, u64 time, struct out *holds)
+{
+	struct held *held = table_get(&store->held, stack_hold_key(pid, time));
+
+	if (!held) {
+		held = NEW(struct held);
+		held->hold = (struct stack_hold){ time, pid, .is_held = true };
+		table_put(&store->held, stack_hold_key(pid, time), held);
+		out_object(holds, held->hold);
+	}
+	held->round = store->round;
+}
+
+/* Any word may be an id: they are hashes, so no other word will match one. */
+static void keep_mentioned(struct stack_store *store, const void *bytes, size_t size,
+			   struct out *holds)
+{
+	const size_t to_pid = offsetof(struct btl_stack, pid) - offsetof(struct btl_stack, user);
+
+	for (size_t at = 0; at + sizeof(u64) <= size; at += sizeof(u64)) {
+		const struct btl_stack_head *head = stack_store_find(store, load_u64(bytes + at));
+
+		if (head && at + to_pid + sizeof(u32) <= size && is_of_user_code(head))
+			note_held(store, load_u32(bytes + at + to_pid), head->time, holds);
+	}
+}
+
+static int keep_held(struct stack_store *store, const struct bpf_map *map, struct out *holds,
+		     struct error *err)
 {
 	const size_t key_size = bpf_map__key_size(map);
 	const size_t size = ROUND_UP((size_t)bpf_map__value_size(map), 8) * map_value_copies(map);
@@ -119,9 +154,9 @@ static int keep_held(struct stack_store *store, const struct bpf_map *map, struc
 	if (!key_size || map_list_keys(map, &keys, err))
 		return -1;
 	for (size_t at = 0; at < keys.size; at += key_size) {
-		keep_mentioned(store, keys.data + at, key_size);
+		keep_mentioned(store, keys.data + at, key_size, holds);
 		if (!bpf_map_lookup_elem(bpf_map__fd(map), keys.data + at, value))
-			keep_mentioned(store, value, size);
+			keep_mentioned(store, value, size, holds);
 	}
 	return 0;
 }
@@ -140,16 +175,36 @@ static void drop_before(struct stack_store *store, u64 round)
 	store->parts = kept;
 }
 
-void stack_store_prune(struct stack_store *store, u64 now)
+static void release_before(struct stack_store *store, u64 round, struct out *holds)
+{
+	struct table kept = {};
+
+	table_for_each(slot, &store->held) {
+		struct held *held = slot->value;
+
+		if (held->round >= round) {
+			table_put(&kept, slot->key, held);
+			continue;
+		}
+		held->hold.is_held = false;
+		out_object(holds, held->hold);
+		free(held);
+	}
+	table_free(&store->held, NULL);
+	store->held = kept;
+}
+
+void stack_store_prune(struct stack_store *store, u64 now, struct out *holds)
 {
 	struct error ignored;
 
 	if (now < store->round_start + ROUND_NS)
 		return;
 	vec_for_each(holder, &store->holders)
-		store->is_blind |= keep_held(store, *holder, &ignored) != 0;
+		store->is_blind |= keep_held(store, *holder, holds, &ignored) != 0;
 	store->round++;
 	store->round_start = now;
+	release_before(store, store->round - MIN(store->round, ROUNDS_KEPT), holds);
 	if (!store->is_blind || store->parts.count > bpf_map__max_entries(store->table))
 		drop_before(store, store->round - MIN(store->round, ROUNDS_KEPT));
 }

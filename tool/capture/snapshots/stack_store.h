@@ -20,8 +20,11 @@ int stack_store_fill(struct stack_store *store, u64 current_generation, struct e
 /* A stack's head, followed by its frames; valid until the next call. NULL if it is lost. */
 const struct btl_stack_head *stack_store_find(struct stack_store *store, u64 id);
 
-/* Drops the stacks that the script has neither taken of late nor kept in a map of its own. */
-void stack_store_prune(struct stack_store *store, u64 now);
+/*
+ * Drops the stacks that the script has neither taken of late nor kept in a map of its own. Adds a
+ * struct stack_hold to `holds` for each that it has begun or ceased to keep.
+ */
+void stack_store_prune(struct stack_store *store, u64 now, struct out *holds);
 
 /* When the oldest stack that is still of use was taken, or UINT64_MAX. */
 u64 stack_store_oldest(const struct stack_store *store);

@@ -30,12 +30,24 @@ enum private_kind {
 	PRIVATE_ASLEEP = 16,	    /* no body: the record's thread is blocked as the run starts */
 	PRIVATE_UNFINISHED = 17,    /* records/stream/loss.h */
 	PRIVATE_STOPPED = 18,	    /* no body: tracing ends here */
-	PRIVATE_STACK_HORIZON = 19, /* a u64: no later aggregate has an older stack */
+	PRIVATE_STACK_HORIZON = 19, /* a u64: no later aggregate has an older stack; then holds */
 	PRIVATE_SUBVOLUME = 20,	    /* records/stream/details.h */
 	PRIVATE_MAPPINGS_LOST = 21, /* no body: no earlier user mapping can be relied on */
 
 	PRIVATE_UNCOUNTED = 0xffff, /* never in a recording: capture/stacks/copy.h */
 };
+
+/* A script has put the stack that `pid` had at `time` into a map of its own, or has let it go. */
+struct stack_hold {
+	u64 time;
+	u32 pid;
+	u32 is_held;
+};
+
+static inline u64 stack_hold_key(u32 pid, u64 time)
+{
+	return time ^ (u64)pid << 42;
+}
 
 struct private_head {
 	struct perf_event_header header; /* in memory, size is that of this struct */

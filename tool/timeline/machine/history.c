@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/containers/vec.h"
+#include "records/stream/private.h"
 
 /* The eras of one pid, in order of time. Those before `first` are forgotten. */
 struct past {
@@ -104,27 +105,72 @@ static const struct range *find_only(const struct past *past, const struct era *
 	return found;
 }
 
+static const struct past *past_of(const struct history *history, u32 pid)
+{
+	static const struct past none;
+
+	return table_get(&history->by_pid, pid) ?: &none;
+}
+
+static const struct era *era_at(const struct past *past, const struct era *present, u64 time)
+{
+	const size_t index = time ? era_index(past, time) : past->eras.count;
+
+	if (index < past->eras.count)
+		return &past->eras.items[index];
+	return !time && !present && past->eras.count ? vec_last(&past->eras) : present;
+}
+
+/* If the right era is forgotten, a later one still knows what has been there all along. */
+static const struct range *find_in(const struct era *era, u64 time, u64 address)
+{
+	const struct range *range = era ? range_map_find(&era->ranges, address) : NULL;
+
+	return range && (!time || MAX(era->born, range->since) <= time) ? range : NULL;
+}
+
 const struct range *history_find(const struct history *history, u32 pid, const struct era *present,
 				 u64 time, u64 address)
 {
-	const struct past *past = table_get(&history->by_pid, pid) ?: &(struct past){};
-	const size_t index = time ? era_index(past, time) : past->eras.count;
-	const struct era *era = index < past->eras.count ? &past->eras.items[index] : present;
+	const struct past *past = past_of(history, pid);
 	const struct range *range;
 
 	if (time == ANY_TIME)
 		return find_only(past, present, address);
-	if (!time && !era && past->eras.count)
-		era = vec_last(&past->eras);
-	range = era ? range_map_find(&era->ranges, address) : NULL;
-	/* If the right era is forgotten, a later one still knows what has been there all along. */
-	return range && (!time || MAX(era->born, range->since) <= time) ? range : NULL;
+	range = find_in(era_at(past, present, time), time, address);
+	return range ?:
+		       find_in(table_get(&history->held, stack_hold_key(pid, time)), time, address);
+}
+
+static void free_era(void *era)
+{
+	if (era)
+		range_map_free(&((struct era *)era)->ranges);
+	free(era);
+}
+
+void history_hold(struct history *history, u32 pid, const struct era *present, u64 time)
+{
+	const struct era *era = era_at(past_of(history, pid), present, time);
+	struct era *copy;
+
+	if (!era)
+		return;
+	copy = xmemdup(era, sizeof(*era));
+	copy->ranges = range_map_copy(&era->ranges);
+	free_era(table_put(&history->held, stack_hold_key(pid, time), copy));
+}
+
+void history_release(struct history *history, u32 pid, u64 time)
+{
+	free_era(table_remove(&history->held, stack_hold_key(pid, time)));
 }
 
 void history_free(struct history *history)
 {
 	while (history->oldest < history->next)
 		forget_oldest(history);
+	table_free(&history->held, free_era);
 	free(history->pids);
 	table_free(&history->by_pid, NULL);
 }

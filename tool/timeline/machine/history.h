@@ -23,9 +23,10 @@ struct era {
 struct history {
 	bool enabled;
 	struct table by_pid;
-	u32 *pids;	  /* of each era, in a ring */
-	u64 oldest, next; /* positions in the ring */
-	u64 overflowed;	  /* the end of the last era that was forgotten for lack of room */
+	struct table held; /* eras that are not forgotten, by stack_hold_key() */
+	u32 *pids;	   /* of each era, in a ring */
+	u64 oldest, next;  /* positions in the ring */
+	u64 overflowed;	   /* the end of the last era that was forgotten for lack of room */
 };
 
 /* Takes a copy of the era's ranges. */
@@ -33,6 +34,10 @@ void history_keep(struct history *history, u32 pid, const struct era *era);
 
 /* For when no stack will come that is older than `time`. */
 void history_forget_before(struct history *history, u64 time);
+
+/* Until it is released, history_find() has the era of this very pid and time. */
+void history_hold(struct history *history, u32 pid, const struct era *present, u64 time);
+void history_release(struct history *history, u32 pid, u64 time);
 
 /*
  * The range that held the address at `time`, or NULL if that is not certain. `present` is the

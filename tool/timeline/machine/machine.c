@@ -63,8 +63,18 @@ static void apply_comm(struct machine *machine, const struct record *record)
 	tasks_rename(&machine->tasks, body);
 }
 
-static void apply_horizon(struct machine *machine, u64 time)
+static void apply_horizon(struct machine *machine, const struct record *record)
 {
+	const u64 time = load_u64(record->body);
+	struct stack_hold hold;
+
+	for (size_t at = sizeof(time); at + sizeof(hold) <= record->body_size; at += sizeof(hold)) {
+		memcpy(&hold, record->body + at, sizeof(hold));
+		if (hold.is_held)
+			tasks_hold_era(&machine->tasks, hold.pid, hold.time);
+		else
+			history_release(&machine->tasks.history, hold.pid, hold.time);
+	}
 	history_forget_before(&machine->tasks.history, time);
 	history_forget_before(&machine->kernel.history, time);
 }
@@ -87,7 +97,7 @@ static void apply_private(struct machine *machine, const struct record *record)
 		tasks_set_command_line(&machine->tasks, record->pid, record->body,
 				       record->body_size);
 	else if (record->private_kind == PRIVATE_STACK_HORIZON && record->body_size >= sizeof(u64))
-		apply_horizon(machine, load_u64(record->body));
+		apply_horizon(machine, record);
 }
 
 void machine_apply(struct machine *machine, const struct record *record)

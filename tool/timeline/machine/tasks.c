@@ -207,6 +207,14 @@ const struct range *tasks_find_range(const struct tasks *tasks, u32 pid, u64 tim
 			    time, address);
 }
 
+void tasks_hold_era(struct tasks *tasks, u32 pid, u64 time)
+{
+	const struct process *process = tasks_find_process(tasks, pid);
+
+	history_hold(&tasks->history, pid,
+		     process ? &(struct era){ process->mappings, process->born, 0 } : NULL, time);
+}
+
 void tasks_set_command_line(struct tasks *tasks, u32 pid, const char *arguments, size_t size)
 {
 	struct process *process = tasks_process(tasks, pid);

@@ -57,6 +57,9 @@ void tasks_rename(struct tasks *tasks, const struct comm_body *comm);
 void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time);
 void tasks_forget_mappings(struct tasks *tasks, u64 time);
 
+/* As history_hold(). */
+void tasks_hold_era(struct tasks *tasks, u32 pid, u64 time);
+
 /* As history_find(). */
 const struct range *tasks_find_range(const struct tasks *tasks, u32 pid, u64 time, u64 address);
 
