@@ -53,6 +53,16 @@ def test_a_name_that_looks_like_an_option(name):
     assert prints("out.o") == ["héllo 1"]
 
 
+@pytest.mark.parametrize("path", ["./a.c", "-", "includes.c"])
+def test_assembly_after_a_file_that_begins_with_a_macro(path):
+    assembly = 'SEC("?uprobe") int probe(void *ctx) { asm volatile("r0 = 0" ::: "r0"); return 0; }\n'
+    write("greet.h", GREETING)
+    write("includes.c", '#include "greet.h"\n' + assembly)
+    with open(write("a.c", GREETING + assembly)) as source:
+        tool("build", "-o", "out.o", "--", path, stdin=source)
+    assert prints("out.o") == ["héllo 1"]
+
+
 def test_the_instruction_set_can_be_chosen():
     source = write("half.c", PLAIN + 'SEC("raw_tp/sys_enter") int f(u32 *ctx) { return *ctx ^ 200; }')
     for options, opcode in ([], 0xa4), (["--mcpu", "v1"], 0xa7):  # 32-bit and 64-bit xor

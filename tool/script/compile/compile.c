@@ -57,6 +57,8 @@ static const char *const fixed_arguments[] = {
 	"-gdwarf-5",
 	"-gembed-source",
 	"-fdebug-compilation-dir=.",
+	/* Keeps the source of ./script.c from being dropped: see lost_embedded_source(). */
+	"-fdebug-prefix-map=./=",
 	/* Recent kernels embed tagged structs as anonymous members. */
 	"-fms-extensions",
 	"-Wno-microsoft-anon-tag",
@@ -197,6 +199,24 @@ static int finish(struct compile *compile, struct clang_run *run, struct out *ou
 				compile->options->verbose, err);
 }
 
+/* clang 14 embeds no source for a file that it first meets in a macro, and then fails on asm(). */
+static bool lost_embedded_source(struct compile *compile)
+{
+	return strstr(out_text(&compile->result.messages), "unassigned file number");
+}
+
+/* The object then has the text only of those files that clang can read again. */
+static int compile_without_source(struct compile *compile, struct error *err)
+{
+	AUTO(clang_run_free) struct clang_run run = {};
+
+	clang_add_argument(&compile->clang, "-gno-embed-source");
+	compile->result.object.size = 0;
+	if (clang_start(&compile->clang, "-c", &compile->source.text, &run, err))
+		return -1;
+	return finish(compile, &run, &compile->result.object, err);
+}
+
 static int translate(struct compile *compile, struct error *err)
 {
 	const struct out *text = &compile->source.text;
@@ -211,7 +231,9 @@ static int translate(struct compile *compile, struct error *err)
 	mentions_scan(&compile->mentions, out_text(&preprocessed));
 	if (add_tracepoint_types(compile, err) || add_kernel_types(compile, err))
 		return -1;
-	return finish(compile, &second, &compile->result.object, err);
+	if (!finish(compile, &second, &compile->result.object, err))
+		return 0;
+	return lost_embedded_source(compile) ? compile_without_source(compile, err) : -1;
 }
 
 /* Identifies a large file by its inode and ctime, which is cheaper than hashing it. */
