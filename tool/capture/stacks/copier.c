@@ -30,18 +30,19 @@ static struct bpf_program *choose(const struct copier *copier, const char *name,
 	return is_wanted ? program : NULL;
 }
 
-static int test_target(const struct copier *copier, int control_map)
+static struct bpf_map *map_named(const struct copier *copier, const char *name)
 {
-	struct bpf_map *control =
-		bpf_object__find_map_by_name(copier->object, BTL_STRING(BTL_CONTROL_MAP));
-	const u32 tests = control_map >= 0;
+	return bpf_object__find_map_by_name(copier->object, name);
+}
 
-	if (!tests)
-		return 0;
-	return bpf_map__reuse_fd(control, control_map) ?:
-							 bpf_map__set_initial_value(
-								 bpf_object__find_map_by_name(copier->object, ".rodata.target"),
-								 &tests, sizeof(tests));
+static int keep_to_target(const struct copier *copier, int control_map)
+{
+	const u32 is_on = 1;
+
+	if (bpf_map__reuse_fd(map_named(copier, BTL_STRING(BTL_CONTROL_MAP)), control_map))
+		return -1;
+	return bpf_map__set_initial_value(map_named(copier, ".rodata.target"), &is_on,
+					  sizeof(is_on));
 }
 
 int copier_open(struct copier *copier, const struct copier_options *options, struct error *err)
@@ -51,18 +52,17 @@ int copier_open(struct copier *copier, const struct copier_options *options, str
 	void *advice;
 
 	copier->object = bpf_object__open_mem(stacks_prog, EMBEDDED_SIZE(stacks_prog), &naming);
-	if (!copier->object || test_target(copier, options->control_map))
+	if (!copier->object ||
+	    (options->control_map >= 0 && keep_to_target(copier, options->control_map)))
 		return fail_errno(err, "cannot open the programs that copy stacks");
 	copier->at_sample = choose(copier, "btl_at_sample", options->for_samples);
 	copier->at_switch = choose(copier, "btl_at_switch", options->for_switches);
-	copier->outputs = bpf_object__find_map_by_name(copier->object, BTL_STRING(BTL_COPIES_MAP));
+	copier->outputs = map_named(copier, BTL_STRING(BTL_COPIES_MAP));
 	bpf_map__set_max_entries(copier->outputs, BTL_COPY_ROWS * options->cpu_slots);
 	if (object_load(copier->object, "the programs that copy stacks", err))
 		return -1;
-	advice = mmap(
-		NULL, sizeof(*copier->advice), PROT_READ | PROT_WRITE, MAP_SHARED,
-		bpf_object__find_map_fd_by_name(copier->object, BTL_STRING(BTL_COPY_ADVICE_MAP)),
-		0);
+	advice = mmap(NULL, sizeof(*copier->advice), PROT_READ | PROT_WRITE, MAP_SHARED,
+		      bpf_map__fd(map_named(copier, BTL_STRING(BTL_COPY_ADVICE_MAP))), 0);
 	if (advice == MAP_FAILED)
 		return fail_errno(err, "cannot map a BPF array");
 	copier->advice = advice;
