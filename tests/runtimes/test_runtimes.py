@@ -129,7 +129,9 @@ def test_perfs_recording_needs_no_inject_step(pids, case, graph):
     options = "-N", "-k", "mono", "-e", "cpu-clock", "-F", 199, "--call-graph", graph
     execute("perf", "record", "-o", "perf.data", *options, "--", *command)
     pids.append(tool_json("script", "-i", "perf.data").records("sample")[0]["pid"])
-    assert_named(tool("script", "-i", "perf.data", "--no-inline", "--format", "folded").stdout, pattern)
+    folded = tool("script", "-i", "perf.data", "--no-inline", "--format", "folded").stdout
+    # In code without frame pointers, perf's own chains end in data, which has no name.
+    assert_named(re.sub(r"^([^;]*);(\[unknown\];)+", r"\1;", folded, flags=re.M), pattern)
 
 
 def test_jcmd_during_the_run_names_what_came_before(pids):

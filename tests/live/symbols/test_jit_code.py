@@ -93,7 +93,8 @@ def test_on_another_clock_only_an_address_with_one_name_gets_it(names, shown):
 def test_perfs_recording_misses_its_jit_map_and_a_file_without_a_build_id(maps):
     program = pathlib.Path("program").resolve()
     execute("objcopy", "-R", ".note.gnu.build-id", workload("jit_dump"), program)
-    finish(perf_record(program, "anonymous", "map", options=["-g"]), "first")
+    # The timer may never hit the program's own code, but its first instruction always faults.
+    finish(perf_record(program, "anonymous", "map", options=["-g", "-e", "faults/period=1/"]), "first")
     whole = tool_json("script", "-i", "perf.data")
     maps.append(pathlib.Path(f"/tmp/perf-{whole.records('sample')[0]['pid']}.map"))
     assert generated(whole) == ["first"] and "missing" not in whole.stderr
