@@ -165,8 +165,10 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 		drain->probe_time.unseen_by_samplers += is_in_target(drain, sample);
 	if (source->role == ROLE_WAKEUPS && !is_dropped(drain, source, sample))
 		take_wakeup(drain, sample);
-	if (source->role == ROLE_STACKS && !is_dropped(drain, source, sample))
+	if (source->role == ROLE_STACKS && !is_dropped(drain, source, sample)) {
+		drain->has_results = true;
 		stack_intake_add_uncounted(&drain->stacks, drain->order, sample);
+	}
 	if (source->role != ROLE_SAMPLES ||
 	    (sample->pid == drain->self_pid && !drain->include_self) ||
 	    is_dropped(drain, source, sample))

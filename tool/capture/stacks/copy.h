@@ -8,6 +8,7 @@
 #include "symbols/unwind/walk.h"
 
 #define COPY_REGISTERS __builtin_popcountll(ALL_REGISTERS)
+#define USUAL_COPY (64 << 10) /* enough for nearly every stack */
 
 struct stack_copy {
 	u64 address_space; /* as BPF knows it; 0 if the kernel made the copy */

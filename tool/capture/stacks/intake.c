@@ -3,22 +3,13 @@
 #include "base/alloc.h"
 #include "capture/stacks/copier.h"
 #include "capture/stacks/copy.h"
+#include "kernel/events/saved_registers.h"
 
 struct pending {
 	u32 tid;
 	bool is_fresh;
 	struct out copy; /* a struct stack_copy */
 };
-
-#if defined(__x86_64__)
-/* Where struct pt_regs has each of ALL_REGISTERS. */
-static const u8 places[] = { 10, 5, 11, 12, 13, 14, 4, 19, 16, 18, 17, 20, 9, 8, 7, 6, 3, 2, 1, 0 };
-#define PLACE_OF(number) places[number]
-#define IS_32_BIT(registers) ((u16)(registers)[17] == 0x23)
-#else
-#define PLACE_OF(number) (number)
-#define IS_32_BIT(registers) ((registers)[33] & 0x10)
-#endif
 
 static struct stack_copy *copy_in(const struct out *out)
 {
@@ -29,6 +20,16 @@ static void start_copy(struct out *out, const struct stack_copy *head)
 {
 	out->size = 0;
 	out_object(out, *head);
+}
+
+static void add_registers(struct out *out, const u64 *saved)
+{
+	u64 *to = (u64 *)out_reserve(out, COPY_REGISTERS * sizeof(u64));
+
+	for (u64 left = ALL_REGISTERS; left; left &= left - 1)
+		*to++ = saved_register(saved, __builtin_ctzll(left));
+	out->size += COPY_REGISTERS * sizeof(u64);
+	copy_in(out)->has_registers = true;
 }
 
 static void add_bytes(struct out *out, const void *bytes, u32 size)
@@ -48,12 +49,10 @@ static u64 key_of(u32 cpu, u32 user)
 static void start_pending(struct pending *pending, const struct btl_piece *piece, u32 tid)
 {
 	pending->tid = tid;
-	pending->is_fresh = !IS_32_BIT(piece->registers);
+	pending->is_fresh = !saved_registers_are_32_bit(piece->registers);
 	start_copy(&pending->copy, &(struct stack_copy){ .address_space = piece->address_space,
-							 .flags = piece->flags,
-							 .has_registers = true });
-	for (int number = 0; number < COPY_REGISTERS; number++)
-		out_object(&pending->copy, piece->registers[PLACE_OF(number)]);
+							 .flags = piece->flags });
+	add_registers(&pending->copy, piece->registers);
 }
 
 static void take_piece(struct stack_intake *intake, const struct sample_start *sample, u32 cpu)
@@ -143,6 +142,17 @@ const struct perf_event_header *stack_intake_take(struct stack_intake *intake,
 		intake->copy = &pending->copy;
 	}
 	return header;
+}
+
+void stack_intake_supply(struct stack_intake *intake, const u64 *saved_registers, const void *bytes,
+			 u32 size)
+{
+	start_copy(&intake->own, &(struct stack_copy){});
+	intake->copy = &intake->own;
+	if (!saved_registers || saved_registers_are_32_bit(saved_registers))
+		return;
+	add_registers(&intake->own, saved_registers);
+	add_bytes(&intake->own, bytes, size);
 }
 
 void *stack_intake_reserve(const struct stack_intake *intake, struct order *order, u64 time,

@@ -23,6 +23,10 @@ const struct perf_event_header *stack_intake_take(struct stack_intake *intake,
 						  const struct source *source,
 						  const struct perf_event_header *header, u32 cpu);
 
+/* In its place, for a sample that the tool makes up. A kernel thread has NULL for registers. */
+void stack_intake_supply(struct stack_intake *intake, const u64 *saved_registers, const void *bytes,
+			 u32 size);
+
 /* order_reserve() for that sample, with its copy placed after the `size` bytes. */
 void *stack_intake_reserve(const struct stack_intake *intake, struct order *order, u64 time,
 			   size_t size);

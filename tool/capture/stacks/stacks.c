@@ -3,11 +3,11 @@
 #include "base/text/units.h"
 #include "capture/rings/losses.h"
 #include "capture/rings/sampling.h"
+#include "capture/stacks/copy.h"
 #include "kernel/events/perf_event.h"
 
 /* A ring is to hold this long a run of the largest copies, while its reader waits for a CPU. */
 #define RING_MS 60
-#define USUAL_COPY (64 << 10)
 #define STACK_RING_LEAST (1 << 20)
 #define STACK_RING_MOST (16 << 20)
 #define STACK_RINGS_TOTAL (256 << 20)

@@ -1,10 +1,11 @@
 #include "capture/threads/sleepers.h"
 
-#include <asm/perf_regs.h>
 #include <sys/uio.h>
 
 #include "base/guard.h"
+#include "capture/stacks/copy.h"
 #include "kernel/events/perf_event.h"
+#include "kernel/events/saved_registers.h"
 
 #define THREADS_PER_DRAIN 16
 
@@ -15,46 +16,16 @@
 #define REGISTER_IP PERF_REG_X86_IP
 #define REGISTER_SP PERF_REG_X86_SP
 #define REGISTER_FP PERF_REG_X86_BP
-#define USER32_CS 0x23
-
-static u64 user_register(const struct listed_thread *thread, u32 number)
-{
-	/* The word of struct pt_regs for each of perf's numbers. It lacks four segment registers.
-	 */
-	static const u8 words[PERF_REG_X86_64_MAX] = {
-		10, 5, 11, 12, 13, 14, 4, 19, 16, 18, 17, 20, [PERF_REG_X86_R8] = 9,
-		8,  7, 6,  3,  2,  1,  0
-	};
-
-	return number < ARRAY_SIZE(words) ? thread->registers[words[number]] : 0;
-}
-
-static bool is_32_bit(const struct listed_thread *thread)
-{
-	return (u16)user_register(thread, PERF_REG_X86_CS) == USER32_CS;
-}
 #else
 #define REGISTER_IP PERF_REG_ARM64_PC
 #define REGISTER_SP PERF_REG_ARM64_SP
 #define REGISTER_FP PERF_REG_ARM64_X29
-#define STATE_WORD 33
-#define STATE_32_BIT 0x10
-
-static u64 user_register(const struct listed_thread *thread, u32 number)
-{
-	return number < STATE_WORD ? thread->registers[number] : 0;
-}
-
-static bool is_32_bit(const struct listed_thread *thread)
-{
-	return thread->registers[STATE_WORD] & STATE_32_BIT;
-}
 #endif
 
 struct sleepers {
 	struct drain *drain;
 	const struct source *switches;
-	struct out sample;
+	struct out sample, stack;
 	u32 count;
 };
 
@@ -67,7 +38,7 @@ static void put_word(struct out *out, u64 word)
 static size_t read_memory(const struct listed_thread *thread, u64 address, void *to, size_t size)
 {
 	const struct iovec ours = { to, size };
-	struct iovec pages[UINT16_MAX / PAGE_LEAST + 2];
+	struct iovec pages[USUAL_COPY / PAGE_LEAST + 2];
 	u32 count = 0;
 	ssize_t got;
 
@@ -82,11 +53,12 @@ static size_t read_memory(const struct listed_thread *thread, u64 address, void 
 /* As the kernel does for a sample. */
 static void put_user_chain(struct out *out, const struct listed_thread *thread)
 {
-	const size_t word = is_32_bit(thread) ? sizeof(u32) : sizeof(u64);
-	u64 frame = user_register(thread, REGISTER_FP);
+	const size_t word =
+		saved_registers_are_32_bit(thread->registers) ? sizeof(u32) : sizeof(u64);
+	u64 frame = saved_register(thread->registers, REGISTER_FP);
 
 	put_word(out, PERF_CONTEXT_USER);
-	put_word(out, user_register(thread, REGISTER_IP));
+	put_word(out, saved_register(thread->registers, REGISTER_IP));
 	for (u32 depth = thread->depth + 1; depth < LISTED_FRAMES_MAX; depth++) {
 		u64 caller = 0;
 		u8 link[2 * sizeof(u64)];
@@ -117,26 +89,46 @@ static void put_chain(struct out *out, const struct perf_event_attr *attr,
 
 static void put_registers(struct out *out, u64 wanted, const struct listed_thread *thread)
 {
-	put_word(out, !thread->has_user_code ? PERF_SAMPLE_REGS_ABI_NONE :
-		      is_32_bit(thread)	     ? PERF_SAMPLE_REGS_ABI_32 :
-					       PERF_SAMPLE_REGS_ABI_64);
+	if (!thread->has_user_code)
+		put_word(out, PERF_SAMPLE_REGS_ABI_NONE);
+	else if (saved_registers_are_32_bit(thread->registers))
+		put_word(out, PERF_SAMPLE_REGS_ABI_32);
+	else
+		put_word(out, PERF_SAMPLE_REGS_ABI_64);
 	for (; wanted && thread->has_user_code; wanted &= wanted - 1)
-		put_word(out, user_register(thread, __builtin_ctzll(wanted)));
+		put_word(out, saved_register(thread->registers, __builtin_ctzll(wanted)));
+}
+
+static size_t read_stack(const struct listed_thread *thread, void *to, size_t size)
+{
+	if (!thread->has_user_code)
+		return 0;
+	size = read_memory(thread, saved_register(thread->registers, REGISTER_SP), to, size);
+	return size - size % sizeof(u64);
 }
 
 static void put_user_stack(struct out *out, size_t wanted, const struct listed_thread *thread)
 {
 	const size_t most = MIN(wanted, UINT16_MAX - out->size - 2 * sizeof(u64));
-	char *copy = out_reserve(out, sizeof(u64) + most) + sizeof(u64);
-	size_t size = 0;
+	const size_t size =
+		read_stack(thread, out_reserve(out, sizeof(u64) + most) + sizeof(u64), most);
 
-	if (thread->has_user_code)
-		size = read_memory(thread, user_register(thread, REGISTER_SP), copy, most);
-	size -= size % sizeof(u64);
 	put_word(out, size);
 	out->size += size;
 	if (size)
 		put_word(out, size);
+}
+
+/* The unwinding stage expects a copy of the stack after the sample, and none within it. */
+static void *reserve_with_copy(struct sleepers *sleepers, const struct listed_thread *thread)
+{
+	struct drain *drain = sleepers->drain;
+	char *bytes = out_reserve(&sleepers->stack, USUAL_COPY);
+
+	stack_intake_supply(&drain->stacks, thread->has_user_code ? thread->registers : NULL, bytes,
+			    read_stack(thread, bytes, USUAL_COPY));
+	return stack_intake_reserve(&drain->stacks, drain->order, drain->start_time,
+				    sleepers->sample.size);
 }
 
 static void add_sample(struct sleepers *sleepers, const struct listed_thread *thread)
@@ -151,18 +143,22 @@ static void add_sample(struct sleepers *sleepers, const struct listed_thread *th
 		.time = sleepers->drain->start_time,
 		.cpu = thread->cpu,
 	};
+	const bool is_unwound = sleepers->switches->stacks;
 	struct out *out = &sleepers->sample;
 
 	out->size = 0;
 	out_object(out, start);
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
 		put_chain(out, attr, thread);
-	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
+	if (!is_unwound && attr->sample_type & PERF_SAMPLE_REGS_USER)
 		put_registers(out, attr->sample_regs_user, thread);
-	if (attr->sample_type & PERF_SAMPLE_STACK_USER)
+	if (!is_unwound && attr->sample_type & PERF_SAMPLE_STACK_USER)
 		put_user_stack(out, attr->sample_stack_user, thread);
 	((struct perf_event_header *)out->data)->size = out->size;
-	order_add(sleepers->drain->order, out->data, out->size);
+	if (is_unwound)
+		memcpy(reserve_with_copy(sleepers, thread), out->data, out->size);
+	else
+		order_add(sleepers->drain->order, out->data, out->size);
 }
 
 static void add_thread(const struct listed_thread *thread, void *context)
@@ -194,5 +190,6 @@ int sleepers_add(const struct thread_listing *listing, struct drain *drain, stru
 	if (sleepers.switches)
 		result = thread_listing_read(listing, add_thread, &sleepers, err);
 	out_free(&sleepers.sample);
+	out_free(&sleepers.stack);
 	return result;
 }
