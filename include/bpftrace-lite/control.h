@@ -6,7 +6,7 @@
 
 #include "abi.h"
 
-/* The tool defines this for a run with -g. Without it, the kernel copies the stack of each event.
+/* The tool defines this for `build` and for -g. Without it, the kernel copies each event's stack.
  */
 #ifdef BTL_WHOLE_STACKS
 #include "stack_copy.h"

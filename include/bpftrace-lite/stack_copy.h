@@ -137,16 +137,12 @@ static __always_inline struct btl_copy_room *btl_take_room(void)
 	return 0;
 }
 
-/* bpf_task_pt_regs(). The move after it tells the tool that the script does not see the result. */
+/* bpf_task_pt_regs(), which ignores the mark. */
 static __always_inline void *btl_user_registers(void)
 {
-	void *task = bpf_get_current_task_btf(), *registers;
+	void *(*const registers_of)(void *, __u64) = (void *)175;
 
-	asm volatile("r1 = %1; call 175; r1 = 175; %0 = r0"
-		     : "=r"(registers)
-		     : "r"(task)
-		     : "r0", "r1", "r2", "r3", "r4", "r5");
-	return registers;
+	return registers_of(bpf_get_current_task_btf(), BTL_COPY_MARK);
 }
 
 /* 0 if the address is trusted, BTL_TRUST_END if it ends a chain, and anything else if neither. */
@@ -290,6 +286,7 @@ static __always_inline int btl_choose_copy(struct btl_copying *copying,
 /* Returns 0 if the kernel's own chain is the whole stack, and nothing was sent. */
 static __noinline __attribute__((unused)) int btl_copy_stack(void *ctx, __u32 user)
 {
+	const void *registers = btl_user_registers(); /* first, for its mark */
 	const struct task_struct___btl_copy *task = (void *)bpf_get_current_task();
 	const struct btl_copy_advice *advice = btl_advice();
 	const struct uprobe_task___btl_copy *probed = 0;
@@ -308,8 +305,7 @@ static __noinline __attribute__((unused)) int btl_copy_stack(void *ctx, __u32 us
 	room->probed_call = 0;
 	room->piece.address_space =
 		BPF_CORE_READ(task, group_leader, start_time) + BPF_CORE_READ(task, self_exec_id);
-	bpf_probe_read_kernel(room->piece.registers, BTL_USER_WORDS * sizeof(__u64),
-			      btl_user_registers());
+	bpf_probe_read_kernel(room->piece.registers, BTL_USER_WORDS * sizeof(__u64), registers);
 	room->at = room->piece.registers[BTL_USER_SP];
 	room->end = room->at + advice->limits[user];
 	if (!btl_choose_copy(&copying, task)) {

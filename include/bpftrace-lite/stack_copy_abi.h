@@ -10,6 +10,12 @@
 #define BTL_TRUST_BITS 16
 #define BTL_REGISTER_WORDS 34
 
+/*
+ * A second argument to bpf_task_pt_regs(), by which the tool's checks of a script know
+ * btl_copy_stack(): it reads nothing from the context, and the script never sees those registers.
+ */
+#define BTL_COPY_MARK 0x62746c63
+
 /* Whose sample a copy is for. One may interrupt another between its copy and its sample. */
 enum btl_copy_user {
 	BTL_FOR_SAMPLE,

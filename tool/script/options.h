@@ -51,6 +51,6 @@ struct script_options {
 	struct result_options results;
 	string_list settings;  /* --set NAME=VALUE */
 	string_list map_sizes; /* --map-size [NAME=]ENTRIES */
-	bool whole_stacks;     /* its events are to have them */
+	bool whole_stacks;     /* its events may be asked for them */
 	bool verbose;
 };

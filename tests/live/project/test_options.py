@@ -121,7 +121,7 @@ TESTED_IN = {
     "script --tid": "timeline/test_formats.py",
     "script --cpu": "timeline/test_formats.py",
     "script --time": "timeline/test_formats.py",
-    "profile --call-graph": "aggregates/test_profile.py",
+    "profile --call-graph": "symbols/test_whole_stacks.py",
     "profile -g": ("project/test_options.py", '"-g --threshold'),
     "annotate --asm": "perfdata/test_recording.py",
     "annotate --event": ("project/test_options.py", '"--event", event'),

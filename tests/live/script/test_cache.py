@@ -57,6 +57,7 @@ def test_cached_then_rebuilt_then_run_without_clang(project):
     pathlib.Path("headers/word.h").write_text('#define WORD "other"\n')
     assert run(source) == (["other"], True)
     tool("build", source, "-o", "ahead.o", env=project.env)
+    project.ran_clang()
     assert run("ahead.o", PATH="/nowhere", CLANG="") == (["other"], False)
 
 

@@ -6,7 +6,8 @@ import signal
 from collections import Counter
 
 import pytest
-from support import IN_GUEST, ROOT, Process, execute, script, script_source, start_json, tool, tool_json, workload
+from support import (IN_GUEST, ROOT, Process, execute, script, script_source, start_json, tool, tool_json, wait_until,
+                     workload)
 
 SAMPLED = ["-e", "cpu-clock", "-F", 199 if IN_GUEST else 999]
 WORK = 200 if IN_GUEST else 40
@@ -127,14 +128,42 @@ def test_code_with_frame_pointers_is_not_copied_for_long(way):
     assert all(stack[:3] == ("spin", "work", "main") and stack[-1] == "_start" for stack in spun)
 
 
-@pytest.mark.parametrize("form", ["source", pytest.param("object", marks=pytest.mark.host_and_guest("6.1"))])
+@pytest.mark.parametrize(
+    "form", ["source", *(pytest.param(form, marks=pytest.mark.host_and_guest("6.1")) for form in ("built", "foreign"))]
+)
 def test_script_events(form):
-    """An object that was built beforehand leaves the copy to the kernel, which takes less."""
+    """An object that `build` did not make leaves the copy to the kernel, which takes less."""
     path = workload("shapes")
-    program = script_source("stack_at") if form == "source" else script("stack_at")
+    name = "stack_at_uncopied" if form == "foreign" else "stack_at"
+    program = script_source(name) if form == "source" else script(name)
     result = tool_json("run", program, "--attach", f"enter={path}:leaf", "-g", "--", path, 0, "sparse")
     found = callers_of_leaf([user_names(result.one("event")["stack"])])
-    assert found == {("leaf", "sparse", *(["main", "_start"] if form == "source" else ["[truncated]"]))}
+    assert found == {("leaf", "sparse", *(["[truncated]"] if form == "foreign" else ["main", "_start"]))}
+
+
+@pytest.mark.host_and_guest("arm64")
+def test_threads_that_were_asleep_before_the_run():
+    target = Process(workload("lifetimes--O2"), "sleep")
+    target.read_line()
+    states = pathlib.Path(f"/proc/{target.pid}/task")
+    wait_until(lambda: [path.read_text().split()[2] for path in states.glob("*/stat")] == ["S", "S"])
+    result = tool_json("run", "--off-cpu", "--duration", "10ms", "-p", target.pid)
+    stacks = {stretch["tid"] == target.pid: user_names(stretch["stack"]) for stretch in result.records("stretch")}
+    assert "sleep_throughout" in stacks[True] and stacks[True][-1] == "_start"
+    assert "wait_for_reply" in stacks[False] and stacks[False][-1] != "[truncated]"
+
+
+@pytest.mark.parametrize("method, is_whole", [("fp", False), ("dwarf", True)])
+def test_profile_takes_a_method(method, is_whole):
+    stacks = sampled("profile", workload("shapes"), WORK, "sparse", options=["--call-graph", method])
+    assert (("leaf", "sparse", "main", "_start") in callers_of_leaf(stacks)) == is_whole
+
+
+def test_a_profile_that_the_kernel_counts_none_of_is_not_called_empty():
+    target = Process("sh", "-c", "echo; while :; do :; done")
+    target.read_line()
+    result = tool_json("profile", *SAMPLED, "--duration", "200ms", "-p", target.pid)
+    assert stacks_in(result) and "nothing to report" not in result.stderr
 
 
 @pytest.mark.host_and_guest("6.1", "arm64")

@@ -106,7 +106,8 @@ static int build_object(const struct build_options *build, struct error *err)
 
 int command_build(int argc, char **argv)
 {
-	struct build_options build = {};
+	/* Whether it will be run with -g is not known yet. */
+	struct build_options build = { .script.whole_stacks = true };
 	struct syntax syntax = {
 		.usage = "SCRIPT",
 		.doc = "Compile a script into an object that `run` takes without clang.",

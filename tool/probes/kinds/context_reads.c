@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/containers/vec.h"
 #include "base/guard.h"
+#include "bpftrace-lite/stack_copy_abi.h"
 
 #define ADD_CONSTANT (BPF_ALU64 | BPF_ADD) /* BPF_K is 0 */
 
@@ -217,7 +218,16 @@ static void mark_variables_escaped(struct analysis *analysis, const struct state
 		mark_escaped(analysis, state->slots[i]);
 }
 
-/* Returns whether the next instruction can run after this jump. */
+/* The rest of that function passes the context to a callback, but only to send with it. */
+static bool starts_stack_copy(const struct bpf_insn *call, const struct state *state)
+{
+	const struct value mark = state->registers[BPF_REG_2];
+
+	return !call->src_reg && call->imm == BPF_FUNC_task_pt_regs && mark.kind == CONSTANT &&
+	       mark.low == BTL_COPY_MARK;
+}
+
+/* Returns whether to go on to the next instruction after this jump. */
 static bool jump(struct analysis *analysis, u32 index, struct state *state)
 {
 	const struct bpf_insn *insn = &analysis->code[index];
@@ -225,6 +235,8 @@ static bool jump(struct analysis *analysis, u32 index, struct state *state)
 
 	switch (BPF_OP(insn->code)) {
 	case BPF_CALL:
+		if (starts_stack_copy(insn, state))
+			return false;
 		call(analysis, index, state);
 		return true;
 	case BPF_EXIT:

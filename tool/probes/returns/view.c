@@ -1,6 +1,7 @@
 #include "probes/returns/view.h"
 
 #include "base/guard.h"
+#include "bpftrace-lite/stack_copy_abi.h"
 #include "probes/arguments/reads.h"
 
 #if defined(__aarch64__)
@@ -33,11 +34,11 @@ static bool is_headers_own(const struct bpf_insn *load)
 	       !load[1].imm;
 }
 
-/* btl_user_registers(). */
-static bool is_for_stack_copy(const struct bpf_insn *call)
+static bool is_for_stack_copy(const struct flow_step *call)
 {
-	return call[1].code == (BPF_ALU64 | BPF_MOV | BPF_K) && call[1].dst_reg == BPF_REG_1 &&
-	       call[1].imm == call->imm;
+	const struct held mark = call->registers[BPF_REG_2];
+
+	return mark.kind == HELD_CONSTANT && mark.number == BTL_COPY_MARK;
 }
 
 static struct span span_read(const struct bpf_insn *insn, const struct flow_step *step)
@@ -122,7 +123,7 @@ static bool loses_context(const struct bpf_insn *insn, const struct flow_step *s
 		return is_context(step->registers[insn->src_reg]) &&
 		       step->registers[insn->dst_reg].kind != HELD_FRAME;
 	return calls_helper(insn, BPF_FUNC_tail_call) ||
-	       (calls_helper(insn, BPF_FUNC_task_pt_regs) && !is_for_stack_copy(insn));
+	       (calls_helper(insn, BPF_FUNC_task_pt_regs) && !is_for_stack_copy(step));
 }
 
 static const char *fault_of(const struct return_view *view, const struct bpf_insn *insn,
