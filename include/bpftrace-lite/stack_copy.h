@@ -6,8 +6,6 @@
  */
 #pragma once
 
-#include <bpf/bpf_core_read.h>
-
 #include "stack_copy_abi.h"
 
 #define BTL_COPY_SLOTS 4
@@ -20,47 +18,13 @@
 #define BTL_USER_IP 32
 #define BTL_USER_WORDS 34
 #define BTL_CODE_ADDRESS(word) ((word) << 16 >> 16) /* without its signature */
-#define BTL_THREAD_POINTER thread.uw.tp_value
 #else
 #define BTL_USER_FP 4
 #define BTL_USER_SP 19
 #define BTL_USER_IP 16
 #define BTL_USER_WORDS 21
 #define BTL_CODE_ADDRESS(word) (word)
-#define BTL_THREAD_POINTER thread.fsbase
 #endif
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct return_instance___btl_copy {
-	unsigned long stack, orig_ret_vaddr;
-	struct return_instance___btl_copy *next;
-};
-
-struct uprobe_task___btl_copy {
-	unsigned long vaddr, xol_vaddr;
-	void *active_uprobe;
-	struct return_instance___btl_copy *return_instances;
-};
-
-struct mm_struct___btl_copy {
-	unsigned long start_stack;
-};
-
-struct thread_struct___btl_copy {
-	unsigned long fsbase;
-	struct {
-		unsigned long tp_value;
-	} uw;
-};
-
-struct task_struct___btl_copy {
-	struct task_struct___btl_copy *group_leader;
-	__u64 start_time, self_exec_id;
-	struct mm_struct___btl_copy *mm;
-	struct uprobe_task___btl_copy *utask;
-	struct thread_struct___btl_copy thread;
-};
-#pragma clang attribute pop
 
 /*
  * The loops below use bpf_loop() and keep their state here. The verifier, which checks this code
@@ -113,6 +77,15 @@ static __always_inline struct btl_copy_advice *btl_advice(void)
 	__u32 zero = 0;
 
 	return bpf_map_lookup_elem(&btl_copy_advice, &zero);
+}
+
+static __always_inline __u64 btl_read_field(const struct btl_copy_advice *advice, __u64 owner,
+					    enum btl_kernel_field field)
+{
+	__u64 word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)owner + advice->offsets[field]);
+	return word;
 }
 
 static __always_inline long btl_send_copy(void *ctx, __u32 first, const void *data, __u64 size)
@@ -232,31 +205,30 @@ static __attribute__((unused)) long btl_copy_page(__u64 index, const struct btl_
 static __attribute__((unused)) long btl_note_return(__u64 index, const struct btl_copying *copying)
 {
 	struct btl_copy_room *room = copying->room;
-	const struct return_instance___btl_copy *call = (void *)room->probed_call;
+	const __u64 call = room->probed_call;
 	__u64 *pair = &room->bytes[index % BTL_RETURNS_MAX * 2];
 
 	if (!call)
 		return 1;
-	bpf_core_read(&pair[0], sizeof(*pair), &call->stack);
-	bpf_core_read(&pair[1], sizeof(*pair), &call->orig_ret_vaddr);
-	bpf_core_read((void *)&room->probed_call, sizeof(room->probed_call), &call->next);
+	pair[0] = btl_read_field(copying->advice, call, BTL_CALL_STACK);
+	pair[1] = btl_read_field(copying->advice, call, BTL_CALL_RETURN);
+	room->probed_call = btl_read_field(copying->advice, call, BTL_CALL_NEXT);
 	room->piece.size += 2 * sizeof(*pair);
 	return 0;
 }
 
 /* While a probed instruction runs out of line, the thread is really at the probe. */
-static __always_inline void btl_leave_probe_slot(struct btl_copy_room *room,
-						 const struct uprobe_task___btl_copy *probed)
+static __always_inline void btl_leave_probe_slot(const struct btl_copying *copying, __u64 probed)
 {
-	const __u64 past = room->piece.registers[BTL_USER_IP] - BPF_CORE_READ(probed, xol_vaddr);
+	__u64 *ip = &copying->room->piece.registers[BTL_USER_IP];
+	const __u64 past = *ip - btl_read_field(copying->advice, probed, BTL_PROBED_SLOT);
 
-	if (past < 16 && BPF_CORE_READ(probed, active_uprobe))
-		room->piece.registers[BTL_USER_IP] = BPF_CORE_READ(probed, vaddr) + past;
+	if (past < 16 && btl_read_field(copying->advice, probed, BTL_PROBED_ACTIVE))
+		*ip = btl_read_field(copying->advice, probed, BTL_PROBED_ADDRESS) + past;
 }
 
 /* Sets the part of the stack to copy. Returns 0 if frame pointers give all of it. */
-static __always_inline int btl_choose_copy(struct btl_copying *copying,
-					   const struct task_struct___btl_copy *task)
+static __always_inline int btl_choose_copy(struct btl_copying *copying, __u64 task, __u64 mm)
 {
 	struct btl_copy_room *room = copying->room;
 	const __u64 *registers = room->piece.registers;
@@ -272,14 +244,14 @@ static __always_inline int btl_choose_copy(struct btl_copying *copying,
 			btl_end_copy_at(room, room->at + BTL_COPY_TO_OTHER_STACK);
 		return 1;
 	}
-	main_top = BPF_CORE_READ(task, mm, start_stack);
+	main_top = btl_read_field(copying->advice, mm, BTL_MM_STACK_TOP);
 	if (!main_top) {
 		room->piece.flags = BTL_PIECE_NO_STACK;
 		room->end = room->at;
 	}
 	btl_end_copy_at(room, main_top + sizeof(__u64));
 	/* C libraries put a thread's own data just above its stack. */
-	btl_end_copy_at(room, BPF_CORE_READ(task, BTL_THREAD_POINTER));
+	btl_end_copy_at(room, btl_read_field(copying->advice, task, BTL_TASK_THREAD_POINTER));
 	return 1;
 }
 
@@ -287,13 +259,16 @@ static __always_inline int btl_choose_copy(struct btl_copying *copying,
 static __noinline __attribute__((unused)) int btl_copy_stack(void *ctx, __u32 user)
 {
 	const void *registers = btl_user_registers(); /* first, for its mark */
-	const struct task_struct___btl_copy *task = (void *)bpf_get_current_task();
+	const __u64 task = bpf_get_current_task();
 	const struct btl_copy_advice *advice = btl_advice();
-	const struct uprobe_task___btl_copy *probed = 0;
+	__u64 mm, leader, probed = 0;
 	struct btl_copying copying;
 	struct btl_copy_room *room;
 
-	if (!advice || user >= BTL_COPY_USERS || !BPF_CORE_READ(task, mm))
+	if (!advice || user >= BTL_COPY_USERS)
+		return 0;
+	mm = btl_read_field(advice, task, BTL_TASK_MM);
+	if (!mm)
 		return 0;
 	room = btl_take_room();
 	if (!room)
@@ -303,20 +278,21 @@ static __noinline __attribute__((unused)) int btl_copy_stack(void *ctx, __u32 us
 	room->piece.flags = room->piece.offset = room->piece.size = 0;
 	room->has_top = 0;
 	room->probed_call = 0;
-	room->piece.address_space =
-		BPF_CORE_READ(task, group_leader, start_time) + BPF_CORE_READ(task, self_exec_id);
+	leader = btl_read_field(advice, task, BTL_TASK_LEADER);
+	room->piece.address_space = btl_read_field(advice, leader, BTL_TASK_START_TIME) +
+				    btl_read_field(advice, task, BTL_TASK_EXEC_ID);
 	bpf_probe_read_kernel(room->piece.registers, BTL_USER_WORDS * sizeof(__u64), registers);
 	room->at = room->piece.registers[BTL_USER_SP];
 	room->end = room->at + advice->limits[user];
-	if (!btl_choose_copy(&copying, task)) {
+	if (!btl_choose_copy(&copying, task, mm)) {
 		*(volatile __u64 *)&room->busy = 0;
 		return 0;
 	}
-	if (bpf_core_field_exists(task->utask))
-		probed = BPF_CORE_READ(task, utask);
+	if (advice->offsets[BTL_TASK_PROBED])
+		probed = btl_read_field(advice, task, BTL_TASK_PROBED);
 	if (probed) {
-		btl_leave_probe_slot(room, probed);
-		room->probed_call = (__u64)BPF_CORE_READ(probed, return_instances);
+		btl_leave_probe_slot(&copying, probed);
+		room->probed_call = btl_read_field(advice, probed, BTL_PROBED_CALLS);
 	}
 	bpf_loop(BTL_COPY_PAGES_MAX, btl_copy_page, &copying, 0);
 	if (room->probed_call) {

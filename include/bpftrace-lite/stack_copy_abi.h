@@ -43,12 +43,35 @@ struct btl_piece {
 	__u64 registers[BTL_REGISTER_WORDS]; /* the start of the kernel's struct pt_regs */
 };
 
+/*
+ * The words of the kernel's that are read. The tool finds them, since CO-RE would slow the loading
+ * of every object with this code, even in a run without stacks.
+ */
+enum btl_kernel_field {
+	BTL_TASK_MM,
+	BTL_TASK_LEADER,
+	BTL_TASK_START_TIME,
+	BTL_TASK_EXEC_ID,
+	BTL_TASK_THREAD_POINTER,
+	BTL_MM_STACK_TOP,
+	BTL_TASK_PROBED, /* its offset is 0 if the kernel lacks it or any of the rest */
+	BTL_PROBED_ADDRESS,
+	BTL_PROBED_SLOT,
+	BTL_PROBED_ACTIVE,
+	BTL_PROBED_CALLS,
+	BTL_CALL_STACK,
+	BTL_CALL_RETURN,
+	BTL_CALL_NEXT,
+	BTL_KERNEL_FIELDS
+};
+
 /* The one value of the map btl_copy_advice, which the tool maps and writes. */
 struct btl_copy_advice {
 	__u32 limits[BTL_COPY_USERS]; /* the most bytes to copy */
 	__u32 chain_max;	      /* the most callers that a sample's chain is sure to hold */
 	__u32 cpu_slots;
-	__u32 reserved[11];
+	__u32 offsets[BTL_KERNEL_FIELDS];
+	__u32 reserved[13];
 
 	/* The tags of addresses from which the frame pointer is known to lead to the caller. */
 	__u64 trusted[1 << BTL_TRUST_BITS];

@@ -1,6 +1,8 @@
 #include "kernel/btf.h"
 
 #include <bpf/btf.h>
+#include <limits.h>
+#include <string.h>
 #include <unistd.h>
 
 struct btf *kernel_btf_read(const char *path, struct error *err)
@@ -33,6 +35,35 @@ const struct btf *kernel_btf(struct error *err)
 	if (!btf)
 		btf = kernel_btf_read(NULL, err);
 	return btf;
+}
+
+static s64 offset_of(const struct btf *btf, u32 id, const char *path)
+{
+	const struct btf_type *type = btf__type_by_id(btf, btf__resolve_type(btf, id));
+	const size_t length = strcspn(path, ".");
+
+	for (u32 i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = &btf_members(type)[i];
+		const char *name = btf__name_by_offset(btf, member->name_off);
+		s64 inner = -1;
+
+		if (!*name)
+			inner = offset_of(btf, member->type, path);
+		else if (strlen(name) == length && !strncmp(name, path, length))
+			inner = path[length] ? offset_of(btf, member->type, path + length + 1) : 0;
+		if (inner >= 0)
+			return btf_member_bit_offset(type, i) / CHAR_BIT + inner;
+	}
+	return -1;
+}
+
+s64 kernel_member_offset(const char *type_name, const char *path)
+{
+	struct error ignored;
+	const struct btf *btf = kernel_btf(&ignored);
+	const int id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
+
+	return id > 0 ? offset_of(btf, id, path) : -1;
 }
 
 static void print(void *out, const char *format, va_list args)

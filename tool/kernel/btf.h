@@ -11,6 +11,9 @@ struct btf;
 /* The running kernel's, read once and kept. */
 const struct btf *kernel_btf(struct error *err);
 
+/* Where a member of one of its structs starts, or -1. `path` may be nested: thread.fsbase. */
+s64 kernel_member_offset(const char *type_name, const char *path);
+
 /* A copy that the caller owns. `path` is raw BTF or an ELF vmlinux; NULL for the running kernel. */
 struct btf *kernel_btf_read(const char *path, struct error *err);
 

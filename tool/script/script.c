@@ -66,7 +66,7 @@ static int compile(struct script *script, const struct script_source *source,
 		vec_push(&all.defines, *define);
 	if (named_types)
 		vec_push(&all.defines, named_types);
-	if (options->whole_stacks && (all.btf_path || !access(KERNEL_BTF_PATH, R_OK)))
+	if (options->whole_stacks)
 		vec_push(&all.defines, "BTL_WHOLE_STACKS");
 	if (source->text)
 		result = compile_text(source->path, source->text, &all, &script->image, err);

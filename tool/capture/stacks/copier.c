@@ -6,6 +6,7 @@
 #include "base/embed.h"
 #include "base/files/file.h"
 #include "base/guard.h"
+#include "capture/stacks/kernel_fields.h"
 #include "kernel/btf.h"
 #include "kernel/features.h"
 #include "script/script.h"
@@ -68,7 +69,7 @@ int copier_open(struct copier *copier, const struct copier_options *options, str
 	copier->advice = advice;
 	copier->advice->cpu_slots = options->cpu_slots;
 	copier->advice->chain_max = MIN(max_stack - MIN(max_stack, KERNEL_FRAMES_ROOM), CHAIN_MAX);
-	return 0;
+	return kernel_fields_locate(copier->advice->offsets, err);
 }
 
 void copier_close(struct copier *copier)

@@ -1,24 +1,9 @@
 #include "probes/arguments/fetch.h"
 
-#include <bpf/btf.h>
 #include <errno.h>
 #include <limits.h>
 
 #include "kernel/btf.h"
-
-/* Where a member of a kernel struct starts, or -1. */
-static s64 member_offset(const char *type_name, const char *name)
-{
-	struct error ignored;
-	const struct btf *btf = kernel_btf(&ignored);
-	const int id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
-	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
-
-	for (u32 i = 0; type && i < btf_vlen(type); i++)
-		if (!strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), name))
-			return btf_member_bit_offset(type, i) / CHAR_BIT;
-	return -1;
-}
 
 static void emit_constant(insn_list *out, u8 to, s64 value)
 {
@@ -64,8 +49,9 @@ static void emit_descriptor_base(insn_list *out)
  */
 static bool emit_thread_pointer(insn_list *out, bool is_32_bit, s16 scratch)
 {
-	const s64 thread = member_offset("task_struct", "thread");
-	const s64 member = member_offset("thread_struct", is_32_bit ? "tls_array" : "fsbase");
+	const s64 thread = kernel_member_offset("task_struct", "thread");
+	const s64 member =
+		kernel_member_offset("thread_struct", is_32_bit ? "tls_array" : "fsbase");
 
 	if (thread < 0 || member < 0)
 		return false;

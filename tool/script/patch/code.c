@@ -9,6 +9,10 @@
 #include "base/containers/table.h"
 #include "base/guard.h"
 
+/* libbpf's helper numbers for a map that it has not created. */
+#define MAP_POISON 2001000000
+#define POISON_RANGE 1000000
+
 struct patch {
 	void (*apply)(struct code *code, void *context);
 	void *context;
@@ -54,11 +58,15 @@ static const struct {
 
 static struct table requests; /* by program */
 
-/* libbpf turns what it cannot relocate into a call of no helper. That is fine in dead code. */
+/*
+ * libbpf turns what it cannot relocate into a call of no helper. That is fine in dead code, which
+ * is where the maps that we chose not to create always are.
+ */
 static bool has_poison(const struct code *code)
 {
 	vec_for_each(insn, &code->insns)
-		if (insn->code == (BPF_JMP | BPF_CALL) && !insn->src_reg && insn->imm > UINT16_MAX)
+		if (insn->code == (BPF_JMP | BPF_CALL) && !insn->src_reg &&
+		    insn->imm > UINT16_MAX && insn->imm / POISON_RANGE != MAP_POISON / POISON_RANGE)
 			return true;
 	return false;
 }
