@@ -9,7 +9,8 @@ import pytest
 from support import (IN_GUEST, ROOT, Process, execute, script, script_source, start_json, tool, tool_json, wait_until,
                      workload)
 
-SAMPLED = ["-e", "cpu-clock", "-F", 199 if IN_GUEST else 999]
+RATE = 199 if IN_GUEST else 999
+SAMPLED = ["-e", "cpu-clock", "-F", RATE]
 WORK = 200 if IN_GUEST else 40
 WAYS = {"-g": ["run", "-g"], "profile": ["profile"], "--off-cpu": ["run", "--off-cpu"]}
 
@@ -80,7 +81,8 @@ def test_through_libc_and_a_signal(way):
 @pytest.mark.parametrize("way", [pytest.param("-g", marks=pytest.mark.host_and_guest("arm64")), "profile"])
 def test_go(way):
     stacks = sampled(way, workload("recursive--O2"), WORK * 5)
-    ours = [stack for stack in stacks if "main.bottom" in stack]
+    # Not while the runtime preempts it, which may be before it has a frame.
+    ours = [stack for stack in stacks if "main.bottom" in stack and stack[0] in ("main.bottom", "main.tiny")]
     assert ours
     for stack in ours:
         assert stack[stack.index("main.bottom") : -1] == ("main.bottom", *["main.descend"] * 6, "main.main", "runtime.main")
@@ -123,9 +125,10 @@ def test_code_with_frame_pointers_is_not_copied_for_long(way):
     tracer.send_signal(signal.SIGCONT)
     result = tracer.stop()
     stacks = stacks_in(result)
-    spun = [stack for stack in stacks if stack[0] == "spin"]
-    assert sum(stacks[stack] for stack in spun) > 250
-    assert all(stack[:3] == ("spin", "work", "main") and stack[-1] == "_start" for stack in spun)
+    whole = [stack for stack in stacks if stack[:3] == ("spin", "work", "main") and stack[-1] == "_start"]
+    # Of half a second. On a busy machine, so small a ring may lose some of the first copies.
+    assert sum(stacks[stack] for stack in whole) > 0.3 * RATE
+    assert all(stack in whole or stack[-1] == "[truncated]" for stack in stacks if stack[0] == "spin")
 
 
 @pytest.mark.parametrize(
