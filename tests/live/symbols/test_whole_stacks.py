@@ -171,8 +171,7 @@ def test_a_profile_that_the_kernel_counts_none_of_is_not_called_empty():
 
 @pytest.mark.host_and_guest("6.1", "arm64")
 def test_a_slow_call():
-    path = workload("shapes")
-    result = tool_json("latency", f"{path}:leaf", "--threshold", 0, "-g", "--", path, 0, "sparse")
+    result = tool_json("latency", "libc:usleep", "--threshold", 0, "-g", "--", workload("shapes"), 0, "sparse")
     assert callers_of_leaf([user_names(result.one("event")["stack"])]) == {("leaf", "sparse", "main", "_start")}
 
 

@@ -116,7 +116,7 @@ static size_t choose_ring_size(const struct stacks *stacks, u64 rate, bool has_b
 
 static u32 copy_size(size_t ring_size, u64 rate, u32 most)
 {
-	return MIN(MAX(ring_size * 1000 / RING_MS / rate, COPY_LEAST), most) & ~7;
+	return MIN(MAX(ring_size * 1000 / RING_MS / MAX(rate, 1), COPY_LEAST), most) & ~7;
 }
 
 static void size_copies(const struct stacks *stacks, size_t ring_size, u64 rate)

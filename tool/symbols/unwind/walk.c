@@ -74,11 +74,11 @@ static ALWAYS_INLINE bool by_offsets(struct walk *walk, const struct step *step)
 	/* On arm64 a frame record may lie anywhere in its frame, so the last step gave no sp. */
 	if (walk->came_by_pointer && arch->link_register && step->has_record)
 		frame = pointer - step->pointer_offset;
+	if (step->has_record && frame + step->pointer_offset == pointer)
+		mark(walk->stack, MARK_CHAINED);
 	if (step->return_offset ? !unwind_load(unwind, frame + step->return_offset, &pc) :
 				  !unwind_register(unwind, arch->link_register, &pc))
 		return false;
-	if (step->has_record && frame + step->pointer_offset == pointer)
-		mark(walk->stack, MARK_CHAINED);
 	if (unlikely(walk->restores_all) && !(walk->came_by_pointer && arch->link_register))
 		return by_whole_rule(walk);
 	/* Below the copy, an epilogue has already popped it, which CFI does not record. */
@@ -265,7 +265,7 @@ static void walk_copy(struct walk *walk, const struct step *step)
 	struct user_stack *stack = walk->stack;
 
 	while (!(stack->is_whole = starts_thread(walk, step))) {
-		const u64 pointer = unwind_frame_pointer(unwind);
+		u64 pointer = unwind_frame_pointer(unwind);
 		const bool came_by_pointer = walk->came_by_pointer;
 		bool has_moved;
 
@@ -274,6 +274,10 @@ static void walk_copy(struct walk *walk, const struct step *step)
 		if (likely(step->kind == STEP_PLAIN)) {
 			has_moved = by_offsets(walk, step);
 			walk->came_by_pointer = false;
+			/* On arm64, code without frame pointers saves what looks like a record too.
+			 */
+			if (!(stack->marks[stack->depth - 1] & MARK_CHAINED))
+				pointer = 0;
 		} else {
 			has_moved = without_offsets(walk, step);
 		}

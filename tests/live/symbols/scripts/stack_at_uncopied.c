@@ -1,3 +1,12 @@
-/* stack_at.c as clang alone builds it, without the code that copies stacks. */
+/* An object as clang alone builds it, without the code that copies stacks. */
 #undef BTL_WHOLE_STACKS
-#include "stack_at.c"
+#include <bpftrace-lite.h>
+
+EVENT(hit, { u8 unused; });
+
+SEC("?entry")
+int enter(void *ctx)
+{
+	emit(hit);
+	return 0;
+}

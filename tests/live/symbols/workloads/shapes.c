@@ -1,5 +1,7 @@
-/* build: -fomit-frame-pointer -momit-leaf-frame-pointer -fPIE -pie -fno-stack-clash-protection */
+/* build: -fomit-frame-pointer -momit-leaf-frame-pointer -fPIE -pie -fno-stack-clash-protection
+ * -Wno-unused-command-line-argument */
 /* Burns time in leaf(), at the end of the kind of stack that its first argument names. */
+#include <link.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -37,6 +39,7 @@ FRAME static void descend(int depth)
 {
 	volatile char buffer[4000];
 
+	__asm__ volatile("" : : "r"(buffer));
 	buffer[0] = 0;
 	if (depth)
 		descend(depth - 1);
@@ -67,22 +70,35 @@ __asm__(".type undescribed, %function\nundescribed: stp x29, x30, [sp, -16]!\n"
 	"add sp, sp, 16; ldp x29, x30, [sp], 16; ret\n.size undescribed, . - undescribed");
 #endif
 
+/* The first file is the program. */
+static int to_file_offset(struct dl_phdr_info *file, size_t size __attribute__((unused)),
+			  void *address)
+{
+	__u64 *at = address;
+
+	for (const ElfW(Phdr) *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;
+	     part++)
+		if (part->p_type == PT_LOAD && part->p_flags & PF_X)
+			*at -= file->dlpi_addr + part->p_vaddr - part->p_offset;
+	return 1;
+}
+
 /* Has the kernel replace the return address of sparse(), in this process only. */
 static void probe_return(void)
 {
-	extern const char __executable_start[];
 	FILE *file = fopen("/sys/bus/event_source/devices/uprobe/type", "r");
 	char type[16] = "";
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
 		.config = 1,
 		.config1 = (unsigned long)"/proc/self/exe",
-		.config2 = (unsigned long)sparse - (unsigned long)__executable_start,
+		.config2 = (unsigned long)sparse,
 	};
 
 	if (!file || !fgets(type, sizeof(type), file))
 		abort();
 	fclose(file);
+	dl_iterate_phdr(to_file_offset, &attr.config2);
 	attr.type = strtol(type, NULL, 10);
 	if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0)
 		abort();
