@@ -1,5 +1,5 @@
-/* build: -fomit-frame-pointer -momit-leaf-frame-pointer -fPIE -pie -fno-stack-clash-protection
- * -Wno-unused-command-line-argument */
+/* build: -fomit-frame-pointer -momit-leaf-frame-pointer -fPIE -pie -fno-stack-clash-protection */
+/* build: -Wno-unused-command-line-argument */
 /* Burns time in leaf(), at the end of the kind of stack that its first argument names. */
 #include <link.h>
 #include <linux/perf_event.h>
