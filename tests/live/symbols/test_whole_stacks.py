@@ -109,7 +109,7 @@ def test_a_recording_has_chains_that_perf_reads_and_none_of_the_stack():
 def test_code_with_frame_pointers_is_not_copied_for_long(way):
     """The ring has room for the chains of a stopped reader, and not for copies. `profile` needs none."""
     target = Process(workload("framed"))
-    options = ["-m", "16K", "--interval", "50ms"] if way == "profile" else ["-m", "64K"]
+    options = ["-m", "2M", *(["--interval", "50ms"] if way == "profile" else [])]
     tracer = start_json(*WAYS[way], *SAMPLED, *options, "-p", target.pid)
 
     def work(milliseconds):
@@ -126,7 +126,7 @@ def test_code_with_frame_pointers_is_not_copied_for_long(way):
     result = tracer.stop()
     stacks = stacks_in(result)
     whole = [stack for stack in stacks if stack[:3] == ("spin", "work", "main") and stack[-1] == "_start"]
-    # Of half a second. On a busy machine, so small a ring may lose some of the first copies.
+    # Of half a second. On a busy machine, the ring may lose some of the first copies.
     assert sum(stacks[stack] for stack in whole) > 0.3 * RATE
     assert all(stack in whole or stack[-1] == "[truncated]" for stack in stacks if stack[0] == "spin")
 

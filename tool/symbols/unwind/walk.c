@@ -22,7 +22,7 @@ struct walk {
 
 	/* Most rules need only the stack and frame pointers, so at first no others are restored. */
 	bool restores_all, met_whole_rule;
-	bool came_by_pointer; /* to this frame */
+	bool came_by_pointer, came_from_go; /* to this frame */
 };
 
 static inline const struct step *step_of(const struct walk *walk, u64 pc, bool after_call)
@@ -128,6 +128,22 @@ static bool from_go_leaf(struct walk *walk, const struct step *step)
 	return unwind_move(unwind, pc, top, true);
 }
 
+/* On arm64, Go before 1.21 leaves the saved frame pointers stale when it moves a stack. */
+static bool from_arm64_go_caller(struct walk *walk, u32 frame_size)
+{
+	struct unwind *unwind = &walk->unwind;
+	u64 *pointer = &unwind->registers[unwind->arch->frame_pointer];
+	const u64 expected = *pointer + frame_size;
+
+	if (!by_pointer(walk))
+		return false;
+	if (*pointer != expected && step_of(walk, unwind->pc, true)->kind == STEP_GO) {
+		walk->stack->marks[walk->stack->depth - 1] &= ~MARK_CHAINED;
+		*pointer = expected;
+	}
+	return true;
+}
+
 static bool is_at_entry(const struct walk *walk)
 {
 	const u64 time = walk->space->time;
@@ -142,7 +158,10 @@ static NEVER_INLINE bool without_offsets(struct walk *walk, const struct step *s
 {
 	struct unwind *unwind = &walk->unwind;
 	const bool is_go = step->kind == STEP_GO || step->kind == STEP_GO_ASSEMBLY;
+	/* Assembly may have switched stacks, or preempted this function before it had a frame. */
+	const bool has_go_frame = step->kind == STEP_GO && walk->came_from_go;
 
+	walk->came_from_go = step->kind == STEP_GO;
 	walk->came_by_pointer = false;
 	if (step->kind == STEP_BY_RULE)
 		return by_whole_rule(walk);
@@ -156,6 +175,8 @@ static NEVER_INLINE bool without_offsets(struct walk *walk, const struct step *s
 		return true;
 	}
 	walk->came_by_pointer = true;
+	if (has_go_frame && unwind->arch->link_register)
+		return from_arm64_go_caller(walk, step->frame_offset);
 	return by_pointer(walk);
 }
 
@@ -273,7 +294,7 @@ static void walk_copy(struct walk *walk, const struct step *step)
 			return;
 		if (likely(step->kind == STEP_PLAIN)) {
 			has_moved = by_offsets(walk, step);
-			walk->came_by_pointer = false;
+			walk->came_by_pointer = walk->came_from_go = false;
 			/* On arm64, code without frame pointers saves what looks like a record too.
 			 */
 			if (!(stack->marks[stack->depth - 1] & MARK_CHAINED))
@@ -320,7 +341,7 @@ static bool walk_once(struct walk *walk, enum opening opening)
 
 	*unwind = *walk->evidence->start;
 	unwind->pc -= opening == OPEN_AFTER_TRAP;
-	walk->came_by_pointer = stack->is_whole = false;
+	walk->came_by_pointer = walk->came_from_go = stack->is_whole = false;
 	stack->depth = 0;
 	add(stack, unwind->pc, false);
 	if ((opening == OPEN_AT_ENTRY || opening == OPEN_AFTER_PUSH) &&

@@ -24,7 +24,7 @@ FRAME static void work(long milliseconds)
 
 int main(void)
 {
-	char line[32];
+	char line[28 << 10] = ""; /* so that a copy is far larger than a chain */
 
 	while (fgets(line, sizeof(line), stdin)) {
 		work(strtol(line, NULL, 10));
