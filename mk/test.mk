@@ -14,7 +14,7 @@ test-guest:
 	@+$(RUN_TESTS) guest --select '$(T)' $(KERNEL:%=--kernel %)
 
 test-soak:
-	@+SOAK_SECONDS=$(or $(SECONDS),600) PYTEST_ADDOPTS=-rP $(RUN_TESTS) live --select 'stack_keys churn'
+	@+SOAK_SECONDS=$(or $(SECONDS),600) PYTEST_ADDOPTS=--capture=no $(RUN_TESTS) live --select 'stack_keys churn'
 
 # Each group of live tests has its own workloads/ and scripts/. Any test may use any of them.
 LIVE_GROUPS := $(wildcard tests/live/*/)
