@@ -259,9 +259,10 @@ static int detect_fentry(struct error *err)
 				      "this kernel has no fentry");
 }
 
-bool kernel_allows_fentry_on(u32 function_id)
+bool kernel_allows_fentry_on(u32 function_id, bool at_return)
 {
-	AUTO_CLOSE int program = load_empty(BPF_PROG_TYPE_TRACING, BPF_TRACE_FENTRY, function_id);
+	AUTO_CLOSE int program = load_empty(
+		BPF_PROG_TYPE_TRACING, at_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY, function_id);
 
 	return program >= 0;
 }

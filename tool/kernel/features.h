@@ -57,8 +57,11 @@ const char *feature_name(enum feature feature);
  */
 int feature_examine(enum feature feature, struct out *found, struct error *err);
 
-/* Whether the verifier accepts an fentry program for this function. A variadic one fails, say. */
-bool kernel_allows_fentry_on(u32 function_id);
+/*
+ * Whether the verifier accepts an fentry or fexit program for this function. A variadic one fails,
+ * say, and one that never returns takes no fexit.
+ */
+bool kernel_allows_fentry_on(u32 function_id, bool at_return);
 
 /* The kernel's number for BPF_TRACE_UPROBE_MULTI, which older headers lack. */
 #define ATTACH_UPROBE_MULTI 48

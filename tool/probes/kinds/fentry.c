@@ -59,7 +59,7 @@ static int prepare_fentry(struct probe *probe, struct error *err)
 	matches = probe->sites;
 	probe->sites = (site_list){ 0 };
 	vec_for_each(site, &matches)
-		if (kernel_allows_fentry_on(site->where))
+		if (kernel_allows_fentry_on(site->where, probe_is(probe, PROBE_RETURN)))
 			sites_add(&probe->sites, site->name, site->where);
 	if (!probe->sites.count)
 		return function_unknown(probe->target, &probe->sites, err);

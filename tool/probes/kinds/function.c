@@ -63,7 +63,8 @@ static bool fentry_suits(const char *function)
 	if (is_wildcard(function) || !kernel_has(FEATURE_FENTRY))
 		return false;
 	id = btf__find_by_name_kind(kernel_btf(&ignored), function, BTF_KIND_FUNC);
-	return id > 0 && kernel_allows_fentry_on(id);
+	/* The stricter trial, so that an entry and its return get the same kind of probe. */
+	return id > 0 && kernel_allows_fentry_on(id, true);
 }
 
 static int choose_mechanism(const struct probe *probe, enum probe_mechanism *mechanism,
