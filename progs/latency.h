@@ -3,7 +3,7 @@
  * probes.
  *
  * Under --label this is an included file of a script. Such a file must not begin its variables with
- * a macro: clang 14 would embed no source for it, and then fail on asm().
+ * a macro: clang 14 would embed no source for it, and the tool would compile it twice.
  */
 #pragma once
 

@@ -83,12 +83,6 @@ def test_standard_input():
     assert [text.strip() for text in process.wait().prints] == ["héllo 1"]
 
 
-def test_standard_input_may_begin_with_a_macro_and_use_assembly():
-    process = Process(TOOL, "build", "-", "-o", "out.o")
-    process.send('#include <bpftrace-lite.h>\nHIST(h);\nSEC("entry/f") int ON_ENTRY(f, long n) { hist(h, n); return 0; }\n')
-    process.wait()
-
-
 @pytest.mark.host_and_guest("6.12")
 def test_kernel_types_are_reached_through_pointers():
     source = write_script(

@@ -130,8 +130,7 @@ static int add_arguments(struct compile *compile, struct error *err)
 		clang_add_argument(clang, "%s;/proc/self/fd/0", compile->source.path);
 	}
 	if (!compile->source.path) {
-		/* Else the debug info has it under two names, one without source, and asm() fails.
-		 */
+		/* Keeps its source from being dropped: see lost_embedded_source(). */
 		clang_add_argument(clang, "-Xclang");
 		clang_add_argument(clang, "-main-file-name");
 		clang_add_argument(clang, "-Xclang");
