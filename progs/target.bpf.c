@@ -8,6 +8,7 @@
 #include <bpf/bpf_core_read.h>
 
 #include <bpftrace-lite/tasks.h>
+#include "scheduler.h"
 #include "target.h"
 #include "task_hook.h"
 
@@ -174,28 +175,6 @@ SEC("perf_event")
 int TARGET_FILTER_PROGRAM(void *ctx)
 {
 	return btl_wanted();
-}
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} TARGET_WAKEUPS_MAP SEC(".maps");
-
-/* For --off-cpu. It runs on the waker, where an event that follows the target would not see it. */
-SEC("raw_tp/sched_wakeup")
-int TARGET_WAKEUP_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
-{
-	const void *task = (const void *)ctx->args[0];
-	__u32 woken;
-
-	if (!in_target(task))
-		return 0;
-	woken = task_tid(task);
-	if (woken)
-		bpf_perf_event_output(ctx, &TARGET_WAKEUPS_MAP, BPF_F_CURRENT_CPU, &woken,
-				      sizeof(woken));
-	return 0;
 }
 
 /* Lists the processes of the reader's pid namespace. */

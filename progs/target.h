@@ -6,13 +6,11 @@
 #define TARGET_FORK_PROGRAM btl_fork
 #define TARGET_EXEC_PROGRAM btl_exec
 #define TARGET_FILTER_PROGRAM btl_filter
-#define TARGET_WAKEUP_PROGRAM btl_wakeup
 #define TARGET_LIST_PIDS_PROGRAM btl_list_pids
 #define TARGET_FIND_CGROUP_PROGRAM btl_find_cgroup
 #define TARGET_STATE_MAP btl_target
 #define TARGET_LOCAL_PIDS_MAP btl_local_pids
 #define TARGET_BARE_TASKS_MAP btl_bare_tasks
-#define TARGET_WAKEUPS_MAP btl_wakeups
 
 struct target_state {
 	__u64 exec_time;	 /* of COMMAND; all ones until then */

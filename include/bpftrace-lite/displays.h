@@ -17,6 +17,7 @@ typedef struct {
 } btl_address_v6_t;
 typedef __u16 btl_port_t;
 typedef __u32 btl_subject_t;
+typedef __u64 btl_handoff_t;
 
 #define hex_t BTL_HEX_TYPE
 #define duration_t BTL_DURATION_TYPE /* nanoseconds */
@@ -27,3 +28,4 @@ typedef __u32 btl_subject_t;
 #define ipv6_t BTL_IPV6_TYPE
 #define port_t BTL_PORT_TYPE
 #define subject_t BTL_SUBJECT_TYPE /* in a span: the thread that it is about */
+#define handoff_t BTL_HANDOFF_TYPE /* the id of a request that passes from thread to thread */

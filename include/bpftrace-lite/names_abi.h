@@ -65,3 +65,4 @@
 #define BTL_IPV6_TYPE btl_address_v6_t
 #define BTL_PORT_TYPE btl_port_t
 #define BTL_SUBJECT_TYPE btl_subject_t
+#define BTL_HANDOFF_TYPE btl_handoff_t

@@ -10,7 +10,8 @@
 #define TICKS 1500
 #define TICK_NS NS_PER_MS
 #define LONGEST_SPAN 60
-#define REPORTED 4
+#define REPORTED 32
+#define SYSTEM_CALL 0xffffffffc0000000
 
 struct span_payload {
 	u64 duration;
@@ -30,6 +31,7 @@ struct story {
 			EXIT
 		} what;
 		u32 thread, subject, length;
+		bool has_waker; /* a WAKE by `subject` */
 	} steps[TICKS];
 	enum thread_state states[TICKS][THREADS];
 };
@@ -75,6 +77,7 @@ static void make_story(struct story *story, uint64_t *seed)
 								     THREAD_RUNNING;
 		step.subject = random_below(seed, THREADS);
 		step.length = random_below(seed, LONGEST_SPAN);
+		step.has_waker = step.what == WAKE && now[step.subject] == THREAD_RUNNING;
 		story->steps[tick] = step;
 		memcpy(story->states[tick], now, sizeof(now));
 	}
@@ -191,6 +194,11 @@ static void send(struct observer *observer, u64 time, const struct move *step)
 		union {
 			struct span_payload payload;
 			struct task_body task;
+			struct {
+				struct named_task current;
+				u32 flags, reserved;
+				u64 frame;
+			} wakeup;
 		};
 	} bytes = { private_head(PRIVATE_WAKEUP, origin_at(0), 0),
 		    .payload = { step->length * TICK_NS, FIRST_TID + step->subject } };
@@ -205,6 +213,14 @@ static void send(struct observer *observer, u64 time, const struct move *step)
 
 	if (step->what == EXIT)
 		bytes.task = (struct task_body){ .pid = record.pid, .tid = record.tid };
+	if (step->has_waker) {
+		bytes.wakeup =
+			(typeof(bytes.wakeup)){ { FIRST_TID, .tid = FIRST_TID + step->subject },
+						WAKEUP_BY_TARGET,
+						.frame = SYSTEM_CALL + 1 };
+		bytes.head.body_size = record.body_size = sizeof(bytes.wakeup);
+		record.body = &bytes.wakeup;
+	}
 	if (step->what != WAKE) {
 		bytes.head.header = headers[step->what];
 		bytes.head.header.size = sizeof(bytes);
@@ -213,6 +229,28 @@ static void send(struct observer *observer, u64 time, const struct move *step)
 		record.body = &bytes.payload;
 		record.body_size = sizeof(bytes.payload);
 	}
+	assert_int_equal(observer->sink->put(observer->sink, &record, &err), 0);
+}
+
+static void name_system_call(struct observer *observer)
+{
+	const struct {
+		struct perf_event_header header;
+		u64 address;
+		u32 length;
+		u16 type, flags;
+		char name[16];
+	} bytes = { { PERF_RECORD_KSYMBOL, 0, sizeof(bytes) },
+		    SYSTEM_CALL,
+		    64,
+		    PERF_RECORD_KSYMBOL_TYPE_BPF,
+		    0,
+		    "do_syscall_64" };
+	const struct record record = { .header = &bytes.header,
+				       .tid = NO_TASK,
+				       .body = &bytes.address };
+	struct error err;
+
 	assert_int_equal(observer->sink->put(observer->sink, &record, &err), 0);
 }
 
@@ -231,6 +269,7 @@ static struct timeline *begin(struct observer *observer, const struct timeline_o
 	timeline = timeline_create(&observer->catalog, options, &observer->view, &err);
 	assert_non_null(timeline);
 	observer->sink = timeline_sink(timeline);
+	name_system_call(observer);
 	return timeline;
 }
 
@@ -294,6 +333,35 @@ static u32 spans_longer_than(const struct story *story, u64 ns)
 	return count;
 }
 
+/* The thread that a tick of this one's belongs to, as far as is known by the tick `end`. */
+static u32 blamed(const struct story *story, u32 thread, u32 tick, u32 end)
+{
+	for (u32 next = tick + 1; next <= end && story->states[next - 1][thread] == THREAD_BLOCKED;
+	     next++)
+		if (story->steps[next].thread == thread && story->steps[next].has_waker)
+			return blamed(story, story->steps[next].subject, tick, end);
+	return thread;
+}
+
+static u32 most_hops;
+
+static void check_path(const struct story *story, const struct slow_span *span, u32 end)
+{
+	u32 tick = end - story->steps[end].length;
+
+	vec_for_each(step, &span->path.steps) {
+		assert_int_equal(step->start, time_of(tick));
+		most_hops = MAX(most_hops, activity_hops(step->activity));
+		for (; time_of(tick) < step->start + step->ns; tick++) {
+			const u32 thread = blamed(story, span->tid - FIRST_TID, tick, end);
+
+			assert_int_equal(step->activity->thread.tid, FIRST_TID + thread);
+			assert_int_equal(step->activity->state, story->states[tick][thread]);
+		}
+	}
+	assert_int_equal(tick, end);
+}
+
 static void check_report(const struct story *story, const struct slowest *report)
 {
 	assert_int_equal(report->spans.count, REPORTED);
@@ -310,6 +378,7 @@ static void check_report(const struct story *story, const struct slowest *report
 		}
 		assert_memory_equal(span->spent, spent, sizeof(spent));
 		assert_int_equal(span->samples, samples);
+		check_path(story, span, end);
 	}
 }
 
@@ -335,6 +404,7 @@ static void time_inside_spans_is_shown_exactly_once(void **unused)
 		check_report(&story, timeline_slowest(timeline));
 		clean_up(&observer, timeline);
 	}
+	assert_int_equal(most_hops, THREADS - 1);
 }
 
 static void spans_longer_than_the_window_lose_nothing_live_or_replayed(void **unused)
@@ -365,7 +435,7 @@ static void spans_longer_than_the_window_lose_nothing_live_or_replayed(void **un
 
 static void send_at(struct observer *observer, u64 time, u32 thread, int what, u32 length)
 {
-	send(observer, time, &(struct move){ what, thread, thread, length });
+	send(observer, time, &(struct move){ what, thread, thread, .length = length });
 }
 
 /* One span of a minute, amid as much again, on a thread that runs 3 ms and sleeps 1 ms by turns. */
@@ -390,6 +460,15 @@ static struct timeline *play_a_minute(struct observer *observer, u64 journal_siz
 	return timeline;
 }
 
+static u64 time_on_path(const struct slow_span *span, enum thread_state state)
+{
+	u64 ns = 0;
+
+	vec_for_each(step, &span->path.steps)
+		ns += step->activity->state == state ? step->ns : 0;
+	return ns;
+}
+
 static void a_full_journal_merges_its_entries_and_keeps_their_sums(void **unused)
 {
 	static struct observer observer;
@@ -408,6 +487,10 @@ static void a_full_journal_merges_its_entries_and_keeps_their_sums(void **unused
 		assert_in_range(observer.samples, 30000 - error, 30000 + error);
 		assert_int_equal(span->spent[THREAD_BLOCKED], observer.time[THREAD_BLOCKED]);
 		assert_int_equal(span->samples, observer.samples);
+		assert_in_range(time_on_path(span, THREAD_BLOCKED) + error * TICK_NS,
+				span->spent[THREAD_BLOCKED],
+				span->spent[THREAD_BLOCKED] + 2 * error * TICK_NS);
+		assert_in_range(time_on_path(span, THREAD_UNSEEN), 0, error);
 		clean_up(&observer, timeline);
 	}
 }
@@ -453,6 +536,22 @@ static void brief_threads_keep_their_time_and_show_where_it_goes(void **unused)
 	clean_up(&observer, timeline);
 }
 
+static void a_thread_that_is_woken_as_it_leaves_its_cpu_is_runnable(void **unused)
+{
+	const struct timeline_options options = { .spans = { .off_cpu = true } };
+	static const int moves[] = { ENTER, WAKE, LEAVE, ENTER, LEAVE, ENTER };
+	static struct observer observer;
+	struct timeline *timeline = begin(&observer, &options);
+
+	(void)unused;
+	for (u32 tick = 0; tick < ARRAY_SIZE(moves); tick++)
+		send_at(&observer, time_of(tick), 0, moves[tick], 0);
+	finish(&observer);
+	assert_int_equal(observer.time[THREAD_WAITING], TICK_NS);
+	assert_int_equal(observer.time[THREAD_BLOCKED], TICK_NS);
+	clean_up(&observer, timeline);
+}
+
 static void long_unsampled_time_stays_with_its_thread(void **unused)
 {
 	const struct timeline_options options = { .spans = { .during = true, .off_cpu = true } };
@@ -481,6 +580,7 @@ int main(void)
 		cmocka_unit_test(a_full_journal_merges_its_entries_and_keeps_their_sums),
 		cmocka_unit_test(a_beginning_that_had_to_be_forgotten_is_a_loss),
 		cmocka_unit_test(brief_threads_keep_their_time_and_show_where_it_goes),
+		cmocka_unit_test(a_thread_that_is_woken_as_it_leaves_its_cpu_is_runnable),
 		cmocka_unit_test(long_unsampled_time_stays_with_its_thread),
 	};
 

@@ -126,7 +126,7 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 	event_set_init(&capture->set, &capture->target);
 	capture->hotplug = hotplug_open();
 	if (plan_events(&capture->plan, err) || load_scripts(capture, script_options, err) ||
-	    plan_scripts(&capture->plan, capture->control.wakeups, err))
+	    plan_scripts(&capture->plan, capture->control.scheduler, err))
 		return -1;
 	if (options->off_cpu && !options->wishes.bare_switches &&
 	    capture->target.kind != TARGET_COMMAND &&

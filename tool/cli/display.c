@@ -1,10 +1,13 @@
 #include "cli/display.h"
 
+#include <unistd.h>
+
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "capture/capture.h"
 #include "cli/command.h"
-#include "views/slow_report.h"
+#include "views/slow/report.h"
+#include "views/terminal.h"
 
 #define JOIN_FREQUENCY 999
 
@@ -86,6 +89,7 @@ int display_check_options(const struct display_options *options, const struct pr
 			  PREMISE_IF(!contents->cpus, WITH_CPUS) |
 			  PREMISE_IF(!contents->switches, WITH_SWITCHES) |
 			  PREMISE_IF(!view->keys, FORMAT_WITH_KEYS) |
+			  PREMISE_IF(view->keys, FORMAT_WITH_SUMS) |
 			  PREMISE_IF(view->times == TIMES_NOWHERE, FORMAT_WITH_TIMES) |
 			  PREMISE_IF(!(view->records & SHOW_BPF), FORMAT_WITH_LOADS) |
 			  PREMISE_IF(!(view->records & SHOW_TASKS), FORMAT_WITH_RECORDS);
@@ -130,7 +134,7 @@ void display_report(const struct display *display)
 
 	/* A flame graph or trace cannot hold the report of --slowest, so it goes here. */
 	if (slowest && !display->view->slowest) {
-		slow_report_text(&text, slowest, false);
+		slow_report_text(&text, slowest, false, terminal_width(STDERR_FILENO));
 		out_char(&text, '\n');
 	}
 	ledger_describe(&text, timeline_ledger(display->timeline));

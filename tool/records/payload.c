@@ -84,6 +84,13 @@ bool payload_span(const struct record *record, u64 *duration_ns, u32 *subject_ti
 	return true;
 }
 
+bool payload_request(const struct record *record, u64 *id)
+{
+	const struct schema *schema = record->event->schema;
+
+	return schema && load_member(record, schema->request_field, id);
+}
+
 struct address_walk {
 	const u8 *data;
 	void (*visit)(u64 address, void *context);

@@ -28,6 +28,9 @@ void value_json(struct out *out, const struct schema *schema, const void *data, 
 /* Whether the sample is a span; if so its length, and the thread that it is about. */
 bool payload_span(const struct record *record, u64 *duration_ns, u32 *subject_tid);
 
+/* The value of its handoff_t field, if it has one. */
+bool payload_request(const struct record *record, u64 *id);
+
 /* Calls `visit` for each address that printing the sample would look up. Cheap if none. */
 void payload_each_address(const struct record *record, void (*visit)(u64 address, void *context),
 			  void *context);

@@ -118,6 +118,9 @@ static bool add_skipped_callers(struct walk *walk)
 		if (walk->is_leaf && top_at(walk, BTL_TOP_CHAINED) &&
 		    walk->chain.at < walk->chain.end)
 			caller = *walk->chain.at++;
+		/* bpf_get_stackid() gives only the chain. It skips this caller, but is sound. */
+		if (!caller && !walk->is_checked)
+			return walk->step.has_record = is_sound;
 		if (!caller || !add(walk, caller))
 			return false;
 	}

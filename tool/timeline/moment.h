@@ -3,14 +3,9 @@
 
 #include "records/payload.h"
 #include "timeline/machine/machine.h"
+#include "timeline/wait.h"
 
-enum thread_state {
-	THREAD_RUNNING,
-	THREAD_WAITING, /* for a CPU */
-	THREAD_BLOCKED,
-	THREAD_UNSEEN, /* no context switch seen yet, or the thread is outside the target */
-	THREAD_STATES
-};
+struct activity;
 
 struct moment {
 	const struct record *record;
@@ -49,6 +44,11 @@ struct state_slice {
 	enum thread_state state;
 	u64 ns;
 	struct stack stack; /* where the thread left its CPU, or probably ran; may be empty */
+	struct wait_cause cause;
+
+	/* Under --wakers, what the last of a chain of wakers did meanwhile: path/path.h. Or NULL.
+	 */
+	const struct activity *waker;
 };
 
 /* A word for the state of a slice: blocked, waiting, unsampled or unknown. */

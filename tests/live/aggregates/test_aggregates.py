@@ -273,7 +273,6 @@ def test_a_plain_map_is_weighed_once_whatever_the_intervals(taken_back):
     assert [int(line.split()[-1]) for line in folded] == [10 - taken_back] * (taken_back < 10)
 
 
-@pytest.mark.guest("6.12")
 class TestPlainScripts:
     @staticmethod
     def run(*options, status=0):

@@ -56,6 +56,7 @@ def test_tracepoints_go_on_after_a_set_uid_exec_and_the_gap_is_counted(set_uid_s
 
 
 def test_a_recording_has_nothing_of_an_outsider():
+    """But for its name, where it woke the target or had its CPU."""
     shutil.copy(workload("seeker"), "stranger")
     target = Waiting("spin", 30, "wait")
     tracer = start("record", seeks(), script("any_sample"), "-F", 999, "-g", "--off-cpu", "-o", "out", "-p", target.pid)
@@ -63,8 +64,9 @@ def test_a_recording_has_nothing_of_an_outsider():
     target.advance()
     outsider.wait()
     tracer.stop()
-    assert b"stranger" not in open("out", "rb").read()
+    assert b"/stranger" not in open("out", "rb").read()
     result = tool_json("script", "-i", "out", "--show-switch-events", "--show-task-events", "--show-mmap-events")
+    assert "stranger" not in result.stdout
     for kind in "sample", "switch":
         assert {record["pid"] for record in result.records(kind)} == {target.pid}
     assert outsider.pid not in {record.get("pid") for record in result.records()}

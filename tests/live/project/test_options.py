@@ -108,6 +108,7 @@ TESTED_IN = {
     "--during": "timeline/test_spans.py",
     "--slowest": "timeline/test_spans.py",
     "--off-cpu": "timeline/test_spans.py",
+    "--wakers": "timeline/test_causes.py",
     "--span-scope": "timeline/test_spans.py",
     "--span-window": "timeline/test_spans.py",
     "--inline": "symbols/test_symbols.py",
@@ -160,6 +161,7 @@ REFUSED = """
     latency syscall:lseek --label arg0
     latency syscall:lseek --off-cpu --format folded --label arg0
     latency syscall:lseek --abandon-on syscall:read
+    latency syscall:lseek --wakers
     profile --fields +pid
     profile --format folded --top 3
     script --type events=event

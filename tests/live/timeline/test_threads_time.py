@@ -96,7 +96,7 @@ def test_a_stopwatch_ends_with_its_thread():
 
 @pytest.mark.parametrize(
     "function",
-    ["syscall:exit", pytest.param("do_exit", marks=pytest.mark.guest("6.1", "arm64"))],
+    ["syscall:exit", pytest.param("do_exit", marks=pytest.mark.guest("6.1"))],
 )
 def test_a_call_that_ends_its_thread_is_not_unfinished(function):
     assert tool_json("latency", function, "--", workload("lifetimes"), "churn", 5).summary["unfinished"] == 0
@@ -153,7 +153,7 @@ def test_a_script_s_stopwatches_are_listed_live_and_in_replay():
     assert {span["stopwatch"] for span in spans} == {"in_read"}
     assert tool("script", *view).raw == live.raw
     text = tool("script", "--slowest", 50).stdout
-    assert text.count("unfinished after ") == 2 and "wait_for_reply < hang < serve" in text
+    assert text.count("unfinished after ") == 2 and "wait_for_reply (read) < hang < serve" in text
 
 
 def test_unfinished_calls_have_the_ids_of_the_pid_namespace():

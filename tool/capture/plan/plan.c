@@ -7,6 +7,7 @@
 #include "capture/plan/describe.h"
 #include "capture/rings/losses.h"
 #include "capture/rings/sampling.h"
+#include "capture/rings/scheduler.h"
 #include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
 #include "probes/probes.h"
@@ -197,10 +198,10 @@ static void drop_unshown_events(struct event_set *set)
 	set->sources.count = kept;
 }
 
-int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err)
+int plan_scripts(struct plan *plan, struct bpf_map *scheduler, struct error *err)
 {
 	const size_t run_sources = plan->set->sources.count;
-	const struct perf_event_attr wakeup_attr = perf_attr_bpf_output();
+	const struct perf_event_attr wakeup_attr = scheduler_attr();
 
 	vec_for_each(script, plan->scripts) {
 		vec_for_each(output, &(*script)->outputs)
@@ -213,7 +214,7 @@ int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err)
 				return -1;
 	}
 	if (plan->options->off_cpu)
-		event_set_add(plan->set, ROLE_WAKEUPS, "wake-ups", &wakeup_attr)->map = wakeups;
+		event_set_add(plan->set, ROLE_SCHEDULER, "wake-ups", &wakeup_attr)->map = scheduler;
 	if (plan->options->samplers_only)
 		drop_unshown_events(plan->set);
 	if (describe_run(plan->catalog, plan->set, plan->scripts, err))

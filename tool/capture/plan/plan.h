@@ -20,4 +20,4 @@ int plan_events(struct plan *plan, struct error *err);
 
 /* After they are: their outputs, samplers and counters, and the side-band events.
  * This completes the catalog. */
-int plan_scripts(struct plan *plan, struct bpf_map *wakeups, struct error *err);
+int plan_scripts(struct plan *plan, struct bpf_map *scheduler, struct error *err);

@@ -6,6 +6,7 @@
 #include "base/text/units.h"
 #include "capture/filter/sieve.h"
 #include "capture/rings/losses.h"
+#include "capture/rings/scheduler.h"
 #include "kernel/events/perf_event.h"
 #include "script/object/outputs.h"
 
@@ -143,14 +144,6 @@ static inline u64 take_output(struct drain *drain, const struct source *source,
 	return start.time;
 }
 
-static void take_wakeup(struct drain *drain, const struct sample_start *sample)
-{
-	const u32 *raw = (const u32 *)(sample + 1); /* its size, then the woken thread */
-	const struct record_origin origin = { sample->time, NO_TASK, raw[1], sample->cpu };
-
-	order_add_private(drain->order, PRIVATE_WAKEUP, origin, NULL, 0);
-}
-
 static inline void take_sample(struct drain *drain, const struct source *source,
 			       const struct sample_start *sample)
 {
@@ -163,8 +156,8 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 		return;
 	if (source->role == ROLE_SAMPLER && source->only_in_probes)
 		drain->probe_time.unseen_by_samplers += is_in_target(drain, sample);
-	if (source->role == ROLE_WAKEUPS && !is_dropped(drain, source, sample))
-		take_wakeup(drain, sample);
+	if (source->role == ROLE_SCHEDULER && !is_dropped(drain, source, sample))
+		scheduler_take(drain->order, sample);
 	if (source->role == ROLE_STACKS && !is_dropped(drain, source, sample)) {
 		drain->has_results = true;
 		stack_intake_add_uncounted(&drain->stacks, drain->order, sample);

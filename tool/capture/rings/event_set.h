@@ -17,8 +17,8 @@ enum source_role {
 	ROLE_STACKS,  /* a bpf-output of stack_copy.h */
 	ROLE_COUNTER, /* read by a script; writes to no ring */
 	/* Enabled once all probes are attached: */
-	ROLE_SAMPLES, /* on the CPUs of -C */
-	ROLE_WAKEUPS, /* on every CPU; each sample becomes a PRIVATE_WAKEUP */
+	ROLE_SAMPLES,	/* on the CPUs of -C */
+	ROLE_SCHEDULER, /* on every CPU; see scheduler.h */
 	ROLE_SAMPLER, /* on the CPUs of -C; runs a script's program, and its samples are dropped */
 };
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "../../../progs/task_hook.h"
+#include "../../../progs/scheduler_abi.h"
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/files/file.h"
@@ -105,7 +106,10 @@ static int load_tracker(struct control *control, const struct target *target,
 		{ BTL_STRING(TARGET_FORK_PROGRAM) TASK_HOOK_SPARE_SUFFIX, tasks },
 		{ BTL_STRING(TARGET_EXEC_PROGRAM), true },
 		{ BTL_STRING(TARGET_EXEC_PROGRAM) TASK_HOOK_SPARE_SUFFIX, true },
-		{ BTL_STRING(TARGET_WAKEUP_PROGRAM), options->off_cpu },
+		{ BTL_STRING(SCHEDULER_WAKING_PROGRAM), options->off_cpu },
+		{ BTL_STRING(SCHEDULER_WAKEUP_PROGRAM), options->off_cpu },
+		{ BTL_STRING(SCHEDULER_BIRTH_PROGRAM), options->off_cpu },
+		{ BTL_STRING(SCHEDULER_SWITCH_PROGRAM), options->off_cpu },
 		/* The rest are not attached here. */
 		{ BTL_STRING(TARGET_FILTER_PROGRAM), filters },
 		{ BTL_STRING(TARGET_LIST_PIDS_PROGRAM), !in_initial_pid_namespace() },
@@ -119,9 +123,12 @@ static int load_tracker(struct control *control, const struct target *target,
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
 		bpf_program__set_autoload(program_named(control, programs[i].name),
 					  programs[i].needed);
-	control->wakeups = map_named(control, BTL_STRING(TARGET_WAKEUPS_MAP));
+	control->scheduler = map_named(control, BTL_STRING(SCHEDULER_OUTPUT_MAP));
 	control->bare_tasks = map_named(control, BTL_STRING(TARGET_BARE_TASKS_MAP));
-	bpf_map__set_max_entries(control->wakeups, target->cpu_slots);
+	bpf_map__set_max_entries(control->scheduler, target->cpu_slots);
+	if (options->off_cpu)
+		bpf_map__set_max_entries(map_named(control, BTL_STRING(SCHEDULER_QUEUED_MAP)),
+					 SCHEDULER_QUEUED_SLOTS);
 	if (local_pids)
 		bpf_map__set_max_entries(map_named(control, BTL_STRING(TARGET_LOCAL_PIDS_MAP)),
 					 PID_SET_SIZE / sizeof(u64));

@@ -15,11 +15,11 @@ struct control {
 	struct btl_control *block; /* NULL in a run that needs no BPF */
 	int control_map, failures_map;
 	struct bpf_object *tracker;
-	struct bpf_link *links[5];
+	struct bpf_link *links[8];
 	struct target_state *state;
 	u64 *local_pids; /* in a pid namespace: block->pids by its ids */
 	struct bpf_map *bare_tasks;
-	struct bpf_map *wakeups; /* with off_cpu: a perf_event_array for woken threads' ids */
+	struct bpf_map *scheduler; /* with off_cpu: the perf_event_array of progs/scheduler.h */
 };
 
 #define CONTROL_CLOSED ((struct control){ .control_map = -1, .failures_map = -1 })

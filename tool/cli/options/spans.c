@@ -72,8 +72,21 @@ static void add_off_cpu_in_calls(void *target)
 	spans->off_cpu = spans->during = true;
 }
 
+static void add_wakers(void *target)
+{
+	struct span_options *spans = target;
+
+	spans->wakers = spans->off_cpu = true;
+}
+
+static void add_wakers_in_calls(void *target)
+{
+	add_wakers(target);
+	add_off_cpu_in_calls(target);
+}
+
 static void declare_common_options(struct syntax *syntax, struct span_options *options,
-				   void (*off_cpu)(void *target))
+				   bool in_calls)
 {
 	syntax->check = check_spans;
 	syntax->checked = options;
@@ -82,22 +95,25 @@ static void declare_common_options(struct syntax *syntax, struct span_options *o
 		      "Whose samples a span takes: its thread (the default), its cpu, or all");
 	option_parsed(syntax, "span-window", 0, "DURATION", parse_window, &options->window_ns,
 		      "How long samples wait for their span to end (5s)");
-	option_action(syntax, "off-cpu", 0, off_cpu, options,
+	option_action(syntax, "off-cpu", 0, in_calls ? add_off_cpu_in_calls : add_off_cpu, options,
 		      "Add the time spent blocked or waiting for a CPU; weights become times");
+	option_action(syntax, "wakers", 0, in_calls ? add_wakers_in_calls : add_wakers, options,
+		      "As --off-cpu, and go on from each blocked stack into what its waker did");
+	option_add_premise(syntax, FORMAT_WITH_SUMS);
 	option_parsed(syntax, "slowest", 0, "N", parse_slowest, options,
-		      "Report the N longest spans, and where their time went");
+		      "Report the N longest spans, and the critical path of each");
 }
 
 void declare_span_options(struct syntax *syntax, struct span_options *options)
 {
-	declare_common_options(syntax, options, add_off_cpu);
+	declare_common_options(syntax, options, false);
 	option_parsed(syntax, "during", 0, "EVENT", parse_during, options,
 		      "Keep only the samples inside the spans of EVENT");
 }
 
 void declare_latency_span_options(struct syntax *syntax, struct span_options *options)
 {
-	declare_common_options(syntax, options, add_off_cpu_in_calls);
+	declare_common_options(syntax, options, true);
 	option_flag(syntax, "during", 0, &options->during,
 		    "Keep only the samples inside the slow calls");
 }

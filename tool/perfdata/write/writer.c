@@ -11,6 +11,7 @@
 #include "records/payload.h"
 #include "records/stream/aggregate.h"
 #include "records/stream/details.h"
+#include "records/stream/scheduling.h"
 #include "symbols/elf/build_id.h"
 #include "symbols/kernel/excerpt.h"
 
@@ -156,12 +157,18 @@ static void note_sample(struct writer *writer, const struct record *sample)
 static NEVER_INLINE void note_private(struct writer *writer, const struct record *record)
 {
 	const struct file_body *file = record->body;
+	const struct wakeup_body *wakeup = wakeup_in(record);
 
 	switch (record->private_kind) {
 	case PRIVATE_AGGREGATE:
 		writer->unwritten.aggregates++;
 		aggregate_each_kernel_address(writer->catalog, record, note_address,
 					      writer->excerpt);
+		add_noted_symbols(writer, record->time);
+		break;
+	case PRIVATE_WAKEUP:
+		for (u32 i = 0; wakeup && i < wakeup_depth(record); i++)
+			kernel_excerpt_note(writer->excerpt, wakeup->kernel_stack[i]);
 		add_noted_symbols(writer, record->time);
 		break;
 	case PRIVATE_BPF_PROGRAM:

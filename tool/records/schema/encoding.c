@@ -5,7 +5,8 @@
 
 /*
  * On the wire: a head, the name and any format, then each field with its name and its enumerators.
- * Strings end in a NUL. A later release may add to the end of the whole.
+ * Strings end in a NUL. Then the u32 request_field, if there is one. A later release may add to the
+ * end of the whole.
  */
 struct wire_schema {
 	u32 field_count, duration_field, subject_field, is_print;
@@ -61,6 +62,8 @@ void schema_encode(const struct schema *schema, struct out *out)
 		put_string(out, schema->print_text);
 	vec_for_each(field, &schema->fields)
 		encode_field(field, out);
+	if (schema->request_field)
+		out_object(out, schema->request_field);
 }
 
 static struct field decode_field(struct cursor *cursor)
@@ -106,6 +109,8 @@ struct schema *schema_decode(const void *data, size_t size, struct error *err)
 	schema->duration_scale = head.duration_scale;
 	for (u32 i = 0; i < MIN(head.field_count, SCHEMA_MAX_FIELDS) && !cursor.failed; i++)
 		vec_push(&schema->fields, decode_field(&cursor));
+	if (cursor_left(&cursor) >= sizeof(u32))
+		schema->request_field = cursor_u32(&cursor);
 	if (cursor.failed)
 		fail(err, "the type of a payload is cut short");
 	else if (!schema_finish(schema, err))

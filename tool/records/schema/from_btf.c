@@ -29,7 +29,7 @@ struct builder {
 struct bare_type {
 	const struct btf_type *type;
 	enum field_display display;
-	bool is_subject;
+	bool is_subject, is_request;
 };
 
 /* Where a member lies in the struct that lists it. */
@@ -62,6 +62,7 @@ static struct bare_type strip(const struct builder *builder, u32 id)
 			if (!strcmp(name, display_typedefs[i].name))
 				bare.display = display_typedefs[i].display;
 		bare.is_subject |= !strcmp(name, BTL_STRING(BTL_SUBJECT_TYPE));
+		bare.is_request |= !strcmp(name, BTL_STRING(BTL_HANDOFF_TYPE));
 		id = type->type;
 	}
 	return bare;
@@ -190,6 +191,8 @@ static int add_field(const struct builder *builder, u32 id, struct place place)
 		field.display = DISPLAY_PLAIN;
 	if (bare.is_subject && place.level == 1)
 		schema->subject_field = index;
+	if (bare.is_request && place.level == 1)
+		schema->request_field = index;
 	field.name = xstrdup(place.name);
 	vec_push(&schema->fields, field);
 	if (field.kind == FIELD_STRUCT)

@@ -138,7 +138,8 @@ int schema_finish(struct schema *schema, struct error *err)
 	if ((root && (root->extent != schema->fields.count || root->offset ||
 		      count_values(root, root->extent, 0) > MAX_VALUES)) ||
 	    (schema->duration_field && !schema_has_number_at(schema, schema->duration_field)) ||
-	    (schema->subject_field && !schema_has_number_at(schema, schema->subject_field)))
+	    (schema->subject_field && !schema_has_number_at(schema, schema->subject_field)) ||
+	    (schema->request_field && !schema_has_number_at(schema, schema->request_field)))
 		return fail(err, "the type of %s is malformed, or has over %u values", schema->name,
 			    MAX_VALUES);
 	vec_for_each(field, &schema->fields) {

@@ -16,6 +16,7 @@ struct schema {
 	/* For a span, indexes in `fields` of members of the root; 0 for none. */
 	u32 duration_field;
 	u32 subject_field;  /* the thread that the span is about, if not the one that sent it */
+	u32 request_field;  /* the request that a span is about, or that the thread turns to */
 	u64 duration_scale; /* nanoseconds in one unit of the duration field */
 
 	/* Derived by schema_finish(). */

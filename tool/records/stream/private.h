@@ -24,7 +24,7 @@ enum private_kind {
 	PRIVATE_FILE = 10,	    /* a mapped file's identity */
 	PRIVATE_CMDLINE = 11,	    /* a process's arguments */
 	PRIVATE_SCRIPT_SYMBOL = 12, /* a u64: the next KSYMBOL at this address is of our script */
-	PRIVATE_WAKEUP = 13,	    /* no body: the record's tid became runnable */
+	PRIVATE_WAKEUP = 13,	    /* the record's tid is being woken: scheduling.h */
 	PRIVATE_USER_SYMBOLS = 14,  /* timeline/names/excerpt.h */
 	PRIVATE_LATE_SYMBOLS = 15,  /* timeline/names/excerpt.h */
 	PRIVATE_ASLEEP = 16,	    /* no body: the record's thread is blocked as the run starts */
@@ -33,6 +33,7 @@ enum private_kind {
 	PRIVATE_STACK_HORIZON = 19, /* a u64: no later aggregate has an older stack; then holds */
 	PRIVATE_SUBVOLUME = 20,	    /* records/stream/details.h */
 	PRIVATE_MAPPINGS_LOST = 21, /* no body: no earlier user mapping can be relied on */
+	PRIVATE_RUN_DELAY = 22,	    /* the record's tid gets a CPU at last: scheduling.h */
 
 	PRIVATE_UNCOUNTED = 0xffff, /* never in a recording: capture/stacks/copy.h */
 };

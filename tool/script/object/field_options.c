@@ -87,6 +87,12 @@ static int set_subject(const struct change *change, struct schema *schema, struc
 	return index_of_number(change, schema, field, &schema->subject_field, err);
 }
 
+static int set_request(const struct change *change, struct schema *schema, struct field *field,
+		       struct error *err)
+{
+	return index_of_number(change, schema, field, &schema->request_field, err);
+}
+
 static int set_duration(const struct change *change, struct schema *schema, struct field *field,
 			struct error *err)
 {
@@ -201,6 +207,8 @@ static int apply_format(const script_list *scripts, const char *text, struct err
 
 	if (!strcmp(name, "subject"))
 		change.apply = set_subject;
+	if (!strcmp(name, "handoff"))
+		change.apply = set_request;
 	if (!strcmp(name, "stack"))
 		change.apply = set_stack;
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
@@ -212,8 +220,8 @@ static int apply_format(const script_list *scripts, const char *text, struct err
 	if (change.apply)
 		return apply_change(&change, scripts, err);
 	fail_usage(err, "--field-format %s: expected FIELD=FORMAT", text);
-	return error_hint(err, "the formats are address, bytes, duration, errno, hex, plain, port, "
-			       "stack, string, strings, subject and symbol");
+	return error_hint(err, "the formats are address, bytes, duration, errno, handoff, hex, "
+			       "plain, port, stack, string, strings, subject and symbol");
 }
 
 /* The unit follows a colon, or ends the field's name. */

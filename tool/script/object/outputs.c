@@ -32,7 +32,7 @@ static int describe_print(struct schema *schema, const struct constant *call, st
 		free(argument->name);
 		argument->name = xasprintf("arg%u", ++number);
 	}
-	schema->subject_field = 0;
+	schema->subject_field = schema->request_field = 0;
 	schema->print_text = xstrdup(constant_text(call, "format"));
 	if (schema_finish(schema, err) || schema_fold_literals(schema, err))
 		return error_prefix(err, "printf");

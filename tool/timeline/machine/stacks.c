@@ -231,14 +231,14 @@ static bool has_saved_pointer(const struct walk *walk, const struct frame *leaf,
 
 /*
  * Whether the chain's entry after the leaf, which equals the leaf's return address, is that. x86
- * adds it at a uprobe on `push %rbp` or `endbr64`. Else it is an outer call of a recursive
- * function.
+ * adds it at a uprobe on `push %rbp` or `endbr64`, since Linux 6.12 and in the stable kernels that
+ * it was backported to. Else it is an outer call of a recursive function.
  */
 static bool chain_has_caller(const struct walk *walk, const struct frame *leaf, u64 caller)
 {
 	struct frame frame;
 
-	if (!walk->machine->uprobes_add_caller || side_of(walk->sample) != SIDE_USER ||
+	if (walk->machine->arch->link_register || side_of(walk->sample) != SIDE_USER ||
 	    walk->sample->event->kind == EVENT_SAMPLED || leaf->after_call || !leaf->file)
 		return false;
 	resolve(walk, SIDE_USER, caller, true, &frame);

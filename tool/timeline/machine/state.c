@@ -25,8 +25,6 @@ void machine_start(struct machine *machine)
 	sources->same_release =
 		catalog->live || (catalog->release && !strcmp(catalog->release, running.release));
 	sources->is_monotonic = catalog->live || is_monotonic(catalog);
-	machine->uprobes_add_caller = machine->arch && !machine->arch->link_register &&
-				      strverscmp(catalog->release ?: running.release, "6.12") >= 0;
 	if (!machine->user_only &&
 	    (catalog->live || (catalog->lacks_kernel_symbols && sources->same_release)))
 		running_kernel_prefetch(machine->kernel.running, catalog);

@@ -11,7 +11,6 @@
 struct machine {
 	const struct catalog *catalog;
 	bool has_started, user_only;
-	bool uprobes_add_caller; /* to the chain, at a function's first instruction */
 	const struct unwind_arch *arch;
 	u32 max_stack;
 	enum inlined_frames inlined;

@@ -1,7 +1,12 @@
 #include "timeline/spans/accounts.h"
 
-/* Running time that one sample may stand for, in sampling periods. The rest is unsampled. */
-#define PERIODS_PER_SAMPLE_MAX 8
+#include "base/guard.h"
+#include "timeline/spans/path/follow.h"
+
+static bool has_journals(const struct join *join)
+{
+	return join->options->during || join->options->wakers;
+}
 
 static bool is_covered(const struct join *join, const struct subject *subject)
 {
@@ -15,15 +20,21 @@ static bool is_counted(const struct join *join, const struct subject *subject)
 }
 
 static void note_slice(struct join *join, struct subject *subject, struct journal_entry entry,
-		       struct stack stack)
+		       struct stack stack, const struct wait_cause *cause)
 {
-	struct journal_source source = { .pid = subject->pid, .tid = subject->tid };
+	struct journal_source source = {
+		.pid = subject->pid,
+		.tid = subject->tid,
+		.body_size = cause->kind ? sizeof(*cause) : 0,
+	};
 
 	memcpy(source.comm, subject->comm, sizeof(source.comm));
 	entry.amount = entry.until - entry.from;
 	entry.cpu = subject->cpu;
 	entry.stack = dictionary_add_stack(join->journals.dictionary, stack);
-	entry.source = dictionary_add_source(join->journals.dictionary, &source, NULL);
+	entry.waker_stack = dictionary_add_stack(join->journals.dictionary,
+						 kept_stack_get(&subject->waker_stack));
+	entry.source = dictionary_add_source(join->journals.dictionary, &source, cause);
 	journal_add(&join->journals, subject->journal, &entry);
 }
 
@@ -35,7 +46,7 @@ static void start_journal(struct join *join, struct subject *subject)
 		return;
 	subject->journal = journal_create(&join->journals);
 	if (join->timed)
-		note_slice(join, subject, before, (struct stack){});
+		note_slice(join, subject, before, (struct stack){}, &subject->maker);
 }
 
 static struct stack slice_stack(const struct subject *subject)
@@ -46,28 +57,60 @@ static struct stack slice_stack(const struct subject *subject)
 
 static void count_time(struct join *join, struct subject *subject, u64 time)
 {
+	const u64 ns = time - MIN(subject->since, time);
 	const struct journal_entry entry = {
 		.from = subject->since,
-		.until = time,
+		.until = subject->since + ns,
 		.state = subject->state,
 		.shown = subject->open.count,
 	};
 
-	if (time <= subject->since)
+	/* The edge of a span may have left a wait nothing but its cause. */
+	if (!ns && (!subject->cause.kind || subject->is_request))
 		return;
 	if (join->timed && is_counted(join, subject)) {
-		subject->spent[subject->state] += time - subject->since;
-		subject->owed[subject->state] += time - subject->since;
+		subject->spent[subject->state] += ns;
+		subject->owed[subject->state] += ns;
 	}
-	if (join->timed && join->options->during) {
+	if (join->timed && has_journals(join)) {
 		start_journal(join, subject);
-		note_slice(join, subject, entry, slice_stack(subject));
+		note_slice(join, subject, entry, slice_stack(subject), &subject->cause);
 	}
-	subject->since = time;
+	subject->since += ns;
 }
 
-static void show_slice(struct join *join, const struct subject *subject,
-		       const struct state_slice *slice)
+/* One slice for each step of the wait's critical path. */
+static void show_wakers(struct join *join, struct subject *subject, const struct moment *moment,
+			const struct state_slice *slice, u64 until)
+{
+	struct critical_path path = {};
+	struct state_slice part = *slice;
+	struct record record = *moment->record;
+	struct moment at_end = *moment;
+
+	at_end.record = &record;
+	follow_path(join, subject, until - slice->ns, until, &path);
+	vec_for_each(step, &path.steps) {
+		record.time = step->start + step->ns;
+		part.ns = step->ns;
+		part.waker = step->activity;
+		join->user->slice(join->user, &at_end, &part);
+	}
+	path_free(&path);
+}
+
+void accounts_show(struct join *join, struct subject *subject, const struct moment *moment,
+		   const struct state_slice *slice, u64 until)
+{
+	if (!join->options->off_cpu || !slice->ns)
+		return;
+	if (join->options->wakers && slice->cause.kind && until)
+		show_wakers(join, subject, moment, slice, until);
+	else
+		join->user->slice(join->user, moment, slice);
+}
+
+static void show_slice(struct join *join, struct subject *subject, const struct state_slice *slice)
 {
 	const struct record record = {
 		.event = join->events.switch_out,
@@ -82,8 +125,7 @@ static void show_slice(struct join *join, const struct subject *subject,
 		.machine = join->machine,
 	};
 
-	if (join->options->off_cpu && slice->ns)
-		join->user->slice(join->user, &moment, slice);
+	accounts_show(join, subject, &moment, slice, subject->since);
 }
 
 static bool is_tallied(const struct subject *subject)
@@ -97,16 +139,20 @@ static bool is_tallied(const struct subject *subject)
 static void tally(struct join *join, struct subject *subject, enum thread_state state,
 		  struct stack stack, u64 amount)
 {
-	const struct interned *key = slowest_stack(&join->slowest, state, stack);
+	const struct interned *key = functions_stack(&join->functions, stack);
 
 	vec_for_each(span, &subject->open)
 		if ((*span)->tallied)
-			slowest_tally(*span, key, amount);
+			slowest_tally(*span, state, key, amount);
 }
 
 void accounts_settle(struct join *join, struct subject *subject, u64 time)
 {
-	struct state_slice slice = { .state = subject->state, .stack = slice_stack(subject) };
+	struct state_slice slice = {
+		.state = subject->state,
+		.stack = slice_stack(subject),
+		.cause = subject->cause,
+	};
 
 	count_time(join, subject, time);
 	slice.ns = subject->owed[slice.state];
@@ -118,16 +164,47 @@ void accounts_settle(struct join *join, struct subject *subject, u64 time)
 	show_slice(join, subject, &slice);
 }
 
-void accounts_change_state(struct join *join, struct subject *subject, enum thread_state state)
+static void change_state(struct join *join, struct subject *subject, enum thread_state state)
 {
 	accounts_settle(join, subject, join->now);
 	subject->state = state;
+	subject->cause = (struct wait_cause){};
+	subject->waker_stack.frames.count = 0;
 	if (state == THREAD_RUNNING || state == THREAD_UNSEEN)
 		subject->left_at.frames.count = 0;
 }
 
+void accounts_change_state(struct join *join, struct subject *subject, enum thread_state state)
+{
+	struct subject *request = subject->is_request ? NULL : subject->partner;
+
+	if (request) {
+		request->state = subject->state;
+		request->cause = subject->cause;
+		request->cpu = subject->cpu;
+		kept_stack_set(&request->waker_stack, kept_stack_get(&subject->waker_stack));
+		change_state(join, request, state);
+	}
+	change_state(join, subject, state);
+	if (request)
+		kept_stack_set(&request->left_at, kept_stack_get(&subject->left_at));
+}
+
+void accounts_part(struct join *join, struct subject *thread)
+{
+	struct subject *request = TAKE(thread->partner);
+
+	if (!request)
+		return;
+	request->partner = NULL;
+	request->last_handover = join->handovers;
+	change_state(join, request, THREAD_BLOCKED);
+	request->left_at.frames.count = 0;
+	request->cause.kind = WAIT_HANDOFF;
+}
+
 /* Returns as much of `ns` as one sample may stand for, and shows the rest. */
-static u64 limit_to_sample(struct join *join, const struct subject *subject, u64 ns)
+static u64 limit_to_sample(struct join *join, struct subject *subject, u64 ns)
 {
 	const u64 most = join->events.sample_gap_ns * PERIODS_PER_SAMPLE_MAX;
 
@@ -184,11 +261,11 @@ void accounts_sample(struct join *join, struct subject *subject, struct moment *
 
 	if (is_own && subject->state == THREAD_RUNNING)
 		count_time(join, subject, join->now);
-	if (join->options->during && (divides_time || !subject->open.count))
+	if (has_journals(join) && (divides_time || !subject->open.count))
 		note_sample(join, subject, moment);
 	if (!divides_time || !is_covered(join, subject))
 		return;
-	if (is_own && join->options->off_cpu)
+	if (is_own && join->options->off_cpu && !subject->exited)
 		accounts_weigh(join, subject, moment, 1);
 	if (is_tallied(subject))
 		tally(join, subject, THREAD_RUNNING, moment_stack(moment), 1);

@@ -12,7 +12,15 @@
  */
 void accounts_settle(struct join *join, struct subject *subject, u64 time);
 
+/* A thread's request changes with it. */
 void accounts_change_state(struct join *join, struct subject *subject, enum thread_state state);
+
+/* The thread stops working on its request, if it has one. */
+void accounts_part(struct join *join, struct subject *thread);
+
+/* Emits a slice that is in the subject's journal and ends at `until`; 0 if that is not known. */
+void accounts_show(struct join *join, struct subject *subject, const struct moment *moment,
+		   const struct state_slice *slice, u64 until);
 
 /* Takes a sample in the subject's scope, and gives it a weight if it is the subject's own. */
 void accounts_sample(struct join *join, struct subject *subject, struct moment *moment,

@@ -3,8 +3,11 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/guard.h"
 #include "timeline/spans/accounts.h"
 #include "timeline/spans/journal/recall.h"
+#include "timeline/spans/path/follow.h"
+#include "timeline/spans/threads/requests.h"
 #include "timeline/spans/threads/states.h"
 
 static bool is_span(const struct join *join, const struct record *record)
@@ -29,10 +32,23 @@ static u32 scope_id(const struct join *join, u32 tid, u32 cpu)
 						      0;
 }
 
+static bool has_request(const struct join *join, const struct record *record, u64 *id)
+{
+	return join->options->during && join->options->scope == SCOPE_THREAD &&
+	       record->header->type == PERF_RECORD_SAMPLE && payload_request(record, id);
+}
+
+static bool is_handover(const struct join *join, const struct record *record, u64 *id)
+{
+	return has_request(join, record, id) && !event_is_span(record->event);
+}
+
 bool join_preview(struct join *join, const struct record *record, u64 held_since)
 {
 	struct span span = {};
 
+	if (is_handover(join, record, &span.request))
+		return true;
 	if (!is_span(join, record)) {
 		execs_apply(&join->execs_ahead, record);
 		return is_joined_sample(record) || (join->timed && record_is_scheduling(record));
@@ -43,6 +59,7 @@ bool join_preview(struct join *join, const struct record *record, u64 held_since
 	span.scope_id = scope_id(join, span.subject_tid, record->cpu);
 	span.first_scope_id = scope_id(
 		join, execs_tid_at(&join->execs_ahead, span.subject_tid, span.start), record->cpu);
+	has_request(join, record, &span.request);
 	span.about_sender = span.subject_tid == record->tid;
 	span.outlasted = span.start < held_since;
 	spans_add(&join->spans, &span);
@@ -65,7 +82,10 @@ static bool take_sample(struct join *join, struct moment *moment)
 		subject = states_subject(join, scope_id(join, record->tid, record->cpu), join->now);
 	subject->has_records = true;
 	accounts_sample(join, subject, moment, thread != NULL);
-	return subject->open.count || !join->options->during;
+	if (subject->partner)
+		accounts_sample(join, subject->partner, moment, thread != NULL);
+	return subject->open.count || !join->options->during ||
+	       (subject->partner && subject->partner->open.count);
 }
 
 /* The thread that had the id `first` at `time`. An exec may since have changed that to `last`. */
@@ -80,10 +100,13 @@ static struct subject *subject_at(struct join *join, u32 first, u32 last, u64 ti
 static void open_span(struct join *join, struct span *span)
 {
 	struct subject *subject =
-		subject_at(join, span->first_scope_id, span->scope_id, span->start);
+		span->request ? requests_subject(join, span->request, span->start) :
+				subject_at(join, span->first_scope_id, span->scope_id, span->start);
 
 	if (span->about_sender && subject->open.count && subject->state == THREAD_UNSEEN)
 		subject->state = THREAD_RUNNING;
+	if (subject->exited)
+		subject->state = THREAD_UNSEEN;
 	join->now = MAX(join->now, span->start);
 	accounts_settle(join, subject, span->start);
 	span->tallied = slowest_admits(&join->slowest, span->duration);
@@ -128,6 +151,18 @@ static struct slow_span describe_span(const struct span *span, const struct subj
 	return about;
 }
 
+static void offer(struct join *join, const struct span *span, struct subject *subject,
+		  const struct moment *moment, const struct slow_span *about)
+{
+	struct slow_span *kept[] = { slowest_offer(&join->slowest, span, moment, about),
+				     slowest_sample(&join->slowest, about) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kept) && join->timed; i++)
+		if (kept[i])
+			follow_path(join, subject, span->start, span->start + span->duration,
+				    &kept[i]->path);
+}
+
 static void close_span(struct join *join, const struct moment *moment)
 {
 	struct span *span = join->spans.oldest;
@@ -140,7 +175,11 @@ static void close_span(struct join *join, const struct moment *moment)
 	if (join->options->slowest && join->user->admits(join->user, moment)) {
 		const struct slow_span about = describe_span(span, subject, moment);
 
-		slowest_offer(&join->slowest, span, moment, &about);
+		offer(join, span, subject, moment, &about);
+	}
+	if (join->options->slowest && join->timed && !subject->is_request) {
+		span_note_of(span);
+		span_notes_add(&subject->notes, TAKE(span->note), moment);
 	}
 	subject_close(subject, span);
 	if (!subject->open.count) {
@@ -163,8 +202,8 @@ static bool may_become_span(const struct join *join, const struct unfinished *un
 	return false;
 }
 
-static void report_unfinished(struct join *join, const struct span *span,
-			      const struct subject *subject, const struct moment *moment)
+static void report_unfinished(struct join *join, const struct span *span, struct subject *subject,
+			      const struct moment *moment)
 {
 	const struct unfinished *unfinished = moment->record->body;
 	struct slow_span about = describe_span(span, subject, moment);
@@ -176,7 +215,7 @@ static void report_unfinished(struct join *join, const struct span *span,
 	about.last.stack = subject->state == THREAD_BLOCKED || subject->state == THREAD_WAITING ?
 				   kept_stack_get(&subject->left_at) :
 				   recall_last_sample(join, subject, span->start);
-	slowest_offer(&join->slowest, span, moment, &about);
+	offer(join, span, subject, moment, &about);
 }
 
 /*
@@ -222,7 +261,7 @@ bool join_take(struct join *join, struct moment *moment)
 	const struct record *record = moment->record;
 	const struct unfinished *unfinished = unfinished_in(record);
 	struct span *span;
-	u64 duration;
+	u64 duration, request;
 	u32 tid;
 
 	join->machine = moment->machine;
@@ -233,6 +272,10 @@ bool join_take(struct join *join, struct moment *moment)
 
 	if (is_joined_sample(record))
 		return take_sample(join, moment);
+	if (is_handover(join, record, &request)) {
+		requests_hand_over(join, moment, request);
+		return false;
+	}
 	if (is_span(join, record) && payload_span(record, &duration, &tid))
 		close_span(join, moment);
 	else if (unfinished && may_become_span(join, unfinished))
@@ -254,6 +297,8 @@ void join_finish(struct join *join)
 			accounts_settle(join, subject, join->now);
 		accounts_close(join, subject);
 	}
+	table_for_each(slot, &join->requests)
+		accounts_close(join, slot->value);
 }
 
 const struct slowest *join_slowest(const struct join *join)
@@ -278,6 +323,7 @@ struct join *join_create(const struct catalog *catalog, const struct span_option
 	if (options->slowest) {
 		join->slowest.event = event_short_name(join->events.spans.items[0]);
 		join->slowest.wanted = options->slowest;
+		join->slowest.functions = &join->functions;
 		join->slowest.timed = join->timed;
 	}
 	return join;
@@ -292,10 +338,15 @@ void join_free(struct join *join)
 	table_for_each(slot, &join->subjects)
 		subject_free(slot->value, &join->journals);
 	table_free(&join->subjects, NULL);
+	table_for_each(slot, &join->requests)
+		subject_free(slot->value, &join->journals);
+	table_free(&join->requests, NULL);
+	wakers_free(&join->wakers);
 	execs_free(&join->execs);
 	execs_free(&join->execs_ahead);
 	first_samples_free(&join->first_samples);
 	journals_free(&join->journals);
 	slowest_free(&join->slowest);
+	functions_free(&join->functions);
 	free(join);
 }

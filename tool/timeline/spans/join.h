@@ -15,7 +15,8 @@ static inline bool record_is_scheduling(const struct record *record)
 {
 	return record->header->type == PERF_RECORD_SWITCH ||
 	       record->header->type == PERF_RECORD_SWITCH_CPU_WIDE ||
-	       record->private_kind == PRIVATE_WAKEUP || record->private_kind == PRIVATE_ASLEEP;
+	       record->private_kind == PRIVATE_WAKEUP || record->private_kind == PRIVATE_ASLEEP ||
+	       record->private_kind == PRIVATE_RUN_DELAY;
 }
 
 struct join;

@@ -19,6 +19,6 @@ struct span_options {
 	enum span_scope scope;
 	u64 window_ns;	  /* 0 for the default */
 	u64 journal_size; /* in bytes; likewise */
-	bool off_cpu;
+	bool off_cpu, wakers;
 	u32 slowest; /* how many spans to report */
 };

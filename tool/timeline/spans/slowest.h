@@ -1,10 +1,12 @@
 /* The longest spans, each with where its time went. */
 #pragma once
 
+#include "timeline/spans/path/path.h"
 #include "timeline/spans/spans.h"
 
 #define SLOWEST_MAX 10000
 #define SLOW_SPAN_STACKS 5
+#define SPANS_SAMPLED 128
 
 struct slow_stack {
 	enum thread_state state;
@@ -22,6 +24,7 @@ struct slow_span {
 	u64 samples;
 	u32 stack_count;
 	struct slow_stack stacks[SLOW_SPAN_STACKS]; /* the heaviest first */
+	struct critical_path path;		    /* if the report is timed */
 
 	/* If it still ran at `end`, when the run ended. It then has no fields. */
 	bool unfinished;
@@ -29,30 +32,35 @@ struct slow_span {
 	struct slow_stack last; /* its state and stack at that time */
 };
 
-/* Set the first three; the rest starts as zeroes. */
+/* Set the first four; the rest starts as zeroes. */
 struct slowest {
 	const char *event;
 	u32 wanted;
 	bool timed; /* context switches were traced */
+	struct functions *functions;
 
 	u64 seen;
 	VEC(struct slow_span *) spans; /* the longest first */
-	struct intern names, stacks;
-	struct out key;
+
+	/* A fair sample of all that finished, to compare with. They have only a duration and a
+	 * path. */
+	VEC(struct slow_span *) sample;
+	u64 finished;
 };
 
 /* Whether a span of this length would be listed, as things stand. */
 bool slowest_admits(const struct slowest *slowest, u64 duration);
 
-/* Interns a state and a stack, by function, as a key for slowest_tally(). */
-const struct interned *slowest_stack(struct slowest *slowest, enum thread_state state,
-				     struct stack stack);
+/* `stack` is from functions_stack(). `amount` counts samples if it is running, else nanoseconds. */
+void slowest_tally(struct span *span, enum thread_state state, const struct interned *stack,
+		   u64 amount);
 
-/* `amount` counts samples if the stack is running, and nanoseconds if not. */
-void slowest_tally(struct span *span, const struct interned *stack, u64 amount);
-
-/* `moment` is of the span's record, and `about` tells its subject and the time spent. */
-void slowest_offer(struct slowest *slowest, const struct span *span, const struct moment *moment,
-		   const struct slow_span *about);
+/*
+ * `moment` is of the span's record, and `about` tells its subject and the time spent. Both return
+ * the entry that they have made for it, whose path is yet to be filled in, or NULL.
+ */
+struct slow_span *slowest_offer(struct slowest *slowest, const struct span *span,
+				const struct moment *moment, const struct slow_span *about);
+struct slow_span *slowest_sample(struct slowest *slowest, const struct slow_span *about);
 
 void slowest_free(struct slowest *slowest);

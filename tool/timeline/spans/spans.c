@@ -23,11 +23,19 @@ struct span *spans_next_to_open(struct spans *spans, u64 time)
 	return heap_pop(&spans->unopened);
 }
 
+struct span_note *span_note_of(struct span *span)
+{
+	if (!span->note)
+		span->note = span_note_create(span->start, span->start + span->duration);
+	return span->note;
+}
+
 void spans_remove_oldest(struct spans *spans)
 {
 	struct span *span = spans->oldest;
 
 	intern_free(&span->tally);
+	span_note_put(span->note);
 	spans->oldest = span->next;
 	span->next = spans->unused;
 	spans->unused = span;

@@ -5,10 +5,14 @@
 #include "timeline/spans/slowest.h"
 #include "timeline/spans/threads/subject.h"
 #include "timeline/spans/threads/execs.h"
+#include "timeline/spans/threads/wakers.h"
 #include "timeline/spans/user.h"
 
 /* How many exited threads are remembered, and how many known only from a span. */
 #define SUBJECTS_KEPT 4096
+
+/* Running time that one sample may stand for, in sampling periods. The rest is unsampled. */
+#define PERIODS_PER_SAMPLE_MAX 8
 
 struct join {
 	const struct span_options *options;
@@ -20,6 +24,7 @@ struct join {
 
 	struct spans spans;
 	struct slowest slowest;
+	struct functions functions;
 
 	struct table subjects;
 	u32 exited[SUBJECTS_KEPT]; /* tids, in a ring */
@@ -27,4 +32,8 @@ struct join {
 	struct execs execs, execs_ahead; /* as of the window's two ends */
 	struct first_samples first_samples;
 	struct journals journals;
+	struct wakers wakers;
+
+	struct table requests; /* subjects, by id */
+	u64 handovers;
 };

@@ -1,7 +1,7 @@
 /* The json view: one object a line, and a summary last. */
 #include "views/aggregates/aggregate.h"
 #include "views/json/values.h"
-#include "views/slow_report.h"
+#include "views/slow/report.h"
 #include "views/text/frame_texts.h"
 #include "views/text/prefixes.h"
 #include "views/shown.h"
@@ -164,6 +164,7 @@ static void json_slice(struct view *view, const struct moment *moment,
 	open_record(out, "stretch", moment);
 	json_string(out, "state", thread_state_name(slice->state));
 	json_number(out, "weight", slice->ns);
+	json_cause_keys(out, slice->state, &slice->cause);
 	json_key(out, "stack");
 	json_stack(out, output_slice_stack(output, slice));
 	out_string(out, "}\n");

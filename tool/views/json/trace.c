@@ -21,7 +21,7 @@ struct trace {
 	struct output output;
 	struct table tracks;
 	struct out scratch;
-	u64 overlaps;
+	u64 overlaps, arrows;
 	bool started;
 };
 
@@ -276,6 +276,30 @@ static void trace_sample(struct view *view, const struct moment *moment)
 		end_async_slice(trace, "span", name, track, slice.end);
 }
 
+/* Each end of an arrow needs a slice to hold on to, so each gets one of no length. */
+static void put_arrow_end(struct trace *trace, char phase, const char *name,
+			  const struct track *track, u64 time)
+{
+	struct out *out = &trace->output.buffer;
+
+	open_event(trace, 'X', name, track, time);
+	out_string(out, ",\"cat\":\"wakeup\",\"dur\":0}");
+	open_event(trace, phase, "wakeup", track, time);
+	json_number(out, "id", trace->arrows);
+	out_string(out, ",\"cat\":\"wakeup\",\"bp\":\"e\"}");
+}
+
+static void put_arrow(struct trace *trace, const struct moment *moment,
+		      const struct named_task *waker)
+{
+	const struct record record = { .pid = waker->pid, .tid = waker->tid };
+	const struct moment of_waker = { &record, waker->comm, .machine = moment->machine };
+
+	trace->arrows++;
+	put_arrow_end(trace, 's', "wakes", track_of(trace, &of_waker), moment->record->time);
+	put_arrow_end(trace, 'f', "woken", track_of(trace, moment), moment->record->time);
+}
+
 static void trace_slice(struct view *view, const struct moment *moment,
 			const struct state_slice *slice)
 {
@@ -294,9 +318,12 @@ static void trace_slice(struct view *view, const struct moment *moment,
 			    (struct extent){ end - slice->ns, end - 1 });
 	out_string(out, nested ? ",\"cname\":\"thread_state_runnable\",\"args\":{" : ",\"args\":{");
 	put_stack(trace, output_slice_stack(&trace->output, slice));
+	json_cause_keys(out, slice->state, &slice->cause);
 	out_string(out, "}}");
 	if (!nested)
 		end_async_slice(trace, "off-cpu", name, track, end);
+	if (slice->cause.kind == WAIT_THREAD && slice->cause.task.tid)
+		put_arrow(trace, moment, &slice->cause.task);
 }
 
 /* Learns each thread's process, since a span may be about a thread that has no samples. */

@@ -65,6 +65,29 @@ static void put_loss_details(struct out *out, const struct loss *loss)
 		json_string(out, "error", strerrorname_np(loss->error));
 }
 
+static void json_task(struct out *out, const struct named_task *task)
+{
+	out_string(out, "{\"comm\":");
+	out_json_string(out, task->comm);
+	json_id(out, "pid", (task->pid ?: NO_TASK));
+	json_id(out, "tid", (task->tid ?: NO_TASK));
+	out_char(out, '}');
+}
+
+void json_cause_keys(struct out *out, enum thread_state state, const struct wait_cause *cause)
+{
+	if (state == THREAD_BLOCKED)
+		json_string(out, "wait", wait_name(cause->kind));
+	if (state == THREAD_WAITING)
+		json_bool(out, "throttled", cause->kind == WAIT_THROTTLED);
+	if (cause->kind == WAIT_THREAD)
+		json_key(out, "waker");
+	if (cause->kind == WAIT_BEHIND)
+		json_key(out, "behind");
+	if (cause->kind == WAIT_THREAD || cause->kind == WAIT_BEHIND)
+		json_task(out, &cause->task);
+}
+
 void json_loss_keys(struct out *out, const struct loss *loss)
 {
 	json_string(out, "cause", loss_cause_name(loss->cause));

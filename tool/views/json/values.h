@@ -36,6 +36,7 @@ void json_payload(struct out *out, const struct moment *moment);
 
 /* These continue an object that already has a key. */
 void json_ksymbol_keys(struct out *out, const struct ksymbol_body *symbol);
+void json_cause_keys(struct out *out, enum thread_state state, const struct wait_cause *cause);
 void json_loss_keys(struct out *out, const struct loss *loss);
 
 /* The keys of the closing summary. */

@@ -4,6 +4,7 @@
 #include "records/stream/aggregate.h"
 #include "timeline/names/user_names.h"
 #include "views/aggregates/aggregate.h"
+#include "timeline/spans/path/path.h"
 #include "views/shown.h"
 
 /* In a key, this marks a frame's `unnamed` number in place of a level's index. */
@@ -79,6 +80,12 @@ static void add_task_level(struct profile *profile, const char *name, const stru
 	vec_push(&profile->key, (*last)->index);
 }
 
+static inline void add_frames(struct profile *profile, struct stack stack)
+{
+	while (stack.depth--)
+		vec_push(&profile->key, level_of(profile, &stack.frames[stack.depth]));
+}
+
 /* A key starts with its event or aggregate, since the weights of different ones cannot be added. */
 static void start_key(struct profile *profile, const char *origin, const char *comm,
 		      struct stack stack)
@@ -87,8 +94,7 @@ static void start_key(struct profile *profile, const char *origin, const char *c
 	add_task_level(profile, origin, &profile->last_origin);
 	if (comm)
 		add_task_level(profile, *comm ? comm : "[unnamed]", &profile->last_comm);
-	while (stack.depth--)
-		vec_push(&profile->key, level_of(profile, &stack.frames[stack.depth]));
+	add_frames(profile, stack);
 }
 
 static inline struct interned *intern_key(struct profile *profile)
@@ -159,6 +165,46 @@ void profile_sample(struct view *view, const struct moment *moment)
 	add_weight(profile, source == SOURCE_TIME ? moment->weight_ns : 1);
 }
 
+static void add_note(struct profile *profile, const char *prefix, const char *name,
+		     enum level_kind kind)
+{
+	out_printf(&profile->name, "[%s%s", prefix, name);
+	add_level(profile, "]", kind);
+}
+
+static void add_function_frames(struct profile *profile, const struct interned *stack)
+{
+	if (!profile->output.hides_stacks)
+		add_frames(profile, functions_frames(stack));
+}
+
+/* The levels of the wakers in turn, down to this one. The first waiter's are there already. */
+static void add_wakers(struct profile *profile, const struct activity *activity)
+{
+	if (!activity->waiter)
+		return;
+	add_wakers(profile, activity->waiter);
+	add_note(profile, "waker:", activity->waiter->cause.task.comm, LEVEL_TASK);
+	add_function_frames(profile, activity->stack);
+	if (activity->state != THREAD_RUNNING || !activity->stack)
+		add_note(profile, "", thread_state_name(activity->state),
+			 LEVEL_STATE + activity->state);
+}
+
+static void add_cause(struct profile *profile, const struct activity *last)
+{
+	const enum level_kind kind = LEVEL_STATE + last->state;
+
+	if (last->cause.kind == WAIT_THREAD) {
+		add_note(profile, "waker:", last->cause.task.comm, kind);
+		add_function_frames(profile, last->waker_stack);
+	} else if (last->cause.kind == WAIT_BEHIND) {
+		add_note(profile, "behind:", last->cause.task.comm, kind);
+	} else if (last->cause.kind) {
+		add_note(profile, "", wait_name(last->cause.kind) ?: "throttled", kind);
+	}
+}
+
 void profile_slice(struct view *view, const struct moment *moment, const struct state_slice *slice)
 {
 	struct profile *profile = profile_of(view);
@@ -167,9 +213,11 @@ void profile_slice(struct view *view, const struct moment *moment, const struct 
 	profile->machine = moment->machine;
 	start_key(profile, "", comm_or_tid(moment->comm, moment->record->tid, spare),
 		  output_slice_stack(&profile->output, slice));
-	out_char(&profile->name, '[');
-	out_string(&profile->name, thread_state_name(slice->state));
-	add_level(profile, "]", LEVEL_STATE + slice->state);
+	add_note(profile, "", thread_state_name(slice->state), LEVEL_STATE + slice->state);
+	if (slice->waker) {
+		add_wakers(profile, slice->waker);
+		add_cause(profile, slice->waker);
+	}
 	add_weight(profile, slice->ns);
 }
 

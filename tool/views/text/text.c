@@ -3,7 +3,7 @@
 
 #include "base/text/escape.h"
 #include "views/aggregates/aggregate.h"
-#include "views/slow_report.h"
+#include "views/slow/report.h"
 #include "views/terminal.h"
 #include "views/text/frames.h"
 #include "views/text/prefixes.h"
@@ -346,7 +346,8 @@ static void text_slowest(struct view *view, const struct slowest *report)
 {
 	struct output *output = output_of(view);
 
-	slow_report_text(&output->buffer, report, output->coloured);
+	slow_report_text(&output->buffer, report, output->coloured,
+			 output->fitted ? terminal_width(output->fd) : 0);
 }
 
 static void put_head(struct text *text, const struct moment *moment)

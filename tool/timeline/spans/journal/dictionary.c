@@ -1,5 +1,6 @@
 #include "timeline/spans/journal/dictionary.h"
 
+#include "base/alloc.h"
 #include "symbols/dso.h"
 
 /* What an entry of a set costs beside its bytes: its head, its slots and malloc's share. */
@@ -57,10 +58,20 @@ static u32 number_of(struct dictionary *dictionary, const struct frame *frame)
 	return known->index;
 }
 
+struct dictionary *dictionary_create(void)
+{
+	struct dictionary *dictionary = NEW(struct dictionary);
+
+	add(dictionary, &dictionary->stacks, "", 0);
+	return dictionary;
+}
+
 u32 dictionary_add_stack(struct dictionary *dictionary, struct stack stack)
 {
 	struct out *key = &dictionary->key;
 
+	if (!stack.depth)
+		return 0;
 	key->size = 0;
 	for (u32 i = 0; i < stack.depth; i++) {
 		const u32 number = number_of(dictionary, &stack.frames[i]);

@@ -15,10 +15,9 @@ struct journal_source {
 	char comm[THREAD_NAME_SIZE];
 	u32 misc;
 	u32 body_size;
-	u8 body[];
+	u8 body[]; /* a sample's, or a slice's struct wait_cause, or nothing */
 };
 
-/* All zeroes is an empty one. */
 struct dictionary {
 	struct intern names, frames, stacks, sources;
 	size_t size; /* of those, in bytes */
@@ -30,6 +29,9 @@ struct dictionary {
 	struct out key;
 	VEC(struct frame) unpacked;
 };
+
+/* Stack 0 is the empty one. */
+struct dictionary *dictionary_create(void);
 
 u32 dictionary_add_stack(struct dictionary *dictionary, struct stack stack);
 

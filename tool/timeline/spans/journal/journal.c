@@ -7,7 +7,7 @@ struct journal *journal_create(struct journals *journals)
 	struct journal *journal = NEW(struct journal);
 
 	if (!journals->dictionary)
-		journals->dictionary = NEW(struct dictionary);
+		journals->dictionary = dictionary_create();
 	journal->index = journals->all.count;
 	vec_push(&journals->all, journal);
 	return journal;
@@ -66,6 +66,7 @@ static int by_kind(const void *left, const void *right)
 	order = order ?: COMPARE(a->state, b->state);
 	order = order ?: COMPARE(a->shown, b->shown);
 	order = order ?: COMPARE(a->stack, b->stack);
+	order = order ?: COMPARE(a->waker_stack, b->waker_stack);
 	return order ?: COMPARE(a->source, b->source);
 }
 
@@ -147,12 +148,13 @@ static void shorten_longest(struct journals *journals)
 /* Frees the spare room, and what no entry refers to. */
 static void collect(struct journals *journals)
 {
-	struct dictionary *old = journals->dictionary, *new = NEW(struct dictionary);
+	struct dictionary *old = journals->dictionary, *new = dictionary_create();
 
 	vec_for_each(journal, &journals->all) {
 		set_capacity(journals, *journal, (*journal)->entries.count + 1);
 		vec_for_each(entry, &(*journal)->entries) {
 			entry->stack = dictionary_move_stack(new, old, entry->stack);
+			entry->waker_stack = dictionary_move_stack(new, old, entry->waker_stack);
 			entry->source = dictionary_move_source(new, old, entry->source);
 		}
 	}
@@ -188,7 +190,7 @@ void journal_add(struct journals *journals, struct journal *journal,
 		shrink(journals, copy->until);
 }
 
-static size_t first_ending_from(const struct journal *journal, u64 time)
+size_t journal_find(const struct journal *journal, u64 time)
 {
 	size_t low = 0, high = journal->entries.count;
 
@@ -230,7 +232,7 @@ static void cut_entry(struct journal_entry *earlier, struct journal_entry *later
 
 size_t journal_cut(struct journals *journals, struct journal *journal, u64 time)
 {
-	const size_t first = first_ending_from(journal, time);
+	const size_t first = journal_find(journal, time);
 	struct journal_entry *entries;
 	size_t count = 0;
 	u64 samples = 0;

@@ -14,9 +14,9 @@
 /* A slice, or samples. The entries of a group have the same times, and its slices come first. */
 struct journal_entry {
 	u64 from, until;
-	u64 amount;	   /* of a slice, nanoseconds; of samples, the sum of their periods */
-	u32 samples;	   /* 0 for a slice */
-	u32 stack, source; /* in the dictionary */
+	u64 amount;  /* of a slice, nanoseconds; of samples, the sum of their periods */
+	u32 samples; /* 0 for a slice */
+	u32 stack, waker_stack, source; /* in the dictionary */
 	u16 cpu;
 	u8 state;
 	bool shown; /* a span has covered it */
@@ -42,6 +42,9 @@ void journal_free(struct journals *journals, struct journal *journal); /* which 
 /* The entry's numbers must be the last that were added to the dictionary: this may replace it. */
 void journal_add(struct journals *journals, struct journal *journal,
 		 const struct journal_entry *entry);
+
+/* The index of the first entry that ends at or after `time`. */
+size_t journal_find(const struct journal *journal, u64 time);
 
 /* Returns the index of the first entry from `time` on. Those that straddle it are cut in two. */
 size_t journal_cut(struct journals *journals, struct journal *journal, u64 time);

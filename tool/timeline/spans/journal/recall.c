@@ -8,6 +8,7 @@ struct recall {
 	struct subject *subject;
 	struct span *span;
 	bool covers;
+	struct kept_stack stack;
 
 	/* In the current group. */
 	u64 slices_end;
@@ -68,15 +69,24 @@ static void show_samples(struct recall *recall, const struct journal_entry *entr
 static void show_slice(struct recall *recall, const struct journal_entry *entry, struct stack stack)
 {
 	struct join *join = recall->join;
-	const struct state_slice slice = { entry->state, entry->amount, stack };
+	const bool is_exact = entry->amount == entry->until - entry->from;
+	struct state_slice slice = { entry->state, entry->amount, .stack = stack };
 	struct record record;
 	const struct moment moment = moment_of(recall, entry, &record);
 
-	record.time = recall->slices_end;
-	if (entry->state == THREAD_RUNNING)
+	if (entry->state == THREAD_RUNNING) {
 		recall->subject->owed[THREAD_RUNNING] += entry->amount;
-	else if (join->options->off_cpu && entry->amount)
-		join->user->slice(join->user, &moment, &slice);
+		return;
+	}
+	memcpy(&slice.cause, record.body, record.body_size);
+	record.time = recall->slices_end;
+	record.body_size = 0;
+	/* Following its wakers takes other stacks from the dictionary. */
+	if (join->options->wakers) {
+		kept_stack_set(&recall->stack, stack);
+		slice.stack = kept_stack_get(&recall->stack);
+	}
+	accounts_show(join, recall->subject, &moment, &slice, is_exact ? entry->until : 0);
 }
 
 static void recall_entry(struct recall *recall, struct journal_entry *entry)
@@ -94,8 +104,8 @@ static void recall_entry(struct recall *recall, struct journal_entry *entry)
 	if (tallies || shows)
 		stack = dictionary_stack(recall->dictionary, entry->stack);
 	if (tallies)
-		slowest_tally(recall->span,
-			      slowest_stack(&recall->join->slowest, entry->state, stack),
+		slowest_tally(recall->span, entry->state,
+			      functions_stack(&recall->join->functions, stack),
 			      is_off_cpu ? entry->amount : entry->samples);
 	if (shows)
 		(entry->samples ? show_samples : show_slice)(recall, entry, stack);
@@ -124,6 +134,7 @@ void recall_span(struct join *join, struct subject *subject, struct span *span, 
 		for (; at < end; at++)
 			recall_entry(&recall, &entries[at]);
 	}
+	kept_stack_free(&recall.stack);
 }
 
 struct stack recall_last_sample(struct join *join, const struct subject *subject, u64 time)

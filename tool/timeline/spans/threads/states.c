@@ -28,7 +28,8 @@ static struct subject *thread_of(struct join *join, const struct moment *moment)
 		return NULL;
 	subject = states_subject(join, tid, join->now);
 	subject_identify(subject, moment);
-	return subject->exited ? NULL : subject;
+	/* Its way out is kept for whoever waits for it, but no record may tell where that ends. */
+	return subject->exited && subject->open.count ? NULL : subject;
 }
 
 struct subject *states_running_thread(struct join *join, const struct moment *moment)
@@ -45,12 +46,49 @@ struct subject *states_running_thread(struct join *join, const struct moment *mo
 	return subject;
 }
 
-static void take_wakeup(struct join *join, u32 tid)
+static void take_wakeup(struct join *join, const struct moment *moment)
+{
+	struct subject *subject = table_get(&join->subjects, moment->record->tid), *waker;
+	struct stack stack;
+
+	if (!subject)
+		return;
+	subject->woken_early = subject->state == THREAD_RUNNING;
+	if (subject->state != THREAD_BLOCKED)
+		return;
+	subject->cause = wakers_explain(&join->wakers, moment, join->events.switch_out, &stack);
+	kept_stack_set(&subject->waker_stack, stack);
+	waker = subject->cause.in_target ? table_get(&join->subjects, subject->cause.task.tid) :
+					   NULL;
+	subject->cause.follows_work = subject->cause.kind && subject->has_woken;
+	subject->has_woken = false;
+	if (waker)
+		waker->has_woken = true;
+	if (waker && waker->state == THREAD_UNSEEN && !(waker->exited && waker->open.count))
+		waker->state = THREAD_RUNNING;
+	accounts_change_state(join, subject, THREAD_WAITING);
+}
+
+/* As it gets a CPU. A thread that was woken on its way off the last one has been runnable since. */
+static void end_wait(struct subject *subject)
+{
+	if (subject->woken_early && subject->state == THREAD_BLOCKED)
+		subject->state = THREAD_WAITING;
+	/* Only now do we know that it is followed too. It has waited for its first turn. */
+	if (subject->is_newborn && subject->state == THREAD_UNSEEN)
+		subject->state = THREAD_WAITING;
+	subject->woken_early = subject->is_newborn = false;
+}
+
+static void take_run_delay(struct join *join, u32 tid, const struct run_delay_body *delay)
 {
 	struct subject *subject = table_get(&join->subjects, tid);
 
-	if (subject && subject->state == THREAD_BLOCKED)
-		accounts_change_state(join, subject, THREAD_WAITING);
+	if (!subject || !delay)
+		return;
+	end_wait(subject);
+	if (subject->state == THREAD_WAITING)
+		subject->cause = wakers_explain_delay(delay);
 }
 
 static enum thread_state state_after(const struct record *record)
@@ -69,7 +107,11 @@ void states_take_scheduling(struct join *join, const struct moment *moment)
 	struct subject *subject;
 
 	if (moment->record->private_kind == PRIVATE_WAKEUP) {
-		take_wakeup(join, moment->record->tid);
+		take_wakeup(join, moment);
+		return;
+	}
+	if (moment->record->private_kind == PRIVATE_RUN_DELAY) {
+		take_run_delay(join, moment->record->tid, run_delay_in(moment->record));
 		return;
 	}
 	state = state_after(moment->record);
@@ -77,10 +119,8 @@ void states_take_scheduling(struct join *join, const struct moment *moment)
 					    states_running_thread(join, moment);
 	if (!subject)
 		return;
-	/* Only now do we know that it is followed too. It has waited for its first turn. */
-	if (subject->is_newborn && subject->state == THREAD_UNSEEN)
-		subject->state = THREAD_WAITING;
-	subject->is_newborn = false;
+	if (state == THREAD_RUNNING)
+		end_wait(subject);
 	accounts_change_state(join, subject, state);
 }
 
@@ -105,6 +145,7 @@ static void take_exit(struct join *join, u32 tid)
 	forget_if_exited(join, *oldest);
 	*oldest = tid;
 	subject = states_subject(join, tid, join->now);
+	accounts_part(join, subject);
 	accounts_change_state(join, subject, THREAD_UNSEEN);
 	accounts_close(join, subject);
 	subject->exited = true;
@@ -114,10 +155,16 @@ static void take_fork(struct join *join, const struct task_body *task)
 {
 	const struct subject *parent = table_get(&join->subjects, task->parent_tid);
 	const bool is_followed = parent && parent->state == THREAD_RUNNING;
+	struct subject *child;
 
 	forget_if_exited(join, task->tid);
-	if (is_followed && task->tid)
-		states_subject(join, task->tid, join->now)->is_newborn = true;
+	if (!is_followed || !task->tid)
+		return;
+	child = states_subject(join, task->tid, join->now);
+	child->is_newborn = true;
+	child->maker = (struct wait_cause){ WAIT_THREAD, true,
+					    .task = { parent->pid, .tid = parent->tid } };
+	memcpy(child->maker.task.comm, parent->comm, sizeof(parent->comm));
 }
 
 /* The thread that calls exec and the main one, which has exited, swap ids, as in the kernel. */

@@ -9,7 +9,7 @@ struct subject *states_subject(struct join *join, u32 id, u64 time);
 /* The thread of a record that proves it to be running, or NULL if it is not followed. */
 struct subject *states_running_thread(struct join *join, const struct moment *moment);
 
-/* Takes a context switch, a wake-up or a PRIVATE_ASLEEP. */
+/* Takes a context switch, or another record for which record_is_scheduling(). */
 void states_take_scheduling(struct join *join, const struct moment *moment);
 
 /* Takes any other side-band record, and acts on forks, exits and execs. */

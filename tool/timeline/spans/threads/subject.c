@@ -17,7 +17,11 @@ struct subject *subject_create(u32 tid, u64 time)
 void subject_free(struct subject *subject, struct journals *journals)
 {
 	vec_free(&subject->open);
+	if (subject->partner)
+		subject->partner->partner = NULL;
 	kept_stack_free(&subject->left_at);
+	kept_stack_free(&subject->waker_stack);
+	span_notes_free(&subject->notes);
 	journal_free(journals, subject->journal);
 	free(subject);
 }

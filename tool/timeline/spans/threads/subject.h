@@ -1,4 +1,4 @@
-/* What spans can be about: a thread, a CPU or the whole machine. Only a thread has a state. */
+/* What spans can be about: a thread or a request, which have a state; a CPU; or the machine. */
 #pragma once
 
 #include "timeline/spans/journal/journal.h"
@@ -14,6 +14,8 @@ struct subject {
 	bool has_records; /* else only spans have named it */
 	bool was_sampled; /* one of its samples has had a weight */
 	bool is_newborn;  /* a followed thread made it at `since` */
+	bool woken_early; /* before it had left its CPU */
+	bool has_woken;	  /* another thread, since its own last wake-up */
 	bool exited;
 	u64 since; /* the time is counted up to here */
 
@@ -22,7 +24,15 @@ struct subject {
 	u64 owed[THREAD_STATES];
 
 	struct kept_stack left_at; /* where it left its CPU */
-	struct journal *journal;   /* or NULL */
+	struct wait_cause cause;   /* of its present state, once that is known */
+	struct kept_stack waker_stack;
+	struct wait_cause maker; /* the thread that forked it, if that is known */
+	struct journal *journal; /* or NULL */
+	struct span_notes notes;
+
+	bool is_request;
+	struct subject *partner; /* a thread's request, or a request's thread; or NULL */
+	u64 last_handover;
 };
 
 struct subject *subject_create(u32 tid, u64 time);

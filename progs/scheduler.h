@@ -1,0 +1,167 @@
+/*
+ * For --off-cpu: who wakes the target's threads, and who keeps them from a CPU. These run on other
+ * tasks, where an event that follows the target would see nothing. Part of target.bpf.c.
+ */
+#pragma once
+
+#include "scheduler_abi.h"
+
+#define LONG_TURN_NS 20000
+#define LONG_DELAY_NS 100000
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct cfs_rq___scheduler {
+	__u64 throttled_clock_pelt_time;
+};
+
+struct sched_entity___scheduler {
+	struct cfs_rq___scheduler *cfs_rq;
+};
+
+struct task_struct___scheduler {
+	int pid;
+	unsigned int in_iowait : 1;
+	struct sched_entity___scheduler se;
+};
+#pragma clang attribute pop
+
+/* A thread as it last joined a run queue. */
+struct queued {
+	__u64 task, time;
+	const struct cfs_rq___scheduler *queue;
+	__u64 throttled_ns;
+};
+
+struct cpu_turns {
+	__u64 last_switch, count;
+	struct scheduler_run_delay delay;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} SCHEDULER_OUTPUT_MAP SEC(".maps");
+
+/* By thread id, modulo the size that the tool gives it. A collision leaves one delay unexplained.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct queued);
+} SCHEDULER_QUEUED_MAP SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct cpu_turns);
+} btl_cpu_turns SEC(".maps");
+
+static __always_inline void describe_current(struct scheduler_task *task)
+{
+	*task = (struct scheduler_task){ pid(), tid() };
+	if ((__u32)bpf_get_current_pid_tgid())
+		bpf_get_current_comm(task->comm, sizeof(task->comm));
+}
+
+/* Only sched_waking is sure to run on the waker. The sample's kernel stack tells its context. */
+SEC("raw_tp/sched_waking")
+int SCHEDULER_WAKING_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
+{
+	const struct task_struct___scheduler *task = (const void *)ctx->args[0];
+	struct scheduler_waking waking = { SCHEDULER_WAKING };
+
+	if (!in_target(task))
+		return 0;
+	waking.tid = task_tid(task);
+	if (!waking.tid)
+		return 0;
+	describe_current(&waking.current);
+	waking.current_in_target = in_target((const void *)bpf_get_current_task());
+	waking.in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+	bpf_perf_event_output(ctx, &SCHEDULER_OUTPUT_MAP, BPF_F_CURRENT_CPU, &waking,
+			      sizeof(waking));
+	return 0;
+}
+
+static __always_inline struct queued *slot_of(const struct task_struct___scheduler *task)
+{
+	const __u32 slot = (__u32)BPF_CORE_READ(task, pid) % SCHEDULER_QUEUED_SLOTS;
+
+	return bpf_map_lookup_elem(&SCHEDULER_QUEUED_MAP, &slot);
+}
+
+/* All the time that the queue, or one above it, has been throttled for. */
+static __always_inline __u64 throttled_ns(const struct cfs_rq___scheduler *queue)
+{
+	if (!bpf_core_field_exists(queue->throttled_clock_pelt_time))
+		return 0;
+	return BPF_CORE_READ(queue, throttled_clock_pelt_time);
+}
+
+static __always_inline void note_queued(const struct task_struct___scheduler *task)
+{
+	struct queued *queued = in_target(task) ? slot_of(task) : 0;
+
+	if (!queued)
+		return;
+	queued->task = (__u64)task;
+	queued->time = bpf_ktime_get_ns();
+	if (bpf_core_field_exists(task->se.cfs_rq))
+		queued->queue = BPF_CORE_READ(task, se.cfs_rq);
+	queued->throttled_ns = throttled_ns(queued->queue);
+}
+
+/* By now it has its queue. */
+SEC("raw_tp/sched_wakeup")
+int SCHEDULER_WAKEUP_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
+{
+	note_queued((const void *)ctx->args[0]);
+	return 0;
+}
+
+SEC("raw_tp/sched_wakeup_new")
+int SCHEDULER_BIRTH_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
+{
+	note_queued((const void *)ctx->args[0]);
+	return 0;
+}
+
+static __always_inline void end_turn(struct cpu_turns *cpu, __u64 now)
+{
+	struct scheduler_turn *turn = &cpu->delay.turns[cpu->count % SCHEDULER_TURNS];
+
+	if (now - cpu->last_switch >= LONG_TURN_NS) {
+		turn->from = cpu->last_switch;
+		turn->until = now;
+		describe_current(&turn->task);
+		cpu->count++;
+	}
+	cpu->last_switch = now;
+}
+
+SEC("raw_tp/sched_switch")
+int SCHEDULER_SWITCH_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
+{
+	const struct task_struct___scheduler *next = (const void *)ctx->args[2];
+	struct cpu_turns *cpu = bpf_map_lookup_elem(&btl_cpu_turns, &(__u32){ 0 });
+	const struct queued *queued = slot_of(next);
+	const __u64 now = bpf_ktime_get_ns();
+
+	if (!cpu || !queued)
+		return 0;
+	end_turn(cpu, now);
+	if (queued->task == (__u64)next && (__s64)(now - queued->time) >= LONG_DELAY_NS &&
+	    in_target(next)) {
+		cpu->delay.news = SCHEDULER_RUN_DELAY;
+		cpu->delay.tid = task_tid(next);
+		cpu->delay.queued_at = queued->time;
+		cpu->delay.throttled_ns = throttled_ns(queued->queue) - queued->throttled_ns;
+		bpf_perf_event_output(ctx, &SCHEDULER_OUTPUT_MAP, BPF_F_CURRENT_CPU, &cpu->delay,
+				      sizeof(cpu->delay));
+	}
+	note_queued((const void *)ctx->args[1]);
+	return 0;
+}

@@ -1,0 +1,205 @@
+"""The critical path of a slow span, against causes that workloads/causes.c plants beside a busy decoy."""
+
+import json
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from joined import folded, weight_of
+from support import IN_GUEST, TOOL, Process, script, tool, tool_json, workload
+
+COUNT = int(os.environ.get("CAUSES_COUNT", 3 if IN_GUEST else 10))
+
+
+def arguments(mode, *options, count=COUNT, path=()):
+    program = workload("causes")
+    return f"{program}:serve", "-F", 199 if IN_GUEST else 999, *options, "--", program, mode, count, *path
+
+
+def slow_spans(mode, *options, **keywords):
+    """Each slow call is followed by a quick one."""
+    result = tool_json("latency", *arguments(mode, "--slowest", 2 * COUNT, *options, **keywords))
+    return checked(sorted(result.records("slow_span"), key=lambda span: span["time"])[::2])
+
+
+def checked(spans):
+    assert len(spans) == COUNT
+    for span in spans:
+        ends = [span["time"] - span["duration"], *(step["start"] + step["duration"] for step in span["path"])]
+        assert ends == [*(step["start"] for step in span["path"]), span["time"]]
+        assert "decoy" not in {step["comm"] for step in span["path"]}
+    assert time_of(spans, is_unexplained) <= 0.01 * time_of(spans)
+    return spans
+
+
+def functions(step):
+    return {frame["sym"] for frame in step["stack"]}
+
+
+def is_unexplained(step):
+    return step["state"] == "unknown" or step["state"] == "blocked" and not step["wait"]
+
+
+def time_of(spans, wanted=lambda step: True):
+    return sum(step["duration"] for span in spans for step in span["path"] if wanted(step))
+
+
+def assert_comes_first(spans, expected, cause, states=("running", "blocked", "unknown")):
+    """A busy machine adds any amount of waiting, for a CPU and for other programs. That is left out.
+
+    An emulated CPU stalls for longer than any cause lasts, so in a guest it only has to be there.
+    """
+    if IN_GUEST:
+        assert time_of(spans, lambda step: step["state"] in states and cause(step) == expected) > 0
+        return
+    hits = 0
+    for span in spans:
+        times = Counter()
+        for step in span["path"]:
+            times[cause(step)] += step["duration"] * (step["state"] in states and "waker" not in step)
+        hits += times.most_common(1)[0][0] == expected
+    assert hits >= 0.95 * len(spans)
+
+
+def work_of(step):
+    return step["comm"], step["hops"], "planted_work" in functions(step)
+
+
+@pytest.mark.parametrize("mode, hops", [
+    ("mutexes", 2),
+    pytest.param("tcp", 1, marks=pytest.mark.host_and_guest("6.1", "arm64")),
+    ("condition", 1),
+    ("pipe", 1),
+    ("timeouts", 1),
+    ("flock", 1),
+    ("child", 1),
+])
+def test_the_path_leads_to_the_thread_that_worked(mode, hops):
+    spans = slow_spans(mode)
+    # On a busy machine the culprit may be done before a thread in the middle gets to wait for it.
+    assert_comes_first(spans, ("culprit", True), lambda step: work_of(step)[::2])
+    assert time_of(spans, lambda step: work_of(step) == ("culprit", hops, True)) > 0
+
+
+@pytest.mark.host_and_guest("6.1", "arm64")
+def test_a_timer_is_not_blamed_on_the_task_that_it_interrupted():
+    spans = slow_spans("timer")
+    assert_comes_first(spans, "timer", lambda step: step.get("wait"))
+    assert time_of(spans, lambda step: "nap" in functions(step) and step.get("wait", "timer") != "timer") == 0
+    assert time_of(spans, lambda step: step["hops"]) == 0
+
+
+@pytest.mark.guest("6.1")
+def test_the_disk():
+    assert_comes_first(slow_spans("disk", path=["/dev/vda"]), "disk", lambda step: step.get("wait"), ["blocked"])
+
+
+def test_time_waiting_for_a_cpu_names_who_had_it():
+    spans = slow_spans("hog")
+    assert time_of(spans, lambda step: step["state"] == "waiting") > 0.7 * time_of(spans)
+    assert time_of(spans, lambda step: step.get("throttled")) == 0
+    behind = Counter()
+    for step in (step for span in spans for step in span["path"] if "behind" in step):
+        behind[step["behind"]["comm"]] += step["duration"]
+    # Other programs may run there too, but the decoy has the other CPUs.
+    assert behind["culprit"] > 0 == behind["causes"] and (behind["decoy"] == 0 or len(os.sched_getaffinity(0)) == 1)
+
+
+@pytest.mark.guest("6.1", "7.2")
+def test_cgroup_throttling():
+    group = Path("/sys/fs/cgroup/throttled")
+    (group.parent / "cgroup.subtree_control").write_text("+cpu")
+    group.mkdir()
+    (group / "cpu.max").write_text("10000 100000")
+    program = workload("causes")
+    command = "sh", "-c", f'echo $$ >{group}/cgroup.procs; exec "$@"', "-", program, "busy", COUNT
+    result = tool_json("latency", f"{program}:serve", "-F", 99, "--slowest", COUNT, "--", *command)
+    spans = checked(result.records("slow_span"))
+    assert time_of(spans, lambda step: step.get("throttled")) > time_of(spans, lambda step: step["state"] == "waiting") / 2
+
+
+def test_a_waker_outside_the_target_is_named_with_its_stack():
+    os.mkfifo("answers")
+    answer = "import os, time\nwhile os.read(0, 1): time.sleep(0.03); os.write(1, b'x')"
+    shell = '"$@" <answers | exec python3 -c "$0" >answers'
+    options = "--slowest", COUNT, "--format", "json", "-o", "out", "--record", "kept"
+    Process("sh", "-c", shell, answer, TOOL, "latency", *arguments("outsider", *options)).wait()
+    spans = checked(tool_json("script", "-i", "kept", "--slowest", COUNT).records("slow_span"))
+    assert spans == [record for record in map(json.loads, open("out")) if record["type"] == "slow_span"]
+    waits = [step for span in spans for step in span["path"] if step["state"] == "blocked" and "ask" in functions(step)]
+    assert waits
+    for step in waits:
+        assert (step["wait"], step["waker"]["comm"]) == ("thread", "python3")
+        assert any("pipe_write" in frame["sym"] for frame in step["waker_stack"])
+    assert re.search(r"for python3 \d+, outside the target", tool("script", "-i", "kept", "--slowest", 1).stdout)
+
+
+@pytest.fixture(scope="module")
+def chain(tmp_path_factory):
+    path = tmp_path_factory.mktemp("chain") / "perf.data"
+    live = tool("latency", *arguments("mutexes", "--slowest", 1, "--record", path))
+    return live, lambda *options: tool("script", "-i", path, *options)
+
+
+def test_the_text_is_an_indented_account_that_fits(chain):
+    live, replay = chain
+    report = live.stdout[live.stdout.index("slow_call: the slowest") :]
+    assert report in replay("--slowest", 1).stdout
+    assert max(map(len, report.splitlines())) <= 100 and "schedule" not in report and "waiting" not in report
+    chain = r"% blocked  take_outer \(pthread_mutex_lock\) < serve.*\n.*%  for middle \d+\n(.*\n)*.*%   blocked  hold_outer.*\n"
+    assert re.search(chain + r".*%    for culprit \d+\n(.*\n)*.*%     running  planted_work", report)
+    assert re.search(r"A quick span takes .* more:\n(.*\n)*? +\+[\d.]+m?s blocked  take_outer", report)
+
+
+def test_flame_graphs_go_on_into_the_wakers(chain):
+    _, replay = chain
+    options = "--during", "slow_call", "--format", "folded"
+    plain, stacks = (folded(replay(*options, option)) for option in ("--off-cpu", "--wakers"))
+    assert weight_of(stacks) == pytest.approx(weight_of(plain), abs=len(stacks))
+    chain = r"take_outer;.*\[blocked\];\[waker:middle\];.*hold_outer;.*\[blocked\];\[waker:culprit\];.*planted_work"
+    assert sum(weight for stack, weight in stacks.items() if re.search(chain, ";".join(stack))) > 5000
+    assert weight_of(plain, "planted_work") == weight_of(stacks, "other_work") == 0
+    assert weight_of(folded(replay(*options, "--wakers", "--span-window", "1ms")), "planted_work") == pytest.approx(
+        weight_of(stacks, "planted_work"), rel=0.01)
+    assert weight_of(folded(replay("--wakers", "--format", "folded")), "take_outer", "planted_work") > 5000
+    assert "[waker:culprit]" in replay("--wakers", "--format", "flamegraph").stdout
+
+
+def test_traces_draw_wakeups_as_arrows(chain):
+    _, replay = chain
+    events = json.loads(replay("--off-cpu", "--format", "trace").stdout)["traceEvents"]
+    names = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    tails, heads = ({event["id"]: names[event["tid"]] for event in events if event["ph"] == phase} for phase in "sf")
+    assert {("culprit", "middle"), ("middle", "causes")} <= {(tails[id], heads[id]) for id in tails | heads}
+
+
+def test_a_waker_shows_the_span_that_it_was_in():
+    """That span has ended when the waiter's does, or else it ends a moment later."""
+    tool("latency", *arguments("nested", "--slowest", 1, "--record", "perf.data"))
+    spans = tool_json("script", "--slowest", 99).records("slow_span")
+    steps = [step for span in spans if span["tid"] == span["pid"] for step in span["path"]]
+    steps = [step for step in steps if "planted_work" in functions(step) and "span" in step]
+    assert steps and all(step["span"]["result"] == step["tid"] for step in steps)
+    assert re.search(r"for culprit (\d+), in duration=\S+ result=\1\n", tool("script", "--slowest", 99).stdout)
+
+
+def test_a_request_is_charged_with_its_own_work_on_any_thread():
+    options = "--slowest", 4, "--record", "perf.data"
+    result = tool_json("run", script("handoffs"), *options, "--", workload("pool"))
+    assert not result.records("event", "turn") and tool_json("script").records("event", "turn")
+    spans = result.records("slow_span")
+    assert sorted(span["fields"]["id"] for span in spans) == [1, 2, 3, 4]
+    for span in spans:
+        assert time_of([span]) == span["duration"] == span["running"] + span["waiting"] + span["blocked"] + span["unknown"]
+        assert time_of([span], lambda step: step.get("wait") == "handoff") > 9e6
+        assert time_of([span], lambda step: step.get("wait") == "timer" and "finish" in functions(step)) > 0
+        assert time_of([span], lambda step: "chore" in functions(step)) == 0
+    threads = {name: {step["tid"] for span in spans for step in span["path"] if name in functions(step)}
+               for name in ("parse", "finish")}
+    assert threads["parse"] == {spans[0]["pid"]} != threads["finish"] == {spans[0]["tid"]}
+    for window in "5s", "1ms":
+        stacks = folded(tool("script", "--during", "request", "--off-cpu", "--span-window", window, "--format", "folded"))
+        assert weight_of(stacks) == pytest.approx(time_of(spans) / 1000, abs=len(stacks))
+        assert weight_of(stacks, "chore") == 0 < min(weight_of(stacks, "parse"), weight_of(stacks, "finish"))

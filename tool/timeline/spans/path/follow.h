@@ -1,0 +1,8 @@
+/* Reads a critical path out of the subjects' journals. */
+#pragma once
+
+#include "timeline/spans/state.h"
+
+/* `path` must be empty. Its stacks are those of join->functions. */
+void follow_path(struct join *join, struct subject *subject, u64 from, u64 until,
+		 struct critical_path *path);

@@ -1,0 +1,166 @@
+#include "views/slow/lines.h"
+
+#include "base/guard.h"
+#include "base/text/text.h"
+#include "views/names.h"
+
+#define AMOUNT_WIDTH 15
+#define HANGING_INDENT (AMOUNT_WIDTH + 5)
+#define LEVELS_INDENTED 12
+#define MORE " < ..."
+
+const char *state_word(enum thread_state state)
+{
+	static const char *const words[THREAD_STATES] = { "running", "runnable", "blocked",
+							  "unknown" };
+
+	return words[state];
+}
+
+void lines_start(struct lines *lines, const char *amount, u32 level)
+{
+	lines->start = lines->out->size;
+	out_string(lines->out, amount);
+	out_align_right(lines->out, lines->start, AMOUNT_WIDTH);
+	out_repeat(lines->out, ' ', 1 + MIN(level, LEVELS_INDENTED));
+	lines->indent = HANGING_INDENT + MIN(level, LEVELS_INDENTED);
+	lines->has_wrapped = false;
+}
+
+/* In bytes, which no character has fewer of than columns. */
+static size_t room(const struct lines *lines)
+{
+	return lines->width - MIN(lines->out->size - lines->start, lines->width);
+}
+
+/* Returns false if the row has had its second line. */
+static bool wrap(struct lines *lines)
+{
+	if (lines->has_wrapped)
+		return false;
+	out_char(lines->out, '\n');
+	lines->start = lines->out->size;
+	out_repeat(lines->out, ' ', lines->indent);
+	return lines->has_wrapped = true;
+}
+
+static void put_cut(struct lines *lines, const struct out *text, size_t most)
+{
+	size_t size = most - MIN(strlen("..."), most);
+
+	if (text->size <= most) {
+		out_bytes(lines->out, text->data, text->size);
+		return;
+	}
+	while (size && (text->data[size] & 0xc0) == 0x80)
+		size--;
+	out_bytes(lines->out, text->data, size);
+	out_string(lines->out, "...");
+}
+
+static void put_task(struct out *out, const struct account_row *row)
+{
+	const struct named_task *task = &row->example->cause.task;
+
+	out_string(out, row->has_many_tasks ? "threads named " : "");
+	escape_name(out, task->comm[0] ? task->comm : "[unnamed]");
+	if (!row->has_many_tasks && task->tid)
+		out_printf(out, " %u", task->tid);
+}
+
+static void describe_waker(struct lines *lines, const struct account_row *row)
+{
+	struct out *out = lines->out;
+
+	out_string(out, "for ");
+	put_task(out, row);
+	if (!row->example->cause.in_target)
+		out_string(out, ", outside the target");
+	if (!row->span || !row->span->text.size)
+		return;
+	out_string(out, ", in");
+	if (row->span->text.size < room(lines) || !wrap(lines))
+		out_char(out, ' ');
+	put_cut(lines, &row->span->text, room(lines));
+}
+
+void lines_describe(struct lines *lines, const struct account_row *row)
+{
+	static const char *const causes[] = {
+		[WAIT_TIMER] = " on a timer",	    [WAIT_DISK] = " on the disk",
+		[WAIT_NETWORK] = " on the network", [WAIT_THREAD] = "",
+		[WAIT_BEHIND] = " behind ",	    [WAIT_THROTTLED] = ", throttled by its cgroup",
+	};
+	const struct activity *activity = row->example;
+	const enum wait_kind kind = activity->cause.kind;
+
+	if (row->is_waker) {
+		describe_waker(lines, row);
+	} else if (kind == WAIT_HANDOFF) {
+		out_string(lines->out, "between threads");
+	} else {
+		out_string(lines->out, state_word(activity->state));
+		if (kind)
+			out_string(lines->out, causes[kind]);
+		else if (activity->state == THREAD_BLOCKED)
+			out_string(lines->out, ", cause unknown");
+	}
+	if (kind == WAIT_BEHIND)
+		put_task(lines->out, row);
+	if (activity->state == THREAD_RUNNING && !row->place.own.depth)
+		out_string(lines->out, "  [unsampled]");
+}
+
+static void put_name(struct out *out, const struct frame *frame)
+{
+	AUTO(out_free) struct out name = {};
+
+	frame_name(&name, frame);
+	escape_text(out, name.data, name.size);
+}
+
+/* By the name that it was called by: glibc's __GI___libc_read and read@@GLIBC_2.2.5 are read. */
+static void put_callee(struct out *out, struct frame frame)
+{
+	static const char *const prefixes[] = { "__GI_", "__libc_", "___", "__" };
+
+	if (frame.kind != FRAME_USER) {
+		put_name(out, &frame);
+		return;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (starts_with(frame.symbol, prefixes[i]))
+			frame.symbol += strlen(prefixes[i]);
+	escape_text(out, frame.symbol, strcspn(frame.symbol, "@"));
+}
+
+void lines_end(struct lines *lines, struct place place)
+{
+	const struct frame *frames = place.own.frames;
+
+	for (u32 i = 0; i < place.own.depth; i++) {
+		const size_t reserved = i + 1 < place.own.depth ? strlen(MORE) : 0;
+		AUTO(out_free) struct out word = {};
+
+		if (i && !frames[i].symbol && !frames[i - 1].symbol)
+			continue;
+		out_string(&word, i ? "< " : "");
+		if (i && !frames[i].symbol)
+			out_char(&word, '?');
+		else
+			put_name(&word, &frames[i]);
+		if (!i && place.callee && place.callee->symbol) {
+			out_string(&word, " (");
+			put_callee(&word, *place.callee);
+			out_char(&word, ')');
+		}
+		if (2 + word.size + reserved <= room(lines)) {
+			out_string(lines->out, i ? " " : "  ");
+		} else if (!wrap(lines)) {
+			out_string(lines->out, MORE);
+			break;
+		}
+		put_cut(lines, &word, room(lines) - MIN(reserved, room(lines)));
+	}
+	out_char(lines->out, '\n');
+}

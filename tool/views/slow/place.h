@@ -1,0 +1,12 @@
+/* The part of a stack that its reader wrote. */
+#pragma once
+
+#include "symbols/frame.h"
+
+struct place {
+	struct stack own;	    /* without the kernel and runtime libraries at either end */
+	const struct frame *callee; /* the function of those that it called, or NULL */
+};
+
+/* A stack that is all kernel and runtime loses only the scheduler's frames. */
+struct place place_of(struct stack stack);
