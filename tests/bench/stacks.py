@@ -85,8 +85,9 @@ def against_perf(report: Report, worker: Worker) -> None:
         return cpu_ns / 1e3 / samples
 
     results = report.take_turns({"ours": ours, "perf record, perf script": theirs})
-    report.compare("Python's whole stacks, CPU from sample to folded stack", "us", results, *results, times_less=10)
-    report.compare("Their recording, per sample", "B", sizes, *sizes, times_less=20)
+    report.compare("Python's whole stacks, CPU from sample to folded stack", "us", results, "ours",
+                   "perf record, perf script", times_less=10)
+    report.compare("Their recording, per sample", "B", sizes, "record -g", "perf record --call-graph dwarf", times_less=20)
     os.unlink("perf.data")
 
 
@@ -130,5 +131,5 @@ def unwinding(report: Report) -> None:
                 "ours": partial(cost_per_sample, worker, command, 100),
                 "--call-graph fp": partial(cost_per_sample, worker, [command[0], "--call-graph", "fp"], 100),
             })
-            report.compare(f"`{' '.join(command)}` of code with frame pointers, per sample", "us", results, *results,
-                           within=1.1)
+            report.compare(f"`{' '.join(command)}` of code with frame pointers, per sample", "us", results, "ours",
+                           "--call-graph fp", within=1.1)
