@@ -18,12 +18,14 @@
 #define BTL_USER_IP 32
 #define BTL_USER_WORDS 34
 #define BTL_CODE_ADDRESS(word) ((word) << 16 >> 16) /* without its signature */
+#define BTL_CHAINS_ONLY_RISE 1 /* the kernel ends one that leads down the stack */
 #else
 #define BTL_USER_FP 4
 #define BTL_USER_SP 19
 #define BTL_USER_IP 16
 #define BTL_USER_WORDS 21
 #define BTL_CODE_ADDRESS(word) (word)
+#define BTL_CHAINS_ONLY_RISE 0
 #endif
 
 /*
@@ -130,12 +132,13 @@ static __always_inline __u64 btl_doubt(const struct btl_copy_advice *advice,
 static __attribute__((unused)) long btl_check_frame(__u64 index, const struct btl_copying *copying)
 {
 	struct btl_copy_room *room = copying->room;
+	const __u64 record = room->frame[0];
 	__u64 doubt;
 
 	/* A failed read gives zeroes, which are not trusted. */
-	bpf_probe_read_user((void *)room->frame, sizeof(room->frame), (void *)room->frame[0]);
+	bpf_probe_read_user((void *)room->frame, sizeof(room->frame), (void *)record);
 	doubt = btl_doubt(copying->advice, room, BTL_CODE_ADDRESS(room->frame[1]) - 1);
-	if (!doubt)
+	if (!doubt && (!BTL_CHAINS_ONLY_RISE || room->frame[0] > record))
 		return 0;
 	room->is_trusted = doubt == BTL_TRUST_END;
 	return 1;

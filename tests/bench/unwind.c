@@ -25,10 +25,12 @@ static void read_mappings(void)
 		const struct file_identity identity = { .mapped.path = mapping.path };
 
 		if (mapping.prot & PROT_EXEC && mapping.path[0] == '/')
-			range_map_set(&mappings,
-				      (struct range){ mapping.start, mapping.end,
-						      mapping.start - mapping.offset,
-						      &dso_set_file(&files, &identity)->refs });
+			range_map_set(
+				&mappings,
+				(struct range){ .start = mapping.start,
+						.end = mapping.end,
+						.bias = mapping.start - mapping.offset,
+						.object = &dso_set_file(&files, &identity)->refs });
 	}
 	proc_maps_close(&maps);
 }

@@ -23,6 +23,7 @@ struct walk {
 	/* Most rules need only the stack and frame pointers, so at first no others are restored. */
 	bool restores_all, met_whole_rule;
 	bool came_by_pointer, came_from_go; /* to this frame */
+	u64 link_below_copy; /* where the first frame record leads, if the copy lacks it */
 };
 
 static inline const struct step *step_of(const struct walk *walk, u64 pc, bool after_call)
@@ -123,25 +124,33 @@ static bool from_go_leaf(struct walk *walk, const struct step *step)
 		return false;
 	if (is_chained) {
 		mark(walk->stack, MARK_CHAINED);
-		unwind->registers[arch->frame_pointer] = top - WORD;
+		unwind->registers[arch->frame_pointer] = walk->link_below_copy = top - WORD;
 	}
 	return unwind_move(unwind, pc, top, true);
 }
 
-/* On arm64, Go before 1.21 leaves the saved frame pointers stale when it moves a stack. */
+/*
+ * On arm64, Go before 1.21 leaves the saved frame pointers stale when it moves a stack. So between
+ * two of its compiled functions, the size of the frame leads to the next record.
+ */
 static bool from_arm64_go_caller(struct walk *walk, u32 frame_size)
 {
 	struct unwind *unwind = &walk->unwind;
-	u64 *pointer = &unwind->registers[unwind->arch->frame_pointer];
-	const u64 expected = *pointer + frame_size;
+	const u64 record = unwind_frame_pointer(unwind), next = record + frame_size;
+	enum step_kind caller;
+	u64 pc, saved;
 
-	if (!by_pointer(walk))
+	if (!unwind_load(unwind, record + WORD, &pc))
 		return false;
-	if (*pointer != expected && step_of(walk, unwind->pc, true)->kind == STEP_GO) {
-		walk->stack->marks[walk->stack->depth - 1] &= ~MARK_CHAINED;
-		*pointer = expected;
-	}
-	return true;
+	caller = step_of(walk, pc, true)->kind;
+	if (caller != STEP_GO && caller != STEP_OUTERMOST)
+		return by_pointer(walk);
+	if (!unwind_load(unwind, record, &saved))
+		saved = walk->link_below_copy = next;
+	if (saved == next || caller == STEP_OUTERMOST)
+		mark(walk->stack, MARK_CHAINED);
+	unwind->registers[unwind->arch->frame_pointer] = next;
+	return unwind_move(unwind, pc, record + 2 * WORD, true);
 }
 
 static bool is_at_entry(const struct walk *walk)
@@ -161,7 +170,8 @@ static NEVER_INLINE bool without_offsets(struct walk *walk, const struct step *s
 	/* Assembly may have switched stacks, or preempted this function before it had a frame. */
 	const bool has_go_frame = step->kind == STEP_GO && walk->came_from_go;
 
-	walk->came_from_go = step->kind == STEP_GO;
+	walk->came_from_go =
+		step->kind == STEP_GO || (is_go && !unwind->after_call && !step->frame_offset);
 	walk->came_by_pointer = false;
 	if (step->kind == STEP_BY_RULE)
 		return by_whole_rule(walk);
@@ -248,8 +258,9 @@ static void follow_chain(struct walk *walk, u32 next)
 }
 
 /* The entry of the kernel's chain that was read from the record at `pointer`; 0 if none was. */
-static u32 place_in_chain(const struct stack_evidence *evidence, u64 pointer)
+static u32 place_in_chain(const struct walk *walk, u64 pointer)
 {
+	const struct stack_evidence *evidence = walk->evidence;
 	const struct unwind *start = evidence->start;
 	u64 record = unwind_frame_pointer(start), pc;
 	u32 next = 1;
@@ -258,6 +269,10 @@ static u32 place_in_chain(const struct stack_evidence *evidence, u64 pointer)
 	if (evidence->chain_depth > 2 && unwind_load(start, record + WORD, &pc) &&
 	    pc != evidence->chain[1] && pc == evidence->chain[2])
 		next++;
+	if (walk->link_below_copy && record != pointer) {
+		record = walk->link_below_copy;
+		next++;
+	}
 	for (; next < evidence->chain_depth && record != pointer; next++)
 		if (!unwind_load(start, record, &record))
 			return 0;
@@ -269,7 +284,7 @@ static void leave_copy(struct walk *walk, u64 pointer, bool came_by_pointer)
 {
 	struct user_stack *stack = walk->stack;
 	const u32 depth = stack->depth;
-	const u32 next = pointer ? place_in_chain(walk->evidence, pointer) : 0;
+	const u32 next = pointer ? place_in_chain(walk, pointer) : 0;
 
 	stack->marks[depth - 1] &= ~MARK_CHAINED;
 	if (next)
@@ -342,7 +357,7 @@ static bool walk_once(struct walk *walk, enum opening opening)
 	*unwind = *walk->evidence->start;
 	unwind->pc -= opening == OPEN_AFTER_TRAP;
 	walk->came_by_pointer = walk->came_from_go = stack->is_whole = false;
-	stack->depth = 0;
+	walk->link_below_copy = stack->depth = 0;
 	add(stack, unwind->pc, false);
 	if ((opening == OPEN_AT_ENTRY || opening == OPEN_AFTER_PUSH) &&
 	    !guess_caller(walk, opening == OPEN_AT_ENTRY ? 0 : WORD))
