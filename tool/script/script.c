@@ -84,6 +84,7 @@ static int open_script(struct script *script, const struct script_source *source
 	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = name);
 
 	script->name = xstrdup(script_file_name(source->path));
+	script->is_built_in = source->built_in;
 	if (source->built_in)
 		out_bytes(&script->image, source->built_in, source->built_in_size);
 	else if (compile(script, source, options, err))

@@ -48,6 +48,7 @@ struct script {
 	struct out image; /* the compiled object */
 	struct bpf_object *object;
 	global_list globals;
+	bool is_built_in;
 	bool from_source;     /* not given as an object */
 	bool uses_header;     /* written with bpftrace-lite.h, rather than plain libbpf */
 	bool can_copy_stacks; /* it was compiled with stack_copy.h */

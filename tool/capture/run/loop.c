@@ -137,13 +137,16 @@ static void keep_time(struct loop *loop, u64 now, bool snapshot_is_due)
 {
 	const bool has_records =
 		snapshot_is_due || order_size(loop->capture->order) || queue_size(loop->queue);
+	/* `profile` shows nothing before a snapshot, and waking costs more than its samples do. */
+	const bool hurries =
+		has_records && (loop->intervals || !loop->capture->options->counted_graph);
 
 	if (now >= loop->next_tick) {
 		loop->flush_is_due |= has_records || loop->released > loop->flushed_at ||
 				      now > loop->flushed_at + IDLE_FLUSH_NS;
-		loop->tick_ns = has_records ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, IDLE_TICK_NS);
+		loop->tick_ns = hurries ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, IDLE_TICK_NS);
 		loop->next_tick = now + loop->tick_ns;
-	} else if (has_records) {
+	} else if (hurries) {
 		loop->next_tick = MIN(loop->next_tick, now + BUSY_TICK_NS);
 	}
 }

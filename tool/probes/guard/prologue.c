@@ -159,7 +159,8 @@ static void add_prologue(const struct probe *probe)
 	land(code, past_outside);
 	emit_with_register(code, BPF_MOV, BPF_REG_1, CONTEXT);
 	land_all(code, &to_program);
-	code_prefix_on_load(probe->script->object, probe->program, code);
+	code_prefix_on_load(probe->script->object, probe->program, code,
+			    !probe->script->is_built_in);
 }
 
 static bool is_fired_by_a_hook(const struct probe *probe)

@@ -22,6 +22,7 @@ struct request {
 	const struct btf *btf;
 	VEC(struct patch) patches;
 	insn_list prefix;
+	bool may_be_refused;
 	bool has_prefix; /* the loaded program does */
 };
 
@@ -98,8 +99,10 @@ static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *o
 	code.insns.count = code.insns.capacity = count;
 	vec_for_each(patch, &request->patches)
 		patch->apply(&code, patch->context);
-	request->has_prefix = request->prefix.count && !is_refused_over_poison(program, &code) &&
-			      code_insert(&code, 0, &request->prefix);
+	request->has_prefix =
+		request->prefix.count &&
+		!(request->may_be_refused && is_refused_over_poison(program, &code)) &&
+		code_insert(&code, 0, &request->prefix);
 	result = bpf_program__set_insns(program, code.insns.items, code.insns.count);
 	vec_free(&code.insns);
 	return result;
@@ -158,9 +161,12 @@ void code_patch_on_load(const struct bpf_object *object, const struct bpf_progra
 }
 
 void code_prefix_on_load(const struct bpf_object *object, const struct bpf_program *program,
-			 insn_list *prefix)
+			 insn_list *prefix, bool may_be_refused)
 {
-	request_for(object, program)->prefix = *prefix;
+	struct request *request = request_for(object, program);
+
+	request->prefix = *prefix;
+	request->may_be_refused = may_be_refused;
 	*prefix = (insn_list){};
 }
 

@@ -48,9 +48,8 @@ static int tell_if_slow(void *client, long done, long total)
 	(void)done;
 	(void)total;
 	if (library.path && monotonic_ns() - library.started > SILENT_WAIT_NS)
-		notice("waiting for debuginfod to send a file for %s; without DEBUGINFOD_URLS it "
-		       "is "
-		       "not asked",
+		notice("waiting for debuginfod to send a file for %s; "
+		       "without DEBUGINFOD_URLS it is not asked",
 		       TAKE(library.path));
 	return 0;
 }
