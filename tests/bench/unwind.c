@@ -2,6 +2,7 @@
  */
 #include <sys/mman.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/files/proc_maps.h"
