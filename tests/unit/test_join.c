@@ -3,6 +3,8 @@
 
 #include "base/alloc.h"
 #include "records/stream/private.h"
+#include "timeline/spans/join.h"
+#include "timeline/spans/threads/requests.h"
 #include "timeline/timeline.h"
 
 #define THREADS 3
@@ -572,6 +574,19 @@ static void long_unsampled_time_stays_with_its_thread(void **unused)
 	clean_up(&observer, timeline);
 }
 
+static void requests_that_no_thread_turns_to_are_forgotten(void **unused)
+{
+	const struct span_options options = { .during = true };
+	struct join *join = NEW(struct join);
+
+	(void)unused;
+	join->options = &options;
+	for (u64 id = 1; id < 100000; id++)
+		requests_subject(join, id, time_of(0));
+	assert_in_range(join->requests.count, 16384, 2 * 16384 + 1);
+	join_free(join);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -582,6 +597,7 @@ int main(void)
 		cmocka_unit_test(brief_threads_keep_their_time_and_show_where_it_goes),
 		cmocka_unit_test(a_thread_that_is_woken_as_it_leaves_its_cpu_is_runnable),
 		cmocka_unit_test(long_unsampled_time_stays_with_its_thread),
+		cmocka_unit_test(requests_that_no_thread_turns_to_are_forgotten),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

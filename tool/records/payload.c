@@ -37,6 +37,17 @@ void payload_print(struct out *out, const struct schema *schema, const void *dat
 		value_print_fields(out, &value);
 }
 
+void payload_print_field(struct out *out, const struct schema *schema, const char *name,
+			 const void *data, size_t size, const struct payload_context *context,
+			 bool json)
+{
+	const struct value value = { &schema->type, data, size, context, json };
+
+	for_each_member(member, schema->type.root)
+		if (!strcmp(member->name, name))
+			value_print_member(out, member, &value);
+}
+
 static inline void print_sample(struct out *out, const struct record *record,
 				const struct payload_context *context, bool json)
 {

@@ -25,6 +25,12 @@ void value_text(struct out *out, const struct schema *schema, const void *data, 
 void value_json(struct out *out, const struct schema *schema, const void *data, size_t size,
 		const struct payload_context *context);
 
+/* As payload_print(), given only the bytes of the field `name`. Nothing if there is no such field.
+ */
+void payload_print_field(struct out *out, const struct schema *schema, const char *name,
+			 const void *data, size_t size, const struct payload_context *context,
+			 bool json);
+
 /* Whether the sample is a span; if so its length, and the thread that it is about. */
 bool payload_span(const struct record *record, u64 *duration_ns, u32 *subject_tid);
 

@@ -119,9 +119,11 @@ def end_while_hanging(steps, *options):
 
 
 def test_an_unfinished_span_is_listed_but_not_taken_for_a_slow_one():
-    result = end_while_hanging("+stuck 20", "--label", "arg1", "--record", "kept")
+    result = end_while_hanging("+stuck 20", "--label", "user_str(arg0)", "--record", "kept")
     span = result.one("slow_span")
     assert span["unfinished"] and span["stopwatch"] == "order__start..order__done" and span["duration"] >= 20e6
+    assert span["fields"] == {"label": "stuck"} and span == tool_json("script", "-i", "kept", "--slowest", 1).one("slow_span")
+    assert " label=stuck\n" in tool("script", "-i", "kept", "--slowest", 1).stdout
     assert result.summary["unfinished"] == 1 and "or has skipped END" in result.stderr
     assert not tool("script", "-i", "kept", "--during", "slow_call", "--off-cpu", "--format", "folded").stdout
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from joined import folded, weight_of
-from support import IN_GUEST, TOOL, Process, script, tool, tool_json, workload
+from support import IN_GUEST, TOOL, Process, script, start_json, tool, tool_json, wait_until, workload
 
 COUNT = int(os.environ.get("CAUSES_COUNT", 3 if IN_GUEST else 10))
 
@@ -72,7 +72,6 @@ def work_of(step):
     pytest.param("tcp", 1, marks=pytest.mark.host_and_guest("6.1", "arm64")),
     ("condition", 1),
     ("pipe", 1),
-    ("timeouts", 1),
     ("flock", 1),
     ("child", 1),
 ])
@@ -89,6 +88,28 @@ def test_a_timer_is_not_blamed_on_the_task_that_it_interrupted():
     assert_comes_first(spans, "timer", lambda step: step.get("wait"))
     assert time_of(spans, lambda step: "nap" in functions(step) and step.get("wait", "timer") != "timer") == 0
     assert time_of(spans, lambda step: step["hops"]) == 0
+
+
+@pytest.mark.parametrize("mode, hops", [("timeouts", 1), ("relay", 2)])
+def test_the_path_leads_past_timeouts(mode, hops):
+    """An answer that comes while a timeout has its thread awake wakes nobody. Such spans are left out."""
+    def is_planted(step):
+        return work_of(step) == ("culprit", hops, True)
+
+    spans = tool_json("latency", *arguments(mode, "--slowest", 30, count=30)).records("slow_span")
+    spans = [span for span in spans if time_of([span], is_planted)]
+    assert time_of(spans, lambda step: step.get("wait") == "timer") < time_of(spans, is_planted) / 4
+
+
+def test_a_timer_is_not_the_cause_of_a_wait_that_goes_on():
+    target = Process(workload("causes"), "hang", 1)
+    target.read_line()
+    tracer = start_json("latency", f"{workload('causes')}:serve", "--slowest", 1, "-p", target.pid)
+    target.send()
+    target.read_line()
+    wait_until(lambda: Path(f"/proc/{target.pid}/stat").read_text().split()[2] == "S")
+    spans = tracer.stop().records("slow_span")
+    assert time_of(spans, lambda step: step.get("wait") == "timer") == 0 < time_of(spans, is_unexplained)
 
 
 @pytest.mark.guest("6.1")
@@ -165,6 +186,10 @@ def test_flame_graphs_go_on_into_the_wakers(chain):
         weight_of(stacks, "planted_work"), rel=0.01)
     assert weight_of(folded(replay("--wakers", "--format", "folded")), "take_outer", "planted_work") > 5000
     assert "[waker:culprit]" in replay("--wakers", "--format", "flamegraph").stdout
+
+
+def test_a_flame_graph_names_a_timer():
+    assert weight_of(folded(tool("latency", *arguments("timer", "--wakers", "--format", "folded", count=1))), "nap", "[timer]") > 0
 
 
 def test_traces_draw_wakeups_as_arrows(chain):

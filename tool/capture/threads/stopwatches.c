@@ -19,6 +19,7 @@ EMBED_PROG(stopwatch);
 struct running {
 	const struct stopwatch *stopwatch;
 	struct btl_watch watch;
+	struct out label; /* what follows the watch in its entry */
 };
 
 typedef VEC(struct running) running_list;
@@ -118,7 +119,7 @@ static bool has_exited(const struct stopwatch *stopwatch, const struct stopwatch
 static int list_running(const struct stopwatch *stopwatch, running_list *list, struct error *err)
 {
 	const struct bpf_map *map = stopwatch->aggregate->map;
-	AUTO_FREE struct btl_watch *watch = xmalloc(bpf_map__value_size(map)); /* and its label */
+	AUTO_FREE struct btl_watch *watch = xmalloc(bpf_map__value_size(map));
 	AUTO(out_free) struct out keys = {};
 	AUTO(intern_free) struct intern seen = {};
 
@@ -131,10 +132,13 @@ static int list_running(const struct stopwatch *stopwatch, running_list *list, s
 		 * Tasks are being freed meanwhile. That can make a key come twice, and takes the
 		 * stopwatch before the mark of the exit, so look in the other order.
 		 */
-		if (!intern_bytes(&seen, key, bpf_map__key_size(map))->value++ &&
-		    !has_exited(stopwatch, key) &&
-		    !bpf_map_lookup_elem(bpf_map__fd(map), key, watch) && watch->start)
-			vec_push(list, (struct running){ stopwatch, *watch });
+		if (intern_bytes(&seen, key, bpf_map__key_size(map))->value++ ||
+		    has_exited(stopwatch, key) ||
+		    bpf_map_lookup_elem(bpf_map__fd(map), key, watch) || !watch->start)
+			continue;
+		vec_push(list, (struct running){ stopwatch, .watch = *watch });
+		out_bytes(&vec_last(list)->label, watch + 1,
+			  bpf_map__value_size(map) - sizeof(*watch));
 	}
 	return 0;
 }
@@ -189,6 +193,7 @@ static void add_unfinished(const struct stopwatches *stopwatches, const struct r
 					      NO_CPU };
 	struct unfinished body = { .start = MIN(watch->start, time) };
 	const bool is_slow = time - body.start >= stopwatches->threshold_ns;
+	AUTO(out_free) struct out labelled = {};
 
 	snprintf(body.stopwatch, sizeof(body.stopwatch), "%s",
 		 stopwatches->two_probes ?: running->stopwatch->aggregate->name);
@@ -198,7 +203,10 @@ static void add_unfinished(const struct stopwatches *stopwatches, const struct r
 	/* Nothing tells whose time a stopwatch with a key measures. */
 	if (is_slow && (stopwatches->are_calls || (watch->pid && watch->pid != (u32)getpid())))
 		name_events(running->stopwatch->script, catalog, &body);
-	order_add_private(order, PRIVATE_UNFINISHED, origin, &body, sizeof(body));
+	out_bytes(&labelled, &body, sizeof(body));
+	if (body.event_count)
+		out_bytes(&labelled, running->label.data, running->label.size);
+	order_add_private(order, PRIVATE_UNFINISHED, origin, labelled.data, labelled.size);
 }
 
 static int add_abandoned(const struct stopwatches *stopwatches, size_t unfinished, u64 time,
@@ -246,6 +254,8 @@ int stopwatches_report(const struct stopwatches *stopwatches, const struct catal
 	if (list.count && stopwatches->doubts_unfinished)
 		notice("an unfinished span is either still running or has skipped END: --slowest "
 		       "shows where its thread is, and --abandon-on PROBE drops the second kind");
+	vec_for_each(running, &list)
+		out_free(&running->label);
 	vec_free(&list);
 	return result;
 }

@@ -65,6 +65,7 @@ const char *loss_cause_text(enum loss_cause cause); /* as people read it */
 const char *loss_unit_name(enum loss_unit unit);    /* a plural: events */
 
 #define UNFINISHED_SLOW_CALL 0x1 /* a call of `latency` that has reached the threshold */
+#define UNFINISHED_LABEL "label"
 
 /*
  * The body of a PRIVATE_UNFINISHED record: a call or stopwatch that still ran as the run ended. The
@@ -76,6 +77,7 @@ struct unfinished {
 		event_count; /* in the catalog: those that it might have become a span of */
 	u32 flags;
 	char stopwatch[44];
+	u8 label[]; /* under `latency --label`: the value of its span's field UNFINISHED_LABEL */
 };
 
 /* NULL for a record of another kind, or a damaged one. */

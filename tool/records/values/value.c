@@ -407,6 +407,19 @@ void value_print_fields(struct out *out, const struct value *value)
 		out_char(out, '}');
 }
 
+void value_print_member(struct out *out, const struct field *member, const struct value *value)
+{
+	const struct printer printer = { out, value->context, value->data, value->size,
+					 .json = value->json };
+
+	if (!was_sent(&printer, member, 0))
+		return;
+	out_string(out, value->json ? "{" : "");
+	print_label(out, member->name, true, value->json);
+	print_value(&printer, member, 0);
+	out_string(out, value->json ? "}" : "");
+}
+
 void value_print_bare(struct out *out, const struct value *value)
 {
 	const struct field *root = value->type->root;

@@ -27,6 +27,9 @@ struct value {
 /* Prints `a=1 b=2`, or an object. Bytes past the type are shown as `raw`. */
 void value_print_fields(struct out *out, const struct value *value);
 
+/* The same for one member of a struct, whose bytes alone are the value's. */
+void value_print_member(struct out *out, const struct field *member, const struct value *value);
+
 /*
  * Makes a stencil that prints the same, given a struct value of the type's size as its context.
  * Returns false unless the type is a struct of fixed size.

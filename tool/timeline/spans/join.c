@@ -151,8 +151,9 @@ static struct slow_span describe_span(const struct span *span, const struct subj
 	return about;
 }
 
-static void offer(struct join *join, const struct span *span, struct subject *subject,
-		  const struct moment *moment, const struct slow_span *about)
+/* Returns its entry if it is among the slowest. */
+static struct slow_span *offer(struct join *join, const struct span *span, struct subject *subject,
+			       const struct moment *moment, const struct slow_span *about)
 {
 	struct slow_span *kept[] = { slowest_offer(&join->slowest, span, moment, about),
 				     slowest_sample(&join->slowest, about) };
@@ -161,6 +162,7 @@ static void offer(struct join *join, const struct span *span, struct subject *su
 		if (kept[i])
 			follow_path(join, subject, span->start, span->start + span->duration,
 				    &kept[i]->path);
+	return kept[0];
 }
 
 static void close_span(struct join *join, const struct moment *moment)
@@ -194,19 +196,33 @@ static void close_span(struct join *join, const struct moment *moment)
 	spans_remove_oldest(&join->spans);
 }
 
-static bool may_become_span(const struct join *join, const struct unfinished *unfinished)
+/* The event that it might have become a span of, or NULL. */
+static const struct event *event_of_unfinished(const struct join *join,
+					       const struct unfinished *unfinished)
 {
 	vec_for_each(event, &join->events.spans)
 		if ((*event)->index - unfinished->first_event < unfinished->event_count)
-			return true;
-	return false;
+			return *event;
+	return NULL;
+}
+
+static void label_unfinished(const struct join *join, struct slow_span *slow,
+			     const struct moment *moment)
+{
+	const struct unfinished *unfinished = moment->record->body;
+	const struct schema *schema = event_of_unfinished(join, unfinished)->schema;
+	const size_t size = moment->record->body_size - sizeof(*unfinished);
+
+	for (int json = 0; size && json < 2; json++)
+		payload_print_field(json ? &slow->json : &slow->text, schema, UNFINISHED_LABEL,
+				    unfinished->label, size, moment->context, json);
 }
 
 static void report_unfinished(struct join *join, const struct span *span, struct subject *subject,
 			      const struct moment *moment)
 {
 	const struct unfinished *unfinished = moment->record->body;
-	struct slow_span about = describe_span(span, subject, moment);
+	struct slow_span about = describe_span(span, subject, moment), *listed;
 
 	about.end = span->start + span->duration;
 	about.unfinished = true;
@@ -215,7 +231,9 @@ static void report_unfinished(struct join *join, const struct span *span, struct
 	about.last.stack = subject->state == THREAD_BLOCKED || subject->state == THREAD_WAITING ?
 				   kept_stack_get(&subject->left_at) :
 				   recall_last_sample(join, subject, span->start);
-	offer(join, span, subject, moment, &about);
+	listed = offer(join, span, subject, moment, &about);
+	if (listed)
+		label_unfinished(join, listed, moment);
 }
 
 /*
@@ -278,7 +296,7 @@ bool join_take(struct join *join, struct moment *moment)
 	}
 	if (is_span(join, record) && payload_span(record, &duration, &tid))
 		close_span(join, moment);
-	else if (unfinished && may_become_span(join, unfinished))
+	else if (unfinished && event_of_unfinished(join, unfinished))
 		take_unfinished(join, moment, unfinished);
 	else if (record_is_scheduling(record))
 		states_take_scheduling(join, moment);

@@ -26,7 +26,7 @@ struct slow_span {
 	struct slow_stack stacks[SLOW_SPAN_STACKS]; /* the heaviest first */
 	struct critical_path path;		    /* if the report is timed */
 
-	/* If it still ran at `end`, when the run ended. It then has no fields. */
+	/* If it still ran at `end`, when the run ended. Its only field is then a label. */
 	bool unfinished;
 	const char *stopwatch;	/* a script's; NULL for a call of `latency` */
 	struct slow_stack last; /* its state and stack at that time */
@@ -42,8 +42,7 @@ struct slowest {
 	u64 seen;
 	VEC(struct slow_span *) spans; /* the longest first */
 
-	/* A fair sample of all that finished, to compare with. They have only a duration and a
-	 * path. */
+	/* A fair sample of all that finished, to compare with: only their durations and paths. */
 	VEC(struct slow_span *) sample;
 	u64 finished;
 };

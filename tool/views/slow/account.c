@@ -2,6 +2,9 @@
 
 #include "base/alloc.h"
 
+/* A waker's span gets rows of its own if it has at least one part in this many of the path. */
+#define SPAN_PARTS 20
+
 static bool is_same_function(const struct frame *a, const struct frame *b)
 {
 	return a && b && a->symbol == b->symbol && a->dso == b->dso;
@@ -81,9 +84,12 @@ static struct account_row *activity_row(struct account *account, struct account_
 static struct account_row *waker_row(struct account *account, struct account_row *parent,
 				     const struct activity *woken, const struct span_note *span)
 {
-	const struct account_row new = { woken, true, span,
-					 .place.own = functions_frames(woken->waker_stack) };
+	const struct account_row new = {
+		woken, true, span, .place = place_of_waking(functions_frames(woken->waker_stack))
+	};
 
+	if (new.place.own.depth)
+		out_object(&account->key, new.place.own.frames->symbol);
 	out_object(&account->key, woken->cause.in_target);
 	out_object(&account->key, woken->cause.task.comm);
 	out_bytes(&account->key, &span, sizeof(void *));
@@ -96,6 +102,29 @@ static struct account_row *charge(struct account_row *row, u64 ns, bool is_quick
 	return row;
 }
 
+static struct interned *time_in(struct account *account, const struct span_note *span)
+{
+	return intern_bytes(&account->span_times, &span, sizeof(void *));
+}
+
+static void weigh_spans(struct account *account, const struct critical_path *path)
+{
+	intern_free(&account->span_times);
+	account->path_ns = 0;
+	vec_for_each(step, &path->steps) {
+		account->path_ns += step->ns;
+		for (const struct activity *at = step->activity; at; at = at->waiter)
+			if (at->span)
+				time_in(account, at->span)->value += step->ns;
+	}
+}
+
+/* A lock's holder that runs a thousand queries must not be split into a thousand rows. */
+static const struct span_note *if_weighty(struct account *account, const struct span_note *span)
+{
+	return span && time_in(account, span)->value >= account->path_ns / SPAN_PARTS ? span : NULL;
+}
+
 /* Returns the activity's row. */
 static struct account_row *add(struct account *account, const struct activity *activity, u64 ns,
 			       bool is_quick)
@@ -104,12 +133,13 @@ static struct account_row *add(struct account *account, const struct activity *a
 
 	if (activity->waiter)
 		parent = waker_row(account, add(account, activity->waiter, ns, is_quick),
-				   activity->waiter, activity->span);
+				   activity->waiter, if_weighty(account, activity->span));
 	return charge(activity_row(account, charge(parent, ns, is_quick), activity), ns, is_quick);
 }
 
 void account_add(struct account *account, const struct critical_path *path, bool is_quick)
 {
+	weigh_spans(account, path);
 	vec_for_each(step, &path->steps) {
 		struct account_row *row = add(account, step->activity, step->ns, is_quick);
 
@@ -141,5 +171,6 @@ void account_free(struct account *account)
 	vec_free(&account->all);
 	vec_free(&account->top.rows);
 	intern_free(&account->keys);
+	intern_free(&account->span_times);
 	out_free(&account->key);
 }

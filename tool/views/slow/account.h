@@ -24,6 +24,10 @@ struct account {
 	struct intern keys;
 	VEC(struct account_row *) all; /* by the index of their keys */
 	struct out key;
+
+	/* Of the path that is being added. */
+	u64 path_ns;
+	struct intern span_times; /* by the address of a waker's span */
 };
 
 /* The paths must outlive the account, and have their stacks from one struct functions. */

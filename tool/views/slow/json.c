@@ -87,7 +87,7 @@ void slow_report_json(struct out *out, const struct slowest *slowest)
 		if (span->unfinished)
 			json_unfinished(out, span);
 		json_key(out, "fields");
-		out_string(out, span->unfinished ? "{}" : "");
+		out_string(out, span->json.size ? "" : "{}");
 		out_bytes(out, span->json.data, span->json.size);
 		for (u32 state = 0; state < THREAD_STATES; state++)
 			json_time(out, state_names[state], span->spent[state], slowest->timed);

@@ -17,14 +17,19 @@ const char *state_word(enum thread_state state)
 	return words[state];
 }
 
-void lines_start(struct lines *lines, const char *amount, u32 level)
+void lines_start_plain(struct lines *lines, u32 indent)
 {
 	lines->start = lines->out->size;
+	lines->indent = indent;
+	lines->has_wrapped = false;
+}
+
+void lines_start(struct lines *lines, const char *amount, u32 level)
+{
+	lines_start_plain(lines, HANGING_INDENT + MIN(level, LEVELS_INDENTED));
 	out_string(lines->out, amount);
 	out_align_right(lines->out, lines->start, AMOUNT_WIDTH);
 	out_repeat(lines->out, ' ', 1 + MIN(level, LEVELS_INDENTED));
-	lines->indent = HANGING_INDENT + MIN(level, LEVELS_INDENTED);
-	lines->has_wrapped = false;
 }
 
 /* In bytes, which no character has fewer of than columns. */
@@ -33,28 +38,48 @@ static size_t room(const struct lines *lines)
 	return lines->width - MIN(lines->out->size - lines->start, lines->width);
 }
 
-/* Returns false if the row has had its second line. */
-static bool wrap(struct lines *lines)
+static void wrap(struct lines *lines)
 {
-	if (lines->has_wrapped)
-		return false;
 	out_char(lines->out, '\n');
 	lines->start = lines->out->size;
 	out_repeat(lines->out, ' ', lines->indent);
-	return lines->has_wrapped = true;
+	lines->has_wrapped = true;
+}
+
+/* `text` must be longer than `size`. */
+static size_t whole_characters(const char *text, size_t size)
+{
+	while (size && (text[size] & 0xc0) == 0x80)
+		size--;
+	return size;
+}
+
+void lines_fold(struct lines *lines, const struct out *text)
+{
+	const char *at = text->data;
+	size_t left = text->size;
+
+	while (left > room(lines)) {
+		const char *space = memrchr(at, ' ', room(lines) + 1);
+		const size_t size =
+			space ? (size_t)(space - at) : whole_characters(at, room(lines));
+
+		out_bytes(lines->out, at, size);
+		wrap(lines);
+		at += size + !!space;
+		left -= size + !!space;
+	}
+	out_bytes(lines->out, at, left);
 }
 
 static void put_cut(struct lines *lines, const struct out *text, size_t most)
 {
-	size_t size = most - MIN(strlen("..."), most);
-
 	if (text->size <= most) {
 		out_bytes(lines->out, text->data, text->size);
 		return;
 	}
-	while (size && (text->data[size] & 0xc0) == 0x80)
-		size--;
-	out_bytes(lines->out, text->data, size);
+	out_bytes(lines->out, text->data,
+		  whole_characters(text->data, most - MIN(strlen("..."), most)));
 	out_string(lines->out, "...");
 }
 
@@ -70,21 +95,25 @@ static void put_task(struct out *out, const struct account_row *row)
 
 static void describe_waker(struct lines *lines, const struct account_row *row)
 {
-	struct out *out = lines->out;
+	const bool has_fields = row->span && row->span->text.size;
+	AUTO(out_free) struct out words = {};
 
-	out_string(out, "for ");
-	put_task(out, row);
+	out_string(&words, "for ");
+	put_task(&words, row);
 	if (!row->example->cause.in_target)
-		out_string(out, ", outside the target");
-	if (!row->span || !row->span->text.size)
+		out_string(&words, ", outside the target");
+	out_string(&words, has_fields ? ", in" : "");
+	lines_fold(lines, &words);
+	if (!has_fields)
 		return;
-	out_string(out, ", in");
-	if (row->span->text.size < room(lines) || !wrap(lines))
-		out_char(out, ' ');
+	if (row->span->text.size < room(lines))
+		out_char(lines->out, ' ');
+	else
+		wrap(lines);
 	put_cut(lines, &row->span->text, room(lines));
 }
 
-void lines_describe(struct lines *lines, const struct account_row *row)
+static void describe_activity(struct lines *lines, const struct account_row *row)
 {
 	static const char *const causes[] = {
 		[WAIT_TIMER] = " on a timer",	    [WAIT_DISK] = " on the disk",
@@ -93,22 +122,27 @@ void lines_describe(struct lines *lines, const struct account_row *row)
 	};
 	const struct activity *activity = row->example;
 	const enum wait_kind kind = activity->cause.kind;
+	AUTO(out_free) struct out words = {};
 
-	if (row->is_waker) {
-		describe_waker(lines, row);
-	} else if (kind == WAIT_HANDOFF) {
-		out_string(lines->out, "between threads");
+	if (kind == WAIT_HANDOFF) {
+		out_string(&words, "between threads");
 	} else {
-		out_string(lines->out, state_word(activity->state));
+		out_string(&words, state_word(activity->state));
 		if (kind)
-			out_string(lines->out, causes[kind]);
+			out_string(&words, causes[kind]);
 		else if (activity->state == THREAD_BLOCKED)
-			out_string(lines->out, ", cause unknown");
+			out_string(&words, ", cause unknown");
 	}
 	if (kind == WAIT_BEHIND)
-		put_task(lines->out, row);
+		put_task(&words, row);
 	if (activity->state == THREAD_RUNNING && !row->place.own.depth)
-		out_string(lines->out, "  [unsampled]");
+		out_string(&words, "  [unsampled]");
+	lines_fold(lines, &words);
+}
+
+void lines_describe(struct lines *lines, const struct account_row *row)
+{
+	(row->is_waker ? describe_waker : describe_activity)(lines, row);
 }
 
 static void put_name(struct out *out, const struct frame *frame)
@@ -156,9 +190,11 @@ void lines_end(struct lines *lines, struct place place)
 		}
 		if (2 + word.size + reserved <= room(lines)) {
 			out_string(lines->out, i ? " " : "  ");
-		} else if (!wrap(lines)) {
+		} else if (i && lines->has_wrapped) {
 			out_string(lines->out, MORE);
 			break;
+		} else {
+			wrap(lines);
 		}
 		put_cut(lines, &word, room(lines) - MIN(reserved, room(lines)));
 	}

@@ -16,6 +16,12 @@ struct lines {
 /* Starts a row with `amount`, which is right-aligned, and indents what follows by `level`. */
 void lines_start(struct lines *lines, const char *amount, u32 level);
 
+/* Starts a row that has no amount. Its later lines are indented by `indent`. */
+void lines_start_plain(struct lines *lines, u32 indent);
+
+/* Adds all of `text`, on as many lines as it takes. */
+void lines_fold(struct lines *lines, const struct out *text);
+
 /* What the row's activity was, such as "blocked on the disk", or who its waker was. */
 void lines_describe(struct lines *lines, const struct account_row *row);
 

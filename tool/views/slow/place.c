@@ -19,6 +19,9 @@ static const char *const scheduler_functions[] = {
 	"__schedule", "schedule", "preempt_schedule", "__cond_resched", "__switch_to", NULL,
 };
 
+/* They only pass a wake-up on, as does any function with "wake" in its name. */
+static const char *const relaying_functions[] = { "ep_poll_callback", "sock_def_", NULL };
+
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
 	for (; name && *prefixes; prefixes++)
@@ -51,13 +54,26 @@ struct place place_of(struct stack stack)
 		first++;
 	/* Only a frame that is in a file is code: [truncated] is not. */
 	if (first < end && stack.frames[first].dso) {
+		const struct frame *callee = first ? &stack.frames[first - 1] : NULL;
+
 		while (!is_own(&stack.frames[end - 1]))
 			end--;
 		first = first_named(stack, first, end);
-		return (struct place){ { stack.frames + first, end - first },
-				       first ? &stack.frames[first - 1] : NULL };
+		return (struct place){ { stack.frames + first, end - first }, callee };
 	}
 	while (stack.depth > 1 && starts_with_any(stack.frames->symbol, scheduler_functions))
+		stack = (struct stack){ stack.frames + 1, stack.depth - 1 };
+	return (struct place){ .own = stack };
+}
+
+static bool only_relays(const char *name)
+{
+	return name && (strstr(name, "wake") || starts_with_any(name, relaying_functions));
+}
+
+struct place place_of_waking(struct stack stack)
+{
+	while (stack.depth > 1 && only_relays(stack.frames->symbol))
 		stack = (struct stack){ stack.frames + 1, stack.depth - 1 };
 	return (struct place){ .own = stack };
 }

@@ -10,3 +10,6 @@ struct place {
 
 /* A stack that is all kernel and runtime loses only the scheduler's frames. */
 struct place place_of(struct stack stack);
+
+/* Of a kernel stack at a wake-up: from the function that had news, such as pipe_write. */
+struct place place_of_waking(struct stack stack);

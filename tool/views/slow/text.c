@@ -9,12 +9,12 @@
 #define PLAIN_WIDTH 100
 #define NARROWEST 60
 
-/* Under each row, the heaviest are shown if they have this share of the span. The rest are summed.
- */
+/* Under each row, the heaviest are shown if they have this share of the span. */
 #define ROWS_SHOWN 5
 #define LEAST_SHARE 0.01
 
 #define DIFFERENCES_SHOWN 3
+#define HEADING_INDENT 8
 
 static void start_timed(struct lines *lines, u64 ns, u64 whole, u32 level)
 {
@@ -38,7 +38,7 @@ static void put_rest(struct lines *lines, const struct account_row *parent, size
 			continue;
 		start_timed(lines, ns[state], whole, level);
 		if (parent->rows.items[0]->is_waker)
-			out_string(lines->out, "for other threads, or in other spans\n");
+			out_string(lines->out, "for others, or in other spans\n");
 		else
 			out_printf(lines->out, "%s, the rest\n", state_word(state));
 	}
@@ -110,22 +110,40 @@ static void put_age(struct out *out, const struct slow_span *span)
 	}
 }
 
-static void put_span(struct lines *lines, const struct slow_span *span, bool timed)
+/* Empties `text`. */
+static void put_folded(struct lines *lines, struct out *text, u32 indent)
 {
-	struct out *out = lines->out;
-	char spare[COMM_SIZE];
-	const char *comm = comm_or_tid(span->comm, span->tid, spare);
+	lines_start_plain(lines, indent);
+	lines_fold(lines, text);
+	out_char(lines->out, '\n');
+	text->size = 0;
+}
 
-	escape_name(out, comm);
-	out_printf(out, " %d until %llu.%06llu: ", (s32)span->tid, span->end / NS_PER_SECOND,
+static void put_heading(struct lines *lines, const struct slow_span *span, size_t rank, bool timed)
+{
+	AUTO(out_free) struct out text = {};
+	char spare[COMM_SIZE];
+
+	out_printf(&text, "%2zu. ", rank);
+	escape_name(&text, comm_or_tid(span->comm, span->tid, spare));
+	out_printf(&text, " %d until %llu.%06llu: ", (s32)span->tid, span->end / NS_PER_SECOND,
 		   span->end % NS_PER_SECOND / NS_PER_US);
 	if (span->unfinished)
-		put_age(out, span);
-	out_bytes(out, span->text.data, span->text.size);
-	out_string(out, "\n    ");
+		put_age(&text, span);
+	out_string(&text, span->unfinished && span->text.size ? ", " : "");
+	out_bytes(&text, span->text.data, span->text.size);
+	put_folded(lines, &text, HEADING_INDENT);
+
+	out_string(&text, "    ");
 	if (timed)
-		put_times(out, span);
-	out_printf(out, "%llu sample%s\n", span->samples, span->samples == 1 ? "" : "s");
+		put_times(&text, span);
+	out_printf(&text, "%llu sample%s", span->samples, span->samples == 1 ? "" : "s");
+	put_folded(lines, &text, HEADING_INDENT);
+}
+
+static void put_span(struct lines *lines, const struct slow_span *span, size_t rank, bool timed)
+{
+	put_heading(lines, span, rank, timed);
 	(timed ? put_path : put_samples)(lines, span);
 	/* Equal stacks have the same frames. */
 	if (span->last.stack.depth && span->last.stack.frames != span->stacks[0].stack.frames)
@@ -160,7 +178,7 @@ static void put_difference(struct lines *lines, const struct account_row *row)
 static void put_comparison(struct lines *lines, const struct slowest *slowest)
 {
 	AUTO(account_free) struct account account = {};
-	struct out *out = lines->out;
+	AUTO(out_free) struct out text = {};
 	u64 slow_mean, quick_mean, quick_count = 0;
 
 	vec_for_each(span, &slowest->spans)
@@ -172,17 +190,20 @@ static void put_comparison(struct lines *lines, const struct slowest *slowest)
 		account_add(&account, &(*span)->path, true);
 		quick_count++;
 	}
+	out_char(lines->out, '\n');
 	if (!quick_count) {
-		out_string(out, "\nNo span was much quicker. A lower threshold would give some to "
-				"compare with.\n");
+		out_string(&text, "No span was much quicker. A lower threshold would give some to "
+				  "compare with.");
+		put_folded(lines, &text, 0);
 		return;
 	}
 	quick_mean = account.top.quick_ns / quick_count;
-	out_string(out, "\nA quick span takes ");
-	out_duration(out, quick_mean);
-	out_printf(out, " (the mean of %llu). These take ", quick_count);
-	out_duration(out, slow_mean - quick_mean);
-	out_string(out, " more:\n");
+	out_string(&text, "A quick span takes ");
+	out_duration(&text, quick_mean);
+	out_printf(&text, " (the mean of %llu). These take ", quick_count);
+	out_duration(&text, slow_mean - quick_mean);
+	out_string(&text, " more:");
+	put_folded(lines, &text, 0);
 	subtract_means(&account, slowest->spans.count, quick_count);
 	for (size_t i = 0; i < MIN(account.top.rows.count, DIFFERENCES_SHOWN); i++)
 		if ((double)account.top.rows.items[i]->ns >= LEAST_SHARE * (double)slow_mean)
@@ -201,8 +222,8 @@ void slow_report_text(struct out *out, const struct slowest *slowest, bool colou
 		out_string(out, ": no spans");
 	out_printf(out, "%s\n", coloured ? COLOUR_END : "");
 	for (size_t i = 0; i < slowest->spans.count; i++) {
-		out_printf(out, "\n%2zu. ", i + 1);
-		put_span(&lines, slowest->spans.items[i], slowest->timed);
+		out_char(out, '\n');
+		put_span(&lines, slowest->spans.items[i], i + 1, slowest->timed);
 	}
 	if (slowest->timed && slowest->spans.count)
 		put_comparison(&lines, slowest);

@@ -23,7 +23,7 @@
 #define SLOW_NS 20000000L
 
 static const char *path;
-static int to_culprit[2], from_culprit[2], to_middle[2];
+static int to_culprit[2], from_culprit[2], to_middle[2], from_middle[2];
 static pthread_mutex_t outer = PTHREAD_MUTEX_INITIALIZER, inner = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t filled = PTHREAD_COND_INITIALIZER;
 static int is_filled, file, decoy;
@@ -205,12 +205,54 @@ static void await_filling(void)
 	pthread_mutex_unlock(&inner);
 }
 
+static void hear_impatiently(const int channel[2], int ms)
+{
+	while (!poll(&(struct pollfd){ channel[0], .events = POLLIN }, 1, ms))
+		continue;
+	hear(channel);
+}
+
 static void ask_impatiently(void)
 {
 	tell(to_culprit);
-	while (!poll(&(struct pollfd){ from_culprit[0], .events = POLLIN }, 1, 4))
-		continue;
-	hear(from_culprit);
+	hear_impatiently(from_culprit, 4);
+}
+
+static void relay(void)
+{
+	hear(to_middle);
+	tell(to_culprit);
+	hear_impatiently(from_culprit, 7);
+	tell(from_middle);
+}
+
+static void start_relay(void)
+{
+	start_thread("culprit", answer);
+	start_thread("middle", relay);
+}
+
+static void ask_relay(void)
+{
+	tell(to_middle);
+	hear_impatiently(from_middle, 3);
+}
+
+static void await_input(void)
+{
+	check(write(STDOUT_FILENO, "\n", 1) == 1);
+	hear((int[]){ STDIN_FILENO, -1 });
+}
+
+/* As a wait for a lock in PostgreSQL, where one timer checks for a deadlock. */
+NAMED static void hang_after_a_timer(void)
+{
+	static volatile int ms = 20;
+
+	for (;; ms = -1) {
+		poll(NULL, 0, ms);
+		check(write(STDOUT_FILENO, "\n", 1) == 1);
+	}
 }
 
 static int lock_file(void)
@@ -298,6 +340,8 @@ static const struct mode {
 	{ "pipe", start_piped, ask },
 	{ "nested", start_nested, ask },
 	{ "timeouts", start_piped, ask_impatiently },
+	{ "relay", start_relay, ask_relay },
+	{ "hang", await_input, hang_after_a_timer },
 	{ "tcp", start_tcp, ask },
 	{ "flock", start_locker, take_file },
 	{ "child", NULL, run_child },
@@ -312,7 +356,8 @@ int main(int argc, char **argv)
 {
 	const struct mode *mode = modes;
 
-	check(argc > 2 && !pipe(to_culprit) && !pipe(from_culprit) && !pipe(to_middle));
+	check(argc > 2 && !pipe(to_culprit) && !pipe(from_culprit) && !pipe(to_middle) &&
+	      !pipe(from_middle));
 	while (strcmp(mode->name, argv[1]) != 0)
 		mode++;
 	path = argv[3];

@@ -2,6 +2,13 @@
 
 #include "base/alloc.h"
 
+/* Waits of one thread in one place. A timer has interrupted each but the last. */
+struct retries {
+	const struct journal_entry *last;
+	u32 timers;
+	bool goes_on; /* the thread still waits there */
+};
+
 /* A thread's running time on the path. Each step takes the stack of the thread's next sample. */
 struct runner {
 	VEC(size_t) unsampled; /* the steps since its last sample */
@@ -11,7 +18,9 @@ struct runner {
 struct follower {
 	struct join *join;
 	struct critical_path *path;
+	u64 until;
 	struct table runners; /* by tid */
+	struct table retries; /* the latest that were sought, by the address of their subject */
 	struct table stacks;  /* of functions, by their number in the journals' dictionary */
 };
 
@@ -21,9 +30,6 @@ struct visit {
 	const struct activity *waiter;
 	u32 hops;
 	u64 from, until; /* `from` moves on as steps are added */
-
-	/* The last of a series of waits that timers have interrupted, once it has been sought. */
-	const struct journal_entry *last_retry;
 };
 
 static void follow(struct follower *follower, struct visit visit);
@@ -170,49 +176,80 @@ static void borrow_cause(struct follower *follower, const struct journal *journa
 	}
 }
 
-/* The next wait, if the thread only looked up from this one and went back to the same place. */
-static const struct journal_entry *retry_of(struct follower *follower, const struct visit *visit,
-					    const struct journal_entry *wait)
+static const struct interned *present_stack(struct follower *follower,
+					    const struct subject *subject)
 {
-	const struct journal *journal = visit->subject->journal;
+	return functions_stack(&follower->join->functions, kept_stack_get(&subject->left_at));
+}
+
+/*
+ * Moves on to the next wait, if the thread only looked up from the last and went back to the same
+ * place. That may lie past the visit, which a timer of the waiter's can have cut short.
+ */
+static bool find_retry(struct follower *follower, const struct subject *subject,
+		       struct retries *retries)
+{
+	const struct journal *journal = subject->journal;
+	const struct journal_entry *wait = retries->last, *next;
 	const struct journal_entry *end = journal->entries.items + journal->entries.count;
 	const struct activity first = activity_of(follower, wait);
 	u64 running = 0;
 
 	if (first.cause.kind > WAIT_TIMER || !first.stack)
-		return NULL;
-	for (const struct journal_entry *next = wait + 1; next < end && next->until <= visit->until;
-	     next++) {
+		return false;
+	retries->timers += first.cause.kind == WAIT_TIMER;
+	for (next = wait + 1; next < end && next->until <= follower->until; next++) {
 		struct activity again;
 
 		if (next->samples)
 			continue;
 		running += next->state == THREAD_RUNNING ? next->amount : 0;
 		if (!is_exact(next) || running > wait->amount)
-			break;
+			return false;
 		if (next->state != THREAD_BLOCKED)
 			continue;
 		again = activity_of(follower, next);
-		return again.stack == first.stack && !again.cause.follows_work ? next : NULL;
+		if (again.stack != first.stack || again.cause.follows_work)
+			return false;
+		retries->last = next;
+		return true;
 	}
-	return NULL;
+	retries->goes_on = next == end && subject->state == THREAD_BLOCKED &&
+			   !subject->cause.kind && !subject->has_woken &&
+			   present_stack(follower, subject) == first.stack;
+	return false;
+}
+
+/* A thread's waits are asked about in order of time, so each series is walked once. */
+static const struct retries *retries_from(struct follower *follower, const struct subject *subject,
+					  const struct journal_entry *wait)
+{
+	struct retries *retries = table_get(&follower->retries, (uintptr_t)subject);
+
+	if (!retries)
+		table_put(&follower->retries, (uintptr_t)subject, retries = NEW(struct retries));
+	if (!retries->last || retries->last < wait) {
+		*retries = (struct retries){ .last = wait };
+		while (find_retry(follower, subject, retries))
+			continue;
+	}
+	return retries;
 }
 
 /* A timer that only interrupts a wait, as a deadlock check does, is not its cause. */
-static void see_through_timers(struct follower *follower, struct visit *visit,
+static void see_through_timers(struct follower *follower, const struct subject *subject,
 			       const struct journal_entry *wait, struct activity *activity)
 {
-	struct activity last;
+	const struct retries *retries = retries_from(follower, subject, wait);
+	const struct activity last = activity_of(follower, retries->last);
 
-	if (!visit->last_retry || visit->last_retry < wait) {
-		visit->last_retry = wait;
-		while ((wait = retry_of(follower, visit, wait)))
-			visit->last_retry = wait;
-	}
-	last = activity_of(follower, visit->last_retry);
 	if (last.cause.kind > WAIT_TIMER) {
 		activity->cause = last.cause;
 		activity->waker_stack = last.waker_stack;
+	} else if (retries->goes_on && retries->timers == 1) {
+		/* Nothing has ended the wait yet. More timers than one would be a thread that
+		 * polls. */
+		activity->cause = (struct wait_cause){};
 	}
 }
 
@@ -231,9 +268,8 @@ static void take_slice(struct follower *follower, struct visit *visit,
 	if (slice->state == THREAD_BLOCKED || slice->state == THREAD_WAITING)
 		borrow_cause(follower, visit->subject->journal, slice, &activity);
 	if (slice->state == THREAD_BLOCKED && may_follow)
-		see_through_timers(follower, visit, slice, &activity);
-	/* Before its birth a waker's time is its maker's, unless the id was another thread's then.
-	 */
+		see_through_timers(follower, visit->subject, slice, &activity);
+	/* Before its birth a waker's time is its maker's, unless the id was another's then. */
 	if (slice->state == THREAD_UNSEEN)
 		may_follow &= visit->waiter && until <= visit->until;
 	advance(follower, visit, activity, until, may_follow);
@@ -311,8 +347,7 @@ static void follow(struct follower *follower, struct visit visit)
 	other.state = subject->state;
 	if (other.state != THREAD_RUNNING && visit.from < visit.until) {
 		other.cause = subject->cause;
-		other.stack = functions_stack(&follower->join->functions,
-					      kept_stack_get(&subject->left_at));
+		other.stack = present_stack(follower, subject);
 	}
 	advance(follower, &visit, other, visit.until, true);
 }
@@ -320,7 +355,7 @@ static void follow(struct follower *follower, struct visit visit)
 void follow_path(struct join *join, struct subject *subject, u64 from, u64 until,
 		 struct critical_path *path)
 {
-	struct follower follower = { join, .path = path };
+	struct follower follower = { join, path, .until = until };
 
 	follow(&follower, (struct visit){ subject, .from = from, .until = until });
 	table_for_each(slot, &follower.runners) {
@@ -331,6 +366,7 @@ void follow_path(struct join *join, struct subject *subject, u64 from, u64 until
 		vec_free(&runner->unsampled);
 	}
 	table_free(&follower.runners, free);
+	table_free(&follower.retries, free);
 	table_free(&follower.stacks, NULL);
 	path_merge_steps(path);
 }

@@ -26,7 +26,13 @@ static void forget_idle(struct join *join)
 	vec_free(&idle);
 }
 
-struct subject *requests_subject(struct join *join, u64 id, u64 time)
+static void count_handover(struct join *join)
+{
+	if (++join->handovers % HANDOVERS_KEPT == 0)
+		forget_idle(join);
+}
+
+static struct subject *find_or_create(struct join *join, u64 id, u64 time)
 {
 	struct subject *request = table_get(&join->requests, id);
 
@@ -41,14 +47,21 @@ struct subject *requests_subject(struct join *join, u64 id, u64 time)
 	return request;
 }
 
+struct subject *requests_subject(struct join *join, u64 id, u64 time)
+{
+	/* Or requests that no thread ever turns to would be kept for good. */
+	if (!table_get(&join->requests, id))
+		count_handover(join);
+	return find_or_create(join, id, time);
+}
+
 void requests_hand_over(struct join *join, const struct moment *moment, u64 id)
 {
 	struct subject *thread = states_running_thread(join, moment), *request;
 
 	thread = thread ?: states_subject(join, moment->record->tid, join->now);
-	if (++join->handovers % HANDOVERS_KEPT == 0)
-		forget_idle(join);
-	request = id ? requests_subject(join, id, join->now) : NULL;
+	count_handover(join);
+	request = id ? find_or_create(join, id, join->now) : NULL;
 	if (thread->partner == request)
 		return;
 	accounts_part(join, thread);
