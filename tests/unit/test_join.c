@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "records/stream/private.h"
 #include "timeline/spans/join.h"
+#include "timeline/spans/path/path.h"
 #include "timeline/spans/threads/requests.h"
 #include "timeline/timeline.h"
 
@@ -47,6 +48,7 @@ struct observer {
 	u32 shown[TICKS];
 	u64 last_time, outlasted, samples;
 	u64 first_thread_ran, ran_without_stack;
+	u64 waker_steps, waker_ran;
 	bool in_order;
 };
 
@@ -126,6 +128,10 @@ static void see_slice(struct view *view, const struct moment *moment,
 
 	if (slice->state == THREAD_RUNNING && !slice->stack.depth)
 		observer->ran_without_stack += slice->ns;
+	if (slice->waker && slice->waker->waiter) {
+		observer->waker_steps++;
+		observer->waker_ran += slice->waker->state == THREAD_RUNNING ? slice->ns : 0;
+	}
 	note(observer, moment, slice->state, slice->ns);
 }
 
@@ -574,6 +580,27 @@ static void long_unsampled_time_stays_with_its_thread(void **unused)
 	clean_up(&observer, timeline);
 }
 
+/* The waker runs for one tick in four, through far more entries than are read exactly. */
+static void a_wait_that_is_too_costly_to_follow_is_estimated(void **unused)
+{
+	const struct timeline_options options = { .spans = { .off_cpu = true, .wakers = true } };
+	static const int moves[] = { ENTER, PREEMPT };
+	static struct observer observer;
+	struct timeline *timeline = begin(&observer, &options);
+	const u64 ticks = 1200000;
+
+	(void)unused;
+	send_at(&observer, time_of(0), 0, LEAVE, 0);
+	for (u32 tick = 0; tick <= ticks; tick += tick % 4 ? 3 : 1)
+		send_at(&observer, time_of(tick), 1, moves[tick % 4], 0);
+	send(&observer, time_of(ticks), &(struct move){ WAKE, 0, 1, .has_waker = true });
+	finish(&observer);
+	assert_int_equal(observer.time[THREAD_BLOCKED], ticks * TICK_NS);
+	assert_in_range(observer.waker_steps, 100, 1024);
+	assert_in_range(observer.waker_ran, ticks * TICK_NS / 5, ticks * TICK_NS * 3 / 10);
+	clean_up(&observer, timeline);
+}
+
 static void requests_that_no_thread_turns_to_are_forgotten(void **unused)
 {
 	const struct span_options options = { .during = true };
@@ -597,6 +624,7 @@ int main(void)
 		cmocka_unit_test(brief_threads_keep_their_time_and_show_where_it_goes),
 		cmocka_unit_test(a_thread_that_is_woken_as_it_leaves_its_cpu_is_runnable),
 		cmocka_unit_test(long_unsampled_time_stays_with_its_thread),
+		cmocka_unit_test(a_wait_that_is_too_costly_to_follow_is_estimated),
 		cmocka_unit_test(requests_that_no_thread_turns_to_are_forgotten),
 	};
 

@@ -192,6 +192,12 @@ def test_a_flame_graph_names_a_timer():
     assert weight_of(folded(tool("latency", *arguments("timer", "--wakers", "--format", "folded", count=1))), "nap", "[timer]") > 0
 
 
+def test_a_flame_graph_leads_past_timeouts():
+    stacks = folded(tool("latency", *arguments("timeouts", "--wakers", "--format", "folded", count=30)))
+    # The culprit itself ends only the last 2 ms or so of each 20. On a busy machine, some of its answers wake nobody.
+    assert weight_of(stacks, "[waker:culprit]") > weight_of(stacks, "[timer]") / 3
+
+
 def test_traces_draw_wakeups_as_arrows(chain):
     _, replay = chain
     events = json.loads(replay("--off-cpu", "--format", "trace").stdout)["traceEvents"]

@@ -3,6 +3,8 @@
 #include "base/guard.h"
 #include "timeline/spans/path/follow.h"
 
+#define WAITS_HELD_MAX 64
+
 static bool has_journals(const struct join *join)
 {
 	return join->options->during || join->options->wakers;
@@ -89,7 +91,7 @@ static void show_wakers(struct join *join, struct subject *subject, const struct
 	struct moment at_end = *moment;
 
 	at_end.record = &record;
-	follow_path(join, subject, until - slice->ns, until, &path);
+	follow_wait(join, subject, until - slice->ns, until, &path);
 	vec_for_each(step, &path.steps) {
 		record.time = step->start + step->ns;
 		part.ns = step->ns;
@@ -110,7 +112,8 @@ void accounts_show(struct join *join, struct subject *subject, const struct mome
 		join->user->slice(join->user, moment, slice);
 }
 
-static void show_slice(struct join *join, struct subject *subject, const struct state_slice *slice)
+static void show_until(struct join *join, struct subject *subject, const struct state_slice *slice,
+		       u64 until)
 {
 	const struct record record = {
 		.event = join->events.switch_out,
@@ -125,7 +128,33 @@ static void show_slice(struct join *join, struct subject *subject, const struct 
 		.machine = join->machine,
 	};
 
-	accounts_show(join, subject, &moment, slice, subject->since);
+	accounts_show(join, subject, &moment, slice, until);
+}
+
+static void show_slice(struct join *join, struct subject *subject, const struct state_slice *slice)
+{
+	show_until(join, subject, slice, subject->since);
+}
+
+static void show_held_waits(struct join *join, struct subject *subject)
+{
+	vec_for_each(wait, &subject->held_waits) {
+		const struct state_slice slice = { THREAD_BLOCKED, .ns = wait->ns,
+						   .stack = kept_stack_get(&wait->stack),
+						   .cause.kind = WAIT_TIMER };
+
+		show_until(join, subject, &slice, wait->until);
+		kept_stack_free(&wait->stack);
+	}
+	subject->held_waits.count = 0;
+}
+
+static void hold_wait(struct join *join, struct subject *subject, const struct state_slice *slice)
+{
+	if (subject->held_waits.count == WAITS_HELD_MAX)
+		show_held_waits(join, subject);
+	vec_push(&subject->held_waits, (struct held_wait){ subject->since, .ns = slice->ns });
+	kept_stack_set(&vec_last(&subject->held_waits)->stack, slice->stack);
 }
 
 static bool is_tallied(const struct subject *subject)
@@ -161,6 +190,12 @@ void accounts_settle(struct join *join, struct subject *subject, u64 time)
 	subject->owed[slice.state] = 0;
 	if (is_tallied(subject))
 		tally(join, subject, slice.state, slice.stack, slice.ns);
+	if (join->options->wakers && slice.cause.kind == WAIT_TIMER) {
+		hold_wait(join, subject, &slice);
+		return;
+	}
+	if (slice.state == THREAD_BLOCKED)
+		show_held_waits(join, subject);
 	show_slice(join, subject, &slice);
 }
 
@@ -275,6 +310,7 @@ void accounts_pause(struct join *join, struct subject *subject)
 {
 	u64 *owed = &subject->owed[THREAD_RUNNING];
 
+	show_held_waits(join, subject);
 	*owed = limit_to_sample(join, subject, *owed);
 }
 

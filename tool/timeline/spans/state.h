@@ -33,6 +33,7 @@ struct join {
 	struct first_samples first_samples;
 	struct journals journals;
 	struct wakers wakers;
+	u64 waits_followed, entries_followed; /* by follow_wait() */
 
 	struct table requests; /* subjects, by id */
 	u64 handovers;

@@ -61,12 +61,15 @@ static struct account_row *row_under(struct account *account, struct account_row
 static struct account_row *activity_row(struct account *account, struct account_row *parent,
 					const struct activity *activity)
 {
-	const struct place place = place_of(functions_frames(activity->stack));
+	struct place place = place_of(functions_frames(activity->stack));
 	u32 frames = place.own.depth;
 
 	if (activity->state == THREAD_RUNNING)
 		frames = MIN(frames, 1);
 	if (activity->state == THREAD_WAITING) {
+		/* A thread that was preempted did not call the kernel. */
+		if (place.callee && place.callee->kind != FRAME_USER)
+			place.callee = NULL;
 		frames = 0;
 		out_object(&account->key, activity->cause.task.comm);
 	}

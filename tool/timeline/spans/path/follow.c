@@ -2,6 +2,15 @@
 
 #include "base/alloc.h"
 
+/* How many of the journals' entries follow_wait() may read before it estimates. */
+#define ENTRIES_AT_FIRST 500000
+#define ENTRIES_PER_WAIT 32
+
+#define PART_NS (10 * NS_PER_MS)
+#define PARTS_MIN 8
+#define PARTS_MAX 1024
+#define SAMPLE_REACH 1024 /* in entries */
+
 /* Waits of one thread in one place. A timer has interrupted each but the last. */
 struct retries {
 	const struct journal_entry *last;
@@ -18,7 +27,8 @@ struct runner {
 struct follower {
 	struct join *join;
 	struct critical_path *path;
-	u64 until;
+	u64 until;	      /* nothing later explains a wait */
+	u64 entries_left;     /* at 0 it gives up, and the path is of no use */
 	struct table runners; /* by tid */
 	struct table retries; /* the latest that were sought, by the address of their subject */
 	struct table stacks;  /* of functions, by their number in the journals' dictionary */
@@ -277,7 +287,7 @@ static void take_slice(struct follower *follower, struct visit *visit,
 
 /*
  * A full journal has added these up, so their order is made up and wakers are not followed. A visit
- * that has only part of the group gets that share of each.
+ * that has only part of the group gets that share of each, and an instant the one that it falls on.
  */
 static void take_summed_group(struct follower *follower, struct visit *visit,
 			      const struct journal_entry *first, const struct journal_entry *end)
@@ -301,7 +311,8 @@ static void take_summed_group(struct follower *follower, struct visit *visit,
 		}
 		sum += ns;
 		advance(follower, visit, activity_of(follower, entry),
-			from + (unsigned __int128)sum * part / whole, false);
+			part > 1 ? from + (unsigned __int128)sum * part / whole : first->from + sum,
+			false);
 	}
 }
 
@@ -337,6 +348,9 @@ static void follow(struct follower *follower, struct visit visit)
 	     journal && at < journal->entries.count && visit.from < visit.until;) {
 		const struct journal_entry *first = &journal->entries.items[at];
 
+		if (!follower->entries_left)
+			return;
+		follower->entries_left--;
 		at = journal_group_end(journal, at);
 		advance(follower, &visit, other, first->from, false);
 		take_group(follower, &visit, first, &journal->entries.items[at]);
@@ -352,21 +366,79 @@ static void follow(struct follower *follower, struct visit visit)
 	advance(follower, &visit, other, visit.until, true);
 }
 
-void follow_path(struct join *join, struct subject *subject, u64 from, u64 until,
-		 struct critical_path *path)
+static void finish(struct follower *follower)
 {
-	struct follower follower = { join, path, .until = until };
-
-	follow(&follower, (struct visit){ subject, .from = from, .until = until });
-	table_for_each(slot, &follower.runners) {
+	table_for_each(slot, &follower->runners) {
 		struct runner *runner = slot->value;
 
 		if (runner->last_sample)
-			spread_sample(&follower, runner, false);
+			spread_sample(follower, runner, false);
 		vec_free(&runner->unsampled);
 	}
-	table_free(&follower.runners, free);
-	table_free(&follower.retries, free);
-	table_free(&follower.stacks, NULL);
-	path_merge_steps(path);
+	table_free(&follower->runners, free);
+	table_free(&follower->retries, free);
+	table_free(&follower->stacks, NULL);
+	path_merge_steps(follower->path);
+}
+
+void follow_path(struct join *join, struct subject *subject, u64 from, u64 until,
+		 struct critical_path *path)
+{
+	struct follower follower = { join, path, until, .entries_left = UINT64_MAX };
+
+	follow(&follower, (struct visit){ subject, .from = from, .until = until });
+	finish(&follower);
+}
+
+static const struct interned *next_sample(struct follower *follower, u32 tid, u64 time)
+{
+	const struct subject *subject = table_get(&follower->join->subjects, tid);
+	const struct journal *journal = subject ? subject->journal : NULL;
+	const size_t first = journal ? journal_find(journal, time) : 0;
+
+	for (size_t at = first; journal && at < MIN(journal->entries.count, first + SAMPLE_REACH);
+	     at++)
+		if (divides_time(follower, &journal->entries.items[at]))
+			return stack_numbered(follower, journal->entries.items[at].stack);
+	return NULL;
+}
+
+/* Each of some equal parts is taken to be like one instant in it, which a hash picks. */
+static void estimate(struct follower *follower, struct subject *subject, u64 from, u64 until)
+{
+	u64 parts = MIN(MAX((until - from) / PART_NS, PARTS_MIN), PARTS_MAX);
+
+	for (parts = MIN(parts, until - from); parts; parts--) {
+		const u64 ns = (until - from) / parts;
+		const u64 instant = from + hash_bytes(&from, sizeof(from)) % ns;
+		struct path_step *step;
+
+		follow(follower, (struct visit){ subject, .from = instant, .until = instant + 1 });
+		step = vec_last(&follower->path->steps);
+		*step = (struct path_step){ from, ns, step->activity };
+		if (step->activity->state == THREAD_RUNNING && !step->activity->stack)
+			give_stack(follower, step,
+				   next_sample(follower, step->activity->thread.tid, instant));
+		table_for_each(slot, &follower->runners)
+			((struct runner *)slot->value)->unsampled.count = 0;
+		from += ns;
+	}
+}
+
+void follow_wait(struct join *join, struct subject *subject, u64 from, u64 until,
+		 struct critical_path *path)
+{
+	const u64 allowed = ENTRIES_AT_FIRST + ENTRIES_PER_WAIT * ++join->waits_followed -
+			    join->entries_followed;
+	struct follower follower = { join, path, join->now, .entries_left = allowed };
+
+	follow(&follower, (struct visit){ subject, .from = from, .until = until });
+	join->entries_followed += allowed - follower.entries_left;
+	finish(&follower);
+	if (follower.entries_left)
+		return;
+	path->steps.count = 0;
+	follower = (struct follower){ join, path, join->now, .entries_left = UINT64_MAX };
+	estimate(&follower, subject, from, until);
+	finish(&follower);
 }

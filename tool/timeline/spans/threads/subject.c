@@ -21,6 +21,9 @@ void subject_free(struct subject *subject, struct journals *journals)
 		subject->partner->partner = NULL;
 	kept_stack_free(&subject->left_at);
 	kept_stack_free(&subject->waker_stack);
+	vec_for_each(wait, &subject->held_waits)
+		kept_stack_free(&wait->stack);
+	vec_free(&subject->held_waits);
 	span_notes_free(&subject->notes);
 	journal_free(journals, subject->journal);
 	free(subject);

@@ -4,6 +4,12 @@
 #include "timeline/spans/journal/journal.h"
 #include "timeline/spans/spans.h"
 
+/* Under --wakers, a wait that a timer ended. The next may show that it only interrupted it. */
+struct held_wait {
+	u64 until, ns;
+	struct kept_stack stack;
+};
+
 struct subject {
 	VEC(struct span *) open;
 
@@ -29,6 +35,7 @@ struct subject {
 	struct wait_cause maker; /* the thread that forked it, if that is known */
 	struct journal *journal; /* or NULL */
 	struct span_notes notes;
+	VEC(struct held_wait) held_waits;
 
 	bool is_request;
 	struct subject *partner; /* a thread's request, or a request's thread; or NULL */
