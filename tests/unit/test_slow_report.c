@@ -16,7 +16,7 @@
 
 static const struct frame syncing[] = {
 	KERNEL("schedule"),
-	USER("fdatasync", "/lib/libc.so.6"),
+	USER("__fdatasync.isra.0", "/lib/libc.so.6"),
 	USER(NULL, "/bin/postgres"),
 	USER("XLogFlush", "/bin/postgres"),
 	USER("main", "/bin/postgres"),

@@ -157,6 +157,8 @@ static void put_name(struct out *out, const struct frame *frame)
 static void put_callee(struct out *out, struct frame frame)
 {
 	static const char *const prefixes[] = { "__GI_", "__libc_", "___", "__" };
+	/* In C a dot starts a suffix such as .isra.0. In Go it is part of the name. */
+	const char *ends = frame.dso && strstr(frame.dso, ".so") ? "@." : "@";
 
 	if (frame.kind != FRAME_USER) {
 		put_name(out, &frame);
@@ -165,7 +167,7 @@ static void put_callee(struct out *out, struct frame frame)
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (starts_with(frame.symbol, prefixes[i]))
 			frame.symbol += strlen(prefixes[i]);
-	escape_text(out, frame.symbol, strcspn(frame.symbol, "@"));
+	escape_text(out, frame.symbol, strcspn(frame.symbol, ends));
 }
 
 void lines_end(struct lines *lines, struct place place)
