@@ -58,14 +58,26 @@ TASK_HOOK(sched_process_exit, btl_watch_exit)
 	return 0;
 }
 
+static __always_inline int forget(__u64 task)
+{
+	const int has_exited = !!bpf_map_lookup_elem(&STOPWATCH_EXITED_MAP, &task);
+
+	/* After the end, only the entries of those that had exited by then may go. */
+	if (has_exited || !has_run_ended())
+		stop(task);
+	if (has_exited)
+		bpf_map_delete_elem(&STOPWATCH_EXITED_MAP, &task);
+	return 0;
+}
+
 SEC("raw_tp/sched_process_free")
 int btl_watch_free(struct bpf_raw_tracepoint_args *ctx)
 {
-	const __u64 task = ctx->args[0];
+	return forget(ctx->args[0]);
+}
 
-	/* After the end, only the entries of those that had exited by then may go. */
-	if (!has_run_ended() || bpf_map_lookup_elem(&STOPWATCH_EXITED_MAP, &task))
-		stop(task);
-	bpf_map_delete_elem(&STOPWATCH_EXITED_MAP, &task);
-	return 0;
+/* On a busy machine a few entries outlast that. The next task at the address must not find one. */
+TASK_HOOK(sched_process_fork, btl_watch_fork)
+{
+	return forget(ctx->args[1]);
 }

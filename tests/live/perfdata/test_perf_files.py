@@ -51,7 +51,8 @@ def comparable(lines):
 def test_text_equals_perfs(options):
     perf_record(options)
     ours = tool("script", "-i", "perf.data").lines
-    assert ours and comparable(ours) == comparable(perf("script", "-i", "perf.data").lines)
+    # perf 7.2 adds inlined calls even to frame-pointer stacks, where debug files are installed.
+    assert ours and comparable(ours) == comparable(perf("script", "--no-inline", "-i", "perf.data").lines)
 
 
 def test_perfs_pipe():

@@ -66,7 +66,7 @@ def test_stock_programs_and_brief_processes(way):
     stacks = sampled(way, "sh", "-c", command)
     cut = {stack: count for stack, count in stacks.items() if stack[-1] == "[truncated]"}
     assert stacks.total() > 100 and sum(cut.values()) <= 3 + stacks.total() // 100, cut
-    interpreted = [stack for stack in stacks if "_PyEval_EvalFrameDefault" in stack and stack not in cut]
+    interpreted = [stack for stack in stacks if "PyImport_ImportModuleLevelObject" in stack and stack not in cut]
     assert interpreted and all("Py_BytesMain" in stack for stack in interpreted)
 
 

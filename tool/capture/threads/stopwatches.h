@@ -8,7 +8,7 @@ struct stopwatch {
 	const struct script *script;
 	const struct script_aggregate *aggregate;
 	struct bpf_object *ender; /* progs/stopwatch.bpf.c, if its keys can be threads */
-	struct bpf_link *links[3];
+	struct bpf_link *links[5];
 };
 
 /* All zeroes is an empty one. */
