@@ -339,8 +339,9 @@ static int add_choices(struct module *module, u64 resolver, place_list *targets,
 
 	for (size_t i = 0; listing && i < listing->count; i++) {
 		const struct instruction *instruction = &listing->items[i];
-		const u64 choice =
-			module_address_taken(module, value_of(instruction, listing->items));
+		/* In 32-bit code each branch adds to the GOT's address, maybe in one register. */
+		const struct instruction *first = code->got ? instruction : listing->items;
+		const u64 choice = module_address_taken(module, value_of(instruction, first));
 		const struct body chosen = elf_code_body(code, choice);
 
 		/* As those do that prefer the vDSO, in which no uprobe can go. */
