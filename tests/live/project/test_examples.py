@@ -72,8 +72,9 @@ def test_runqueue_latency():
 def test_off_cpu():
     result = tool_json("run", example("off_cpu"), *chores("nap", 10))
     napping = [row for row in result.records(name="off_cpu_ns") if "timerfd_read" in str(row["key"])]
-    [row] = [row for row in napping if row["value"] > NAP_NS]
-    assert 10 * NAP_NS / 2 < row["value"] < row["end"] - row["start"] and row["key"]["comm"] == "chores"
+    # A compiler may unroll the loop, and so give the nap several callers.
+    assert 10 * NAP_NS / 2 < sum(row["value"] for row in napping) < napping[0]["end"] - napping[0]["start"]
+    assert {row["key"]["comm"] for row in napping} == {"chores"}
 
 
 def test_opened_files():
