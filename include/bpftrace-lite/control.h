@@ -88,8 +88,9 @@ static __always_inline void btl_count_failure(__u64 error)
 	__u32 slot = error < BTL_FAILURE_SLOTS ? error : BTL_FAILURE_SLOTS - 1;
 	__u64 *count = bpf_map_lookup_elem(&btl_failures, &slot);
 
+	/* From clang 20 on, any stronger order takes an instruction that Linux 5.10 lacks. */
 	if (count)
-		__sync_fetch_and_add(count, 1);
+		__atomic_fetch_add(count, 1, __ATOMIC_RELAXED);
 }
 
 /* Sends a payload to the row of `map` that starts at index `first`, and counts a failure. */

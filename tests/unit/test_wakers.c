@@ -27,6 +27,7 @@ static const struct {
 	{ WAIT_THREAD, 0,
 	  "do_notify_parent do_exit get_signal irqentry_exit_to_user_mode" X86_TICK },
 	{ WAIT_THREAD, 0, RECEIVED SENT " tcp_sendmsg" X86_CALL },
+	{ WAIT_THREAD, 0, RECEIVED " __do_softirq call_on_irq_stack __dev_queue_xmit el0_svc" },
 	{ WAIT_TIMER, 0, "hrtimer_wakeup __hrtimer_run_queues" X86_TICK " vfs_read" X86_CALL },
 	{ WAIT_TIMER, 0, "timerfd_tmrproc __hrtimer_run_queues el1_interrupt el0_svc" },
 	{ WAIT_TIMER, WAKEUP_FROM_IOWAIT, "call_timer_fn handle_softirqs" X86_TICK },

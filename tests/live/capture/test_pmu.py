@@ -27,7 +27,7 @@ def test_cycles_share_a_timeline_with_a_kprobe_script():
     assert sum(after < before for before, after in zip(times, times[1:])) <= result.summary["late"]
 
     # The two agree on the clock: what is sampled in the generator lies inside a read.
-    generating = [s for s in samples if "get_random_bytes_user" in [f["sym"] for f in s["stack"]]]
+    generating = [s for s in samples if {"get_random_bytes_user", "vfs_read"} <= {f["sym"] for f in s["stack"]}]
     assert generating
     for sample in generating:
         assert any(0 <= span["time"] - sample["time"] <= span["duration"] for span in spans)

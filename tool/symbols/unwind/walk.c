@@ -67,7 +67,7 @@ static ALWAYS_INLINE bool by_offsets(struct walk *walk, const struct step *step)
 	struct unwind *unwind = &walk->unwind;
 	const struct unwind_arch *arch = unwind->arch;
 	const u64 pointer = unwind_frame_pointer(unwind);
-	u64 frame, pc;
+	u64 frame, pc = 0;
 
 	if (!unwind_register(unwind, step->base, &frame))
 		return false;

@@ -50,7 +50,6 @@ static const struct clue {
 	{ "*evtchn_do_upcall*", MEANS_INTERRUPT },
 	{ "el[01]_interrupt*", MEANS_INTERRUPT },
 	{ "el[01][ht]_64_[if][ri]q*", MEANS_INTERRUPT },
-	{ "call_on_irq_stack", MEANS_INTERRUPT },
 	{ "irq_work_*", MEANS_INTERRUPT },
 	{ "flush_smp_call_function_queue*", MEANS_INTERRUPT },
 
