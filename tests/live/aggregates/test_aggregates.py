@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import IN_GUEST, script, tool, tool_json, workload, write_script
+from support import IN_GUEST, Process, script, start_json, tool, tool_json, workload, write_script
 
 U64_MAX = 2**64 - 1
 S64_MIN = -(2**63)
@@ -317,5 +317,13 @@ class TestPlainScripts:
         assert result.one("hist", "spreads")["key"] == 1
 
     def test_a_histogram_prints_each_intervals_share(self):
-        records = self.run("--interval", "10ms").records("hist", "spreads")
-        assert len(records) > 1 and sum(record["count"] for record in records) == 30
+        target = Process("sh", "-c", 'while read _; do "$@"; echo; done', "sh", *feed([(9, 77, 3, 4)])[1:])
+        tracer = start_json("run", script("plain_results"), "--set", "wanted_value=77", "--interval", "10ms", "-p", target.pid)
+        for _ in range(2):
+            target.send()
+            target.read_line()
+            counted = 0
+            while counted < 4:
+                record = tracer.read_record("hist")
+                counted += record["count"] * (record["name"] == "spreads")
+        assert sum(record["count"] for record in tracer.stop().records("hist", "spreads")) == 8
