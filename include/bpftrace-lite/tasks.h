@@ -86,7 +86,7 @@ static __always_inline __u32 btl_current_id(int of_process)
 #define task_pid(task) btl_task_id(task, 1)
 #define task_tid(task) btl_task_id(task, 0)
 
-/* Opts the script out of the target filter: its calls act for every task but the tool. */
+/* Opts the script out of the target filter: its calls act for every task, even the tool. */
 #define UNFILTERED() const volatile __u32 BTL_UNFILTERED_CONSTANT BTL_NOTE = 1
 
 static __always_inline int btl_in_cgroup(const struct task_struct___btl_ids *task, __u32 level,

@@ -17,7 +17,7 @@ def test_maps_are_judged_by_use_and_none_is_left_out_in_silence():
     assert set(maps) == {"restarts", "job_starts_total", "cpu_temp", "heap", "start_max", "tmp_total"}
     assert maps["restarts"] == {1: 9, 2: 6, 3: 3} and maps["start_max"] == {None: 50}
     assert maps["heap"] == {0: {"calls": 18, "largest": 50, "last_value": 40}}
-    (scratch,) = (line for line in result.stderr.splitlines() if "scratch" in line)
+    (scratch,) = (line for line in result.stderr.splitlines() if "its scratch space" in line)
     assert set(scratch.rpartition(": ")[2].split(", ")) == {"totals", "counts", "members", "previous"}
     assert "neither hashes nor arrays: backlog" in result.stderr and "trace_pipe" in result.stderr
 

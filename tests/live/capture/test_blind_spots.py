@@ -125,3 +125,10 @@ def test_samples_inside_a_tracepoint_program_are_kept_by_run_and_counted_by_prof
     busy.advance()
     kept, lost = burner.stop().summary["samples"], profiler.stop().summary["lost_samples"]
     assert kept > 20 and kept / 2 < lost < kept * 2
+
+
+@pytest.mark.guest("6.1")
+def test_an_unfiltered_script_acts_while_the_tool_is_the_current_task():
+    tracer = start_json("run", script("after_whom"), "--duration", "300ms")
+    result = tracer.wait()
+    assert tracer.pid in {row["key"] for row in result.records("count", "left")}

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import pytest
 from joined import folded, weight_of
-from support import IN_GUEST, TOOL, Process, script, start_json, tool, tool_json, wait_until, workload
+from support import ARM64, IN_GUEST, TOOL, Process, script, start_json, tool, tool_json, wait_until, workload
 
 COUNT = int(os.environ.get("CAUSES_COUNT", 3 if IN_GUEST else 10))
 
 
 def arguments(mode, *options, count=COUNT, path=()):
     program = workload("causes")
-    return f"{program}:serve", "-F", 199 if IN_GUEST else 999, *options, "--", program, mode, count, *path
+    # On arm64, clang 14 gives an epilogue no unwind table, which leaves only the kernel's return probe.
+    return f"{program}:serve", "-F", 199 if IN_GUEST else 999, *["--unsafe"] * ARM64, *options, "--", program, mode, count, *path
 
 
 def slow_spans(mode, *options, **keywords):
