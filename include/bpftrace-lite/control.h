@@ -61,7 +61,7 @@ static __always_inline int btl_wanted(void)
 	if (pid == control->self_pid) {
 		if ((__u32)ids == control->own_call_tid)
 			return 1;
-		/* An interrupt, or a switch, may find the tool running and be about another task. */
+		/* An interrupt or a switch that finds the tool running is about others. */
 		if (!control->include_self && !btl_sees_everyone)
 			return 0;
 	}
