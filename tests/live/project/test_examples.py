@@ -64,7 +64,10 @@ def test_runqueue_latency():
     # It waits once for each time that it has left its CPU, but for the last.
     switches = result.records("event", "sched:sched_switch")
     waits = result.fields("waited")
-    assert 10 <= len(waits) == result.one("hist")["count"] and abs(len(waits) - len(switches)) <= 3
+    assert 10 <= len(waits) == result.one("hist")["count"]
+    # Its tracepoint events close as it begins to exit, and it may wait again after that.
+    meanwhile = [wait for wait in result.records("event", "waited") if switches[0]["time"] < wait["time"] < switches[-1]["time"]]
+    assert abs(len(meanwhile) - len(switches)) <= 3
     assert {wait["tid"] for wait in waits} == {switches[0]["tid"]}
 
 
