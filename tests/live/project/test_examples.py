@@ -65,9 +65,10 @@ def test_runqueue_latency():
     switches = result.records("event", "sched:sched_switch")
     waits = result.fields("waited")
     assert 10 <= len(waits) == result.one("hist")["count"]
-    # Its tracepoint events close as it begins to exit, and it may wait again after that.
-    meanwhile = [wait for wait in result.records("event", "waited") if switches[0]["time"] < wait["time"] < switches[-1]["time"]]
-    assert abs(len(meanwhile) - len(switches)) <= 3
+    # The tracepoint's event starts a little earlier in exec than the script, and ends earlier in exit.
+    order = "".join("w" if event["name"] == "waited" else "S" for event in result.records("event"))
+    meanwhile = order.lstrip("S").rstrip("w")
+    assert len(meanwhile) >= 18 and abs(meanwhile.count("w") - meanwhile.count("S")) <= 1, order
     assert {wait["tid"] for wait in waits} == {switches[0]["tid"]}
 
 
