@@ -4,6 +4,7 @@ VERSION := 0.1.0
 BUILD ?= build
 CLANG ?= clang
 PKG_CONFIG ?= pkg-config
+PROTOC ?= protoc
 CFLAGS ?= -O2 -g
 CCACHE := $(shell command -v ccache)
 

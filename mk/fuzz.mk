@@ -18,13 +18,13 @@ fuzz-%: $(FUZZED)/fuzzer
 	@echo "$*: $$(grep '^Done' $(FUZZED)/$*.log)"
 
 $(FUZZED)/%.o: override CC := $(CLANG)
-$(FUZZED)/%.o: %.c
+$(FUZZED)/%.o: %.c | $(PROTO_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link
 
 $(EMBEDDERS:%.c=$(FUZZED)/%.o): $(EMBEDDED)
 
-$(FUZZED)/fuzzer: $(FUZZ_SOURCES:%.c=$(FUZZED)/%.o)
+$(FUZZED)/fuzzer: $(FUZZ_SOURCES:%.c=$(FUZZED)/%.o) $(PROTO_OBJECTS)
 	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(TOOL_LIBS)
 
 -include $(FUZZ_SOURCES:%.c=$(FUZZED)/%.d)

@@ -47,7 +47,7 @@ lint-python:
 lint-layers:
 	@tests/check-layers
 
-tidy/%:
+tidy/%: | $(PROTO_HEADERS)
 	@log=$$($(CLANG_TIDY) --quiet $* -- $(call tidy_flags,$*) 2>&1) || { echo "$$log"; false; }
 
 tidy-script/%: | $(TOOL)

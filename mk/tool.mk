@@ -2,18 +2,21 @@
 
 TOOL := $(BUILD)/bpftrace-lite
 SOURCES := $(sort $(shell find tool -name '*.c'))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+PROTOS := $(sort $(shell find tool -name '*.proto'))
+PROTO_HEADERS := $(PROTOS:tool/%.proto=$(BUILD)/proto/%.pb-c.h)
+PROTO_OBJECTS := $(PROTO_HEADERS:.h=.o)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_OBJECTS)
 PROGS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard progs/*.bpf.c))
 SCRIPT_HEADERS := $(sort $(shell find include -name "*.h"))
 
-LIBRARIES = libbpf libelf libdw libtraceevent libzstd liblzma zlib capstone
+LIBRARIES = libbpf libelf libdw libtraceevent libzstd liblzma zlib capstone libprotobuf-c
 # CI sets WERROR=-Werror. Anyone else's build must survive a new compiler's new warnings.
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))
 
 # Expanded once, at first use: the libraries may be installed after make has read this file.
 TOOL_CPPFLAGS = $(eval TOOL_CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -Itool -Iinclude -iquote $(BUILD) \
-	-DVERSION='"$(VERSION)"' -DBUILD_DIR='"$(BUILD)"' \
+	-iquote $(BUILD)/proto -DVERSION='"$(VERSION)"' -DBUILD_DIR='"$(BUILD)"' \
 	$(LIBRARY_INCLUDES))$(TOOL_CPPFLAGS)
 TOOL_LIBS = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -liberty -lm -pthread
 
@@ -29,8 +32,17 @@ $(TOOL): $(OBJECTS)
 COMPILE = $(CCACHE) $(CC) $(TOOL_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) -fdebug-prefix-map=$(CURDIR)=. \
 	-MMD -MP -c -o $@ $<
 
-$(BUILD)/tool/%.o: tool/%.c
+$(BUILD)/tool/%.o: tool/%.c | $(PROTO_HEADERS)
 	@mkdir -p $(@D)
+	$(COMPILE) $(CFLAGS)
+
+# The messages of tool/PATH.proto are declared in "PATH.pb-c.h".
+$(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: tool/%.proto
+	@mkdir -p $(@D)
+	$(PROTOC) -Itool --c_out=$(BUILD)/proto $<
+
+# These are mostly tables, so the sanitized builds link them as they are.
+$(PROTO_OBJECTS): %.o: %.c | $(PROTO_HEADERS)
 	$(COMPILE) $(CFLAGS)
 
 # The tool chooses the CPUs of these programs' events, and --off-cpu needs those that -C leaves out.

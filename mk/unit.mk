@@ -7,13 +7,13 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_LIBRARY := $(filter-out tool/cli/main.c tests/fuzz/entry.c $(UNIT_SOURCES), \
 	$(SOURCES) $(wildcard tests/unit/*.c tests/fuzz/*.c))
 
-$(SANITIZED)/%.o: %.c
+$(SANITIZED)/%.o: %.c | $(PROTO_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZE)
 
 $(EMBEDDERS:%.c=$(SANITIZED)/%.o): $(EMBEDDED)
 
-$(SANITIZED)/tool.a: $(UNIT_LIBRARY:%.c=$(SANITIZED)/%.o)
+$(SANITIZED)/tool.a: $(UNIT_LIBRARY:%.c=$(SANITIZED)/%.o) $(PROTO_OBJECTS)
 	@rm -f $@
 	@$(AR) qcsT $@ $^
 
