@@ -66,3 +66,5 @@
 #define BTL_PORT_TYPE btl_port_t
 #define BTL_SUBJECT_TYPE btl_subject_t
 #define BTL_HANDOFF_TYPE btl_handoff_t
+#define BTL_SYSCALL_TYPE btl_syscall_t
+#define BTL_SIGNAL_TYPE btl_signal_t

@@ -41,6 +41,8 @@ static void names_stay(void **state)
 	assert_name(BTL_IPV6_TYPE, "btl_address_v6_t");
 	assert_name(BTL_PORT_TYPE, "btl_port_t");
 	assert_name(BTL_SUBJECT_TYPE, "btl_subject_t");
+	assert_name(BTL_SYSCALL_TYPE, "btl_syscall_t");
+	assert_name(BTL_SIGNAL_TYPE, "btl_signal_t");
 }
 
 static void the_control_block_stays(void **state)

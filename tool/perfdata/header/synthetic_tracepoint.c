@@ -202,12 +202,12 @@ static void print_port(struct translation *t, struct place place)
 	out_printf(&t->arguments, ", (((REC->%s & 0xff) << 8) | (REC->%s >> 8))", name, name);
 }
 
-static void print_named(struct translation *t, struct place place)
+static void print_named(struct translation *t, struct place place, const char *flags)
 {
 	const struct field *field = place.field;
 	const u64 mask = !field->bit_size ? low_bits(field->size * 8) : UINT64_MAX;
 
-	out_string(&t->print_fmt, "%s");
+	out_printf(&t->print_fmt, "%%%ss", flags);
 	out_string(&t->arguments, ", __print_symbolic(");
 	integer_argument(t, place);
 	if (field->kind == FIELD_BOOL)
@@ -280,7 +280,7 @@ static void print_scalar(struct translation *t, struct place place)
 	} else if (field->display == DISPLAY_PORT && field->size == sizeof(u16)) {
 		print_port(t, place);
 	} else if (field->kind == FIELD_BOOL || field->enumerators.count) {
-		print_named(t, place);
+		print_named(t, place, "");
 	} else if (field->display == DISPLAY_HEX || field->kind == FIELD_POINTER ||
 		   field->kind == FIELD_FLOAT) {
 		print_hex(t, place);
@@ -318,7 +318,9 @@ static void print_argument(struct translation *t, struct place place, const char
 	const struct field *field = place.field;
 	const enum conversion_kind kind = conversion->kind;
 
-	if (kind == CONVERT_STRING && field->enumerators.count) {
+	if (kind == CONVERT_STRING && field->kind == FIELD_ENUM && is_word(field)) {
+		print_named(t, place, flags);
+	} else if (kind == CONVERT_STRING && field->enumerators.count) {
 		out_printf(&t->print_fmt, "%%%ss", flags);
 		out_string(&t->arguments, ", ");
 		append_quoted(&t->arguments, field->enumerators.items[0].name);

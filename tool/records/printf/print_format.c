@@ -30,7 +30,7 @@ static bool fits(const struct conversion *conversion, const struct field *field)
 		return conversion->size == sizeof(u64) ? is_word(field) :
 							 is_integer(field) && !is_word(field);
 	case CONVERT_STRING:
-		return field->kind == FIELD_STRING ||
+		return field->kind == FIELD_STRING || field->kind == FIELD_ENUM ||
 		       (field->kind == FIELD_ARRAY && field[1].kind == FIELD_INTEGER &&
 			field[1].size == 1);
 	case CONVERT_FLOAT:

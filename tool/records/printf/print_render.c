@@ -4,12 +4,30 @@
 #include "base/text/units.h"
 #include "records/values/value.h"
 
+static size_t print_enum(struct out *out, const struct conversion *conversion,
+			 const struct field *field, const u8 *at, escaper escape)
+{
+	const u64 value = scalar_load(field, at);
+	const char *name = field_enumerator_name(field, value);
+	const size_t start = out->size;
+
+	if (name)
+		escape(out, name, strnlen(name, (size_t)conversion->precision));
+	else if (field->is_signed)
+		out_signed(out, (s64)value);
+	else
+		out_unsigned(out, value);
+	return out->size - start;
+}
+
 static size_t print_string(struct out *out, const struct conversion *conversion,
 			   const struct field *field, const u8 *at, escaper escape)
 {
 	const char *text = (const char *)at;
 	size_t size = field->size;
 
+	if (field->kind == FIELD_ENUM)
+		return print_enum(out, conversion, field, at, escape);
 	if (unlikely(string_is_unreadable(at, size))) {
 		out_string(out, UNREADABLE_TEXT);
 		return strlen(UNREADABLE_TEXT);

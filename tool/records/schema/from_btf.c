@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "bpftrace-lite/names_abi.h"
+#include "records/schema/number_names.h"
 #include "records/schema/schema.h"
 
 static const struct {
@@ -19,6 +20,14 @@ static const struct {
 	{ BTL_STRING(BTL_PORT_TYPE), DISPLAY_PORT },
 };
 
+static const struct {
+	const char *name;
+	void (*name_numbers)(struct field *field);
+} naming_typedefs[] = {
+	{ BTL_STRING(BTL_SYSCALL_TYPE), field_name_syscalls },
+	{ BTL_STRING(BTL_SIGNAL_TYPE), field_name_signals },
+};
+
 struct builder {
 	const struct btf *btf;
 	struct schema *schema;
@@ -29,6 +38,7 @@ struct builder {
 struct bare_type {
 	const struct btf_type *type;
 	enum field_display display;
+	void (*name_numbers)(struct field *field);
 	bool is_subject, is_request;
 };
 
@@ -61,6 +71,9 @@ static struct bare_type strip(const struct builder *builder, u32 id)
 		for (size_t i = 0; i < ARRAY_SIZE(display_typedefs); i++)
 			if (!strcmp(name, display_typedefs[i].name))
 				bare.display = display_typedefs[i].display;
+		for (size_t i = 0; i < ARRAY_SIZE(naming_typedefs); i++)
+			if (!strcmp(name, naming_typedefs[i].name))
+				bare.name_numbers = naming_typedefs[i].name_numbers;
 		bare.is_subject |= !strcmp(name, BTL_STRING(BTL_SUBJECT_TYPE));
 		bare.is_request |= !strcmp(name, BTL_STRING(BTL_HANDOFF_TYPE));
 		id = type->type;
@@ -182,6 +195,8 @@ static int add_field(const struct builder *builder, u32 id, struct place place)
 			    schema->name, SCHEMA_MAX_FIELDS, SCHEMA_MAX_DEPTH);
 	if (!bare.type || size < 0 || describe(builder, bare.type, &field))
 		return fail(builder->err, "the type of %s is incomplete", schema->name);
+	if (bare.name_numbers)
+		bare.name_numbers(&field);
 	if (place.bit_size) {
 		field.bit_offset = place.bit_offset % 8;
 		field.bit_size = place.bit_size;

@@ -10,6 +10,22 @@ void field_free(struct field *field)
 	free(field->name);
 }
 
+const char *field_enumerator_name(const struct field *field, u64 value)
+{
+	const struct enumerator *names = field->enumerators.items;
+	size_t low = 0, high = field->enumerators.count;
+
+	while (low < high) {
+		const size_t middle = (low + high) / 2;
+
+		if (names[middle].value < value)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < field->enumerators.count && names[low].value == value ? names[low].name : NULL;
+}
+
 static bool is_number(const struct field *field)
 {
 	return field->kind == FIELD_INTEGER || field->kind == FIELD_ENUM ||

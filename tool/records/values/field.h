@@ -57,6 +57,9 @@ struct field {
 
 void field_free(struct field *field);
 
+/* NULL if the enum has no name for this value. */
+const char *field_enumerator_name(const struct field *field, u64 value);
+
 /* Whether a field of this kind and size can be shown that way. */
 bool field_allows(const struct field *field, enum field_display display);
 

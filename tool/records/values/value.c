@@ -90,24 +90,14 @@ static inline void print_integer(struct out *out, const struct field *field, con
 
 static void print_enum(const struct printer *printer, const struct field *field, const u8 *at)
 {
-	const struct enumerator *names = field->enumerators.items;
-	const u64 value = scalar_load(field, at);
-	size_t low = 0, high = field->enumerators.count;
+	const char *name = field_enumerator_name(field, scalar_load(field, at));
 
-	while (low < high) {
-		const size_t middle = (low + high) / 2;
-
-		if (names[middle].value < value)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == field->enumerators.count || names[low].value != value) {
+	if (!name) {
 		print_integer(printer->out, field, at);
 		return;
 	}
 	quote(printer);
-	out_string(printer->out, names[low].name);
+	out_string(printer->out, name);
 	quote(printer);
 }
 

@@ -6,6 +6,7 @@
 #include "base/guard.h"
 #include "base/text/suggest.h"
 #include "records/schema/leaves.h"
+#include "records/schema/number_names.h"
 #include "script/aggregates/plain.h"
 
 static const struct {
@@ -29,6 +30,7 @@ struct change {
 	const char *option, *text;
 	char *path; /* a pattern: FIELD, or a longer path such as EVENT.STRUCT.FIELD */
 	enum field_display display;
+	void (*name_numbers)(struct field *field);
 	u64 scale;
 	int (*apply)(const struct change *change, struct schema *schema, struct field *field,
 		     struct error *err);
@@ -56,6 +58,17 @@ static int set_display(const struct change *change, struct schema *schema, struc
 	if (!field_allows(shown, change->display))
 		return refuse_field(change, field, "cannot be shown that way", err);
 	shown->display = change->display;
+	return 0;
+}
+
+static int set_names(const struct change *change, struct schema *schema, struct field *field,
+		     struct error *err)
+{
+	(void)schema;
+	if (field->kind != FIELD_INTEGER || field->size > sizeof(u64))
+		return refuse_field(change, field, "is not an integer", err);
+	field->display = DISPLAY_PLAIN;
+	change->name_numbers(field);
 	return 0;
 }
 
@@ -175,7 +188,8 @@ static int change_maps(struct change *change, const struct script *script, struc
 
 static int apply_change(struct change *change, const script_list *scripts, struct error *err)
 {
-	const bool fits_maps = change->apply == set_display || change->apply == set_stack;
+	const bool fits_maps = change->apply == set_display || change->apply == set_stack ||
+			       change->apply == set_names;
 
 	change->near.typed = change->path;
 	vec_for_each(script, scripts) {
@@ -211,6 +225,11 @@ static int apply_format(const script_list *scripts, const char *text, struct err
 		change.apply = set_request;
 	if (!strcmp(name, "stack"))
 		change.apply = set_stack;
+	if (!strcmp(name, "syscall") || !strcmp(name, "signal")) {
+		change.apply = set_names;
+		change.name_numbers =
+			!strcmp(name, "syscall") ? field_name_syscalls : field_name_signals;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (!strcmp(name, formats[i].name)) {
 			change.apply = set_display;
@@ -221,7 +240,8 @@ static int apply_format(const script_list *scripts, const char *text, struct err
 		return apply_change(&change, scripts, err);
 	fail_usage(err, "--field-format %s: expected FIELD=FORMAT", text);
 	return error_hint(err, "the formats are address, bytes, duration, errno, handoff, hex, "
-			       "plain, port, stack, string, strings, subject and symbol");
+			       "plain, port, signal, stack, string, strings, subject, symbol and "
+			       "syscall");
 }
 
 /* The unit follows a colon, or ends the field's name. */
