@@ -33,7 +33,7 @@ void display_wants(const struct display_options *options, struct capture_options
 	const struct span_options *spans = &options->timeline.spans;
 
 	capture->wishes.command_lines = columns_include(&options->view.columns, COLUMN_CMDLINE);
-	capture->wishes.source_lines = columns_include(&options->view.columns, COLUMN_SRCLINE);
+	capture->wishes.source_lines = view_shows_source_lines(&options->view);
 	capture->wishes.inlined_calls = options->timeline.machine.inlined == INLINED_SHOWN;
 	capture->wishes.addresses = columns_include(&options->view.columns, COLUMN_IP);
 	capture->wishes.bpf_events = !!(options->view.shown & SHOW_BPF);

@@ -24,6 +24,7 @@ struct view_options {
 	bool hide_bpf_events;
 	bool hide_call_graph;
 	bool nanoseconds;
+	bool in_memory; /* nothing is written: the output gathers in view->buffer */
 };
 
 /* Which of those options a format can obey. */
@@ -32,6 +33,7 @@ struct view_traits {
 	u32 columns;	   /* that --fields can add and drop */
 	u32 fixed_columns; /* that it always has */
 	bool keys;	   /* it lists the keys of aggregates */
+	bool source_lines; /* it has them unasked */
 	enum {
 		TIMES_NOWHERE,
 		TIMES_ON_LINES,

@@ -29,6 +29,8 @@ static int open_output(struct output *output, struct error *err)
 	const char *path = output->options->path;
 	struct stat status;
 
+	if (output->options->in_memory)
+		return 0;
 	if (!path || is_standard_output(path)) {
 		output->name = "the output";
 		output->fd = STDOUT_FILENO;
@@ -45,6 +47,15 @@ static int open_output(struct output *output, struct error *err)
 	return error_hint(err, "give -o another name, or remove the file first");
 }
 
+static int check_terminal(const struct output *output, struct error *err)
+{
+	if (!output->type->is_binary || !isatty(output->fd))
+		return 0;
+	fail_usage(err, "the format %s is binary, and the output is a terminal",
+		   output->type->name);
+	return error_hint(err, "name a file with -o, or redirect the output");
+}
+
 /* If the mapped recording has shrunk, the buffer may have been made from zeroes: drop it. */
 static int check_source(const struct output *output, struct error *err)
 {
@@ -57,6 +68,8 @@ int output_flush(struct view *view, struct error *err)
 
 	if (check_source(output, err))
 		return -1;
+	if (output->options->in_memory)
+		return 0;
 	if (output->fitted && output->buffer.size)
 		terminal_fit(&output->buffer, terminal_width(output->fd));
 	/* Truncate only at the first write, so that a run which fails to start destroys nothing. */
@@ -121,7 +134,8 @@ struct view *output_create(const struct view_type *type, const struct catalog *c
 	output->view.make_room = make_room_first;
 	output->view.free = output_free;
 	output->view.buffer = &output->buffer;
-	if ((type->start && type->start(output, err)) || open_output(output, err)) {
+	if ((type->start && type->start(output, err)) || open_output(output, err) ||
+	    check_terminal(output, err)) {
 		output_free(&output->view);
 		return NULL;
 	}

@@ -28,6 +28,7 @@ struct view_type {
 	struct view view;	 /* without flush, make_room and free, which are common */
 	bool adapts_to_terminal; /* with colours and wrapped lines */
 	bool is_document;
+	bool is_binary;
 	struct view_traits traits;
 
 	/* Both may be NULL. */
@@ -35,7 +36,8 @@ struct view_type {
 	void (*release)(struct output *output);
 };
 
-extern const struct view_type text_view, json_view, folded_view, flamegraph_view, trace_view;
+extern const struct view_type text_view, json_view, folded_view, flamegraph_view, trace_view,
+	pprof_view;
 
 /* For views/registry.c: makes a view of this type, and opens its file. */
 struct view *output_create(const struct view_type *type, const struct catalog *catalog,

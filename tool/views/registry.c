@@ -3,8 +3,8 @@
 #include "views/output.h"
 
 /* The first is the default. */
-static const struct view_type *const types[] = { &text_view, &json_view, &folded_view,
-						 &flamegraph_view, &trace_view };
+static const struct view_type *const types[] = { &text_view,	   &json_view,	&folded_view,
+						 &flamegraph_view, &trace_view, &pprof_view };
 
 static const struct view_type *find_type(const char *name, struct error *err)
 {
@@ -39,6 +39,12 @@ const struct view_traits *view_traits(const struct view_options *options)
 	struct error ignored;
 
 	return &find_type(options->name, &ignored)->traits;
+}
+
+bool view_shows_source_lines(const struct view_options *options)
+{
+	return view_traits(options)->source_lines ||
+	       columns_include(&options->columns, COLUMN_SRCLINE);
 }
 
 struct view *view_create(const struct catalog *catalog, const struct view_options *options,

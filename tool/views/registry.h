@@ -12,6 +12,7 @@ bool view_is_document(const struct view_options *options);
 
 /* The options must name a view that exists. */
 const struct view_traits *view_traits(const struct view_options *options);
+bool view_shows_source_lines(const struct view_options *options);
 
 /* Opens the output. The first three arguments must outlive the view. */
 struct view *view_create(const struct catalog *catalog, const struct view_options *options,

@@ -111,6 +111,9 @@ static int plan_sampler(struct plan *plan, const struct script_sampler *sampler,
 		struct source *source = add_following(plan, ROLE_SAMPLER, event);
 
 		source->program = sampler->program;
+		if (plan->options->samplers_only && !plan->catalog->counted.name)
+			plan->catalog->counted =
+				(struct event){ .name = xstrdup(event->name), .attr = event->attr };
 		source->attr.sample_type &= STREAM_SAMPLE_FIELDS | PERF_SAMPLE_PERIOD;
 		/* A program on a precise event may take stacks only if it has whole chains. */
 		source->attr.exclude_callchain_user = source->attr.exclude_callchain_kernel = 0;

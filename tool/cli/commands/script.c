@@ -83,7 +83,7 @@ static int print_records(const struct script_command *command, struct reader *re
 	struct display *display = display_create(catalog, &command->display, err);
 	struct progress progress = { .next_time = monotonic_ns() + PROGRESS_DELAY };
 	const struct replay_options options = {
-		.bpf_programs = columns_include(&view->columns, COLUMN_SRCLINE),
+		.bpf_programs = view_shows_source_lines(view),
 		.progress = wants_progress(view) ? show_progress : NULL,
 		.context = &progress,
 	};

@@ -34,8 +34,8 @@ static const struct {
 			    "make it with `record --off-cpu`" },
 	[FORMAT_WITH_KEYS] = { "this format adds up all the keys", "use --format text or json" },
 	[FORMAT_WITH_SUMS] = { "this format does not add up stacks",
-			       "use --format flamegraph or folded; --slowest and --format trace "
-			       "show wakers anyway" },
+			       "use --format flamegraph, folded or pprof; --slowest and --format "
+			       "trace show wakers anyway" },
 	[FORMAT_WITH_TIMES] = { "this format has no times", "use --format text, json or trace" },
 	[FORMAT_WITH_LOADS] = { "this format does not show such records",
 				"use --format text, json or trace" },

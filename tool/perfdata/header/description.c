@@ -30,18 +30,20 @@ void build_id_to_catalog(u16 misc, struct wire body, struct catalog *catalog)
 	vec_push(&catalog->build_ids, id);
 }
 
-static void build_ids_to_catalog(struct wire entries, struct catalog *catalog)
+static void build_ids_to_catalog(struct wire entries, bool only_kernel, struct catalog *catalog)
 {
 	while (cursor_left(&entries.cursor)) {
+		struct wire body;
 		u16 misc;
 		u64 size;
 
 		wire_u32(&entries);
 		misc = wire_u16(&entries);
 		size = wire_u16(&entries);
-		build_id_to_catalog(misc,
-				    wire_part(&entries, size - sizeof(struct perf_event_header)),
-				    catalog);
+		body = wire_part(&entries, size - sizeof(struct perf_event_header));
+		if (!only_kernel ||
+		    (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL)
+			build_id_to_catalog(misc, body, catalog);
 	}
 }
 
@@ -125,8 +127,7 @@ void features_to_catalog(const struct features *features, struct catalog *catalo
 	 * A list by path cannot tell a container's file from the host's. Our recordings have it
 	 * only for perf, and identify their files by PRIVATE_FILE records.
 	 */
-	if (!features->ours)
-		build_ids_to_catalog(features_get(features, HEADER_BUILD_ID), catalog);
+	build_ids_to_catalog(features_get(features, HEADER_BUILD_ID), features->ours, catalog);
 	vec_for_each(event, &catalog->events)
 		features_complete_event(catalog, *event);
 }

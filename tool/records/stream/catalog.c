@@ -92,6 +92,7 @@ void catalog_free(struct catalog *catalog)
 	vec_for_each(word, &catalog->command_line)
 		free(*word);
 	vec_free(&catalog->command_line);
+	free(catalog->counted.name);
 	free(catalog->hostname);
 	free(catalog->release);
 	free(catalog->arch);

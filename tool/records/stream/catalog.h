@@ -53,6 +53,7 @@ struct catalog {
 	VEC(struct schema *) schemas;	     /* owned; records name them by index */
 	struct trace_formats *tracepoints;   /* owned; NULL without tracepoints */
 	VEC(struct file_build_id) build_ids; /* from a file's header */
+	struct event counted; /* that `profile` counts in the kernel; else it has no name */
 
 	bool live;
 	bool has_aggregates;

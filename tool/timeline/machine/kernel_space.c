@@ -1,6 +1,8 @@
 #include "timeline/machine/kernel_space.h"
 
 #include "base/alloc.h"
+#include "base/guard.h"
+#include "base/text/text.h"
 #include "symbols/kernel/excerpt.h"
 #include "symbols/kernel/kallsyms.h"
 
@@ -211,6 +213,21 @@ void kernel_space_excerpt(struct kernel_space *space, const void *body, size_t s
 {
 	kernel_excerpt_read(body, size, &space->excerpt);
 	space->changes++;
+}
+
+struct build_id kernel_space_build_id(const struct kernel_space *space, const char *dso)
+{
+	const struct file_build_id *listed = mapped_files_listed(space->files, dso);
+	AUTO_FREE char *module = module_name(dso);
+
+	if (listed)
+		return build_id_from(listed->bytes, listed->size);
+	if (space->files->catalog->live)
+		return strcmp(dso, KERNEL_DSO) ? build_id_of_module(module) : build_id_of_kernel();
+	vec_for_each(mapping, &space->mappings)
+		if (starts_with(mapping->path, dso))
+			return mapping->build_id;
+	return (struct build_id){};
 }
 
 void kernel_space_free(struct kernel_space *space)

@@ -40,4 +40,6 @@ void kernel_space_excerpt(struct kernel_space *space, const void *body, size_t s
  */
 bool kernel_space_describe(struct kernel_space *space, u64 time, struct frame *frame);
 
+struct build_id kernel_space_build_id(const struct kernel_space *space, const char *dso);
+
 void kernel_space_free(struct kernel_space *space);

@@ -158,3 +158,8 @@ const char *machine_cmdline(struct machine *machine, u32 pid)
 {
 	return tasks_command_line(&machine->tasks, pid);
 }
+
+struct build_id machine_kernel_build_id(struct machine *machine, const char *dso)
+{
+	return kernel_space_build_id(&machine->kernel, dso);
+}

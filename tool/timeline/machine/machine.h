@@ -2,6 +2,7 @@
 #pragma once
 
 #include "records/stream/record.h"
+#include "symbols/elf/build_id.h"
 #include "symbols/frame.h"
 #include "symbols/kernel/bpf_sources.h"
 #include "symbols/unwind/walk.h"
@@ -69,5 +70,9 @@ const struct frame *machine_caller(struct machine *machine, u32 pid, u64 time, u
 /* The code that a process has now, for unwinding. Valid until machine_apply(). */
 struct user_space machine_user_space(struct machine *machine, u32 pid, u64 time);
 
-/* "file.c:12" for a frame that was just resolved, or NULL. */
+/* Of a frame that was just resolved. The second gives "file.c:12", or NULL. */
+struct source_line machine_source_line(const struct machine *machine, const struct frame *frame);
 const char *machine_srcline(struct machine *machine, const struct frame *frame);
+
+/* Of the kernel or of a module, by the `dso` of its frames. */
+struct build_id machine_kernel_build_id(struct machine *machine, const char *dso);

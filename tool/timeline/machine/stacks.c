@@ -475,7 +475,7 @@ const struct frame *machine_caller(struct machine *machine, u32 pid, u64 time, u
 	return &machine->single;
 }
 
-static struct source_line source_of(const struct machine *machine, const struct frame *frame)
+struct source_line machine_source_line(const struct machine *machine, const struct frame *frame)
 {
 	const struct bpf_line *line;
 
@@ -491,7 +491,7 @@ static struct source_line source_of(const struct machine *machine, const struct 
 
 const char *machine_srcline(struct machine *machine, const struct frame *frame)
 {
-	const struct source_line line = source_of(machine, frame);
+	const struct source_line line = machine_source_line(machine, frame);
 	struct out *text = &machine->source_line;
 	const char *slash;
 

@@ -20,6 +20,11 @@ struct weighted_stack {
 	struct stack stack; /* a part that could not be stored is one frame, "[lost stack]" */
 	u64 weight;	    /* the count, or the value of a SUM or a plain map */
 	bool cumulative;    /* the weight includes that of earlier records */
+
+	/* Its row, and all that is known of it. */
+	const struct aggregate_rows *rows;
+	u32 index;
+	const struct distribution *distribution;
 };
 
 /* Calls `visit` for each key; never, if the keys hold no stack. */

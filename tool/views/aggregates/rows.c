@@ -289,6 +289,9 @@ void aggregate_each_stack(const struct catalog *catalog, const struct moment *mo
 		struct weighted_stack stack = {
 			.name = rows.aggregate.name,
 			.cumulative = rows.aggregate.head.flags & AGGREGATE_CUMULATIVE,
+			.rows = &rows,
+			.index = row,
+			.distribution = &distribution,
 		};
 
 		rows.frames.count = 0;

@@ -3,6 +3,7 @@
 #include "base/text/units.h"
 #include "views/aggregates/aggregate.h"
 #include "views/aggregates/rows.h"
+#include "views/aggregates/unit.h"
 
 #define BAR_WIDTH 40
 #define NARROWEST_BAR 8
@@ -10,36 +11,12 @@
 #define COUNT_WIDTH 7
 #define LONGEST_GAP 12 /* more empty buckets in a row than this are left out */
 
-/* The suffix of an aggregate's name gives its unit. The last row matches any name. */
-static const struct unit {
-	const char *ending, *symbol;
-	u64 scale;
-	void (*print)(struct out *out, u64 value);
-} units[] = {
-	{ "_ns", "ns", 1, out_duration },
-	{ "_us", "us", NS_PER_US, out_duration },
-	{ "_ms", "ms", NS_PER_MS, out_duration },
-	{ "_bytes", "B", 1, out_size },
-	{ "", "", 1, NULL },
-};
-
 struct printer {
 	struct out *out;
 	const struct unit *unit;
 	const struct aggregate_head *head;
 	u32 width;
 };
-
-static const struct unit *unit_of(const char *name)
-{
-	const size_t length = strlen(name);
-	const struct unit *unit = units;
-
-	while (strlen(unit->ending) > length ||
-	       strcmp(name + length - strlen(unit->ending), unit->ending) != 0)
-		unit++;
-	return unit;
-}
 
 static void put_exact(const struct printer *printer, s128 value)
 {

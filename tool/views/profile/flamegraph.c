@@ -133,7 +133,7 @@ static void lay_out(struct graph *graph)
 
 static void put_weight(struct out *out, const struct graph *graph, double weight)
 {
-	const enum profile_source source = graph->profile->source;
+	const enum profile_source source = graph->profile->counter.source;
 
 	if (source == SOURCE_TIME)
 		out_duration(out, weight < 0x1p64 ? (u64)weight : UINT64_MAX);
@@ -195,23 +195,14 @@ static void put_box(struct out *out, const struct graph *graph, const struct box
 	out_string(out, "</text></g>\n");
 }
 
-static const char *span_name(const struct output *output)
-{
-	vec_for_each(event, &output->catalog->events)
-		if (!output->spans->event && event_is_span(*event))
-			return event_short_name(*event);
-	return output->spans->event;
-}
-
 static void put_title(struct out *out, const struct graph *graph)
 {
-	const struct span_options *spans = graph->profile->output.spans;
+	const struct span_options *spans = graph->profile->counter.output.spans;
+	const char *name = counter_span_name(&graph->profile->counter);
 
 	out_printf(out, "<text id=\"title\" x=\"%d\" y=\"28\">%s", MARGIN,
 		   spans->off_cpu ? "Time on and off the CPU" : "Flame graph");
-	if (spans->during) {
-		const char *name = span_name(&graph->profile->output);
-
+	if (name) {
 		out_string(out, " during ");
 		escape_xml(out, name, strlen(name));
 	}
@@ -236,18 +227,11 @@ static void put_legend(struct out *out, const struct graph *graph)
 	}
 }
 
-/* The SVG is often shared without the run's summary, so it shows the losses itself. */
 static void put_losses(struct out *out, const struct ledger *ledger)
 {
 	AUTO(out_free) struct out text = {};
 
-	vec_for_each(loss, &ledger->losses) {
-		if (loss->count == LOSS_UNKNOWN || loss->unit == LOST_DETAILS ||
-		    loss->cause == LOSS_LATE)
-			continue;
-		out_string(&text, text.size ? "; " : "Incomplete. Lost ");
-		loss_describe(&text, loss);
-	}
+	describe_gaps(&text, ledger);
 	escape_xml(out, text.data, text.size);
 }
 
@@ -270,7 +254,7 @@ static int flamegraph_finish(struct view *view, const struct ledger *ledger, str
 {
 	struct profile *profile = profile_of(view);
 	AUTO(graph_free) struct graph graph = { .profile = profile, .rows = 1 };
-	struct out *out = &profile->output.buffer;
+	struct out *out = &profile->counter.output.buffer;
 	u32 height;
 
 	profile_sort(profile);

@@ -31,7 +31,7 @@ static void put_path(struct out *out, struct path path, u64 weight)
 static int folded_finish(struct view *view, const struct ledger *ledger, struct error *err)
 {
 	struct profile *profile = profile_of(view);
-	const u64 unit = profile->source == SOURCE_TIME ? NS_PER_US : 1;
+	const u64 unit = profile->counter.source == SOURCE_TIME ? NS_PER_US : 1;
 	u64 rest = unit / 2;
 
 	(void)ledger;
@@ -42,7 +42,7 @@ static int folded_finish(struct view *view, const struct ledger *ledger, struct 
 
 		rest = (path->weight + rest) % unit;
 		if (weight)
-			put_path(&profile->output.buffer, *path, weight);
+			put_path(&profile->counter.output.buffer, *path, weight);
 		if (view_flush_if_large(view, err))
 			return -1;
 	}

@@ -1,11 +1,7 @@
 #include "views/profile/profile.h"
 
 #include "base/containers/cursor.h"
-#include "records/stream/aggregate.h"
 #include "timeline/names/user_names.h"
-#include "views/aggregates/aggregate.h"
-#include "timeline/spans/path/path.h"
-#include "views/shown.h"
 
 /* In a key, this marks a frame's `unnamed` number in place of a level's index. */
 #define UNNAMED_LEVEL (1U << 31)
@@ -23,9 +19,16 @@ static const struct interned *take_level(struct profile *profile, enum level_kin
 	return level;
 }
 
-static void add_level(struct profile *profile, const char *name, enum level_kind kind)
+static struct profile *profile_in(struct counter *counter)
 {
-	out_string(&profile->name, name);
+	return container_of(counter, struct profile, counter);
+}
+
+static void add_note(struct counter *counter, const char *text, enum level_kind kind)
+{
+	struct profile *profile = profile_in(counter);
+
+	out_string(&profile->name, text);
 	vec_push(&profile->key, take_level(profile, kind)->index);
 }
 
@@ -80,21 +83,24 @@ static void add_task_level(struct profile *profile, const char *name, const stru
 	vec_push(&profile->key, (*last)->index);
 }
 
-static inline void add_frames(struct profile *profile, struct stack stack)
+static void add_frames(struct counter *counter, struct stack stack, u32 pid)
 {
+	struct profile *profile = profile_in(counter);
+
+	(void)pid;
 	while (stack.depth--)
 		vec_push(&profile->key, level_of(profile, &stack.frames[stack.depth]));
 }
 
-/* A key starts with its event or aggregate, since the weights of different ones cannot be added. */
-static void start_key(struct profile *profile, const char *origin, const char *comm,
-		      struct stack stack)
+static void start_key(struct counter *counter, const struct counted *counted)
 {
+	struct profile *profile = profile_in(counter);
+	const char *comm = counted->comm;
+
 	profile->key.count = 0;
-	add_task_level(profile, origin, &profile->last_origin);
+	add_task_level(profile, counted->origin, &profile->last_origin);
 	if (comm)
 		add_task_level(profile, *comm ? comm : "[unnamed]", &profile->last_comm);
-	add_frames(profile, stack);
 }
 
 static inline struct interned *intern_key(struct profile *profile)
@@ -114,155 +120,20 @@ static void add_weight(struct profile *profile, u64 weight)
 		add_to_stack(intern_key(profile), weight);
 }
 
-static enum profile_source source_of(const struct event *event)
+static void end_key(struct counter *counter, const struct counted *counted)
 {
-	return event->kind == EVENT_SAMPLED    ? SOURCE_SAMPLES :
-	       event->kind == EVENT_TRACEPOINT ? SOURCE_TRACEPOINTS :
-						 SOURCE_SCRIPT_EVENTS;
-}
+	struct profile *profile = profile_in(counter);
 
-/* The first of enum profile_source that the stream has. */
-static enum profile_source choose_source(const struct output *output)
-{
-	enum profile_source best = SOURCE_UNDECIDED;
-
-	if (output->spans->off_cpu)
-		return SOURCE_TIME;
-	if (output->catalog->has_stack_aggregates)
-		best = SOURCE_AGGREGATES;
-	vec_for_each(event, &output->catalog->events)
-		if (event_is_shown(*event) && (!best || source_of(*event) < best))
-			best = source_of(*event);
-	return best;
-}
-
-static bool counts(struct profile *profile, enum profile_source source)
-{
-	if (unlikely(!profile->source))
-		profile->source = choose_source(&profile->output);
-	return profile->source == source;
-}
-
-void profile_sample(struct view *view, const struct moment *moment)
-{
-	struct profile *profile = profile_of(view);
-	const struct record *record = moment->record;
-	const enum profile_source source =
-		moment->weight_ns ? SOURCE_TIME : source_of(record->event);
-	struct stack stack = {};
-	char spare[COMM_SIZE];
-
-	profile->machine = moment->machine;
-	if (!counts(profile, source))
-		return;
-	if (source <= SOURCE_SAMPLES || output_shows_stacks(&profile->output, record->event))
-		stack = output_stack(&profile->output, moment);
-	start_key(profile, source == SOURCE_SAMPLES ? record->event->name : "",
-		  comm_or_tid(moment->comm, record->tid, spare), stack);
-	if (!stack.depth && source > SOURCE_SAMPLES)
-		add_level(profile, record->event->name,
-			  source == SOURCE_TRACEPOINTS ? LEVEL_KERNEL : LEVEL_BPF);
-	add_weight(profile, source == SOURCE_TIME ? moment->weight_ns : 1);
-}
-
-static void add_note(struct profile *profile, const char *prefix, const char *name,
-		     enum level_kind kind)
-{
-	out_printf(&profile->name, "[%s%s", prefix, name);
-	add_level(profile, "]", kind);
-}
-
-static void add_function_frames(struct profile *profile, const struct interned *stack)
-{
-	if (!profile->output.hides_stacks)
-		add_frames(profile, functions_frames(stack));
-}
-
-/* The levels of the wakers in turn, down to this one. The first waiter's are there already. */
-static void add_wakers(struct profile *profile, const struct activity *activity)
-{
-	if (!activity->waiter)
-		return;
-	add_wakers(profile, activity->waiter);
-	add_note(profile, "waker:", activity->waiter->cause.task.comm, LEVEL_TASK);
-	add_function_frames(profile, activity->stack);
-	if (activity->state != THREAD_RUNNING || !activity->stack)
-		add_note(profile, "", thread_state_name(activity->state),
-			 LEVEL_STATE + activity->state);
-}
-
-static void add_cause(struct profile *profile, const struct activity *last)
-{
-	const enum level_kind kind = LEVEL_STATE + last->state;
-
-	if (last->cause.kind == WAIT_THREAD) {
-		add_note(profile, "waker:", last->cause.task.comm, kind);
-		add_function_frames(profile, last->waker_stack);
-	} else if (last->cause.kind == WAIT_BEHIND) {
-		add_note(profile, "behind:", last->cause.task.comm, kind);
-	} else if (last->cause.kind) {
-		add_note(profile, "", wait_name(last->cause.kind) ?: "throttled", kind);
-	}
-}
-
-void profile_slice(struct view *view, const struct moment *moment, const struct state_slice *slice)
-{
-	struct profile *profile = profile_of(view);
-	char spare[COMM_SIZE];
-
-	profile->machine = moment->machine;
-	start_key(profile, "", comm_or_tid(moment->comm, moment->record->tid, spare),
-		  output_slice_stack(&profile->output, slice));
-	add_note(profile, "", thread_state_name(slice->state), LEVEL_STATE + slice->state);
-	if (slice->waker) {
-		add_wakers(profile, slice->waker);
-		add_cause(profile, slice->waker);
-	}
-	add_weight(profile, slice->ns);
-}
-
-static void add_counted_stack(const struct weighted_stack *counted, void *context)
-{
-	struct profile *profile = context;
-
-	start_key(profile, counted->name, counted->comm, counted->stack);
-	if (!counted->comm && !counted->stack.depth)
-		add_level(profile, "[no stack]", LEVEL_USER);
-	if (counted->cumulative)
+	if (counted->key && counted->key->cumulative)
 		vec_push(&profile->totals,
 			 (struct stack_weight){ intern_key(profile), counted->weight });
 	else
 		add_weight(profile, counted->weight);
 }
 
-/* Says once that the picture has no place for this aggregate. */
-static void note_left_out(struct profile *profile, const struct aggregate *aggregate)
+static void drop_totals(struct counter *counter)
 {
-	const char *name = aggregate->name;
-
-	if (aggregate->head.row_count &&
-	    !intern_bytes(&profile->left_out, name, strlen(name))->value++)
-		notice("the format %s leaves out the aggregate %s; text and json show it",
-		       profile->output.type->name, name);
-}
-
-void profile_aggregate(struct view *view, const struct moment *moment)
-{
-	struct profile *profile = profile_of(view);
-	struct aggregate aggregate;
-
-	profile->machine = moment->machine;
-	if (aggregate_decode(moment->record, &aggregate)) {
-		if (!counts(profile, SOURCE_AGGREGATES) || !aggregate.head.stack_count)
-			note_left_out(profile, &aggregate);
-		if (aggregate.head.flags & AGGREGATE_CUMULATIVE &&
-		    aggregate.head.end != profile->totals_time) {
-			profile->totals_time = aggregate.head.end;
-			profile->totals.count = 0;
-		}
-	}
-	if (counts(profile, SOURCE_AGGREGATES))
-		aggregate_each_stack(profile->output.catalog, moment, add_counted_stack, profile);
+	profile_in(counter)->totals.count = 0;
 }
 
 static int compare_paths(const void *left, const void *right)
@@ -310,7 +181,8 @@ static void name_late_levels(struct profile *profile)
 	struct code_name name;
 
 	for (u32 i = 0; i < profile->unnamed.count; i++) {
-		if (!user_names_find_late(machine_user_names(profile->machine), i + 1, &name))
+		if (!user_names_find_late(machine_user_names(profile->counter.machine), i + 1,
+					  &name))
 			continue;
 		out_string(&profile->name, name.name);
 		profile->unnamed.items[i].level = take_level(profile, LEVEL_USER);
@@ -350,14 +222,10 @@ void profile_sort(struct profile *profile)
 
 int profile_start(struct output *output, struct error *err)
 {
-	/* A pipe may yet add events, so its source is chosen at the first sample. */
-	if (output->catalog->piped)
-		return 0;
-	profile_of(&output->view)->source = choose_source(output);
-	if (profile_of(&output->view)->source)
-		return 0;
-	fail(err, "there are no samples, events or stacks for the format %s", output->type->name);
-	return error_hint(err, "sample with -F 999 -g, or use the format text or json");
+	static const struct counter_ops ops = { start_key, add_frames, add_note, end_key,
+						drop_totals };
+
+	return counter_start(counter_of(&output->view), &ops, err);
 }
 
 void profile_release(struct output *output)
@@ -366,7 +234,7 @@ void profile_release(struct output *output)
 
 	intern_free(&profile->stacks);
 	intern_free(&profile->levels);
-	intern_free(&profile->left_out);
+	counter_release(&profile->counter);
 	out_free(&profile->name);
 	vec_free(&profile->key);
 	vec_free(&profile->unnamed);
