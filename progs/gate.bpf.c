@@ -109,25 +109,28 @@ static __always_inline void add(const struct gate_call *call)
 		__sync_fetch_and_add(&counts.unfollowed, 1);
 }
 
-static __always_inline void forget(const struct gate_call *call)
+/* Returns 0 if another CPU was first: several exiting threads may each seem to be the last. */
+static __always_inline int forget(const struct gate_call *call)
 {
 	const __u64 key = key_of(call);
 	__u32 *count = count_for(call->process);
 
-	if (!(int)bpf_map_delete_elem(&btl_calls, &key))
-		__sync_fetch_and_add(count, -1);
+	if ((int)bpf_map_delete_elem(&btl_calls, &key))
+		return 0;
+	__sync_fetch_and_add(count, -1);
+	return 1;
 }
 
 static __always_inline void abandon(const struct gate_call *call)
 {
+	const __u32 calls = call->is_counted ? 1 + call->reentries : 0;
 	struct stopwatch_key watched;
 
 	__builtin_memset(&watched, 0, sizeof(watched));
 	watched.number = btl_frame_id(call->process, call->goroutine, call->sp);
 	bpf_map_delete_elem(&STOPWATCH_MAP, &watched);
-	if (call->is_counted)
-		__sync_fetch_and_add(&counts.left, 1 + call->reentries);
-	forget(call);
+	if (forget(call))
+		__sync_fetch_and_add(&counts.left, calls);
 }
 
 /* A tail call from a function replaces only that function, so the gate goes on afterwards. */
