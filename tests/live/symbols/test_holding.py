@@ -73,7 +73,8 @@ def rounds(count, between):
     for comm in expected:
         os.symlink("disk/program", comm)
     steps = (f"cp -p {leaf} disk/program; ./{comm} 15; {between}" for comm, leaf in expected.items())
-    return "\n".join(steps), expected
+    # On a cold disk, the first look at the shell's own libraries takes longer than a round.
+    return "\n".join(["cp -p odd disk/program; rm disk/program; sleep 0.3", *steps]), expected
 
 
 def assert_each_round_has_its_name(result, expected):

@@ -6,8 +6,8 @@ import signal
 from collections import Counter
 
 import pytest
-from support import (IN_GUEST, ROOT, Process, execute, script, script_source, start_json, tool, tool_json, wait_until,
-                     workload)
+from support import (ARM64, IN_GUEST, ROOT, Process, execute, script, script_source, start_json, tool, tool_json,
+                     wait_until, workload)
 
 RATE = 199 if IN_GUEST else 999
 SAMPLED = ["-e", "cpu-clock", "-F", RATE]
@@ -75,7 +75,10 @@ def test_stock_programs_and_brief_processes(way):
 def test_through_libc_and_a_signal(way):
     wanted = ("leaf", "realigned", "handler", "compare", "main", "_start")
     stacks = [stack for stack in sampled(way, workload("frameless")) if "leaf" in stack]
-    assert {tuple(name for name in stack if name in wanted) for stack in stacks} == {wanted}
+    wrong = [stack for stack in stacks if tuple(name for name in stack if name in wanted) != wanted]
+    # On arm64, clang 14 gives no unwind rules to a prologue or an epilogue, and leaf() has one of each.
+    assert len(wrong) <= 2 * ARM64 and all(stack[-1] == "[truncated]" for stack in wrong), wrong
+    assert len(wrong) < len(stacks)
 
 
 @pytest.mark.parametrize("way", [pytest.param("-g", marks=pytest.mark.host_and_guest("arm64")), "profile"])
