@@ -103,6 +103,19 @@ bool probes_reach_user_space(const struct script *script)
 	return has_family(script, &uprobe_family) || has_family(script, &usdt_family);
 }
 
+bool probes_exclude_other_programs(const struct script *script)
+{
+	vec_for_each(probe, &script->probes->all) {
+		const enum bpf_prog_type type = bpf_program__type(probe->program);
+
+		if (probe->chosen && probe->kind->family != &uprobe_family &&
+		    probe->kind->family != &usdt_family &&
+		    (type == BPF_PROG_TYPE_KPROBE || type == BPF_PROG_TYPE_TRACEPOINT))
+			return true;
+	}
+	return false;
+}
+
 const sampler_list *probes_samplers(const struct script *script)
 {
 	return &script->probes->samplers;

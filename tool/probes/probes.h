@@ -15,6 +15,9 @@ int probes_prepare(struct script *script, const struct probe_options *options,
 bool probes_reach_kernel_functions(const struct script *script);
 bool probes_reach_user_space(const struct script *script);
 
+/* Whether a CPU runs no perf_event program while it is in one of these. Uprobes allow that. */
+bool probes_exclude_other_programs(const struct script *script);
+
 const sampler_list *probes_samplers(const struct script *script);
 const counter_list *probes_counters(const struct script *script);
 

@@ -1,12 +1,12 @@
 #include "capture/filter/probe_time.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <string.h>
 
 #include "base/files/file_limit.h"
 #include "base/guard.h"
 #include "capture/target/family.h"
+#include "probes/probes.h"
 #include "symbols/kernel/kallsyms.h"
 #include "timeline/order/order.h"
 
@@ -61,13 +61,9 @@ static bool is_probe_program(u32 id)
 /* Without CAP_SYS_ADMIN only the scripts' are known. */
 static bool any_probe_program(const script_list *scripts)
 {
-	struct bpf_program *program;
-
 	vec_for_each(script, scripts)
-		bpf_object__for_each_program(program, (*script)->object)
-			if (bpf_program__autoload(program) &&
-			    is_probe_type(bpf_program__type(program)))
-				return true;
+		if (probes_exclude_other_programs(*script))
+			return true;
 	for (u32 id = 0; !bpf_prog_get_next_id(id, &id);)
 		if (is_probe_program(id))
 			return true;

@@ -3,6 +3,8 @@
  * it drops these from a filtered event. While such programs are loaded, each thread of the target
  * has an unfiltered twin of the event, and only these samples of the twin are kept. A script's
  * perf_event program misses them too. Its event has a twin on each CPU, which counts them as lost.
+ * A thread's clock restarts at each context switch, which takes microseconds in a virtual machine,
+ * so twins stay closed until they are needed.
  */
 #pragma once
 
