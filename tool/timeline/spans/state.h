@@ -24,6 +24,7 @@ struct join {
 
 	struct spans spans;
 	struct slowest slowest;
+	bool has_sampled_spans; /* which stand for all, since only the slow ones are sent */
 	struct functions functions;
 
 	struct table subjects;
@@ -38,3 +39,11 @@ struct join {
 	struct table requests; /* subjects, by id */
 	u64 handovers;
 };
+
+/* Whether the entry is of the samples that divide running time among stacks. */
+static inline bool join_divides_time(const struct join *join, const struct journal_entry *entry)
+{
+	return entry->samples &&
+	       dictionary_source(join->journals.dictionary, entry->source)->event ==
+		       join->events.sampled;
+}

@@ -22,6 +22,12 @@ struct journal_entry {
 	bool shown; /* a span has covered it */
 };
 
+/* Else it is the sum of several, somewhere in its group's time. */
+static inline bool journal_slice_is_exact(const struct journal_entry *slice)
+{
+	return slice->amount == slice->until - slice->from;
+}
+
 struct journal {
 	VEC(struct journal_entry) entries; /* by `until` */
 	u64 forgotten_until;

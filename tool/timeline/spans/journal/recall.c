@@ -15,12 +15,6 @@ struct recall {
 	u64 unweighed; /* the samples that have yet to share its running time */
 };
 
-static bool divides_time(const struct recall *recall, const struct journal_entry *entry)
-{
-	return entry->samples && dictionary_source(recall->dictionary, entry->source)->event ==
-					 recall->join->events.sampled;
-}
-
 static struct moment moment_of(const struct recall *recall, const struct journal_entry *entry,
 			       struct record *record)
 {
@@ -46,7 +40,7 @@ static void show_samples(struct recall *recall, const struct journal_entry *entr
 			 struct stack stack)
 {
 	struct join *join = recall->join;
-	const bool weighs = join->options->off_cpu && divides_time(recall, entry);
+	const bool weighs = join->options->off_cpu && join_divides_time(recall->join, entry);
 	const struct perf_event_header header = {
 		.type = PERF_RECORD_SAMPLE,
 		.misc = dictionary_source(recall->dictionary, entry->source)->misc,
@@ -69,7 +63,6 @@ static void show_samples(struct recall *recall, const struct journal_entry *entr
 static void show_slice(struct recall *recall, const struct journal_entry *entry, struct stack stack)
 {
 	struct join *join = recall->join;
-	const bool is_exact = entry->amount == entry->until - entry->from;
 	struct state_slice slice = { entry->state, entry->amount, .stack = stack };
 	struct record record;
 	const struct moment moment = moment_of(recall, entry, &record);
@@ -86,14 +79,15 @@ static void show_slice(struct recall *recall, const struct journal_entry *entry,
 		kept_stack_set(&recall->stack, stack);
 		slice.stack = kept_stack_get(&recall->stack);
 	}
-	accounts_show(join, recall->subject, &moment, &slice, is_exact ? entry->until : 0);
+	accounts_show(join, recall->subject, &moment, &slice,
+		      journal_slice_is_exact(entry) ? entry->until : 0);
 }
 
 static void recall_entry(struct recall *recall, struct journal_entry *entry)
 {
 	const bool is_off_cpu = entry->state != THREAD_RUNNING;
-	const bool tallies =
-		recall->span->tallied && (is_off_cpu ? entry->amount : divides_time(recall, entry));
+	const bool tallies = recall->span->tallied &&
+			     (is_off_cpu ? entry->amount : join_divides_time(recall->join, entry));
 	const bool shows = recall->covers && !entry->shown;
 	struct stack stack = {};
 
@@ -129,7 +123,7 @@ void recall_span(struct join *join, struct subject *subject, struct span *span, 
 		recall.slices_end = entries[at].from;
 		recall.unweighed = 0;
 		for (size_t i = at; i < end; i++)
-			if (!entries[i].shown && divides_time(&recall, &entries[i]))
+			if (!entries[i].shown && join_divides_time(join, &entries[i]))
 				recall.unweighed += entries[i].samples;
 		for (; at < end; at++)
 			recall_entry(&recall, &entries[at]);

@@ -17,6 +17,15 @@ struct subject *states_subject(struct join *join, u32 id, u64 time)
 	return subject;
 }
 
+/*
+ * An exited thread's way out is kept for whoever waits for it. But no record may tell where that
+ * ends, so a span must not count it.
+ */
+static bool stays_unseen(const struct subject *subject)
+{
+	return subject->exited && subject->open.count;
+}
+
 /* The thread of a record, or NULL if it is not followed. */
 static struct subject *thread_of(struct join *join, const struct moment *moment)
 {
@@ -28,8 +37,7 @@ static struct subject *thread_of(struct join *join, const struct moment *moment)
 		return NULL;
 	subject = states_subject(join, tid, join->now);
 	subject_identify(subject, moment);
-	/* Its way out is kept for whoever waits for it, but no record may tell where that ends. */
-	return subject->exited && subject->open.count ? NULL : subject;
+	return stays_unseen(subject) ? NULL : subject;
 }
 
 struct subject *states_running_thread(struct join *join, const struct moment *moment)
@@ -64,7 +72,7 @@ static void take_wakeup(struct join *join, const struct moment *moment)
 	subject->has_woken = false;
 	if (waker)
 		waker->has_woken = true;
-	if (waker && waker->state == THREAD_UNSEEN && !(waker->exited && waker->open.count))
+	if (waker && waker->state == THREAD_UNSEEN && !stays_unseen(waker))
 		waker->state = THREAD_RUNNING;
 	accounts_change_state(join, subject, THREAD_WAITING);
 }
