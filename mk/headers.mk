@@ -2,7 +2,8 @@
 # It also has the sources that `latency --label` compiles.
 
 LIBBPF_HEADERS := bpf_helpers.h bpf_helper_defs.h bpf_tracing.h bpf_core_read.h bpf_endian.h usdt.bpf.h
-LATENCY_SOURCES := $(wildcard progs/latency*) $(addprefix progs/,prelude.h call_id.h gate.h stopwatch.h)
+LATENCY_SOURCES := $(wildcard progs/latency*) $(addprefix progs/,prelude.h call_id.h gate.h \
+	scheduler_abi.h stopwatch.h)
 LIBBPF_INCLUDE = $(PKG_CONFIG_SYSROOT_DIR)$(patsubst $(PKG_CONFIG_SYSROOT_DIR)/%,/%,$(shell \
 	$(PKG_CONFIG) --variable=includedir libbpf))
 

@@ -10,6 +10,7 @@
 #include "prelude.h"
 
 #include "call_id.h"
+#include "latency_sampling.h"
 #include "stopwatch.h"
 
 #if defined(__TARGET_ARCH_arm64)
@@ -83,6 +84,7 @@ static __always_inline int end_timing(void *ctx, __u64 id, long result)
 	if (!stopwatch_stop(calls, &ns, id))
 		return 0;
 	add_latency(ns);
+	sample_call(ctx, ns);
 	if (ns >= threshold_ns)
 		emit_span(slow_call, ns, .result = result);
 	return 1;

@@ -54,6 +54,7 @@ static __always_inline int end_timing(void *ctx, __u64 id, long result)
 		return 0;
 	ns = bpf_ktime_get_ns() - entry->watch.start;
 	add_latency(ns);
+	sample_call(ctx, ns);
 	if (ns >= threshold_ns)
 		send_label(ctx, ns, result, entry->label);
 	bpf_map_delete_elem(&BTL_CELLS_MAP(calls), &btl_key);

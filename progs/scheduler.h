@@ -8,6 +8,23 @@
 
 #define LONG_TURN_NS 20000
 #define LONG_DELAY_NS 100000
+#define LONG_WAIT_NS 1000000
+
+/* A CPU copies the stack of a waker outside the target this often at most, in the long run. */
+#define COPY_PERIOD_NS 2000000
+
+#define ENOENT 2
+#define PF_IO_WORKER 0x10
+#define PF_USER_WORKER 0x4000
+#define PF_KTHREAD 0x200000
+
+#if defined(__TARGET_ARCH_arm64)
+#define SYSCALL_REGISTER syscallno
+#define SYSCALL_FUTEX 98
+#else
+#define SYSCALL_REGISTER orig_ax
+#define SYSCALL_FUTEX 202
+#endif
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct cfs_rq___scheduler {
@@ -20,12 +37,20 @@ struct sched_entity___scheduler {
 
 struct task_struct___scheduler {
 	int pid;
+	unsigned int flags;
 	unsigned int in_iowait : 1;
+	void *stack;
+	int softirq_disable_cnt; /* PREEMPT_RT */
 	struct sched_entity___scheduler se;
+};
+
+struct pt_regs___scheduler {
+	long orig_ax;
+	int syscallno;
 };
 #pragma clang attribute pop
 
-/* A thread as it last joined a run queue. */
+/* A thread as it last joined a run queue, or left a CPU. */
 struct queued {
 	__u64 task, time;
 	const struct cfs_rq___scheduler *queue;
@@ -34,8 +59,11 @@ struct queued {
 
 struct cpu_turns {
 	__u64 last_switch, count;
+	__u64 next_copy;
 	struct scheduler_run_delay delay;
 };
+
+const volatile __u32 cpu_slots SEC(SCHEDULER_CPU_SLOTS_SECTION) = 0;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
@@ -43,8 +71,7 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } SCHEDULER_OUTPUT_MAP SEC(".maps");
 
-/* By thread id, modulo the size that the tool gives it. A collision leaves one delay unexplained.
- */
+/* By thread id, modulo its size. A collision leaves one delay unexplained. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -66,24 +93,10 @@ static __always_inline void describe_current(struct scheduler_task *task)
 		bpf_get_current_comm(task->comm, sizeof(task->comm));
 }
 
-/* Only sched_waking is sure to run on the waker. The sample's kernel stack tells its context. */
-SEC("raw_tp/sched_waking")
-int SCHEDULER_WAKING_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
+static __always_inline long send(void *ctx, enum scheduler_row row, void *data, __u64 size)
 {
-	const struct task_struct___scheduler *task = (const void *)ctx->args[0];
-	struct scheduler_waking waking = { SCHEDULER_WAKING };
-
-	if (!in_target(task))
-		return 0;
-	waking.tid = task_tid(task);
-	if (!waking.tid)
-		return 0;
-	describe_current(&waking.current);
-	waking.current_in_target = in_target((const void *)bpf_get_current_task());
-	waking.in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
-	bpf_perf_event_output(ctx, &SCHEDULER_OUTPUT_MAP, BPF_F_CURRENT_CPU, &waking,
-			      sizeof(waking));
-	return 0;
+	return bpf_perf_event_output(ctx, &SCHEDULER_OUTPUT_MAP,
+				     row * cpu_slots + bpf_get_smp_processor_id(), data, size);
 }
 
 static __always_inline struct queued *slot_of(const struct task_struct___scheduler *task)
@@ -91,6 +104,68 @@ static __always_inline struct queued *slot_of(const struct task_struct___schedul
 	const __u32 slot = (__u32)BPF_CORE_READ(task, pid) % SCHEDULER_QUEUED_SLOTS;
 
 	return bpf_map_lookup_elem(&SCHEDULER_QUEUED_MAP, &slot);
+}
+
+/* Longer waits come first: one gets a copy if it has lasted longer than the CPU is in arrears. */
+static __always_inline int may_copy_stack(__u64 wait, __u64 now)
+{
+	struct cpu_turns *cpu = bpf_map_lookup_elem(&btl_cpu_turns, &(__u32){ 0 });
+
+	if (!cpu || wait < LONG_WAIT_NS || now + wait < cpu->next_copy)
+		return 0;
+	cpu->next_copy = (cpu->next_copy > now ? cpu->next_copy : now) + COPY_PERIOD_NS;
+	return 1;
+}
+
+/*
+ * The kernel's stack tells who or what is waking a thread, and takes microseconds to unwind. But
+ * interrupts and softirqs that come during a system call have stacks of their own, so on the task's
+ * stack the waker is the task. It may only be passing on a packet that came while it held a socket,
+ * which is worth knowing after a long wait.
+ */
+static __always_inline enum scheduler_row choose_row(void *ctx, __u64 asleep_since,
+						     int is_in_target)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	const struct task_struct___scheduler *task = (const void *)current;
+	const struct pt_regs___scheduler *regs = (const void *)bpf_task_pt_regs(current);
+	const __u64 now = bpf_ktime_get_ns(), wait = now - asleep_since;
+	const int syscall = regs->SYSCALL_REGISTER;
+
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER) || syscall < 0)
+		return SCHEDULER_KERNEL_STACK;
+	if (!is_in_target)
+		return may_copy_stack(wait, now) ? SCHEDULER_BOTH_STACKS : SCHEDULER_KERNEL_STACK;
+	if (bpf_core_field_exists(task->softirq_disable_cnt) || ctx < task->stack ||
+	    ctx > (void *)regs)
+		return SCHEDULER_KERNEL_STACK;
+	return syscall == SYSCALL_FUTEX || wait < LONG_WAIT_NS ? SCHEDULER_BARE :
+								 SCHEDULER_KERNEL_STACK;
+}
+
+/* Only sched_waking is sure to run on the waker. */
+SEC("raw_tp/sched_waking")
+int SCHEDULER_WAKING_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
+{
+	const struct task_struct___scheduler *task = (const void *)ctx->args[0];
+	struct scheduler_waking waking = { SCHEDULER_WAKING };
+	const struct queued *queued;
+	enum scheduler_row row;
+
+	if (!in_target(task))
+		return 0;
+	waking.tid = task_tid(task);
+	queued = slot_of(task);
+	if (!waking.tid || !queued)
+		return 0;
+	describe_current(&waking.current);
+	waking.current_in_target = in_target((const void *)bpf_get_current_task());
+	waking.in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+	row = choose_row(ctx, queued->task == (__u64)task ? queued->time : 0,
+			 waking.current_in_target);
+	if (send(ctx, row, &waking, sizeof(waking)) == -ENOENT)
+		send(ctx, SCHEDULER_KERNEL_STACK, &waking, sizeof(waking));
+	return 0;
 }
 
 /* All the time that the queue, or one above it, has been throttled for. */
@@ -159,8 +234,7 @@ int SCHEDULER_SWITCH_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 		cpu->delay.tid = task_tid(next);
 		cpu->delay.queued_at = queued->time;
 		cpu->delay.throttled_ns = throttled_ns(queued->queue) - queued->throttled_ns;
-		bpf_perf_event_output(ctx, &SCHEDULER_OUTPUT_MAP, BPF_F_CURRENT_CPU, &cpu->delay,
-				      sizeof(cpu->delay));
+		send(ctx, SCHEDULER_BARE, &cpu->delay, sizeof(cpu->delay));
 	}
 	note_queued((const void *)ctx->args[1]);
 	return 0;

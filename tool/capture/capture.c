@@ -1,6 +1,8 @@
 /* Setting a capture up and taking it down. run/loop.c runs it. */
 #include "capture/capture.h"
 
+#include <bpf/libbpf.h>
+
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/units.h"
@@ -68,6 +70,8 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 	capture->host = (struct script_host){
 		.control_map = capture->control.control_map,
 		.failures_map = capture->control.failures_map,
+		.scheduler_map =
+			capture->options->off_cpu ? bpf_map__fd(capture->control.scheduler) : -1,
 		.copier = capture->stacks.copier.object,
 		.cpu_slots = target->cpu_slots,
 		.control = capture->control.block,
@@ -254,7 +258,7 @@ int capture_start(struct capture *capture, struct error *err)
 
 int capture_run(struct capture *capture, struct record_sink *sink, struct error *err)
 {
-	return loop_run(capture, stacks_start(&capture->stacks, capture->catalog, sink), err);
+	return loop_run(capture, stacks_start(&capture->stacks, &capture->plan, sink), err);
 }
 
 struct running_kernel *capture_kernel(const struct capture *capture)

@@ -2,6 +2,7 @@
 
 #include <bpf/libbpf.h>
 
+#include "../../progs/scheduler_abi.h"
 #include "base/alloc.h"
 #include "base/files/file_limit.h"
 #include "base/guard.h"
@@ -133,7 +134,7 @@ static int share_map(const struct script *script, const char *name, int fd, stru
 {
 	struct bpf_map *map = bpf_object__find_map_by_name(script->object, name);
 
-	if (map && bpf_map__reuse_fd(map, fd))
+	if (map && fd >= 0 && bpf_map__reuse_fd(map, fd))
 		return fail_errno(err, "cannot share the map %s with %s", name, script->name);
 	return 0;
 }
@@ -197,6 +198,7 @@ int script_load(struct script *script, const struct script_options *options,
 	map_sizes_apply(script, &options->map_sizes, host->cpu_slots);
 	if (share_map(script, BTL_STRING(BTL_CONTROL_MAP), host->control_map, err) ||
 	    share_map(script, BTL_STRING(BTL_FAILURES_MAP), host->failures_map, err) ||
+	    share_map(script, BTL_STRING(SCHEDULER_OUTPUT_MAP), host->scheduler_map, err) ||
 	    share_copier(script, host->copier, err) || outputs_prepare(script, host, err) ||
 	    load(script->object, script->name, &script->image, script->uses_header, err))
 		return -1;

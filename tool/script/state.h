@@ -13,6 +13,7 @@ struct script_host {
 	int control_map;		   /* struct btl_control, shared by all */
 	const struct btl_control *control; /* its value */
 	int failures_map;		   /* failed output calls, by errno */
+	int scheduler_map;		   /* the outputs of progs/scheduler.h, or -1 */
 	const struct bpf_object *copier; /* has the maps of stack_copy.h; NULL to copy no stacks */
 	u32 cpu_slots;			 /* the highest possible CPU id, plus one */
 	u32_list pids;		   /* the target's processes as the run starts, if it has any */

@@ -71,7 +71,7 @@ def work_of(step):
 @pytest.mark.parametrize("mode, hops", [
     ("mutexes", 2),
     pytest.param("tcp", 1, marks=pytest.mark.host_and_guest("6.1", "arm64")),
-    ("condition", 1),
+    pytest.param("condition", 1, marks=pytest.mark.host_and_guest("arm64")),
     ("pipe", 1),
     ("flock", 1),
     ("child", 1),
@@ -89,6 +89,21 @@ def test_a_timer_is_not_blamed_on_the_task_that_it_interrupted():
     assert_comes_first(spans, "timer", lambda step: step.get("wait"))
     assert time_of(spans, lambda step: "nap" in functions(step) and step.get("wait", "timer") != "timer") == 0
     assert time_of(spans, lambda step: step["hops"]) == 0
+
+
+@pytest.mark.host_and_guest("6.1", "7.2", "arm64")
+def test_nor_is_a_brief_one_which_takes_no_stack_if_a_task_ends_it():
+    """The decoy is mostly in system calls."""
+    spans = slow_spans("timers")
+    assert time_of(spans, lambda step: step["hops"]) == 0 < time_of(spans, lambda step: step.get("wait") == "timer")
+
+
+def test_a_recording_has_no_mappings_of_a_bystander():
+    for _ in os.sched_getaffinity(0):
+        Process("nice", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M")
+    tool("latency", *arguments("timer", "--slowest", 1, "--record", "perf.data"))
+    mappings = tool("script", "--show-mmap-events").stdout
+    assert "/causes" in mappings and "/dd" not in mappings
 
 
 @pytest.mark.parametrize("mode, hops", [("timeouts", 1), ("relay", 2)])
@@ -155,7 +170,17 @@ def test_a_waker_outside_the_target_is_named_with_its_stack():
     for step in waits:
         assert (step["wait"], step["waker"]["comm"]) == ("thread", "python3")
         assert any("pipe_write" in frame["sym"] for frame in step["waker_stack"])
-    assert re.search(r"for python3 \d+, outside the target", tool("script", "-i", "kept", "--slowest", 1).stdout)
+        assert {"Py_BytesMain", "_start"} <= {frame["sym"] for frame in step["waker_stack"]}
+    assert re.search(r"for python3 \d+, outside the target\s+_?Py\w+ \(write\)", tool("script", "-i", "kept", "--slowest", 1).stdout)
+
+
+@pytest.mark.parametrize("label", [(), ("--label", "pid()")], ids=["plain", "label"])
+def test_calls_under_the_threshold_are_compared_with(label):
+    result = tool("latency", *arguments("timer", "--threshold", "35ms", "--slowest", 2, "--record", "perf.data", *label))
+    report = result.stdout[result.stdout.index("slow_call: the slowest") :]
+    assert re.search(r"A quick span takes .* more:\n +\+[\d.]+m?s blocked on a timer  nap", report)
+    assert report in tool("script", "--slowest", 2).stdout
+    assert all(event["duration"] >= 35e6 for event in tool_json("script").records("event"))
 
 
 @pytest.fixture(scope="module")

@@ -25,6 +25,9 @@ void existing_kernel(const struct existing *existing);
 void existing_process(struct existing *existing, u32 pid);
 void existing_processes(struct existing *existing);
 
+/* Appends just the mappings, as a thread of it has them, and the details of their files. */
+void existing_mappings(struct existing *existing, u32 pid, u32 tid, struct out *records);
+
 /* The ids of all loaded BPF programs. Returns -1 with errno set if we may not know them. */
 int existing_program_ids(u32_list *ids);
 

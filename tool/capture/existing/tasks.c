@@ -49,7 +49,7 @@ static u32 thread_with_memory(u32 pid, const u32_list *tids)
 	return pid;
 }
 
-static void add_mappings(struct existing *existing, u32 pid, u32 tid, struct out *records)
+void existing_mappings(struct existing *existing, u32 pid, u32 tid, struct out *records)
 {
 	const u64 files_time = existing->time ? existing->time - SIDEBAND_LEAD_NS : 0;
 	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(tid);
@@ -97,7 +97,7 @@ void existing_process(struct existing *existing, u32 pid)
 	tid = thread_with_memory(pid, &tids);
 	vec_free(&tids);
 	if (existing->needs->old_mappings)
-		add_mappings(existing, pid, tid, &records);
+		existing_mappings(existing, pid, tid, &records);
 	if (existing->needs->command_lines)
 		command_line_add(origin_of(existing, pid, tid), NULL, &records);
 	order_add(existing->order, records.data, records.size);

@@ -204,7 +204,6 @@ static void drop_unshown_events(struct event_set *set)
 int plan_scripts(struct plan *plan, struct bpf_map *scheduler, struct error *err)
 {
 	const size_t run_sources = plan->set->sources.count;
-	const struct perf_event_attr wakeup_attr = scheduler_attr();
 
 	vec_for_each(script, plan->scripts) {
 		vec_for_each(output, &(*script)->outputs)
@@ -217,7 +216,7 @@ int plan_scripts(struct plan *plan, struct bpf_map *scheduler, struct error *err
 				return -1;
 	}
 	if (plan->options->off_cpu)
-		event_set_add(plan->set, ROLE_SCHEDULER, "wake-ups", &wakeup_attr)->map = scheduler;
+		scheduler_plan(plan->set, scheduler, plan->options->call_graph == CALL_GRAPH_AUTO);
 	if (plan->options->samplers_only)
 		drop_unshown_events(plan->set);
 	if (describe_run(plan->catalog, plan->set, plan->scripts, err))

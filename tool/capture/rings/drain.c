@@ -157,7 +157,7 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 	if (source->role == ROLE_SAMPLER && source->only_in_probes)
 		drain->probe_time.unseen_by_samplers += is_in_target(drain, sample);
 	if (source->role == ROLE_SCHEDULER && !is_dropped(drain, source, sample))
-		scheduler_take(drain->order, sample);
+		scheduler_take(drain->order, source, sample, &drain->stacks);
 	if (source->role == ROLE_STACKS && !is_dropped(drain, source, sample)) {
 		drain->has_results = true;
 		stack_intake_add_uncounted(&drain->stacks, drain->order, sample);

@@ -174,7 +174,7 @@ void stacks_plan(struct stacks *stacks)
 	size_copies(stacks, options->ring_size ?: set->wanted_ring_size, rate);
 }
 
-struct record_sink *stacks_start(struct stacks *stacks, const struct catalog *catalog,
+struct record_sink *stacks_start(struct stacks *stacks, const struct plan *plan,
 				 struct record_sink *next)
 {
 	const struct capture_options *options = stacks->options;
@@ -183,8 +183,7 @@ struct record_sink *stacks_start(struct stacks *stacks, const struct catalog *ca
 	if (options->call_graph != CALL_GRAPH_AUTO && !counts)
 		return next;
 	stacks->stage = unwind_stage_create(
-		catalog, stacks->set,
-		options->counted_graph == CALL_GRAPH_DWARF ? NULL : stacks->copier.advice,
+		plan, options->counted_graph == CALL_GRAPH_DWARF ? NULL : stacks->copier.advice,
 		counts ? stacks->scripts->items[0]->aggregates.items : NULL, next);
 	return unwind_stage_sink(stacks->stage);
 }

@@ -23,7 +23,7 @@ int stacks_open(struct stacks *stacks, int control_map, struct error *err);
 void stacks_plan(struct stacks *stacks);
 
 /* Returns the sink that the capture is to feed: the unwinding stage, or `next` if it needs none. */
-struct record_sink *stacks_start(struct stacks *stacks, const struct catalog *catalog,
+struct record_sink *stacks_start(struct stacks *stacks, const struct plan *plan,
 				 struct record_sink *next);
 
 void stacks_close(struct stacks *stacks);

@@ -2,11 +2,13 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "capture/existing/outsiders.h"
 #include "capture/stacks/copy.h"
 #include "capture/stacks/counts.h"
 #include "records/stream/private.h"
 #include "timeline/machine/machine.h"
 #include "timeline/machine/mappings.h"
+#include "timeline/spans/threads/wakers.h"
 
 #define SAMPLE_SIZE_MAX 65528
 
@@ -22,6 +24,9 @@ struct unwind_stage {
 	/* These count how often code was replaced at its address: by process, and in the kernel. */
 	struct table editions;
 	u64 kernel_edition;
+
+	struct outsiders outsiders;
+	struct wakers wakers;
 
 	struct trust trust;
 	struct stack_counts *counts; /* or NULL */
@@ -179,13 +184,13 @@ static void count_sample(struct unwind_stage *stage, const struct record *record
 }
 
 /* `record` has room for a head, and then the body. */
-static int put_private(struct unwind_stage *stage, enum private_kind kind, u64 time,
-		       struct out *record, struct error *err)
+static int put_private(struct unwind_stage *stage, enum private_kind kind,
+		       struct record_origin origin, struct out *record, struct error *err)
 {
 	struct private_head *head = (struct private_head *)record->data;
 	struct record parsed;
 
-	*head = private_head(kind, origin_at(time), record->size - sizeof(*head));
+	*head = private_head(kind, origin, record->size - sizeof(*head));
 	return record_parse(stage->catalog, &head->header, &parsed, err) ?:
 		       stage->next->put(stage->next, &parsed, err);
 }
@@ -202,9 +207,57 @@ static int put_snapshot(struct unwind_stage *stage, const struct aggregate *snap
 	stage->trust.ends_are_in_use = false;
 	out_repeat(&lost, 0, sizeof(struct private_head));
 	out_object(&lost, loss);
-	if (loss.count && put_private(stage, PRIVATE_LOSS, time, &lost, err))
+	if (loss.count && put_private(stage, PRIVATE_LOSS, origin_at(time), &lost, err))
 		return -1;
-	return put_private(stage, PRIVATE_AGGREGATE, time, &merged, err);
+	return put_private(stage, PRIVATE_AGGREGATE, origin_at(time), &merged, err);
+}
+
+static int put_outsider(struct unwind_stage *stage, const struct named_task *task, u64 time,
+			struct error *err)
+{
+	AUTO(out_free) struct out records = {};
+	struct record parsed;
+
+	outsiders_describe(&stage->outsiders, task, time, &records);
+	for (size_t at = 0; at < records.size; at += record_size(parsed.header)) {
+		if (record_parse(stage->catalog, (const void *)(records.data + at), &parsed, err))
+			return -1;
+		machine_apply(stage->machine, &parsed);
+		if (stage->next->put(stage->next, &parsed, err))
+			return -1;
+	}
+	return 0;
+}
+
+/* The user stack of a bystander is dropped, and so is one whose process has gone. */
+static int put_wakeup(struct unwind_stage *stage, const struct record *record, struct error *err)
+{
+	const struct wakeup_body *wakeup = record->body;
+	const struct chain chain = split_chain(wakeup->kernel_stack, wakeup_depth(record));
+	const struct record_origin origin = { record->time, record->pid, record->tid, record->cpu };
+	const struct user_stack *stack = NULL;
+	AUTO(out_free) struct out rewritten = {};
+	u64 *end = stage->sample;
+
+	if (!chain.user_depth)
+		return stage->next->put(stage->next, record, err);
+	if (wakers_blame_current(&stage->wakers, stage->machine, chain.kernel,
+				 chain.kernel_depth)) {
+		struct user_space space;
+
+		if (put_outsider(stage, &wakeup->current, record->time, err))
+			return -1;
+		space = machine_user_space(stage->machine, wakeup->current.pid, record->time);
+		if (range_map_find(space.mappings, chain.user[0]))
+			stack = unwind(stage, &space, &chain,
+				       (const void *)(record->body + record->body_size));
+	}
+	if (stack)
+		end = write_user_chain(end, end + ARRAY_SIZE(stage->sample) - 1, stack);
+	out_repeat(&rewritten, 0, sizeof(struct private_head));
+	out_bytes(&rewritten, wakeup, sizeof(*wakeup) + chain.kernel_depth * sizeof(u64));
+	out_bytes(&rewritten, stage->sample, (end - stage->sample) * sizeof(u64));
+	return put_private(stage, PRIVATE_WAKEUP, origin, &rewritten, err);
 }
 
 /* JIT code that replaces JIT code keeps frame pointers just as much. */
@@ -237,6 +290,8 @@ static void follow_tasks(struct unwind_stage *stage, const struct record *record
 	stage->kernel_edition += header->type == PERF_RECORD_KSYMBOL;
 	if (header->type == PERF_RECORD_COMM && header->misc & PERF_RECORD_MISC_COMM_EXEC)
 		table_put(&stage->in_exec, ((const struct comm_body *)record->body)->pid, stage);
+	if (header->type == PERF_RECORD_FORK)
+		outsiders_forget(&stage->outsiders, task->pid);
 	if (header->type == PERF_RECORD_EXIT)
 		table_remove(&stage->in_exec, task->pid);
 	if (header->type == PERF_RECORD_EXIT && task->pid == task->tid)
@@ -257,6 +312,8 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 		count_sample(stage, record);
 		return 0;
 	}
+	if (wakeup_in(record))
+		return put_wakeup(stage, record, err);
 	if (record->private_kind == PRIVATE_AGGREGATE && stage->counts &&
 	    aggregate_decode(record, &snapshot))
 		return put_snapshot(stage, &snapshot, record->time, err);
@@ -271,21 +328,23 @@ static int flush(struct record_sink *sink, u64 now, struct error *err)
 	return next->flush(next, now, err);
 }
 
-struct unwind_stage *unwind_stage_create(const struct catalog *catalog, const struct event_set *set,
-					 struct btl_copy_advice *advice,
+struct unwind_stage *unwind_stage_create(const struct plan *plan, struct btl_copy_advice *advice,
 					 const struct script_aggregate *counted,
 					 struct record_sink *next)
 {
+	const struct catalog *catalog = plan->catalog;
 	struct unwind_stage *stage = NEW(struct unwind_stage);
 
 	stage->sink = (struct record_sink){ .put = put, .flush = flush };
 	stage->next = next;
 	stage->catalog = catalog;
 	stage->has_copies = xcalloc(catalog->events.count, sizeof(*stage->has_copies));
-	vec_for_each(source, &set->sources)
+	vec_for_each(source, &plan->set->sources)
 		if ((*source)->stacks && (*source)->event)
 			stage->has_copies[(*source)->event->index] = true;
 	stage->machine = machine_create(catalog, &(struct machine_options){ .user_only = true });
+	stage->outsiders.existing =
+		(struct existing){ .event = plan->sideband, .needs = &plan->needs };
 	stage->trust.advice = advice;
 	stage->counts = counted ? stack_counts_create(counted) : NULL;
 	return stage;
@@ -302,6 +361,8 @@ void unwind_stage_free(struct unwind_stage *stage)
 		return;
 	stack_counts_free(stage->counts);
 	trust_free(&stage->trust);
+	outsiders_free(&stage->outsiders);
+	wakers_free(&stage->wakers);
 	table_free(&stage->in_exec, NULL);
 	table_free(&stage->editions, free);
 	machine_free(stage->machine);

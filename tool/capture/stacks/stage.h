@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/rings/event_set.h"
+#include "capture/plan/plan.h"
 #include "capture/stacks/copier.h"
 #include "records/stream/record.h"
 #include "script/aggregates/aggregate.h"
@@ -15,8 +15,7 @@ struct unwind_stage;
  * With `advice` NULL, every stack goes on being copied. `counted` is the aggregate of `profile`, or
  * NULL. The stage passes put() and flush() on to `next`, which its owner finishes.
  */
-struct unwind_stage *unwind_stage_create(const struct catalog *catalog, const struct event_set *set,
-					 struct btl_copy_advice *advice,
+struct unwind_stage *unwind_stage_create(const struct plan *plan, struct btl_copy_advice *advice,
 					 const struct script_aggregate *counted,
 					 struct record_sink *next);
 struct record_sink *unwind_stage_sink(struct unwind_stage *stage);

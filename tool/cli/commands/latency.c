@@ -125,6 +125,14 @@ static bool shows_addresses(const struct live_options *live)
 	return capture.call_graph || capture.wishes.addresses;
 }
 
+static bool traces_switches(const struct live_options *live)
+{
+	struct capture_options capture = live->capture;
+
+	display_wants(&live->display, &capture);
+	return capture.off_cpu;
+}
+
 static bool emits_spans(const struct latency_options *options)
 {
 	return options->has_threshold || options->live.display.timeline.spans.during;
@@ -288,6 +296,8 @@ static int run_latency(struct latency_options *options)
 	live->scripts_are_silent = !emits_spans(options);
 	if (emits_spans(options))
 		vec_push(&live->script.settings, threshold);
+	if (options->threshold_ns && traces_switches(live))
+		vec_push(&live->script.settings, "samples_calls=1");
 	live->display.view.hide_bpf_events |= !(live->display.view.shown & SHOW_BPF);
 	return live_run(live);
 }

@@ -34,6 +34,7 @@ enum private_kind {
 	PRIVATE_SUBVOLUME = 20,	    /* records/stream/details.h */
 	PRIVATE_MAPPINGS_LOST = 21, /* no body: no earlier user mapping can be relied on */
 	PRIVATE_RUN_DELAY = 22,	    /* the record's tid gets a CPU at last: scheduling.h */
+	PRIVATE_SAMPLED_SPAN = 23,  /* a u64: the duration of a call that has just ended */
 
 	PRIVATE_UNCOUNTED = 0xffff, /* never in a recording: capture/stacks/copy.h */
 };

@@ -12,12 +12,13 @@ struct named_task {
 
 #define WAKEUP_BY_TARGET (1U << 0) /* `current` is in the target */
 #define WAKEUP_FROM_IOWAIT (1U << 1)
+#define WAKEUP_BY_CURRENT (1U << 2) /* known without a stack */
 
 /* Of a PRIVATE_WAKEUP. */
 struct wakeup_body {
 	struct named_task current; /* the waker, unless the stack is an interrupt's */
 	u32 flags, reserved;
-	u64 kernel_stack[];
+	u64 kernel_stack[]; /* for a waker outside the target, a user chain may follow */
 };
 
 /* Of a PRIVATE_RUN_DELAY. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "base/containers/cursor.h"
 #include "base/guard.h"
 #include "timeline/spans/accounts.h"
 #include "timeline/spans/journal/recall.h"
@@ -156,7 +157,9 @@ static struct slow_span *offer(struct join *join, const struct span *span, struc
 			       const struct moment *moment, const struct slow_span *about)
 {
 	struct slow_span *kept[] = { slowest_offer(&join->slowest, span, moment, about),
-				     slowest_sample(&join->slowest, about) };
+				     join->has_sampled_spans ?
+					     NULL :
+					     slowest_sample(&join->slowest, about) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kept) && join->timed; i++)
 		if (kept[i])
@@ -194,6 +197,23 @@ static void close_span(struct join *join, const struct moment *moment)
 		}
 	}
 	spans_remove_oldest(&join->spans);
+}
+
+/* It is all in the journal by now. */
+static void take_sampled_span(struct join *join, const struct moment *moment)
+{
+	const struct slow_span about = { .duration =
+						 MIN(load_u64(moment->record->body), join->now) };
+	struct subject *subject = states_running_thread(join, moment);
+	struct slow_span *kept;
+
+	join->has_sampled_spans = true;
+	if (!subject || !join->user->admits(join->user, moment))
+		return;
+	accounts_settle(join, subject, join->now);
+	kept = slowest_sample(&join->slowest, &about);
+	if (kept)
+		follow_path(join, subject, join->now - about.duration, join->now, &kept->path);
 }
 
 /* The event that it might have become a span of, or NULL. */
@@ -271,6 +291,7 @@ static bool moves_clock(const struct record *record)
 {
 	return !record->private_kind || record_is_scheduling(record) ||
 	       record->private_kind == PRIVATE_UNFINISHED ||
+	       record->private_kind == PRIVATE_SAMPLED_SPAN ||
 	       record->private_kind == PRIVATE_STOPPED;
 }
 
@@ -298,6 +319,9 @@ bool join_take(struct join *join, struct moment *moment)
 		close_span(join, moment);
 	else if (unfinished && event_of_unfinished(join, unfinished))
 		take_unfinished(join, moment, unfinished);
+	else if (record->private_kind == PRIVATE_SAMPLED_SPAN && join->options->slowest &&
+		 record->body_size >= sizeof(u64))
+		take_sampled_span(join, moment);
 	else if (record_is_scheduling(record))
 		states_take_scheduling(join, moment);
 	else

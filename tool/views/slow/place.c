@@ -73,6 +73,10 @@ static bool only_relays(const char *name)
 
 struct place place_of_waking(struct stack stack)
 {
+	const struct place place = place_of(stack);
+
+	if (place.own.depth && place.own.frames->kind == FRAME_USER)
+		return place;
 	while (stack.depth > 1 && only_relays(stack.frames->symbol))
 		stack = (struct stack){ stack.frames + 1, stack.depth - 1 };
 	return (struct place){ .own = stack };

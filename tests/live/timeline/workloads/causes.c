@@ -311,6 +311,12 @@ NAMED static void nap(void)
 	nanosleep(&(struct timespec){ .tv_nsec = 2 * SLOW_NS }, NULL);
 }
 
+NAMED static void doze(void)
+{
+	for (int i = 0; i < 100; i++)
+		nanosleep(&(struct timespec){ .tv_nsec = 100000 }, NULL);
+}
+
 static void start_hog(void)
 {
 	cpu_set_t one = {}, others;
@@ -347,6 +353,7 @@ static const struct mode {
 	{ "child", NULL, run_child },
 	{ "disk", open_disk, write_through },
 	{ "timer", NULL, nap },
+	{ "timers", NULL, doze },
 	{ "hog", start_hog, other_work },
 	{ "busy", NULL, planted_work },
 	{ "outsider", start_outsider, ask },

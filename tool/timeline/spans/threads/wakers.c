@@ -91,7 +91,7 @@ static enum wait_kind kind_of_packet(struct wakers *wakers, struct machine *mach
 {
 	bool is_sending = false;
 
-	for (; at < end; at++) {
+	for (; at < end && *at != PERF_CONTEXT_USER; at++) {
 		const enum meaning meaning = meaning_at(wakers, machine, *at);
 
 		if (meaning == MEANS_TASK && is_sending)
@@ -107,7 +107,7 @@ static enum wait_kind kind_of_packet(struct wakers *wakers, struct machine *mach
 static enum wait_kind kind_of(struct wakers *wakers, struct machine *machine, const u64 **start,
 			      const u64 *end)
 {
-	for (const u64 *at = *start; at < end; at++) {
+	for (const u64 *at = *start; at < end && *at != PERF_CONTEXT_USER; at++) {
 		switch (meaning_at(wakers, machine, *at)) {
 		case MEANS_WAKING:
 			*start = at;
@@ -140,8 +140,8 @@ static struct named_task terminated(struct named_task task)
 	return task;
 }
 
-static struct stack kernel_stack(const struct moment *moment, const struct event *event,
-				 const u64 *start, const u64 *end)
+static struct stack waker_stack(const struct moment *moment, const struct event *event,
+				const struct named_task *waker, const u64 *start, const u64 *end)
 {
 	const struct perf_event_header header = { PERF_RECORD_SAMPLE,
 						  .misc = PERF_RECORD_MISC_KERNEL };
@@ -149,13 +149,19 @@ static struct stack kernel_stack(const struct moment *moment, const struct event
 		.header = &header,
 		.event = event,
 		.time = moment->record->time,
-		.pid = NO_TASK,
-		.tid = NO_TASK,
+		.pid = waker->pid,
+		.tid = waker->tid,
 		.callchain = start,
 		.callchain_depth = end - start,
 	};
 
 	return start < end ? machine_stack(moment->machine, &sample) : (struct stack){};
+}
+
+bool wakers_blame_current(struct wakers *wakers, struct machine *machine, const u64 *kernel_stack,
+			  u32 depth)
+{
+	return kind_of(wakers, machine, &kernel_stack, kernel_stack + depth) == WAIT_THREAD;
 }
 
 struct wait_cause wakers_explain(struct wakers *wakers, const struct moment *moment,
@@ -170,9 +176,10 @@ struct wait_cause wakers_explain(struct wakers *wakers, const struct moment *mom
 		return cause;
 	start = wakeup->kernel_stack;
 	end = start + wakeup_depth(moment->record);
-	cause.kind = kind_of(wakers, moment->machine, &start, end);
-	/* Whoever unlocks a page only passes on the disk's news. io_uring counts any wait as I/O.
-	 */
+	cause.kind = wakeup->flags & WAKEUP_BY_CURRENT ?
+			     WAIT_THREAD :
+			     kind_of(wakers, moment->machine, &start, end);
+	/* Whoever unlocks a page only passes on the disk's news. io_uring calls any wait I/O. */
 	if (wakeup->flags & WAKEUP_FROM_IOWAIT && cause.kind != WAIT_NETWORK &&
 	    cause.kind != WAIT_TIMER)
 		cause.kind = WAIT_DISK;
@@ -181,7 +188,7 @@ struct wait_cause wakers_explain(struct wakers *wakers, const struct moment *mom
 		cause.in_target = wakeup->flags & WAKEUP_BY_TARGET && cause.task.tid;
 	}
 	if (cause.kind == WAIT_THREAD && !cause.in_target)
-		*stack = kernel_stack(moment, event, start, end);
+		*stack = waker_stack(moment, event, &cause.task, start, end);
 	return cause;
 }
 

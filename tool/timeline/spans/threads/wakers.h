@@ -12,6 +12,10 @@ struct wakers {
 	struct table clues; /* by return address */
 };
 
+/* Whether the task that a wake-up's stack was taken on is its waker. */
+bool wakers_blame_current(struct wakers *wakers, struct machine *machine, const u64 *kernel_stack,
+			  u32 depth);
+
 /*
  * For a PRIVATE_WAKEUP. Unless the target's own records tell more, *stack is the waker's, as valid
  * as those of machine_stack(); else it is empty. `event` is any with kernel call chains.

@@ -1,0 +1,99 @@
+#include "capture/existing/outsiders.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "base/text/units.h"
+#include "capture/target/target.h"
+#include "kernel/events/perf_event.h"
+#include "records/stream/build.h"
+
+#define FRESH_NS NS_PER_SECOND
+
+/* On average, and so many at once. */
+#define READ_PERIOD_NS (10 * NS_PER_MS)
+#define READS_AT_ONCE 64
+
+struct outsider {
+	u64 read_at, mappings_hash;
+};
+
+/* Without an EXIT record, whoever reads the stream would keep their mappings for ever. */
+static void sweep(struct outsiders *outsiders, u64 time, struct out *records)
+{
+	u32_list gone = {};
+
+	table_for_each(slot, &outsiders->by_pid)
+		if (kill((pid_t)slot->key, 0) && errno == ESRCH)
+			vec_push(&gone, slot->key);
+	vec_for_each(pid, &gone) {
+		const struct task_body body = { .pid = *pid, .tid = *pid, .time = time };
+
+		build_sideband(records, outsiders->existing.event,
+			       (struct perf_event_header){ .type = PERF_RECORD_EXIT },
+			       (struct record_origin){ .time = time, .pid = *pid, .tid = *pid },
+			       &body, sizeof(body), NULL);
+		outsiders_forget(outsiders, *pid);
+	}
+	vec_free(&gone);
+	outsiders->count_after_sweep = outsiders->by_pid.count;
+}
+
+static u64 hash_mappings(const struct out *records)
+{
+	u64 hash = 0;
+
+	for (size_t at = 0; at < records->size;) {
+		const struct perf_event_header *header = (const void *)(records->data + at);
+
+		if (header->type == PERF_RECORD_MMAP2)
+			hash += hash_bytes(header, header->size - sizeof(struct trailer));
+		at += record_size(header);
+	}
+	return hash;
+}
+
+static bool may_read(struct outsiders *outsiders, u64 time)
+{
+	if (outsiders->next_read > time + READS_AT_ONCE * READ_PERIOD_NS)
+		return false;
+	outsiders->next_read = MAX(outsiders->next_read, time) + READ_PERIOD_NS;
+	return proc_is_ours();
+}
+
+void outsiders_describe(struct outsiders *outsiders, const struct named_task *task, u64 time,
+			struct out *records)
+{
+	struct outsider *known = table_get(&outsiders->by_pid, task->pid);
+	AUTO(out_free) struct out found = {};
+	u64 hash;
+
+	if ((known && time < known->read_at + FRESH_NS) || !task->pid ||
+	    task->pid == (u32)getpid() || !may_read(outsiders, time))
+		return;
+	if (!known && outsiders->by_pid.count > 2 * outsiders->count_after_sweep + READS_AT_ONCE)
+		sweep(outsiders, time, records);
+	outsiders->existing.time = time;
+	existing_mappings(&outsiders->existing, task->pid, task->tid, &found);
+	hash = hash_mappings(&found);
+	if (!hash)
+		return;
+	if (!known)
+		table_put(&outsiders->by_pid, task->pid, known = NEW(struct outsider));
+	if (hash != known->mappings_hash)
+		out_bytes(records, found.data, found.size);
+	*known = (struct outsider){ time, hash };
+}
+
+void outsiders_forget(struct outsiders *outsiders, u32 pid)
+{
+	free(table_remove(&outsiders->by_pid, pid));
+}
+
+void outsiders_free(struct outsiders *outsiders)
+{
+	table_free(&outsiders->by_pid, free);
+	file_details_free(&outsiders->existing.files);
+}
