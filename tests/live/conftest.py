@@ -15,7 +15,7 @@ os.environ.pop("DEBUGINFOD_URLS", None)
 def pytest_addoption(parser):
     parser.addoption("--places", default=support.PLACE, help="run the tests meant for these")
     parser.addoption("--plan", help="write each place's test files to this file")
-    parser.addoption("--tally", help="write the number of tests by outcome to this file")
+    parser.addoption("--tally", help="write the number of tests by outcome, and those that failed, to this file")
 
 
 def pytest_configure(config):
@@ -45,12 +45,14 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_terminal_summary(terminalreporter, config):
-    def count(*outcomes):
-        return sum(len(terminalreporter.stats.get(outcome, ())) for outcome in outcomes)
+    def reports(*outcomes):
+        return [report for outcome in outcomes for report in terminalreporter.stats.get(outcome, ())]
 
     if config.option.tally:
+        failed = reports("failed", "error")
+        counts = len(reports("passed")), len(failed), len(reports("skipped", "xfailed"))
         with open(config.option.tally, "w") as file:
-            json.dump([count("passed"), count("failed", "error"), count("skipped", "xfailed")], file)
+            json.dump({"counts": counts, "failed": [f"{config.rootpath}/{report.nodeid}" for report in failed]}, file)
 
 
 @pytest.fixture(scope="session", autouse=True)
