@@ -99,4 +99,10 @@ static inline bool event_is_shown(const struct event *event)
 	return event->kind != EVENT_SIDEBAND && event->kind != EVENT_SWITCH_OUT;
 }
 
+/* A record's time in nanoseconds since 1970. The catalog must have a reference_wall_ns. */
+static inline u64 catalog_wall_ns(const struct catalog *catalog, u64 time)
+{
+	return catalog->reference_wall_ns + time - catalog->reference_ns;
+}
+
 void catalog_free(struct catalog *catalog);

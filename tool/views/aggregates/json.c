@@ -1,4 +1,6 @@
 /* An aggregate as JSON: one object for each key. */
+#include "base/guard.h"
+#include "base/text/date.h"
 #include "views/aggregates/aggregate.h"
 #include "views/aggregates/rows.h"
 #include "views/json/values.h"
@@ -117,7 +119,7 @@ static void put_result(struct out *out, const struct distribution *distribution)
 
 /* With no `row`, the one object of an empty aggregate. */
 static void put_object(struct out *out, const struct aggregate_rows *rows,
-		       const struct ranked_row *row)
+		       const struct ranked_row *row, const char *wall_time)
 {
 	const struct aggregate *aggregate = &rows->aggregate;
 	const struct aggregate_head *head = &aggregate->head;
@@ -133,6 +135,7 @@ static void put_object(struct out *out, const struct aggregate_rows *rows,
 		out_string(out, "null");
 	put_member(out, "start", true, head->start);
 	put_member(out, "end", true, head->end);
+	json_string(out, "wall_time", wall_time);
 	if (head->flags & AGGREGATE_WHOLE_MACHINE)
 		json_bool(out, "whole_machine", true);
 	put_result(out, row ? &row->distribution : &(struct distribution){ .head = head });
@@ -149,13 +152,19 @@ static void put_object(struct out *out, const struct aggregate_rows *rows,
 void aggregate_json(struct out *out, const struct catalog *catalog, const struct moment *moment,
 		    const struct view_options *options)
 {
+	AUTO(out_free) struct out text = {};
+	const char *wall_time = NULL;
 	struct aggregate_rows rows;
 
 	if (!aggregate_rows_open(&rows, catalog, moment, options))
 		return;
+	if (catalog->reference_wall_ns) {
+		out_utc_time(&text, catalog_wall_ns(catalog, rows.aggregate.head.end));
+		wall_time = out_text(&text);
+	}
 	if (!rows.rows.count)
-		put_object(out, &rows, NULL);
+		put_object(out, &rows, NULL, wall_time);
 	vec_for_each(row, &rows.rows)
-		put_object(out, &rows, row);
+		put_object(out, &rows, row, wall_time);
 	aggregate_rows_close(&rows);
 }

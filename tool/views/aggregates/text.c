@@ -1,4 +1,5 @@
 /* An aggregate as text: a line for each key, and under it a histogram's bars. */
+#include "base/text/date.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "views/aggregates/aggregate.h"
@@ -260,6 +261,18 @@ static void put_seconds(struct out *out, const char *before, u64 ns, bool exact)
 		   ns % NS_PER_SECOND / (exact ? 1 : NS_PER_US));
 }
 
+static void put_interval(struct out *out, const struct catalog *catalog,
+			 const struct aggregate_head *head, bool exact)
+{
+	put_seconds(out, "\n--- ", head->start, exact);
+	put_seconds(out, " to ", head->end, exact);
+	out_string(out, " ---");
+	if (!catalog->reference_wall_ns)
+		return;
+	out_char(out, ' ');
+	out_local_time(out, catalog_wall_ns(catalog, head->end));
+}
+
 void aggregate_text(struct out *out, const struct catalog *catalog, const struct moment *moment,
 		    const struct view_options *options, u32 width)
 {
@@ -270,11 +283,8 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 	if (!aggregate_rows_open(&rows, catalog, moment, options))
 		return;
 	printer.unit = unit_of(rows.aggregate.name);
-	if (head->flags & AGGREGATE_OPENS_INTERVAL) {
-		put_seconds(out, "\n--- ", head->start, options->nanoseconds);
-		put_seconds(out, " to ", head->end, options->nanoseconds);
-		out_string(out, " ---");
-	}
+	if (head->flags & AGGREGATE_OPENS_INTERVAL)
+		put_interval(out, catalog, head, options->nanoseconds);
 	out_char(out, '\n');
 	if (head->flags & AGGREGATE_WHOLE_MACHINE)
 		out_string(out, "(of the whole machine, not of the target)\n");

@@ -159,8 +159,7 @@ static void add_fraction(struct text *text, u64 time)
 
 static void put_time_of_day(struct text *text, u64 time)
 {
-	const struct catalog *catalog = text->output.catalog;
-	const u64 wall_ns = catalog->reference_wall_ns + time - catalog->reference_ns;
+	const u64 wall_ns = catalog_wall_ns(text->output.catalog, time);
 	const time_t second = (time_t)(wall_ns / NS_PER_SECOND);
 	struct tm parts;
 
