@@ -1,7 +1,7 @@
 # `make test-threads` runs the live tests that use several threads, under ThreadSanitizer.
 
 # The sanitizer's slowness, memory and own thread would fail the tests that are left out.
-THREAD_TESTS := threads ending sideband holding large_replays latency \
+THREAD_TESTS := threads ending sideband holding large_replays latency server \
 	not (loses_nothing or memory or signals_and_limits)
 
 # The sanitizer needs the address space laid out as it expects, so randomization is off.

@@ -11,6 +11,7 @@
 #include "capture/rings/sampling.h"
 #include "script/object/values.h"
 #include "symbols/jit/map.h"
+#include "views/http/address.h"
 #include "views/text/columns.h"
 
 #include "targets.h"
@@ -59,6 +60,7 @@ void fuzz_options(struct cursor input)
 	parse_ranges(text, MAX_CPUS, &numbers, &err);
 	vec_free(&numbers);
 	columns_parse(&columns, text, &err);
+	listen_address_parse(text, &(struct listen_address){}, &err);
 	set_globals(text);
 	/* A wildcard only walks tracefs, and that is slow. */
 	if (!strpbrk(text, "*?["))

@@ -165,6 +165,10 @@ class Process:
     def _result(self):
         return Result(self.argv, self.popen.returncode, bytes(self._out), bytes(self._err))
 
+    @property
+    def stderr_so_far(self):
+        return self._result().stderr
+
     def _read_until(self, done, what, timeout):
         """With `done` None, reads until the process has ended and its pipes are empty."""
         deadline = time.monotonic() + timeout * SLOWDOWN

@@ -45,5 +45,6 @@ struct capture_options {
 	bool command_to_stderr; /* its output would corrupt a recording or a picture */
 	bool data_to_stdout;	/* the run ends when that pipe is closed */
 	bool data_to_terminal;	/* which gets a shorter queue */
+	bool is_watched;	/* its results and losses are shown anew at each interval */
 	struct reader_wishes wishes;
 };

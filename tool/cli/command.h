@@ -25,3 +25,7 @@ void report_text(const char *text);
 
 /* The same after the tool's name. */
 void report_notice(const char *text);
+
+/* Keeps notices back, as while a redrawn screen would wipe them out, and prints those. */
+void report_hold_notices(void);
+void report_release_notices(void);

@@ -6,6 +6,7 @@
 #include "base/guard.h"
 #include "capture/capture.h"
 #include "cli/command.h"
+#include "views/live/watch.h"
 #include "views/slow/report.h"
 #include "views/terminal.h"
 
@@ -80,6 +81,8 @@ int display_check_options(const struct display_options *options, const struct pr
 {
 	const struct view_options *chosen = &options->view;
 	const struct view_traits *view = view_traits(chosen);
+	const bool listens = *options->listen.address.host;
+	const bool only_serves = listens && !options->listen.prints_too;
 	const bool shows_times = contents->events || contents->intervals || chosen->shown ||
 				 view->times == TIMES_EVERYWHERE;
 	const u32 unmet = PREMISE_IF(!contents->aggregates, WITH_AGGREGATES) |
@@ -88,13 +91,29 @@ int display_check_options(const struct display_options *options, const struct pr
 			  PREMISE_IF(!shows_times, WITH_TIMES) |
 			  PREMISE_IF(!contents->cpus, WITH_CPUS) |
 			  PREMISE_IF(!contents->switches, WITH_SWITCHES) |
-			  PREMISE_IF(!view->keys, FORMAT_WITH_KEYS) |
-			  PREMISE_IF(view->keys, FORMAT_WITH_SUMS) |
+			  PREMISE_IF(!view->metrics && !listens, WITH_METRICS) |
+			  PREMISE_IF(!view->keys || only_serves, FORMAT_WITH_KEYS) |
+			  PREMISE_IF((view->keys || view->metrics) && !listens, FORMAT_WITH_SUMS) |
 			  PREMISE_IF(view->times == TIMES_NOWHERE, FORMAT_WITH_TIMES) |
 			  PREMISE_IF(!(view->records & SHOW_BPF), FORMAT_WITH_LOADS) |
 			  PREMISE_IF(!(view->records & SHOW_TASKS), FORMAT_WITH_RECORDS);
 
 	return premises_check(premises, unmet, err) ?: check_columns(chosen, view, contents, err);
+}
+
+static struct view *create_views(const struct catalog *catalog,
+				 const struct display_options *options, struct error *err)
+{
+	struct view *last = view_create(catalog, &options->view, &options->timeline.spans, err);
+	struct view *shown = last && options->watch ? watch_create(last) : last;
+	struct view *served;
+
+	if (!shown || !*options->listen.address.host)
+		return shown;
+	served = publisher_create(shown, output_of(last), &options->listen, err);
+	if (!served)
+		shown->free(shown);
+	return served;
 }
 
 struct display *display_create(const struct catalog *catalog, const struct display_options *options,
@@ -107,7 +126,7 @@ struct display *display_create(const struct catalog *catalog, const struct displ
 		/* For the stacks that are no sample's: those of aggregates and of --slowest. */
 		if (options->view.hide_call_graph)
 			display->options.machine.max_stack = 1;
-		display->view = view_create(catalog, &options->view, &options->timeline.spans, err);
+		display->view = create_views(catalog, options, err);
 	}
 	if (display->view || !options)
 		display->timeline = timeline_create(catalog, &display->options, display->view, err);

@@ -186,6 +186,14 @@ static void mark_counted_samples(const struct live *live)
 			aggregate->head.flags |= AGGREGATE_OF_SAMPLES;
 }
 
+/* Without a record, a map that has become empty would go on being shown as it was. */
+static void show_empty_maps(const struct live *live)
+{
+	vec_for_each(script, &live->scripts)
+		vec_for_each(aggregate, &(*script)->aggregates)
+			aggregate->shown_empty |= live->options->capture.is_watched;
+}
+
 static int start(struct live *live, struct error *err)
 {
 	struct live_options *options = live->options;
@@ -193,13 +201,14 @@ static int start(struct live *live, struct error *err)
 
 	mallopt(M_MMAP_THRESHOLD, HEAP_KEPT / 2);
 	mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
-	if (settle_outputs(options, err) ||
+	if (settle_watching(options, err) || settle_outputs(options, err) ||
 	    scripts_open(&live->scripts, options->sources.items, options->sources.count,
 			 &options->script, err) ||
 	    probes_check_options(live->scripts.items, live->scripts.count, &options->script.probes,
 				 err))
 		return -1;
 	mark_counted_samples(live);
+	show_empty_maps(live);
 	live->capture = capture_create(&options->capture, &live->scripts, &options->script,
 				       &live->catalog, err);
 	out_string(&line, "Tracing ");
@@ -257,8 +266,11 @@ static int trace(struct live *live, struct error *err)
 
 	if (start(live, err))
 		return -1;
+	if (live->options->display.watch && isatty(STDERR_FILENO))
+		report_hold_notices();
 	result = capture_run(live->capture, &live->sink, err);
 	finish(&live->sink, &(struct error){});
+	report_release_notices();
 	if (!result)
 		report_totals(live);
 	if (!result && live->failed) {

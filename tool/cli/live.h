@@ -29,5 +29,8 @@ void declare_record_option(struct syntax *syntax, struct live_options *options);
 /* syntax_parse() for a command that has those. `SCRIPT --help` lists the script's options. */
 void parse_live_options(struct syntax *syntax, int argc, char **argv, struct live_options *options);
 
+/* Checks --watch, and gives intervals to a run that is shown as it goes. */
+int settle_watching(struct live_options *options, struct error *err);
+
 /* Prints its own errors and summary, and returns the exit status. */
 int live_run(struct live_options *options);

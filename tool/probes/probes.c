@@ -166,11 +166,11 @@ const struct bpf_program *probes_entry_point(const struct script *script,
 	return program;
 }
 
-void probes_report_misses(struct script *script, struct order *order, u64 time)
+void probes_report_misses(struct script *script, struct order *order, u64 time, bool at_end)
 {
 	vec_for_each(probe, &script->probes->all)
 		if (probe->chosen && probe->links.count)
-			probe_report_misses(probe, order, time);
+			probe_report_misses(probe, order, time, at_end);
 	counters_report_failures(script, order, time);
 }
 

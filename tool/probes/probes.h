@@ -28,8 +28,8 @@ int probes_attach(struct script *script, const struct script_host *host, struct 
 const struct bpf_program *probes_entry_point(const struct script *script,
 					     const struct bpf_program *program);
 
-/* At the end, while still attached: adds the hits that the kernel skipped, as losses. */
-void probes_report_misses(struct script *script, struct order *order, u64 time);
+/* While still attached: adds the hits that the kernel has skipped since the start, as losses. */
+void probes_report_misses(struct script *script, struct order *order, u64 time, bool at_end);
 
 /* Detaches the probes of all these scripts in parallel, since each may wait for the kernel. */
 void probes_close(struct script *const *scripts, size_t count);

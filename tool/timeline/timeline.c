@@ -223,9 +223,11 @@ static int put_in_ledger(struct record_sink *sink, const struct record *record, 
 
 static int flush(struct record_sink *sink, u64 now, struct error *err)
 {
-	struct view *view = container_of(sink, struct timeline, sink)->view;
+	struct timeline *timeline = container_of(sink, struct timeline, sink);
+	struct view *view = timeline->view;
 
-	(void)now;
+	if (view && view->refresh && view->refresh(view, &timeline->ledger, now, err))
+		return -1;
 	return view ? view->flush(view, err) : 0;
 }
 

@@ -29,6 +29,9 @@ struct view {
 	/* Under --slowest, called before finish(). The view then gets no samples or slices. */
 	void (*slowest)(struct view *view, const struct slowest *report);
 
+	/* Before each flush, when no snapshot is half delivered. `now` is 0 in a replay. */
+	int (*refresh)(struct view *view, const struct ledger *ledger, u64 now, struct error *err);
+
 	/* Writes what is buffered. A closed pipe is the error EPIPE. */
 	int (*flush)(struct view *view, struct error *err);
 	int (*finish)(struct view *view, const struct ledger *ledger, struct error *err);

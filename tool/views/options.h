@@ -19,12 +19,16 @@ struct view_options {
 	const char *heading;	       /* lines to open the text with, or NULL */
 	const struct file_map *source; /* to be checked before each write, or NULL */
 	u32 top;		       /* the keys shown of each aggregate; 0 for all */
+	u32 max_series;		       /* of each aggregate, as metrics; 0 for the default */
+	u64 refresh_ns;		       /* how often a live run is shown anew, or 0 */
 	struct column_choices columns;
 	u32 shown; /* of enum shown_records */
 	bool hide_bpf_events;
 	bool hide_call_graph;
+	bool hide_interval, hide_bars; /* in the text of aggregates */
 	bool nanoseconds;
 	bool in_memory; /* nothing is written: the output gathers in view->buffer */
+	bool is_public; /* any user can order it: it tells no address, and reads no DWARF */
 };
 
 /* Which of those options a format can obey. */
@@ -34,6 +38,7 @@ struct view_traits {
 	u32 fixed_columns; /* that it always has */
 	bool keys;	   /* it lists the keys of aggregates */
 	bool source_lines; /* it has them unasked */
+	bool metrics;	   /* it makes series of those keys */
 	enum {
 		TIMES_NOWHERE,
 		TIMES_ON_LINES,

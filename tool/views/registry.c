@@ -4,7 +4,8 @@
 
 /* The first is the default. */
 static const struct view_type *const types[] = { &text_view,	   &json_view,	&folded_view,
-						 &flamegraph_view, &trace_view, &pprof_view };
+						 &flamegraph_view, &trace_view, &pprof_view,
+						 &prometheus_view };
 
 static const struct view_type *find_type(const char *name, struct error *err)
 {

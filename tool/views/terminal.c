@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 #include <wchar.h>
 
 #define TAB_STOP 8
@@ -16,11 +17,29 @@ u32 terminal_width(int fd)
 	return ioctl(fd, TIOCGWINSZ, &size) ? 0 : size.ws_col;
 }
 
+struct terminal_size terminal_size(int fd)
+{
+	struct winsize size = {};
+
+	ioctl(fd, TIOCGWINSZ, &size);
+	return (struct terminal_size){ size.ws_row ?: 24, size.ws_col ?: 80 };
+}
+
+static bool is_dumb(void)
+{
+	return !strcmp(getenv("TERM") ?: "", "dumb");
+}
+
+bool terminal_can_redraw(int fd)
+{
+	return isatty(fd) && !is_dumb();
+}
+
 bool terminal_allows_colour(void)
 {
-	const char *refused = getenv("NO_COLOR"), *terminal = getenv("TERM");
+	const char *refused = getenv("NO_COLOR");
 
-	return !(refused && *refused) && !(terminal && !strcmp(terminal, "dumb"));
+	return !(refused && *refused) && !is_dumb();
 }
 
 /* The text is UTF-8 whatever the user's locale is. */

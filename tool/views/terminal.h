@@ -12,6 +12,14 @@
 /* In columns, or 0 if unknown. */
 u32 terminal_width(int fd);
 
+struct terminal_size {
+	u32 rows, columns;
+};
+
+/* 24 by 80 if unknown. */
+struct terminal_size terminal_size(int fd);
+
+bool terminal_can_redraw(int fd);
 bool terminal_allows_colour(void);
 
 /* Breaks each line that is wider than `width`, at a space if it can, and indents the rest. */

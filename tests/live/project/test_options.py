@@ -115,6 +115,9 @@ TESTED_IN = {
     "--no-inline": "symbols/test_symbols.py",
     "--symfs": "perfdata/test_recording.py",
     "--show-lost-events": "perfdata/test_recording.py",
+    "--listen": ("scraping.py", '"--listen"'),
+    "--max-series": "watching/test_metrics.py",
+    "--watch": "watching/test_watch.py",
     "--force": "perfdata/test_perf_files.py",
     "--input": ("perfdata/test_perf_files.py", '"-i"'),
     "script --comms": "timeline/test_formats.py",
@@ -146,6 +149,9 @@ REFUSED = """
     run -e faults --format flamegraph --show-bpf-events
     run -e faults --format trace --show-task-events
     run -e faults --format json --fields=-cpu
+    run -e faults --format prometheus --max-series 9
+    run {aggregates} --max-series 9
+    run {aggregates} --listen :0 --top 3
     run {aggregates} --define X
     run {aggregates} --include-dir .
     run {aggregates} --probe-with kprobe

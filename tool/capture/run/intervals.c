@@ -10,6 +10,7 @@ struct intervals {
 
 	/* The worker's. */
 	struct snapshots *snapshots;
+	struct polled_losses *losses;
 	struct order *records;
 	u64 start;
 	bool failed;
@@ -23,15 +24,18 @@ static void take_snapshot(void *context)
 
 	intervals->failed = snapshots_take(intervals->snapshots, intervals->start, end, false,
 					   intervals->records, &intervals->error);
+	if (intervals->losses)
+		polled_losses_read(intervals->losses, end, intervals->records);
 	intervals->start = end;
 }
 
-struct intervals *intervals_create(struct snapshots *snapshots, const struct catalog *catalog,
-				   u64 start, struct error *err)
+struct intervals *intervals_create(struct snapshots *snapshots, struct polled_losses *losses,
+				   const struct catalog *catalog, u64 start, struct error *err)
 {
 	struct intervals *intervals = NEW(struct intervals);
 
 	intervals->snapshots = snapshots;
+	intervals->losses = losses;
 	intervals->records = order_create(catalog);
 	intervals->start = start;
 	intervals->worker = worker_create(take_snapshot, intervals);

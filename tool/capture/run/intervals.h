@@ -1,14 +1,15 @@
 /* The snapshots of --interval, taken on a thread of their own: reading a large map is slow. */
 #pragma once
 
+#include "capture/run/polled_losses.h"
 #include "capture/snapshots/snapshots.h"
 #include "timeline/order/order.h"
 
 struct intervals;
 
-/* The first interval begins at `start`. */
-struct intervals *intervals_create(struct snapshots *snapshots, const struct catalog *catalog,
-				   u64 start, struct error *err);
+/* The first interval begins at `start`. `losses`, unless NULL, are read with each snapshot. */
+struct intervals *intervals_create(struct snapshots *snapshots, struct polled_losses *losses,
+				   const struct catalog *catalog, u64 start, struct error *err);
 
 /* Starts a snapshot. If the last one is still being taken, this interval joins the next. */
 void intervals_end_one(struct intervals *intervals);

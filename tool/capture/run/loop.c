@@ -40,6 +40,7 @@ struct loop {
 	struct capture *capture;
 	struct queue *queue;
 	struct intervals *intervals; /* NULL without --interval */
+	struct polled_losses *losses;
 	struct pollfd waits[WAITS];
 	u64 tick_ns, next_tick, next_periodic, next_interval;
 	u64 released; /* the time up to which the output thread may pass records on */
@@ -227,7 +228,7 @@ static void note_command_status(struct capture *capture)
 static int wind_up(struct loop *loop, bool failed, struct error *err)
 {
 	struct capture *capture = loop->capture;
-	struct order *order = capture->order;
+	struct order *order = capture->order, *totals = order_create(capture->catalog);
 	u64 start = capture->drain.start_time, end;
 	struct error later;
 
@@ -239,21 +240,23 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 	capture->drain.overflow.limit = SIZE_MAX / 2;
 	drain_rings(&capture->drain);
 	skipped_report_task_hooks(capture->control.tracker, "follow the target", monotonic_ns(),
-				  order);
+				  totals);
 	planting_stop(capture->host.planting, order, monotonic_ns());
 	vec_for_each(script, capture->scripts) {
-		probes_report_misses(*script, order, monotonic_ns());
+		probes_report_misses(*script, totals, monotonic_ns(), true);
 		failed = failed || probes_run_end(*script, err);
 	}
 	failed = failed || stopwatches_report(&capture->stopwatches, capture->catalog,
 					      ending_time(), order, err);
 	full_maps_report(capture->scripts, monotonic_ns(), order);
-	losses_of_output_calls(&capture->control, monotonic_ns(), order);
+	losses_of_output_calls(&capture->control, monotonic_ns(), totals);
 	event_set_stop(&capture->set, true);
 	drain_rings(&capture->drain);
 	if (loop->intervals &&
 	    intervals_stop(loop->intervals, order, &start, failed ? &later : err))
 		failed = true;
+	polled_losses_settle(loop->losses, totals, order);
+	order_free(totals);
 	end = monotonic_ns();
 	sideband_stop(capture->sideband, end, order);
 	mend_gaps(capture, end);
@@ -300,7 +303,9 @@ static int start_threads(struct loop *loop, struct record_sink *sink, struct err
 	if (!interval || !capture->snapshots)
 		return 0;
 	schedule_interval(loop, start);
-	loop->intervals = intervals_create(capture->snapshots, capture->catalog, start, err);
+	loop->intervals = intervals_create(capture->snapshots,
+					   capture->options->is_watched ? loop->losses : NULL,
+					   capture->catalog, start, err);
 	return loop->intervals ? 0 : -1;
 }
 
@@ -319,6 +324,7 @@ int loop_run(struct capture *capture, struct record_sink *sink, struct error *er
 {
 	struct loop loop = {
 		.capture = capture,
+		.losses = polled_losses_create(capture),
 		.waits = {
 			[WAIT_RINGS] = { capture->set.poller, POLLIN, 0 },
 			[WAIT_ENDING] = { ending_descriptor(), POLLIN, 0 },
@@ -334,6 +340,7 @@ int loop_run(struct capture *capture, struct record_sink *sink, struct error *er
 			    wind_up(&loop, run_until_end(&loop, err), err);
 
 	intervals_free(loop.intervals);
+	polled_losses_free(loop.losses);
 	queue_free(loop.queue);
 	return failed ? -1 : 0;
 }

@@ -102,6 +102,7 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 	declare_function_options(&syntax, &live->script.probes);
 	declare_latency_span_options(&syntax, &live->display.timeline.spans);
 	declare_view_options(&syntax, &live->display);
+	declare_watching_options(&syntax, &live->display);
 	syntax_parse(&syntax, argc, argv);
 }
 

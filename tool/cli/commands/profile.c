@@ -50,6 +50,7 @@ static void parse_profile_options(int argc, char **argv, struct live_options *li
 	declare_capture_options(&syntax, &live->capture);
 	declare_built_in_options(&syntax, &live->script);
 	declare_view_options(&syntax, &live->display);
+	declare_watching_options(&syntax, &live->display);
 	syntax_parse(&syntax, argc, argv);
 }
 

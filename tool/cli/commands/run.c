@@ -39,6 +39,7 @@ int command_run(int argc, char **argv)
 	declare_live_options(&syntax, &options);
 	declare_span_options(&syntax, &options.display.timeline.spans);
 	declare_view_options(&syntax, &options.display);
+	declare_watching_options(&syntax, &options.display);
 	parse_live_options(&syntax, argc, argv, &options);
 	return check_options(&options, &err) ? report_error(&err) : live_run(&options);
 }

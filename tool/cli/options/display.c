@@ -49,13 +49,18 @@ void declare_view_options(struct syntax *syntax, struct display_options *options
 
 	option_group(syntax, GROUP_VIEW, "Output:");
 	option_parsed(syntax, "format", 0, "FORMAT", parse_view_name, &view->name,
-		      "text (the default), json, folded, flamegraph, trace or pprof");
+		      "text (the default), json, folded, flamegraph, trace, pprof or prometheus");
 	option_text(syntax, "output", 'o', "FILE", &view->path,
 		    "Write to FILE, not to standard output");
 	option_count(syntax, "top", &view->top, UINT32_MAX,
 		     "Show only the N largest keys of each aggregate");
 	option_add_premise(syntax, WITH_AGGREGATES);
 	option_add_premise(syntax, FORMAT_WITH_KEYS);
+	option_count(
+		syntax, "max-series", &view->max_series, UINT32_MAX,
+		"Give each aggregate at most N series as metrics (20000), and add up the rest");
+	option_add_premise(syntax, WITH_AGGREGATES);
+	option_add_premise(syntax, WITH_METRICS);
 	option_parsed(
 		syntax, "fields", 0, "LIST", parse_columns, &view->columns,
 		"The columns of text, as in perf script: comm,tid,time or +pid,-cpu. Also tod, "

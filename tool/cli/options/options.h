@@ -2,12 +2,15 @@
 #pragma once
 
 #include "cli/syntax.h"
+#include "views/live/publisher.h"
 #include "views/registry.h"
 
 /* All that decides how a stream is shown. */
 struct display_options {
 	struct view_options view;
 	struct timeline_options timeline;
+	struct publisher_options listen;
+	bool watch;
 };
 
 struct capture_options;
@@ -33,6 +36,7 @@ void make_verbose(void *target);
 void declare_span_options(struct syntax *syntax, struct span_options *options);
 void declare_latency_span_options(struct syntax *syntax, struct span_options *options);
 void declare_view_options(struct syntax *syntax, struct display_options *options);
+void declare_watching_options(struct syntax *syntax, struct display_options *options);
 
 /* The filters of `script`, and its -F and -G. */
 void declare_replay_options(struct syntax *syntax, struct display_options *options);

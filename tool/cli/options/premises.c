@@ -32,7 +32,8 @@ static const struct {
 			"perf record adds it when given --sample-cpu" },
 	[WITH_SWITCHES] = { "the recording has no context switches",
 			    "make it with `record --off-cpu`" },
-	[FORMAT_WITH_KEYS] = { "this format adds up all the keys", "use --format text or json" },
+	[WITH_METRICS] = { "there are no metrics", "add --listen, or use --format prometheus" },
+	[FORMAT_WITH_KEYS] = { "this format takes all the keys", "use --format text or json" },
 	[FORMAT_WITH_SUMS] = { "this format does not add up stacks",
 			       "use --format flamegraph, folded or pprof; --slowest and --format "
 			       "trace show wakers anyway" },

@@ -26,7 +26,7 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err);
 /* The program that runs in front of the probe's own, or NULL. */
 const struct bpf_program *calls_gate(const struct probe *probe);
 
-/* At the end: adds the calls that never returned, as losses. */
-void calls_report(const struct probe *probe, struct order *order, u64 time);
+/* Adds the calls that never returned, as losses. */
+void calls_report(const struct probe *probe, struct order *order, u64 time, bool at_end);
 
 void calls_free(struct probe *probe);

@@ -178,7 +178,8 @@ static void report_calls(const struct probe *probe, struct order *order, u64 tim
 	order_add_loss(order, origin_at(time), &loss);
 }
 
-void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time)
+void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time,
+		 bool at_end)
 {
 	struct gate_counts counts = {};
 	const u32 first = 0;
@@ -187,7 +188,8 @@ void gate_report(const struct gate *gate, const struct probe *probe, struct orde
 	if (!gate->object || gate->settings.runs_at_entry)
 		return;
 	bpf_map_lookup_elem(bpf_map__fd(map_named(gate, ".data.counts")), &first, &counts);
-	report_calls(probe, order, time, LOSS_NO_RETURN, counts.left + count_lingering(gate), "");
+	report_calls(probe, order, time, LOSS_NO_RETURN,
+		     counts.left + (at_end ? count_lingering(gate) : 0), "");
 	report_calls(probe, order, time, LOSS_MAP_FULL, counts.unfollowed,
 		     "too many at once: enlarge a stopwatch with --map-size, unless they were tail "
 		     "calls");

@@ -19,5 +19,6 @@ struct gate {
 int gate_open(struct gate *gate, struct probe *probe, struct error *err);
 void gate_close(struct gate *gate);
 
-/* At the end: reports the calls whose return the script did not see. */
-void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time);
+/* Reports the calls whose return the script did not see. Some can be told only `at_end`. */
+void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time,
+		 bool at_end);

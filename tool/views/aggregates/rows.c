@@ -92,6 +92,13 @@ static void aggregate_rows_resolve(struct aggregate_rows *rows, const struct agg
 	rows->frames.count = MIN(rows->frames.count, most);
 }
 
+const struct frame *aggregate_rows_leaf(struct aggregate_rows *rows, const void *field, size_t size)
+{
+	rows->frames.count = 0;
+	aggregate_rows_resolve(rows, aggregate_rows_stack(rows, field, size));
+	return rows->frames.count ? rows->frames.items : NULL;
+}
+
 static const char *find_symbol(const struct payload_context *context, u64 address, u64 *offset)
 {
 	const struct aggregate_rows *rows = container_of(context, struct aggregate_rows, context);

@@ -30,3 +30,7 @@ struct aggregate_rows {
 bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
 			 const struct moment *moment, const struct view_options *options);
 void aggregate_rows_close(struct aggregate_rows *rows);
+
+/* The innermost frame of a DISPLAY_STACK field, valid until the next call; NULL if it has none. */
+const struct frame *aggregate_rows_leaf(struct aggregate_rows *rows, const void *field,
+					size_t size);

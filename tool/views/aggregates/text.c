@@ -17,6 +17,7 @@ struct printer {
 	const struct unit *unit;
 	const struct aggregate_head *head;
 	u32 width;
+	bool hides_bars;
 };
 
 static void put_exact(const struct printer *printer, s128 value)
@@ -216,9 +217,10 @@ static void put_result(const struct printer *printer, const struct distribution 
 	}
 }
 
-static bool has_bars(const struct ranked_row *row)
+static bool has_bars(const struct printer *printer, const struct ranked_row *row)
 {
-	return aggregate_is_histogram(row->distribution.head->kind) && row->distribution.count;
+	return !printer->hides_bars && aggregate_is_histogram(printer->head->kind) &&
+	       row->distribution.count;
 }
 
 /* With no `row`, the one line of an empty aggregate. */
@@ -251,7 +253,7 @@ static void put_row(const struct printer *printer, const struct aggregate_rows *
 			   printer->head->value_size, &rows->context);
 	}
 	out_char(out, '\n');
-	if (has_bars(row))
+	if (has_bars(printer, row))
 		put_bars(printer, &row->distribution);
 }
 
@@ -282,8 +284,9 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 
 	if (!aggregate_rows_open(&rows, catalog, moment, options))
 		return;
+	printer.hides_bars = options->hide_bars;
 	printer.unit = unit_of(rows.aggregate.name);
-	if (head->flags & AGGREGATE_OPENS_INTERVAL)
+	if (head->flags & AGGREGATE_OPENS_INTERVAL && !options->hide_interval)
 		put_interval(out, catalog, head, options->nanoseconds);
 	out_char(out, '\n');
 	if (head->flags & AGGREGATE_WHOLE_MACHINE)
@@ -292,7 +295,7 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 		put_row(&printer, &rows, NULL);
 	vec_for_each(row, &rows.rows) {
 		if (row > rows.rows.items &&
-		    (has_bars(row) || has_bars(row - 1) || head->stack_count))
+		    (has_bars(&printer, row) || has_bars(&printer, row - 1) || head->stack_count))
 			out_char(out, '\n');
 		put_row(&printer, &rows, row);
 	}

@@ -1,5 +1,6 @@
 #include "views/aggregates/unit.h"
 
+#include "base/text/text.h"
 #include "base/text/units.h"
 
 /* The last row matches any name. */
@@ -13,11 +14,9 @@ static const struct unit units[] = {
 
 const struct unit *unit_of(const char *aggregate_name)
 {
-	const size_t length = strlen(aggregate_name);
 	const struct unit *unit = units;
 
-	while (strlen(unit->ending) > length ||
-	       strcmp(aggregate_name + length - strlen(unit->ending), unit->ending) != 0)
+	while (!ends_with(aggregate_name, unit->ending))
 		unit++;
 	return unit;
 }

@@ -1,4 +1,6 @@
 /* The pprof view: gives each counted stack its measures and its labels. */
+#include "views/pprof/pprof.h"
+
 #include "base/guard.h"
 #include "records/schema/leaves.h"
 #include "views/aggregates/rows.h"
@@ -319,6 +321,23 @@ static void drop_totals(struct counter *counter)
 	pprof_of(counter)->totals.count = 0;
 }
 
+void pprof_count_from_here(struct view *view)
+{
+	struct pprof *pprof = pprof_of(counter_of(view));
+
+	vec_for_each(total, &pprof->totals)
+		pprof->tallies.values.items[total->stack].values[0] -= total->tally.values[0];
+}
+
+/* They would undo the randomization of the kernel's and the target's address spaces. */
+static void hide_addresses(struct spots *spots)
+{
+	vec_for_each(spot, &spots->all)
+		spot->offset = 0;
+	vec_for_each(file, &spots->files)
+		file->bias = file->lowest = file->highest = 0;
+}
+
 static void add_comment(struct pprof *pprof)
 {
 	if (pprof->text.size)
@@ -332,8 +351,7 @@ static void describe_run(struct pprof *pprof, const struct ledger *ledger)
 	const struct catalog *catalog = counter->output.catalog;
 
 	if (catalog->reference_wall_ns && counter->last_time)
-		pprof->tallies.start_unix_ns =
-			catalog->reference_wall_ns + counter->first_time - catalog->reference_ns;
+		pprof->tallies.start_unix_ns = catalog_wall_ns(catalog, counter->first_time);
 	pprof->tallies.duration_ns = counter->last_time - counter->first_time;
 	pprof->text.size = 0;
 	if (catalog->hostname && *catalog->hostname)
@@ -359,6 +377,8 @@ static int pprof_finish(struct view *view, const struct ledger *ledger, struct e
 
 	vec_for_each(total, &pprof->totals)
 		add_to_stack(tallies, total->stack, &total->tally);
+	if (pprof->counter.output.options->is_public)
+		hide_addresses(&tallies->spots);
 	vec_for_each(spot, &tallies->spots.all)
 		spots_name_late(&tallies->spots, pprof->counter.machine, spot);
 	describe_run(pprof, ledger);
@@ -372,7 +392,7 @@ static int pprof_start(struct output *output, struct error *err)
 						drop_totals };
 	struct pprof *pprof = pprof_of(counter_of(&output->view));
 
-	pprof->tallies.spots.with_lines = true;
+	pprof->tallies.spots.with_lines = !output->options->is_public;
 	if (output->spans->off_cpu)
 		declare_time_measures(pprof);
 	return counter_start(&pprof->counter, &ops, err);

@@ -118,7 +118,8 @@ static void put_sample(struct encoder *encoder, const struct interned *stack)
 	const struct stack_head *head = (const void *)stack->bytes;
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
-	if (!tally->values[0])
+	/* Less than nothing is left of a key that has gone from its map. */
+	if (tally->values[0] <= 0)
 		return;
 	encoder->values.count = 0;
 	while (encoder->values.count < tallies->measures.count)

@@ -1,0 +1,76 @@
+#include "capture/run/polled_losses.h"
+
+#include "base/alloc.h"
+#include "base/containers/intern.h"
+#include "capture/rings/losses.h"
+#include "probes/guard/skipped.h"
+#include "probes/probes.h"
+
+struct polled_losses {
+	struct record_sink sink;
+	const struct capture *capture;
+	struct order *totals, *news;
+
+	/* Each is a struct loss without its count. Its value is what was reported of that. */
+	struct intern kinds;
+	VEC(u64) sums; /* of each kind, in this reading */
+};
+
+static int put(struct record_sink *sink, const struct record *record, struct error *err)
+{
+	struct polled_losses *losses = container_of(sink, struct polled_losses, sink);
+	struct loss loss = *loss_in(record), kind = loss;
+	struct interned *known;
+	u64 *sum;
+
+	(void)err;
+	kind.count = loss.count == LOSS_UNKNOWN;
+	known = intern_bytes(&losses->kinds, &kind, sizeof(kind));
+	while (losses->sums.count <= known->index)
+		vec_push(&losses->sums, 0);
+	sum = &losses->sums.items[known->index];
+	*sum = loss.count == LOSS_UNKNOWN ? LOSS_UNKNOWN : *sum + loss.count;
+	loss.count = *sum - MIN(*sum, known->value);
+	known->value += loss.count;
+	order_add_loss(losses->news, origin_at(record->time), &loss);
+	return 0;
+}
+
+struct polled_losses *polled_losses_create(const struct capture *capture)
+{
+	struct polled_losses *losses = NEW(struct polled_losses);
+
+	losses->sink.put = put;
+	losses->capture = capture;
+	losses->totals = order_create(capture->catalog);
+	return losses;
+}
+
+void polled_losses_free(struct polled_losses *losses)
+{
+	order_free(losses->totals);
+	intern_free(&losses->kinds);
+	vec_free(&losses->sums);
+	free(losses);
+}
+
+void polled_losses_read(struct polled_losses *losses, u64 time, struct order *order)
+{
+	const struct capture *capture = losses->capture;
+
+	skipped_report_task_hooks(capture->control.tracker, "follow the target", time,
+				  losses->totals);
+	vec_for_each(script, capture->scripts)
+		probes_report_misses(*script, losses->totals, time, false);
+	losses_of_output_calls(&capture->control, time, losses->totals);
+	polled_losses_settle(losses, losses->totals, order);
+}
+
+void polled_losses_settle(struct polled_losses *losses, struct order *totals, struct order *order)
+{
+	struct error ignored;
+
+	losses->sums.count = 0;
+	losses->news = order;
+	order_release(totals, UINT64_MAX, &losses->sink, NULL, &ignored);
+}

@@ -1,0 +1,145 @@
+/* The prometheus view: the text format at the end, or in a file that is replaced at each interval.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include "base/alloc.h"
+#include "base/files/create.h"
+#include "base/guard.h"
+#include "views/output.h"
+#include "views/prometheus/metrics.h"
+
+struct prometheus {
+	struct output output;
+	struct metrics *metrics;
+
+	/* Of a regular file, once it is open. */
+	int folder;
+	char *path, *source;
+};
+
+static struct prometheus *prometheus_of(struct view *view)
+{
+	return container_of(view, struct prometheus, output.view);
+}
+
+/* Finds the file behind any symbolic links, since those must not be replaced in its stead. */
+static int take_over_file(struct prometheus *prometheus, struct error *err)
+{
+	struct output *output = &prometheus->output;
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", output->fd);
+	const char *name = basename(output->name);
+
+	if (!output->holds_old_contents)
+		return 0;
+	output->holds_old_contents = false;
+	prometheus->path = realpath(link, NULL);
+	if (!prometheus->path)
+		return fail_errno(err, "cannot find %s", output->name);
+	/* node_exporter refuses a series that two files have. */
+	prometheus->source = xstrndup(name, (strrchr(name, '.') ?: strchr(name, '\0')) - name);
+	prometheus->folder = open_output_folder(prometheus->path, err);
+	return prometheus->folder < 0 ? -1 : 0;
+}
+
+/* node_exporter may run as another user, so the new file gets the old one's owner and mode. */
+static int copy_access(int from, int to)
+{
+	struct stat status;
+
+	if (fstat(from, &status) || (fchown(to, status.st_uid, status.st_gid) && errno != EPERM))
+		return -1;
+	return fchmod(to, status.st_mode & ACCESSPERMS);
+}
+
+static int replace_file(struct prometheus *prometheus, struct out *text, struct error *err)
+{
+	const int folder = prometheus->folder;
+	const char *name = basename(prometheus->path);
+	AUTO_FREE char *draft = NULL;
+	AUTO_CLOSE int fd = -1;
+	u64 unguessable = 0;
+
+	(void)!getrandom(&unguessable, sizeof(unguessable), 0);
+	draft = xasprintf(".bpftrace-lite.%llx", unguessable);
+	fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd >= 0 && !copy_access(prometheus->output.fd, fd) && !out_write(text, fd) &&
+	    !renameat(folder, draft, folder, name))
+		return 0;
+	fail_errno(err, "cannot replace %s", prometheus->output.name);
+	if (fd < 0)
+		return error_hint(err,
+				  "each version is first written beside it, in the same folder");
+	unlinkat(folder, draft, 0);
+	return -1;
+}
+
+static int show(struct prometheus *prometheus, const struct ledger *ledger, struct error *err)
+{
+	struct exposition *exposition =
+		metrics_expose(prometheus->metrics, ledger, prometheus->source);
+	AUTO(out_free) struct out text = {};
+
+	exposition_text(exposition, prometheus->path ? &text : &prometheus->output.buffer);
+	exposition_free(exposition);
+	/* For a file that is replaced, this only checks the recording that is being read. */
+	if (output_flush(&prometheus->output.view, err))
+		return -1;
+	return prometheus->path ? replace_file(prometheus, &text, err) : 0;
+}
+
+static void prometheus_aggregate(struct view *view, const struct moment *moment)
+{
+	metrics_add(prometheus_of(view)->metrics, moment);
+}
+
+static int prometheus_refresh(struct view *view, const struct ledger *ledger, u64 now,
+			      struct error *err)
+{
+	struct prometheus *prometheus = prometheus_of(view);
+
+	if (take_over_file(prometheus, err))
+		return -1;
+	if (!prometheus->path || !now || !metrics_are_due(prometheus->metrics, now))
+		return 0;
+	return show(prometheus, ledger, err);
+}
+
+static int prometheus_finish(struct view *view, const struct ledger *ledger, struct error *err)
+{
+	return take_over_file(prometheus_of(view), err) ?: show(prometheus_of(view), ledger, err);
+}
+
+static int prometheus_start(struct output *output, struct error *err)
+{
+	struct prometheus *prometheus = prometheus_of(&output->view);
+
+	(void)err;
+	prometheus->metrics = metrics_create(output->catalog, output->options);
+	prometheus->folder = -1;
+	return 0;
+}
+
+static void prometheus_release(struct output *output)
+{
+	struct prometheus *prometheus = prometheus_of(&output->view);
+
+	metrics_free(prometheus->metrics);
+	guard_close(&prometheus->folder);
+	free(prometheus->path);
+	free(prometheus->source);
+}
+
+const struct view_type prometheus_view = {
+	.name = "prometheus",
+	.size = sizeof(struct prometheus),
+	.view = { .aggregate = prometheus_aggregate,
+		  .refresh = prometheus_refresh,
+		  .finish = prometheus_finish },
+	.is_document = true,
+	.traits = { .metrics = true },
+	.start = prometheus_start,
+	.release = prometheus_release,
+};
