@@ -17,8 +17,9 @@
 /* The input's length picks the view, so that any recording can be a seed as it is. */
 static struct display_options options_for(size_t size)
 {
-	static const char *const formats[] = { "text",	"json",	      "text",  "folded",
-					       "trace", "flamegraph", "pprof", "prometheus" };
+	static const char *const formats[] = { "text",	   "json",  "text",
+					       "folded",   "trace", "flamegraph",
+					       "perfetto", "pprof", "prometheus" };
 	const size_t choice = size / 8;
 
 	return (struct display_options){

@@ -1,13 +1,11 @@
 """Our recordings in Perfetto's trace processor."""
 
 import collections
-import os
-import pathlib
 import signal
 
-from support import end_processes, execute, script, start, tool, tool_json, wait_until, workload
+from processor import select
+from support import end_processes, script, start, tool, tool_json, wait_until, workload
 
-QUERY = pathlib.Path(__file__).with_name("query.js")
 SAMPLING = "-g", "-e", "cpu-clock", "-F", 5000
 
 # Perfetto knows only SAMPLE, COMM and MMAP records. It counts each of another type, such as EXIT, as
@@ -21,11 +19,6 @@ SAMPLE_TIMES = "select '@' || ts from perf_sample"
 
 def teardown_function():
     end_processes()
-
-
-def select(path, sql):
-    lines = execute("node", QUERY, os.environ["PERFETTO"], path, sql).lines
-    return [line for line in lines if line]
 
 
 def assert_imported(path):

@@ -37,7 +37,7 @@ struct view_type {
 };
 
 extern const struct view_type text_view, json_view, folded_view, flamegraph_view, trace_view,
-	pprof_view, prometheus_view;
+	perfetto_view, pprof_view, prometheus_view;
 
 /* For views/registry.c: makes a view of this type, and opens its file. */
 struct view *output_create(const struct view_type *type, const struct catalog *catalog,

@@ -3,9 +3,9 @@
 #include "views/output.h"
 
 /* The first is the default. */
-static const struct view_type *const types[] = { &text_view,	   &json_view,	&folded_view,
-						 &flamegraph_view, &trace_view, &pprof_view,
-						 &prometheus_view };
+static const struct view_type *const types[] = { &text_view,	   &json_view,	    &folded_view,
+						 &flamegraph_view, &trace_view,	    &perfetto_view,
+						 &pprof_view,	   &prometheus_view };
 
 static const struct view_type *find_type(const char *name, struct error *err)
 {

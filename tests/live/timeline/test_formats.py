@@ -72,7 +72,7 @@ def test_fields_are_chosen_as_in_perf(show):
         (("--fields", "comm,+tid"), 2, "some fields have + or -"),
         (("--fields", "soft:comm"), 2, "the types are hw, sw"),
         (("--fields", "+addr"), 1, "do not hold the field 'addr'"),
-        (("--format", "svg"), 2, "the formats are text, json, folded, flamegraph, trace"),
+        (("--format", "svg"), 2, "the formats are text, json, folded, flamegraph, trace, perfetto"),
         (("--time", "2,1"), 2, "stops before it starts"),
         (("--time", "10%/2"), 2, "START,STOP in seconds"),
         (("--symfs", "absent"), 2, "No such file"),

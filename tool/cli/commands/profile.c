@@ -81,6 +81,8 @@ static int check_options(const struct live_options *live, struct error *err)
 
 	if (format && !strcmp(format, "trace"))
 		return needs_samples("--format trace", err);
+	if (format && !strcmp(format, "perfetto"))
+		return needs_samples("--format perfetto", err);
 	return check_events(&live->capture.events, err);
 }
 

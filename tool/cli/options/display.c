@@ -49,7 +49,8 @@ void declare_view_options(struct syntax *syntax, struct display_options *options
 
 	option_group(syntax, GROUP_VIEW, "Output:");
 	option_parsed(syntax, "format", 0, "FORMAT", parse_view_name, &view->name,
-		      "text (the default), json, folded, flamegraph, trace, pprof or prometheus");
+		      "text (the default), json, folded, flamegraph, trace, perfetto, pprof or "
+		      "prometheus");
 	option_text(syntax, "output", 'o', "FILE", &view->path,
 		    "Write to FILE, not to standard output");
 	option_count(syntax, "top", &view->top, UINT32_MAX,

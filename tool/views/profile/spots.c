@@ -33,6 +33,7 @@ static void find_file(struct machine *machine, u32 pid, struct frame *frame)
 static u32 add_file(struct spots *spots, struct machine *machine, const struct frame *frame,
 		    u64 bias)
 {
+	const bool is_generated = frame->unnamed || (frame->file && frame->file->jit.pid);
 	struct {
 		u32 path;
 		struct build_id build_id;
@@ -53,8 +54,9 @@ static u32 add_file(struct spots *spots, struct machine *machine, const struct f
 						     key.build_id,
 				 .bias = bias,
 				 .lowest = UINT64_MAX,
-				 .is_program = frame->file && !frame->file->jit.pid &&
-					       *frame->dso == '/' && !strstr(frame->dso, ".so"),
+				 .is_generated = is_generated,
+				 .is_program = frame->file && !is_generated && *frame->dso == '/' &&
+					       !strstr(frame->dso, ".so"),
 			 });
 	return entry->index + 1;
 }
