@@ -19,6 +19,7 @@
 #include "bpftrace-lite/control.h"
 #include "bpftrace-lite/counters.h"
 #include "bpftrace-lite/displays.h"
+#include "bpftrace-lite/dump.h"
 #include "bpftrace-lite/events.h"
 #include "bpftrace-lite/plain.h"
 #include "bpftrace-lite/print.h"

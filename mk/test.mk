@@ -2,7 +2,7 @@
 
 RUN_TESTS = SUBMAKE_COMMAND='$(MAKE) $(SUBMAKE)' BUILD=$(BUILD) tests/run
 
-.PHONY: test test-unit test-live test-guest test-soak
+.PHONY: test test-unit test-live test-guest test-soak test-flight-soak
 test:
 	@mk/install-packages build test
 	@+$(RUN_TESTS) all
@@ -15,6 +15,9 @@ test-guest:
 
 test-soak:
 	@+SOAK_SECONDS=$(or $(SECONDS),600) PYTEST_ADDOPTS=--capture=no $(RUN_TESTS) live --select 'stack_keys churn'
+
+test-flight-soak:
+	@+SOAK_SECONDS=$(or $(SECONDS),1800) PYTEST_ADDOPTS=--capture=no $(RUN_TESTS) live --select 'flight_recorder churn'
 
 # Each group of live tests has its own workloads/ and scripts/. Any test may use any of them.
 LIVE_GROUPS := $(wildcard tests/live/*/)

@@ -31,7 +31,9 @@ struct btl_control {
 	__u32 exit_requested;	   /* a script has ended the run, and has set BTL_STOPPED */
 	__u32 generation;	   /* the interval that aggregates are updating */
 	__u32 include_self;
-	__u32 reserved[20];
+	__u64 dump_calls;
+	__u64 dump_time; /* of the first dump() since the tool cleared this */
+	__u32 reserved[16];
 	__u64 cpus[BTL_MAX_CPUS / 64];
 	__u64 pids[BTL_MAX_PIDS / 64];
 };

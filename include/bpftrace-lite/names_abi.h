@@ -34,8 +34,9 @@
 #define BTL_CELLS_MAP(name) btl_cells_##name
 #define BTL_HOT_MAP(name) btl_hot_##name
 
-/* Constants that the tool reads. For the last two, only their presence matters. */
+/* Constants that the tool reads. For all but the first, only their presence matters. */
 #define BTL_VERSION_CONSTANT btl_abi_version
+#define BTL_CALLS_DUMP_CONSTANT btl_dump.btl_is_called
 #define BTL_USES_HEADER_CONSTANT btl_uses_header
 #define BTL_UNFILTERED_CONSTANT btl_unfiltered
 

@@ -57,6 +57,8 @@ static void the_control_block_stays(void **state)
 	assert_offset(btl_control, pid_namespace, 32);
 	assert_offset(btl_control, exit_requested, 36);
 	assert_offset(btl_control, generation, 40);
+	assert_offset(btl_control, dump_calls, 48);
+	assert_offset(btl_control, dump_time, 56);
 	assert_offset(btl_control, include_self, 44);
 	assert_offset(btl_control, cpus, 128);
 	assert_offset(btl_control, pids, 1152);

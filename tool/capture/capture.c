@@ -11,6 +11,7 @@
 #include "capture/existing/preamble.h"
 #include "capture/filter/blind_spots.h"
 #include "capture/opening.h"
+#include "capture/run/checkpoints.h"
 #include "capture/run/ending.h"
 #include "capture/run/loop.h"
 #include "capture/snapshots/snapshots.h"
@@ -244,6 +245,8 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 int capture_start(struct capture *capture, struct error *err)
 {
 	ending_arm(capture->control.block);
+	if (capture->options->checkpoint_ns)
+		checkpoints_arm();
 	vec_for_each(script, capture->scripts)
 		if (probes_run_begin(*script, err))
 			return -1;

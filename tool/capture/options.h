@@ -33,12 +33,14 @@ struct reader_wishes {
 struct capture_options {
 	struct target_options target;
 	string_list events;
+	string_list trigger_tracepoints; /* recorded too, but they replace no default event */
 	u64 frequency, period;
 	enum call_graph call_graph;
 	enum call_graph counted_graph; /* of the stacks that `profile` counts */
 	u32 user_stack_size;	       /* for CALL_GRAPH_DWARF; 0 to choose one */
 	u64 ring_size;		       /* 0 to choose one */
 	u64 duration_ns, interval_ns;
+	u64 checkpoint_ns;	/* under the flight recorder: see run/checkpoints.h */
 	bool off_cpu;		/* record context switches */
 	bool cost;		/* report each program's runs and time */
 	bool samplers_only;	/* -e and -F drive the scripts' programs, and no sample is kept */

@@ -5,6 +5,8 @@
 #include "base/files/create.h"
 #include "base/guard.h"
 #include "base/text/units.h"
+#include "capture/flight/recorder.h"
+#include "capture/snapshots/sums.h"
 #include "cli/command.h"
 #include "cli/display.h"
 #include "probes/probes.h"
@@ -34,6 +36,8 @@ struct live {
 	struct capture *capture;
 	struct writer *writer;
 	struct name_keeper *keeper; /* in front of the writer */
+	struct recorder *recorder;  /* in place of those two */
+	struct sums *sums;	    /* in front of the display, beside a recorder */
 	struct display *display;
 };
 
@@ -98,6 +102,23 @@ static int settle_outputs(struct live_options *options, struct error *err)
 	return 0;
 }
 
+static int open_recorder(struct live *live, struct error *err)
+{
+	const struct live_options *options = live->options;
+
+	live->recorder = recorder_create(&live->catalog, capture_kernel(live->capture),
+					 options->display.timeline.machine.symfs, &options->flight,
+					 &options->recording, err);
+	if (!live->recorder)
+		return -1;
+	if (!options->record_only)
+		live->sums = sums_create(&live->catalog, display_sink(live->display));
+	live->stages[live->stage_count++] = recorder_sink(live->recorder);
+	live->stages[live->stage_count++] =
+		live->sums ? sums_sink(live->sums) : display_sink(live->display);
+	return 0;
+}
+
 /* After the probes are attached, so that a run that cannot start leaves existing files alone. */
 static int open_outputs(struct live *live, struct error *err)
 {
@@ -108,6 +129,8 @@ static int open_outputs(struct live *live, struct error *err)
 				       options->record_only ? NULL : &options->display, err);
 	if (!live->display)
 		return -1;
+	if (options->flight.keep_size)
+		return open_recorder(live, err);
 	if (options->recording.path) {
 		/* Only now is the view's file sure to exist, so that the two can be compared. */
 		if (view_path && is_same_file(view_path, options->recording.path))
@@ -136,6 +159,18 @@ static void report_settings(const script_list *scripts)
 			settings_in_force(*script, &settings);
 		if (settings.size)
 			notice("options of %s: %s", (*script)->name, out_text(&settings));
+	}
+}
+
+static void report_triggers(const struct live *live)
+{
+	AUTO(out_free) struct out text = {};
+
+	if (live->recorder) {
+		recorder_describe(live->recorder, &text);
+		notice("%s", out_text(&text));
+	} else if (live->options->flight.scripts_call_dump) {
+		notice("dump() does nothing without --keep-last");
 	}
 }
 
@@ -201,7 +236,8 @@ static int start(struct live *live, struct error *err)
 
 	mallopt(M_MMAP_THRESHOLD, HEAP_KEPT / 2);
 	mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
-	if (settle_watching(options, err) || settle_outputs(options, err) ||
+	if (settle_watching(options, err) || settle_flight_options(options, err) ||
+	    settle_outputs(options, err) ||
 	    scripts_open(&live->scripts, options->sources.items, options->sources.count,
 			 &options->script, err) ||
 	    probes_check_options(live->scripts.items, live->scripts.count, &options->script.probes,
@@ -209,6 +245,8 @@ static int start(struct live *live, struct error *err)
 		return -1;
 	mark_counted_samples(live);
 	show_empty_maps(live);
+	vec_for_each(script, &live->scripts)
+		options->flight.scripts_call_dump |= (*script)->calls_dump;
 	live->capture = capture_create(&options->capture, &live->scripts, &options->script,
 				       &live->catalog, err);
 	out_string(&line, "Tracing ");
@@ -218,6 +256,7 @@ static int start(struct live *live, struct error *err)
 		return -1;
 	malloc_trim(0);
 	report_settings(&live->scripts);
+	report_triggers(live);
 	if (!options->capture.target.command && !options->capture.duration_ns)
 		out_string(&line, "; Ctrl-C ends the run");
 	report_text(out_text(&line));
@@ -242,9 +281,10 @@ static void report_unwritten(const struct live *live)
 		       lack.events, lack.samples, lack.aggregates);
 }
 
-static void report_totals(const struct live *live)
+static void report_totals(struct live *live)
 {
 	AUTO(out_free) struct out size = {};
+	struct error err;
 
 	capture_report(live->capture);
 	if (live->writer && live->failed)
@@ -253,6 +293,8 @@ static void report_totals(const struct live *live)
 		out_size(&size, writer_size(live->writer));
 		notice("wrote %s to %s", out_text(&size), live->options->recording.path);
 	}
+	if (live->recorder && recorder_report(live->recorder, &err))
+		stage_failed(live, &err);
 	if (dso_lost_addresses() && !live->options->display.timeline.machine.symfs)
 		notice("%llu addresses have no names: their files vanished and could not be kept "
 		       "in memory",
@@ -292,6 +334,8 @@ int live_run(struct live_options *options)
 	scripts_close(&live.scripts);
 	if (live.display)
 		display_free(live.display);
+	sums_free(live.sums);
+	recorder_free(live.recorder);
 	name_keeper_free(live.keeper);
 	if (live.writer)
 		writer_free(live.writer);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/capture.h"
+#include "capture/flight/options.h"
 #include "cli/options/options.h"
 #include "perfdata/write/writer.h"
 
@@ -15,15 +16,16 @@ struct live_options {
 	struct capture_options capture;
 	struct display_options display;
 	struct writer_options recording; /* made if it has a path */
-	bool record_only;		 /* there is no view */
-	bool scripts_are_silent;	 /* they declare events, and will send none */
+	struct flight_options flight;
+	bool record_only;	 /* there is no view */
+	bool scripts_are_silent; /* they declare events, and will send none */
 	struct premises premises;
 };
 
 /* The scripts, their options and the capture's. */
 void declare_live_options(struct syntax *syntax, struct live_options *options);
 
-/* --record, for a command that also shows its results. */
+/* --record and the flight recorder, for a command that also shows its results. */
 void declare_record_option(struct syntax *syntax, struct live_options *options);
 
 /* syntax_parse() for a command that has those. `SCRIPT --help` lists the script's options. */
@@ -31,6 +33,9 @@ void parse_live_options(struct syntax *syntax, int argc, char **argv, struct liv
 
 /* Checks --watch, and gives intervals to a run that is shown as it goes. */
 int settle_watching(struct live_options *options, struct error *err);
+
+/* Fills in the defaults, and asks the capture for what the flight recorder needs. */
+int settle_flight_options(struct live_options *live, struct error *err);
 
 /* Prints its own errors and summary, and returns the exit status. */
 int live_run(struct live_options *options);

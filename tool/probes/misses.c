@@ -105,13 +105,14 @@ static const char *recursion_remedy(const struct probe *probe)
 	return "it may have been preempted: kprobes, and tracepoint/ outside syscalls/, cannot be";
 }
 
-void probe_report_misses(const struct probe *probe, struct order *order, u64 time, bool at_end)
+void probe_report_misses(const struct probe *probe, struct order *order, u64 time,
+			 bool checks_calls)
 {
 	const char *remedy =
 		probe_is(probe, PROBE_RETURN) ? "fexit follows any number of calls at once" : "";
 
 	if (probe->calls)
-		calls_report(probe, order, time, at_end);
+		calls_report(probe, order, time, checks_calls);
 	if (probe->kind->family == &kprobe_family)
 		probe_report_loss(order, time, LOSS_PROBE_MISSED, kprobe_misses(probe),
 				  probe_name(probe), remedy);

@@ -166,11 +166,11 @@ const struct bpf_program *probes_entry_point(const struct script *script,
 	return program;
 }
 
-void probes_report_misses(struct script *script, struct order *order, u64 time, bool at_end)
+void probes_report_misses(struct script *script, struct order *order, u64 time, bool checks_calls)
 {
 	vec_for_each(probe, &script->probes->all)
 		if (probe->chosen && probe->links.count)
-			probe_report_misses(probe, order, time, at_end);
+			probe_report_misses(probe, order, time, checks_calls);
 	counters_report_failures(script, order, time);
 }
 

@@ -28,8 +28,11 @@ int probes_attach(struct script *script, const struct script_host *host, struct 
 const struct bpf_program *probes_entry_point(const struct script *script,
 					     const struct bpf_program *program);
 
-/* While still attached: adds the hits that the kernel has skipped since the start, as losses. */
-void probes_report_misses(struct script *script, struct order *order, u64 time, bool at_end);
+/*
+ * While still attached: adds the hits that the kernel has skipped since the start, as losses. With
+ * `checks_calls` it also looks for calls that were left without a return, which is slow.
+ */
+void probes_report_misses(struct script *script, struct order *order, u64 time, bool checks_calls);
 
 /* Detaches the probes of all these scripts in parallel, since each may wait for the kernel. */
 void probes_close(struct script *const *scripts, size_t count);

@@ -53,6 +53,7 @@ struct script {
 	bool from_source;     /* not given as an object */
 	bool uses_header;     /* written with bpftrace-lite.h, rather than plain libbpf */
 	bool can_copy_stacks; /* it was compiled with stack_copy.h */
+	bool calls_dump;
 	bool sees_everyone;   /* it opts out of the target filter */
 	bool counts_everyone; /* it is plain, and its programs cannot be kept to the target */
 	VEC(struct script_output) outputs;

@@ -33,10 +33,11 @@ struct dso {
 	go_frame_list go_frames;
 
 	/* The labels that came with a recording, by offset; and those that went into one. */
-	bool is_recorded, is_sent;
+	bool is_recorded, is_sent, is_announced;
 	struct range_map recorded, sent;
 	const struct range_map *late; /* or NULL */
 	u64 late_number;
+	u64 sent_round; /* the keeper's: what it sent in earlier ones does not count */
 
 	/* For dso_set.c. */
 	struct dso_set *set;

@@ -98,6 +98,23 @@ static void describe_uncounted(struct out *out, const struct ledger *ledger)
 		out_char(out, ')');
 }
 
+void dump_describe(struct out *out, const struct dump_body *dump)
+{
+	out_duration(out, dump->end - dump->start);
+	if (dump->wanted_start < dump->start) {
+		out_string(out, " (--keep-size cut it short of ");
+		out_duration(out, dump->end - dump->wanted_start);
+		out_char(out, ')');
+	}
+	out_printf(out, ", triggered by %s", dump->trigger);
+	out_printf(out, " at %llu.%06llu", dump->trigger_time / NS_PER_SECOND,
+		   dump->trigger_time % NS_PER_SECOND / NS_PER_US);
+	if (dump->triggers > 1)
+		out_printf(out, " and %llu more", dump->triggers - 1);
+	if (dump->missed)
+		out_printf(out, ", %llu of them before its start", dump->missed);
+}
+
 void ledger_describe(struct out *out, const struct ledger *ledger)
 {
 	struct out lines = {};
@@ -109,6 +126,11 @@ void ledger_describe(struct out *out, const struct ledger *ledger)
 		loss_describe(&lines, loss);
 		if (loss->remedy[0])
 			out_printf(&lines, "; %s", loss->remedy);
+	}
+	if (ledger->dump.end) {
+		out_string(out, "A dump of ");
+		dump_describe(out, &ledger->dump);
+		out_char(out, '\n');
 	}
 	out_count(out, ledger->events, "events");
 	out_string(out, ", ");

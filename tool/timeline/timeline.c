@@ -84,6 +84,14 @@ static void count_unfinished(struct ledger *ledger, const struct record *record)
 	ledger->knows_unfinished |= record->private_kind == PRIVATE_STOPPED;
 }
 
+static void note_dump(struct ledger *ledger, const struct record *record)
+{
+	if (record->private_kind != PRIVATE_DUMP || record->body_size < sizeof(ledger->dump))
+		return;
+	memcpy(&ledger->dump, record->body, sizeof(ledger->dump));
+	ledger->dump.trigger[sizeof(ledger->dump.trigger) - 1] = '\0';
+}
+
 static void count_sample(struct ledger *ledger, const struct record *sample)
 {
 	if (sample->event->kind == EVENT_SAMPLED)
@@ -179,6 +187,7 @@ static NEVER_INLINE void take_other(struct timeline *timeline, struct moment *mo
 	if (loss)
 		take_loss(timeline, moment, loss);
 	count_unfinished(&timeline->ledger, record);
+	note_dump(&timeline->ledger, record);
 	if (record->private_kind == PRIVATE_AGGREGATE)
 		take_aggregate(timeline, moment);
 	if (record->header->type < RECORD_USER_TYPES && view->sideband &&

@@ -108,6 +108,11 @@ TESTED_IN = {
     "--during": "timeline/test_spans.py",
     "--slowest": "timeline/test_spans.py",
     "--off-cpu": "timeline/test_spans.py",
+    "--keep-last": "flight/test_flight_recorder.py",
+    "--keep-size": "flight/test_flight_recorder.py",
+    "--dump-on": "flight/test_flight_recorder.py",
+    "--dump-after": "flight/test_flight_recorder.py",
+    "--max-dumps": "flight/test_flight_recorder.py",
     "--wakers": "timeline/test_causes.py",
     "--span-scope": "timeline/test_spans.py",
     "--span-window": "timeline/test_spans.py",
@@ -160,6 +165,9 @@ REFUSED = """
     run {sends} --map-size 9
     run {stacks} --linear-slots paths
     record -e faults --interval 1s
+    record -e faults --dump-on sched:sched_switch
+    record -e faults --max-dumps 3
+    profile --keep-last 1s
     record {aggregates} --mcpu v1
     latency syscall:lseek --call-graph fp
     latency syscall:lseek --fields +pid

@@ -79,6 +79,9 @@ int plan_events(struct plan *plan, struct error *err)
 	    (!events.count && wants_default_event(plan) &&
 	     sampling_add(&events, NULL, (struct rate){}, err)))
 		return -1;
+	vec_for_each(name, &options->trigger_tracepoints)
+		if (sampling_add(&events, *name, (struct rate){ .period = 1 }, err))
+			return error_prefix(err, "--dump-on");
 	vec_for_each(event, &events) {
 		struct source *source = add_following(plan, ROLE_SAMPLES, event);
 
@@ -193,7 +196,8 @@ static void drop_unshown_events(struct event_set *set)
 	size_t kept = 0;
 
 	vec_for_each(source, &set->sources) {
-		if ((*source)->role == ROLE_SAMPLES && !(*source)->attr.context_switch)
+		if ((*source)->role == ROLE_SAMPLES && !(*source)->attr.context_switch &&
+		    (*source)->attr.type != PERF_TYPE_TRACEPOINT)
 			source_free(*source);
 		else
 			set->sources.items[kept++] = *source;

@@ -7,12 +7,15 @@
 struct intervals {
 	struct worker *worker;
 	u64 asked_at; /* for a snapshot that has not been collected; else 0 */
+	bool has_parts, ends_interval;
 
 	/* The worker's. */
 	struct snapshots *snapshots;
 	struct polled_losses *losses;
 	struct order *records;
 	u64 start;
+	snapshot_sequel *sequel; /* or NULL */
+	void *context;
 	bool failed;
 	struct error error;
 };
@@ -22,15 +25,19 @@ static void take_snapshot(void *context)
 	struct intervals *intervals = context;
 	const u64 end = monotonic_ns();
 
-	intervals->failed = snapshots_take(intervals->snapshots, intervals->start, end, false,
+	intervals->failed = intervals->snapshots &&
+			    snapshots_take(intervals->snapshots, intervals->start, end, false,
 					   intervals->records, &intervals->error);
 	if (intervals->losses)
-		polled_losses_read(intervals->losses, end, intervals->records);
+		polled_losses_read(intervals->losses, end, false, intervals->records);
+	if (intervals->sequel)
+		intervals->sequel(intervals->context, end, intervals->records);
 	intervals->start = end;
 }
 
 struct intervals *intervals_create(struct snapshots *snapshots, struct polled_losses *losses,
-				   const struct catalog *catalog, u64 start, struct error *err)
+				   const struct catalog *catalog, u64 start, bool has_parts,
+				   struct error *err)
 {
 	struct intervals *intervals = NEW(struct intervals);
 
@@ -38,6 +45,7 @@ struct intervals *intervals_create(struct snapshots *snapshots, struct polled_lo
 	intervals->losses = losses;
 	intervals->records = order_create(catalog);
 	intervals->start = start;
+	intervals->has_parts = has_parts;
 	intervals->worker = worker_create(take_snapshot, intervals);
 	if (intervals->worker)
 		return intervals;
@@ -46,12 +54,19 @@ struct intervals *intervals_create(struct snapshots *snapshots, struct polled_lo
 	return NULL;
 }
 
-void intervals_end_one(struct intervals *intervals)
+void intervals_take_part(struct intervals *intervals, snapshot_sequel *sequel, void *context)
 {
-	if (intervals->asked_at)
-		return;
+	intervals->sequel = sequel;
+	intervals->context = context;
 	intervals->asked_at = monotonic_ns();
 	worker_start(intervals->worker);
+}
+
+void intervals_end_one(struct intervals *intervals)
+{
+	intervals->ends_interval = true;
+	if (!intervals->asked_at)
+		intervals_take_part(intervals, NULL, NULL);
 }
 
 bool intervals_are_busy(const struct intervals *intervals)
@@ -63,6 +78,10 @@ static int collect(struct intervals *intervals, struct order *order, struct erro
 {
 	intervals->asked_at = 0;
 	order_move(order, intervals->records);
+	if (intervals->has_parts && intervals->ends_interval)
+		order_add_private(order, PRIVATE_INTERVAL_END, origin_at(intervals->start), NULL,
+				  0);
+	intervals->ends_interval = false;
 	if (!intervals->failed)
 		return 0;
 	*err = intervals->error;
@@ -78,6 +97,11 @@ int intervals_collect(struct intervals *intervals, struct order *order, u64 *com
 		return collect(intervals, order, err);
 	*complete = MIN(*complete, intervals->asked_at - 1);
 	return 0;
+}
+
+void intervals_wait(struct intervals *intervals)
+{
+	worker_wait(intervals->worker);
 }
 
 int intervals_stop(struct intervals *intervals, struct order *order, u64 *start, struct error *err)

@@ -9,6 +9,7 @@
 #include "capture/existing/mend.h"
 #include "capture/filter/blind_spots.h"
 #include "capture/rings/losses.h"
+#include "capture/run/checkpoints.h"
 #include "capture/run/ending.h"
 #include "capture/run/intervals.h"
 #include "capture/run/queue.h"
@@ -33,16 +34,18 @@ enum {
 	WAIT_HOTPLUG,
 	WAIT_BARE_TASKS,
 	WAIT_READER,
+	WAIT_CHECKPOINT,
 	WAITS
 };
 
 struct loop {
 	struct capture *capture;
 	struct queue *queue;
-	struct intervals *intervals; /* NULL without --interval */
 	struct polled_losses *losses;
+	struct intervals *intervals;	 /* NULL without --interval and checkpoints */
+	struct checkpoints *checkpoints; /* NULL without the flight recorder */
 	struct pollfd waits[WAITS];
-	u64 tick_ns, next_tick, next_periodic, next_interval;
+	u64 tick_ns, next_tick, next_periodic, next_interval, next_checkpoint;
 	u64 released; /* the time up to which the output thread may pass records on */
 	u64 flushed_at;
 	bool flush_is_due;
@@ -57,7 +60,8 @@ static int next_to_exit(const struct target *target)
 
 static void wait_for_work(struct loop *loop)
 {
-	const u64 until = MIN(loop->next_tick, MIN(loop->next_periodic, loop->next_interval));
+	const u64 until = MIN(MIN(loop->next_tick, loop->next_checkpoint),
+			      MIN(loop->next_periodic, loop->next_interval));
 	const u64 now = monotonic_ns(), ns = until > now ? until - now : 0;
 
 	loop->waits[WAIT_TARGET].fd = next_to_exit(&loop->capture->target);
@@ -107,6 +111,8 @@ static int run_timers(struct loop *loop, u64 now, struct error *err)
 			if (probes_run_periodic(*script, now, &loop->next_periodic, err))
 				return -1;
 	}
+	if (loop->checkpoints)
+		loop->next_checkpoint = checkpoints_run(loop->checkpoints, now);
 	if (now < loop->next_interval)
 		return 0;
 	/* While the queue is full the maps keep counting, and a later snapshot has it all. */
@@ -235,19 +241,24 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 	ending_now();
 	order_add_private(order, PRIVATE_STOPPED, origin_at(ending_time()), NULL, 0);
 	event_set_stop(&capture->set, false);
+	/* A checkpoint reads what is about to be stopped. */
+	if (loop->checkpoints)
+		intervals_wait(loop->intervals);
 	note_command_status(capture);
 	/* Nothing more comes than the rings hold, so all of that may wait. */
 	capture->drain.overflow.limit = SIZE_MAX / 2;
 	drain_rings(&capture->drain);
 	skipped_report_task_hooks(capture->control.tracker, "follow the target", monotonic_ns(),
 				  totals);
-	planting_stop(capture->host.planting, order, monotonic_ns());
+	planting_stop(capture->host.planting, totals, monotonic_ns());
 	vec_for_each(script, capture->scripts) {
 		probes_report_misses(*script, totals, monotonic_ns(), true);
 		failed = failed || probes_run_end(*script, err);
 	}
 	failed = failed || stopwatches_report(&capture->stopwatches, capture->catalog,
 					      ending_time(), order, err);
+	if (loop->checkpoints)
+		checkpoints_add_triggers(loop->checkpoints);
 	full_maps_report(capture->scripts, monotonic_ns(), order);
 	losses_of_output_calls(&capture->control, monotonic_ns(), totals);
 	event_set_stop(&capture->set, true);
@@ -264,7 +275,7 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 		losses_of_ring(&capture->set, (struct record_origin){ end, NO_TASK, NO_TASK, cpu },
 			       0, order);
 	losses_of_throttling(&capture->set, end, order);
-	losses_of_multiplexing(&capture->set, end, order);
+	polled_losses_read_events(loop->losses, end, order);
 	/* Without that state, no program of ours has seen each exec. */
 	if (!capture->target.state && !capture->has_32_bit)
 		capture->has_32_bit =
@@ -272,7 +283,6 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 	capture->has_32_bit = blind_spots_report_32_bit(&capture->set, capture->scripts,
 							capture->has_32_bit, end, order);
 	catch_up_finish(capture->catch_up, end, order);
-	probe_time_report(&capture->drain.probe_time, end, order);
 	if (capture->snapshots && !failed)
 		failed = snapshots_take(capture->snapshots, start, end, true, order, err);
 	return queue_finish(loop->queue, order, failed ? &later : err) || failed ? -1 : 0;
@@ -291,8 +301,9 @@ static int reader_descriptor(const struct capture_options *options)
 
 static int start_threads(struct loop *loop, struct record_sink *sink, struct error *err)
 {
-	const struct capture *capture = loop->capture;
+	struct capture *capture = loop->capture;
 	const u64 start = capture->drain.start_time, interval = capture->options->interval_ns;
+	const bool has_checkpoints = capture->options->checkpoint_ns;
 
 	/* The rings fill fastest when every CPU is busy. The threads inherit this. */
 	if (getpriority(PRIO_PROCESS, 0) == 0)
@@ -300,12 +311,15 @@ static int start_threads(struct loop *loop, struct record_sink *sink, struct err
 	loop->queue = queue_create(capture->catalog, sink, err);
 	if (!loop->queue)
 		return -1;
-	if (!interval || !capture->snapshots)
+	if (interval && capture->snapshots)
+		schedule_interval(loop, start);
+	else if (!has_checkpoints)
 		return 0;
-	schedule_interval(loop, start);
 	loop->intervals = intervals_create(capture->snapshots,
 					   capture->options->is_watched ? loop->losses : NULL,
-					   capture->catalog, start, err);
+					   capture->catalog, start, has_checkpoints, err);
+	if (has_checkpoints)
+		loop->checkpoints = checkpoints_create(capture, loop->intervals, loop->losses);
 	return loop->intervals ? 0 : -1;
 }
 
@@ -332,15 +346,18 @@ int loop_run(struct capture *capture, struct record_sink *sink, struct error *er
 			[WAIT_HOTPLUG] = { capture->hotplug, POLLIN, 0 },
 			[WAIT_BARE_TASKS] = { catch_up_descriptor(capture->catch_up), POLLIN, 0 },
 			[WAIT_READER] = { reader_descriptor(capture->options), 0, 0 },
+			[WAIT_CHECKPOINT] = { checkpoints_descriptor(), POLLIN, 0 },
 		},
 		.tick_ns = BUSY_TICK_NS / 2,
 		.next_interval = UINT64_MAX,
+		.next_checkpoint = UINT64_MAX,
 	};
 	const bool failed = start_threads(&loop, sink, err) || start_target(&loop, err) ||
 			    wind_up(&loop, run_until_end(&loop, err), err);
 
 	intervals_free(loop.intervals);
 	polled_losses_free(loop.losses);
+	checkpoints_free(loop.checkpoints);
 	queue_free(loop.queue);
 	return failed ? -1 : 0;
 }

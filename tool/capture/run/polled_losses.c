@@ -4,6 +4,7 @@
 #include "base/containers/intern.h"
 #include "capture/rings/losses.h"
 #include "probes/guard/skipped.h"
+#include "probes/planting/planting.h"
 #include "probes/probes.h"
 
 struct polled_losses {
@@ -14,6 +15,8 @@ struct polled_losses {
 	/* Each is a struct loss without its count. Its value is what was reported of that. */
 	struct intern kinds;
 	VEC(u64) sums; /* of each kind, in this reading */
+
+	struct polled_losses *of_events; /* apart, since another thread reads them; or NULL */
 };
 
 static int put(struct record_sink *sink, const struct record *record, struct error *err)
@@ -48,22 +51,37 @@ struct polled_losses *polled_losses_create(const struct capture *capture)
 
 void polled_losses_free(struct polled_losses *losses)
 {
+	if (losses->of_events)
+		polled_losses_free(losses->of_events);
 	order_free(losses->totals);
 	intern_free(&losses->kinds);
 	vec_free(&losses->sums);
 	free(losses);
 }
 
-void polled_losses_read(struct polled_losses *losses, u64 time, struct order *order)
+void polled_losses_read(struct polled_losses *losses, u64 time, bool checks_calls,
+			struct order *order)
 {
 	const struct capture *capture = losses->capture;
 
 	skipped_report_task_hooks(capture->control.tracker, "follow the target", time,
 				  losses->totals);
+	planting_report(capture->host.planting, losses->totals, time);
 	vec_for_each(script, capture->scripts)
-		probes_report_misses(*script, losses->totals, time, false);
+		probes_report_misses(*script, losses->totals, time, checks_calls);
 	losses_of_output_calls(&capture->control, time, losses->totals);
 	polled_losses_settle(losses, losses->totals, order);
+}
+
+void polled_losses_read_events(struct polled_losses *losses, u64 time, struct order *order)
+{
+	const struct capture *capture = losses->capture;
+	struct polled_losses *own = losses->of_events ?: polled_losses_create(capture);
+
+	losses->of_events = own;
+	losses_of_multiplexing(&capture->set, time, own->totals);
+	probe_time_report(&capture->drain.probe_time, time, own->totals);
+	polled_losses_settle(own, own->totals, order);
 }
 
 void polled_losses_settle(struct polled_losses *losses, struct order *totals, struct order *order)

@@ -203,6 +203,7 @@ static int take_one(struct snapshots *snapshots, struct snapshot *snapshot,
 	table.head.start =
 		table.head.flags & AGGREGATE_CUMULATIVE ? snapshots->run_start : snapshot->start;
 	table.head.end = snapshot->end;
+	table.head.number = reader - snapshots->readers.items + 1;
 	return add_record(snapshot, &table, err);
 }
 

@@ -71,7 +71,7 @@ static int by_key_and_bucket(const void *left, const void *right, void *key_size
 	return compare_keys(a->key, b->key, *(u32 *)key_size);
 }
 
-static void merge_cell(struct aggregate_cell *into, const struct aggregate_cell *cell)
+void cell_merge(struct aggregate_cell *into, const struct aggregate_cell *cell)
 {
 	into->count += cell->count;
 	into->least = MIN(into->least, cell->least);
@@ -95,7 +95,7 @@ void snapshot_table_encode(struct snapshot_table *table, struct out *body)
 			out_bytes(&keys, item->key->bytes, head.key_size);
 			out_bytes(&values, item->key->bytes + head.key_size, head.value_size);
 		} else if (item->bucket == item[-1].bucket) {
-			merge_cell(vec_last(&cells), &item->cell);
+			cell_merge(vec_last(&cells), &item->cell);
 			continue;
 		}
 		vec_push(&cells, item->cell);

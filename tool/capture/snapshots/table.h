@@ -44,5 +44,7 @@ void snapshot_table_add_frames(struct snapshot_table *table, const struct bpf_ma
 void snapshot_table_encode(struct snapshot_table *table, struct out *body);
 void snapshot_table_free(struct snapshot_table *table);
 
+void cell_merge(struct aggregate_cell *into, const struct aggregate_cell *cell);
+
 /* Zeroes padding and the bytes after the end of strings, so that equal keys compare equal. */
 void key_normalize(const struct schema *schema, u8 *key, u32 size);

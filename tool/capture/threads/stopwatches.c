@@ -234,30 +234,51 @@ static int by_start(const void *left, const void *right)
 	return COMPARE(a->watch.start, b->watch.start);
 }
 
-int stopwatches_report(const struct stopwatches *stopwatches, const struct catalog *catalog,
-		       u64 time, struct order *order, struct error *err)
+/* Adds those that started by `last_start`. Returns how many there are, or -1. */
+static ssize_t add_all_unfinished(const struct stopwatches *stopwatches,
+				  const struct catalog *catalog, u64 last_start, u64 time,
+				  struct order *order, struct error *err)
 {
 	running_list list = {};
+	ssize_t count = 0;
 	int result = 0;
 
-	vec_for_each(stopwatch, &stopwatches->all) {
-		skipped_report_task_hooks(stopwatch->ender, "end stopwatches", time, order);
+	vec_for_each(stopwatch, &stopwatches->all)
 		result = result ?: list_running(stopwatch, &list, err);
-	}
 	if (!result && list.count && !in_initial_pid_namespace())
 		result = translate_ids(stopwatches->control_map, &list, err);
 	vec_sort(&list, by_start);
-	for (size_t i = 0; i < list.count && !result; i++)
-		add_unfinished(stopwatches, &list.items[i], catalog, time, order);
-	if (!result && stopwatches->two_probes)
-		result = add_abandoned(stopwatches, list.count, time, order, err);
-	if (list.count && stopwatches->doubts_unfinished)
+	vec_for_each(running, &list) {
+		if (!result && running->watch.start <= last_start) {
+			add_unfinished(stopwatches, running, catalog, time, order);
+			count++;
+		}
+		out_free(&running->label);
+	}
+	vec_free(&list);
+	return result ?: count;
+}
+
+int stopwatches_report(const struct stopwatches *stopwatches, const struct catalog *catalog,
+		       u64 time, struct order *order, struct error *err)
+{
+	ssize_t count;
+
+	vec_for_each(stopwatch, &stopwatches->all)
+		skipped_report_task_hooks(stopwatch->ender, "end stopwatches", time, order);
+	count = add_all_unfinished(stopwatches, catalog, UINT64_MAX, time, order, err);
+	if (count > 0 && stopwatches->doubts_unfinished)
 		notice("an unfinished span is either still running or has skipped END: --slowest "
 		       "shows where its thread is, and --abandon-on PROBE drops the second kind");
-	vec_for_each(running, &list)
-		out_free(&running->label);
-	vec_free(&list);
-	return result;
+	if (count < 0)
+		return -1;
+	return stopwatches->two_probes ? add_abandoned(stopwatches, count, time, order, err) : 0;
+}
+
+int stopwatches_list(const struct stopwatches *stopwatches, const struct catalog *catalog, u64 time,
+		     struct order *order, struct error *err)
+{
+	return add_all_unfinished(stopwatches, catalog, time, time, order, err) < 0 ? -1 : 0;
 }
 
 void stopwatches_close(struct stopwatches *stopwatches)

@@ -32,4 +32,8 @@ int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts
 int stopwatches_report(const struct stopwatches *stopwatches, const struct catalog *catalog,
 		       u64 time, struct order *order, struct error *err);
 
+/* While the scripts run: only adds the records, for those that had started by `time`. */
+int stopwatches_list(const struct stopwatches *stopwatches, const struct catalog *catalog, u64 time,
+		     struct order *order, struct error *err);
+
 void stopwatches_close(struct stopwatches *stopwatches);

@@ -299,6 +299,8 @@ static int run_latency(struct latency_options *options)
 		vec_push(&live->script.settings, threshold);
 	if (options->threshold_ns && traces_switches(live))
 		vec_push(&live->script.settings, "samples_calls=1");
+	if (options->has_threshold)
+		vec_push(&live->flight.triggers, "slow_call");
 	live->display.view.hide_bpf_events |= !(live->display.view.shown & SHOW_BPF);
 	return live_run(live);
 }

@@ -47,6 +47,7 @@ static void parse_profile_options(int argc, char **argv, struct live_options *li
 	option_action(&syntax, "slowest", 0, refuse_option, &syntax, NULL);
 	option_add_optional_value(&syntax, "N");
 	option_action(&syntax, "off-cpu", 0, refuse_option, &syntax, NULL);
+	declare_record_option(&syntax, live);
 	declare_capture_options(&syntax, &live->capture);
 	declare_built_in_options(&syntax, &live->script);
 	declare_view_options(&syntax, &live->display);

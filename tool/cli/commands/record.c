@@ -17,6 +17,7 @@ int command_record(int argc, char **argv)
 		    "Write the recording to FILE (perf.data); - is standard output");
 	option_flag(&syntax, "off-cpu", 0, &options.display.timeline.spans.off_cpu,
 		    "Keep what `script --off-cpu` needs: switches, stacks, and samples at 999 Hz");
+	declare_flight_options(&syntax, &options.flight);
 	declare_live_options(&syntax, &options);
 	parse_live_options(&syntax, argc, argv, &options);
 	return live_run(&options);

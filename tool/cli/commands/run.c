@@ -8,12 +8,9 @@ static int check_options(const struct live_options *options, struct error *err)
 	const struct capture_options *capture = &wanted;
 
 	display_wants(&options->display, &wanted);
-	if (!options->recording.path &&
-	    premises_check(&options->premises, PREMISE(WITH_RECORDING), err))
-		return -1;
 	if (options->sources.count || capture->events.count || capture->frequency ||
 	    capture->period || capture->call_graph != CALL_GRAPH_NONE ||
-	    options->display.view.shown)
+	    options->display.view.shown || options->flight.triggers.count)
 		return 0;
 	fail_usage(err, "nothing to trace");
 	return error_hint(err, "name a script, or sample with -F HZ or -e EVENT");

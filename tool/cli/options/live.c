@@ -35,6 +35,7 @@ void declare_record_option(struct syntax *syntax, struct live_options *options)
 {
 	option_text(syntax, "record", 0, "FILE", &options->recording.path,
 		    "Also keep a recording, for `script` and for perf");
+	declare_flight_options(syntax, &options->flight);
 }
 
 void declare_live_options(struct syntax *syntax, struct live_options *options)

@@ -15,12 +15,15 @@ struct display_options {
 
 struct capture_options;
 struct compile_options;
+struct flight_options;
 struct output_options;
 struct probe_options;
 struct script_options;
 
 /* Whom to trace and for how long, and what to sample. */
 void declare_capture_options(struct syntax *syntax, struct capture_options *options);
+
+void declare_flight_options(struct syntax *syntax, struct flight_options *options);
 
 /* All the options of a user's script. Those below are parts of it. */
 void declare_script_options(struct syntax *syntax, struct script_options *options);

@@ -7,6 +7,8 @@ static const struct {
 } refusals[PREMISES] = {
 	[WITH_VIEW] = { "--header-only prints no records", "--header prints both" },
 	[WITH_RECORDING] = { "there is no recording", "add --record FILE" },
+	[WITH_FLIGHT_RECORDER] = { "nothing is kept in memory for a dump",
+				   "add --keep-last DURATION" },
 	[WITH_SCRIPT] = { "no script is used", "name a script, or leave the option out" },
 	[WITH_SOURCE] = { "no script is compiled here",
 			  "give it with the script's source; --set changes a compiled script" },

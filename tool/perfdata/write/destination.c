@@ -9,8 +9,6 @@
 #include "base/guard.h"
 #include "perfdata/header/attr.h"
 
-#define RECORDING_MODE 0600
-
 /*
  * perf needs the features to open a file, and Perfetto reads a file from front to back and wants
  * them after the data. So that a killed run's file has them there, they are kept ahead of the

@@ -3,6 +3,8 @@
 
 #include "perfdata/header/features.h"
 
+#define RECORDING_MODE 0600
+
 struct destination {
 	const char *name; /* for messages */
 	int fd;

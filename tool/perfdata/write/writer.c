@@ -1,5 +1,6 @@
 #include "perfdata/write/writer.h"
 
+#include <fcntl.h>
 #include <zstd.h>
 
 #include "base/alloc.h"
@@ -8,12 +9,9 @@
 #include "perfdata/header/description.h"
 #include "perfdata/own_records.h"
 #include "perfdata/write/destination.h"
-#include "records/payload.h"
-#include "records/stream/aggregate.h"
+#include "perfdata/write/kernel_addresses.h"
 #include "records/stream/details.h"
-#include "records/stream/scheduling.h"
 #include "symbols/elf/build_id.h"
-#include "symbols/kernel/excerpt.h"
 
 /* Large enough for few writes, and small enough to stay in the CPU's cache. */
 #define BATCH_SIZE (256U << 10)
@@ -41,7 +39,7 @@ struct writer {
 	u32 level;
 	u64 unpacked_size;
 
-	struct kernel_excerpt *excerpt;
+	struct kernel_excerpt *excerpt; /* or NULL */
 	struct out symbols;
 	struct intern identified_paths;
 	struct features features; /* build ids and BPF programs are added as they come */
@@ -122,54 +120,30 @@ static void add_build_id(struct writer *writer, u16 mode, const char *path, stru
 	put_padded(entries, path, NAME_ALIGN);
 }
 
-static void note_address(u64 address, void *excerpt)
+static inline void add_kernel_symbols(struct writer *writer, const struct record *record)
 {
-	kernel_excerpt_note(excerpt, address);
-}
-
-static inline void add_noted_symbols(struct writer *writer, u64 time)
-{
+	note_kernel_addresses(writer->excerpt, writer->catalog, record);
 	if (likely(!writer->symbols.size))
 		return;
-	add_private(writer, PRIVATE_KERNEL_SYMBOLS, time, &writer->symbols);
+	add_private(writer, PRIVATE_KERNEL_SYMBOLS, record->time, &writer->symbols);
 	writer->symbols.size = 0;
 }
 
-static void note_sample(struct writer *writer, const struct record *sample)
+static void count_sample(struct writer *writer, const struct record *sample)
 {
 	if (sample->event->kind == EVENT_SAMPLED)
 		writer->unwritten.samples++;
 	else if (event_is_shown(sample->event))
 		writer->unwritten.events++;
-	kernel_excerpt_note(writer->excerpt, sample->ip);
-	if (sample->link_register)
-		kernel_excerpt_note(writer->excerpt, sample->link_register);
-	if (sample->addr)
-		kernel_excerpt_note(writer->excerpt, sample->addr);
-	for (u32 i = 0; i < sample->callchain_depth; i++)
-		if (sample->callchain[i] < PERF_CONTEXT_MAX)
-			kernel_excerpt_note(writer->excerpt, sample->callchain[i]);
-	if (sample->event->schema || sample->event->tracepoint)
-		payload_each_address(sample, note_address, writer->excerpt);
-	add_noted_symbols(writer, sample->time);
 }
 
 static NEVER_INLINE void note_private(struct writer *writer, const struct record *record)
 {
 	const struct file_body *file = record->body;
-	const struct wakeup_body *wakeup = wakeup_in(record);
 
 	switch (record->private_kind) {
 	case PRIVATE_AGGREGATE:
 		writer->unwritten.aggregates++;
-		aggregate_each_kernel_address(writer->catalog, record, note_address,
-					      writer->excerpt);
-		add_noted_symbols(writer, record->time);
-		break;
-	case PRIVATE_WAKEUP:
-		for (u32 i = 0; wakeup && i < wakeup_depth(record); i++)
-			kernel_excerpt_note(writer->excerpt, wakeup->kernel_stack[i]);
-		add_noted_symbols(writer, record->time);
 		break;
 	case PRIVATE_BPF_PROGRAM:
 	case PRIVATE_BPF_BTF:
@@ -189,12 +163,14 @@ static int writer_put(struct record_sink *sink, const struct record *record, str
 	struct writer *writer = container_of(sink, struct writer, sink);
 	const struct perf_event_header *header = record->header;
 
+	if (writer->excerpt)
+		add_kernel_symbols(writer, record);
 	if (unlikely(header->type == RECORD_PRIVATE)) {
 		note_private(writer, record);
 		own_record_write(&writer->batch, (const struct private_head *)header, record->body);
 	} else {
 		if (header->type == PERF_RECORD_SAMPLE)
-			note_sample(writer, record);
+			count_sample(writer, record);
 		out_bytes(&writer->batch, header, header->size);
 	}
 	return likely(writer->batch.size < BATCH_SIZE) ? 0 : write_batch(writer, err);
@@ -252,21 +228,49 @@ static int write_opening(struct writer *writer, struct error *err)
 	return destination_append(&writer->destination, &writer->batch, err);
 }
 
-struct writer *writer_create(const struct catalog *catalog, struct running_kernel *kernel,
-			     const struct writer_options *options, struct error *err)
+/* Takes `to` over. */
+static struct writer *create(const struct catalog *catalog, const struct destination *to, u32 level,
+			     struct error *err)
 {
 	struct writer *writer = NEW(struct writer);
 
 	writer->sink = (struct record_sink){ writer_put, writer_flush, writer_finish };
 	writer->catalog = catalog;
-	writer->level = options->compression;
-	writer->excerpt = kernel_excerpt_create(kernel, &writer->symbols);
-	if (destination_open(&writer->destination, options->path, err) ||
-	    (writer->level && start_compression(writer, err)) || write_opening(writer, err)) {
+	writer->destination = *to;
+	writer->level = level;
+	if ((level && start_compression(writer, err)) || write_opening(writer, err)) {
 		writer_free(writer);
 		return NULL;
 	}
 	return writer;
+}
+
+struct writer *writer_create(const struct catalog *catalog, struct running_kernel *kernel,
+			     const struct writer_options *options, struct error *err)
+{
+	struct destination to;
+	struct writer *writer;
+
+	if (destination_open(&to, options->path, err)) {
+		destination_close(&to);
+		return NULL;
+	}
+	writer = create(catalog, &to, options->compression, err);
+	if (writer)
+		writer->excerpt = kernel_excerpt_create(kernel, &writer->symbols);
+	return writer;
+}
+
+struct writer *writer_create_in(int fd, const struct catalog *catalog,
+				const struct writer_options *options, struct error *err)
+{
+	const struct destination to = { .name = options->path,
+					.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0) };
+
+	if (to.fd >= 0)
+		return create(catalog, &to, options->compression, err);
+	fail_errno(err, "cannot write %s", to.name);
+	return NULL;
 }
 
 struct record_sink *writer_sink(struct writer *writer)

@@ -15,6 +15,11 @@ struct writer_options {
 /* The catalog is complete, and outlives the writer. `kernel` lasts until the last record. */
 struct writer *writer_create(const struct catalog *catalog, struct running_kernel *kernel,
 			     const struct writer_options *options, struct error *err);
+
+/* Into an empty file, which the caller closes. The records must bring their kernel symbols. */
+struct writer *writer_create_in(int fd, const struct catalog *catalog,
+				const struct writer_options *options, struct error *err);
+
 struct record_sink *writer_sink(struct writer *writer);
 u64 writer_size(const struct writer *writer); /* bytes written so far */
 

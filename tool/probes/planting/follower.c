@@ -43,8 +43,8 @@ struct follower {
 	void (*react)(void *context);
 	void *context;
 
-	u64 unprobed_ns;
-	bool uncounted;
+	_Atomic u64 unprobed_ns;
+	_Atomic bool uncounted;
 };
 
 static int add_news(void *context, void *data, size_t size)
@@ -216,11 +216,10 @@ void follower_halt(struct follower *follower)
 	guard_close(&follower->stop);
 }
 
-void follower_stop(struct follower *follower, const char *remedy, struct order *order, u64 time)
+void follower_report(struct follower *follower, const char *remedy, struct order *order, u64 time)
 {
 	struct loss loss = loss_of(LOSS_UNPROBED, LOST_NANOSECONDS, 0, "uprobes");
 
-	follower_halt(follower);
 	skipped_report_task_hooks(follower->object, "confine uprobes", time, order);
 	snprintf(loss.remedy, sizeof(loss.remedy), "%s", remedy);
 	loss.count = follower->unprobed_ns;

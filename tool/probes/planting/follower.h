@@ -49,7 +49,7 @@ void follower_halt(struct follower *follower);
 /* For a react() that a fork storm could keep busy for ever. */
 bool follower_is_halting(const struct follower *follower);
 
-/* Halts it, and adds the gaps to the stream as a loss. */
-void follower_stop(struct follower *follower, const char *remedy, struct order *order, u64 time);
+/* Adds the gaps so far to the stream, as a loss. */
+void follower_report(struct follower *follower, const char *remedy, struct order *order, u64 time);
 
 void follower_free(struct follower *follower);

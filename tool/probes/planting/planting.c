@@ -145,13 +145,22 @@ static const char *per_process_remedy(void)
 	return "children inherit their probes where tracefs is writable";
 }
 
+void planting_report(struct planting *planting, struct order *order, u64 time)
+{
+	if (planting && planting->inherited_follower)
+		follower_report(planting->inherited_follower, inherited_remedy(planting), order,
+				time);
+	if (planting && planting->per_process_follower)
+		follower_report(planting->per_process_follower, per_process_remedy(), order, time);
+}
+
 void planting_stop(struct planting *planting, struct order *order, u64 time)
 {
 	if (planting && planting->inherited_follower)
-		follower_stop(planting->inherited_follower, inherited_remedy(planting), order,
-			      time);
+		follower_halt(planting->inherited_follower);
 	if (planting && planting->per_process_follower)
-		follower_stop(planting->per_process_follower, per_process_remedy(), order, time);
+		follower_halt(planting->per_process_follower);
+	planting_report(planting, order, time);
 }
 
 void planting_close(struct planting *planting)

@@ -33,7 +33,10 @@ size_t planting_add(struct planting *planting, const struct breakpoint_set *set)
 /* Plants the sets, in the order in which they were added. So they are in each later process. */
 int planting_start(struct planting *planting, struct error *err);
 
-/* Stops following, and adds the time that tasks ran unprobed to the stream, as a loss. */
+/* Adds the time that tasks have run unprobed to the stream, as a loss. */
+void planting_report(struct planting *planting, struct order *order, u64 time);
+
+/* Stops following, and does the same. */
 void planting_stop(struct planting *planting, struct order *order, u64 time);
 
 void planting_close(struct planting *planting);

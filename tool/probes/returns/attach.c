@@ -200,7 +200,7 @@ const struct bpf_program *calls_gate(const struct probe *probe)
 	return probe->calls->gate.program;
 }
 
-void calls_report(const struct probe *probe, struct order *order, u64 time, bool at_end)
+void calls_report(const struct probe *probe, struct order *order, u64 time, bool checks_calls)
 {
-	gate_report(&probe->calls->gate, probe, order, time, at_end);
+	gate_report(&probe->calls->gate, probe, order, time, checks_calls);
 }

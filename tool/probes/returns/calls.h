@@ -27,6 +27,6 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err);
 const struct bpf_program *calls_gate(const struct probe *probe);
 
 /* Adds the calls that never returned, as losses. */
-void calls_report(const struct probe *probe, struct order *order, u64 time, bool at_end);
+void calls_report(const struct probe *probe, struct order *order, u64 time, bool checks_calls);
 
 void calls_free(struct probe *probe);

@@ -179,7 +179,7 @@ static void report_calls(const struct probe *probe, struct order *order, u64 tim
 }
 
 void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time,
-		 bool at_end)
+		 bool checks_calls)
 {
 	struct gate_counts counts = {};
 	const u32 first = 0;
@@ -189,7 +189,7 @@ void gate_report(const struct gate *gate, const struct probe *probe, struct orde
 		return;
 	bpf_map_lookup_elem(bpf_map__fd(map_named(gate, ".data.counts")), &first, &counts);
 	report_calls(probe, order, time, LOSS_NO_RETURN,
-		     counts.left + (at_end ? count_lingering(gate) : 0), "");
+		     counts.left + (checks_calls ? count_lingering(gate) : 0), "");
 	report_calls(probe, order, time, LOSS_MAP_FULL, counts.unfollowed,
 		     "too many at once: enlarge a stopwatch with --map-size, unless they were tail "
 		     "calls");

@@ -19,6 +19,6 @@ struct gate {
 int gate_open(struct gate *gate, struct probe *probe, struct error *err);
 void gate_close(struct gate *gate);
 
-/* Reports the calls whose return the script did not see. Some can be told only `at_end`. */
+/* Reports the calls whose return the script did not see. Some take `checks_calls` to find. */
 void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time,
-		 bool at_end);
+		 bool checks_calls);

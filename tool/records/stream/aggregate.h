@@ -43,7 +43,7 @@ struct aggregate_head {
 	u32 key_size, value_size;
 	u32 name_size; /* with its NUL */
 	u32 row_count, cell_count, stack_count, frame_count;
-	u32 reserved;
+	u32 number; /* tells the run's aggregates apart, since names may repeat; 0 if unknown */
 };
 
 /* One key's cells, in ascending order. They follow those of the row before. */

@@ -53,3 +53,27 @@ void build_private(struct out *out, enum private_kind kind, struct record_origin
 	out_bytes(out, body, body_size);
 	pad(out, start);
 }
+
+int put_records(struct record_sink *sink, const struct catalog *catalog, const void *records,
+		size_t size, struct error *err)
+{
+	struct record record;
+
+	for (size_t at = 0; at < size; at += record_size(record.header))
+		if (record_parse(catalog, (const void *)((const u8 *)records + at), &record, err) ||
+		    sink->put(sink, &record, err))
+			return -1;
+	return 0;
+}
+
+int put_new_private(struct record_sink *sink, enum private_kind kind, struct record_origin origin,
+		    const void *body, size_t body_size, struct error *err)
+{
+	struct out record = {};
+	int result;
+
+	build_private(&record, kind, origin, body, body_size);
+	result = put_records(sink, NULL, record.data, record.size, err);
+	out_free(&record);
+	return result;
+}

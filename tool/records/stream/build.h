@@ -4,6 +4,7 @@
 #include "base/containers/out.h"
 #include "records/stream/catalog.h"
 #include "records/stream/private.h"
+#include "records/stream/record.h"
 
 #define SIDEBAND_TEXT_MAX 4095 /* as the kernel cuts a path */
 
@@ -14,3 +15,11 @@ void build_sideband(struct out *out, const struct event *event, struct perf_even
 
 void build_private(struct out *out, enum private_kind kind, struct record_origin origin,
 		   const void *body, size_t body_size);
+
+/* Hands `sink` whole records that lie end to end. Stops at the first failure. */
+int put_records(struct record_sink *sink, const struct catalog *catalog, const void *records,
+		size_t size, struct error *err);
+
+/* Builds a private record, and hands it to `sink`. */
+int put_new_private(struct record_sink *sink, enum private_kind kind, struct record_origin origin,
+		    const void *body, size_t body_size, struct error *err);

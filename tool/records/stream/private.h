@@ -35,8 +35,24 @@ enum private_kind {
 	PRIVATE_MAPPINGS_LOST = 21, /* no body: no earlier user mapping can be relied on */
 	PRIVATE_RUN_DELAY = 22,	    /* the record's tid gets a CPU at last: scheduling.h */
 	PRIVATE_SAMPLED_SPAN = 23,  /* a u64: the duration of a call that has just ended */
+	PRIVATE_DUMP = 24,	    /* the recording is a flight recorder's dump: see below */
+	PRIVATE_CODE_SINCE = 25,    /* a u64: before then, the pid may have had other code */
 
-	PRIVATE_UNCOUNTED = 0xffff, /* never in a recording: capture/stacks/copy.h */
+	/* Never in a recording. */
+	PRIVATE_INTERVAL_END = 0xfffc, /* no body: capture/snapshots/sums.h */
+	PRIVATE_CHECKPOINT = 0xfffd,   /* capture/run/checkpoints.h */
+	PRIVATE_TRIGGER = 0xfffe,      /* capture/run/checkpoints.h */
+	PRIVATE_UNCOUNTED = 0xffff,    /* capture/stacks/copy.h */
+};
+
+/* Of a PRIVATE_DUMP. */
+struct dump_body {
+	u64 start, end;
+	u64 wanted_start; /* if memory cut the dump short; else `start` */
+	u64 trigger_time; /* of the first */
+	u64 triggers;	  /* that it was written for */
+	u64 missed;	  /* of those, the ones before `start` */
+	char trigger[96]; /* the first: an event's name, dump(), SIGUSR2, or the end of the run */
 };
 
 /* A script has put the stack that `pid` had at `time` into a map of its own, or has let it go. */

@@ -105,6 +105,7 @@ int outputs_find(struct script *script, const struct output_options *options, st
 	struct constant call;
 
 	script->sees_everyone = sees_everyone;
+	script->calls_dump = global_find(globals, BTL_STRING(BTL_CALLS_DUMP_CONSTANT), NULL);
 	global_set(globals, BTL_STRING(BTL_SEES_EVERYONE_CONSTANT), &sees_everyone,
 		   sizeof(sees_everyone));
 	if (version ? check_abi_version(script, version, size, err) :

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "symbols/frame.h"
 
 #define FRAME_CACHE_SIZE (1U << 13)
@@ -53,4 +55,11 @@ static inline void frame_cache_add(struct frame_cache *cache, u64 version, struc
 	frame->serial = cache->added * FRAME_SERIAL_STEP;
 	cache->hints[hash >> (64 - FRAME_HINT_BITS)] = frame_check_bits(hash) | index;
 	cache->entries[index] = (struct cached_frame){ version, *frame };
+}
+
+/* An empty bucket points at the first entry. */
+static inline void frame_cache_clear(struct frame_cache *cache)
+{
+	memset(cache->hints, 0, sizeof(cache->hints));
+	cache->entries[0].version = 0;
 }

@@ -79,6 +79,15 @@ static void apply_horizon(struct machine *machine, const struct record *record)
 	history_forget_before(&machine->kernel.history, time);
 }
 
+/* So a stack from before then gets no names, rather than wrong ones. */
+static void apply_code_since(struct machine *machine, const struct record *record)
+{
+	struct process *process = tasks_find_process(&machine->tasks, record->pid);
+
+	if (process && record->body_size >= sizeof(u64))
+		process->born = load_u64(record->body);
+}
+
 static void apply_private(struct machine *machine, const struct record *record)
 {
 	if (record->private_kind == PRIVATE_KERNEL_SYMBOLS)
@@ -96,6 +105,8 @@ static void apply_private(struct machine *machine, const struct record *record)
 	else if (record->private_kind == PRIVATE_CMDLINE)
 		tasks_set_command_line(&machine->tasks, record->pid, record->body,
 				       record->body_size);
+	else if (record->private_kind == PRIVATE_CODE_SINCE)
+		apply_code_since(machine, record);
 	else if (record->private_kind == PRIVATE_STACK_HORIZON && record->body_size >= sizeof(u64))
 		apply_horizon(machine, record);
 }
@@ -140,6 +151,23 @@ void machine_finish(struct machine *machine)
 struct user_names *machine_user_names(struct machine *machine)
 {
 	return &machine->names;
+}
+
+void machine_forget_frames(struct machine *machine)
+{
+	frame_cache_clear(&machine->frames);
+}
+
+void machine_forget_exited(struct machine *machine)
+{
+	tasks_forget_exited(&machine->tasks);
+}
+
+bool machine_is_alive(const struct machine *machine, u32 tid)
+{
+	const struct thread *thread = table_get(&machine->tasks.threads, tid);
+
+	return thread && !thread->exit_number;
 }
 
 bool machine_has_forgotten(const struct machine *machine, u64 time)

@@ -23,6 +23,12 @@ void machine_apply(struct machine *machine, const struct record *record);
 void machine_finish(struct machine *machine);
 struct user_names *machine_user_names(struct machine *machine);
 
+/* Empties the cache of frames, so that a name_listener hears of each address again. */
+void machine_forget_frames(struct machine *machine);
+
+/* Forgets the tasks that had exited by the previous call. */
+void machine_forget_exited(struct machine *machine);
+
 /*
  * Appends records that bring a new machine with the same catalog to this one's present state. It
  * then names every task and address as this one does, also after further records. Address spaces
@@ -40,6 +46,9 @@ void machine_synthesize(const struct machine *machine, const struct event *event
  */
 const char *machine_comm(struct machine *machine, u32 pid, u32 tid); /* or NULL */
 const char *machine_cmdline(struct machine *machine, u32 pid);	     /* joined by spaces, or NULL */
+
+/* False for a thread that is unknown, or has had its EXIT record. */
+bool machine_is_alive(const struct machine *machine, u32 tid);
 
 /* Whether address spaces of that time have been dropped for lack of room. */
 bool machine_has_forgotten(const struct machine *machine, u64 time);

@@ -77,6 +77,16 @@ static void write_command_line(const struct synthesis *to, u32 pid)
 			      strlen(line) + 1);
 }
 
+static void write_code_since(const struct synthesis *to, const struct process *process)
+{
+	const u64 since = MAX(process->born, process->replaced_at);
+
+	if (since)
+		build_private(to->records, PRIVATE_CODE_SINCE,
+			      (struct record_origin){ 0, process->pid, process->pid, NO_CPU },
+			      &since, sizeof(since));
+}
+
 /* In their own order, so that the new machine too forgets the oldest first. */
 static void write_exits(const struct synthesis *to)
 {
@@ -254,8 +264,10 @@ static void write_tasks(struct synthesis *to)
 		write_file_data(to, slot->value);
 	write_mappings(to, false);
 	write_current_files(to);
-	table_for_each(slot, &tasks->processes)
+	table_for_each(slot, &tasks->processes) {
 		write_command_line(to, slot->key);
+		write_code_since(to, slot->value);
+	}
 	write_exits(to);
 }
 

@@ -145,6 +145,14 @@ void tasks_exit(struct tasks *tasks, u32 tid, u64 time)
 	tasks->exited[tasks->exits % EXITED_TASKS_KEPT] = tid;
 }
 
+void tasks_forget_exited(struct tasks *tasks)
+{
+	for (u64 exit = tasks->exits - MIN(tasks->exits, EXITED_TASKS_KEPT) + 1;
+	     exit <= tasks->stale_exits; exit++)
+		forget_exited(tasks, exit);
+	tasks->stale_exits = tasks->exits;
+}
+
 void tasks_revive(struct tasks *tasks, u32 tid)
 {
 	struct thread *thread = table_get(&tasks->threads, tid);
@@ -177,8 +185,19 @@ static void date_range(struct tasks *tasks, const struct process *process, struc
 	}
 }
 
+static bool replaces_code(const struct process *process, const struct range *range)
+{
+	for (const struct range *old = range_map_from(&process->mappings, range->start);
+	     old && old->start < range->end; old = range_map_from(&process->mappings, old->end))
+		if (!range_is_like(old, range))
+			return true;
+	return false;
+}
+
 void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time)
 {
+	if (replaces_code(process, &range))
+		process->replaced_at = MAX(process->replaced_at, time);
 	if (tasks->history.enabled)
 		date_range(tasks, process, &range, time);
 	range_map_set(&process->mappings, range);

@@ -19,7 +19,8 @@ struct process {
 		file_data;    /* of data_files: we name nothing by them, but perf needs them */
 	struct refcount *jit; /* its dso for anonymous code, or NULL */
 	struct command_line *command_line;
-	u64 born; /* at its fork or last exec; 0 if that was before the stream */
+	u64 born;	 /* at its fork or last exec; 0 if that was before the stream */
+	u64 replaced_at; /* when a mapping last took the place of other code, or 0 */
 };
 
 struct thread {
@@ -33,6 +34,7 @@ struct tasks {
 	struct table threads, processes;
 	struct history history;
 	u64 versions, exits;
+	u64 stale_exits;	       /* `exits` at the last tasks_forget_exited() */
 	u64 last_exit;		       /* its time */
 	u32 exited[EXITED_TASKS_KEPT]; /* tids, in a ring */
 };
@@ -49,6 +51,9 @@ struct process *tasks_process(struct tasks *tasks, u32 pid);
 void tasks_fork(struct tasks *tasks, const struct task_body *fork, bool inherits, u64 time);
 void tasks_exec(struct tasks *tasks, u32 pid, u64 time);
 void tasks_exit(struct tasks *tasks, u32 tid, u64 time);
+
+/* Forgets the threads that had exited by the previous call. */
+void tasks_forget_exited(struct tasks *tasks);
 
 /* The exec of a set-uid program sends an EXIT record, and then maps the program. */
 void tasks_revive(struct tasks *tasks, u32 tid);

@@ -20,6 +20,7 @@ struct name_keeper {
 	struct out symbols; /* the body of the next PRIVATE_USER_SYMBOLS */
 	struct out records; /* that are to go before the current one */
 	u64 late_numbers;
+	u64 round;
 };
 
 static void add_record(struct name_keeper *keeper, enum private_kind kind, struct out *body)
@@ -36,7 +37,8 @@ static void announce_late_names(struct name_keeper *keeper, struct dso *jit,
 {
 	struct out body = {};
 
-	jit->late_number = ++keeper->late_numbers;
+	jit->late_number = jit->late_number ?: ++keeper->late_numbers;
+	jit->is_announced = true;
 	out_object(&body, jit->late_number);
 	user_symbol_write(&body, place, &(struct code_name){ .name = "" });
 	add_record(keeper, PRIVATE_LATE_SYMBOLS, &body);
@@ -56,10 +58,15 @@ static void hear(struct name_listener *listener, struct dso *dso, struct user_sy
 {
 	struct name_keeper *keeper = container_of(listener, struct name_keeper, listener);
 
+	if (unlikely(dso->sent_round != keeper->round)) {
+		range_map_free(&dso->sent);
+		dso->is_sent = dso->is_announced = false;
+		dso->sent_round = keeper->round;
+	}
 	if (name && !was_sent(dso, name)) {
 		label_put(&dso->sent, name);
 		user_symbol_write(&keeper->symbols, place, name);
-	} else if (!name && dso->jit.pid && !dso->late_number) {
+	} else if (!name && dso->jit.pid && !dso->is_announced) {
 		announce_late_names(keeper, dso, place);
 	} else if (!name && dso->segments.count && !dso->is_sent) {
 		user_symbol_write(&keeper->symbols, place, &(struct code_name){ .name = "" });
@@ -199,6 +206,25 @@ struct name_keeper *name_keeper_create(const struct catalog *catalog, const char
 struct record_sink *name_keeper_sink(struct name_keeper *keeper)
 {
 	return &keeper->sink;
+}
+
+u64 name_keeper_start_over(struct name_keeper *keeper)
+{
+	machine_forget_frames(keeper->machine);
+	return ++keeper->round;
+}
+
+void name_keeper_forget_before(struct name_keeper *keeper, u64 round)
+{
+	user_names_forget_unnamed(machine_user_names(keeper->machine), round);
+}
+
+int name_keeper_send_late_names(struct name_keeper *keeper, struct error *err)
+{
+	keeper->current = NULL;
+	user_names_finish(machine_user_names(keeper->machine));
+	add_late_names(keeper);
+	return pass_records_on(keeper, err);
 }
 
 void name_keeper_free(struct name_keeper *keeper)

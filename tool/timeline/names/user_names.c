@@ -137,17 +137,38 @@ void user_names_take_symbols(struct user_names *names, const struct record *reco
 	while (user_symbol_next(&body, &symbol, &name)) {
 		struct dso *dso = dso_at(names, &symbol);
 		struct refcount *label;
+		bool is_pointed_at;
 
 		if (!dso)
 			continue;
-		/* A file's names come only once, and frames that point at them are cached. */
-		if (!dso->is_recorded && !dso->jit.pid)
+		/* A file's names may come only once, and frames that point at them are cached. */
+		is_pointed_at = !dso->jit.pid && !names->makes_no_frames;
+		if (!dso->is_recorded && is_pointed_at)
 			vec_push(&names->owned, refcount_get(&dso->refs));
 		dso->is_recorded = true;
 		label = label_put(&dso->recorded, &name);
-		if (label && !dso->jit.pid)
+		if (label && is_pointed_at)
 			vec_push(&names->owned, refcount_get(label));
 	}
+}
+
+void user_names_repeat(struct user_names *names, u32 pid, u64 address, struct out *body)
+{
+	const struct range *range = tasks_find_range(names->tasks, pid, 0, address);
+	const struct process *process = tasks_find_process(names->tasks, pid);
+	struct user_symbol place = { .pid = pid, .address = address };
+	struct code_name name = { .name = "" };
+	const struct dso *dso, *jit;
+
+	if (!range || !process)
+		return;
+	dso = dso_of(range->object);
+	jit = dso->jit.pid ? dso : dso_of(process->jit);
+	if (dso == jit || !label_find(&dso->recorded, address - range->bias, &name))
+		place.flags =
+			jit && label_find(&jit->recorded, address, &name) ? USER_SYMBOL_OF_JIT : 0;
+	if (*name.name || dso->is_recorded)
+		user_symbol_write(body, place, &name);
 }
 
 void user_names_take_late_symbols(struct user_names *names, const struct record *record)
@@ -184,6 +205,32 @@ bool user_names_find_late(struct user_names *names, u32 number, struct code_name
 
 	return dso_find_name(place->jit, place->address,
 			     names->unnamed.entries.items[number - 1]->value, 0, name);
+}
+
+static bool has_unnamed_before(const struct user_names *names, u64 round)
+{
+	for (u32 number = 1; number <= names->unnamed.entries.count; number++)
+		if (user_names_unnamed(names, number)->jit->sent_round < round)
+			return true;
+	return false;
+}
+
+void user_names_forget_unnamed(struct user_names *names, u64 round)
+{
+	struct intern kept = {};
+
+	if (!has_unnamed_before(names, round))
+		return;
+	vec_for_each(entry, &names->unnamed.entries) {
+		const struct unnamed_address *place = (const void *)(*entry)->bytes;
+
+		if (place->jit->sent_round < round)
+			refcount_put(&place->jit->refs);
+		else
+			intern_bytes(&kept, place, sizeof(*place))->value = (*entry)->value;
+	}
+	intern_free(&names->unnamed);
+	names->unnamed = kept;
 }
 
 static void free_labels(void *labels)

@@ -22,6 +22,7 @@ struct user_names {
 	struct tasks *tasks; /* set these two; the rest starts as zero */
 	struct dso_set *dsos;
 	struct name_listener *listener;
+	bool makes_no_frames; /* so nothing points at recorded names, and they go with their file */
 
 	struct intern unnamed; /* of unnamed_address; the value is the first time it was met */
 	VEC(struct refcount *) owned; /* files with recorded names, and those names */
@@ -63,6 +64,15 @@ static inline const struct unnamed_address *user_names_unnamed(const struct user
 
 /* Then, the name for a frame's `unnamed` number. */
 bool user_names_find_late(struct user_names *names, u32 number, struct code_name *name);
+
+/* Drops the unnamed addresses of code with an earlier `sent_round`, and renumbers the rest. */
+void user_names_forget_unnamed(struct user_names *names, u64 round);
+
+/*
+ * Appends to the body of a PRIVATE_USER_SYMBOLS what earlier ones have said of this address, if
+ * anything.
+ */
+void user_names_repeat(struct user_names *names, u32 pid, u64 address, struct out *body);
 
 /* Before the dso set. */
 void user_names_free(struct user_names *names);

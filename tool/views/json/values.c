@@ -109,6 +109,19 @@ static u64 cause_total(const struct ledger *ledger, enum loss_cause cause)
 	return uncounted && !total ? LOSS_UNKNOWN : total;
 }
 
+static void put_dump(struct out *out, const struct dump_body *dump)
+{
+	out_string(out, ",\"dump\":{\"start\":");
+	out_unsigned(out, dump->start);
+	json_number(out, "end", dump->end);
+	json_bool(out, "cut_short", dump->wanted_start < dump->start);
+	json_string(out, "trigger", dump->trigger);
+	json_number(out, "trigger_time", dump->trigger_time);
+	json_number(out, "triggers", dump->triggers);
+	json_number(out, "missed_triggers", dump->missed);
+	out_char(out, '}');
+}
+
 void json_ledger_keys(struct out *out, const struct ledger *ledger)
 {
 	json_number(out, "events", ledger->events);
@@ -120,6 +133,8 @@ void json_ledger_keys(struct out *out, const struct ledger *ledger)
 	json_number(out, "late", ledger->late);
 	json_key(out, "unfinished");
 	put_count(out, ledger->knows_unfinished ? ledger->unfinished : LOSS_UNKNOWN);
+	if (ledger->dump.end)
+		put_dump(out, &ledger->dump);
 	json_key(out, "causes");
 	for (u32 cause = 0; cause < LOSS_CAUSES; cause++) {
 		out_char(out, cause ? ',' : '{');
