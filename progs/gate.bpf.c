@@ -8,6 +8,7 @@
 #include <bpf/bpf_core_read.h>
 
 #include <bpftrace-lite/keys.h>
+#include <bpftrace-lite/probe_number.h>
 #include <bpftrace-lite/tasks.h>
 #include "call_id.h"
 #include "stopwatch.h"
@@ -72,6 +73,14 @@ struct {
 	__type(value, __u32);
 } btl_script SEC(".maps");
 
+/* The tool puts the script's table of probes here. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u64));
+	__uint(value_size, sizeof(__u32));
+} btl_probes SEC(".maps");
+
 /* The tool puts the stopwatch of `latency` here, to be rid of the calls that never return. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -127,7 +136,8 @@ static __always_inline void abandon(const struct gate_call *call)
 	struct stopwatch_key watched;
 
 	__builtin_memset(&watched, 0, sizeof(watched));
-	watched.number = btl_frame_id(call->process, call->goroutine, call->sp);
+	watched.number = btl_frame_id(call->process, call->goroutine, call->sp) +
+			 FUNCTION_SALT(call->probe_number);
 	bpf_map_delete_elem(&STOPWATCH_MAP, &watched);
 	if (forget(call))
 		__sync_fetch_and_add(&counts.left, calls);
@@ -141,6 +151,21 @@ static __noinline int run_script(void *ctx)
 	bpf_tail_call(ctx, &btl_script, 0);
 	asm volatile("" : "+r"(result));
 	return result;
+}
+
+/* Calls of several functions may end on one instruction, so the script is told whose this is. */
+static __always_inline void run_script_for(void *ctx, __u32 probe_number, __u32 runs)
+{
+	const __u64 key = BTL_PROBE_RETURNING(bpf_get_current_pid_tgid());
+
+	if ((int)bpf_map_update_elem(&btl_probes, &key, &probe_number, BPF_ANY)) {
+		__sync_fetch_and_add(&counts.unfollowed, runs);
+		return;
+	}
+#pragma nounroll
+	for (__u32 i = 0; i < MOST_RUNS && i < runs; i++)
+		run_script(ctx);
+	bpf_map_delete_elem(&btl_probes, &key);
 }
 
 /* Its low half, which is all of it in a 32-bit process. */
@@ -186,6 +211,8 @@ static __always_inline __u32 on_entry(struct gate_call *now)
 	now->is_counted = btl_wanted();
 	now->visible_process = pid();
 	now->visible_thread = tid();
+	if (settings.probe_way)
+		now->probe_number = btl_uprobe_number(&btl_probes, settings.probe_way);
 	add(now);
 	return settings.runs_at_entry;
 }
@@ -203,7 +230,7 @@ static __always_inline void on_loop(struct gate_call *now, __u8 role)
 	}
 }
 
-static __always_inline __u32 on_return(const struct gate_call *now)
+static __always_inline __u32 on_return(struct gate_call *now)
 {
 	const struct gate_call *call = find(now);
 	__u32 calls;
@@ -217,6 +244,7 @@ static __always_inline __u32 on_return(const struct gate_call *now)
 		return 0;
 	}
 	calls = !call->is_partial + call->reentries;
+	now->probe_number = call->probe_number;
 	forget(now);
 	return settings.runs_at_entry ? 0 : calls;
 }
@@ -228,7 +256,7 @@ static __always_inline int gate(void *ctx, union gate_cookie cookie)
 								return_address(ctx, sp);
 	const __u64 ids = bpf_get_current_pid_tgid();
 	const __u64 goroutine = settings.is_go ? btl_find_goroutine(ctx, &sp) : 0;
-	__u32 runs = unknown_zero + cookie.is_whole_call;
+	__u32 runs = unknown_zero + cookie.is_whole_call, done = unknown_zero;
 
 #pragma nounroll
 	for (__u32 level = 0; level < GATE_LEVELS && cookie.levels >> level; level++) {
@@ -243,17 +271,25 @@ static __always_inline int gate(void *ctx, union gate_cookie cookie)
 
 		if (!(cookie.levels >> level & 1))
 			continue;
-		if (cookie.role == GATE_ENTRY)
+		if (cookie.role == GATE_ENTRY) {
 			runs += on_entry(&now);
-		else if (cookie.role <= GATE_EPILOGUE)
-			runs += on_return(&now);
-		else
+		} else if (cookie.role <= GATE_EPILOGUE) {
+			const __u32 calls = on_return(&now);
+
+			runs += calls;
+			if (settings.probe_way && calls && done < MOST_RUNS) {
+				run_script_for(ctx, now.probe_number,
+					       btl_lesser(calls, MOST_RUNS - done));
+				done += calls;
+			}
+		} else {
 			on_loop(&now, cookie.role);
+		}
 	}
 	if (runs > MOST_RUNS && btl_wanted())
 		__sync_fetch_and_add(&counts.unfollowed, runs - MOST_RUNS);
 #pragma nounroll
-	for (__u32 i = 0; i < MOST_RUNS && i < runs; i++)
+	for (__u32 i = 0; i < MOST_RUNS && i + done < btl_lesser(runs, MOST_RUNS); i++)
 		run_script(ctx);
 	return 0;
 }

@@ -8,6 +8,9 @@
 #define GATE_LEVELS 16
 #define GATE_LEVEL_SHIFT 56 /* in the key of a call, which at level 0 is that of its stopwatch */
 
+/* Those functions share a frame in `latency` too, which adds this to the keys of its stopwatch. */
+#define FUNCTION_SALT(probe_number) ((probe_number)*0xd1342543de82ef95ULL)
+
 enum gate_role {
 	GATE_ENTRY = 1,
 	GATE_RETURN,   /* on a return instruction */
@@ -33,6 +36,7 @@ struct gate_settings {
 	__u8 runs_at_entry; /* the script is an entry probe, and not a return probe */
 	__u8 is_go;
 	__u8 merges_cycles; /* a call that comes back to the function by tail calls counts once */
+	__u8 probe_way;	    /* if not 0, the script calls probe() and has a table for it */
 };
 
 struct gate_call {
@@ -42,6 +46,7 @@ struct gate_call {
 	__u32 process, thread;
 	__u32 visible_process, visible_thread; /* in the tool's pid namespace */
 	__u32 reentries;		       /* further calls in the same frame, by tail calls */
+	__u32 probe_number;		       /* if there is such a table */
 	__u8 level;
 	__u8 is_counted;   /* the target made it, during the run */
 	__u8 jumping_back; /* GATE_LOOP or GATE_CYCLE, on the way to the entry; else 0 */

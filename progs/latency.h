@@ -19,6 +19,8 @@
 #define RETURN_ADDRESS_SIZE 8
 #endif
 
+#define MOST_NESTED 32
+
 const volatile __u64 threshold_ns = -1;
 BTL_DECLARED(LATENCY_THRESHOLD);
 
@@ -33,42 +35,13 @@ struct {
 	__uint(value_size, sizeof(__s64));
 } LATENCY_UNENDED_MAP SEC(".maps");
 
-#if defined(PER_COMM)
-HIST(latency_ns, comm_t);
-#define add_latency(ns) hist(latency_ns, ns, comm())
-#elif defined(PER_PROCESS)
-struct process {
-	__u32 pid;
-	comm_t comm;
-};
-
-struct task_struct___latency {
-	struct task_struct___latency *group_leader;
-	char comm[16];
-} __attribute__((preserve_access_index));
-
-/* Threads may have names of their own. */
-static __always_inline struct process current_process(void)
-{
-	const struct task_struct___latency *task = (void *)bpf_get_current_task();
-	struct process process = { .pid = pid() };
-
-	BPF_CORE_READ_STR_INTO(&process.comm, task, group_leader, comm);
-	return process;
-}
-
-HIST(latency_ns, struct process);
-#define add_latency(ns) hist(latency_ns, ns, current_process())
-#else
-HIST(latency_ns);
-#define add_latency(ns) hist(latency_ns, ns)
-#endif
+#include "latency_keys.h"
 
 #ifdef LABEL_VARIABLES
 #include "latency_label.h"
 #else
 STOPWATCH(calls);
-EVENT(slow_call, { __s64 result; });
+EVENT(slow_call, { IF_EACH(probe_t function;) __s64 result; });
 
 /* Only for the target. Both return whether they did. */
 static __always_inline int start_timing(void *ctx, __u64 id, __u64 ids)
@@ -77,16 +50,16 @@ static __always_inline int start_timing(void *ctx, __u64 id, __u64 ids)
 	return btl_start(&BTL_AGGREGATE_STATE(calls), &BTL_CELLS_MAP(calls), &btl_key, ids);
 }
 
-static __always_inline int end_timing(void *ctx, __u64 id, long result)
+static __always_inline int end_timing(void *ctx, __u64 id, long result, __u32 function)
 {
 	__u64 ns;
 
 	if (!stopwatch_stop(calls, &ns, id))
 		return 0;
-	add_latency(ns);
+	add_latency(ns, function);
 	sample_call(ctx, ns);
 	if (ns >= threshold_ns)
-		emit_span(slow_call, ns, .result = result);
+		emit_span(slow_call, ns, IF_EACH(.function = function, ).result = result);
 	return 1;
 }
 
@@ -107,26 +80,71 @@ static __always_inline __u64 kernel_call_id(void *ctx, __u8 form, int returning)
 	return bpf_get_current_task();
 }
 
-#define call_id(program, user_id, returning)                                             \
-	(btl_call_form_##program.is_user ? user_id(ctx, btl_call_form_##program.is_go) : \
-					   kernel_call_id(ctx, btl_form_##program, returning))
+/* Whether an entry is this thread's, and not left by one that exited. exec may change its id. */
+static __always_inline int is_own(const struct btl_watch *watch)
+{
+	const __u64 ids = bpf_get_current_pid_tgid();
+
+	return watch->tid == (__u32)ids || watch->pid == (__u32)ids;
+}
+
+/*
+ * The return probe of a pattern may lack the stack pointer. So the calls that a thread has running
+ * in one function are numbered from 1, in the low bits of its task's address. 0 is no call.
+ */
+static __always_inline __u64 nested_call_id(__u32 function, int returning)
+{
+	const __u64 base = bpf_get_current_task() + FUNCTION_SALT(function);
+
+#pragma nounroll
+	for (__u64 depth = 1; depth <= MOST_NESTED + returning; depth++) {
+		const struct stopwatch_key key = { .number = base + depth };
+		const struct btl_watch *watch = bpf_map_lookup_elem(&BTL_CELLS_MAP(calls), &key);
+
+		if (!watch || !is_own(watch))
+			return base + depth - returning;
+	}
+	btl_count_lost(&BTL_AGGREGATE_STATE(calls), -BTL_E2BIG);
+	return 0;
+}
+
+#define call_id(program, user_id, function, returning)                                   \
+	(btl_call_form_##program.is_user ?                                               \
+		 user_id(ctx, btl_call_form_##program.is_go) + FUNCTION_SALT(function) : \
+	 (function) && btl_form_##program != BTL_FORM_SYSCALL ?                          \
+		 nested_call_id(function, returning) :                                   \
+		 kernel_call_id(ctx, btl_form_##program, returning))
 
 SEC("?entry")
 int ON_ENTRY(enter)
 {
-	if (btl_wanted())
-		start_timing(ctx, call_id(enter, entry_call_id, 0),
-			     btl_timed_ids(btl_call_form_enter.is_go));
+	__u32 function;
+	__u64 id;
+
+	if (!btl_wanted())
+		return 0;
+	function = current_function();
+	id = call_id(enter, entry_call_id, function, 0);
+	if (id)
+		start_timing(ctx, id, btl_timed_ids(btl_call_form_enter.is_go));
 	return 0;
 }
 
 SEC("?return")
 int ON_RETURN(leave, long result)
 {
-	end_timing(ctx, call_id(leave, user_call_id, 1), result);
+	__u32 function;
+
+#ifdef EACH_FUNCTION
+	if (!btl_wanted() && !btl_filters_cpus())
+		return 0;
+#endif
+	function = current_function();
+	end_timing(ctx, call_id(leave, user_call_id, function, 1), result, function);
 	return 0;
 }
 
+#ifndef EACH_FUNCTION
 static __always_inline void count_unended(__s64 change)
 {
 	__u32 zero = 0;
@@ -138,7 +156,7 @@ static __always_inline void count_unended(__s64 change)
 
 static __always_inline void end_span(void *ctx)
 {
-	if (end_timing(ctx, bpf_get_current_task(), 0))
+	if (end_timing(ctx, bpf_get_current_task(), 0, 0))
 		count_unended(-1);
 }
 
@@ -175,3 +193,4 @@ int ON_ENTRY(abandon)
 	abandon_span();
 	return 0;
 }
+#endif

@@ -21,7 +21,7 @@ BTL_HASH(BTL_CELLS_MAP, calls, 0, struct labelled_watch);
 
 static __always_inline void take_label(void *btl_context, void *btl_label);
 static __always_inline void send_label(void *btl_context, __u64 btl_ns, long btl_returned,
-				       const void *btl_label);
+				       __u32 btl_function, const void *btl_label);
 
 static __always_inline int start_timing(void *ctx, __u64 id, __u64 ids)
 {
@@ -41,7 +41,7 @@ static __always_inline int start_timing(void *ctx, __u64 id, __u64 ids)
 }
 
 /* Another CPU may reuse an entry as soon as it is deleted, so that comes last. */
-static __always_inline int end_timing(void *ctx, __u64 id, long result)
+static __always_inline int end_timing(void *ctx, __u64 id, long result, __u32 function)
 {
 	const struct labelled_watch *entry = 0;
 	__u64 ns;
@@ -53,10 +53,10 @@ static __always_inline int end_timing(void *ctx, __u64 id, long result)
 	if (!entry)
 		return 0;
 	ns = bpf_ktime_get_ns() - entry->watch.start;
-	add_latency(ns);
+	add_latency(ns, function);
 	sample_call(ctx, ns);
 	if (ns >= threshold_ns)
-		send_label(ctx, ns, result, entry->label);
+		send_label(ctx, ns, result, function, entry->label);
 	bpf_map_delete_elem(&BTL_CELLS_MAP(calls), &btl_key);
 	return 1;
 }
@@ -99,7 +99,7 @@ static __always_inline int end_timing(void *ctx, __u64 id, long result)
 	}                                                                                        \
                                                                                                  \
 	static __always_inline void send_label(void *ctx, __u64 btl_ns, long btl_returned,       \
-					       const void *btl_label)                            \
+					       __u32 btl_function, const void *btl_label)        \
 	{                                                                                        \
 		typedef typeof(({                                                                \
 			void *btl_context = 0;                                                   \
@@ -107,9 +107,10 @@ static __always_inline int end_timing(void *ctx, __u64 id, long result)
 			LABEL_TYPES(__VA_ARGS__);                                                \
 			btl_some(btl_label_t);                                                   \
 		})) btl_sent_t;                                                                  \
-		EVENT(slow_call, { btl_sent_t label; __s64 result; });                           \
+		EVENT(slow_call, { btl_sent_t label; IF_EACH(probe_t function;) __s64 result; }); \
                                                                                                  \
-		emit_span_with(slow_call, btl_ns, event, .result = btl_returned)                 \
+		emit_span_with(slow_call, btl_ns, event,                                         \
+			       IF_EACH(.function = btl_function, ) .result = btl_returned)       \
 			bpf_probe_read_kernel(&event->label, sizeof(event->label), btl_label);   \
 	}
 /* clang-format on */

@@ -8,24 +8,7 @@
 
 #include "cookie_abi.h"
 #include "names_abi.h"
-
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct trace_uprobe___btl_cookie {
-	unsigned long offset;
-};
-
-struct uprobe_dispatch_data___btl_cookie {
-	struct trace_uprobe___btl_cookie *tu;
-};
-
-struct uprobe_task___btl_cookie {
-	unsigned long vaddr;
-};
-
-struct task_struct___btl_cookie {
-	struct uprobe_task___btl_cookie *utask;
-};
-#pragma clang attribute pop
+#include "probe_number.h"
 
 struct {
 	__uint(type, 1 /* BPF_MAP_TYPE_HASH */);
@@ -38,19 +21,14 @@ BTL_DECLARED(BTL_COOKIES_MAP);
 
 static __always_inline __u64 btl_attach_cookie(void *ctx)
 {
-	const struct uprobe_dispatch_data___btl_cookie *hit;
-	const struct task_struct___btl_cookie *task;
 	const __u64 cookie = bpf_get_attach_cookie(ctx);
 	const __u64 *found;
 	__u64 key;
 
-	if (!bpf_core_type_exists(struct trace_uprobe___btl_cookie) ||
+	if (!bpf_core_type_exists(struct trace_uprobe___btl_probe) ||
 	    (cookie & BTL_COOKIE_MARK_MASK) != BTL_COOKIE_MARK)
 		return cookie;
-	/* While a probe of tracefs runs, utask->vaddr points to it. bpf_get_func_ip() does this. */
-	task = (const void *)bpf_get_current_task();
-	hit = (const void *)BPF_CORE_READ(task, utask, vaddr);
-	key = cookie + BPF_CORE_READ(hit, tu, offset);
+	key = cookie + btl_uprobe_offset();
 	found = bpf_map_lookup_elem(&btl_cookies, &key);
 	return found ? *found : cookie;
 }

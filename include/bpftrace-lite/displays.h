@@ -20,6 +20,7 @@ typedef __u32 btl_subject_t;
 typedef __u64 btl_handoff_t;
 typedef __s32 btl_syscall_t;
 typedef __s32 btl_signal_t;
+typedef __u32 btl_probe_t;
 
 #define hex_t BTL_HEX_TYPE
 #define duration_t BTL_DURATION_TYPE /* nanoseconds */
@@ -31,5 +32,6 @@ typedef __s32 btl_signal_t;
 #define port_t BTL_PORT_TYPE
 #define subject_t BTL_SUBJECT_TYPE /* in a span: the thread that it is about */
 #define handoff_t BTL_HANDOFF_TYPE /* the id of a request that passes from thread to thread */
-#define syscall_t BTL_SYSCALL_TYPE /* these two are shown by name */
+#define syscall_t BTL_SYSCALL_TYPE /* these three are shown by name */
 #define signal_t BTL_SIGNAL_TYPE
+#define probe_t BTL_PROBE_TYPE

@@ -69,3 +69,4 @@
 #define BTL_HANDOFF_TYPE btl_handoff_t
 #define BTL_SYSCALL_TYPE btl_syscall_t
 #define BTL_SIGNAL_TYPE btl_signal_t
+#define BTL_PROBE_TYPE btl_probe_t

@@ -4,6 +4,7 @@
 #include "arguments.h"
 #include "calls.h"
 #include "control.h"
+#include "probe_number.h"
 
 /*
  * BEGIN(name) { ... } runs once when tracing starts, END(name) when it ends, and EVERY(name, "1s")

@@ -43,6 +43,7 @@ static void names_stay(void **state)
 	assert_name(BTL_SUBJECT_TYPE, "btl_subject_t");
 	assert_name(BTL_SYSCALL_TYPE, "btl_syscall_t");
 	assert_name(BTL_SIGNAL_TYPE, "btl_signal_t");
+	assert_name(BTL_PROBE_TYPE, "btl_probe_t");
 }
 
 static void the_control_block_stays(void **state)

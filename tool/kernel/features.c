@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
 #include "base/alloc.h"
 #include "base/files/file.h"
@@ -22,6 +23,8 @@
 #define QUIET_FUNCTION SYSCALL_PREFIX "sethostname"
 #define QUIET_SYSTEM "task"
 #define QUIET_TRACEPOINT "task_rename"
+
+#define MAX_MODES_SIZE 4096
 
 static int lacks(struct error *err, const char *message)
 {
@@ -267,6 +270,25 @@ bool kernel_allows_fentry_on(u32 function_id, bool at_return)
 	return program >= 0;
 }
 
+/* No trial is quick and sure. If the mode that was chosen at boot is hidden, assume the worst. */
+static int detect_unpreempted(struct error *err)
+{
+	AUTO(out_free) struct out modes = {};
+	struct utsname kernel = {};
+
+	uname(&kernel);
+	if (!strstr(kernel.version, "PREEMPT"))
+		return 0;
+	if (strstr(kernel.version, "PREEMPT_DYNAMIC")) {
+		AUTO_CLOSE int debugfs = mount_detached("debugfs");
+
+		read_file(debugfs, "sched/preempt", MAX_MODES_SIZE, &modes);
+	}
+	if (strstr(out_text(&modes), "(none)") || strstr(out_text(&modes), "(voluntary)"))
+		return 0;
+	return lacks(err, "this kernel may preempt a program, and skips its hits meanwhile");
+}
+
 static int detect_uprobes(struct error *err)
 {
 	if (pmu_type("uprobe") >= 0)
@@ -408,6 +430,9 @@ static const struct feature_probe {
 	[FEATURE_FENTRY] = { "fentry and fexit", .detect = detect_fentry,
 			     .remedy = "use kprobes, or a kernel with BTF and "
 				       "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS that allows it" },
+	[FEATURE_UNPREEMPTED] = { "unpreempted probes", .detect = detect_unpreempted,
+				  .remedy = "entry/, return/ and latency choose probes that it "
+					    "cannot preempt" },
 	[FEATURE_UPROBES] = { "uprobes and USDT", .detect = detect_uprobes,
 			      .confirm = confirm_uprobes },
 	[FEATURE_UPROBE_MULTI] = { "uprobe.multi", .detect = detect_uprobe_multi,

@@ -28,6 +28,7 @@ enum feature {
 	FEATURE_KPROBES,
 	FEATURE_KPROBE_MULTI,
 	FEATURE_FENTRY,
+	FEATURE_UNPREEMPTED, /* no program is skipped because another task was preempted in it */
 	FEATURE_UPROBES,
 	FEATURE_UPROBE_MULTI,
 	FEATURE_UPROBE_MULTI_THREADS, /* a link for one process serves all its threads */

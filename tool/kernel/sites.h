@@ -9,6 +9,7 @@
 struct probe_site {
 	char *name;
 	u64 where;	 /* an address, a file offset or an id; 0 if the name is enough */
+	u32 number;	 /* what probe() gives there, if the program calls it */
 	bool is_inlined; /* a copy of a user function in one of its callers */
 };
 

@@ -24,10 +24,9 @@ static int open_mounted(const char *path)
 	return take_fd(&fd);
 }
 
-/* A detached mount: no other process sees it, and it goes away when we exit. */
-static int mount_detached(void)
+int mount_detached(const char *type)
 {
-	AUTO_CLOSE int context = syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+	AUTO_CLOSE int context = syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
 
 	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
 		return -1;
@@ -49,7 +48,7 @@ int tracefs_root(struct error *err)
 	if (root < 0)
 		root = open_mounted("/sys/kernel/tracing");
 	if (root < 0)
-		root = mount_detached();
+		root = mount_detached("tracefs");
 	if (root < 0) {
 		const int cause = errno;
 

@@ -16,3 +16,6 @@ int tracefs_each_event(void (*visit)(const char *system, const char *name, void 
 
 /* The id for perf_event_attr.config. An unknown name gets near matches, and err->code ENOENT. */
 int tracefs_event_id(const char *system, const char *name, u64 *id, struct error *err);
+
+/* A mount of tracefs or debugfs that no other process sees, and that ends with its descriptor. */
+int mount_detached(const char *type);

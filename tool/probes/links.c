@@ -15,10 +15,12 @@ struct probe_link *probe_add_event(struct probe *probe, int event)
 	return vec_last(&probe->links);
 }
 
-int probe_link_event(const struct probe *probe, struct probe_link *link)
+int probe_link_event(const struct probe *probe, struct probe_link *link, u64 cookie)
 {
-	link->fd =
-		bpf_link_create(bpf_program__fd(probe->program), link->event, BPF_PERF_EVENT, NULL);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
+
+	link->fd = bpf_link_create(bpf_program__fd(probe->program), link->event, BPF_PERF_EVENT,
+				   &options);
 	return link->fd < 0 ? -1 : 0;
 }
 
@@ -27,6 +29,22 @@ int probe_link_fd(struct probe *probe, int fd)
 	if (fd < 0)
 		return -1;
 	probe_add_event(probe, -1)->fd = fd;
+	return 0;
+}
+
+int probe_link_raw(struct probe *probe, const char *tracepoint, int program)
+{
+	const bool is_copy = program != bpf_program__fd(probe->program);
+
+	if (program < 0)
+		return -1;
+	if (probe_link_fd(probe, bpf_raw_tracepoint_open(tracepoint, program))) {
+		if (is_copy)
+			guard_close(&program);
+		return -1;
+	}
+	if (is_copy)
+		vec_last(&probe->links)->copy = program;
 	return 0;
 }
 

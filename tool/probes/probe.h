@@ -3,6 +3,7 @@
 
 #include <bpf/libbpf.h>
 
+#include "base/containers/intern.h"
 #include "base/text/text.h"
 #include "kernel/names.h"
 #include "probes/requests.h"
@@ -74,8 +75,9 @@ struct probe {
 	bool requested;	 /* an option names the program */
 	bool unattached; /* loaded only as the target of tail calls */
 	bool chosen;
-	bool is_guarded; /* its prologue returns outside the target */
-	char *lack;	 /* why it was skipped, if its hook is absent */
+	bool takes_any_mechanism; /* it was an entry/ or return/ on a kernel function */
+	bool is_guarded;	  /* its prologue returns outside the target */
+	char *lack;		  /* why it was skipped, if its hook is absent */
 
 	site_list sites;
 	size_t refused; /* how many of the sites the kernel refused */
@@ -85,6 +87,9 @@ struct probe {
 	struct call_plan *calls; /* of a uprobe */
 	struct usdt_sites *usdt;
 	struct argument_plan *arguments;
+	bool is_pattern; /* of a uprobe: its target is a wildcard, and not a name with a * in it */
+	struct syscall_filter *syscalls;
+	struct site_numbers *numbers; /* if the program calls probe() */
 	u64 period_ns, due;
 };
 
@@ -92,7 +97,8 @@ struct probes {
 	VEC(struct probe) all;
 	sampler_list samplers;
 	counter_list counters;
-	int firings; /* the map in which the prologues note where they ran */
+	int firings;	     /* the map in which the prologues note where they ran */
+	struct intern names; /* the number that probe() gives is an index here, plus one */
 };
 
 extern const struct probe_family kprobe_family, fentry_family, function_family, tracepoint_family,

@@ -11,6 +11,8 @@
 #include "probes/kinds/function.h"
 #include "probes/kinds/tracepoint.h"
 #include "probes/returns/calls.h"
+#include "probes/sites/names.h"
+#include "probes/sites/numbers.h"
 #include "script/patch/code.h"
 
 static int prepare_nothing(struct probe *probe, struct error *err)
@@ -55,6 +57,8 @@ static int apply_choice(struct probe *probe, struct error *err)
 	if (type == BPF_PROG_TYPE_TRACEPOINT && !probe_is(probe, PROBE_FILTERS))
 		tracepoint_pass_all_hits(probe);
 	function_set_form(probe);
+	if (probe->script->uses_header)
+		site_numbers_request(probe);
 	return 0;
 }
 
@@ -83,6 +87,14 @@ int probes_prepare(struct script *script, const struct probe_options *options,
 			return probe_blame(probe, err);
 	counters_find(script, host);
 	return prologues_add(script, host, err);
+}
+
+int probes_name_sites(struct script *script, struct error *err)
+{
+	vec_for_each(probe, &script->probes->all)
+		if (site_numbers_fill(probe, err))
+			return probe_blame(probe, err);
+	return site_names_publish(script, err);
 }
 
 static bool has_family(const struct script *script, const struct probe_family *family)
@@ -180,6 +192,7 @@ static void probes_free(struct probes *probes)
 		if (probe->kind && probe->kind->family->release)
 			probe->kind->family->release(probe);
 		code_patch_cancel(probe->program);
+		site_numbers_free(probe);
 		free(probe->target);
 		free(probe->lack);
 		sites_free(&probe->sites);
@@ -188,6 +201,7 @@ static void probes_free(struct probes *probes)
 	}
 	vec_free(&probes->all);
 	guard_close(&probes->firings);
+	intern_free(&probes->names);
 	vec_free(&probes->samplers);
 	vec_for_each(counter, &probes->counters)
 		free((char *)counter->event);

@@ -11,6 +11,9 @@ struct order;
 int probes_prepare(struct script *script, const struct probe_options *options,
 		   const struct script_host *host, struct error *err);
 
+/* After loading, and before the schemas go into the catalog: readies probe(). */
+int probes_name_sites(struct script *script, struct error *err);
+
 /* Where the chosen programs attach. */
 bool probes_reach_kernel_functions(const struct script *script);
 bool probes_reach_user_space(const struct script *script);

@@ -23,7 +23,8 @@ struct probe_options {
 	enum probe_mechanism mechanism;
 	bool unsafe;		/* attach even what is known to break its target */
 	bool confine_uprobes;	/* to the target's one process, without its children */
-	bool one_function;	/* a target may not be a pattern */
+	bool times_calls;	/* the run is `latency FUNCTION` */
+	bool per_function;	/* and that is a pattern */
 	bool joins_calls;	/* each with the samples and switches of its thread */
 	bool shows_stacks;	/* of events */
 	bool times_only;	/* its programs read no argument, address or stack */

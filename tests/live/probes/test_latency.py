@@ -79,7 +79,8 @@ def test_one_histogram_for_each(per, counts):
     [
         ([], "needs a function"),
         (["syscall:read", "ls"], "goes after --"),
-        (["vfs_*"], "is a pattern"),
+        (["sched:sched_switch"], "name the probe that ends it"),
+        (["cpu-clock"], "profile -e cpu-clock"),
         (["syscall:read", "--per", "cpu"], "comm or process"),
     ],
 )

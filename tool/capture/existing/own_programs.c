@@ -41,7 +41,7 @@ int own_programs_load(struct own_programs *own, struct script *script,
 		return perf_open_failed(&attr, "for the script's own symbols", err);
 	if (ring_map(&ring, fd, LOAD_RING_SIZE, err) ||
 	    probes_prepare(script, &options->probes, host, err) ||
-	    script_load(script, options, host, err))
+	    script_load(script, options, host, err) || probes_name_sites(script, err))
 		return -1;
 	ring_begin(&ring);
 	for (const struct perf_event_header *header; (header = ring_next(&ring));)

@@ -92,10 +92,10 @@ int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts
 		     const struct probe_options *options, int control_map, struct error *err)
 {
 	stopwatches->control_map = control_map;
-	stopwatches->are_calls = options->one_function;
+	stopwatches->are_calls = options->times_calls;
 	stopwatches->two_probes = options->two_probes;
 	stopwatches->doubts_unfinished = options->two_probes && !options->sees_abandoning;
-	if (options->one_function || options->two_probes)
+	if (options->times_calls || options->two_probes)
 		stopwatches->threshold_ns = read_threshold(scripts->items[0]);
 	vec_for_each(script, scripts)
 		add_script(stopwatches, *script);

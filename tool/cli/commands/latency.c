@@ -2,19 +2,21 @@
 #include "base/alloc.h"
 #include "base/embed.h"
 #include "base/guard.h"
-#include "base/text/text.h"
 #include "base/text/units.h"
 #include "capture/target/child.h"
 #include "cli/command.h"
 #include "cli/display.h"
 #include "cli/commands/latency_label.h"
 #include "cli/live.h"
-#include "probes/kinds/function.h"
+#include "probes/spelling/functions.h"
 #include "views/registry.h"
 
 EMBED_PROG(latency);
 EMBED_PROG(latency_per_comm);
 EMBED_PROG(latency_per_process);
+EMBED_PROG(latency_each);
+EMBED_PROG(latency_each_per_comm);
+EMBED_PROG(latency_each_per_process);
 
 /* With a label each has over 1 KiB, which is set aside at the start. */
 #define LABELLED_CALLS "calls=8192"
@@ -25,6 +27,11 @@ struct latency_options {
 	const char *program;  /* the name of that in progs/ */
 	const char *function; /* or START..END */
 	const char *label, *abandon_on;
+	enum {
+		PER_NOTHING,
+		PER_COMM,
+		PER_PROCESS
+	} per;
 	u64 threshold_ns;
 	bool has_threshold;
 };
@@ -32,14 +39,28 @@ struct latency_options {
 #define USE_PROGRAM(options, name) \
 	((options)->source = BUILT_IN_SCRIPT("latency", name), (options)->program = #name)
 
-static int choose_program(const char *per, void *target, struct error *err)
+static void choose_program(struct latency_options *options)
+{
+	const bool each = options->live.script.probes.per_function;
+
+	if (options->per == PER_COMM)
+		each ? USE_PROGRAM(options, latency_each_per_comm) :
+		       USE_PROGRAM(options, latency_per_comm);
+	else if (options->per == PER_PROCESS)
+		each ? USE_PROGRAM(options, latency_each_per_process) :
+		       USE_PROGRAM(options, latency_per_process);
+	else
+		each ? USE_PROGRAM(options, latency_each) : USE_PROGRAM(options, latency);
+}
+
+static int parse_per(const char *per, void *target, struct error *err)
 {
 	struct latency_options *options = target;
 
 	if (!strcmp(per, "comm"))
-		USE_PROGRAM(options, latency_per_comm);
+		options->per = PER_COMM;
 	else if (!strcmp(per, "process"))
-		USE_PROGRAM(options, latency_per_process);
+		options->per = PER_PROCESS;
 	else
 		return fail_usage(err, "expected comm or process, not %s", per);
 	return 0;
@@ -58,7 +79,7 @@ static int refuse_second_function(const char *word, void *context, struct error 
 {
 	const struct latency_options *options = context;
 
-	fail_usage(err, "latency times one function, and a command goes after --");
+	fail_usage(err, "latency takes one function or pattern, and a command goes after --");
 	return error_hint(err, PROGRAM_NAME " latency %s -- %s", options->function, word);
 }
 
@@ -69,12 +90,14 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 		.usage = "FUNCTION|START..END [-- COMMAND]",
 		.doc = "Show how long the calls of a function take, or how long threads take from "
 		       "one probe to another. FUNCTION is a kernel function, "
-		       "syscall:NAME, or PATH:SYMBOL. START and END may also be SYSTEM:TRACEPOINT, "
-		       "PATH:PROVIDER:USDT, or what `list` prints.\v"
+		       "syscall:NAME, or PATH:SYMBOL; a pattern gives a histogram for each match. "
+		       "START and END may also be SYSTEM:TRACEPOINT, "
+		       "or PATH:PROVIDER:USDT. What `list` prints works too.\v"
 		       "Examples:\n"
 		       "  bpftrace-lite latency vfs_read --duration 10s\n"
 		       "  bpftrace-lite latency syscall:fsync --per comm --threshold 10ms\n"
 		       "  bpftrace-lite latency libc:malloc -- ls\n"
+		       "  bpftrace-lite latency 'redis-server:*Command' --sort p99 -p PID\n"
 		       "  bpftrace-lite latency postgres:postgresql:query__start..query__done \\\n"
 		       "      --label 'user_str(arg0)' --threshold 100ms -p PID",
 		.operand = &options->function,
@@ -90,7 +113,7 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 	option_text(&syntax, "abandon-on", 0, "PROBE", &options->abandon_on,
 		    "Drop a thread's span here, where it is known not to reach END");
 	option_add_premise(&syntax, WITH_TWO_PROBES);
-	option_parsed(&syntax, "per", 0, "comm|process", choose_program, options,
+	option_parsed(&syntax, "per", 0, "comm|process", parse_per, options,
 		      "Keep a histogram for each command name or process");
 	option_parsed(
 		&syntax, "threshold", 0, "DURATION", parse_threshold, options,
@@ -104,17 +127,6 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 	declare_view_options(&syntax, &live->display);
 	declare_watching_options(&syntax, &live->display);
 	syntax_parse(&syntax, argc, argv);
-}
-
-static int check_function(const char *function, struct error *err)
-{
-	/* Whether a user function's name is a pattern depends on the symbols of its file. */
-	if (strpbrk(function, "*?") &&
-	    (!strchr(function, ':') || starts_with(function, SYSCALL_TARGET))) {
-		fail_usage(err, "latency times one function, and %s is a pattern", function);
-		return error_hint(err, "`bpftrace-lite list '%s'` shows what it matches", function);
-	}
-	return 0;
 }
 
 /* Whether the spans of slow calls will have an address or a stack. */
@@ -176,42 +188,29 @@ static int add_label(struct latency_options *options, const char *program,
 	return 0;
 }
 
-/* Looks only at what has the shape of one, since that takes reading the file's symbols. */
-static int refuse_lone_probe(const char *typed, const struct script_host *host, struct error *err)
-{
-	const bool may_be_usdt = strchr(typed, ':') != strrchr(typed, ':') && !strstr(typed, "::");
-	AUTO(spelt_probe_free) struct spelt_probe probe = {};
-
-	if (!may_be_usdt && strchr(typed, ':') && !is_tracepoint_name(typed, host))
-		return 0;
-	probe_spell(typed, NULL, host, &probe);
-	if (probe.was_syscall ||
-	    (probe.kind->family != &usdt_family && probe.kind->family->hook != HOOK_TRACEPOINT))
-		return 0;
-	fail_usage(err, "%s is no function, and has no return to time it to", typed);
-	return error_hint(err, "name the probe that ends it: %s..END", typed);
-}
-
 static int time_function(struct latency_options *options, const struct script_host *host,
 			 struct error *err)
 {
 	struct live_options *live = &options->live;
 	const struct span_options *spans = &live->display.timeline.spans;
 	struct probe_options *probes = &live->script.probes;
-	AUTO_FREE char *section = xasprintf("entry/%s", options->function);
+	AUTO_FREE char *function = function_spell(options->function, host, &probes->mechanism, err);
+	AUTO_FREE char *section = NULL;
 	AUTO(spelt_probe_free) struct spelt_probe entry = {};
 
-	if (check_function(options->function, err) ||
-	    refuse_lone_probe(options->function, host, err))
+	if (!function)
 		return -1;
-	vec_push(&probes->targets, xasprintf("enter=%s", options->function));
-	vec_push(&probes->targets, xasprintf("leave=%s", options->function));
-	probes->one_function = true;
+	vec_push(&probes->targets, xasprintf("enter=%s", function));
+	vec_push(&probes->targets, xasprintf("leave=%s", function));
+	probes->times_calls = true;
+	probes->per_function = function_is_pattern(function, host);
 	probes->joins_calls = spans->during && spans->scope == SCOPE_THREAD;
 	probes->times_only = !options->label && (!emits_spans(options) || !shows_addresses(live));
 	probes->ignores_result = !emits_spans(options);
+	choose_program(options);
 	if (!options->label)
 		return 0;
+	section = xasprintf("entry/%s", function);
 	probe_spell(section, NULL, host, &entry);
 	return add_label(options, "enter", &entry, err);
 }
@@ -260,6 +259,7 @@ static int time_between(struct latency_options *options, const char *separator,
 	}
 	live->script.probes.two_probes = xasprintf("%s..%s", short_name(&start), short_name(&end));
 	live->script.probes.sees_abandoning = options->abandon_on;
+	choose_program(options);
 	return options->label ? add_label(options, "start", &start, err) : 0;
 }
 
@@ -310,7 +310,6 @@ int command_latency(int argc, char **argv)
 	struct latency_options options = {};
 	struct error err;
 
-	USE_PROGRAM(&options, latency);
 	parse_latency_options(argc, argv, &options);
 	if (choose_probes(&options, &err))
 		return report_error(&err);

@@ -61,3 +61,18 @@ static inline void land(insn_list *out, size_t jump)
 {
 	out->items[jump].off = (s16)(out->count - jump - 1);
 }
+
+typedef VEC(size_t) jump_list;
+
+static inline void land_all(insn_list *code, jump_list *jumps)
+{
+	vec_for_each(jump, jumps)
+		land(code, *jump);
+	vec_free(jumps);
+}
+
+static inline void emit_wide(insn_list *code, u8 reg, u8 meaning, u32 low, u32 high)
+{
+	emit(code, BPF_LD | BPF_IMM | BPF_DW, reg, meaning, 0, (s32)low);
+	emit(code, 0, 0, 0, 0, (s32)high);
+}

@@ -276,7 +276,7 @@ int arguments_settle(struct probe *probe, struct error *err)
 	if (plan->is_too_long)
 		return fail(err, "it is too long to add the code that reads its arguments");
 	if (probe->options->times_only ||
-	    (probe->options->one_function && plan->has_result_type && !plan->result.size))
+	    (probe->options->times_calls && plan->has_result_type && !plan->result.size))
 		return 0; /* `latency` shows no result */
 	if (!plan->is_decided)
 		judge_sites(plan, &any_register);

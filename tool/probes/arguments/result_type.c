@@ -60,7 +60,7 @@ static void retype(struct schema *schema, struct result_type type)
 
 void result_type_show(const struct probe *probe, struct result_type type)
 {
-	if (probe->options->two_probes ? type.size : !probe->options->one_function)
+	if (probe->options->two_probes ? type.size : !probe->options->times_calls)
 		return;
 	vec_for_each(output, &probe->script->outputs)
 		retype(output->schema, type);

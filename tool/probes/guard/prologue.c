@@ -8,6 +8,7 @@
 #include "base/guard.h"
 #include "probes/arguments/fetch.h"
 #include "probes/guard/hooks.h"
+#include "probes/guard/syscall_filter.h"
 
 /* The one value of the map probes->firings has these for each program. */
 struct firings {
@@ -19,25 +20,10 @@ enum {
 	CONTROL = BPF_REG_7,
 };
 
-typedef VEC(size_t) jump_list;
-
 struct builder {
 	insn_list code;
 	jump_list to_inside, to_outside, to_ignored;
 };
-
-static void land_all(insn_list *code, jump_list *jumps)
-{
-	vec_for_each(jump, jumps)
-		land(code, *jump);
-	vec_free(jumps);
-}
-
-static void emit_wide(insn_list *code, u8 reg, u8 meaning, u32 low, u32 high)
-{
-	emit(code, BPF_LD | BPF_IMM | BPF_DW, reg, meaning, 0, (s32)low);
-	emit(code, 0, 0, 0, 0, (s32)high);
-}
 
 static void emit_control_member(insn_list *code, u8 reg, size_t offset)
 {
@@ -135,6 +121,7 @@ static void add_prologue(const struct probe *probe)
 	jump_list to_program = {};
 	size_t past_outside;
 
+	syscall_filter_emit(probe, code);
 	/* Once it has fired in the target, there is nothing left to learn. */
 	if (!probe->is_guarded) {
 		emit_flag_load(code, probe, offsetof(struct firings, inside));

@@ -1,6 +1,5 @@
 /* Programs that the verifier ties to one typed hook: fentry, fexit and tp_btf. */
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 
 #include "base/guard.h"
 #include "kernel/btf.h"
@@ -9,6 +8,7 @@
 #include "probes/kinds/kernel_functions.h"
 #include "probes/links.h"
 #include "probes/kinds/tracepoint.h"
+#include "probes/sites/copies.h"
 
 static enum bpf_attach_type attach_type(const struct probe *probe)
 {
@@ -86,83 +86,6 @@ static int prepare_btf_tracepoint(struct probe *probe, struct error *err)
 	return prepare_matches(probe, err);
 }
 
-static int load_code(const struct probe *probe, struct bpf_prog_load_opts *options)
-{
-	/* The verifier has already accepted the original under the script's own licence. */
-	return bpf_prog_load(BPF_PROG_TYPE_TRACING, probe_name(probe), "GPL",
-			     bpf_program__insns(probe->program),
-			     bpf_program__insn_cnt(probe->program), options);
-}
-
-/* Where each function starts. Returns whether any is a callback, as of bpf_loop(). */
-static bool find_functions(const struct bpf_program *program, u32_list *starts)
-{
-	const struct bpf_insn *code = bpf_program__insns(program);
-	bool has_callback = false;
-
-	vec_push(starts, 0);
-	for (u32 i = 0; i < bpf_program__insn_cnt(program); i++) {
-		const bool is_callback = code[i].code == (BPF_LD | BPF_IMM | BPF_DW) &&
-					 code[i].src_reg == BPF_PSEUDO_FUNC;
-
-		if (is_callback ||
-		    (code[i].code == (BPF_JMP | BPF_CALL) && code[i].src_reg == BPF_PSEUDO_CALL))
-			vec_push(starts, i + 1 + code[i].imm);
-		has_callback |= is_callback;
-	}
-	sort_unique(starts);
-	return has_callback;
-}
-
-/*
- * The verifier takes a callback only if BTF says that it is static. libbpf does not hand out the
- * program's own function records, so all get one made-up type.
- */
-static int load_with_callbacks(const struct probe *probe, const u32_list *starts,
-			       struct bpf_prog_load_opts *options)
-{
-	struct btf *btf = btf__new_empty();
-	const int result = btf__add_int(btf, "long", sizeof(long), BTF_INT_SIGNED);
-	const int type = btf__add_func(btf, probe_name(probe), BTF_FUNC_STATIC,
-				       btf__add_func_proto(btf, result));
-	VEC(struct bpf_func_info) functions = {};
-	int program = -1;
-
-	vec_for_each(start, starts)
-		vec_push(&functions, (struct bpf_func_info){ *start, type });
-	if (!btf__load_into_kernel(btf)) {
-		options->prog_btf_fd = btf__fd(btf);
-		options->func_info = functions.items;
-		options->func_info_cnt = functions.count;
-		options->func_info_rec_size = sizeof(*functions.items);
-		program = load_code(probe, options);
-	}
-	vec_free(&functions);
-	btf__free(btf);
-	return program;
-}
-
-/*
- * Such a program is tied to one hook, so each further site needs the relocated code loaded again.
- */
-static int load_copy(const struct probe *probe, u32 hook_id)
-{
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = attach_type(probe),
-		    .attach_btf_id = hook_id);
-	u32_list starts = {};
-	const int program = find_functions(probe->program, &starts) ?
-				    load_with_callbacks(probe, &starts, &options) :
-				    load_code(probe, &options);
-
-	vec_free(&starts);
-	return program;
-}
-
-static int link_program(struct probe *probe, int program)
-{
-	return program < 0 ? -1 : probe_link_fd(probe, bpf_raw_tracepoint_open(NULL, program));
-}
-
 /* BTF also lists functions that ftrace cannot patch. Attaching to one fails with EBUSY. */
 static int refuse_hook(const struct probe *probe, struct error *err)
 {
@@ -173,19 +96,11 @@ static int refuse_hook(const struct probe *probe, struct error *err)
 
 static int attach_typed(struct probe *probe, struct error *err)
 {
-	size_t refused = !!link_program(probe, bpf_program__fd(probe->program));
+	size_t refused = !!probe_link_raw(probe, NULL, bpf_program__fd(probe->program));
 
-	for (size_t i = 1; i < probe->sites.count; i++) {
-		const int copy = load_copy(probe, probe->sites.items[i].where);
-
-		if (!link_program(probe, copy)) {
-			vec_last(&probe->links)->copy = copy;
-			continue;
-		}
-		refused++;
-		if (copy >= 0)
-			close(copy);
-	}
+	for (size_t i = 1; i < probe->sites.count; i++)
+		refused += !!probe_link_raw(probe, NULL,
+					    site_copy_load(probe, &probe->sites.items[i]));
 	if (!probe->links.count)
 		return refuse_hook(probe, err);
 	probe_note_refusals(probe, refused);

@@ -47,6 +47,13 @@ char *syscall_tracepoint(const char *call, bool returns)
 	return xasprintf("syscalls/sys_%s_%s%s", returns ? "exit" : "enter", prefix, call);
 }
 
+const char *syscall_of_tracepoint(const char *tracepoint, bool returns)
+{
+	const char *prefix = returns ? "syscalls/sys_exit_" : "syscalls/sys_enter_";
+
+	return starts_with(tracepoint, prefix) ? tracepoint + strlen(prefix) : NULL;
+}
+
 static int prepare_syscall(struct probe *probe, const char *call, struct error *err)
 {
 	AUTO_FREE char *target = syscall_tracepoint(call, probe_is(probe, PROBE_RETURN));
@@ -54,13 +61,17 @@ static int prepare_syscall(struct probe *probe, const char *call, struct error *
 	return probe_become(probe, "tracepoint", target, err);
 }
 
-/* fentry is cheaper and misses no returns, but a wildcard would need a load for each function. */
+/*
+ * fentry is cheaper and misses no returns. But a wildcard would need a load for each function, and
+ * a kernel that preempts programs skips most hits under load.
+ */
 static bool fentry_suits(const char *function)
 {
 	struct error ignored;
 	int id;
 
-	if (is_wildcard(function) || !kernel_has(FEATURE_FENTRY))
+	if (is_wildcard(function) || !kernel_has(FEATURE_UNPREEMPTED) ||
+	    !kernel_has(FEATURE_FENTRY))
 		return false;
 	id = btf__find_by_name_kind(kernel_btf(&ignored), function, BTF_KIND_FUNC);
 	/* The stricter trial, so that an entry and its return get the same kind of probe. */
@@ -100,6 +111,7 @@ static int prepare_function(struct probe *probe, struct error *err)
 		return probe_become(probe, returns ? "uretprobe" : "uprobe", target, err);
 	if (choose_mechanism(probe, &mechanism, err))
 		return -1;
+	probe->takes_any_mechanism = true;
 	if (mechanism == MECHANISM_FENTRY)
 		return probe_become(probe, returns ? "fexit" : "fentry", target, err);
 	return probe_become(probe, returns ? "kretprobe" : "kprobe", target, err);
@@ -120,6 +132,13 @@ static void set_result_size(const struct probe *probe)
 	size = (s8)(type.is_signed ? -type.size : type.size);
 	global_set(&probe->script->globals, name, &size, sizeof(size));
 	result_type_show(probe, type);
+}
+
+bool function_has_form(const struct probe *probe)
+{
+	AUTO_FREE char *name = xasprintf(BTL_FORM_PREFIX "%s", probe_name(probe));
+
+	return global_find(&probe->script->globals, name, NULL);
 }
 
 void function_set_form(const struct probe *probe)

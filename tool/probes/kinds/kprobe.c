@@ -11,6 +11,9 @@
 #include "probes/links.h"
 #include "kernel/events/pmu.h"
 
+/* A multi-link may follow only two calls for each function and CPU: too few, with few functions. */
+#define FEW_TO_TIME 32
+
 static int open_by_pmu(const struct probe *probe, const struct probe_site *site)
 {
 	const size_t length = strcspn(site->name, "+");
@@ -115,7 +118,8 @@ static int prepare_wildcard(struct probe *probe, const char *pattern, struct err
 	function_select_safely(probe, kernel_traceable_functions(), pattern);
 	if (!probe->sites.count)
 		return function_unknown(pattern, &probe->sites, err);
-	probe->multi = kernel_has(FEATURE_KPROBE_MULTI);
+	probe->multi = kernel_has(FEATURE_KPROBE_MULTI) &&
+		       !(probe->options->per_function && probe->sites.count <= FEW_TO_TIME);
 	if (probe_check_site_count(probe, err))
 		return -1;
 	if (probe->multi)
@@ -168,7 +172,7 @@ static int link_at_once(struct probe *probe)
 static int attach_kprobe(struct probe *probe, struct error *err)
 {
 	vec_for_each(link, &probe->links)
-		if (probe_link_event(probe, link))
+		if (probe_link_event(probe, link, 0))
 			return fail_errno(err, "cannot attach to %s", probe->target);
 	if (probe->multi && link_at_once(probe))
 		return fail_errno(err, "cannot attach to %s", probe->target);

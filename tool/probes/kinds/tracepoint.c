@@ -5,12 +5,14 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "bpftrace-lite/probe_abi.h"
 #include "kernel/tracefs.h"
+#include "probes/guard/syscall_filter.h"
 #include "probes/kinds/context_reads.h"
+#include "probes/kinds/function.h"
 #include "probes/links.h"
+#include "probes/sites/copies.h"
+#include "probes/sites/numbers.h"
 #include "script/compile/tracepoint_types.h"
-#include "script/object/globals.h"
 
 static int unknown_tracepoint(const char *name, const site_list *known, struct error *err)
 {
@@ -63,6 +65,7 @@ static int prepare_tracepoint(struct probe *probe, struct error *err)
 		sites_add(&probe->sites, exact.name, exact.where);
 	else if (find_matches(probe, err))
 		return -1;
+	syscall_filter_plan(probe);
 	return 0;
 }
 
@@ -124,13 +127,11 @@ static const char *moved_field_read(const struct bpf_program *program,
 /* This waits until the program is loaded, since only then does its code include its callees. */
 static int check_fields(const struct probe *probe, const char *tracepoint, struct error *err)
 {
-	AUTO_FREE char *form = xasprintf(BTL_FORM_PREFIX "%s", probe_name(probe));
 	compiled_field_list fields = {};
 	const char *moved;
 
 	/* ON_ENTRY() and ON_RETURN() read a system call's arguments by position, which is fixed. */
-	if (starts_with(tracepoint, "syscalls/") &&
-	    global_find(&probe->script->globals, form, NULL))
+	if (starts_with(tracepoint, "syscalls/") && function_has_form(probe))
 		return 0;
 	if (tracepoint_types_compare(bpf_object__btf(probe->script->object), probe->program,
 				     tracepoint, &fields, err))
@@ -155,22 +156,45 @@ static int refuse_tracepoint(const char *name, bool opened, struct error *err)
 	return fail_errno(err, "cannot attach to %s", name);
 }
 
+/* Sets *opened to whether the event was. */
+static int link_tracepoint(struct probe *probe, u64 id, u64 cookie, bool *opened)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT, .config = id };
+	const int event = probe_event_open(&attr, -1);
+
+	*opened = event >= 0;
+	return *opened ? probe_link_event(probe, probe_add_event(probe, event), cookie) : -1;
+}
+
+static int attach_to_all_syscalls(struct probe *probe, struct error *err)
+{
+	struct probe_site all = { .name = (char *)syscall_filter_tracepoint(probe) };
+	bool opened;
+
+	if (find_id(&all, err))
+		return -1;
+	if (link_tracepoint(probe, all.where, 0, &opened))
+		return refuse_tracepoint(all.name, opened, err);
+	return 0;
+}
+
 static int attach_tracepoint(struct probe *probe, struct error *err)
 {
+	const bool is_filtered = probe->syscalls && code_prefix_size(probe->program);
 	size_t refused = 0;
+	bool opened;
 
 	vec_for_each(site, &probe->sites)
 		if (check_fields(probe, site->name, err))
 			return -1;
+	if (is_filtered && attach_to_all_syscalls(probe, err))
+		return -1;
 	vec_for_each(site, &probe->sites) {
-		struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
-						.config = site->where };
-		const int event = probe_event_open(&attr, -1);
-
-		if (event >= 0 && !probe_link_event(probe, probe_add_event(probe, event)))
+		if ((is_filtered && syscall_filter_number(probe, site) >= 0) ||
+		    !link_tracepoint(probe, site->where, site->number ?: is_filtered, &opened))
 			continue;
 		if (++refused == probe->sites.count || errno == EMFILE)
-			return refuse_tracepoint(site->name, event >= 0, err);
+			return refuse_tracepoint(site->name, opened, err);
 	}
 	probe_note_refusals(probe, refused);
 	return (int)(probe->sites.count - refused);
@@ -203,12 +227,16 @@ static int prepare_raw_tracepoint(struct probe *probe, struct error *err)
 
 static int attach_raw_tracepoint(struct probe *probe, struct error *err)
 {
-	const int program = bpf_program__fd(probe->program);
+	const bool needs_copies = probe->numbers && probe->numbers->differ;
 
-	vec_for_each(site, &probe->sites)
-		if (probe_link_fd(probe, bpf_raw_tracepoint_open(site->name, program)) &&
-		    errno == EMFILE)
+	vec_for_each(site, &probe->sites) {
+		const int program = needs_copies && site != probe->sites.items ?
+					    site_copy_load(probe, site) :
+					    bpf_program__fd(probe->program);
+
+		if (probe_link_raw(probe, site->name, program) && errno == EMFILE)
 			return fail_errno(err, "cannot attach to %s", site->name);
+	}
 	if (probe->links.count) {
 		probe_note_refusals(probe, probe->sites.count - probe->links.count);
 		return (int)probe->links.count;
@@ -228,6 +256,7 @@ const struct probe_family tracepoint_family = {
 	.example = "sched/sched_switch",
 	.prepare = prepare_tracepoint,
 	.attach = attach_tracepoint,
+	.release = syscall_filter_free,
 };
 
 const struct probe_family raw_tracepoint_family = {

@@ -3,6 +3,7 @@
 
 #include "probes/returns/calls.h"
 #include "probes/returns/plan.h"
+#include "probes/sites/numbers.h"
 
 /*
  * With --unsafe, the kernel's return probe goes on the return instruction, and replaces the return
@@ -102,6 +103,27 @@ static int settle_races(const struct probe *probe, struct error *err)
 	return 0;
 }
 
+/* `latency` must start no stopwatch in a function that it cannot follow to its return. */
+static int drop_unreturned(const struct probe *probe, struct error *err)
+{
+	struct table followed = {};
+
+	vec_for_each(other, &probe->script->probes->all) {
+		if (!other->calls || !probe_is(other, PROBE_RETURN))
+			continue;
+		if (settle_races(other, err))
+			return -1;
+		vec_for_each(function, &other->calls->functions)
+			if (function->route != ROUTE_NONE)
+				table_put(&followed, function->where, function);
+	}
+	vec_for_each(function, &probe->calls->functions)
+		if (!table_get(&followed, function->where))
+			function->route = ROUTE_NONE;
+	table_free(&followed, NULL);
+	return 0;
+}
+
 static int plant_file(struct probe *probe, int fd, const breakpoint_list *planned, bool return_done)
 {
 	const struct bpf_program *program = probe->calls->gate.program ?: probe->program;
@@ -157,7 +179,9 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
 	breakpoint_list direct = {};
 	size_t gated = 0, refused = 0, count;
 
-	if (settle_races(probe, err))
+	if (settle_races(probe, err) ||
+	    (probe->options->per_function && !probe_is(probe, PROBE_RETURN) &&
+	     drop_unreturned(probe, err)))
 		return -1;
 	for (size_t i = 0; i < probe->sites.count; i++) {
 		union gate_cookie cookie = { .word = cookies[i] };
@@ -167,6 +191,11 @@ int calls_attach(struct probe *probe, const u64 *cookies, struct error *err)
 			function++;
 		if (function->route == ROUTE_NONE)
 			continue;
+		if (site_numbers_add(probe, function->entry_offset, &probe->sites.items[i])) {
+			vec_free(&direct);
+			return fail_errno(err, "cannot tell the matches of %s apart",
+					  probe->target);
+		}
 		if (function->route == ROUTE_GATE && function->is_empty) {
 			plan_empty(plan, function);
 			gated++;

@@ -123,7 +123,7 @@ static void plan_loops(const struct probe *probe, struct linkage *linkage,
 		return;
 	walk_function(linkage, function->start, &function->marks, &ignored);
 	if (marks_have(&function->marks, MARK_LOOP) ||
-	    (probe->options->one_function && marks_have(&function->marks, MARK_CYCLE)))
+	    (probe->options->times_calls && marks_have(&function->marks, MARK_CYCLE)))
 		function->route = ROUTE_GATE;
 	else
 		vec_free(&function->marks);
@@ -449,7 +449,7 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 		.runs_at_entry = !probe_is(probe, PROBE_RETURN),
 		.is_go = plan->is_go,
 		/* Calls that share a frame would share their stopwatch too. */
-		.merges_cycles = probe->options->one_function,
+		.merges_cycles = probe->options->times_calls,
 	};
 	if (linkage.probed.code.decoder.machine != EM_AARCH64)
 		plan->view.return_size = (s16)elf_code_word_size(&linkage.probed.code);

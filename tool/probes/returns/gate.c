@@ -11,6 +11,7 @@
 #include "base/guard.h"
 #include "probes/guard/skipped.h"
 #include "probes/links.h"
+#include "probes/sites/numbers.h"
 #include "probes/user/breakpoints.h"
 #include "records/stream/loss.h"
 #include "timeline/order/order.h"
@@ -43,8 +44,13 @@ static int set_up_maps(struct gate *gate, const struct probe *probe)
 		if (aggregate->storage != STORED_IN_STOPWATCH)
 			continue;
 		calls = MAX(calls, bpf_map__max_entries(aggregate->map));
-		if (probe->options->one_function)
+		if (probe->options->times_calls)
 			gate->stopwatch = aggregate->map;
+	}
+	if (probe->numbers && probe->numbers->table >= 0) {
+		gate->settings.probe_way = probe->numbers->way;
+		if (bpf_map__reuse_fd(map_named(gate, "btl_probes"), probe->numbers->table))
+			return -1;
 	}
 	return share(gate, BTL_STRING(STOPWATCH_MAP), gate->stopwatch) ||
 	       bpf_map__set_max_entries(map_named(gate, "btl_calls"), calls) ||
@@ -137,7 +143,8 @@ static bool was_left(const struct gate_call *call)
 static void stop_stopwatch(const struct gate *gate, u64 key, const struct gate_call *call)
 {
 	const struct stopwatch_key watched = { .number = key -
-							 ((u64)call->level << GATE_LEVEL_SHIFT) };
+							 ((u64)call->level << GATE_LEVEL_SHIFT) +
+							 FUNCTION_SALT(call->probe_number) };
 
 	if (gate->stopwatch)
 		bpf_map_delete_elem(bpf_map__fd(gate->stopwatch), &watched);

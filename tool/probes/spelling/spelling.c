@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "kernel/events/event_names.h"
 #include "kernel/tracefs.h"
 #include "probes/kinds/function.h"
 #include "probes/sections.h"
@@ -263,6 +264,35 @@ void probe_spell(const char *typed, const struct spelt_probe *neighbour,
 		spell_tracepoint(typed, probe);
 	else
 		spell_user_probe(typed, NULL, host, probe);
+}
+
+/* Not so a function whose name reads as a raw event, such as read: r and three hex digits. */
+static bool is_sampled_event(const char *typed)
+{
+	const bool is_raw = *typed == 'r' && !typed[1 + strspn(typed + 1, "0123456789abcdef")];
+	struct perf_event_attr attr = {};
+	struct error ignored;
+
+	return (!is_raw || strpbrk(typed, "0123456789")) && !is_wildcard(typed) &&
+	       !event_name_parse(typed, &attr, &ignored) && attr.type != PERF_TYPE_TRACEPOINT;
+}
+
+void probe_spell_any(const char *typed, const struct script_host *host, struct spelt_probe *probe)
+{
+	const struct probe_kind *kind = section_kind(typed);
+	const char *slash = strchr(typed, '/');
+
+	*probe = (struct spelt_probe){ .usdt_arguments = -1 };
+	if (!strcmp(typed, "BEGIN") || !strcmp(typed, "END"))
+		become(probe, *typed == 'B' ? "btl.begin" : "btl.end", xstrdup(""));
+	else if (starts_with(typed, "EVERY/"))
+		become(probe, "btl.every", xstrdup(slash + 1));
+	else if (kind && kind->family == &sampler_family)
+		become(probe, kind->name, xstrdup(slash ? slash + 1 : ""));
+	else if (!kind && is_sampled_event(typed))
+		become(probe, "perf_event", xstrdup(typed));
+	else
+		probe_spell(typed, NULL, host, probe);
 }
 
 void spelt_probe_free(struct spelt_probe *probe)

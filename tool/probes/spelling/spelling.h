@@ -19,6 +19,9 @@ struct spelt_probe {
 void probe_spell(const char *typed, const struct spelt_probe *neighbour,
 		 const struct script_host *host, struct spelt_probe *probe);
 
+/* The same, but it also takes perf_event/, an event as for -e, BEGIN, END and EVERY/PERIOD. */
+void probe_spell_any(const char *typed, const struct script_host *host, struct spelt_probe *probe);
+
 void spelt_probe_free(struct spelt_probe *probe);
 
 /* Whether this is SYSTEM:NAME rather than FILE:FUNCTION. */

@@ -344,3 +344,12 @@ bool user_functions_find(const struct user_functions *functions, const char *pat
 	find(functions, pattern, true, found);
 	return true;
 }
+
+bool user_name_is_pattern(const struct user_functions *functions, const char *name)
+{
+	user_function_refs found = {};
+	const bool is_glob = is_wildcard(name) && user_functions_find(functions, name, &found);
+
+	vec_free(&found);
+	return is_glob;
+}

@@ -55,6 +55,9 @@ size_t user_function_stem_length(const struct user_function *function);
 bool user_functions_find(const struct user_functions *functions, const char *pattern,
 			 user_function_refs *found);
 
+/* A name such as main.(*Server).Handle or f(char*) only looks like one. */
+bool user_name_is_pattern(const struct user_functions *functions, const char *name);
+
 /* A symbol as its source spells it, or NULL if it is not mangled. The caller frees it. */
 char *user_function_source_name(const char *symbol, bool with_arguments);
 

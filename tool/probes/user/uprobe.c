@@ -18,23 +18,12 @@ static u64 take_offset(char *name)
 	return offset;
 }
 
-/* A name such as main.(*Server).Handle or f(char*) only looks like one. */
-static bool is_pattern(const struct user_functions *functions, const char *name)
-{
-	user_function_refs found = {};
-	const bool is_glob = is_wildcard(name) && user_functions_find(functions, name, &found);
-
-	vec_free(&found);
-	return is_glob;
-}
-
 static int prepare_uprobe(struct probe *probe, struct error *err)
 {
 	AUTO(user_functions_free) struct user_functions functions = { 0 };
 	AUTO_FREE char *path = NULL;
 	AUTO_FREE char *name = NULL;
 	const char *rest = breakpoints_open_binary(probe, &path, err);
-	bool is_glob;
 	u64 offset;
 
 	if (!rest || user_functions_read(probe->binary, path, probe->host, &functions, err))
@@ -46,17 +35,12 @@ static int prepare_uprobe(struct probe *probe, struct error *err)
 	if (offset ? select_functions(probe, &functions, name, err) :
 		     select_calls(probe, &functions, name, err))
 		return -1;
-	is_glob = is_pattern(&functions, name);
-	if (is_glob && probe->options->one_function) {
-		fail_usage(err, "%s is a pattern, and only one function can be timed", name);
-		return error_hint(err, "`bpftrace-lite list '%s'` shows what it matches",
-				  probe->target);
-	}
+	probe->is_pattern = user_name_is_pattern(&functions, name);
 	arguments_show_result(probe);
 	breakpoints_prepare(probe, probe->program);
 	if (probe_check_site_count(probe, err))
 		return -1;
-	return calls_prepare(probe, &functions, offset, is_glob, err);
+	return calls_prepare(probe, &functions, offset, probe->is_pattern, err);
 }
 
 static int attach_uprobe(struct probe *probe, struct error *err)

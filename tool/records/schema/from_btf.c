@@ -26,6 +26,7 @@ static const struct {
 } naming_typedefs[] = {
 	{ BTL_STRING(BTL_SYSCALL_TYPE), field_name_syscalls },
 	{ BTL_STRING(BTL_SIGNAL_TYPE), field_name_signals },
+	{ BTL_STRING(BTL_PROBE_TYPE), field_await_probes },
 };
 
 struct builder {

@@ -19,10 +19,7 @@ static const char *const recent_syscalls[] = {
 	"open_tree_attr",    "file_getattr",	  "file_setattr",
 };
 
-static const struct {
-	const char *name;
-	u32 number;
-} header_syscalls[] = {
+static const struct syscall_name header_syscalls[] = {
 #define SYSCALL(name) { #name, __NR_##name },
 #include "syscalls.inc"
 #undef SYSCALL
@@ -41,18 +38,28 @@ static void add_name(struct field *field, char *name, u64 value)
 	vec_push(&field->enumerators, (struct enumerator){ name, value });
 }
 
+bool syscall_at(size_t index, struct syscall_name *call)
+{
+	const size_t recent = index - ARRAY_SIZE(header_syscalls);
+
+	if (index < ARRAY_SIZE(header_syscalls))
+		*call = header_syscalls[index];
+	else if (recent < ARRAY_SIZE(recent_syscalls))
+		*call = (struct syscall_name){ recent_syscalls[recent],
+					       FIRST_RECENT_SYSCALL + recent };
+	else
+		return false;
+	return true;
+}
+
+/* Newer headers repeat the recent calls, which does no harm. */
 void field_name_syscalls(struct field *field)
 {
-	if (!become_enum(field))
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(header_syscalls); i++) {
-		const u32 number = header_syscalls[i].number;
+	struct syscall_name call;
 
-		if (number - FIRST_RECENT_SYSCALL >= ARRAY_SIZE(recent_syscalls))
-			add_name(field, xstrdup(header_syscalls[i].name), number);
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(recent_syscalls); i++)
-		add_name(field, xstrdup(recent_syscalls[i]), FIRST_RECENT_SYSCALL + i);
+	if (become_enum(field))
+		for (size_t i = 0; syscall_at(i, &call); i++)
+			add_name(field, xstrdup(call.name), call.number);
 }
 
 void field_name_signals(struct field *field)
@@ -63,4 +70,9 @@ void field_name_signals(struct field *field)
 		add_name(field, xasprintf("SIG%s", sigabbrev_np(number)), number);
 	for (int number = FIRST_REAL_TIME_SIGNAL; number <= LAST_SIGNAL; number++)
 		add_name(field, xasprintf("SIGRT_%d", number - FIRST_REAL_TIME_SIGNAL), number);
+}
+
+void field_await_probes(struct field *field)
+{
+	field->is_probe = become_enum(field);
 }

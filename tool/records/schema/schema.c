@@ -32,7 +32,7 @@ void schema_free(struct schema *schema)
 	free(schema);
 }
 
-/* Names are printed as they are, so they must need no escaping. */
+/* The names of fields are printed as they are, so they must need no escaping. */
 static void make_harmless(char *name)
 {
 	for (; *name; name++)
@@ -144,11 +144,8 @@ int schema_finish(struct schema *schema, struct error *err)
 			    MAX_VALUES);
 	vec_for_each(field, &schema->fields) {
 		make_harmless(field->name);
-		if (field->kind != FIELD_ENUM)
-			continue;
-		vec_for_each(enumerator, &field->enumerators)
-			make_harmless(enumerator->name);
-		vec_sort(&field->enumerators, by_value);
+		if (field->kind == FIELD_ENUM)
+			vec_sort(&field->enumerators, by_value);
 	}
 	if (schema->print_text) {
 		print_format_free(schema->print_format);

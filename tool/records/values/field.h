@@ -43,8 +43,9 @@ struct field {
 	u32 size;		 /* in bytes */
 	u8 bit_offset, bit_size; /* bit_size is 0 but for a bit-field */
 	bool is_signed;
-	u32 count;  /* of an array's elements */
-	u32 extent; /* this field and those inside it: the next member is this + extent */
+	bool is_probe; /* an enum whose names come once the script is loaded */
+	u32 count;     /* of an array's elements */
+	u32 extent;    /* this field and those inside it: the next member is this + extent */
 
 	/* In order of value. A printf's literal that is not sent is a string's one enumerator. */
 	VEC(struct enumerator) enumerators;

@@ -97,7 +97,7 @@ static void print_enum(const struct printer *printer, const struct field *field,
 		return;
 	}
 	quote(printer);
-	out_string(printer->out, name);
+	escaper_of(printer)(printer->out, name, strlen(name));
 	quote(printer);
 }
 

@@ -1,0 +1,3 @@
+/* `latency PATTERN` */
+#define EACH_FUNCTION
+#include "latency.h"

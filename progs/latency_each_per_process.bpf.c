@@ -1,0 +1,4 @@
+/* `latency PATTERN --per process` */
+#define EACH_FUNCTION
+#define PER_PROCESS
+#include "latency.h"
