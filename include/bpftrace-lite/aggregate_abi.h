@@ -48,6 +48,16 @@ struct btl_cell_id {
 	__u16 linear; /* a linear histogram's bucket */
 } __attribute__((aligned(8)));
 
+/*
+ * This follows a key that may hold a symbol_t. It is zero unless one of those is a user address.
+ * The tool says which words of the key they are, by the bits of the constant
+ * BTL_SYMBOL_WORDS(name).
+ */
+struct btl_key_owner {
+	__u32 pid; /* these are as in struct btl_stack */
+	__u32 address_space;
+};
+
 #define BTL_NEGATIVE 0x8000
 
 /* Statistics of the absolute values in one bucket. `carries` is the high half of the sum. */

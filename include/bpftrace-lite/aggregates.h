@@ -39,8 +39,24 @@
 struct btl_no_key {
 };
 
+/* A kernel address is the same for all, and so is 0. */
+static __always_inline void btl_set_owner(struct btl_key_owner *owner, const struct btl_cell_id *id,
+					  __u32 size, __u32 symbol_words)
+{
+	const btl_word *words = (const void *)(id + 1);
+	int is_owned = 0;
+
+#pragma unroll
+	for (__u32 i = 0; i < BTL_MAX_KEY / 8; i++)
+		if (i < size / 8 && symbol_words >> i & 1 && (__s64)words[i] > 0)
+			is_owned = 1;
+	if (is_owned)
+		*owner = (struct btl_key_owner){ pid(), btl_address_space_id() };
+}
+
 #define BTL_AGGREGATE(name, kind, low, high, step, ...)                                        \
 	BTL_DECLARE(name, kind, low, high, step, BTL_OR_ELSE(struct btl_no_key, __VA_ARGS__)); \
+	const volatile __u32 BTL_SYMBOL_WORDS(name) = 0;                                       \
 	BTL_HASH(BTL_CELLS_MAP, name, 1 /* BPF_F_NO_PREALLOC */, struct btl_cell);             \
 	BTL_HASH(BTL_HOT_MAP, name, 0, struct btl_cell)
 
@@ -57,6 +73,9 @@ struct btl_no_key {
 			const typeof((value) | 0) btl_value = (value);                           \
 			BTL_NEW_KEY(name);                                                       \
 			__VA_OPT__(BTL_SET_KEY(name, __VA_ARGS__);)                              \
+			if (sizeof(btl_key.owner) && BTL_SYMBOL_WORDS(name))                     \
+				btl_set_owner(btl_key.owner, &btl_key.id, sizeof(btl_key.key),   \
+					      BTL_SYMBOL_WORDS(name));                           \
 			btl_update(&BTL_AGGREGATE_STATE(name), &btl_shape_##name,                \
 				   &BTL_CELLS_MAP(name), &BTL_HOT_MAP(name), &btl_key.id,        \
 				   btl_value, btl_value < 1 && btl_value != 0);                  \

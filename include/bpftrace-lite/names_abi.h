@@ -33,6 +33,7 @@
 #define BTL_AGGREGATE_STATE(name) btl_aggregate_##name
 #define BTL_CELLS_MAP(name) btl_cells_##name
 #define BTL_HOT_MAP(name) btl_hot_##name
+#define BTL_SYMBOL_WORDS(name) btl_symbols_##name
 
 /* Constants that the tool reads. For all but the first, only their presence matters. */
 #define BTL_VERSION_CONSTANT btl_abi_version

@@ -71,6 +71,14 @@ struct task_struct___btl_stack {
 	__u64 start_time, self_exec_id;
 } __attribute__((preserve_access_index));
 
+/* Changes on exec, and when the pid is reused. */
+static __always_inline __u64 btl_address_space_id(void)
+{
+	const struct task_struct___btl_stack *task = (void *)bpf_get_current_task();
+
+	return BPF_CORE_READ(task, group_leader, start_time) + BPF_CORE_READ(task, self_exec_id);
+}
+
 /* The CPU's own slot, else any: each thread that is preempted in a uprobe's program holds one. */
 static __always_inline struct btl_stack_slot *btl_take_stack_slot(void)
 {
@@ -268,8 +276,7 @@ static __always_inline callstack_t btl_take_stack(void *ctx, int kernel, int use
 		stack.kernel = btl_store_stack(slot, bpf_get_stack(ctx, slot->frames, room, 0), 0);
 	}
 	if (user) {
-		const __u64 space = BPF_CORE_READ(task, group_leader, start_time) +
-				    BPF_CORE_READ(task, self_exec_id);
+		const __u64 space = btl_address_space_id();
 
 		slot->work.search.hash = bpf_get_current_pid_tgid() >> 32 << 32;
 		btl_mix(&slot->work.search.hash, 1);

@@ -14,6 +14,7 @@
 #include "capture/run/checkpoints.h"
 #include "capture/run/ending.h"
 #include "capture/run/loop.h"
+#include "capture/run/print_request.h"
 #include "capture/snapshots/snapshots.h"
 #include "capture/state.h"
 #include "capture/target/family.h"
@@ -245,6 +246,7 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 int capture_start(struct capture *capture, struct error *err)
 {
 	ending_arm(capture->control.block);
+	print_request_arm();
 	if (capture->options->checkpoint_ns)
 		checkpoints_arm();
 	vec_for_each(script, capture->scripts)

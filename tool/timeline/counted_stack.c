@@ -179,7 +179,10 @@ void counted_stack_read(struct machine *machine, const struct aggregate *aggrega
 			"the oldest stacks lack names, since only the last %u address spaces are "
 			"kept; --interval names them in time",
 			ERAS_MAX);
-	if (!has_chain || !walk.arch || aggregate->head.flags & AGGREGATE_UNWOUND)
+	if (stack->is_symbol && has_chain)
+		frame_at(&walk, *user, true);
+	if (!has_chain || !walk.arch || stack->is_symbol ||
+	    aggregate->head.flags & AGGREGATE_UNWOUND)
 		return;
 	counted->depth = counted->kernel_depth;
 	walk.chain = (struct words){ user, notes };

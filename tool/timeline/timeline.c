@@ -165,7 +165,10 @@ static void take_aggregate(struct timeline *timeline, const struct moment *momen
 		if (filter && (aggregate.head.end < filter->from_time ||
 			       (filter->until_time && aggregate.head.start > filter->until_time)))
 			return;
-		count_aggregate(&timeline->ledger, &aggregate);
+		if (!(aggregate.head.flags & AGGREGATE_PREVIEW))
+			count_aggregate(&timeline->ledger, &aggregate);
+		else if (!timeline->view->shows_previews)
+			return;
 	}
 	if (timeline->view->aggregate)
 		timeline->view->aggregate(timeline->view, moment);

@@ -25,6 +25,7 @@ struct view {
 
 	/* A PRIVATE_AGGREGATE record. */
 	void (*aggregate)(struct view *view, const struct moment *moment);
+	bool shows_previews; /* it adds no records up, so it may get an AGGREGATE_PREVIEW */
 
 	/* Under --slowest, called before finish(). The view then gets no samples or slices. */
 	void (*slowest)(struct view *view, const struct slowest *report);

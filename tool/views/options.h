@@ -13,14 +13,24 @@ enum shown_records {
 	SHOW_SWITCHES = 1 << 4,
 };
 
+enum key_order {
+	ORDER_BY_RESULT,
+	ORDER_BY_COUNT,
+	ORDER_BY_SUM,
+	ORDER_BY_MAX,
+	ORDER_BY_P99,
+	ORDER_BY_KEY,
+};
+
 struct view_options {
 	const char *name;	       /* the value of --format; NULL for text */
 	const char *path;	       /* NULL or "-" for standard output */
 	const char *heading;	       /* lines to open the text with, or NULL */
 	const struct file_map *source; /* to be checked before each write, or NULL */
 	u32 top;		       /* the keys shown of each aggregate; 0 for all */
-	u32 max_series;		       /* of each aggregate, as metrics; 0 for the default */
-	u64 refresh_ns;		       /* how often a live run is shown anew, or 0 */
+	enum key_order order;
+	u32 max_series; /* of each aggregate, as metrics; 0 for the default */
+	u64 refresh_ns; /* how often a live run is shown anew, or 0 */
 	struct column_choices columns;
 	u32 shown; /* of enum shown_records */
 	bool hide_bpf_events;

@@ -93,6 +93,7 @@ TESTED_IN = {
     "--set": "script/test_settings.py",
     "--map-size": "aggregates/test_aggregates.py",
     "--print-map": "aggregates/test_aggregates.py",
+    "--sort": "aggregates/test_showing.py",
     "--linear-slots": "aggregates/test_aggregates.py",
     "--label": "probes/test_between.py",
     "--abandon-on": "probes/test_between.py",
@@ -178,6 +179,7 @@ REFUSED = """
     latency syscall:lseek --wakers
     profile --fields +pid
     profile --format folded --top 3
+    profile --format folded --sort key
     script --type events=event
     script --field-format id=hex
     script --define X

@@ -16,6 +16,7 @@ struct intervals {
 	u64 start;
 	snapshot_sequel *sequel; /* or NULL */
 	void *context;
+	bool previews;
 	bool failed;
 	struct error error;
 };
@@ -25,6 +26,11 @@ static void take_snapshot(void *context)
 	struct intervals *intervals = context;
 	const u64 end = monotonic_ns();
 
+	if (intervals->previews) {
+		intervals->failed = snapshots_preview(intervals->snapshots, intervals->start, end,
+						      intervals->records, &intervals->error);
+		return;
+	}
 	intervals->failed = intervals->snapshots &&
 			    snapshots_take(intervals->snapshots, intervals->start, end, false,
 					   intervals->records, &intervals->error);
@@ -67,6 +73,12 @@ void intervals_end_one(struct intervals *intervals)
 	intervals->ends_interval = true;
 	if (!intervals->asked_at)
 		intervals_take_part(intervals, NULL, NULL);
+}
+
+void intervals_preview(struct intervals *intervals)
+{
+	intervals->previews = true;
+	intervals_take_part(intervals, NULL, NULL);
 }
 
 bool intervals_are_busy(const struct intervals *intervals)

@@ -25,6 +25,9 @@ void intervals_end_one(struct intervals *intervals);
 /* Starts a snapshot that ends no interval. Only while none is being taken. */
 void intervals_take_part(struct intervals *intervals, snapshot_sequel *sequel, void *context);
 
+/* The same for the totals so far, in a run that takes no other kind of snapshot. */
+void intervals_preview(struct intervals *intervals);
+
 /* Whether a snapshot has been started and not collected. */
 bool intervals_are_busy(const struct intervals *intervals);
 

@@ -12,6 +12,7 @@
 #include "capture/run/checkpoints.h"
 #include "capture/run/ending.h"
 #include "capture/run/intervals.h"
+#include "capture/run/print_request.h"
 #include "capture/run/queue.h"
 #include "capture/snapshots/full_maps.h"
 #include "capture/target/hotplug.h"
@@ -42,7 +43,7 @@ struct loop {
 	struct capture *capture;
 	struct queue *queue;
 	struct polled_losses *losses;
-	struct intervals *intervals;	 /* NULL without --interval and checkpoints */
+	struct intervals *intervals;	 /* NULL until a snapshot is needed */
 	struct checkpoints *checkpoints; /* NULL without the flight recorder */
 	struct pollfd waits[WAITS];
 	u64 tick_ns, next_tick, next_periodic, next_interval, next_checkpoint;
@@ -119,6 +120,30 @@ static int run_timers(struct loop *loop, u64 now, struct error *err)
 	if (!capture->drain.overflow.drops_samples)
 		intervals_end_one(loop->intervals);
 	schedule_interval(loop, now);
+	return 0;
+}
+
+/* Where the maps are emptied as the run goes on, SIGUSR1 ends an interval early. */
+static int print_on_request(struct loop *loop, struct error *err)
+{
+	const struct capture *capture = loop->capture;
+
+	if ((loop->intervals && intervals_are_busy(loop->intervals)) ||
+	    capture->drain.overflow.drops_samples || !print_request_take())
+		return 0;
+	if (!capture->catalog->has_aggregates) {
+		notice("SIGUSR1: there are no aggregates to print");
+		return 0;
+	}
+	if (!loop->intervals)
+		loop->intervals = intervals_create(capture->snapshots, NULL, capture->catalog,
+						   capture->drain.start_time, false, err);
+	if (!loop->intervals)
+		return -1;
+	if (capture->options->interval_ns || loop->checkpoints)
+		intervals_end_one(loop->intervals);
+	else
+		intervals_preview(loop->intervals);
 	return 0;
 }
 
@@ -210,7 +235,8 @@ static int run_until_end(struct loop *loop, struct error *err)
 
 		keep_thread_events(loop);
 		if ((loop->waits[WAIT_HOTPLUG].revents && follow_new_cpus(loop->capture, err)) ||
-		    run_timers(loop, now, err) || pass_records_on(loop, now, err))
+		    run_timers(loop, now, err) || print_on_request(loop, err) ||
+		    pass_records_on(loop, now, err))
 			return -1;
 		wait_for_work(loop);
 	}

@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
+#include "base/alloc.h"
 #include "base/guard.h"
 #include "capture/snapshots/reader.h"
 #include "records/schema/leaves.h"
@@ -11,10 +12,12 @@ struct reading {
 	struct stack_store *stacks;
 	u32 current_generation;
 	struct snapshot_table *table;
+	struct kept_cells *kept; /* for a preview, the cells go here first */
 
 	/* The current cell. */
 	u8 *key;
 	u64 created;
+	struct btl_key_owner owner;
 	bool stack_lost;
 };
 
@@ -104,6 +107,32 @@ static void index_stack(const struct field *field, u32 offset, void *context)
 	memcpy(key, &index, sizeof(index));
 }
 
+/* Replaces a user address in the key by the index of a stack of that one frame. */
+static void index_symbol(const struct field *field, u32 offset, void *context)
+{
+	struct reading *reading = context;
+	u8 *key = reading->key + offset;
+	struct {
+		u64 address;
+		struct btl_key_owner owner;
+	} id = { .owner = reading->owner };
+	bool is_new;
+	u64 word;
+
+	if (field->display != DISPLAY_SYMBOL || field->size != sizeof(u64))
+		return;
+	id.address = load_u64(key);
+	if ((s64)id.address <= 0)
+		return;
+	word = SYMBOL_IN_STACK + snapshot_table_stack(reading->table, &id, sizeof(id), id.owner.pid,
+						      reading->created, &is_new);
+	if (is_new) {
+		vec_last(&reading->table->stacks)->is_symbol = true;
+		snapshot_table_add_word(reading->table, id.address);
+	}
+	memcpy(key, &word, sizeof(word));
+}
+
 static s64 bucket_of(const struct btl_cell_id *id)
 {
 	const s64 fine = id->fine & ~BTL_NEGATIVE;
@@ -111,9 +140,10 @@ static s64 bucket_of(const struct btl_cell_id *id)
 	return (id->fine & BTL_NEGATIVE ? -1 - fine : fine) * 0x10000 + id->linear;
 }
 
-static void add_cell(struct reading *reading, const struct btl_cell_id *id, u8 *key,
-		     const struct btl_cell *cell)
+static void add_cell(struct reading *reading, u8 *whole_key, const struct btl_cell *cell)
 {
+	const struct btl_cell_id *id = (const void *)whole_key;
+	u8 *key = whole_key + sizeof(*id);
 	const struct schema *schema = reading->aggregate->key_schema;
 	const u32 size = reading->aggregate->head.key_size;
 
@@ -122,6 +152,11 @@ static void add_cell(struct reading *reading, const struct btl_cell_id *id, u8 *
 	reading->stack_lost = false;
 	key_normalize(schema, key, size);
 	schema_each_leaf(schema, size, index_stack, reading);
+	if (reading->aggregate->owner_offset) {
+		memcpy(&reading->owner, whole_key + reading->aggregate->owner_offset,
+		       sizeof(reading->owner));
+		schema_each_leaf(schema, size, index_symbol, reading);
+	}
 	if (reading->stack_lost)
 		reading->table->lost_stacks += cell->count;
 	snapshot_table_add(reading->table, key, bucket_of(id),
@@ -135,6 +170,25 @@ static void add_cell(struct reading *reading, const struct btl_cell_id *id, u8 *
 			   });
 }
 
+static void keep_cell(struct kept_cells *kept, u8 *key, size_t size, const struct btl_cell *cell)
+{
+	struct btl_cell_id *id = (void *)key;
+	struct btl_cell *into;
+	u32 index;
+
+	id->generation = id->cpu = 0;
+	index = intern_bytes(&kept->keys, key, size)->index;
+	if (index == kept->cells.count) {
+		vec_push(&kept->cells, *cell);
+		return;
+	}
+	into = &kept->cells.items[index];
+	into->count += cell->count;
+	into->least = MIN(into->least, cell->least);
+	into->most = MAX(into->most, cell->most);
+	into->carries += cell->carries + __builtin_add_overflow(into->sum, cell->sum, &into->sum);
+}
+
 static int take_cells(struct reading *reading, const struct bpf_map *map, struct error *err)
 {
 	AUTO(out_free) struct out keys = {};
@@ -143,27 +197,34 @@ static int take_cells(struct reading *reading, const struct bpf_map *map, struct
 		return -1;
 	for (size_t at = 0; at < keys.size; at += bpf_map__key_size(map)) {
 		u8 *key = (u8 *)keys.data + at;
-		struct btl_cell_id id;
 		struct btl_cell cell;
 
-		memcpy(&id, key, sizeof(id));
-		if (id.generation == reading->current_generation)
+		if (((struct btl_cell_id *)key)->generation == reading->current_generation)
 			continue;
 		if (bpf_map_lookup_and_delete_elem(bpf_map__fd(map), key, &cell))
 			return map_read_failed(map, err);
-		if (cell.count)
-			add_cell(reading, &id, key + sizeof(id), &cell);
+		if (cell.count && reading->kept)
+			keep_cell(reading->kept, key, bpf_map__key_size(map), &cell);
+		else if (cell.count)
+			add_cell(reading, key, &cell);
 	}
 	return 0;
 }
 
-int read_cells(const struct aggregate_reader *reader, u32 current_generation,
+int read_cells(struct aggregate_reader *reader, u32 current_generation,
 	       struct snapshot_table *table, struct error *err)
 {
 	const struct script_aggregate *aggregate = reader->aggregate;
 	struct reading reading = { aggregate, reader->stacks, current_generation, .table = table };
 
-	if (take_cells(&reading, aggregate->map, err))
+	if (table->head.flags & AGGREGATE_PREVIEW)
+		reading.kept = &reader->kept;
+	if (take_cells(&reading, aggregate->map, err) || take_cells(&reading, aggregate->hot, err))
 		return -1;
-	return take_cells(&reading, aggregate->hot, err);
+	vec_for_each(key, &reader->kept.keys.entries) {
+		AUTO_FREE u8 *copy = xmemdup((*key)->bytes, (*key)->size);
+
+		add_cell(&reading, copy, &reader->kept.cells.items[(*key)->index]);
+	}
+	return 0;
 }

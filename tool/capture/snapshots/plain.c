@@ -101,7 +101,8 @@ static void add_slots(struct reading *reading, u64 *seen, const u64 *counts)
 			.most = least,
 		};
 
-		seen[i] = counts[i];
+		if (!(reading->table->head.flags & AGGREGATE_PREVIEW))
+			seen[i] = counts[i];
 		if (cell.count)
 			snapshot_table_add(reading->table, reading->row, i, &cell);
 	}

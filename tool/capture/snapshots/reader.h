@@ -5,6 +5,12 @@
 #include "capture/snapshots/table.h"
 #include "script/aggregates/aggregate.h"
 
+/* What previews have taken out of the kernel. The last snapshot has it all again. */
+struct kept_cells {
+	struct intern keys;
+	VEC(struct btl_cell) cells; /* one for each key */
+};
+
 /* What is kept about an aggregate from one snapshot to the next. */
 struct aggregate_reader {
 	const struct script_aggregate *aggregate;
@@ -13,6 +19,7 @@ struct aggregate_reader {
 	struct stack_store *stacks; /* its script's, or NULL */
 	u8 *section;		    /* aggregate->section, mapped */
 	u64 reported[BTL_MISSES];   /* the lost updates so far */
+	struct kept_cells kept;
 
 	/* For a plain histogram: its keys, and the slots of each at the last snapshot. */
 	struct intern keys;
@@ -22,7 +29,7 @@ struct aggregate_reader {
 #define NO_GENERATION UINT32_MAX
 
 /* Moves the cells out of the kernel into `table`, except those of `current_generation`. */
-int read_cells(const struct aggregate_reader *reader, u32 current_generation,
+int read_cells(struct aggregate_reader *reader, u32 current_generation,
 	       struct snapshot_table *table, struct error *err);
 
 /* Copies a plain map or global into `table`; of a histogram, what it gained since the last call. */

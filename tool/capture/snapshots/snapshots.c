@@ -31,6 +31,7 @@ struct snapshots {
 	VEC(struct stack_store *) stores;
 	struct table stack_cache;
 	bool has_lasting_stacks; /* in a stack-trace map, which is never emptied */
+	bool has_user_symbols;
 	bool had_rows;
 	bool in_intervals;
 	u64 run_start, unread_since;
@@ -39,7 +40,7 @@ struct snapshots {
 /* The snapshot being taken. */
 struct snapshot {
 	u64 start, end;
-	bool last;
+	bool last, is_preview;
 	u16 flags; /* for its next record */
 	struct order *order;
 };
@@ -57,6 +58,7 @@ static int add_script(struct snapshots *snapshots, const struct script *script, 
 		snapshots->has_lasting_stacks |=
 			aggregate->stacks[0] &&
 			bpf_map__type(aggregate->stacks[0]) == BPF_MAP_TYPE_STACK_TRACE;
+		snapshots->has_user_symbols |= aggregate->owner_offset != 0;
 		if (!aggregate_is_plain(aggregate) &&
 		    !(reader.section = map_mmap(aggregate->section, err)))
 			return -1;
@@ -154,7 +156,7 @@ static void report_lost_stacks(const struct snapshot *snapshot,
 	struct loss loss = loss_of(LOSS_STACK, LOST_STACKS, count, aggregate->name);
 
 	/* A plain map keeps its keys, so each snapshot counts the same ones again. */
-	if (!map || (is_plain && !snapshot->last))
+	if (!map || snapshot->is_preview || (is_plain && !snapshot->last))
 		return;
 	suggest_size(&loss, is_plain ? bpf_map__name(map) : STACKS_NAME, map);
 	order_add_loss(snapshot->order, origin_at(snapshot->end), &loss);
@@ -189,6 +191,8 @@ static int take_one(struct snapshots *snapshots, struct snapshot *snapshot,
 		.stack_cache = &snapshots->stack_cache,
 	};
 
+	if (snapshot->is_preview)
+		table.head.flags |= AGGREGATE_PREVIEW;
 	if (reader->section)
 		report_lost_updates(snapshot, reader);
 	if (aggregate->storage == STORED_IN_STOPWATCH)
@@ -213,7 +217,7 @@ static void prune_stacks(const struct snapshots *snapshots, const struct snapsho
 	u64 horizon = snapshot->start - MIN(snapshot->start, HORIZON_MARGIN_NS);
 	AUTO(out_free) struct out body = {};
 
-	if (!snapshots->stores.count)
+	if (!snapshots->stores.count && !snapshots->has_user_symbols)
 		return;
 	out_object(&body, horizon);
 	vec_for_each(store, &snapshots->stores) {
@@ -224,6 +228,33 @@ static void prune_stacks(const struct snapshots *snapshots, const struct snapsho
 	memcpy(body.data, &horizon, sizeof(horizon));
 	order_add_private(snapshot->order, PRIVATE_STACK_HORIZON, origin_at(snapshot->end),
 			  body.data, body.size);
+}
+
+static int take_all(struct snapshots *snapshots, struct snapshot *snapshot, struct error *err)
+{
+	const u64 current = snapshot->last ? UINT64_MAX : snapshots->control->generation;
+
+	vec_for_each(store, &snapshots->stores)
+		if (stack_store_fill(*store, current, err))
+			return -1;
+	vec_for_each(reader, &snapshots->readers)
+		if (take_one(snapshots, snapshot, reader, err))
+			return -1;
+	return 0;
+}
+
+int snapshots_preview(struct snapshots *snapshots, u64 start, u64 end, struct order *order,
+		      struct error *err)
+{
+	struct snapshot snapshot = {
+		start, end, .is_preview = true, .flags = AGGREGATE_OPENS_INTERVAL, .order = order,
+	};
+
+	snapshots->run_start = start;
+	if (end_generation(snapshots, LAST_WAIT_NS))
+		return take_all(snapshots, &snapshot, err);
+	notice("cannot print the aggregates now: a program is preempted in an update");
+	return 0;
 }
 
 int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, struct order *order,
@@ -241,13 +272,8 @@ int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, s
 	snapshot.flags = snapshots->in_intervals ? AGGREGATE_OPENS_INTERVAL : 0;
 	snapshot.start = snapshots->unread_since;
 	snapshots->unread_since = 0;
-	vec_for_each(store, &snapshots->stores)
-		if (stack_store_fill(*store, last ? UINT64_MAX : snapshots->control->generation,
-				     err))
-			return -1;
-	vec_for_each(reader, &snapshots->readers)
-		if (take_one(snapshots, &snapshot, reader, err))
-			return -1;
+	if (take_all(snapshots, &snapshot, err))
+		return -1;
 	if (!last)
 		prune_stacks(snapshots, &snapshot);
 	return 0;
@@ -268,6 +294,8 @@ void snapshots_free(struct snapshots *snapshots)
 		map_munmap(reader->aggregate->section, reader->section);
 		intern_free(&reader->keys);
 		vec_free(&reader->seen);
+		intern_free(&reader->kept.keys);
+		vec_free(&reader->kept.cells);
 	}
 	vec_for_each(store, &snapshots->stores)
 		stack_store_free(*store);

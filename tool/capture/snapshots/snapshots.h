@@ -21,6 +21,10 @@ struct snapshots *snapshots_create(const script_list *scripts, struct btl_contro
 int snapshots_take(struct snapshots *snapshots, u64 start, u64 end, bool last, struct order *order,
 		   struct error *err);
 
+/* In a run without intervals: adds the totals so far, which the last snapshot will have too. */
+int snapshots_preview(struct snapshots *snapshots, u64 start, u64 end, struct order *order,
+		      struct error *err);
+
 /* Whether any so far has had something in it. */
 bool snapshots_had_rows(const struct snapshots *snapshots);
 

@@ -83,7 +83,7 @@ static void identify_stack(const struct sums *sums, const struct aggregate_stack
 {
 	const u64 *change = table_get(&sums->changes, stack->pid);
 	u64 since = sums->kernel_change, kernel_time = stack->time;
-	u64 place[3] = { stack->pid };
+	u64 place[3] = { (u64)stack->is_symbol << 32 | stack->pid };
 
 	id->size = 0;
 	for (u32 i = 0; i < stack->depth; i++) {
@@ -112,6 +112,7 @@ static void add_stacks(struct sums *sums, struct snapshot_table *table,
 		identify_stack(sums, stack, words, &id);
 		indexes[i] = snapshot_table_stack(table, id.data, id.size, stack->pid, stack->time,
 						  &is_new);
+		table->stacks.items[indexes[i]].is_symbol = stack->is_symbol;
 		for (u32 word = 0; is_new && word < stack->depth; word++)
 			snapshot_table_add_word(table, words[word]);
 		sums->size += is_new ? 2 * id.size + ENTRY_OVERHEAD : 0;
@@ -125,6 +126,9 @@ static void renumber_stack(const struct field *field, u32 offset, void *context)
 
 	if (field->display == DISPLAY_STACK && field->size >= sizeof(u32) &&
 	    load_u32(index) < row->count)
+		memcpy(index, &row->indexes[load_u32(index)], sizeof(u32));
+	if (field->display == DISPLAY_SYMBOL && field->size == sizeof(u64) &&
+	    load_u64(index) - SYMBOL_IN_STACK < row->count)
 		memcpy(index, &row->indexes[load_u32(index)], sizeof(u32));
 }
 

@@ -168,8 +168,6 @@ static void add_own_rows(struct stack_counts *counts, struct merged *merged)
 		out_bytes(&merged->frames, frames, head->depth * sizeof(*frames));
 		add_row(counts, merged, frames + head->depth, stack, first, (*row)->value);
 	}
-	intern_free(&counts->rows);
-	counts->times.count = 0;
 }
 
 static void encode(struct merged *merged, const struct aggregate *snapshot, struct out *body)
@@ -198,6 +196,10 @@ void stack_counts_merge(struct stack_counts *counts, const struct trust *trust,
 
 	add_kernel_rows(counts, &merged, trust, snapshot);
 	add_own_rows(counts, &merged);
+	if (!(snapshot->head.flags & AGGREGATE_PREVIEW)) {
+		intern_free(&counts->rows);
+		counts->times.count = 0;
+	}
 	encode(&merged, snapshot, body);
 	*lost = loss_of(LOSS_MAP_FULL, LOST_SAMPLES, counts->lost, snapshot->name);
 	snprintf(lost->remedy, sizeof(lost->remedy), "enlarge it with --map-size %.64s=%llu",

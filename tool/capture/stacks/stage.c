@@ -204,7 +204,8 @@ static int put_snapshot(struct unwind_stage *stage, const struct aggregate *snap
 
 	out_repeat(&merged, 0, sizeof(struct private_head));
 	stack_counts_merge(stage->counts, &stage->trust, snapshot, &merged, &loss);
-	stage->trust.ends_are_in_use = false;
+	if (!(snapshot->head.flags & AGGREGATE_PREVIEW))
+		stage->trust.ends_are_in_use = false;
 	out_repeat(&lost, 0, sizeof(struct private_head));
 	out_object(&lost, loss);
 	if (loss.count && put_private(stage, PRIVATE_LOSS, origin_at(time), &lost, err))

@@ -24,6 +24,22 @@ static int parse_symfs(const char *path, void *symfs, struct error *err)
 	return S_ISDIR(status.st_mode) ? 0 : fail_usage(err, "%s is not a folder", path);
 }
 
+static int parse_order(const char *text, void *order, struct error *err)
+{
+	static const char *const names[] = {
+		[ORDER_BY_COUNT] = "count", [ORDER_BY_SUM] = "sum", [ORDER_BY_MAX] = "max",
+		[ORDER_BY_P99] = "p99",	    [ORDER_BY_KEY] = "key",
+	};
+
+	for (enum key_order each = ORDER_BY_COUNT; each < ARRAY_SIZE(names); each++) {
+		if (!strcmp(text, names[each])) {
+			*(enum key_order *)order = each;
+			return 0;
+		}
+	}
+	return fail_usage(err, "expected count, sum, max, p99 or key, not %s", text);
+}
+
 static void show_inlined(void *inlined)
 {
 	*(enum inlined_frames *)inlined = INLINED_SHOWN;
@@ -55,6 +71,10 @@ void declare_view_options(struct syntax *syntax, struct display_options *options
 		    "Write to FILE, not to standard output");
 	option_count(syntax, "top", &view->top, UINT32_MAX,
 		     "Show only the N largest keys of each aggregate");
+	option_add_premise(syntax, WITH_AGGREGATES);
+	option_add_premise(syntax, FORMAT_WITH_KEYS);
+	option_parsed(syntax, "sort", 0, "count|sum|max|p99|key", parse_order, &view->order,
+		      "Order the keys of each aggregate by this");
 	option_add_premise(syntax, WITH_AGGREGATES);
 	option_add_premise(syntax, FORMAT_WITH_KEYS);
 	option_count(

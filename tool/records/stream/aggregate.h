@@ -28,6 +28,7 @@ enum aggregate_kind {
 #define AGGREGATE_CUMULATIVE 0x4 /* totals since the run began: it replaces the earlier records */
 #define AGGREGATE_OF_SAMPLES 0x8 /* each update is a sample that did not leave the kernel */
 #define AGGREGATE_WHOLE_MACHINE 0x10 /* the run had a target, but this counts every task */
+#define AGGREGATE_PREVIEW 0x80	     /* the totals so far, which a later record has too */
 #define AGGREGATE_UNWOUND 0x100	     /* its user stacks are whole, or end in TRUNCATED_FRAMES */
 
 /* Of a log2 histogram with BUCKETS_ONLY: 0 and 1 share a bucket, and the last starts at `high`. */
@@ -65,8 +66,11 @@ struct aggregate_stack {
 	u64 time; /* when the process had these addresses; 0 if that is unknown */
 	u32 pid;
 	u32 first_frame, depth; /* the leaf first */
-	u32 reserved;
+	u32 is_symbol;		/* it is no stack, but the one address of a symbol_t */
 };
+
+/* A DISPLAY_SYMBOL field of a key may be this plus the index of one that `is_symbol`. */
+#define SYMBOL_IN_STACK (1ULL << 62)
 
 /* The most frames of the kernel or of a process, and the most words of a stack. */
 #define AGGREGATE_SIDE_MAX 1024
@@ -112,6 +116,25 @@ static inline const u8 *aggregate_key(const struct aggregate *aggregate, u32 row
 static inline const u8 *aggregate_value(const struct aggregate *aggregate, u32 row)
 {
 	return aggregate->values + (size_t)row * aggregate->head.value_size;
+}
+
+/* The stack that has the process, time and address of such a field; NULL for a bare address. */
+static inline const struct aggregate_stack *
+aggregate_symbol_place(const struct aggregate *aggregate, u64 word)
+{
+	const u64 index = word - SYMBOL_IN_STACK;
+
+	return index < aggregate->head.stack_count && aggregate->stacks[index].depth ?
+		       &aggregate->stacks[index] :
+		       NULL;
+}
+
+static inline bool aggregate_has_stacks(const struct aggregate *aggregate)
+{
+	for (u32 i = 0; i < aggregate->head.stack_count; i++)
+		if (!aggregate->stacks[i].is_symbol)
+			return true;
+	return false;
 }
 
 /* The schema that a head names, or NULL. */

@@ -34,6 +34,7 @@ struct script_aggregate {
 	bool shown_empty;			  /* it has a record even if it has no keys */
 
 	struct bpf_map *map; /* NULL for a global */
+	u32 owner_offset; /* of a struct btl_key_owner in its keys, if they hold a symbol_t; or 0 */
 	struct bpf_map *hot; /* the per-CPU cells */
 	/* All NULL unless it holds stack ids. Only ABI version 1 has more than one. */
 	struct bpf_map *stacks[BTL_STACK_TIERS];

@@ -51,6 +51,26 @@ static void clear_bits_of(const struct field *field, u32 offset, void *context)
 		padding[bit / 8] &= ~(1U << bit % 8);
 }
 
+static void mark_symbol_word(const struct field *field, u32 offset, void *words)
+{
+	if (field->display == DISPLAY_SYMBOL && field->size == sizeof(u64) && offset % 8 == 0)
+		*(u32 *)words |= 1U << offset / 8;
+}
+
+/* An older object has no room for the owner, and only its kernel addresses get names. */
+static void find_symbols(const struct script *script, struct script_aggregate *aggregate)
+{
+	AUTO_FREE char *name = xasprintf(BTL_STRING(BTL_SYMBOL_WORDS()) "%s", aggregate->name);
+	const u32 end = sizeof(struct btl_cell_id) + aggregate->head.key_size;
+	u32 words = 0;
+
+	schema_each_leaf(aggregate->key_schema, aggregate->head.key_size, mark_symbol_word, &words);
+	if (!words || end + sizeof(struct btl_key_owner) != bpf_map__key_size(aggregate->map))
+		return;
+	aggregate->owner_offset = end;
+	global_set(&script->globals, name, &words, sizeof(words));
+}
+
 static int fail_damaged(const struct script *script, const char *name, struct error *err)
 {
 	fail(err, "%s: the aggregate %s is not as the header declares one", script->name, name);
@@ -67,7 +87,7 @@ static int describe_key(const struct script *script, struct script_aggregate *ag
 	u32 type;
 	s64 size;
 
-	if (!whole || !btf_is_struct(whole) || btf_vlen(whole) != 2 ||
+	if (!whole || !btf_is_struct(whole) || btf_vlen(whole) < 2 ||
 	    btf_member_bit_offset(whole, 1) / 8 != sizeof(struct btl_cell_id))
 		return fail_damaged(script, aggregate->name, err);
 	type = btf_members(whole)[1].type;
@@ -83,6 +103,7 @@ static int describe_key(const struct script *script, struct script_aggregate *ag
 		return error_prefix(err, "%s: the key of %s", script->name, aggregate->name);
 	if (mark_stacks(aggregate->key_schema))
 		find_stack_maps(script, aggregate);
+	find_symbols(script, aggregate);
 	memset(state->padding, 0xff, sizeof(state->padding));
 	schema_each_leaf(aggregate->key_schema, size, clear_bits_of, state->padding);
 	return 0;

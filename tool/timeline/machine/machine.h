@@ -61,7 +61,7 @@ struct stack machine_stack(struct machine *machine, const struct record *sample)
 
 /*
  * Any kernel or user address, in the address space that `pid` had at `time`. A time in the past
- * needs catalog->has_stack_aggregates; 0 means now or, for a process that has gone, at its end.
+ * needs an aggregate with addresses; 0 means now or, for a process that has gone, at its end.
  * With ANY_TIME, the address is named only if it has always meant the same.
  */
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address);

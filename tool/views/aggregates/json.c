@@ -136,6 +136,8 @@ static void put_object(struct out *out, const struct aggregate_rows *rows,
 	put_member(out, "start", true, head->start);
 	put_member(out, "end", true, head->end);
 	json_string(out, "wall_time", wall_time);
+	if (head->flags & AGGREGATE_PREVIEW)
+		json_bool(out, "partial", true);
 	if (head->flags & AGGREGATE_WHOLE_MACHINE)
 		json_bool(out, "whole_machine", true);
 	put_result(out, row ? &row->distribution : &(struct distribution){ .head = head });

@@ -9,6 +9,7 @@
 struct renumbering {
 	u8 *key;
 	const u32 *alike;
+	const u64 *symbols;
 	u32 stack_count;
 };
 
@@ -25,6 +26,10 @@ static void renumber_stack(const struct field *field, u32 offset, void *context)
 	if (field->display == DISPLAY_STACK && field->size >= sizeof(u32) &&
 	    load_u32(index) < renumbering->stack_count)
 		memcpy(index, &renumbering->alike[load_u32(index)], sizeof(u32));
+	if (field->display == DISPLAY_SYMBOL && field->size == sizeof(u64) &&
+	    load_u64(index) - SYMBOL_IN_STACK < renumbering->stack_count)
+		memcpy(index, &renumbering->symbols[load_u64(index) - SYMBOL_IN_STACK],
+		       sizeof(u64));
 }
 
 static int by_row_and_value(const void *left, const void *right)
@@ -38,11 +43,11 @@ static int by_row_and_value(const void *left, const void *right)
 }
 
 void aggregate_merge(struct aggregate *aggregate, const struct schema *key_schema, const u32 *alike,
-		     struct merged_rows *merged)
+		     const u64 *symbols, struct merged_rows *merged)
 {
 	const u32 key_size = aggregate->head.key_size;
 	AUTO_FREE u8 *key = xmalloc(key_size);
-	struct renumbering renumbering = { key, alike, aggregate->head.stack_count };
+	struct renumbering renumbering = { key, alike, symbols, aggregate->head.stack_count };
 	AUTO(intern_free) struct intern keys = {};
 	VEC(struct placed_cell) cells = {};
 

@@ -11,9 +11,9 @@ struct merged_rows {
 };
 
 /*
- * `alike` gives each stack the index of the first that looks the same. The aggregate, which must
- * have no values, then points into `merged`.
+ * `alike` gives each stack the index of the first that looks the same, and `symbols` the word for a
+ * symbol_t that refers to it. The aggregate, which must have no values, then points into `merged`.
  */
 void aggregate_merge(struct aggregate *aggregate, const struct schema *key_schema, const u32 *alike,
-		     struct merged_rows *merged);
+		     const u64 *symbols, struct merged_rows *merged);
 void merged_rows_free(struct merged_rows *merged);

@@ -7,29 +7,17 @@
 #include "records/schema/leaves.h"
 #include "timeline/counted_stack.h"
 #include "views/aggregates/aggregate.h"
+#include "views/aggregates/order.h"
 #include "views/json/values.h"
-
-static s128 rank_of(const struct distribution *distribution)
-{
-	switch (distribution->head->kind) {
-	case AGGREGATE_SUM:
-	case AGGREGATE_MAP:
-		return distribution->sum;
-	case AGGREGATE_MINIMUM:
-		return -distribution->min;
-	case AGGREGATE_MAXIMUM:
-		return distribution->max;
-	case AGGREGATE_MEAN: /* to a thousandth */
-		return (s128)((u128)distribution->sum * 1000) / MAX(distribution->count, 1);
-	default: /* a plain map's histogram with empty slots is ranked by its first number */
-		return distribution->count ?: distribution->sum;
-	}
-}
 
 static int by_rank(const void *left, const void *right)
 {
 	const struct ranked_row *a = left, *b = right;
 
+	if (a->spelling != b->spelling)
+		return memcmp(a->spelling->bytes, b->spelling->bytes,
+			      MIN(a->spelling->size, b->spelling->size)) ?:
+			       COMPARE(a->spelling->size, b->spelling->size);
 	return COMPARE(b->rank, a->rank) ?: COMPARE(a->index, b->index);
 }
 
@@ -99,10 +87,21 @@ const struct frame *aggregate_rows_leaf(struct aggregate_rows *rows, const void 
 	return rows->frames.count ? rows->frames.items : NULL;
 }
 
+static const struct frame *frame_of_symbol(const struct aggregate_rows *rows, u64 word)
+{
+	const struct aggregate_stack *place = aggregate_symbol_place(&rows->aggregate, word);
+	struct machine *machine = rows->moment->machine;
+
+	if (!place)
+		return machine_frame(machine, NO_TASK, 0, word);
+	return machine_frame(machine, place->pid, place->time,
+			     rows->aggregate.frames[place->first_frame]);
+}
+
 static const char *find_symbol(const struct payload_context *context, u64 address, u64 *offset)
 {
 	const struct aggregate_rows *rows = container_of(context, struct aggregate_rows, context);
-	const struct frame *frame = machine_frame(rows->moment->machine, NO_TASK, 0, address);
+	const struct frame *frame = frame_of_symbol(rows, address);
 
 	*offset = frame->offset;
 	return frame->symbol;
@@ -158,6 +157,26 @@ static void print_stack(const struct payload_context *context, struct out *out, 
 	}
 }
 
+/* Processes have the same code at different addresses. What has no name keeps its address. */
+static u64 *find_alike_symbols(struct aggregate_rows *rows)
+{
+	const struct aggregate *aggregate = &rows->aggregate;
+	u64 *alike = xcalloc(aggregate->head.stack_count, sizeof(*alike));
+	AUTO(intern_free) struct intern looks = {};
+
+	for (u32 i = 0; i < aggregate->head.stack_count; i++) {
+		const u64 word = SYMBOL_IN_STACK + i;
+		const struct frame *frame = frame_of_symbol(rows, word);
+		const u64 look[] = { (uintptr_t)keep_name(rows, frame->symbol),
+				     (uintptr_t)keep_name(rows, frame->dso), frame->offset };
+		struct interned *first = intern_bytes(&looks, look, sizeof(look));
+
+		first->value = first->value ?: word;
+		alike[i] = look[0] ? first->value : frame->address;
+	}
+	return alike;
+}
+
 /* Keys that differ only in frames past a cut, or in which process took them, are one key. */
 static void merge_alike_stacks(struct aggregate_rows *rows)
 {
@@ -165,6 +184,7 @@ static void merge_alike_stacks(struct aggregate_rows *rows)
 	AUTO(intern_free) struct intern looks = {};
 	AUTO(out_free) struct out look = {};
 	AUTO_FREE u32 *alike = NULL;
+	AUTO_FREE u64 *symbols = NULL;
 
 	if (!head->stack_count || !head->key_size || head->value_size)
 		return;
@@ -184,7 +204,9 @@ static void merge_alike_stacks(struct aggregate_rows *rows)
 		first->value = first->value ?: i + 1;
 		alike[i] = first->value - 1;
 	}
-	aggregate_merge(&rows->aggregate, rows->key_schema, alike, &rows->merged);
+	if (rows->key_schema && rows->key_schema->has_symbols)
+		symbols = find_alike_symbols(rows);
+	aggregate_merge(&rows->aggregate, rows->key_schema, alike, symbols, &rows->merged);
 }
 
 static bool decode(struct aggregate_rows *rows, const struct catalog *catalog,
@@ -206,6 +228,16 @@ static bool decode(struct aggregate_rows *rows, const struct catalog *catalog,
 	return true;
 }
 
+static const struct interned *spell_key(struct aggregate_rows *rows, u32 row)
+{
+	AUTO(out_free) struct out spelling = {};
+
+	order_spell_key(&spelling, rows->key_schema, aggregate_key(&rows->aggregate, row),
+			rows->aggregate.head.key_size, &rows->context);
+	out_text(&spelling);
+	return intern_bytes(&rows->names, spelling.data, spelling.size);
+}
+
 bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
 			 const struct moment *moment, const struct view_options *options)
 {
@@ -213,10 +245,12 @@ bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *cata
 		return false;
 	merge_alike_stacks(rows);
 	for (u32 i = 0; i < rows->aggregate.head.row_count; i++) {
-		const struct distribution distribution = distribution_of(&rows->aggregate, i);
+		struct ranked_row row = { distribution_of(&rows->aggregate, i), .index = i };
 
-		vec_push(&rows->rows,
-			 (struct ranked_row){ distribution, rank_of(&distribution), i });
+		row.rank = order_rank(&row.distribution, options->order);
+		if (options->order == ORDER_BY_KEY)
+			row.spelling = spell_key(rows, i);
+		vec_push(&rows->rows, row);
 	}
 	vec_sort(&rows->rows, by_rank);
 	if (options->top)

@@ -9,7 +9,8 @@
 
 struct ranked_row {
 	struct distribution distribution;
-	s128 rank; /* the largest comes first */
+	s128 rank;			 /* the largest comes first */
+	const struct interned *spelling; /* under --sort key, what decides instead */
 	u32 index;
 };
 

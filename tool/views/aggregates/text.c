@@ -266,7 +266,8 @@ static void put_seconds(struct out *out, const char *before, u64 ns, bool exact)
 static void put_interval(struct out *out, const struct catalog *catalog,
 			 const struct aggregate_head *head, bool exact)
 {
-	put_seconds(out, "\n--- ", head->start, exact);
+	put_seconds(out, head->flags & AGGREGATE_PREVIEW ? "\n--- so far: " : "\n--- ", head->start,
+		    exact);
 	put_seconds(out, " to ", head->end, exact);
 	out_string(out, " ---");
 	if (!catalog->reference_wall_ns)
@@ -281,9 +282,11 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 	struct aggregate_rows rows;
 	const struct aggregate_head *head = &rows.aggregate.head;
 	struct printer printer = { .out = out, .head = head, .width = width };
+	bool has_stacks;
 
 	if (!aggregate_rows_open(&rows, catalog, moment, options))
 		return;
+	has_stacks = aggregate_has_stacks(&rows.aggregate);
 	printer.hides_bars = options->hide_bars;
 	printer.unit = unit_of(rows.aggregate.name);
 	if (head->flags & AGGREGATE_OPENS_INTERVAL && !options->hide_interval)
@@ -295,7 +298,7 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 		put_row(&printer, &rows, NULL);
 	vec_for_each(row, &rows.rows) {
 		if (row > rows.rows.items &&
-		    (has_bars(&printer, row) || has_bars(&printer, row - 1) || head->stack_count))
+		    (has_bars(&printer, row) || has_bars(&printer, row - 1) || has_stacks))
 			out_char(out, '\n');
 		put_row(&printer, &rows, row);
 	}

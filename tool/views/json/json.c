@@ -302,6 +302,7 @@ const struct view_type json_view = {
 		.sideband = json_sideband,
 		.loss = json_loss,
 		.aggregate = json_aggregate,
+		.shows_previews = true,
 		.finish = json_finish,
 	},
 	.traits = {

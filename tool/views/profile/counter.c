@@ -170,7 +170,7 @@ void counter_aggregate(struct view *view, const struct moment *moment)
 
 	counter->machine = moment->machine;
 	if (aggregate_decode(moment->record, &aggregate)) {
-		if (!is_counted || !aggregate.head.stack_count)
+		if (!is_counted || !aggregate_has_stacks(&aggregate))
 			note_left_out(counter, &aggregate);
 		if (is_counted)
 			cover(counter, aggregate.head.start, aggregate.head.end);

@@ -460,6 +460,7 @@ const struct view_type text_view = {
 		.sideband = text_other_record,
 		.loss = text_loss,
 		.aggregate = text_aggregate,
+		.shows_previews = true,
 		.finish = text_finish,
 	},
 	.adapts_to_terminal = true,

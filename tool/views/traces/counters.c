@@ -115,7 +115,8 @@ void counters_add(struct counters *counters, struct packets *packets, const stru
 	struct out *name = &counters->name;
 
 	/* A stack is no name for a graph. */
-	if (!aggregate_decode(moment->record, &rows.aggregate) || rows.aggregate.head.stack_count ||
+	if (!aggregate_decode(moment->record, &rows.aggregate) ||
+	    aggregate_has_stacks(&rows.aggregate) ||
 	    !aggregate_rows_open(&rows, output->catalog, moment, output->options))
 		return;
 	vec_for_each(row, &rows.rows) {
