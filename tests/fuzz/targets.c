@@ -6,6 +6,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "payload_types", fuzz_payload_types },
 	{ "trace_formats", fuzz_trace_formats },
 	{ "options", fuzz_options },
+	{ "one_liner", fuzz_one_liner },
 	{ "jit_map", fuzz_jit_map },
 	{ "jit_dump", fuzz_jit_dump },
 	{ "go_table", fuzz_go_table },

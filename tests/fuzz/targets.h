@@ -16,6 +16,7 @@ void fuzz_records(struct cursor input);
 void fuzz_payload_types(struct cursor input);
 void fuzz_trace_formats(struct cursor input);
 void fuzz_options(struct cursor input);
+void fuzz_one_liner(struct cursor input);
 void fuzz_jit_map(struct cursor input);
 void fuzz_jit_dump(struct cursor input);
 void fuzz_go_table(struct cursor input);

@@ -7,11 +7,14 @@
 #include "perfdata/write/writer.h"
 
 /* The source for a program that EMBED_PROG() has brought in. */
-#define BUILT_IN_SCRIPT(command, name) \
-	((struct script_source){ command, name##_prog, EMBEDDED_SIZE(name##_prog), NULL })
+#define BUILT_IN_SCRIPT(command, name)                 \
+	((struct script_source){ command, name##_prog, \
+				 .built_in_size = EMBEDDED_SIZE(name##_prog) })
 
 struct live_options {
 	VEC(struct script_source) sources;
+	string_list one_liners; /* -x */
+	bool prints_script;
 	struct script_options script;
 	struct capture_options capture;
 	struct display_options display;

@@ -5,7 +5,9 @@
 
 #include "base/files/file_limit.h"
 #include "base/text/suggest.h"
+#include "base/text/text.h"
 #include "cli/command.h"
+#include "script/explain/dialects.h"
 
 static const struct command {
 	const char *name;
@@ -36,6 +38,21 @@ static void print_usage(FILE *to)
 	      to);
 }
 
+/* bpftrace has no commands, so its users begin with an option. */
+static int refuse_option(const char *option, const char *value)
+{
+	struct error err;
+
+	if (option[1] == 'l') {
+		fail_usage(&err, "%s is no command", option);
+		error_hint(&err, "to list probes: " PROGRAM_NAME " list [-v] PATTERN");
+	} else if (!dialect_refuse_one_liner(option, value ?: "", &err)) {
+		fail_usage(&err, "%s is an option of `run`", option);
+		error_hint(&err, "as in: " PROGRAM_NAME " run -x " ONE_LINER_EXAMPLE);
+	}
+	return report_error(&err);
+}
+
 static int unknown_command(const char *name)
 {
 	struct suggestions near = { .typed = name };
@@ -58,6 +75,8 @@ static int dispatch(int argc, char **argv)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[0], commands[i].name) == 0)
 			return commands[i].run(argc, argv);
+	if (!strcmp(argv[0], "-e") || !strcmp(argv[0], "-x") || starts_with(argv[0], "-l"))
+		return refuse_option(argv[0], argv[1]);
 	return unknown_command(argv[0]);
 }
 

@@ -7,7 +7,8 @@ struct script_source {
 	const char *path;     /* a .c or a .o, "-" for standard input; or a built-in's name */
 	const void *built_in; /* a compiled object in memory, or NULL */
 	size_t built_in_size;
-	const char *text; /* C that the tool has written, or NULL */
+	const char *text;	       /* C that the tool has written, or NULL */
+	const struct origins *origins; /* if that is a one-liner */
 };
 
 /* How to attach to a kernel function, if the script leaves that open. */

@@ -11,6 +11,7 @@
 #include "script/aggregates/map_sizes.h"
 #include "script/aggregates/plain.h"
 #include "script/aggregates/scratch.h"
+#include "script/compile/origins.h"
 #include "script/compile/script_file.h"
 #include "script/explain/dialects.h"
 #include "script/explain/libbpf_log.h"
@@ -62,6 +63,8 @@ static int compile(struct script *script, const struct script_source *source,
 	struct compile_options all = options->compile;
 	int result;
 
+	all.origins = script->origins = source->origins;
+	script->from_source = source->origins;
 	all.defines = (string_list){};
 	vec_for_each(define, &options->compile.defines)
 		vec_push(&all.defines, *define);
@@ -120,7 +123,7 @@ int scripts_open(script_list *scripts, const struct script_source *sources, size
 	for (size_t i = 0; i < count; i++) {
 		vec_push(scripts, NEW(struct script));
 		if (open_script(*vec_last(scripts), &sources[i], options, err))
-			return -1;
+			return origins_blame(sources[i].origins, err);
 	}
 	if (named_types_check(scripts, &options->outputs, err) ||
 	    field_options_apply(scripts, &options->outputs, err) ||
@@ -201,7 +204,7 @@ int script_load(struct script *script, const struct script_options *options,
 	    share_map(script, BTL_STRING(SCHEDULER_OUTPUT_MAP), host->scheduler_map, err) ||
 	    share_copier(script, host->copier, err) || outputs_prepare(script, host, err) ||
 	    load(script->object, script->name, &script->image, script->uses_header, err))
-		return -1;
+		return origins_blame(script->origins, err);
 	scratch_drop(script, &options->results);
 	if (!script->counts_everyone || !script->aggregates.count)
 		return 0;

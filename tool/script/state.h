@@ -45,8 +45,9 @@ struct output_sender {
 };
 
 struct script {
-	char *name;	  /* for messages: the path as it was typed */
-	struct out image; /* the compiled object */
+	char *name;		       /* for messages: the path as it was typed */
+	const struct origins *origins; /* of a one-liner; else NULL */
+	struct out image;	       /* the compiled object */
 	struct bpf_object *object;
 	global_list globals;
 	bool is_built_in;

@@ -93,6 +93,8 @@ TESTED_IN = {
     "--set": "script/test_settings.py",
     "--map-size": "aggregates/test_aggregates.py",
     "--print-map": "aggregates/test_aggregates.py",
+    "--one-liner": ("script/test_one_liners.py", '"-x"'),
+    "--print-script": "script/test_one_liners.py",
     "--sort": "aggregates/test_showing.py",
     "--linear-slots": "aggregates/test_aggregates.py",
     "--label": "probes/test_between.py",
@@ -144,6 +146,7 @@ TESTED_IN = {
 # The last option of each is one that could have no effect there.
 REFUSED = """
     run -e faults --top 3
+    run -e faults --print-script
     run -e faults --interval 1s
     run -e faults --cost
     run -e faults --map-size 9

@@ -3,8 +3,71 @@
 import os
 import pathlib
 import re
+import shlex
 
-from support import BUILD, ROOT, execute
+import pytest
+from support import BUILD, ROOT, Process, execute, start_json, tool, tool_json
+
+LESSONS = dict(enumerate(re.findall(r"```console\n# (.*)\n```", (ROOT / "docs/tutorial.md").read_text()), 1))
+
+# The characters of each command in bpftrace's docs/tutorial_one_liners.md; the last as an -e.
+BPFTRACE_LENGTHS = [45, 48, 99, 70, 91, 74, 151, 86, 52, 68, 71, 109]
+
+
+def words(number):
+    return shlex.split(LESSONS[number])[1:]
+
+
+def lesson(number, *command):
+    return tool_json(*words(number), "--", *command)
+
+
+def totals(result):
+    return {str(row["key"]): row["value"] for row in result.records("count")}
+
+
+def test_no_lesson_is_half_as_long_again_as_bpftraces():
+    assert len(LESSONS) == len(BPFTRACE_LENGTHS)
+    for ours, theirs in zip(LESSONS.values(), BPFTRACE_LENGTHS):
+        assert len(ours) <= 1.5 * theirs, ours
+
+
+def test_lessons_that_list_and_print():
+    assert "syscalls:sys_enter_openat" in tool(*words(1)).lines
+    assert lesson(2, "true").prints == ["hello world"]
+    assert "/etc/passwd" in lesson(3, "head", "-c", 0, "/etc/passwd").prints
+
+
+def test_lessons_that_count():
+    assert totals(lesson(4, "dd", "if=/dev/zero", "of=/dev/null", "count=500"))["dd"] > 1000
+    assert totals(lesson(8, "sh", "-c", "/bin/true; /bin/true; :"))["sched:sched_process_fork"] == 2
+
+
+def test_the_lesson_on_one_process():
+    target = Process("cat")
+    target.send("up\n")
+    target.read_line()
+    tracer = start_json(*words(5)[:-1], target.pid)
+    target.send("x" * 776 + "\n")
+    target.read_line()
+    assert tracer.stop().one("hist", "read_bytes")["max"] == 777
+
+
+def test_lessons_on_stacks():
+    assert "read" in "".join(totals(lesson(9, "sh", "-c", "ulimit -t 1; cat /dev/urandom >/dev/null; :")))
+    assert "nanosleep" in "".join(totals(lesson(10, "sleep", "0.05")))
+
+
+@pytest.mark.guest("6.12")
+def test_lessons_on_kernel_functions_and_disks():
+    """As one script, since clang is slow in a guest."""
+    one_liners = [word for number in (6, 7, 11, 12) for word in words(number)[1:]]
+    reads = "dd if=/dev/zero of=/dev/null bs=1234 count=7; dd if=/dev/vda of=/dev/null bs=24k count=3 iflag=direct"
+    result = tool_json("run", *one_liners, "-a", "--", "sh", "-c", reads)
+    assert {"min": 1200, "max": 1399, "count": 7} in result.one("hist", "sizes")["buckets"]
+    assert {row["key"]: row["count"] for row in result.records("hist", "read_ns")}["dd"] >= 10
+    assert result.one("hist", "io_bytes")["sum"] >= 3 * 24576
+    assert "vda" in result.prints
 
 
 def test_each_script_and_command_of_the_tutorial():

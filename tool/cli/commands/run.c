@@ -13,7 +13,7 @@ static int check_options(const struct live_options *options, struct error *err)
 	    options->display.view.shown || options->flight.triggers.count)
 		return 0;
 	fail_usage(err, "nothing to trace");
-	return error_hint(err, "name a script, or sample with -F HZ or -e EVENT");
+	return error_hint(err, "name a script, give one with -x, or sample with -F HZ or -e EVENT");
 }
 
 int command_run(int argc, char **argv)
@@ -26,6 +26,8 @@ int command_run(int argc, char **argv)
 		       "its "
 		       "options."
 		       "\vExamples:\n"
+		       "  bpftrace-lite run -x 'sched:sched* { count(hits, probe()); }' --duration "
+		       "5s\n"
 		       "  bpftrace-lite run reads.c --set min_us=500    # the whole system\n"
 		       "  bpftrace-lite run reads.c -F 99 -g -p 1234    # with samples and stacks\n"
 		       "  bpftrace-lite run -e sched:sched_switch -- ls # no script at all",

@@ -7,6 +7,7 @@
 #include "base/text/units.h"
 #include "capture/options.h"
 #include "cli/options/options.h"
+#include "script/explain/dialects.h"
 
 #define RING_SIZE_MAX (1ULL << 30)
 #define INTERVAL_MIN_NS NS_PER_MS
@@ -31,6 +32,21 @@ static int check_rate(const struct capture_options *options, struct error *err)
 	if (options->frequency && options->period)
 		return fail_usage(err, "give either a frequency (-F) or a period (-c), not both");
 	return 0;
+}
+
+/* bpftrace's -e takes a program. In perf's, a brace can only open a group of events. */
+static int parse_events(const char *text, void *events, struct error *err)
+{
+	const char *brace = strchr(text, '{');
+
+	if (!brace || brace == text || brace[-1] == ',') {
+		vec_push((string_list *)events, text);
+		return 0;
+	}
+	if (dialect_refuse_one_liner("a program goes after -x", text, err))
+		return -1;
+	fail_usage(err, "it takes the names of events, and a program goes after -x");
+	return error_hint(err, "bpftrace-lite run -x '%s'", text);
 }
 
 static int parse_frequency(const char *text, void *target, struct error *err)
@@ -118,8 +134,8 @@ void declare_capture_options(struct syntax *syntax, struct capture_options *opti
 	option_add_premise(syntax, WITH_SCRIPT);
 
 	option_group(syntax, GROUP_CAPTURE, "Sampling:");
-	option_list(syntax, "event", 'e', "EVENTS", &options->events,
-		    "Sample these, by perf's names: cycles:u,sched:sched_switch");
+	option_parsed(syntax, "event", 'e', "EVENTS", parse_events, &options->events,
+		      "Sample these, by perf's names: cycles:u,sched:sched_switch");
 	option_parsed(syntax, "freq", 'F', "HZ", parse_frequency, options,
 		      "Take HZ samples a second; without -e, of cycles or else cpu-clock");
 	option_parsed(syntax, "count", 'c', "PERIOD", parse_period, options,

@@ -5,8 +5,11 @@
 #include "base/files/file.h"
 #include "base/guard.h"
 #include "base/text/units.h"
+#include "capture/target/child.h"
 #include "cli/command.h"
 #include "cli/live.h"
+#include "cli/one_liner/script.h"
+#include "script/explain/libbpf_log.h"
 #include "script/object/settings.h"
 
 #define COMPRESSION_MAX 22
@@ -45,6 +48,10 @@ void declare_live_options(struct syntax *syntax, struct live_options *options)
 	syntax->context = options;
 	syntax->premises = &options->premises;
 	option_group(syntax, GROUP_COMMAND, NULL);
+	option_list(syntax, "one-liner", 'x', "'PROBE { C }'", &options->one_liners,
+		    "Run these statements at that probe. Aggregates need no declaration");
+	option_flag(syntax, "print-script", 0, &options->prints_script,
+		    "Print the script that -x stands for, and trace nothing");
 	option_parsed(syntax, "compression-level", 'z', NULL, parse_compression,
 		      &options->recording,
 		      "Compress the recording with zstd, at level 1 to 22 (1)");
@@ -90,6 +97,41 @@ static void refuse_bare_command(const struct live_options *options, const char *
 	}
 }
 
+/* Several -x make one script, so that they can share aggregates. */
+static int add_one_liner(struct live_options *options, struct error *err)
+{
+	static struct origins script;
+	static struct out typed;
+	const struct target_options *target = &options->capture.target;
+	AUTO_FREE char *command =
+		target->command ? child_find_program(target->command[0], err) : NULL;
+	const struct script_host host = { .pids = target->pids, .command_path = command };
+
+	if (target->command && !command)
+		return -1;
+	vec_for_each(text, &options->one_liners)
+		out_printf(&typed, "%s%s", typed.size ? "\n" : "", *text);
+	script.typed = out_text(&typed);
+	libbpf_log_start(false);
+	if (one_liner_write(&script, &host, &options->script.compile, err))
+		return -1;
+	vec_push(&options->sources,
+		 (struct script_source){ script.name, .text = out_text(&script.source),
+					 .origins = &script });
+	return 0;
+}
+
+static int print_one_liner(const struct live_options *options)
+{
+	const char *text = options->one_liners.count ? vec_last(&options->sources)->text : NULL;
+	struct error err;
+
+	if (text)
+		return write_all(STDOUT_FILENO, text, strlen(text)) ? EXIT_FAILURE : 0;
+	fail_usage(&err, "--print-script would have no effect: there is no -x");
+	return report_error(&err);
+}
+
 static int describe_scripts(const struct live_options *options)
 {
 	AUTO(scripts_close) script_list scripts = {};
@@ -121,6 +163,7 @@ static int find_script_help(int argc, char **argv)
 void parse_live_options(struct syntax *syntax, int argc, char **argv, struct live_options *options)
 {
 	const int help = find_script_help(argc, argv);
+	struct error err;
 
 	if (help)
 		memmove(argv + help, argv + help + 1, (argc-- - help) * sizeof(*argv));
@@ -128,4 +171,8 @@ void parse_live_options(struct syntax *syntax, int argc, char **argv, struct liv
 	if (help)
 		exit(describe_scripts(options));
 	refuse_bare_command(options, argv[0]);
+	if (options->one_liners.count && add_one_liner(options, &err))
+		exit(report_error(&err));
+	if (options->prints_script)
+		exit(print_one_liner(options));
 }

@@ -16,6 +16,7 @@
 #include "script/compile/clang.h"
 #include "script/compile/headers.h"
 #include "script/compile/kernel_types.h"
+#include "script/compile/origins.h"
 #include "script/compile/script_file.h"
 #include "script/compile/tracepoint_types.h"
 #include "script/explain/diagnostics.h"
@@ -180,6 +181,17 @@ static int add_kernel_types(struct compile *compile, struct error *err)
 	return clang_add_file(&compile->clang, KERNEL_TYPES, header.data, header.size, err);
 }
 
+static void point_into_typed_text(struct compile *compile)
+{
+	struct out rewritten = {};
+
+	if (!compile->options->origins)
+		return;
+	origins_rewrite(compile->options->origins, out_text(&compile->result.messages), &rewritten);
+	out_free(&compile->result.messages);
+	compile->result.messages = rewritten;
+}
+
 static int finish(struct compile *compile, struct clang_run *run, struct out *output,
 		  struct error *err)
 {
@@ -191,6 +203,7 @@ static int finish(struct compile *compile, struct clang_run *run, struct out *ou
 	result = clang_finish(run, output, messages, err);
 	if (result <= 0)
 		return result;
+	point_into_typed_text(compile);
 	if (!compile->options->verbose &&
 	    dialect_refuse(source->name, out_text(&source->text), err))
 		return -1;
@@ -304,6 +317,7 @@ static int compile_source(struct compile *compile, const struct timespec *start,
 	if (!compile->clang.path || add_arguments(compile, err) ||
 	    find_or_translate(compile, start, err))
 		return -1;
+	point_into_typed_text(compile);
 	diagnostics_warn(out_text(&compile->result.messages), compile->options->verbose);
 	out_bytes(image, compile->result.object.data, compile->result.object.size);
 	return 0;

@@ -5,13 +5,17 @@
 #include "base/containers/vec.h"
 #include "base/error.h"
 
+struct origins;
+
 struct compile_options {
 	string_list include_dirs; /* -I */
 	string_list defines;	  /* -D */
 	const char *btf_path;	  /* the kernel's types; NULL for the running kernel's */
 	const char *arch;	  /* NULL for this machine's */
 	const char *cpu;	  /* the version of BPF's instruction set; NULL for v3 */
-	bool verbose;		  /* show all of clang's messages */
+	const struct origins
+		*origins; /* of source that the tool wrote around typed text; or NULL */
+	bool verbose;	  /* show all of clang's messages */
 };
 
 /* Appends the object for `path` to `image`. If `path` is an object, it is just read. */

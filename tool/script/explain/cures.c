@@ -9,6 +9,7 @@
 
 #define UNDECLARED "nothing of this kind is declared as '"
 #define NO_FIELD "field designator '"
+#define CALLS_HINT "these are calls: comm(), pid(), tid() and probe()"
 #define SIGNED_DIVISION "BPF has no signed division"
 
 /* The first that matches wins. */
@@ -34,6 +35,17 @@ static const struct cure {
 				  "the #include of <stdint.h>, <stddef.h> or <linux/...>" },
 	{ "redefinition of '" BTL_PREFIX "key_",
 	  "each aggregate and each stopwatch needs a name of its own" },
+	{ "undeclared identifier 'comm'", CALLS_HINT },
+	{ "undeclared identifier 'pid'", CALLS_HINT },
+	{ "undeclared identifier 'tid'", CALLS_HINT },
+	{ "undeclared identifier 'probe'", CALLS_HINT },
+	{ "undeclared identifier 'kstack'", "write kernel_stack()" },
+	{ "undeclared identifier 'ustack'", "write user_stack()" },
+	{ "undeclared identifier 'nsecs'", "write bpf_ktime_get_ns(), or use a stopwatch" },
+	{ "undeclared identifier 'curtask'", "write bpf_get_current_task_btf()" },
+	{ "undeclared identifier 'args'", "a tracepoint's fields are in ctx: ctx->ret" },
+	{ "undeclared identifier 'retval'", "only a return has it, such as return/vfs_read" },
+	{ "function 'str'", "write user_str(pointer) or kernel_str(pointer)" },
 	{ "undeclared identifier 'E", "for ENOENT and its kin, add #include <errno.h>" },
 	{ "undeclared identifier 'O_", "add #include <fcntl.h>" },
 	{ "undeclared identifier '__NR_", "add #include <asm/unistd.h>" },

@@ -54,6 +54,37 @@ static const struct rule bcc_rules[] = {
 	{},
 };
 
+#define PROBE_START "(^|[},])" SPACE
+#define MAP_UPDATE "@[A-Za-z_0-9]*(\\[[^=;]*\\])?" SPACE "=" SPACE
+
+/* Any of these shows that a one-liner is bpftrace's. Its first group is not part of the quote. */
+static const struct rule one_liner_rules[] = {
+	{ PROBE_START "(tracepoint|t):([^:[:space:]]+):([^[:space:],{/]+)", "$3:$4" },
+	{ PROBE_START "(rawtracepoint|rt):([^[:space:],{/]+)", "raw_tp/$3" },
+	{ PROBE_START "(kprobe|k|kfunc|fentry):(vmlinux:)?([^[:space:],{/]+)",
+	  "$4, whose parameters are there by name" },
+	{ PROBE_START "(kretprobe|kr|kretfunc|fexit):(vmlinux:)?([^[:space:],{/]+)", "return/$4" },
+	{ PROBE_START "(uprobe|u|usdt|U):([^[:space:],{:]+:[^[:space:],{/]+)", "$3" },
+	{ PROBE_START "(uretprobe|ur):([^[:space:],{:]+:[^[:space:],{/]+)", "return/$3" },
+	{ PROBE_START "(profile|p):hz:([0-9]+)", "cpu-clock/freq=$3/" },
+	{ PROBE_START "(interval|i):(s|ms|us):([0-9]+)",
+	  "EVERY/$4$3, or use --interval or --duration" },
+	{ PROBE_START "(software|hardware):([a-z-]+):([0-9]+)", "$3/period=$4/" },
+	{ "([[:space:]])/([^/*{][^/{]*)/" SPACE "\\{",
+	  "{ if ($2) ... }; for a process, use -p PID" },
+	{ "()" MAP_UPDATE "count\\(\\)", "count(NAME, KEY...)" },
+	{ "()" MAP_UPDATE "(hist|sum|stats)\\(", "$3(NAME, VALUE, KEY...)" },
+	{ "()" MAP_UPDATE "(min|max)\\(", "$3imum(NAME, VALUE, KEY...)" },
+	{ "()" MAP_UPDATE "avg\\(", "mean(NAME, VALUE, KEY...)" },
+	{ "()" MAP_UPDATE "lhist\\(",
+	  "LINEAR_HIST(NAME, LOW, HIGH, STEP); before the probe, and hist(NAME, VALUE)" },
+	{ "()" MAP_UPDATE "nsecs", "stopwatch_start(NAME), and later stopwatch_stop(NAME, &ns)" },
+	{ "([[:space:]{;])@[A-Za-z_0-9]*",
+	  "an aggregate such as count(NAME), or a global: u64 NAME;" },
+	{ "([[:space:]{;])\\$" WORD SPACE "=", "a declaration in C: long $2 = ..." },
+	{},
+};
+
 static const struct dialect {
 	const char *mark; /* a pattern that identifies the dialect */
 	const char *description;
@@ -125,6 +156,52 @@ static void translate(const struct rule *rules, const char *source, struct error
 		error_hint(err, "on line %u, write %s",
 			   line_number(source, source + groups[0].rm_so), out_text(&text));
 	}
+}
+
+/* Without the insides of its string literals, which may look like anything. */
+static char *blank_strings(const char *text)
+{
+	char *blanked = xstrdup(text);
+	bool is_inside = false;
+
+	for (char *at = blanked; *at; at++) {
+		if (*at == '"') {
+			is_inside = !is_inside;
+		} else if (is_inside) {
+			if (*at == '\\' && at[1])
+				*at++ = '_';
+			*at = '_';
+		}
+	}
+	return blanked;
+}
+
+int dialect_refuse_one_liner(const char *option, const char *typed, struct error *err)
+{
+	AUTO_FREE char *blanked = blank_strings(typed);
+	regmatch_t groups[GROUPS];
+	bool found = false;
+
+	for (const struct rule *rule = one_liner_rules; rule->pattern; rule++) {
+		AUTO(out_free) struct out ours = {};
+		size_t start, size;
+
+		if (!match(rule->pattern, blanked, groups))
+			continue;
+		if (!found)
+			fail_usage(err,
+				   "%s: this is bpftrace's language, and one-liners here are C",
+				   option);
+		found = true;
+		start = groups[1].rm_eo + strspn(typed + groups[1].rm_eo, " \t\n");
+		size = groups[0].rm_eo - start;
+		expand(rule->becomes, typed, groups, &ours);
+		error_hint(err, "for `%.*s` write %s", (int)size, typed + start, out_text(&ours));
+		memset(blanked + start, '_', size);
+	}
+	if (!found)
+		return 0;
+	return error_hint(err, "as in: bpftrace-lite run -x " ONE_LINER_EXAMPLE);
 }
 
 /* Each `.member = value` becomes __uint(member, value). `at` is in the map's declaration. */

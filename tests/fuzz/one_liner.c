@@ -1,0 +1,36 @@
+/* The text of -x, as far as no probe has to be looked up. */
+#include "base/alloc.h"
+#include "base/guard.h"
+#include "cli/one_liner/key_types.h"
+#include "script/compile/origins.h"
+#include "script/explain/dialects.h"
+#include "targets.h"
+
+/* The input also serves as a message about a source that is a copy of it. */
+static void rewrite(const char *text)
+{
+	AUTO(origins_free) struct origins origins = { ONE_LINER_NAME, .typed = text };
+	AUTO(out_free) struct out rewritten = {};
+
+	out_printf(&origins.source, "%s\n", text);
+	vec_push(&origins.all, (struct origin){ 0, 0, strlen(text) });
+	origins_rewrite(&origins, text, &rewritten);
+}
+
+void fuzz_one_liner(struct cursor input)
+{
+	AUTO_FREE char *text =
+		xstrndup(cursor_left(&input) ? (const char *)input.at : "", cursor_left(&input));
+	AUTO(one_liner_free) struct one_liner liner = {};
+	AUTO(uses_free) used_list used = {};
+	AUTO(out_free) struct out declarations = {};
+	struct error err;
+
+	rewrite(text);
+	dialect_refuse_one_liner(ONE_LINER_NAME, text, &err);
+	if (one_liner_parse(text, &liner, &err) || uses_find(&liner, &used, &err) ||
+	    !key_types_guess(&liner, &used))
+		return;
+	vec_for_each(aggregate, &used)
+		uses_declare(&liner, aggregate, &declarations);
+}

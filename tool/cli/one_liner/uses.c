@@ -1,0 +1,213 @@
+#include "cli/one_liner/uses.h"
+
+#include <ctype.h>
+
+#include "base/alloc.h"
+#include "base/containers/intern.h"
+#include "base/guard.h"
+
+static const struct update {
+	const char *call, *macro;
+	u32 first_key; /* among its arguments */
+} updates[] = {
+	{ "count", "COUNT", 1 },
+	{ "hist", "HIST", 2 },
+	{ "sum", "SUM", 2 },
+	{ "minimum", "MINIMUM", 2 },
+	{ "maximum", "MAXIMUM", 2 },
+	{ "mean", "MEAN", 2 },
+	{ "stats", "STATS", 2 },
+	{ "stopwatch_start", "STOPWATCH", 1 },
+	{ "stopwatch_stop", "STOPWATCH", 2 },
+};
+
+static bool reads(const struct one_liner *liner, struct extent extent, const char *text)
+{
+	return extent.end - extent.start == strlen(text) &&
+	       !memcmp(liner->code + extent.start, text, strlen(text));
+}
+
+/* As the first argument of a macro, such as LINEAR_HIST(). */
+static bool is_declared(const struct one_liner *liner, const char *name)
+{
+	vec_for_each(declaration, &liner->declarations) {
+		struct extent macro, inside, first;
+		size_t at = declaration->start;
+
+		if (one_liner_next_word(liner, &at, declaration->end, &macro) &&
+		    one_liner_arguments(liner, at, &inside) &&
+		    one_liner_next_word(liner, &at, inside.end, &first) &&
+		    reads(liner, first, name))
+			return true;
+	}
+	return false;
+}
+
+static struct used_aggregate *find_or_add(used_list *used, const char *name)
+{
+	vec_for_each(aggregate, used)
+		if (!strcmp(aggregate->name, name))
+			return aggregate;
+	vec_push(used, (struct used_aggregate){ .name = xstrdup(name) });
+	return vec_last(used);
+}
+
+static int add_use(const struct one_liner *liner, const struct update *update,
+		   const extent_list *arguments, used_list *used, struct error *err)
+{
+	struct extent word = {}, first = arguments->count ? arguments->items[0] : word;
+	AUTO_FREE char *name = one_liner_text(liner, first);
+	struct used_aggregate *aggregate;
+	extent_list keys = {};
+
+	one_liner_next_word(liner, &first.start, first.end, &word);
+	if (arguments->count < update->first_key || !*name || !reads(liner, word, name)) {
+		fail_usage(err, "%s() takes a name of your choice first", update->call);
+		return error_hint(err, "write %s(NAME%s), or %s(NAME%s, KEY...)", update->call,
+				  update->first_key > 1 ? ", VALUE" : "", update->call,
+				  update->first_key > 1 ? ", VALUE" : "");
+	}
+	if (is_declared(liner, name))
+		return 0;
+	aggregate = find_or_add(used, name);
+	for (size_t i = update->first_key; i < arguments->count; i++)
+		vec_push(&keys, arguments->items[i]);
+	if (!aggregate->uses.count) {
+		aggregate->macro = update->macro;
+		aggregate->first_use = word.start;
+		while (aggregate->types.count < keys.count)
+			vec_push(&aggregate->types, (struct key_type){});
+	}
+	vec_push(&aggregate->uses, keys);
+	return 0;
+}
+
+static int find_in(const struct one_liner *liner, struct extent body, used_list *used,
+		   struct error *err)
+{
+	for (struct extent word, inside;
+	     one_liner_next_word(liner, &body.start, body.end, &word);) {
+		for (size_t i = 0; i < ARRAY_SIZE(updates); i++) {
+			extent_list arguments = {};
+			int result;
+
+			if (!reads(liner, word, updates[i].call) ||
+			    !one_liner_arguments(liner, word.end, &inside))
+				continue;
+			one_liner_split(liner, inside, ',', &arguments);
+			result = add_use(liner, &updates[i], &arguments, used, err);
+			vec_free(&arguments);
+			if (result)
+				return one_liner_blame(liner, word.start, err);
+		}
+	}
+	return 0;
+}
+
+int uses_find(const struct one_liner *liner, used_list *used, struct error *err)
+{
+	vec_for_each(block, &liner->blocks)
+		if (find_in(liner, block->body, used, err))
+			return -1;
+	return 0;
+}
+
+void uses_forget_types(used_list *used)
+{
+	vec_for_each(aggregate, used) {
+		vec_for_each(type, &aggregate->types) {
+			free(type->text);
+			*type = (struct key_type){};
+		}
+	}
+}
+
+void uses_free(used_list *used)
+{
+	uses_forget_types(used);
+	vec_for_each(aggregate, used) {
+		vec_for_each(keys, &aggregate->uses)
+			vec_free(keys);
+		vec_free(&aggregate->uses);
+		vec_free(&aggregate->types);
+		free(aggregate->name);
+	}
+	vec_free(used);
+}
+
+void uses_merge_type(struct key_type *into, struct key_type type)
+{
+	const bool is_array = type.is_array && (!into->text || into->is_array);
+
+	if (into->class == KEY_INTEGER && type.class == KEY_INTEGER &&
+	    into->is_signed != type.is_signed) {
+		free(type.text);
+		type = (struct key_type){ KEY_INTEGER, xstrdup("s64"), sizeof(s64),
+					  .is_signed = true };
+		SWAP(*into, type);
+	} else if (!into->text || (into->class == type.class && into->class != KEY_OTHER &&
+				   type.size > into->size)) {
+		SWAP(*into, type);
+	}
+	into->is_array = is_array;
+	free(type.text);
+}
+
+/* Not a keyword, a type or a macro. */
+static bool can_name_member(const char *word)
+{
+	static const char *const reserved[] = { "char",	    "short",  "int",   "long",	 "signed",
+						"unsigned", "void",   "const", "struct", "enum",
+						"sizeof",   "typeof", "bool",  "true",	 "false" };
+	const size_t length = strlen(word);
+
+	if (strchr("su", *word) && word[1] && !word[1 + strspn(word + 1, "0123456789")])
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
+		if (!strcmp(word, reserved[i]))
+			return false;
+	return islower((u8)*word) && (length < 2 || strcmp(word + length - 2, "_t") != 0);
+}
+
+/* After the last name in its expression: comm for comm(), and fd for ctx->fd. */
+static void add_member_name(const struct one_liner *liner, struct extent key, struct intern *taken,
+			    struct out *out)
+{
+	AUTO_FREE char *name = xstrdup("key");
+	u64 repeats;
+
+	for (struct extent word; one_liner_next_word(liner, &key.start, key.end, &word);) {
+		AUTO_FREE char *text = one_liner_text(liner, word);
+
+		if (can_name_member(text))
+			SWAP(name, text);
+	}
+	repeats = intern_bytes(taken, name, strlen(name))->value++;
+	out_string(out, name);
+	if (repeats)
+		out_printf(out, "_%llu", repeats + 1);
+}
+
+void uses_declare(const struct one_liner *liner, const struct used_aggregate *aggregate,
+		  struct out *out)
+{
+	const struct key_type *types = aggregate->types.items;
+	const size_t count = aggregate->types.count;
+	AUTO(intern_free) struct intern taken = {};
+
+	out_printf(out, "%s(%s", aggregate->macro, aggregate->name);
+	/* Without a type a stopwatch takes any number or pointer, or no key at all. */
+	if (count == 1 && (strcmp(aggregate->macro, "STOPWATCH") != 0 ||
+			   (types->class != KEY_INTEGER && types->class != KEY_POINTER)))
+		out_printf(out, ", %s", types->text);
+	if (count > 1) {
+		out_string(out, ", struct {");
+		for (size_t i = 0; i < count; i++) {
+			out_printf(out, " %s ", types[i].text);
+			add_member_name(liner, aggregate->uses.items->items[i], &taken, out);
+			out_char(out, ';');
+		}
+		out_string(out, " }");
+	}
+	out_string(out, ");");
+}

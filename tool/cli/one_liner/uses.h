@@ -1,0 +1,39 @@
+/* The aggregates and stopwatches that a one-liner uses and does not declare. */
+#pragma once
+
+#include "base/containers/out.h"
+#include "cli/one_liner/parse.h"
+
+struct key_type {
+	enum {
+		KEY_OTHER,
+		KEY_INTEGER, /* one that is shown as a plain number */
+		KEY_POINTER,
+		KEY_STRING,
+	} class;
+	char *text; /* in C; NULL until it is known */
+	u32 size;
+	bool is_signed;
+	bool is_array; /* in every use, and never a literal */
+};
+
+struct used_aggregate {
+	char *name;
+	const char *macro; /* that declares it */
+	size_t first_use;
+	VEC(extent_list) uses;	    /* the keys of each */
+	VEC(struct key_type) types; /* one for each key of the first use */
+};
+
+typedef VEC(struct used_aggregate) used_list;
+
+int uses_find(const struct one_liner *liner, used_list *used, struct error *err);
+void uses_forget_types(used_list *used);
+void uses_free(used_list *used);
+
+/* Takes in the type that one use gives a key, and owns its text. Of two sizes, the larger wins. */
+void uses_merge_type(struct key_type *into, struct key_type type);
+
+/* Appends its declaration, without a newline. */
+void uses_declare(const struct one_liner *liner, const struct used_aggregate *aggregate,
+		  struct out *out);
