@@ -1,6 +1,7 @@
 """The flame graph and the trace, in a real browser."""
 
 import json
+import re
 
 import pytest
 from browser import Browser
@@ -75,6 +76,23 @@ def test_search_marks_frames_and_counts_each_sample_once(graph, show, query, fra
     assert share == pytest.approx(100 * weight_of(stacks, frame) / weight_of(stacks), abs=0.2)
     graph.press("Escape")
     assert matches(graph) == [] and text_of(graph, "matched") == ""
+
+
+def test_a_diff_shows_what_grew_and_what_is_gone(browser, tmp_path):
+    paths = tmp_path / "old", tmp_path / "new"
+    for path, mode in zip(paths, ("overlapping", "odd")):
+        trace_requests("record", *SAMPLING, "-F", 4999, "-o", path, mode=mode)
+    tool("diff", *paths, "--format", "flamegraph", "-o", tmp_path / "diff.svg")
+    browser.open((tmp_path / "diff.svg").as_uri())
+    gone, grown = box("compress_reply"), box("<b>&amp;]]>;x")
+    for element, is_red in (gone, False), (grown, True):
+        red, _, blue = map(int, browser.evaluate(f"getComputedStyle({element}).fill")[4:-1].split(","))
+        assert (red > blue) == is_red
+    browser.point_at(gone)
+    assert re.fullmatch(r"compress_reply \(\S+% → 0\.00%, -\S+ points; \d+ → 0 samples\)", text_of(browser, "details"))
+    browser.click(gone)
+    assert browser.place(gone)["width"] == pytest.approx(browser.place(box("all"))["width"], abs=1)
+    assert browser.place(grown)["width"] == 0
 
 
 def test_the_performance_panel_reads_the_trace(browser, show):

@@ -12,6 +12,7 @@ int command_record(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_latency(int argc, char **argv);
 int command_profile(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_annotate(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_build(int argc, char **argv);

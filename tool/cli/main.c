@@ -19,6 +19,7 @@ static const struct command {
 	{ "script", command_script, "print a recording, ours or perf's" },
 	{ "latency", command_latency, "a function's latency histogram, with no script" },
 	{ "profile", command_profile, "count timer samples' stacks in the kernel" },
+	{ "diff", command_diff, "compare two recordings: did a change help?" },
 	{ "annotate", command_annotate,
 	  "a BPF program's source, with each line's share of samples" },
 	{ "list", command_list, "probes and events" },

@@ -135,6 +135,7 @@ TESTED_IN = {
     "script --time": "timeline/test_formats.py",
     "profile --call-graph": "symbols/test_whole_stacks.py",
     "profile -g": ("project/test_options.py", '"-g --threshold'),
+    **{f"diff {option}": "timeline/test_diff.py" for option in ("--format", "--output", "--top", "--event", "--comms")},
     "annotate --asm": "perfdata/test_recording.py",
     "annotate --event": ("project/test_options.py", '"--event", event'),
     "list --verbose": ("probes/test_list.py", '"-v"'),

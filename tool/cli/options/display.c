@@ -14,7 +14,7 @@ int parse_columns(const char *text, void *target, struct error *err)
 	return columns_parse(target, text, err);
 }
 
-static int parse_symfs(const char *path, void *symfs, struct error *err)
+int parse_symfs(const char *path, void *symfs, struct error *err)
 {
 	struct stat status;
 

@@ -36,7 +36,7 @@ static int parse_times(const char *text, void *target, struct error *err)
 	return 0;
 }
 
-static int parse_names(const char *text, void *list, struct error *err)
+int parse_names(const char *text, void *list, struct error *err)
 {
 	char *rest;
 

@@ -1,6 +1,7 @@
 /* PRIVATE_AGGREGATE records, for the views. A damaged record gives a notice and no output. */
 #pragma once
 
+#include "records/stream/aggregate.h"
 #include "timeline/view.h"
 #include "views/options.h"
 
@@ -12,6 +13,9 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 		    const struct view_options *options, u32 width);
 void aggregate_json(struct out *out, const struct catalog *catalog, const struct moment *moment,
 		    const struct view_options *options);
+
+/* Its `type` in JSON. */
+const char *aggregate_type_name(enum aggregate_kind kind);
 
 /* One key of an aggregate that is keyed by stacks. Valid only during the call to `visit`. */
 struct weighted_stack {

@@ -16,6 +16,11 @@ static const struct percentile {
 	u32 per_mille;
 } percentiles[] = { { "p50", 500 }, { "p90", 900 }, { "p99", 990 }, { "p999", 999 } };
 
+const char *aggregate_type_name(enum aggregate_kind kind)
+{
+	return type_names[kind];
+}
+
 static void put_name(struct out *out, const char *name)
 {
 	out_string(out, ",\"");

@@ -1,4 +1,6 @@
 /* An aggregate as text: a line for each key, and under it a histogram's bars. */
+#include "views/aggregates/text.h"
+
 #include "base/text/date.h"
 #include "base/text/escape.h"
 #include "base/text/units.h"
@@ -102,6 +104,23 @@ static void put_label(const struct printer *printer, const struct bucket *bucket
 	else
 		put_edge(printer, bucket->max + !mirrored);
 	out_char(out, mirrored ? ']' : ')');
+}
+
+void out_amount(struct out *out, const struct unit *unit, s128 value)
+{
+	put_amount(&(struct printer){ .out = out, .unit = unit }, "", value);
+}
+
+void out_mean_amount(struct out *out, const struct unit *unit,
+		     const struct distribution *distribution)
+{
+	put_mean(&(struct printer){ .out = out, .unit = unit }, "", distribution);
+}
+
+void out_bucket(struct out *out, const struct unit *unit, const struct aggregate_head *head,
+		const struct bucket *bucket)
+{
+	put_label(&(struct printer){ .out = out, .unit = unit, .head = head }, bucket);
 }
 
 typedef VEC(struct bucket) bucket_list;

@@ -1,28 +1,11 @@
-/* The flamegraph view: one SVG, complete without its script, which adds zoom and search. */
-#include "base/embed.h"
+/* The flamegraph view: a profile's picture, coloured by where each frame ran or waited. */
 #include "base/guard.h"
-#include "base/text/escape.h"
-#include "base/text/units.h"
-#include "views/profile/profile.h"
-
-EMBED(flamegraph_script, "tool/views/profile/flamegraph.js");
-EMBED(flamegraph_style, "tool/views/profile/flamegraph.css");
-
-/* In pixels. flamegraph.js reads what it needs from the SVG. */
-#define WIDTH 1200
-#define MARGIN 12
-#define HEADER 72
-#define FOOTER 36
-#define ROW 18
-#define CHARACTER 7.25
-
-/* Narrower boxes are left out, which bounds the size of the file. */
-#define NARROWEST_SHARE 0.00005
+#include "views/profile/flames.h"
 
 /* A frame has the colour of time off the CPU if this much of its time is. */
 #define OFF_CPU_SHARE 0.9
 
-enum paint {
+enum paint_kind {
 	PAINT_USER = LEVEL_USER,
 	PAINT_KERNEL = LEVEL_KERNEL,
 	PAINT_BPF = LEVEL_BPF,
@@ -33,10 +16,7 @@ enum paint {
 	PAINTS
 };
 
-static const struct {
-	const char *class, *legend;
-	u8 red, green, blue;
-} paints[PAINTS] = {
+static const struct paint paints[PAINTS] = {
 	[PAINT_USER] = { "user", "user", 246, 194, 84 },
 	[PAINT_KERNEL] = { "kernel", "kernel", 240, 132, 104 },
 	[PAINT_BPF] = { "bpf", "BPF", 122, 200, 124 },
@@ -46,27 +26,8 @@ static const struct {
 	[PAINT_WAITING] = { "waiting", "waiting for a CPU", 190, 160, 232 },
 };
 
-struct box {
-	struct level level;
-	u32 row;
-	double start, weight, off_cpu; /* a sum of u64 weights may exceed a u64 */
-};
-
-struct graph {
-	const struct profile *profile;
-	VEC(struct box) boxes, open;
-	double total, position, off_cpu;
-	u32 rows;
-	u32 paints_used;
-};
-
-static void graph_free(struct graph *graph)
-{
-	vec_free(&graph->boxes);
-	vec_free(&graph->open);
-}
-
-static enum paint paint_of(const struct box *box)
+/* A box's first amount is its time off the CPU. */
+static enum paint_kind paint_of(const struct box *box)
 {
 	const enum level_kind kind = box->level.kind;
 
@@ -76,210 +37,89 @@ static enum paint paint_of(const struct box *box)
 		return PAINT_OFF_CPU_KERNEL;
 	if (kind >= LEVEL_TASK)
 		return PAINT_TASK;
-	if (box->off_cpu > box->weight * OFF_CPU_SHARE)
+	if (box->amounts[0] > box->width * OFF_CPU_SHARE)
 		return kind == LEVEL_USER ? PAINT_OFF_CPU_USER : PAINT_OFF_CPU_KERNEL;
-	return (enum paint)kind;
-}
-
-static void close_boxes(struct graph *graph, size_t keep)
-{
-	while (graph->open.count > keep) {
-		struct box box = graph->open.items[--graph->open.count];
-
-		box.weight = graph->position - box.start;
-		box.off_cpu = graph->off_cpu - box.off_cpu;
-		if (!box.weight || box.weight < graph->total * NARROWEST_SHARE)
-			continue;
-		graph->rows = MAX(graph->rows, box.row + 1);
-		graph->paints_used |= 1U << paint_of(&box);
-		vec_push(&graph->boxes, box);
-	}
-}
-
-static void open_box(struct graph *graph, const struct level *level)
-{
-	vec_push(&graph->open, (struct box){ *level, graph->open.count, graph->position,
-					     .off_cpu = graph->off_cpu });
-}
-
-static void add_path(struct graph *graph, struct path path)
-{
-	struct level level = {};
-	size_t row = 1;
-
-	for (; path_next(&path, &level); row++) {
-		if (row < graph->open.count && graph->open.items[row].level.kind == level.kind &&
-		    !strcmp(graph->open.items[row].level.name, level.name))
-			continue;
-		close_boxes(graph, row);
-		open_box(graph, &level);
-	}
-	close_boxes(graph, row);
-	graph->position += (double)path.weight;
-	if (level.kind == LEVEL_STATE + THREAD_WAITING ||
-	    level.kind == LEVEL_STATE + THREAD_BLOCKED)
-		graph->off_cpu += (double)path.weight;
-}
-
-static void lay_out(struct graph *graph)
-{
-	vec_for_each(path, &graph->profile->paths)
-		graph->total += (double)path->weight;
-	open_box(graph, &(struct level){ "all", strlen("all"), LEVEL_TASK });
-	vec_for_each(path, &graph->profile->paths)
-		add_path(graph, *path);
-	close_boxes(graph, 0);
-}
-
-static void put_weight(struct out *out, const struct graph *graph, double weight)
-{
-	const enum profile_source source = graph->profile->counter.source;
-
-	if (source == SOURCE_TIME)
-		out_duration(out, weight < 0x1p64 ? (u64)weight : UINT64_MAX);
-	else
-		out_printf(out, "%.0f %s%s", weight,
-			   source <= SOURCE_AGGREGATES ? "sample" : "event",
-			   weight == 1 ? "" : "s");
-}
-
-/* As much of a name as fits in `pixels`. It is cut as it will be shown, with its escapes. */
-static void put_label(struct out *out, const struct level *level, double pixels)
-{
-	const size_t room = (size_t)MAX((pixels - 6) / CHARACTER, 0);
-	AUTO(out_free) struct out shown = {};
-	size_t size = room - 1;
-
-	if (room < 3)
-		return;
-	escape_text(&shown, level->name, level->size);
-	if (shown.size <= room) {
-		escape_xml(out, shown.data, shown.size);
-		return;
-	}
-	while (size && (shown.data[size] & 0xc0) == 0x80)
-		size--;
-	escape_xml(out, shown.data, size);
-	out_string(out, "…");
+	return (enum paint_kind)kind;
 }
 
 /* The shade is a hash of the name, so neighbours differ and a function always looks the same. */
-static void put_fill(struct out *out, enum paint paint, const struct level *level)
+static struct paint shaded(const struct flames *flames, const struct box *box)
 {
-	const int shade = level ? (int)(hash_bytes(level->name, level->size) % 25) - 16 : 0;
+	const enum paint_kind kind = paint_of(box);
+	const int shade = kind == PAINT_TASK ?
+				  0 :
+				  (int)(hash_bytes(box->level.name, box->level.size) % 25) - 16;
+	struct paint paint = paints[kind];
 
-	out_printf(out, " fill=\"#%02x%02x%02x\"", paints[paint].red + shade / 2,
-		   paints[paint].green + shade, paints[paint].blue + shade);
+	(void)flames;
+	paint.red += shade / 2;
+	paint.green += shade;
+	paint.blue += shade;
+	return paint;
 }
 
-static void put_box(struct out *out, const struct graph *graph, const struct box *box)
+static void put_weight(struct out *out, const struct profile *profile, double weight)
 {
-	const double left = 100 * box->start / graph->total, share = box->weight / graph->total;
-	const u32 top = (graph->rows - 1 - box->row) * ROW;
-	const enum paint paint = paint_of(box);
+	out_weight(out, profile_unit(profile, profile->origin), weight);
+}
 
-	out_printf(out, "<g class=\"%s\"><title>", paints[paint].class);
-	escape_xml(out, box->level.name, box->level.size);
-	out_string(out, " (");
-	put_weight(out, graph, box->weight);
-	out_printf(out, ", %.2f%%", 100 * share);
-	if (box->off_cpu) {
+static void describe(struct out *out, const struct flames *flames, const struct box *box)
+{
+	put_weight(out, flames->context, box->width);
+	out_printf(out, ", %.2f%%", 100 * box->width / flames->total);
+	if (box->amounts[0]) {
 		out_string(out, "; off-CPU ");
-		put_weight(out, graph, box->off_cpu);
-	}
-	out_printf(out, ")</title><rect x=\"%.5f%%\" y=\"%u\" width=\"%.5f%%\" height=\"%d\"", left,
-		   top, 100 * share, ROW - 1);
-	put_fill(out, paint, paint == PAINT_TASK ? NULL : &box->level);
-	out_printf(out, "/><text x=\"%.5f%%\" y=\"%u\" dx=\"4\">", left, top + ROW - 5);
-	put_label(out, &box->level, share * (WIDTH - 2 * MARGIN));
-	out_string(out, "</text></g>\n");
-}
-
-static void put_title(struct out *out, const struct graph *graph)
-{
-	const struct span_options *spans = graph->profile->counter.output.spans;
-	const char *name = counter_span_name(&graph->profile->counter);
-
-	out_printf(out, "<text id=\"title\" x=\"%d\" y=\"28\">%s", MARGIN,
-		   spans->off_cpu ? "Time on and off the CPU" : "Flame graph");
-	if (name) {
-		out_string(out, " during ");
-		escape_xml(out, name, strlen(name));
-	}
-	out_string(out, "<tspan dx=\"12\">");
-	put_weight(out, graph, graph->total);
-	out_string(out, "</tspan></text>\n");
-}
-
-static void put_legend(struct out *out, const struct graph *graph)
-{
-	size_t left = MARGIN;
-
-	for (u32 paint = 0; paint < PAINTS; paint++) {
-		if (!paints[paint].legend || !(graph->paints_used >> paint & 1))
-			continue;
-		out_printf(out, "<rect x=\"%zu\" y=\"43\" width=\"11\" height=\"11\" rx=\"2\"",
-			   left);
-		put_fill(out, paint, NULL);
-		out_printf(out, "/><text class=\"note\" x=\"%zu\" y=\"53\">%s</text>\n", left + 16,
-			   paints[paint].legend);
-		left += 34 + strlen(paints[paint].legend) * 6;
+		put_weight(out, flames->context, box->amounts[0]);
 	}
 }
 
-static void put_losses(struct out *out, const struct ledger *ledger)
+static bool is_off_cpu(struct path path)
 {
-	AUTO(out_free) struct out text = {};
+	struct level leaf = {};
 
-	describe_gaps(&text, ledger);
-	escape_xml(out, text.data, text.size);
+	while (path_next(&path, &leaf))
+		;
+	return leaf.kind == LEVEL_STATE + THREAD_WAITING ||
+	       leaf.kind == LEVEL_STATE + THREAD_BLOCKED;
 }
 
-static void put_controls(struct out *out, const struct ledger *ledger, u32 height)
+static void lay_out(struct flames *flames, const struct profile *profile)
 {
-	out_printf(out, "<text id=\"details\" x=\"%d\" y=\"%u\">", MARGIN, height - 13);
-	put_losses(out, ledger);
-	out_printf(
-		out,
-		"</text>\n<svg x=\"100%%\" overflow=\"visible\">"
-		"<text id=\"matched\" class=\"note\" x=\"-%d\" y=\"53\"/>"
-		"<text id=\"reset\" class=\"note\" x=\"-244\" y=\"28\">Reset zoom</text>"
-		"<foreignObject id=\"finder\" x=\"-232\" y=\"10\" width=\"222\" height=\"30\">"
-		"<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" "
-		"placeholder=\"Search (press /)\" aria-label=\"Search\"/></foreignObject></svg>\n",
-		MARGIN);
+	u32 used = 0;
+
+	vec_for_each(path, &profile->paths)
+		flames->total += (double)path->weight;
+	vec_for_each(path, &profile->paths) {
+		const double weight = (double)path->weight;
+
+		flames_add(flames, *path, weight,
+			   (double[FLAME_AMOUNTS]){ is_off_cpu(*path) ? weight : 0 });
+	}
+	flames_end(flames);
+	vec_for_each(box, &flames->boxes)
+		used |= 1U << paint_of(box);
+	for (u32 kind = 0; kind < PAINTS; kind++)
+		if (paints[kind].legend && used >> kind & 1)
+			vec_push(&flames->legend, paints[kind]);
 }
 
 static int flamegraph_finish(struct view *view, const struct ledger *ledger, struct error *err)
 {
 	struct profile *profile = profile_of(view);
-	AUTO(graph_free) struct graph graph = { .profile = profile, .rows = 1 };
-	struct out *out = &profile->counter.output.buffer;
-	u32 height;
+	struct output *output = &profile->counter.output;
+	const char *span = counter_span_name(&profile->counter);
+	AUTO(flames_free)
+	struct flames flames = { .paint = shaded, .describe = describe, .context = profile };
 
 	profile_sort(profile);
-	lay_out(&graph);
-	height = HEADER + graph.rows * ROW + FOOTER;
-	out_printf(out,
-		   "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-		   "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
-		   "viewBox=\"0 0 %d %u\">\n<style>\n%s</style>\n"
-		   "<rect id=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
-		   WIDTH, height, WIDTH, height, flamegraph_style);
-	put_title(out, &graph);
-	put_legend(out, &graph);
-	put_controls(out, ledger, height);
-	out_printf(out, "<svg id=\"frames\" x=\"%d\" y=\"%d\" width=\"%d\">\n", MARGIN, HEADER,
-		   WIDTH - 2 * MARGIN);
-	if (!graph.boxes.count)
-		out_string(out, "<text y=\"13\">Nothing was counted.</text>\n");
-	vec_for_each(box, &graph.boxes) {
-		put_box(out, &graph, box);
-		if (view_flush_if_large(view, err))
-			return -1;
-	}
-	out_printf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flamegraph_script);
-	return output_flush(view, err);
+	lay_out(&flames, profile);
+	out_string(&flames.title,
+		   output->spans->off_cpu ? "Time on and off the CPU" : "Flame graph");
+	if (span)
+		out_printf(&flames.title, " during %s", span);
+	put_weight(&flames.subtitle, profile, flames.total);
+	describe_gaps(&flames.footer, ledger);
+	return flames_write(&flames, output, err);
 }
 
 const struct view_type flamegraph_view = PROFILE_VIEW("flamegraph", flamegraph_finish, true);

@@ -1,4 +1,4 @@
-// Hover, zoom and search for the picture that flamegraph.c draws.
+// Hover, zoom and search for the picture that flames.c draws.
 "use strict";
 
 /**

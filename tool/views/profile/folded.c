@@ -1,6 +1,7 @@
 /* The folded view: a line for each stack, as flamegraph.pl and speedscope read them. */
+#include "views/profile/folded.h"
+
 #include "base/text/escape.h"
-#include "views/profile/profile.h"
 
 static void put_level(struct out *out, const struct level *level)
 {
@@ -16,7 +17,7 @@ static void put_level(struct out *out, const struct level *level)
 	}
 }
 
-static void put_path(struct out *out, struct path path, u64 weight)
+void out_folded_path(struct out *out, struct path path)
 {
 	struct level level;
 
@@ -24,6 +25,11 @@ static void put_path(struct out *out, struct path path, u64 weight)
 		put_level(out, &level);
 		out_char(out, path.at == path.end ? ' ' : ';');
 	}
+}
+
+static void put_line(struct out *out, struct path path, u64 weight)
+{
+	out_folded_path(out, path);
 	out_unsigned(out, weight);
 	out_char(out, '\n');
 }
@@ -42,7 +48,7 @@ static int folded_finish(struct view *view, const struct ledger *ledger, struct 
 
 		rest = (path->weight + rest) % unit;
 		if (weight)
-			put_path(&profile->counter.output.buffer, *path, weight);
+			put_line(&profile->counter.output.buffer, *path, weight);
 		if (view_flush_if_large(view, err))
 			return -1;
 	}

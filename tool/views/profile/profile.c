@@ -2,6 +2,7 @@
 
 #include "base/containers/cursor.h"
 #include "timeline/names/user_names.h"
+#include "views/aggregates/distribution.h"
 
 /* In a key, this marks a frame's `unnamed` number in place of a level's index. */
 #define UNNAMED_LEVEL (1U << 31)
@@ -124,6 +125,9 @@ static void end_key(struct counter *counter, const struct counted *counted)
 {
 	struct profile *profile = profile_in(counter);
 
+	if (counted->key && (counted->key->distribution->head->kind == AGGREGATE_SUM ||
+			     counted->key->distribution->head->kind == AGGREGATE_MAP))
+		intern_string(&profile->sums, counted->origin);
 	if (counted->key && counted->key->cumulative)
 		vec_push(&profile->totals,
 			 (struct stack_weight){ intern_key(profile), counted->weight });
@@ -136,7 +140,7 @@ static void drop_totals(struct counter *counter)
 	profile_in(counter)->totals.count = 0;
 }
 
-static int compare_paths(const void *left, const void *right)
+int compare_paths(const void *left, const void *right)
 {
 	const struct path *a = left, *b = right;
 	const size_t a_size = a->end - a->at, b_size = b->end - b->at;
@@ -214,10 +218,37 @@ void profile_sort(struct profile *profile)
 	spell_paths(profile);
 	vec_sort(&profile->paths, compare_paths);
 	/* Leave out the event's or aggregate's name if all stacks have the same. */
-	if (profile->paths.count &&
-	    !strcmp(profile->paths.items->at, vec_last(&profile->paths)->at))
-		vec_for_each(path, &profile->paths)
-			path_next(path, &origin);
+	if (!profile->paths.count ||
+	    strcmp(profile->paths.items->at, vec_last(&profile->paths)->at) != 0)
+		return;
+	profile->origin = profile->paths.items->at;
+	vec_for_each(path, &profile->paths)
+		path_next(path, &origin);
+}
+
+struct weight_unit profile_unit(const struct profile *profile, const char *origin)
+{
+	const enum profile_source source = profile->counter.source;
+
+	if (source == SOURCE_TIME)
+		return (struct weight_unit){ .unit = unit_of("_ns") };
+	if (origin && intern_find(&profile->sums, origin, strlen(origin)))
+		return (struct weight_unit){ .unit = unit_of(origin) };
+	if (!origin && profile->sums.entries.count)
+		return (struct weight_unit){};
+	return (struct weight_unit){ .thing = source <= SOURCE_AGGREGATES ? "sample" : "event" };
+}
+
+void out_weight(struct out *out, struct weight_unit unit, double weight)
+{
+	if (unit.unit && unit.unit->print) {
+		weight *= (double)unit.unit->scale;
+		unit.unit->print(out, weight < 0x1p64 ? (u64)weight : UINT64_MAX);
+		return;
+	}
+	out_printf(out, "%.0f", weight);
+	if (unit.thing)
+		out_printf(out, " %s%s", unit.thing, weight == 1 ? "" : "s");
 }
 
 int profile_start(struct output *output, struct error *err)
@@ -234,6 +265,7 @@ void profile_release(struct output *output)
 
 	intern_free(&profile->stacks);
 	intern_free(&profile->levels);
+	intern_free(&profile->sums);
 	counter_release(&profile->counter);
 	out_free(&profile->name);
 	vec_free(&profile->key);

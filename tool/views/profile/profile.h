@@ -1,6 +1,7 @@
 /* Stacks added up over a whole stream: what the folded and flamegraph views have in common. */
 #pragma once
 
+#include "views/aggregates/unit.h"
 #include "views/profile/counter.h"
 
 struct level {
@@ -35,6 +36,7 @@ struct profile {
 	struct counter counter;
 	struct intern levels; /* each a name, a NUL, and a byte for its kind */
 	struct intern stacks; /* each the indexes of its levels, from the root */
+	struct intern sums;   /* the origins whose weights are sums of values, and no counts */
 	struct out name;
 	u32_list key;
 	const struct interned *last_origin, *last_comm;
@@ -47,6 +49,7 @@ struct profile {
 	VEC(struct stack_weight) totals;
 
 	/* After profile_sort(). */
+	const char *origin; /* of all paths; if NULL, each starts with its own */
 	VEC(struct path) paths;
 	struct out path_texts;
 };
@@ -70,5 +73,17 @@ void profile_release(struct output *output);
 /* Fills profile->paths, so that those with the same first levels are together. */
 void profile_sort(struct profile *profile);
 
+/* For qsort(), of anything that starts with a path. */
+int compare_paths(const void *left, const void *right);
+
 /* Returns false after the leaf. */
 bool path_next(struct path *path, struct level *level);
+
+/* What the weights of one origin measure. With no `unit` they count things. */
+struct weight_unit {
+	const struct unit *unit;
+	const char *thing; /* "sample", "event", or NULL for a plain number */
+};
+
+struct weight_unit profile_unit(const struct profile *profile, const char *origin);
+void out_weight(struct out *out, struct weight_unit unit, double weight);
