@@ -117,6 +117,11 @@ def test_several_events_have_a_measure_each():
     assert profile.total("cpu-clock") == 100000 * profile.total("cpu-clock_samples") > 0
 
 
+def test_the_profile_is_named_after_the_program_and_not_its_launcher():
+    profile = profile_of("run", "-F", 4999, "-g", "--", "env", workload("requests"), "overlapping")
+    assert next(iter(profile.build_ids)) == workload("requests")
+
+
 def test_an_empty_profile_keeps_its_measures(recording):
     profile = profile_of(*recording, "--pid", 1)
     assert (profile.samples, list(profile.units)) == ([], ["samples", "cpu"])

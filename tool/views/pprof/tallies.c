@@ -157,12 +157,20 @@ static void put_mapping(struct encoder *encoder, const struct code_file *file)
 	PUT_ITEM(encoder, mappings, &mapping);
 }
 
+/* A reader names the profile after the first: the program that has most places in it. */
 static void put_mappings(struct encoder *encoder)
 {
-	for (int programs = 1; programs >= 0; programs--)
-		vec_for_each(file, &encoder->tallies->spots.files)
-			if (file->is_program == programs)
-				put_mapping(encoder, file);
+	const struct spots *spots = &encoder->tallies->spots;
+	const struct code_file *first = NULL;
+
+	vec_for_each(file, &spots->files)
+		if (file->is_program && (!first || file->spot_count > first->spot_count))
+			first = file;
+	if (first)
+		put_mapping(encoder, first);
+	vec_for_each(file, &spots->files)
+		if (file != first)
+			put_mapping(encoder, file);
 }
 
 static Pprof__Measure message_of(const struct measure *measure)

@@ -122,6 +122,7 @@ static NEVER_INLINE u32 add_frame(struct spots *spots, struct machine *machine, 
 		return id;
 
 	file = &spots->files.items[spot.file - 1];
+	file->spot_count++;
 	file->lowest = MIN(file->lowest, spot.offset);
 	file->highest = MAX(file->highest, spot.offset);
 	if (spots->with_lines && is_exact)

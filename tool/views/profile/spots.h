@@ -17,8 +17,9 @@ struct code_file {
 	struct build_id build_id;
 	u64 bias;	     /* from an offset to its address in the first process that had it */
 	u64 lowest, highest; /* of its spots' offsets */
-	bool is_program;     /* and no library, kernel or JIT code */
-	bool is_generated;   /* by a JIT compiler */
+	u32 spot_count;
+	bool is_program;   /* and no library, kernel or JIT code */
+	bool is_generated; /* by a JIT compiler */
 	bool has_lines;
 };
 
