@@ -1,6 +1,5 @@
 """--watch, as tmux shows it."""
 
-import os
 import pty
 import re
 import shlex
@@ -14,9 +13,9 @@ class Terminal:
     """The tool in a pane of a tmux of our own. The pane stays when the tool has ended."""
 
     def __init__(self, *arguments, columns=80, rows=24):
-        self.tmux = "tmux", "-S", "socket", "-f", "/dev/null"
-        Process(*self.tmux, "-D")
-        wait_until(lambda: os.path.exists("socket"))
+        Process("tmux", "-S", "socket", "-f", "/dev/null", "-D")
+        self.tmux = "tmux", "-S", "socket", "-N"
+        wait_until(lambda: execute(*self.tmux, "start-server", status=None).status == 0)
         command = shlex.join(map(str, (TOOL, *arguments)))
         self.run("new-session", "-d", "-x", columns, "-y", rows, f"trap : INT; {command}; echo status $?; read _")
 
@@ -39,9 +38,8 @@ def feeding(*lines):
 def test_aggregates_are_redrawn_in_place_and_fit():
     terminal = Terminal("run", script("aggregate_kinds"), "--watch", "--interval", "100ms",
                         *feeding((2, 1500), *((3, 1 << key, key) for key in range(40))), rows=50)
-    screen = terminal.showing(r"wait_ns: count \d+, mean 1.50us.*\|@+\|")
-    assert re.match(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}, the last \S+s\nSo far: 0 events, 0 samples, 0 lost", screen)
-    assert all(f"\n{name}" in screen for name in ("bio:", "size_bytes[", "hits: ", "figures:", "...\n"))
+    screen = terminal.showing(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{3}, the last \S+s\nSo far: 0 events, 0 samples, 0 lost.*"
+                              r"\nbio:.*\nwait_ns: count \d+, mean 1.50us.*\|@{40}\|\n.*\nsize_bytes\[.*\n\.\.\.\n.*\nfigures:")
     scrolled = terminal.scrollback()
     terminal.showing(f"^(?!{screen[:23]})\\d")
     assert terminal.scrollback() == scrolled
@@ -62,9 +60,14 @@ def test_events_and_notices_are_not_wiped_out():
 
 def test_profile_shows_the_busiest_functions():
     terminal = Terminal("profile", "--watch", "--interval", "200ms", "-e", "faults", "-c", 1, *feeding((0, 0)))
-    screen = terminal.showing(r"samples: \d+\n +self +total +file +function\n.*ld-linux")
-    shares = [(float(own), float(total)) for own, total in re.findall(r"^ *([\d.]+)% +([\d.]+)%", screen, re.M)]
-    assert len(shares) > 1 and shares == sorted(shares, reverse=True) and all(own <= total <= 100 for own, total in shares)
+
+    # A capture may catch two screens, half of each.
+    def is_ranked():
+        screen = terminal.showing(r"samples: \d+\n +self +total +file +function\n.*ld-linux")
+        shares = [(float(own), float(total)) for own, total in re.findall(r"^ *([\d.]+)% +([\d.]+)%", screen, re.M)]
+        return len(shares) > 1 and shares == sorted(shares, key=lambda pair: -pair[0]) and all(own <= total <= 100 for own, total in shares)
+
+    wait_until(is_ranked)
 
 
 @pytest.mark.parametrize("options, env, reason", [

@@ -1,6 +1,7 @@
 /* The prometheus view: the text format at the end, or in a file that is replaced at each interval.
  */
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -30,14 +31,19 @@ static int take_over_file(struct prometheus *prometheus, struct error *err)
 {
 	struct output *output = &prometheus->output;
 	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", output->fd);
-	const char *name = basename(output->name);
+	const char *name;
+	char path[PATH_MAX];
+	ssize_t size;
 
 	if (!output->holds_old_contents)
 		return 0;
 	output->holds_old_contents = false;
-	prometheus->path = realpath(link, NULL);
-	if (!prometheus->path)
+	/* Not realpath(), which would follow a link that another user has put there since. */
+	size = readlink(link, path, sizeof(path));
+	if (size < 0)
 		return fail_errno(err, "cannot find %s", output->name);
+	prometheus->path = xstrndup(path, size);
+	name = basename(output->name);
 	/* node_exporter refuses a series that two files have. */
 	prometheus->source = xstrndup(name, (strrchr(name, '.') ?: strchr(name, '\0')) - name);
 	prometheus->folder = open_output_folder(prometheus->path, err);
