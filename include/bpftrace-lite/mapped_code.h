@@ -44,6 +44,7 @@ struct vm_area_struct___btl_code {
 
 /* From include/linux/maple_tree.h. A node is a word for its parent, its pivots, and its slots. */
 #define BTL_MAPLE_WORDS 32
+#define BTL_MAPLE_PIVOTS 15
 #define BTL_MAPLE_LEAF 1
 #define BTL_MAPLE_WITH_GAPS 3
 #define BTL_MAPLE_HEIGHT 8
@@ -73,6 +74,26 @@ static __always_inline void btl_start_search(struct btl_code_search *search,
 	search->start = search->end = 0;
 }
 
+/*
+ * How many of the node's pivots lie below an address of under 2^63. After the first, a 0 ends them.
+ * With a branch for each, a program that takes a stack would take ten times as long to verify.
+ */
+static __always_inline __u64 btl_pivots_below(const __u64 *node, __u64 address)
+{
+	__u64 count = 0, all_below = 1;
+
+#pragma clang loop unroll(full)
+	for (int i = 0; i < BTL_MAPLE_PIVOTS; i++) {
+		const __u64 pivot = node[1 + i] - !!i; /* a 0 wraps, and so is not below */
+		__u64 sign = (pivot - (address - !!i)) & ~pivot;
+
+		asm("" : "+r"(sign));
+		all_below &= sign >> 63;
+		count += all_below;
+	}
+	return count;
+}
+
 /* The entry for the address: 0 if nothing is mapped there, and 1 if the tree made no sense. */
 static __always_inline __u64 btl_maple_find(struct btl_code_search *search, __u64 address)
 {
@@ -81,21 +102,22 @@ static __always_inline __u64 btl_maple_find(struct btl_code_search *search, __u6
 
 	if (!bpf_core_field_exists(mm->mm_mt))
 		return 1;
+	if (address >> 63)
+		return 0;
 	entry = (__u64)BPF_CORE_READ(mm, mm_mt.ma_root);
 #pragma clang loop unroll(disable)
 	for (int level = 0; level < BTL_MAPLE_HEIGHT; level++) {
 		const __u64 type = entry >> 3 & 15;
-		const __u64 pivots = type == BTL_MAPLE_WITH_GAPS ? 9 : 15;
-		__u64 below = 0;
+		const __u64 pivots = type == BTL_MAPLE_WITH_GAPS ? 9 : BTL_MAPLE_PIVOTS;
+		__u64 below;
 
 		if (!type || type > BTL_MAPLE_WITH_GAPS ||
 		    bpf_probe_read_kernel(search->node, sizeof(search->node),
 					  (void *)(entry & ~255ULL)))
 			return 1;
-#pragma clang loop unroll(disable)
-		while (below < pivots && search->node[1 + below] < address &&
-		       (!below || search->node[1 + below]))
-			below++;
+		below = btl_pivots_below(search->node, address);
+		if (below > pivots)
+			below = pivots;
 		entry = search->node[(1 + pivots + below) % BTL_MAPLE_WORDS];
 		if (type == BTL_MAPLE_LEAF)
 			return entry;
