@@ -94,7 +94,8 @@ static void note_other_map(struct judge *judge, const struct bpf_map *map)
 	use = use_of(judge, (struct place){ map, 0, bpf_map__value_size(map) }, NULL);
 	if (!judge->script->uses_header && use.named)
 		add_name(&judge->unreadable, bpf_map__name(map));
-	else if (plain_can_print(map) && use.written && !use.passed_on && !map_use_is_scratch(&use))
+	else if (plain_can_print(map) && use.written && !use.passed_on && !use.escapes &&
+		 !map_use_is_scratch(&use))
 		add_name(&judge->unasked, bpf_map__name(map));
 }
 
