@@ -1,14 +1,20 @@
 /*
- * The time from a block request's issue to its completion, for each disk.
+ * The time that each disk takes for a request, on the whole machine.
  *
- *	bpftrace-lite run block_latency.c --interval 5s
+ *	bpftrace-lite run block_latency --interval 5s
  */
 #include <bpftrace-lite.h>
 
 /* Requests are issued by kernel workers and completed in interrupts, on anyone's behalf. */
 UNFILTERED();
+PARAM(u64, min_ms, 100);
 STOPWATCH(on_disk);
 HIST(disk_ns, str_t);
+EVENT(slow_request, {
+	char disk[32];
+	subject_t
+		tid; /* 0: the interrupted thread has no part in it. block_requests knows who has */
+});
 
 SEC("raw_tp/block_rq_issue")
 int BPF_PROG(issued, struct request *request)
@@ -23,7 +29,11 @@ int BPF_PROG(completed, struct request *request)
 	struct gendisk *disk = BPF_CORE_READ(request, q, disk);
 	u64 ns;
 
-	if (stopwatch_stop(on_disk, &ns, request))
-		hist(disk_ns, ns, kernel_str(disk->disk_name));
+	if (!stopwatch_stop(on_disk, &ns, request))
+		return 0;
+	hist(disk_ns, ns, kernel_str(disk->disk_name));
+	if (ns >= min_ms * 1000000)
+		emit_span_with(slow_request, ns, event)
+			read_kernel_str(event->disk, disk->disk_name);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
  * The CPU cycles of each call of a function. Needs a hardware PMU.
  *
- *	bpftrace-lite run cycles_per_call.c --attach '*=vfs_write' -- ./program
+ *	bpftrace-lite run cycles_per_call --attach '*=vfs_write' -- ./program
  */
 #include <bpftrace-lite.h>
 

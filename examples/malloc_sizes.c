@@ -1,7 +1,7 @@
 /*
  * The sizes that are asked of malloc().
  *
- *	bpftrace-lite run malloc_sizes.c -p PID
+ *	bpftrace-lite run malloc_sizes -p PID
  */
 #include <bpftrace-lite.h>
 

@@ -1,7 +1,7 @@
 /*
  * Each new program, with its arguments and its parent.
  *
- *	bpftrace-lite run new_processes.c
+ *	bpftrace-lite run new_processes
  */
 #include <bpftrace-lite.h>
 

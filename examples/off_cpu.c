@@ -1,8 +1,8 @@
 /*
  * Time off the CPU, under the stack where each thread left it. Needs kprobes.
  *
- *	bpftrace-lite run off_cpu.c --top 10 -p PID
- *	bpftrace-lite run off_cpu.c --format flamegraph -o off_cpu.svg -p PID
+ *	bpftrace-lite run off_cpu --top 10 -p PID
+ *	bpftrace-lite run off_cpu --format flamegraph -o off_cpu.svg -p PID
  */
 #include <bpftrace-lite.h>
 

@@ -1,7 +1,7 @@
 /*
  * Page faults, counted by the user code that caused them.
  *
- *	bpftrace-lite run page_faults.c --top 10 -- ./program
+ *	bpftrace-lite run page_faults --top 10 -- ./program
  */
 #include <bpftrace-lite.h>
 

@@ -1,7 +1,7 @@
 /*
- * How long the kernel's vfs_read() takes, with the slow calls on the timeline. Needs kprobes.
+ * How long the kernel's vfs_read() takes, and its slow calls. Needs kprobes.
  *
- *	bpftrace-lite run read_latency.c --set min_us=500
+ *	bpftrace-lite run read_latency --set min_us=500
  */
 #include <bpftrace-lite.h>
 

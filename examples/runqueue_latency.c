@@ -1,7 +1,7 @@
 /*
- * How long runnable threads wait for a CPU, with the long waits on the timeline.
+ * How long runnable threads wait for a CPU, and the long waits.
  *
- *	bpftrace-lite run runqueue_latency.c -p PID
+ *	bpftrace-lite run runqueue_latency -p PID
  *
  * To see what ran meanwhile, trace the whole system with: --during waited --span-scope cpu
  */

@@ -1,14 +1,14 @@
 /*
  * System calls that took at least min_ms. With -g each has the stack that made it.
  *
- *	bpftrace-lite run slow_syscalls.c --set min_ms=50 -g -p PID
+ *	bpftrace-lite run slow_syscalls --set min_ms=50 -g -p PID
  */
 #include <bpftrace-lite.h>
 
 PARAM(u64, min_ms, 10);
 STOPWATCH(in_call);
 EVENT(slow_syscall, {
-	long number;
+	syscall_t call;
 	errno_t result;
 });
 
@@ -24,6 +24,6 @@ TRACEPOINT(raw_syscalls, sys_exit)
 	u64 ns;
 
 	if (stopwatch_stop(in_call, &ns) && ns >= min_ms * 1000000)
-		emit_span(slow_syscall, ns, .number = ctx->id, .result = ctx->ret);
+		emit_span(slow_syscall, ns, .call = ctx->id, .result = ctx->ret);
 	return 0;
 }

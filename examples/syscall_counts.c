@@ -1,13 +1,13 @@
 /*
- * System calls, counted by command and number.
+ * System calls, counted by command and name.
  *
- *	bpftrace-lite run syscall_counts.c --top 20 --interval 1s
+ *	bpftrace-lite run syscall_counts --top 20 --interval 1s
  */
 #include <bpftrace-lite.h>
 
 struct caller {
 	comm_t comm;
-	long number;
+	syscall_t call;
 };
 
 COUNT(syscalls, struct caller);

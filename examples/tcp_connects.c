@@ -1,7 +1,7 @@
 /*
  * Outgoing TCP connections, as they are attempted.
  *
- *	bpftrace-lite run tcp_connects.c
+ *	bpftrace-lite run tcp_connects
  */
 #include <bpftrace-lite.h>
 

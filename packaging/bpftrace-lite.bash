@@ -20,6 +20,11 @@ _bpftrace_lite() {
 			sed -nE 's/^  (-.[^ ]*, |    )(--[a-z0-9-]+).*/\2/p')
 	elif [[ $option == -p || $option == --pid ]]; then
 		choices=$(cd /proc && echo [0-9]*)
+	elif [[ $option =~ ^(run|record|build|--source)$ ]]; then
+		choices=$("$program" list --tools | cut -d' ' -f1)
+		compopt -o filenames 2>/dev/null
+		mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$word"; compgen -f -- "$word")
+		return
 	elif [[ $option =~ ^--[a-z-]+$ ]]; then
 		# The help gives an option's values as =a|b, or as "a (the default), b or c".
 		choices=$(ARGP_HELP_FMT=rmargin=160 "$program" "${COMP_WORDS[1]}" --help 2>/dev/null |

@@ -8,6 +8,8 @@
 #include "base/text/text.h"
 #include "cli/command.h"
 #include "script/explain/dialects.h"
+#include "script/tools/familiar.h"
+#include "script/tools/tools.h"
 
 static const struct command {
 	const char *name;
@@ -22,7 +24,7 @@ static const struct command {
 	{ "diff", command_diff, "compare two recordings: did a change help?" },
 	{ "annotate", command_annotate,
 	  "a BPF program's source, with each line's share of samples" },
-	{ "list", command_list, "probes and events" },
+	{ "list", command_list, "probes, events and built-in tools" },
 	{ "build", command_build, "compile a script ahead, for machines without clang" },
 	{ "check", command_check, "what this kernel and these privileges allow" },
 };
@@ -58,15 +60,16 @@ static int unknown_command(const char *name)
 {
 	struct suggestions near = { .typed = name };
 	const char *extension = strrchr(name, '.');
-	struct error err;
+	struct error err, ignored;
 
 	fail_usage(&err, "'%s' is not a command", name);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		suggest_offer(&near, commands[i].name);
 	suggest_hint(&near, &err);
-	if (extension && (strcmp(extension, ".c") == 0 || strcmp(extension, ".o") == 0))
+	if (tool_find(name, &ignored) ||
+	    (extension && (strcmp(extension, ".c") == 0 || strcmp(extension, ".o") == 0)))
 		error_hint(&err, "to run a script: " PROGRAM_NAME " run %s", name);
-	else
+	else if (near.count || !familiar_hint(name, &err))
 		error_hint(&err, "`" PROGRAM_NAME " --help` lists the commands");
 	return report_error(&err);
 }

@@ -4,7 +4,7 @@
 #include "script/compile/compile.h"
 
 struct script_source {
-	const char *path;     /* a .c or a .o, "-" for standard input; or a built-in's name */
+	const char *path;     /* a .c or a .o, "-" or a tool's name; else the name for messages */
 	const void *built_in; /* a compiled object in memory, or NULL */
 	size_t built_in_size;
 	const char *text;	       /* C that the tool has written, or NULL */

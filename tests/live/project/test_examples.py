@@ -4,7 +4,7 @@ import pathlib
 import re
 
 import pytest
-from support import ARM64, EXAMPLES, example, execute, start, tool, tool_json, workload
+from support import EXAMPLES, example, execute, start, tool, tool_json, workload
 
 NAP_NS = 20_000_000
 
@@ -33,7 +33,7 @@ def test_read_latency():
     assert histogram["sum"] == sum(event["duration"] for event in result.records("event"))
 
 
-@pytest.mark.host_and_guest("6.1")
+@pytest.mark.host_and_guest("6.1", "arm64")
 def test_slow_reads():
     result = tool_json("run", example("slow_reads"), "--set", "min_us=0", *chores("nap", 3))
     naps = [fields for fields in result.fields("slow_read") if fields["bytes"] == 8]
@@ -47,15 +47,17 @@ def test_slow_reads_leaves_out_the_quick_ones():
 
 def test_slow_syscalls():
     result = tool_json("run", example("slow_syscalls"), "--set", "min_ms=1", "--call-graph", "dwarf", *chores("nap", 4))
-    naps = [event for event in result.records("event") if event["fields"] == {"number": 0, "result": 8}]
+    naps = [event for event in result.records("event") if event["fields"] == {"call": "read", "result": 8}]
     assert len(naps) == 4
     assert all("nap" in [frame["sym"] for frame in event["stack"]] for event in naps)
 
 
 @pytest.mark.guest("6.1", "6.12", "7.2")
 def test_block_latency():
-    histogram = tool_json("run", example("block_latency"), *chores("disk", 30)).one("hist", "disk_ns")
+    result = tool_json("run", example("block_latency"), "--set", "min_ms=0", *chores("disk", 30))
+    histogram = result.one("hist", "disk_ns")
     assert (histogram["key"], histogram["count"]) == ("vda", 30)
+    assert result.fields("slow_request") == [{"disk": "vda", "tid": 0}] * 30
 
 
 @pytest.mark.guest("6.12")
@@ -99,7 +101,7 @@ def test_new_processes():
 @pytest.mark.host_and_guest("arm64")
 def test_syscall_counts():
     top = tool_json("run", example("syscall_counts"), "--top", 1, *chores("ask", 1234)).records(name="syscalls")
-    assert [(row["key"], row["value"]) for row in top] == [({"comm": "chores", "number": 173 if ARM64 else 110}, 1234)]
+    assert [(row["key"], row["value"]) for row in top] == [({"comm": "chores", "call": "getppid"}, 1234)]
 
 
 def test_tcp_connects():

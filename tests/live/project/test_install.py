@@ -125,6 +125,8 @@ def test_completion(staged):
     assert complete("run", "--") == options_by_command()["run"]
     assert complete("run", "--format", "f") == ["folded", "flamegraph"]
     assert complete("run", "--format", "=", "j") == ["json"]
+    pathlib.Path("tcp_dump.c").touch()
+    assert complete("run", "tcp_d") == ["tcp_drops", "tcp_dump.c"]
     assert "true" in complete("run", "--", "tru")
     assert complete("run", "--", "ls", "--") == []
 

@@ -11,15 +11,17 @@ from support import EXAMPLES, example, tool, workload
 pytestmark = pytest.mark.guest("6.1", "6.12", "7.2", "arm64")
 
 
-def loaded_programs(command, *arguments):
+def loaded_programs(command, *arguments, **options):
     """Traces a short workload. --cost names the programs that the kernel took."""
-    result = tool(command, "--cost", *arguments, "--", workload("chores"), "nap", 1)
+    result = tool(command, "--cost", *arguments, "--", workload("chores"), "nap", 1, **options)
     return re.findall(r"cost of (\S+): \d+ runs", result.stderr)
 
 
-@pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "cycles_per_call"])
-def test_example(name):
-    assert loaded_programs("run", example(name))
+@pytest.mark.guest("6.1", "7.2", "arm64")
+def test_every_example():
+    """In one run, since each would spend most of its time on the start and the end. arm64 has 6.12."""
+    examples = [example(name) for name in EXAMPLES if name != "cycles_per_call"]
+    assert len(loaded_programs("run", *examples, timeout=120)) >= len(examples)
 
 
 @pytest.mark.guest("arm64")

@@ -139,6 +139,8 @@ TESTED_IN = {
     "annotate --asm": "perfdata/test_recording.py",
     "annotate --event": ("project/test_options.py", '"--event", event'),
     "list --verbose": ("probes/test_list.py", '"-v"'),
+    "list --tools": "project/test_built_in.py",
+    "list --source": "project/test_built_in.py",
     "list --pid": ("project/test_options.py", '"list", "--pid"'),
     "build --arch": "script/test_compile.py",
     "build --output": ("script/test_compile.py", '"-o"'),

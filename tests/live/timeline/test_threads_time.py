@@ -91,7 +91,7 @@ def test_a_stopwatch_ends_with_its_thread():
     result = tool_json("run", example("slow_syscalls"), "--", workload("lifetimes"), "churn", 34000)
     assert result.summary["unfinished"] == result.summary["causes"]["map_full"] == 0
     first_returns = [event for event in result.records("event") if event["tid"] != event["pid"]]
-    assert not [event for event in first_returns if event["fields"]["number"] == 435]  # clone3
+    assert not [event for event in first_returns if event["fields"]["call"] == "clone3"]
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,9 @@ int command_build(int argc, char **argv)
 	struct build_options build = { .script.whole_stacks = true };
 	struct syntax syntax = {
 		.usage = "SCRIPT",
-		.doc = "Compile a script into an object that `run` takes without clang.",
+		.doc = "Compile a script or a built-in tool into an object that `run` takes "
+		       "without "
+		       "clang.",
 		.operand = &build.source.path,
 		.premises = &build.premises,
 	};

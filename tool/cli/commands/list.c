@@ -8,6 +8,7 @@
 #include "base/text/escape.h"
 #include "base/text/units.h"
 #include "cli/command.h"
+#include "cli/commands/list_tools.h"
 #include "cli/syntax.h"
 #include "kernel/events/event_names.h"
 #include "kernel/features.h"
@@ -25,7 +26,8 @@
 
 struct listing {
 	const char *typed;
-	bool verbose;
+	const char *source_of; /* a built-in tool */
+	bool verbose, tools;
 	struct script_host host;
 	bool has_file;
 
@@ -375,7 +377,7 @@ static int parse_pid(const char *text, void *pids, struct error *err)
 	return 0;
 }
 
-static int print_listing(struct listing *listing, struct error *err)
+static int list_probes(struct listing *listing, struct error *err)
 {
 	if (list_all(listing, err))
 		return -1;
@@ -388,6 +390,26 @@ static int print_listing(struct listing *listing, struct error *err)
 			   listing->typed);
 		return error_hint(err, "the kernel's probes are the same for every process");
 	}
+	return 0;
+}
+
+static int list_built_in(struct listing *listing, struct error *err)
+{
+	if (listing->verbose || listing->host.pids.count)
+		return fail_usage(err,
+				  "--verbose and --pid would have no effect on built-in tools");
+	if (!listing->source_of)
+		return list_tools(listing->typed, &listing->text, err);
+	if (strcmp(listing->typed, "*") != 0 || listing->tools)
+		return fail_usage(err, "--source takes one tool, and no pattern or --tools");
+	return list_tool_source(listing->source_of, &listing->text, err);
+}
+
+static int print_listing(struct listing *listing, struct error *err)
+{
+	if (listing->tools || listing->source_of ? list_built_in(listing, err) :
+						   list_probes(listing, err))
+		return -1;
 	if (out_write(&listing->text, STDOUT_FILENO) && errno != EPIPE)
 		return fail_errno(err, "cannot write the list");
 	return 0;
@@ -398,8 +420,10 @@ int command_list(int argc, char **argv)
 	struct listing listing = { 0 };
 	struct syntax syntax = {
 		.usage = "[PATTERN]",
-		.doc = "List probes and events, spelled as SEC() and -e take them.\v"
+		.doc = "List probes and events, spelled as SEC() and -e take them, or the built-in "
+		       "tools.\v"
 		       "Examples:\n"
+		       "  bpftrace-lite list --tools tcp     # what `run NAME` takes\n"
 		       "  bpftrace-lite list openat          # whatever has that in its name\n"
 		       "  bpftrace-lite list -v 'tracepoint/sched/*'\n"
 		       "  bpftrace-lite list -v 'kprobe/vfs_*'\n"
@@ -414,6 +438,9 @@ int command_list(int argc, char **argv)
 		    "Show each probe's arguments or fields");
 	option_parsed(&syntax, "pid", 'p', "PID", parse_pid, &listing.host.pids,
 		      "Find programs and libraries as this process sees them");
+	option_flag(&syntax, "tools", 0, &listing.tools, "List the built-in tools, a line each");
+	option_text(&syntax, "source", 0, "TOOL", &listing.source_of,
+		    "Print a built-in tool's script, to read or to change");
 	syntax_parse(&syntax, argc, argv);
 	if (!listing.typed || !*listing.typed)
 		listing.typed = "*";

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/display.h"
 #include "cli/live.h"
+#include "script/tools/tools.h"
 
 static int check_options(const struct live_options *options, struct error *err)
 {
@@ -13,7 +14,17 @@ static int check_options(const struct live_options *options, struct error *err)
 	    options->display.view.shown || options->flight.triggers.count)
 		return 0;
 	fail_usage(err, "nothing to trace");
-	return error_hint(err, "name a script, give one with -x, or sample with -F HZ or -e EVENT");
+	return error_hint(err, "name a script or a built-in tool, give one with -x, or sample with "
+			       "-F HZ or -e EVENT");
+}
+
+/* As with `latency`, the loading of programs that the user has not written is no news. */
+static void hide_loads_of_tools(struct live_options *options)
+{
+	vec_for_each(source, &options->sources)
+		if (source->text || !is_tool_name(source->path))
+			return;
+	options->display.view.hide_bpf_events |= !(options->display.view.shown & SHOW_BPF);
 }
 
 int command_run(int argc, char **argv)
@@ -22,10 +33,10 @@ int command_run(int argc, char **argv)
 	struct syntax syntax = {
 		.doc = "Trace live, and print script events, samples and tracepoints as one "
 		       "timeline. "
-		       "A SCRIPT is a .c, a .o, or - for standard input; `run SCRIPT --help` lists "
-		       "its "
-		       "options."
+		       "A SCRIPT is a .c, a .o, - for standard input, or the name of a built-in "
+		       "tool (`list --tools`); `run SCRIPT --help` lists its options."
 		       "\vExamples:\n"
+		       "  bpftrace-lite run opened_files -- ls          # a built-in tool\n"
 		       "  bpftrace-lite run -x 'sched:sched* { count(hits, probe()); }' --duration "
 		       "5s\n"
 		       "  bpftrace-lite run reads.c --set min_us=500    # the whole system\n"
@@ -40,5 +51,6 @@ int command_run(int argc, char **argv)
 	declare_view_options(&syntax, &options.display);
 	declare_watching_options(&syntax, &options.display);
 	parse_live_options(&syntax, argc, argv, &options);
+	hide_loads_of_tools(&options);
 	return check_options(&options, &err) ? report_error(&err) : live_run(&options);
 }

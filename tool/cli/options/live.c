@@ -11,6 +11,7 @@
 #include "cli/one_liner/script.h"
 #include "script/explain/libbpf_log.h"
 #include "script/object/settings.h"
+#include "script/tools/tools.h"
 
 #define COMPRESSION_MAX 22
 
@@ -74,7 +75,10 @@ static bool has_shebang(const char *path)
 static bool looks_like_script(const char *word)
 {
 	const char *extension = strrchr(word, '.');
+	struct error ignored;
 
+	if (is_tool_name(word))
+		return tool_find(word, &ignored);
 	return strcmp(word, "-") == 0 || has_shebang(word) ||
 	       (extension && (strcmp(extension, ".c") == 0 || strcmp(extension, ".o") == 0));
 }
@@ -87,10 +91,11 @@ static void refuse_bare_command(const struct live_options *options, const char *
 	if (options->capture.target.command)
 		return;
 	vec_for_each(source, &options->sources) {
-		if (looks_like_script(source->path) || strchr(source->path, '/') ||
-		    access(source->path, F_OK) == 0)
+		if (is_tool_name(source->path) || looks_like_script(source->path) ||
+		    strchr(source->path, '/') || access(source->path, F_OK) == 0)
 			continue;
 		fail(&err, "no such script: %s", source->path);
+		tool_suggest_for_file(source->path, &err);
 		error_hint(&err, "a command goes after --: " PROGRAM_NAME " %s [OPTION...] -- %s",
 			   name, source->path);
 		exit(report_error(&err));
@@ -141,8 +146,15 @@ static int describe_scripts(const struct live_options *options)
 	if (scripts_open(&scripts, options->sources.items, options->sources.count, &options->script,
 			 &err))
 		return report_error(&err);
-	vec_for_each(script, &scripts)
+	vec_for_each(script, &scripts) {
+		const struct tool *tool = tool_find((*script)->name, &err);
+
+		if (tool) {
+			tool_describe(tool, &text);
+			out_char(&text, '\n');
+		}
 		settings_describe(*script, &text);
+	}
 	return out_write(&text, STDOUT_FILENO) ? EXIT_FAILURE : 0;
 }
 

@@ -9,6 +9,8 @@
 #include "base/containers/cursor.h"
 #include "base/files/file.h"
 #include "base/guard.h"
+#include "script/compile/headers.h"
+#include "script/tools/tools.h"
 
 #define MAX_SCRIPT_MIB 64
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -75,7 +77,30 @@ const char *script_file_name(const char *path)
 	return strcmp(path, "-") ? path : "<stdin>";
 }
 
-int script_file_read(struct script_file *source, const char *path, struct error *err)
+static void mention_namesake(const char *name, const char *extension)
+{
+	AUTO_FREE char *path = xasprintf("./%s%s", name, extension);
+	struct stat status;
+
+	if (!stat(path, &status) && S_ISREG(status.st_mode))
+		notice("%s is the built-in tool; for the file in this folder, write %s", name,
+		       path);
+}
+
+static int read_tool(struct script_file *source, const char *name, struct error *err)
+{
+	const struct tool *tool = tool_find(name, err);
+
+	if (!tool)
+		return -1;
+	mention_namesake(name, "");
+	mention_namesake(name, ".c");
+	*source = (struct script_file){ .name = name, .folder = xstrdup(HEADER_ROOT) };
+	out_string(&source->text, tool->source);
+	return 0;
+}
+
+static int read_script(struct script_file *source, const char *path, struct error *err)
 {
 	const bool is_stdin = !strcmp(path, "-");
 	AUTO_CLOSE int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) :
@@ -83,8 +108,10 @@ int script_file_read(struct script_file *source, const char *path, struct error 
 	struct stat status;
 
 	source->name = script_file_name(path);
-	if (fd < 0 || fstat(fd, &status))
-		return fail_errno(err, "cannot open %s", source->name);
+	if (fd < 0 || fstat(fd, &status)) {
+		fail_errno(err, "cannot open %s", source->name);
+		return err->code == ENOENT ? tool_suggest_for_file(path, err) : -1;
+	}
 	if (S_ISDIR(status.st_mode)) {
 		fail(err, "%s is a folder, not a script", source->name);
 		return error_hint(err, "name a .c or .o file; -I adds a folder of headers");
@@ -103,6 +130,11 @@ int script_file_read(struct script_file *source, const char *path, struct error 
 	hide_shebang(source);
 	source->is_object = has_magic(&source->text, ELFMAG);
 	return source->is_object ? check_object(source, err) : check_text(source, err);
+}
+
+int script_file_read(struct script_file *source, const char *path, struct error *err)
+{
+	return is_tool_name(path) ? read_tool(source, path, err) : read_script(source, path, err);
 }
 
 void script_file_free(struct script_file *source)

@@ -6,7 +6,7 @@
 
 struct script_file {
 	const char *name; /* for messages */
-	char *path;	  /* for clang; NULL for a pipe, which cannot be read twice */
+	char *path;	  /* for clang; NULL for a tool, or a pipe, which cannot be read twice */
 	char *folder;
 	struct out text;
 	u32 owner;
@@ -14,7 +14,10 @@ struct script_file {
 	bool has_shebang; /* in `text`, its #! has become // */
 };
 
-/* "-" is standard input. Fails if the file is neither C source nor a BPF object. */
+/*
+ * "-" is standard input, and a bare name a built-in tool. Fails if the file is neither C source nor
+ * a BPF object.
+ */
 int script_file_read(struct script_file *source, const char *path, struct error *err);
 
 const char *script_file_name(const char *path);
