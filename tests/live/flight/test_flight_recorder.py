@@ -297,9 +297,10 @@ def test_100_of_100_stalls_are_caught():
     assert caught >= set(range(1, 101)) and len(dumps()) < 50
 
 
-def without_times(result):
-    records = [record for record in result.records() if "start" in record]
-    return [{key: value for key, value in record.items() if key not in ("start", "end", "wall_time")} for record in records]
+def without_times_and_pids(result):
+    """The keys of by_stack are stack ids, which differ between runs."""
+    aggregates = (repr(record) for record in result.records() if "start" in record and record["name"] != "by_stack")
+    return sorted(re.sub(r"'(start|end|wall_time|pid|tgid)': [^,}]+", "", text) for text in aggregates)
 
 
 @pytest.mark.parametrize("name", ["aggregate_kinds", "aggregate_keys", "plain_results"])
@@ -307,15 +308,12 @@ def test_aggregates_add_up_as_if_read_once(name):
     numbers = random.Random(19)
     for part in "abc":
         lines = [(numbers.randrange(6), numbers.getrandbits(numbers.choice([3, 12, 20, 64])), numbers.randrange(4)) for _ in range(200)]
+        lines += [(9, 0, numbers.randrange(1, 9)) for _ in range(10)]
         Path(part).write_text("".join(f"{channel} {value} {key} 2\n" for channel, value, key in lines))
     feeding = ["--", "setarch", "-R", "sh", "-c", "for part in a b c; do $0 $part; sleep 0.07; done", workload("feed")]
-    once = without_times(tool_json("run", script(name), *feeding))
-    in_parts = without_times(tool_json("run", script(name), "--record", "perf.data", "--keep-last", "1ms", *feeding))
-    assert once and comparable(in_parts) == comparable(once)
-
-
-def comparable(records):
-    return sorted(re.sub(r"'pid': \d+", "", repr(record)) for record in records)
+    once = without_times_and_pids(tool_json("run", script(name), *feeding))
+    in_parts = without_times_and_pids(tool_json("run", script(name), "--record", "perf.data", "--keep-last", "1ms", *feeding))
+    assert len(once) > 5 and in_parts == once
 
 
 def test_profile_keeps_a_recording():
