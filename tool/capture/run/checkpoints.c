@@ -11,6 +11,9 @@
 
 #define NEVER UINT64_MAX
 
+/* Long enough for a record to reach the output thread. */
+#define AWAITED_NS (200 * NS_PER_MS)
+
 static _Atomic u64 signals, asked_time = NEVER;
 static int wake_fd = -1;
 
@@ -19,6 +22,7 @@ struct checkpoints {
 	struct intervals *intervals;
 	struct polled_losses *losses;
 	u64 next_periodic;
+	u64 awaited_until;
 	u64 dump_calls; /* that have been passed on */
 
 	/* The snapshot thread's, while it is busy. */
@@ -72,23 +76,26 @@ struct checkpoints *checkpoints_create(struct capture *capture, struct intervals
 	return checkpoints;
 }
 
-static void add_trigger(struct capture *capture, u64 time, struct trigger_body body)
+static void add_trigger(struct checkpoints *checkpoints, u64 time, struct trigger_body body)
 {
-	order_add_private(capture->order, PRIVATE_TRIGGER, origin_at(time ?: monotonic_ns()), &body,
-			  sizeof(body));
+	const u64 now = monotonic_ns();
+
+	order_add_private(checkpoints->capture->order, PRIVATE_TRIGGER, origin_at(time ?: now),
+			  &body, sizeof(body));
+	checkpoints->awaited_until = now + AWAITED_NS;
 }
 
 void checkpoints_add_triggers(struct checkpoints *checkpoints)
 {
-	struct capture *capture = checkpoints->capture;
-	struct btl_control *control = capture->control.block;
+	struct btl_control *control = checkpoints->capture->control.block;
 	const u64 calls = control ? __atomic_load_n(&control->dump_calls, __ATOMIC_ACQUIRE) : 0;
 
 	if (signals)
-		add_trigger(capture, 0,
+		add_trigger(checkpoints, 0,
 			    (struct trigger_body){ atomic_exchange(&signals, 0), .is_signal = 1 });
 	if (control && calls != checkpoints->dump_calls)
-		add_trigger(capture, __atomic_exchange_n(&control->dump_time, 0, __ATOMIC_RELAXED),
+		add_trigger(checkpoints,
+			    __atomic_exchange_n(&control->dump_time, 0, __ATOMIC_RELAXED),
 			    (struct trigger_body){ .count = calls - checkpoints->dump_calls });
 	checkpoints->dump_calls = calls;
 }
@@ -133,6 +140,7 @@ u64 checkpoints_run(struct checkpoints *checkpoints, u64 now)
 	checkpoints->was_asked = now >= asked;
 	if (checkpoints->was_asked) {
 		atomic_compare_exchange_strong(&asked_time, &asked, NEVER);
+		checkpoints->awaited_until = now + AWAITED_NS;
 	} else if (capture->drain.overflow.drops_samples) {
 		/* While the queue is full the maps keep counting, and the next has it all. */
 		return MIN(asked, checkpoints->next_periodic);
@@ -140,6 +148,11 @@ u64 checkpoints_run(struct checkpoints *checkpoints, u64 now)
 	polled_losses_read_events(checkpoints->losses, now, capture->order);
 	intervals_take_part(checkpoints->intervals, read_counters, checkpoints);
 	return NEVER;
+}
+
+bool checkpoints_are_awaited(const struct checkpoints *checkpoints, u64 now)
+{
+	return now < checkpoints->awaited_until;
 }
 
 void checkpoints_free(struct checkpoints *checkpoints)

@@ -41,5 +41,8 @@ void checkpoints_add_triggers(struct checkpoints *checkpoints);
 /* Does that too, and starts a checkpoint if one is due. Returns the time of the next. */
 u64 checkpoints_run(struct checkpoints *checkpoints, u64 now);
 
+/* Whether a dump may be waiting for the latest records. */
+bool checkpoints_are_awaited(const struct checkpoints *checkpoints, u64 now);
+
 /* After intervals_free(). */
 void checkpoints_free(struct checkpoints *checkpoints);

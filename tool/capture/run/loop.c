@@ -164,14 +164,25 @@ static int gather_records(struct loop *loop, u64 *complete, struct error *err)
 				 0;
 }
 
+/* Waking costs more than the records of a tick do. */
+static bool is_awaited(const struct loop *loop, u64 now)
+{
+	const struct capture_options *options = loop->capture->options;
+
+	if (loop->checkpoints && checkpoints_are_awaited(loop->checkpoints, now))
+		return true;
+	if (loop->checkpoints && !options->data_to_stdout)
+		return false;
+	/* `profile` shows nothing before a snapshot. */
+	return options->interval_ns || !options->counted_graph;
+}
+
 /* Ticks are short while records wait, and back off while there are none. */
 static void keep_time(struct loop *loop, u64 now, bool snapshot_is_due)
 {
 	const bool has_records =
 		snapshot_is_due || order_size(loop->capture->order) || queue_size(loop->queue);
-	/* `profile` shows nothing before a snapshot, and waking costs more than its samples do. */
-	const bool hurries =
-		has_records && (loop->intervals || !loop->capture->options->counted_graph);
+	const bool hurries = has_records && is_awaited(loop, now);
 
 	if (now >= loop->next_tick) {
 		loop->flush_is_due |= has_records || loop->released > loop->flushed_at ||
