@@ -360,8 +360,8 @@ def test_churn_leaves_memory_flat_and_frames_named():
     target = Process("sh", "-c", CHURN, workload("seeker"))
     options = ["-F", 999, "-g", "-p", target.pid, "--record", "perf.data", "--keep-last", "2s" if SOAK_SECONDS else "500ms"]
     tracer = start_json("run", script("seeks"), *options)
-    live, sizes, began = collections.deque(maxlen=50_000), [], time.monotonic()
-    while time.monotonic() - began < (SOAK_SECONDS or 1) or len(sizes) < 4:
+    live, sizes, rounds, began = collections.deque(maxlen=50_000), [], 0, time.monotonic()
+    while time.monotonic() - began < (SOAK_SECONDS or 1) or len(sizes) < 4 or (SOAK_SECONDS and rounds < 20):
         target.send(f"{batch}\n")
         for _ in range(batch):
             while (record := tracer.read_record())["type"] != "event":
@@ -369,6 +369,10 @@ def test_churn_leaves_memory_flat_and_frames_named():
             live.append(record)
         sizes.append(int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{tracer.pid}/status").read_text())[1]))
         tracer.forget_output()
+        rounds += 1
+        # The last 4,096 tasks to exit are kept, and a round ends 300.
+        if SOAK_SECONDS and rounds == 20:
+            sizes, began = [], time.monotonic()
     target.send("100000\n")
     tracer.read_record("event")
     live.extend(tracer.stop().records())
@@ -382,7 +386,7 @@ def test_churn_leaves_memory_flat_and_frames_named():
             same += sum(bool(ours["sym"]) and ours == theirs for ours, theirs in zip(record["stack"], original["stack"]))
     quarter = len(sizes) // 4
     early, late = max(sizes[quarter : 2 * quarter]), statistics.median(sizes[-quarter:])
-    print(f"{len(sizes) * batch} processes; {same} of {named} frames named; resident KiB: {early}, then {late}")
+    print(f"{rounds * batch} programs; {same} of {named} frames named; resident KiB: {sizes[:: len(sizes) // 4]}")
     assert named and same >= 0.999 * named
     assert not SOAK_SECONDS or late <= 1.1 * early
 
