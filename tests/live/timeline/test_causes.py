@@ -163,7 +163,7 @@ def test_a_waker_outside_the_target_is_named_with_its_stack():
     shell = '"$@" <answers | exec python3 -c "$0" >answers'
     options = "--slowest", COUNT, "--format", "json", "-o", "out", "--record", "kept"
     Process("sh", "-c", shell, answer, TOOL, "latency", *arguments("outsider", *options)).wait()
-    spans = checked(tool_json("script", "-i", "kept", "--slowest", COUNT).records("slow_span"))
+    spans = checked(tool_json("script", "-i", "kept", "--symfs", ".", "--slowest", COUNT).records("slow_span"))
     assert spans == [record for record in map(json.loads, open("out")) if record["type"] == "slow_span"]
     waits = [step for span in spans for step in span["path"] if step["state"] == "blocked" and "ask" in functions(step)]
     assert waits

@@ -4,6 +4,7 @@
 #include "records/payload.h"
 #include "records/stream/aggregate.h"
 #include "records/stream/build.h"
+#include "records/stream/scheduling.h"
 #include "timeline/counted_stack.h"
 #include "timeline/names/user_names.h"
 
@@ -96,6 +97,25 @@ static void look_up_sample(struct name_keeper *keeper, const struct record *samp
 		payload_each_address(sample, look_up, keeper);
 }
 
+/* A waker outside the target brings its user frames along. */
+static void look_up_waker(struct name_keeper *keeper, const struct record *record)
+{
+	const struct wakeup_body *wakeup = wakeup_in(record);
+	const u32 depth = wakeup ? wakeup_depth(record) : 0;
+	bool is_user = false, is_caller = false;
+
+	for (u32 i = 0; i < depth; i++) {
+		const u64 address = wakeup->kernel_stack[i];
+
+		if (is_user && address < (u64)PERF_CONTEXT_MAX && is_caller)
+			machine_caller(keeper->machine, wakeup->current.pid, 0, address, NULL);
+		else if (is_user && address < (u64)PERF_CONTEXT_MAX)
+			machine_frame(keeper->machine, wakeup->current.pid, 0, address);
+		is_caller = address != (u64)PERF_CONTEXT_USER;
+		is_user |= !is_caller;
+	}
+}
+
 /* Cutting a stack takes its binaries, so the record is replaced by one whose stacks are cut. */
 static bool settle_aggregate(struct name_keeper *keeper, const struct record *record)
 {
@@ -138,6 +158,7 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 		look_up_sample(keeper, record);
 	} else {
 		machine_apply(keeper->machine, record);
+		look_up_waker(keeper, record);
 		if (record->private_kind == PRIVATE_AGGREGATE && settle_aggregate(keeper, record))
 			return pass_records_on(keeper, err);
 	}
