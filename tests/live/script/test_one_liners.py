@@ -84,6 +84,8 @@ def test_a_name_may_have_commas_and_braces():
     ("BEGIN { printf(^\"a); }", "quote is not closed"),
     ("BEGIN { } ^END", "no { STATEMENTS } follow"),
     ("BEGIN { } ^sched:sched_swich { count(a, arg0); }", "did you mean sched/sched_switch"),
+    ("^vfs_raed { sum(a, count); }", "did you mean vfs_read"),
+    ("^syscall:raed { count(a, fd); }", "sys_enter_read"),
     ("^vfs_read { sum(a, arg4); }", "there is no arg4"),
 ])
 def test_an_error_points_into_what_was_typed(text, message):

@@ -89,7 +89,7 @@ static int scan_brackets(struct one_liner *liner, size_t *at, struct error *err)
 			result = blank_literal(liner, at, err);
 		} else if (depth_change(c) > 0) {
 			vec_push(&open, *at);
-		} else if (!c || depth_change(c) < 0) {
+		} else if (open.count && (!c || depth_change(c) < 0)) {
 			const size_t opening = open.items[--open.count];
 
 			if (c != strchr("()[]{}", liner->code[opening])[1])

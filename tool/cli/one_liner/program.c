@@ -7,6 +7,7 @@
 #include "base/guard.h"
 #include "kernel/signatures.h"
 #include "probes/kinds/function.h"
+#include "probes/kinds/kernel_functions.h"
 #include "probes/spelling/variables.h"
 #include "script/compile/mentions.h"
 #include "script/compile/tracepoint_types.h"
@@ -146,15 +147,20 @@ static int add_result(struct writing *writing, struct error *err)
 }
 
 /* A system call's parameters are the fields of its tracepoint. */
-static void declare_syscall(struct writing *writing)
+static int declare_syscall(struct writing *writing, struct error *err)
 {
-	struct error ignored;
+	const char *tracepoint = writing->probe.target;
 	AUTO(out_free) struct out lines = {};
 	char *rest;
 
-	if (is_wildcard(writing->probe.target) || returns(writing) ||
-	    tracepoint_fields_describe(writing->probe.target, "", &lines, &ignored))
-		return;
+	if (is_wildcard(tracepoint))
+		return 0;
+	if (tracepoint_fields_describe(tracepoint, "", &lines, err)) {
+		if (err->code != ENOENT || !kernel_tracepoints(err))
+			return -1;
+		fail(err, "the kernel has no tracepoint %s", tracepoint);
+		return sites_suggest(kernel_tracepoints(err), tracepoint, err);
+	}
 	rest = (char *)out_text(&lines);
 	for (const char *line; (line = strsep(&rest, "\n")) && *line;) {
 		const char *name = line + strlen(line);
@@ -162,12 +168,13 @@ static void declare_syscall(struct writing *writing)
 		while (name > line && (isalnum((u8)name[-1]) || name[-1] == '_'))
 			name--;
 		if (!strcmp(name, "ctx"))
-			return;
+			return 0;
 		if (strcmp(name, "__syscall_nr") != 0)
 			vec_push(&writing->signature.parameters,
 				 (struct parameter_declaration){ xstrdup(name), xstrdup(line) });
 	}
 	writing->signature.is_whole = true;
+	return 0;
 }
 
 static int write_syscall(struct writing *writing, struct error *err)
@@ -178,7 +185,8 @@ static int write_syscall(struct writing *writing, struct error *err)
 
 	add_section(writing->out, at_return ? "return" : "entry", target);
 	out_printf(writing->out, "int ON_%s(%s", at_return ? "RETURN" : "ENTRY", writing->name);
-	declare_syscall(writing);
+	if (!at_return && declare_syscall(writing, err))
+		return -1;
 	return at_return ? add_result(writing, err) :
 			   add_parameters(writing, NUMBERED_ARGUMENTS, false, err);
 }
@@ -196,6 +204,21 @@ static int write_typed(struct writing *writing, struct error *err)
 								      0;
 }
 
+/* A misspelt function is refused here, or the error would be about its parameters. */
+static int declare_kernel_function(struct writing *writing, struct error *err)
+{
+	const char *name = writing->probe.target;
+	AUTO(sites_free) site_list found = {};
+
+	if (is_wildcard(name) || strchr(name, '+'))
+		return 0;
+	kernel_declare_function(name, &writing->signature);
+	if (writing->signature.is_known)
+		return 0;
+	sites_select(&found, kernel_text_symbols(), name);
+	return found.count ? 0 : function_unknown(name, kernel_text_symbols(), err);
+}
+
 /* With ctx, the statements get the registers, which takes a kprobe or a uprobe. */
 static int write_function(struct writing *writing, struct error *err)
 {
@@ -204,8 +227,9 @@ static int write_function(struct writing *writing, struct error *err)
 	const bool has_registers = mentions(writing, "ctx") && kind->family != &fentry_family;
 	const char *section = kind->name, *macro = at_return ? "ON_RETURN" : "ON_ENTRY";
 
-	if (!writing->probe.file && !(kind->flags & PROBE_SYSCALL))
-		kernel_declare_function(writing->probe.target, &writing->signature);
+	if (!writing->probe.file && !(kind->flags & PROBE_SYSCALL) &&
+	    declare_kernel_function(writing, err))
+		return -1;
 	if (kind->family == &fentry_family && writing->signature.is_whole)
 		return write_typed(writing, err);
 	if (has_registers && kind->family == &function_family)

@@ -203,7 +203,8 @@ void uses_declare(const struct one_liner *liner, const struct used_aggregate *ag
 	if (count > 1) {
 		out_string(out, ", struct {");
 		for (size_t i = 0; i < count; i++) {
-			out_printf(out, " %s ", types[i].text);
+			out_printf(out, types[i].class == KEY_POINTER ? " %s" : " %s ",
+				   types[i].text);
 			add_member_name(liner, aggregate->uses.items->items[i], &taken, out);
 			out_char(out, ';');
 		}
