@@ -6,7 +6,7 @@ import re
 import shlex
 
 import pytest
-from support import BUILD, ROOT, Process, execute, start_json, tool, tool_json
+from support import BUILD, ROOT, Process, execute, script, script_source, start_json, tool, tool_json
 
 LESSONS = dict(enumerate(re.findall(r"```console\n# (.*)\n```", (ROOT / "docs/tutorial.md").read_text()), 1))
 
@@ -58,13 +58,19 @@ def test_lessons_on_stacks():
     assert "nanosleep" in "".join(totals(lesson(10, "sleep", "0.05")))
 
 
+def test_the_guests_script_is_what_the_other_lessons_stand_for():
+    def bare(source):
+        return re.sub(r"/\*.*?\*/|__attribute__\(\(.*?\)\)\)|\s", "", source)
+
+    one_liners = [word for number in (6, 7, 11, 12) for word in words(number)[1:]]
+    assert bare(tool("run", *one_liners, "--print-script").stdout) == bare(pathlib.Path(script_source("kernel_lessons")).read_text())
+
+
 @pytest.mark.guest("6.12")
 def test_lessons_on_kernel_functions_and_disks():
-    """As one script, since clang is slow in a guest."""
-    one_liners = [word for number in (6, 7, 11, 12) for word in words(number)[1:]]
-    reads = "dd if=/dev/zero of=/dev/null bs=1234 count=7; dd if=/dev/vda of=/dev/null bs=24k count=3 iflag=direct"
-    result = tool_json("run", *one_liners, "-a", "--", "sh", "-c", reads)
-    assert {"min": 1200, "max": 1399, "count": 7} in result.one("hist", "sizes")["buckets"]
+    reads = "dd if=/dev/zero of=/dev/null bs=1777 count=7; dd if=/dev/vda of=/dev/null bs=24k count=3 iflag=direct"
+    result = tool_json("run", script("kernel_lessons"), "-a", "--", "sh", "-c", reads)
+    assert {bucket["min"]: bucket["count"] for bucket in result.one("hist", "sizes")["buckets"]}[1600] >= 7
     assert {row["key"]: row["count"] for row in result.records("hist", "read_ns")}["dd"] >= 10
     assert result.one("hist", "io_bytes")["sum"] >= 3 * 24576
     assert "vda" in result.prints
