@@ -82,6 +82,7 @@ static void load_symbols(struct dso *dso)
 			tell_of_absence(dso, "its frames have no names");
 		return;
 	}
+	dso->found_build_id = build_id_of_elf(&binary);
 	read_segments(dso, &binary);
 	read_symbols(dso, &binary);
 }

@@ -23,7 +23,8 @@ struct dso {
 	/* Which parts have been tried. */
 	bool has_symbols, has_cfi, has_debug_info, has_debug_frame;
 	bool is_absent, is_other_build, has_told;
-	bool is_lost; /* a binary that a live run can no longer read */
+	bool is_lost;			/* a binary that a live run can no longer read */
+	struct build_id found_build_id; /* of the file that the symbols came from */
 	VEC(struct segment) segments;
 	struct symbol_table symbols;
 	struct cfi cfi;
@@ -65,6 +66,12 @@ bool dso_find_name(struct dso *dso, u64 offset, u64 time, u64 now, struct code_n
 static inline const char *dso_shown_name(const struct dso *dso)
 {
 	return dso->jit.dump_file.path ?: dso->name;
+}
+
+/* After a look-up. A live run of the whole system does not learn each file's id at the start. */
+static inline struct build_id dso_build_id(const struct dso *dso)
+{
+	return dso->identity.build_id.size ? dso->identity.build_id : dso->found_build_id;
 }
 
 /* After a look-up: whether it is a file that has shown no sign of being a binary. */

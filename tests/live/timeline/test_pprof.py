@@ -1,6 +1,7 @@
 """--format pprof, judged by `go tool pprof`."""
 
 import datetime
+import gzip
 import os
 import pathlib
 import pty
@@ -11,7 +12,7 @@ import time
 import pytest
 from go_pprof import Profile, pprof
 from joined import SAMPLING, folded, trace_requests, weight_of
-from support import execute, script, tool, workload
+from support import Process, execute, script, tool, workload
 
 SOURCE = pathlib.Path(__file__).with_name("workloads") / "requests.c"
 JOIN = ("--during", "request", "--off-cpu")
@@ -140,3 +141,12 @@ def test_a_terminal_gets_no_binary(recording):
     assert "name a file with -o" in tool(*recording, "--format", "pprof", stdout=ends[1], status=2).stderr
     for end in ends:
         os.close(end)
+
+
+@pytest.mark.guest("6.12")
+def test_a_profile_of_the_whole_system_has_the_build_ids_of_older_processes():
+    """Go would take long to start in a guest, so this looks only at the profile's strings."""
+    shell = Process("sh", "-c", "echo ready; while :; do :; done")
+    assert shell.read_line() == "ready"
+    build_id = re.search(r"Build ID: (\w+)", execute("readelf", "-n", f"/proc/{shell.pid}/exe").stdout)[1]
+    assert build_id.encode() in gzip.decompress(tool("profile", "-a", "--duration", "500ms", "--format", "pprof").raw)

@@ -43,7 +43,7 @@ static u32 add_file(struct spots *spots, struct machine *machine, const struct f
 	memset(&key, 0, sizeof(key));
 	key.path = spots_add_text(spots, frame->dso);
 	if (frame->file)
-		key.build_id = frame->file->identity.build_id;
+		key.build_id = dso_build_id(frame->file);
 	entry = intern_bytes(&spots->file_keys, &key, sizeof(key));
 	if (entry->index == spots->files.count)
 		vec_push(&spots->files,
