@@ -22,6 +22,8 @@
 #include "bpftrace-lite/dump.h"
 #include "bpftrace-lite/events.h"
 #include "bpftrace-lite/plain.h"
+#include "bpftrace-lite/plain_printk.h"
+#include "bpftrace-lite/plain_ring.h"
 #include "bpftrace-lite/print.h"
 #include "bpftrace-lite/probes.h"
 #include "bpftrace-lite/stopwatch.h"

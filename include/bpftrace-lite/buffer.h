@@ -14,7 +14,7 @@ struct {
 } btl_output SEC(".maps");
 BTL_DECLARED(BTL_OUTPUT_MAP);
 
-/* A slot is an in-use flag of 8 bytes, followed by the payload. */
+/* A slot is a tag of 8 bytes, which is 0 while it is free, followed by the payload. */
 struct {
 	__uint(type, 6 /* BPF_MAP_TYPE_PERCPU_ARRAY */);
 	__uint(max_entries, BTL_SCRATCH_SLOTS);
@@ -24,17 +24,17 @@ struct {
 BTL_DECLARED(BTL_SCRATCH_MAP);
 
 /*
- * Each slot has its own flag. A per-CPU depth counter would not do: a uprobe's program can be
+ * Each slot has its own tag. A per-CPU depth counter would not do: a uprobe's program can be
  * preempted and resume in any order, so slots are not freed last in, first out.
  */
-static __always_inline btl_word *btl_take_slot(void)
+static __always_inline btl_word *btl_take_slot(__u32 slots, __u64 tag)
 {
 #pragma clang loop unroll(disable)
-	for (__u32 i = 0; i < BTL_SCRATCH_SLOTS; i++) {
+	for (__u32 i = 0; i < slots; i++) {
 		__u32 key = i;
 		btl_word *slot = bpf_map_lookup_elem(&btl_scratch, &key);
 
-		if (slot && !__sync_lock_test_and_set(slot, 1))
+		if (slot && !__sync_val_compare_and_swap(slot, 0, tag))
 			return slot;
 	}
 	btl_count_failure(BTL_ENOBUFS);
@@ -54,13 +54,14 @@ static __always_inline void btl_release_slot(btl_word **slot)
  * Runs the next statement with btl_buffer pointing at room for a `type`. Skips it if the task is
  * outside the target or no slot is free. The slot is released even on break, goto or return.
  */
-#define btl_with_buffer(type)                                                      \
-	for (btl_word btl_stack[btl_fits_stack(type) ? btl_words(type) ?: 1 : 1],  \
-	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,             \
-		       *btl_buffer = !btl_wanted()		  ? 0 :            \
-				     btl_fits_stack(type)	  ? btl_stack :    \
-				     (btl_slot = btl_take_slot()) ? btl_slot + 1 : \
-								    0;             \
+#define btl_with_buffer(type)                                                           \
+	for (btl_word btl_stack[btl_fits_stack(type) ? btl_words(type) ?: 1 : 1],       \
+	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,                  \
+		       *btl_buffer = !btl_wanted()	  ? 0 :                         \
+				     btl_fits_stack(type) ? btl_stack :                 \
+				     (btl_slot = btl_take_slot(BTL_SCRATCH_SLOTS, 1)) ? \
+							    btl_slot + 1 :              \
+							    0;                          \
 	     btl_buffer; btl_buffer = 0)
 
 /*

@@ -45,6 +45,7 @@
 #define BTL_SEES_EVERYONE_CONSTANT btl_sees_everyone
 #define BTL_COPIES_STACKS_CONSTANT btl_copies_stacks
 #define BTL_CPU_SLOTS_CONSTANT btl_cpu_slots
+#define BTL_SLOT_SIZE_CONSTANT btl_slot_size
 #define BTL_STACK_DEPTH_CONSTANT btl_stack_depth
 #define BTL_STACK_SLOTS_CONSTANT btl_stack_slots
 

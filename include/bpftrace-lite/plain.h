@@ -34,36 +34,43 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
 		__builtin_types_compatible_p(typeof(data), typeof(((void)0, (data)))), \
 		((void)0, (data)), (typeof(data) *)0))
 
-/* The payload's type may be void or incomplete, so a separate pointer variable records it. */
-#define btl_plain_output(number, context, map_text, map_pointer, flags, data, bytes)               \
-	({                                                                                         \
-		static btl_pointer_type(data) const volatile BTL_CALL_TYPE(number) BTL_NOTE = 0;   \
-		static const volatile struct {                                                     \
-			BTL_CALL_MEMBERS(char);                                                    \
-			__u32 type_number, size;                                                   \
-			char map[sizeof(map_text)];                                                \
-		} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .type_number = number, .map = map_text,   \
-					.size = __builtin_choose_expr(__builtin_constant_p(bytes), \
-								      (bytes), -1) };              \
-		enum {                                                                             \
-			btl_is_fixed = __builtin_constant_p(bytes)                                 \
-		};                                                                                 \
-		void *const btl_context = (context), *const btl_map = (map_pointer);               \
-		const void *const btl_data = (data);                                               \
-		const __u64 btl_bytes = (bytes);                                                   \
-                                                                                                   \
-		(void)(flags);                                                                     \
-		!btl_wanted() ?                                                                    \
-			0 :                                                                        \
-		btl_is_fixed ?                                                                     \
-			btl_send(btl_context, btl_map, BTL_CALL.first, btl_data, btl_bytes) :      \
-			btl_send_any_size(btl_context, btl_map, BTL_CALL.first, btl_data,          \
-					  btl_bytes);                                              \
+#define btl_size_if_fixed(bytes) __builtin_choose_expr(__builtin_constant_p(bytes), (bytes), -1)
+
+/*
+ * Declares the call's description. `role` is the name of the member that holds `text`. The
+ * payload's type may be void or incomplete, so a separate pointer variable records it.
+ */
+#define btl_describe_call(number, role, text, data, bytes)                               \
+	static btl_pointer_type(data) const volatile BTL_CALL_TYPE(number) BTL_NOTE = 0; \
+	static const volatile struct {                                                   \
+		BTL_CALL_MEMBERS(char);                                                  \
+		__u32 type_number, size;                                                 \
+		char role[sizeof(text)];                                                 \
+	} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .type_number = number, .role = text,    \
+				.size = btl_size_if_fixed(bytes) }
+
+#define btl_plain_output(number, role, text, context, map_pointer, flags, data, bytes)        \
+	({                                                                                    \
+		btl_describe_call(number, role, text, data, bytes);                           \
+		enum {                                                                        \
+			btl_is_fixed = __builtin_constant_p(bytes)                            \
+		};                                                                            \
+		void *const btl_context = (context), *const btl_map = (map_pointer);          \
+		const void *const btl_data = (data);                                          \
+		const __u64 btl_bytes = (bytes);                                              \
+                                                                                              \
+		(void)(flags);                                                                \
+		!btl_wanted() ?                                                               \
+			0 :                                                                   \
+		btl_is_fixed ?                                                                \
+			btl_send(btl_context, btl_map, BTL_CALL.first, btl_data, btl_bytes) : \
+			btl_send_any_size(btl_context, btl_map, BTL_CALL.first, btl_data,     \
+					  btl_bytes);                                         \
 	})
 
-#define bpf_perf_event_output(context, map, flags, data, size) \
-	btl_after_output(__COMPAT_BPF_H)                       \
-		btl_plain_output(__COUNTER__, context, #map, map, flags, data, size)
+#define bpf_perf_event_output(context, events, flags, data, size) \
+	btl_after_output(__COMPAT_BPF_H)                          \
+		btl_plain_output(__COUNTER__, map, #events, context, events, flags, data, size)
 
 /*
  * bcc's compat.bpf.h sends through a function, submit_buf(), whose void pointer hides the type.
@@ -72,35 +79,10 @@ static __always_inline long btl_send_any_size(void *ctx, void *map, __u32 first,
  * compat.bpf.h's include guard, brings it back.
  */
 #define submit_buf(context, data, size) \
-	btl_plain_output(__COUNTER__, context, "&events", &events, 0, data, size)
+	btl_plain_output(__COUNTER__, map, "&events", context, &events, 0, data, size)
 #pragma push_macro("submit_buf")
 #undef submit_buf
 #define btl_after_output(guard) btl_after_output_expanded(guard)
 #define btl_after_output_expanded(guard) BTL_AFTER_OUTPUT_##guard
 #define BTL_AFTER_OUTPUT_ _Pragma("pop_macro(\"submit_buf\")") _Pragma("push_macro(\"submit_buf\")")
 #define BTL_AFTER_OUTPUT___COMPAT_BPF_H
-
-/* BPF ring buffers are not read. Each use records what to write instead, for the error message. */
-#define btl_instead(advice, call)                                             \
-	({                                                                    \
-		static const volatile struct {                                \
-			BTL_CALL_MEMBERS(char);                               \
-			char instead[sizeof(advice)];                         \
-		} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .instead = advice }; \
-		call;                                                         \
-	})
-
-#define bpf_ringbuf_output(map, data, size, flags)                                     \
-	btl_instead("for bpf_ringbuf_output(), write bpf_perf_event_output(ctx, " #map \
-		    ", BPF_F_CURRENT_CPU, " #data ", " #size ")",                      \
-		    bpf_ringbuf_output(map, data, size, flags))
-#define bpf_ringbuf_reserve(...)                                                              \
-	btl_instead("for bpf_ringbuf_reserve(), point at a zeroed local variable, or into a " \
-		    "per-CPU array",                                                          \
-		    bpf_ringbuf_reserve(__VA_ARGS__))
-#define bpf_ringbuf_submit(data, flags)                                                 \
-	btl_instead("for bpf_ringbuf_submit(), write bpf_perf_event_output(ctx, &MAP, " \
-		    "BPF_F_CURRENT_CPU, " #data ", sizeof(*" #data "))",                \
-		    bpf_ringbuf_submit(data, flags))
-#define bpf_ringbuf_discard(...) \
-	btl_instead("drop bpf_ringbuf_discard()", bpf_ringbuf_discard(__VA_ARGS__))

@@ -3,6 +3,7 @@
 
 #include "control.h"
 #include "macros.h"
+#include "string_reads.h"
 
 /*
  * Wrapping an array in a struct lets it be assigned and returned. The tool recognises the member's
@@ -35,33 +36,6 @@ typedef struct btl_string_16 btl_comm_t;
 typedef struct btl_string_64 btl_str_t;
 #define comm_t btl_comm_t
 #define str_t btl_str_t
-
-static __always_inline void btl_mark_unreadable(char *to, __u32 size)
-{
-	if (size >= sizeof(BTL_UNREADABLE) - 1)
-		__builtin_memcpy(to, BTL_UNREADABLE, sizeof(BTL_UNREADABLE) - 1);
-}
-
-/* Returns the length with the NUL, or a negative errno. A string that is cut ends in dots. */
-static __always_inline long btl_read_string(char *to, __u32 size, const void *from, int user)
-{
-	const long length = user ? bpf_probe_read_user_str(to, size, from) :
-				   bpf_probe_read_kernel_str(to, size, from);
-
-	if (length < 0) {
-		btl_mark_unreadable(to, size);
-	} else if (length == size && size > 4) {
-		char *last = to + size - 1;
-
-		if (user)
-			bpf_probe_read_user(last, 1, from + size - 1);
-		else
-			bpf_probe_read_kernel(last, 1, from + size - 1);
-		if (*last)
-			__builtin_memcpy(last - 3, "...", 4);
-	}
-	return length;
-}
 
 #define btl_room(field)                                                                      \
 	({                                                                                   \

@@ -84,6 +84,8 @@ struct probe {
 	VEC(struct probe_link) links;
 	bool multi;		 /* one link serves all the sites */
 	int binary;		 /* the file of a uprobe, or -1 */
+	int iterator;		 /* the file whose reading runs an iterator, until its end; or -1 */
+	bool has_unshown_text;	 /* that file has had some */
 	struct call_plan *calls; /* of a uprobe */
 	struct usdt_sites *usdt;
 	struct argument_plan *arguments;
@@ -103,7 +105,7 @@ struct probes {
 
 extern const struct probe_family kprobe_family, fentry_family, function_family, tracepoint_family,
 	raw_tracepoint_family, btf_tracepoint_family, uprobe_family, usdt_family, sampler_family,
-	own_call_family, libbpf_family;
+	own_call_family, iterator_family, lsm_family, libbpf_family;
 
 static inline const char *probe_name(const struct probe *probe)
 {

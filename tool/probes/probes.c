@@ -5,6 +5,7 @@
 #include "probes/probe.h"
 #include "kernel/features.h"
 #include "probes/counters.h"
+#include "probes/guard/context.h"
 #include "probes/guard/prologue.h"
 #include "probes/links.h"
 #include "probes/misses.h"
@@ -14,13 +15,6 @@
 #include "probes/sites/names.h"
 #include "probes/sites/numbers.h"
 #include "script/patch/code.h"
-
-static int prepare_nothing(struct probe *probe, struct error *err)
-{
-	(void)probe;
-	(void)err;
-	return 0;
-}
 
 static int attach_by_section(struct probe *probe, struct error *err)
 {
@@ -34,7 +28,7 @@ static int attach_by_section(struct probe *probe, struct error *err)
 }
 
 const struct probe_family libbpf_family = {
-	.prepare = prepare_nothing,
+	.prepare = context_check,
 	.attach = attach_by_section,
 };
 
@@ -76,10 +70,12 @@ int probes_prepare(struct script *script, const struct probe_options *options,
 			.options = options,
 			.host = host,
 			.binary = -1,
+			.iterator = -1,
 		};
 
 		vec_push(&script->probes->all, probe);
 	}
+	context_provide(script);
 	if (probes_choose(script, err))
 		return -1;
 	vec_for_each(probe, &script->probes->all)

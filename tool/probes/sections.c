@@ -28,6 +28,8 @@ static const struct probe_kind kinds[] = {
 	{ "uretprobe.multi", &uprobe_family, PROBE_RETURN },
 	{ "usdt", &usdt_family, 0 },
 	{ "perf_event", &sampler_family, PROBE_UNAIMED },
+	{ "iter", &iterator_family, 0 },
+	{ "lsm", &lsm_family, 0 },
 	{ "btl.begin", &own_call_family, PROBE_UNAIMED | PROBE_BEGIN },
 	{ "btl.end", &own_call_family, PROBE_UNAIMED | PROBE_END },
 	{ "btl.every", &own_call_family, 0 },

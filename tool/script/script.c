@@ -22,7 +22,9 @@
 #include "script/object/soundness.h"
 #include "script/patch/code.h"
 #include "script/old_kernels.h"
+#include "script/plain/entries.h"
 #include "script/plain/named_types.h"
+#include "script/plain/printk.h"
 
 #define FILES_TO_TRY_FEATURES 16
 
@@ -81,6 +83,15 @@ static int compile(struct script *script, const struct script_source *source,
 	return result;
 }
 
+/* A run leaves nothing behind, and starts from nothing that another has left. */
+static void unpin_maps(const struct bpf_object *object)
+{
+	struct bpf_map *map;
+
+	bpf_object__for_each_map(map, object)
+		bpf_map__set_pin_path(map, NULL);
+}
+
 static int open_script(struct script *script, const struct script_source *source,
 		       const struct script_options *options, struct error *err)
 {
@@ -105,6 +116,7 @@ static int open_script(struct script *script, const struct script_source *source
 		bpf_object__open_mem(script->image.data, script->image.size, &open_options);
 	if (!script->object)
 		return refuse_object(script, err);
+	unpin_maps(script->object);
 	globals_index(script->object, &script->globals);
 	script->uses_header =
 		global_find(&script->globals, BTL_STRING(BTL_USES_HEADER_CONSTANT), NULL);
@@ -192,6 +204,15 @@ static int load(struct bpf_object *object, const char *name, const struct out *i
 
 int object_load(struct bpf_object *object, const char *name, struct error *err)
 {
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object) {
+		const char *section = bpf_program__section_name(program);
+
+		if (bpf_program__autoload(program) && starts_with(section, "iter/") &&
+		    code_aim_iterator(program, basename(section)))
+			return fail_errno(err, "cannot load %s", name);
+	}
 	return load(object, name, NULL, true, err);
 }
 
@@ -205,6 +226,9 @@ int script_load(struct script *script, const struct script_options *options,
 	    share_copier(script, host->copier, err) || outputs_prepare(script, host, err) ||
 	    load(script->object, script->name, &script->image, script->uses_header, err))
 		return origins_blame(script->origins, err);
+	if (entries_store(script, err))
+		return -1;
+	printk_note_trace_pipe(script);
 	scratch_drop(script, &options->results);
 	if (!script->counts_everyone || !script->aggregates.count)
 		return 0;
@@ -225,6 +249,7 @@ void scripts_close(script_list *scripts)
 			aggregate_free(aggregate);
 		vec_free(&script->aggregates);
 		vec_free(&script->globals);
+		entries_free(script);
 		outputs_free(script);
 		bpf_object__close(script->object);
 		out_free(&script->image);

@@ -44,6 +44,13 @@ struct output_sender {
 	u32 row;
 };
 
+/* What --set puts into a map. */
+struct map_entry {
+	struct bpf_map *map;
+	void *key, *value;
+	const char *text; /* the value, as it was typed */
+};
+
 struct script {
 	char *name;		       /* for messages: the path as it was typed */
 	const struct origins *origins; /* of a one-liner; else NULL */
@@ -57,9 +64,12 @@ struct script {
 	bool calls_dump;
 	bool sees_everyone;   /* it opts out of the target filter */
 	bool counts_everyone; /* it is plain, and its programs cannot be kept to the target */
+	bool lacks_context;   /* it sends by calls that take no ctx */
 	VEC(struct script_output) outputs;
 	VEC(struct output_sender) senders;
 	u32 largest_payload; /* of emit() and printf() */
+	u32 largest_slot;    /* of reservations, and of bpf_printk() with strings */
+	VEC(struct map_entry) entries;
 	VEC(struct script_aggregate) aggregates;
 	struct probes *probes;
 };

@@ -1,8 +1,10 @@
 /*
  * Wraps libbpf's header to report that BPF ring buffers do not exist. Scripts that support both
- * kinds of buffer then use the perf ring, which is the one that the tool reads.
+ * kinds of buffer then send to the perf ring directly, with no reservation to fill and copy.
  */
 #pragma once
+
+#include <bpf/bpf_helpers.h> /* as newer releases do */
 
 #include_next <bpf/bpf_core_read.h>
 

@@ -29,7 +29,24 @@
 #define bpf_repeat(times) for (int btl_left = (times); btl_left > 0; btl_left--)
 #endif
 
+/* Unless it is very short, clang 14 leaves this to a C library. */
+#if __clang_major__ < 15
+static __always_inline int btl_memcmp(const void *a, const void *b, unsigned long size)
+{
+	const unsigned char *left = a, *right = b;
+
+	for (unsigned long i = 0; i < size; i++)
+		if (left[i] != right[i])
+			return left[i] - right[i];
+	return 0;
+}
+#define __builtin_memcmp(...) btl_memcmp(__VA_ARGS__)
+#endif
+
 #if !defined(BPFTRACE_LITE_H) && __has_include(<bpftrace-lite/plain.h>)
 #include <bpftrace-lite/plain.h>
+#include <bpftrace-lite/plain_printk.h>
+#include <bpftrace-lite/plain_ring.h>
+
 #include <bpftrace-lite/plain_maps.h>
 #endif

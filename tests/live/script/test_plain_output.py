@@ -114,18 +114,3 @@ def test_a_payload_that_overflows_its_records_size_is_a_loss():
     execute("clang", "-target", "bpf", "-O2", "-g", include, "-c", "huge.c")
     summary = sends(source="huge.o").summary
     assert (summary["events"], summary["lost_events"], summary["late"]) == (1, 3, 0)
-
-
-def test_a_ring_buffer_is_refused_with_the_lines_to_change():
-    pathlib.Path("ring.c").write_text("""#include <vmlinux.h>
-        #include <bpf/bpf_helpers.h>
-        struct { __uint(type, BPF_MAP_TYPE_RINGBUF); __uint(max_entries, 4096); } rb SEC(".maps");
-        SEC("raw_tp/sys_enter") int probe(void *ctx) {
-            int *e = bpf_ringbuf_reserve(&rb, sizeof(*e), 0);
-            if (e) bpf_ringbuf_submit(e, 0);
-            return 0;
-        }
-    """)
-    stderr = sends(source="ring.c", run=tool, status=1).stderr
-    assert "ring.c:5: for bpf_ringbuf_reserve()" in stderr
-    assert "ring.c:6" in stderr and "(ctx, &rb, BPF_F_CURRENT_CPU, e, sizeof(*e))" in stderr

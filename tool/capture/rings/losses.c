@@ -99,8 +99,9 @@ static const char *output_remedy(u32 error)
 {
 	switch (error) {
 	case EBUSY:
-	case ENOBUFS: /* the header had no scratch space left for a large payload */
 		return "probes fired inside each other too deeply";
+	case ENOBUFS: /* no slot of btl_scratch was free */
+		return "too many were being put together at once on one CPU";
 	case ENOENT:
 	case EOPNOTSUPP:
 		return "a CPU had just come online";

@@ -50,6 +50,7 @@ struct loop {
 	u64 released; /* the time up to which the output thread may pass records on */
 	u64 flushed_at;
 	bool flush_is_due;
+	bool is_iterating;
 };
 
 static int next_to_exit(const struct target *target)
@@ -63,7 +64,7 @@ static void wait_for_work(struct loop *loop)
 {
 	const u64 until = MIN(MIN(loop->next_tick, loop->next_checkpoint),
 			      MIN(loop->next_periodic, loop->next_interval));
-	const u64 now = monotonic_ns(), ns = until > now ? until - now : 0;
+	const u64 now = monotonic_ns(), ns = until > now && !loop->is_iterating ? until - now : 0;
 
 	loop->waits[WAIT_TARGET].fd = next_to_exit(&loop->capture->target);
 	if (ppoll(loop->waits, WAITS, &(struct timespec){ ns / NS_PER_SECOND, ns % NS_PER_SECOND },
@@ -144,6 +145,28 @@ static int print_on_request(struct loop *loop, struct error *err)
 		intervals_end_one(loop->intervals);
 	else
 		intervals_preview(loop->intervals);
+	return 0;
+}
+
+/* A step at a time, with the rings drained in between. If that is all there is, the run ends. */
+static int run_iterators(struct loop *loop, struct error *err)
+{
+	const struct capture *capture = loop->capture;
+	bool were_all = capture->scripts->count && !capture->target.child.pid;
+
+	loop->is_iterating = false;
+	vec_for_each(script, capture->scripts) {
+		const int more = iterators_advance(*script, err);
+
+		if (more < 0)
+			return -1;
+		loop->is_iterating |= more;
+		were_all &= iterators_were_all(*script);
+	}
+	vec_for_each(source, &capture->set.sources)
+		were_all &= (*source)->role != ROLE_SAMPLES;
+	if (were_all)
+		ending_now();
 	return 0;
 }
 
@@ -241,12 +264,13 @@ static void keep_thread_events(struct loop *loop)
 
 static int run_until_end(struct loop *loop, struct error *err)
 {
-	while (!should_end(loop)) {
+	while (!should_end(loop) || (loop->is_iterating && !ending_has_come())) {
 		const u64 now = monotonic_ns();
 
 		keep_thread_events(loop);
 		if ((loop->waits[WAIT_HOTPLUG].revents && follow_new_cpus(loop->capture, err)) ||
 		    run_timers(loop, now, err) || print_on_request(loop, err) ||
+		    (loop->is_iterating && run_iterators(loop, err)) ||
 		    pass_records_on(loop, now, err))
 			return -1;
 		wait_for_work(loop);
@@ -388,6 +412,7 @@ int loop_run(struct capture *capture, struct record_sink *sink, struct error *er
 		.tick_ns = BUSY_TICK_NS / 2,
 		.next_interval = UINT64_MAX,
 		.next_checkpoint = UINT64_MAX,
+		.is_iterating = true,
 	};
 	const bool failed = start_threads(&loop, sink, err) || start_target(&loop, err) ||
 			    wind_up(&loop, run_until_end(&loop, err), err);

@@ -43,12 +43,15 @@ static void each_leaf(struct reading *reading, leaf_visitor visit)
 static void inspect_leaf(const struct field *field, u32 offset, void *context)
 {
 	struct reading *reading = context;
-	const bool is_tgid = !strcmp(field->name, "tgid");
+	const bool is_pair = !strcmp(field->name, "pid_tgid");
+	const bool is_tgid = is_pair || !strcmp(field->name, "tgid");
 	u64 number;
 
 	if (!field_is_word(field) || field->display == DISPLAY_STACK)
 		return;
 	number = scalar_load(field, reading->part + offset);
+	if (is_pair && number >> 32)
+		number >>= 32;
 	if (is_tgid || !strcmp(field->name, "pid")) {
 		reading->pid = reading->has_tgid ? reading->pid : number;
 		reading->has_tgid |= is_tgid;

@@ -37,7 +37,7 @@ void declare_script_options(struct syntax *syntax, struct script_options *option
 {
 	option_group(syntax, GROUP_SCRIPT, NULL);
 	option_list(syntax, "set", 0, "NAME=VALUE", &options->settings,
-		    "Set a PARAM or a const volatile global");
+		    "Set a PARAM, a global of a plain script, or an entry: MAP[KEY]=VALUE");
 	option_list(syntax, "print-map", 0, "NAME", &options->results.printed,
 		    "Print this map or global of a script's own, rather than those that look like "
 		    "results");

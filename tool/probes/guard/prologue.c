@@ -167,6 +167,11 @@ static bool can_keep_to_target(const struct script *script)
 	return true;
 }
 
+static bool takes_prologue(const struct probe_family *family)
+{
+	return family != &libbpf_family && family != &iterator_family && family != &lsm_family;
+}
+
 int prologues_add(struct script *script, const struct script_host *host, struct error *err)
 {
 	struct probes *probes = script->probes;
@@ -178,7 +183,7 @@ int prologues_add(struct script *script, const struct script_host *host, struct 
 	if (probes->firings < 0)
 		return fail_errno(err, "cannot create a BPF map");
 	vec_for_each(probe, &probes->all) {
-		if (!is_fired_by_a_hook(probe) || probe->kind->family == &libbpf_family)
+		if (!is_fired_by_a_hook(probe) || !takes_prologue(probe->kind->family))
 			continue;
 		probe->is_guarded =
 			(ignores_target && !script->counts_everyone) ||

@@ -1,4 +1,4 @@
-/* Programs that the verifier ties to one typed hook: fentry, fexit and tp_btf. */
+/* Programs that the verifier ties to one typed hook: fentry, fexit, tp_btf and lsm. */
 #include <bpf/bpf.h>
 
 #include "base/guard.h"
@@ -14,6 +14,8 @@ static enum bpf_attach_type attach_type(const struct probe *probe)
 {
 	if (probe->kind->family == &btf_tracepoint_family)
 		return BPF_TRACE_RAW_TP;
+	if (probe->kind->family == &lsm_family)
+		return BPF_LSM_MAC;
 	return probe_is(probe, PROBE_RETURN) ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY;
 }
 
@@ -86,6 +88,15 @@ static int prepare_btf_tracepoint(struct probe *probe, struct error *err)
 	return prepare_matches(probe, err);
 }
 
+static int prepare_lsm(struct probe *probe, struct error *err)
+{
+	if (!aim_at(probe, probe->target))
+		return 0;
+	fail(err, "the kernel has no security hook %s for BPF", probe->target);
+	err->code = ENOENT;
+	return -1;
+}
+
 /* BTF also lists functions that ftrace cannot patch. Attaching to one fails with EBUSY. */
 static int refuse_hook(const struct probe *probe, struct error *err)
 {
@@ -120,5 +131,12 @@ const struct probe_family btf_tracepoint_family = {
 	.hook = HOOK_TRACEPOINT,
 	.example = "sched_switch",
 	.prepare = prepare_btf_tracepoint,
+	.attach = attach_typed,
+};
+
+const struct probe_family lsm_family = {
+	.type = BPF_PROG_TYPE_LSM,
+	.example = "file_open",
+	.prepare = prepare_lsm,
 	.attach = attach_typed,
 };

@@ -134,6 +134,18 @@ static int prepare_wildcard(struct probe *probe, const char *pattern, struct err
 	return 0;
 }
 
+/* Some loaders add the architecture's prefix. Scripts from before Linux 4.17 needed none. */
+static int prepare_bare_syscall(struct probe *probe)
+{
+	AUTO_FREE char *function = xasprintf(SYSCALL_PREFIX "%s", probe->target + strlen("sys_"));
+
+	if (prepare_function(probe, function, &(struct error){}))
+		return -1;
+	notice("%s: taking %s as %s, whose one argument is the caller's pt_regs",
+	       probe->script->name, probe->target, function);
+	return 0;
+}
+
 static int prepare_kprobe(struct probe *probe, struct error *err)
 {
 	AUTO_FREE char *function = xasprintf(
@@ -145,7 +157,11 @@ static int prepare_kprobe(struct probe *probe, struct error *err)
 	bpf_program__set_expected_attach_type(probe->program, 0);
 	if (is_wildcard(function))
 		return prepare_wildcard(probe, function, err);
-	return prepare_function(probe, function, err);
+	if (!prepare_function(probe, function, err))
+		return 0;
+	if (err->code == ENOENT && !probe->script->uses_header && starts_with(function, "sys_"))
+		return prepare_bare_syscall(probe);
+	return -1;
 }
 
 static int link_at_once(struct probe *probe)

@@ -53,12 +53,6 @@ bool plain_can_print(const struct bpf_map *map)
 	}
 }
 
-static bool can_change(const struct global *global)
-{
-	return !name_is_ours(global->name) && !strchr(global->name, '.') && global->size &&
-	       !(bpf_map__map_flags(global->section) & BPF_F_RDONLY_PROG);
-}
-
 /* For a map without BTF, and for an array's index: an integer if the size fits one, else hex. */
 static struct schema *untyped(const char *name, u32 size)
 {
@@ -256,7 +250,7 @@ int plain_aggregates_find(struct script *script, const struct result_options *op
 		    add_map(&search, map, err))
 			return -1;
 	vec_for_each(global, &script->globals)
-		if (can_change(global) && is_wanted(&search, global->name) &&
+		if (global_can_change(global) && is_wanted(&search, global->name) &&
 		    add_global(&search, global, err))
 			return -1;
 	return 0;
@@ -271,7 +265,7 @@ static bool offers_result(const struct script *script, struct suggestions *sugge
 		if (plain_can_print(map))
 			found |= suggest_match(suggestions, bpf_map__name(map));
 	vec_for_each(global, &script->globals)
-		if (can_change(global))
+		if (global_can_change(global))
 			found |= suggest_match(suggestions, global->name);
 	return found;
 }

@@ -22,6 +22,7 @@
 #include "script/explain/diagnostics.h"
 #include "script/explain/dialects.h"
 #include "script/explain/libbpf_log.h"
+#include "script/plain/newer_kernels.h"
 
 #define KERNEL_TYPES "system/vmlinux.h"
 #define TRACEPOINT_TYPES "system/tracepoints.h"
@@ -169,16 +170,21 @@ static int add_tracepoint_types(struct compile *compile, struct error *err)
 	return clang_add_file(&compile->clang, TRACEPOINT_TYPES, header.data, header.size, err);
 }
 
-static int add_kernel_types(struct compile *compile, struct error *err)
+/* `errors` are clang's from an earlier try. Returns 1 if they have led to other types, 0 or -1. */
+static int add_kernel_types(struct compile *compile, const char *errors, struct error *err)
 {
 	const char *path = HEADER_ROOT KERNEL_TYPES;
 	AUTO(out_free) struct out header = {};
+	bool has_more;
 
 	if (!intern_find(&compile->mentions.files, path, strlen(path)))
 		return 0;
+	has_more = newer_kernels_mark_kfuncs(errors, &compile->mentions);
 	if (kernel_types_write(compile->options->btf_path, &compile->mentions, &header, err))
 		return -1;
-	return clang_add_file(&compile->clang, KERNEL_TYPES, header.data, header.size, err);
+	has_more |= newer_kernels_add_members(errors, &compile->mentions, &header);
+	return clang_add_file(&compile->clang, KERNEL_TYPES, header.data, header.size, err) ?:
+		       has_more;
 }
 
 static void point_into_typed_text(struct compile *compile)
@@ -217,16 +223,28 @@ static bool lost_embedded_source(struct compile *compile)
 	return strstr(out_text(&compile->result.messages), "unassigned file number");
 }
 
-/* The object then has the text only of those files that clang can read again. */
-static int compile_without_source(struct compile *compile, struct error *err)
+static int compile_again(struct compile *compile, struct error *err)
 {
 	AUTO(clang_run_free) struct clang_run run = {};
 
-	clang_add_argument(&compile->clang, "-gno-embed-source");
+	*err = (struct error){};
 	compile->result.object.size = 0;
 	if (clang_start(&compile->clang, "-c", &compile->source.text, &run, err))
 		return -1;
 	return finish(compile, &run, &compile->result.object, err);
+}
+
+/* After a failure, which `err` keeps if nothing helps. */
+static int try_remedies(struct compile *compile, struct error *err)
+{
+	if (add_kernel_types(compile, out_text(&compile->result.messages), &(struct error){}) > 0 &&
+	    !compile_again(compile, err))
+		return 0;
+	if (!lost_embedded_source(compile))
+		return -1;
+	/* The object then has the text only of those files that clang can read again. */
+	clang_add_argument(&compile->clang, "-gno-embed-source");
+	return compile_again(compile, err);
 }
 
 static int translate(struct compile *compile, struct error *err)
@@ -241,11 +259,11 @@ static int translate(struct compile *compile, struct error *err)
 	    dialect_refuse_old_maps(compile->source.name, out_text(&preprocessed), err))
 		return -1;
 	mentions_scan(&compile->mentions, out_text(&preprocessed));
-	if (add_tracepoint_types(compile, err) || add_kernel_types(compile, err))
+	if (add_tracepoint_types(compile, err) || add_kernel_types(compile, "", err))
 		return -1;
 	if (!finish(compile, &second, &compile->result.object, err))
 		return 0;
-	return lost_embedded_source(compile) ? compile_without_source(compile, err) : -1;
+	return try_remedies(compile, err);
 }
 
 /* Identifies a large file by its inode and ctime, which is cheaper than hashing it. */

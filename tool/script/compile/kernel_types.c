@@ -42,6 +42,8 @@ static bool is_named_by_script(const struct selection *selection, const struct b
 {
 	if (btf_is_typedef(type))
 		return mentions_at(selection, type->name_off) & MENTION_NAME;
+	if (btf_is_func(type))
+		return mentions_at(selection, type->name_off) & MENTION_KFUNC;
 	if (!has_tag(type))
 		return false;
 	if ((mentions_at(selection, type->name_off) & (MENTION_TAG | MENTION_DEFINITION)) ==
@@ -75,6 +77,12 @@ static void reach_parts(struct selection *selection, u32 id)
 			      mentions_at(selection, member->name_off) & MENTION_MEMBER ?
 				      REACHED_BEYOND :
 				      REACHED);
+	} else if (btf_is_func(type)) {
+		const struct btf_type *prototype = btf__type_by_id(selection->btf, type->type);
+
+		reach(selection, prototype->type, how);
+		for (u32 i = 0; i < btf_vlen(prototype); i++)
+			reach(selection, btf_params(prototype)[i].type, how);
 	} else if (btf_is_array(type)) {
 		reach(selection, btf_array(type)->type, how);
 	} else if (btf_is_mod(type) || btf_is_typedef(type) ||
@@ -140,6 +148,20 @@ static void rename_clashes(const struct selection *selection)
 	}
 }
 
+/* As bpftool declares it: weak, so that a script can test for it. */
+static int dump_kfunc(struct btf_dump *dump, const struct btf *btf, const struct btf_type *function,
+		      struct out *header)
+{
+	LIBBPF_OPTS(btf_dump_emit_type_decl_opts, options,
+		    .field_name = btf__name_by_offset(btf, function->name_off));
+	int result;
+
+	out_string(header, "extern ");
+	result = btf_dump__emit_type_decl(dump, function->type, &options);
+	out_string(header, " __attribute__((weak, section(\".ksyms\")));\n");
+	return result;
+}
+
 static int dump_types(const struct selection *selection, struct out *header)
 {
 	struct btf_dump *dump = btf_printer_create(selection->btf, header);
@@ -148,6 +170,10 @@ static int dump_types(const struct selection *selection, struct out *header)
 	for (u32 id = 1; !result && id < btf__type_cnt(selection->btf); id++)
 		if (selection->reach[id])
 			result = btf_dump__dump_type(dump, id);
+	for (u32 id = 1; !result && id < btf__type_cnt(selection->btf); id++)
+		if (selection->reach[id] && btf_is_func(btf__type_by_id(selection->btf, id)))
+			result = dump_kfunc(dump, selection->btf,
+					    btf__type_by_id(selection->btf, id), header);
 	btf_dump__free(dump);
 	return result;
 }

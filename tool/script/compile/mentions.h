@@ -10,6 +10,7 @@ enum mention {
 	MENTION_TAG = 4,	 /* after struct, union or enum */
 	MENTION_DEFINITION = 8,	 /* as the tag of a type that the script defines */
 	MENTION_ENUMERATOR = 16, /* as a constant of an enum that the script defines */
+	MENTION_KFUNC = 32,	 /* as a function that nothing declares */
 };
 
 struct mentions {

@@ -283,7 +283,7 @@ int refusal_explain(const struct bpf_object *object, const char *name, const str
 		libbpf_log = xstrdup(libbpf_log_text());
 		return explain_other(name, libbpf_log, code, err);
 	}
-	log.prefix = code_prefix_size(bpf_object__find_program_by_name(object, log.program));
+	log.prefix = code_shift(bpf_object__find_program_by_name(object, log.program));
 	table = image ? line_table_open(object, image) : NULL;
 	explain_verifier(&log, table, name, code, err);
 	line_table_close(table);

@@ -4,7 +4,7 @@
 
 /* The first that matches wins. */
 static const struct verdict verdicts[] = {
-	{ "failed to resolve CO-RE relocation|",
+	{ "failed to resolve CO-RE relocation|unknown#195896080|",
 	  "this kernel lacks a field or type that is used here",
 	  "test for it first with bpf_core_field_exists() or bpf_core_type_exists()" },
 	{ "GPL-restricted|GPL compatible|", "this helper needs a licence that is GPL-compatible",

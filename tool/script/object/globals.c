@@ -76,3 +76,9 @@ void global_set(const global_list *globals, const char *name, const void *value,
 	if (place && room == size)
 		memcpy(place, value, size);
 }
+
+bool global_can_change(const struct global *global)
+{
+	return !name_is_ours(global->name) && !strchr(global->name, '.') && global->size &&
+	       !(bpf_map__map_flags(global->section) & BPF_F_RDONLY_PROG);
+}

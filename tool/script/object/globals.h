@@ -28,6 +28,9 @@ void *global_find(const global_list *globals, const char *name, size_t *size);
 /* Does nothing if there is no global of this name and size. */
 void global_set(const global_list *globals, const char *name, const void *value, size_t size);
 
+/* Whether it is a variable of the script's own, at file scope and not const. */
+bool global_can_change(const struct global *global);
+
 /* Whether a variable, map or type comes from our headers rather than from the script's author. */
 static inline bool name_is_ours(const char *name)
 {

@@ -62,11 +62,11 @@ u32 constant_element_type(const struct constant *whole, const char *name)
 	return type && btf_is_array(type) ? btf_array(type)->type : 0;
 }
 
-const char *output_call_file(const struct constant *call)
+int output_call_blame(const struct constant *call, struct error *err)
 {
 	const char *file = constant_text(call, "file") ?: "?";
 
 	while (starts_with(file, "./"))
 		file += strlen("./");
-	return file;
+	return err->usage ? -1 : error_prefix(err, "%s:%u", file, constant_number(call, "line"));
 }

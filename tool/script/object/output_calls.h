@@ -20,8 +20,9 @@ struct constant {
 bool output_call_of(const struct script *script, const struct global *global,
 		    struct constant *call);
 
-/* The source file of a call, for messages. */
-const char *output_call_file(const struct constant *call);
+/* Prefixes the error with the file and line of the call, unless an option is to blame. Returns -1.
+ */
+int output_call_blame(const struct constant *call, struct error *err);
 
 struct constant constant_member(const struct constant *whole, const char *name);
 

@@ -5,8 +5,14 @@
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
 #include "bpftrace-lite/abi.h"
+#include "bpftrace-lite/plain_abi.h"
 #include "script/object/rows.h"
 #include "script/plain/outputs.h"
+#include "script/plain/printk.h"
+#include "script/plain/rings.h"
+
+/* For each CPU. A task that is preempted keeps its slots, so there are as many as fit. */
+#define SLOT_BYTES (512 << 10)
 
 static int check_abi_version(const struct script *script, const void *version, size_t size,
 			     struct error *err)
@@ -60,12 +66,9 @@ static int add_header_call(struct script *script, const struct constant *call, s
 {
 	const char *span = constant_text(call, "span"),
 		   *event = span ?: constant_text(call, "event");
-	struct script_output output = {
-		.map = bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_OUTPUT_MAP)),
-		.row = rows_next(script),
-	};
+	struct script_output output = { .map = rows_own_map(script), .row = rows_next(script) };
 
-	if (!output.map || (!event && !constant_text(call, "format")))
+	if (!output.map)
 		return fail(err, "a call that sends is not described in full");
 	output.schema = schema_from_btf(event ?: "printf", call->btf,
 					constant_element_type(call, "payload"), err);
@@ -85,15 +88,15 @@ static int add_header_call(struct script *script, const struct constant *call, s
 static int add_call(struct script *script, const struct constant *call,
 		    const struct output_options *options, struct error *err)
 {
-	/* A call to a BPF ring buffer, which plain_outputs_check() deals with. */
-	if (constant_text(call, "instead"))
-		return 0;
-	if (constant_text(call, "map") ? plain_outputs_add_call(script, call, options, err) :
-					 add_header_call(script, call, err))
-		return err->usage ? -1 :
-				    error_prefix(err, "%s:%u", output_call_file(call),
-						 constant_number(call, "line"));
-	return 0;
+	if (constant_text(call, "map"))
+		return plain_outputs_add_call(script, call, options, err);
+	if (constant_text(call, "format") || constant_text(call, "event") ||
+	    constant_text(call, "span"))
+		return add_header_call(script, call, err);
+	script->lacks_context = true;
+	if (constant_text(call, "printk"))
+		return printk_add_call(script, call, err);
+	return constant_text(call, "ring") ? rings_add_output(script, call, options, err) : 0;
 }
 
 int outputs_find(struct script *script, const struct output_options *options, struct error *err)
@@ -113,8 +116,11 @@ int outputs_find(struct script *script, const struct output_options *options, st
 		return -1;
 	vec_for_each(global, globals)
 		if (output_call_of(script, global, &call) && add_call(script, &call, options, err))
-			return -1;
-	return plain_outputs_check(script, err);
+			return output_call_blame(&call, err);
+	if (rings_add_reservations(script, options, err) || rings_retire(script, err))
+		return -1;
+	plain_outputs_finish(script);
+	return 0;
 }
 
 static u32 count_rows(const struct script *script, const struct bpf_map *map)
@@ -127,15 +133,27 @@ static u32 count_rows(const struct script *script, const struct bpf_map *map)
 	return rows;
 }
 
+/* Sets errno. */
+static int size_scratch(const struct script *script, struct bpf_map *map)
+{
+	const u32 off_stack =
+		script->largest_payload > BTL_STACK_PAYLOAD ? script->largest_payload : 0;
+	const u32 size = ROUND_UP(MAX(off_stack, script->largest_slot), 8);
+
+	if (!size)
+		return bpf_map__set_max_entries(map, 1);
+	if (script->largest_slot)
+		bpf_map__set_max_entries(map, MIN(SLOT_BYTES / size, BTL_SLOTS_MAX));
+	global_set(&script->globals, BTL_STRING(BTL_SLOT_SIZE_CONSTANT), &size, sizeof(size));
+	return bpf_map__set_value_size(map, sizeof(u64) + size);
+}
+
 int outputs_prepare(struct script *script, const struct script_host *host, struct error *err)
 {
 	struct bpf_map *map =
 		bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_SCRATCH_MAP));
 
-	if (map && script->largest_payload <= BTL_STACK_PAYLOAD)
-		bpf_map__set_max_entries(map, 1);
-	else if (map &&
-		 bpf_map__set_value_size(map, sizeof(u64) + ROUND_UP(script->largest_payload, 8)))
+	if (map && size_scratch(script, map))
 		return fail_errno(err, "cannot size the scratch space of %s", script->name);
 	bpf_object__for_each_map(map, script->object) {
 		const u32 rows = count_rows(script, map);

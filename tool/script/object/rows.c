@@ -1,5 +1,19 @@
 #include "script/object/rows.h"
 
+#include <bpf/libbpf.h>
+
+struct bpf_map *rows_own_map(const struct script *script)
+{
+	return bpf_object__find_map_by_name(script->object, BTL_STRING(BTL_OUTPUT_MAP));
+}
+
+void rows_make_event_array(struct bpf_map *map)
+{
+	bpf_map__set_type(map, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	bpf_map__set_key_size(map, sizeof(u32));
+	bpf_map__set_value_size(map, sizeof(u32));
+}
+
 static bool same_schema(const struct schema *a, const struct schema *b)
 {
 	struct out left = {}, right = {};
@@ -59,8 +73,9 @@ void rows_assign(struct script *script, struct script_output output, u32 size, v
 	output.padding = padding_after(output.any_size ? 0 : size);
 	share_schema(script, &output);
 	known = may_share ? find_row(script, &output) : NULL;
-	vec_push(&script->senders,
-		 (struct output_sender){ first, known ? known->row : output.row });
+	if (first)
+		vec_push(&script->senders,
+			 (struct output_sender){ first, known ? known->row : output.row });
 	if (known)
 		return;
 	vec_push(&script->outputs, output);

@@ -77,7 +77,7 @@ static bool is_signed_enum(const struct btf_type *type)
 static struct shape shape_of(const struct btf *btf, const struct global *global)
 {
 	struct shape shape = { .btf = btf };
-	const struct btf_type *type = find_scalar(&shape, global->type);
+	const struct btf_type *type = global->type ? find_scalar(&shape, global->type) : NULL;
 
 	if (type && btf_is_ptr(type)) {
 		shape.name = "pointer";
@@ -90,6 +90,10 @@ static struct shape shape_of(const struct btf *btf, const struct global *global)
 		shape.is_signed = btf_is_int(type) ? btf_int_encoding(type) & BTF_INT_SIGNED :
 						     is_signed_enum(type);
 		shape.is_text = shape.is_array && !strcmp(name_at(btf, type->name_off), "char");
+	} else if (!global->type && (global->size == sizeof(u32) || global->size == sizeof(u64))) {
+		/* A map that gives only the size of its key or value. */
+		shape.name = global->size == sizeof(u32) ? "u32" : "u64";
+		shape.size = global->size;
 	} else {
 		shape = (struct shape){ .btf = btf, .name = "u8", .size = 1, .is_array = true };
 	}
@@ -218,6 +222,47 @@ int value_parse(const struct btf *btf, const struct global *global, const char *
 				  strlen(text), global->size - 1);
 	memcpy(global->value, text, strlen(text));
 	return 0;
+}
+
+static int enter_member(const struct btf *btf, struct global *global, const char *name,
+			struct error *err)
+{
+	const int id = global->type ? btf__resolve_type(btf, global->type) : -1;
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, id) : NULL;
+	struct suggestions names = { .typed = name };
+
+	for (u32 i = 0; type && btf_is_composite(type) && i < btf_vlen(type); i++) {
+		const struct btf_member *member = btf_members(type) + i;
+		const u64 offset = btf_member_bit_offset(type, i) / 8;
+		const s64 size = btf__resolve_size(btf, member->type);
+
+		if (!suggest_match(&names, name_at(btf, member->name_off)))
+			continue;
+		if (btf_member_bitfield_size(type, i) || size < 0 || offset + size > global->size)
+			return fail_usage(err, "%s is a bit-field: give the bytes of its struct",
+					  name);
+		global->type = member->type;
+		global->size = size;
+		global->value += offset;
+		return 0;
+	}
+	fail_usage(err, "there is no member %s", name);
+	return suggest_hint(&names, err);
+}
+
+int value_parse_member(const struct btf *btf, struct global global, const char *members,
+		       const char *text, struct error *err)
+{
+	while (*members == '.') {
+		AUTO_FREE char *name = xstrndup(members + 1, strcspn(members + 1, "."));
+
+		if (enter_member(btf, &global, name, err))
+			return -1;
+		members += 1 + strlen(name);
+	}
+	if (*members)
+		return fail_usage(err, "expected .MEMBER or =VALUE, not '%s'", members);
+	return value_parse(btf, &global, text, err);
 }
 
 static void print_scalar(const struct shape *shape, const u8 *place, struct out *out)

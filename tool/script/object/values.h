@@ -11,6 +11,10 @@ struct btf;
 int value_parse(const struct btf *btf, const struct global *global, const char *text,
 		struct error *err);
 
+/* The same for the part of it that `members` names, such as ".peer.port"; all of it for "". */
+int value_parse_member(const struct btf *btf, struct global global, const char *members,
+		       const char *text, struct error *err);
+
 /* In the form that value_parse() takes, except that a string is quoted. */
 void value_print(const struct btf *btf, const struct global *global, struct out *out);
 

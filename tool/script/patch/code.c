@@ -24,6 +24,7 @@ struct request {
 	insn_list prefix;
 	bool may_be_refused;
 	bool has_prefix; /* the loaded program does */
+	u32 shift;
 };
 
 /*
@@ -55,6 +56,8 @@ static const struct {
 	{ "fentry+", BPF_PROG_TYPE_TRACING },
 	{ "fexit+", BPF_PROG_TYPE_TRACING },
 	{ "perf_event+", BPF_PROG_TYPE_PERF_EVENT },
+	{ "iter+", BPF_PROG_TYPE_TRACING },
+	{ "lsm+", BPF_PROG_TYPE_LSM },
 };
 
 static struct table requests; /* by program */
@@ -103,6 +106,7 @@ static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *o
 		request->prefix.count &&
 		!(request->may_be_refused && is_refused_over_poison(program, &code)) &&
 		code_insert(&code, 0, &request->prefix);
+	request->shift = code.shift;
 	result = bpf_program__set_insns(program, code.insns.items, code.insns.count);
 	vec_free(&code.insns);
 	return result;
@@ -117,9 +121,16 @@ static int attach_raw_tracepoint(const struct bpf_program *program, long flags,
 	return *link ? 0 : -errno;
 }
 
+static int attach_iterator(const struct bpf_program *program, long flags, struct bpf_link **link)
+{
+	(void)flags;
+	*link = bpf_program__attach_iter(program, NULL);
+	return *link ? 0 : -errno;
+}
+
 /*
  * These replace libbpf's own handlers, which only add attaching by section. The tool's own programs
- * use that, for raw tracepoints.
+ * use that, for raw tracepoints and iterators.
  */
 void code_hooks_install(void)
 {
@@ -135,8 +146,26 @@ void code_hooks_install(void)
 		options.prog_attach_fn = sections[i].type == BPF_PROG_TYPE_RAW_TRACEPOINT ?
 						 attach_raw_tracepoint :
 						 NULL;
+		if (!strcmp(sections[i].name, "iter+"))
+			options.prog_attach_fn = attach_iterator;
 		libbpf_register_prog_handler(sections[i].name, sections[i].type, 0, &options);
 	}
+}
+
+int code_aim_iterator(struct bpf_program *program, const char *name)
+{
+	bpf_program__set_expected_attach_type(program, BPF_TRACE_ITER);
+	return bpf_program__set_attach_target(program, 0, name);
+}
+
+bool code_can_patch(const char *section)
+{
+	const size_t length = strcspn(section, "/");
+
+	for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
+		if (!strncmp(sections[i].name, section, length) && sections[i].name[length] == '+')
+			return true;
+	return false;
 }
 
 static struct request *request_for(const struct bpf_object *object,
@@ -175,6 +204,13 @@ u32 code_prefix_size(const struct bpf_program *program)
 	const struct request *request = table_get(&requests, (uintptr_t)program);
 
 	return request && request->has_prefix ? request->prefix.count : 0;
+}
+
+u32 code_shift(const struct bpf_program *program)
+{
+	const struct request *request = table_get(&requests, (uintptr_t)program);
+
+	return request ? request->shift : 0;
 }
 
 void code_patch_cancel(const struct bpf_program *program)
@@ -273,10 +309,28 @@ bool code_insert(struct code *code, u32 at, const insn_list *added)
 		(code->insns.count - at) * sizeof(struct bpf_insn));
 	memcpy(code->insns.items + at, added->items, count * sizeof(struct bpf_insn));
 	code->insns.count += count;
+	code->shift += at ? 0 : count;
 	move_records(options->func_info, options->func_info_cnt, options->func_info_rec_size, at,
 		     count);
 	move_records(options->line_info, options->line_info_cnt, options->line_info_rec_size, at,
 		     count);
+	return true;
+}
+
+bool code_insert_at_entry(struct code *code, u32 at, const insn_list *added)
+{
+	if (!code_insert(code, at, added))
+		return false;
+	for (u32 i = at + added->count; added->count && i < code->insns.count; i++) {
+		struct bpf_insn *insn = &code->insns.items[i];
+
+		if (code_target(code, i) != at)
+			continue;
+		if (!has_target_in_imm(insn))
+			insn->off = (s16)(insn->off + added->count);
+		else if (insn->code == (BPF_JMP32 | BPF_JA))
+			insn->imm += (s32)added->count;
+	}
 	return true;
 }
 

@@ -14,10 +14,17 @@ struct code {
 	insn_list insns;
 	const struct btf *btf;
 	struct bpf_prog_load_opts *options; /* with the function and line records */
+	u32 shift; /* how many instructions have been put before the first */
 };
 
 /* Call it before any object is opened: libbpf picks a program's hook then, by its section. */
 void code_hooks_install(void);
+
+/* Our hook leaves this to do, which libbpf's own would. `name` is such as task. Sets errno. */
+int code_aim_iterator(struct bpf_program *program, const char *name);
+
+/* Whether a program of a section that libbpf knows gets its patches. */
+bool code_can_patch(const char *section);
 
 /* Has `patch` called as the program loads, after those asked for earlier. Cancelling drops all. */
 void code_patch_on_load(const struct bpf_object *object, const struct bpf_program *program,
@@ -34,6 +41,9 @@ void code_prefix_on_load(const struct bpf_object *object, const struct bpf_progr
 /* How many instructions were put there. */
 u32 code_prefix_size(const struct bpf_program *program);
 
+/* The same, with those that patches have put before its first instruction. */
+u32 code_shift(const struct bpf_program *program);
+
 /* Where the function of this name starts, or -1. */
 int code_find_function(const struct code *code, const char *name);
 
@@ -42,6 +52,9 @@ s64 code_target(const struct code *code, u32 at);
 
 /* What jumped to `at` then runs the new instructions first. False if a jump would not reach. */
 bool code_insert(struct code *code, u32 at, const insn_list *added);
+
+/* The same at the start of a function, except that a loop back to there skips them. */
+bool code_insert_at_entry(struct code *code, u32 at, const insn_list *added);
 
 /* The same in place of one instruction, which is no jump. The last new one must be none either. */
 bool code_replace(struct code *code, u32 at, const insn_list *added);

@@ -150,10 +150,13 @@ static void step(struct analysis *analysis, u32 at)
 	case BPF_ALU64:
 		registers[insn->dst_reg] =
 			compute(insn, registers[insn->dst_reg], registers[insn->src_reg]);
+		/* A new address may be merged with another before the next instruction. */
+		note_frame_use(&analysis->flow->steps[function], insn, registers);
 		break;
 	case BPF_LD:
 		enter(analysis, target, NULL);
-		registers[insn->dst_reg] = other;
+		registers[insn->dst_reg] =
+			target < 0 ? other : (struct held){ HELD_FUNCTION, (s32)target };
 		at++;
 		break;
 	case BPF_JMP:

@@ -6,6 +6,7 @@
 enum held_kind {
 	HELD_NOTHING, /* not written on some path, so the verifier forbids reading it */
 	HELD_OTHER,
+	HELD_FUNCTION, /* a pointer to the one that starts at `number` */
 	HELD_CONSTANT,
 	HELD_FRAME,   /* the frame pointer, plus `number` */
 	HELD_CONTEXT, /* the same for ctx */

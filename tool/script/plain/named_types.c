@@ -91,7 +91,8 @@ static int check_type_option(const script_list *scripts, const char *option, str
 				  option);
 	vec_for_each(script, scripts)
 		vec_for_each(output, &(*script)->outputs)
-			if (suggest_match(&near, bpf_map__name(output->map)))
+			if (!output->schema->print_text &&
+			    suggest_match(&near, output->schema->name))
 				return 0;
 	fail_usage(err, "--type %s: no script sends to a map named %s", option, map);
 	return suggest_hint(&near, err);

@@ -10,5 +10,5 @@ int plain_outputs_add_call(struct script *script, const struct constant *call,
 int plain_outputs_add_foreign(struct script *script, const struct output_options *options,
 			      struct error *err);
 
-/* Refuses a script that sends only to a BPF ring buffer, and warns of output that is not shown. */
-int plain_outputs_check(const struct script *script, struct error *err);
+/* After all calls are added. Warns of payloads whose type is unknown. */
+void plain_outputs_finish(const struct script *script);

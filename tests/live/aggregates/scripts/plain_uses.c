@@ -103,7 +103,7 @@ int take(u64 *ctx)
 		bpf_map_update_elem(&members, &key, &now, BPF_ANY);
 	bpf_map_push_elem(&backlog, &now, BPF_EXIST);
 	if (!fed.value)
-		bpf_printk("%u %u %u %u", key, key, key, key);
+		__bpf_printk("%u", key);
 	return 0;
 }
 
