@@ -35,8 +35,7 @@ struct prelude *prelude_create(const struct catalog *catalog)
 	/* The machine looks nothing up, and needs neither the processes nor their past. */
 	prelude->catalog = *catalog;
 	prelude->catalog.live = prelude->catalog.has_stack_aggregates = false;
-	prelude->machine =
-		machine_create(&prelude->catalog, &(struct machine_options){ .user_only = true });
+	prelude->machine = machine_create(&prelude->catalog, &(struct machine_options){});
 	machine_user_names(prelude->machine)->makes_no_frames = true;
 	vec_for_each(event, &catalog->events) {
 		if ((*event)->kind == EVENT_SIDEBAND)
@@ -131,7 +130,7 @@ void prelude_apply(struct prelude *prelude, const void *records, size_t size, u6
 	}
 	prelude->time = end;
 	if (end >= prelude->pruned_at + EXITED_KEPT_NS) {
-		machine_forget_exited(prelude->machine);
+		machine_prune(prelude->machine);
 		prelude->pruned_at = end;
 	}
 }

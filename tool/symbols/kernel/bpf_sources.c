@@ -12,8 +12,12 @@
 /* No record tells when a BTF object is freed. After this many bytes, unused ones are dropped. */
 #define BTF_BYTES_MAX (64 << 20)
 
+/* So few unused ones are not worth losing the source of a program that is still to come. */
+#define IDLE_BTFS_KEPT 16
+
 struct kept_btf {
 	struct refcount refs;
+	bool was_idle; /* at the last bpf_sources_forget_idle() */
 	u32 id, size;
 	u32 strings_at, strings_size;
 	char body[]; /* of its PRIVATE_BPF_BTF record, and a NUL */
@@ -74,6 +78,24 @@ static void drop_unused_btfs(struct bpf_sources *sources)
 	table_free(&sources->btfs, put_object);
 	sources->btfs = used;
 	sources->btf_bytes = 0;
+}
+
+void bpf_sources_forget_idle(struct bpf_sources *sources)
+{
+	u32_list idle = {};
+
+	table_for_each(slot, &sources->btfs) {
+		struct kept_btf *btf = slot->value;
+
+		if (btf->was_idle && btf->refs.owners == 1)
+			vec_push(&idle, btf->id);
+		btf->was_idle = btf->refs.owners == 1;
+	}
+	/* The kernel numbers them in order of loading. */
+	sort_unique(&idle);
+	for (size_t i = 0; i + IDLE_BTFS_KEPT < idle.count; i++)
+		refcount_put(table_remove(&sources->btfs, idle.items[i]));
+	vec_free(&idle);
 }
 
 /* Only the strings are read, so that types which our libbpf does not know are no obstacle. */

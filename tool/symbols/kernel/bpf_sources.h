@@ -36,6 +36,9 @@ void bpf_sources_free(struct bpf_sources *sources);
  */
 void bpf_sources_apply(struct bpf_sources *sources, const struct record *record);
 
+/* Drops the BTF that no program has used at this call and the last, but for the newest few. */
+void bpf_sources_forget_idle(struct bpf_sources *sources);
+
 /*
  * Appends records, at time 0, that bring an empty bpf_sources to this state. Write the programs'
  * KSYMBOL records first, as the kernel does. `event` gives the layout of the trailers.

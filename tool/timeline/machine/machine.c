@@ -116,7 +116,8 @@ void machine_apply(struct machine *machine, const struct record *record)
 	if (unlikely(!machine->has_started))
 		machine_start(machine);
 	machine->now = MAX(machine->now, record->time);
-	bpf_sources_apply(machine->bpf, record);
+	if (!machine->user_only)
+		bpf_sources_apply(machine->bpf, record);
 	switch (record->header->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
@@ -158,9 +159,10 @@ void machine_forget_frames(struct machine *machine)
 	frame_cache_clear(&machine->frames);
 }
 
-void machine_forget_exited(struct machine *machine)
+void machine_prune(struct machine *machine)
 {
 	tasks_forget_exited(&machine->tasks);
+	bpf_sources_forget_idle(machine->bpf);
 }
 
 bool machine_is_alive(const struct machine *machine, u32 tid)
