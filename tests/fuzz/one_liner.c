@@ -27,7 +27,9 @@ void fuzz_one_liner(struct cursor input)
 	struct error err;
 
 	rewrite(text);
-	dialect_refuse_one_liner(ONE_LINER_NAME, text, &err);
+	/* Compiling its patterns is slow, so only some inputs go there. */
+	if (*text == 'k')
+		dialect_refuse_one_liner(ONE_LINER_NAME, text, &err);
 	if (one_liner_parse(text, &liner, &err) || uses_find(&liner, &used, &err) ||
 	    !key_types_guess(&liner, &used))
 		return;
