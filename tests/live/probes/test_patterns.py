@@ -81,7 +81,7 @@ def test_latency_of_each_system_call(pattern):
     assert {name: count for name, count in counts.items() if name in CALLS} == CALLS
 
 
-@pytest.mark.parametrize("pattern", [pytest.param("get[ps][gi]*d", marks=pytest.mark.guest("6.1", "arm64")),
+@pytest.mark.parametrize("pattern", [pytest.param("get[ps][gi]*d", marks=pytest.mark.guest("6.1", "6.12", "arm64")),
                                      pytest.param("[gs]et*", marks=pytest.mark.guest("7.2"))])
 def test_latency_of_each_kernel_function(pattern):
     result, counts = timed(PREFIX + pattern)

@@ -22,8 +22,10 @@ static size_t define_sites(int file, const site_list *sites, bool on_return, con
 		snprintf(kind, sizeof(kind), "r%zu",
 			 MIN(MAX_ACTIVE, MAX_ACTIVE_IN_ALL / sites->count));
 	vec_for_each(site, sites) {
+		/* To the kernel all addresses are one place, unless the arguments differ too. */
 		AUTO_FREE char *place =
-			site->where ? xasprintf("%#llx", site->where) : xstrdup(site->name);
+			site->where ? xasprintf("%#llx n=\\%td", site->where, site - sites->items) :
+				      xstrdup(site->name);
 
 		refused +=
 			dprintf(file, "%s:" DYNAMIC_GROUP "/%s %s\n", kind, definition, place) < 0;
