@@ -63,7 +63,7 @@ def test_no_thread_gets_the_time_of_another():
 
 
 def test_brief_threads_show_where_their_time_goes():
-    """The arithmetic is in unit/test_join.c. Here most of those that had no sample must have a stack."""
+    """The arithmetic is in unit/test_thread_time.c. Here most of those that had no sample must have a stack."""
     stacks = folded(tool("run", "--off-cpu", "--format", "folded", "--", workload("lifetimes"), "brief", 600))
     assert weight_of(stacks, "brief_work", "[unsampled]") > stacks["lifetimes", "[unsampled]"]
 
