@@ -7,7 +7,7 @@ import shlex
 
 import pytest
 from seeking import Waiting, seeker, seeks
-from support import IN_GUEST, TOOL, Process, execute, script, start, start_json, tool, tool_json, workload
+from support import IN_GUEST, TOOL, Process, execute, script, start, start_json, tool, tool_json, wait_until, workload
 
 LSEEK = "syscalls:sys_enter_lseek"
 
@@ -125,6 +125,20 @@ def test_samples_inside_a_tracepoint_program_are_kept_by_run_and_counted_by_prof
     busy.advance()
     kept, lost = burner.stop().summary["samples"], profiler.stop().summary["lost_samples"]
     assert kept > 20 and kept / 2 < lost < kept * 2
+
+
+@pytest.mark.guest("6.1")
+def test_user_probes_alone_need_no_clock_for_each_thread():
+    """Only in a guest are no other programs loaded."""
+    def perf_events():
+        return execute("ls", "-l", f"/proc/{tracer.pid}/fd").stdout.count("[perf_event]")
+
+    target = Process(workload("causes"), "hang", 1)
+    target.read_line()
+    tracer = start("latency", f"{workload('causes')}:serve", "-F", 99, "-p", target.pid)
+    before = perf_events()
+    start("run", script("burner"), "-p", target.pid)
+    wait_until(lambda: perf_events() > before)
 
 
 @pytest.mark.guest("6.1")

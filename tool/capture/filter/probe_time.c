@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <string.h>
 
+#include "base/files/file.h"
 #include "base/files/file_limit.h"
 #include "base/guard.h"
 #include "capture/target/family.h"
@@ -11,6 +12,7 @@
 #include "timeline/order/order.h"
 
 #define MAX_DESCRIPTORS 65536
+#define PROGRAM_ID_FIELD "\nprog_id:"
 
 /* The runners lie this close together, so that most of kallsyms need not be read. */
 #define RUNNERS_REACH (1 << 20)
@@ -58,16 +60,39 @@ static bool is_probe_program(u32 id)
 	return fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size) && is_probe_type(info.type);
 }
 
-/* Without CAP_SYS_ADMIN only the scripts' are known. */
+static void list_own_programs(u32_list *ids)
+{
+	u32_list fds = {};
+
+	list_numbered("/proc/self/fdinfo", &fds);
+	vec_for_each(fd, &fds) {
+		AUTO_FREE char *info = read_setting("/proc/self/fdinfo/%u", *fd);
+		const char *field = info ? strstr(info, PROGRAM_ID_FIELD) : NULL;
+
+		if (field)
+			vec_push(ids, strtoul(field + strlen(PROGRAM_ID_FIELD), NULL, 10));
+	}
+	vec_free(&fds);
+	sort_unique(ids);
+}
+
+/*
+ * A uprobe's program has the type of a kprobe's, so only our own can be told apart. Without
+ * CAP_SYS_ADMIN no others are known.
+ */
 static bool any_probe_program(const script_list *scripts)
 {
+	u32_list own = {};
+	bool found = false;
+
 	vec_for_each(script, scripts)
 		if (probes_exclude_other_programs(*script))
 			return true;
-	for (u32 id = 0; !bpf_prog_get_next_id(id, &id);)
-		if (is_probe_program(id))
-			return true;
-	return false;
+	list_own_programs(&own);
+	for (u32 id = 0; !found && !bpf_prog_get_next_id(id, &id);)
+		found = !sorted_has(&own, id) && is_probe_program(id);
+	vec_free(&own);
+	return found;
 }
 
 static bool interrupts_programs(const struct perf_event_attr *attr)
