@@ -64,6 +64,28 @@ static void a_row_names_the_call_and_the_news_rather_than_the_plumbing(void **un
 	functions_free(&functions);
 }
 
+static void a_row_spends_no_room_on_repeats_or_on_the_start_of_a_program(void **unused)
+{
+	static const struct frame frames[] = {
+		USER("park", "/bin/vm"),      USER("interpret", "/bin/vm"),
+		USER("interpret", "/bin/vm"), USER(NULL, "/bin/vm"),
+		USER(NULL, "/bin/vm"),	      USER("__libc_start_main", "/lib/libc.so.6"),
+		USER(NULL, "/bin/vm"),
+	};
+	struct functions functions = {};
+	struct slow_span span = {};
+	AUTO(out_free) struct out out = {};
+
+	(void)unused;
+	add_step(&span,
+		 &(struct activity){ .stack = functions_stack(&functions, STACK(frames)),
+				     .state = THREAD_BLOCKED },
+		 NS_PER_SECOND);
+	assert_non_null(strstr(report(&out, &span, 100), "  park < interpret < ?\n"));
+	path_free(&span.path);
+	functions_free(&functions);
+}
+
 static void a_waker_is_not_split_among_its_brief_spans(void **unused)
 {
 	const struct activity waiter = { .state = THREAD_BLOCKED,
@@ -127,6 +149,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_row_names_the_call_and_the_news_rather_than_the_plumbing),
+		cmocka_unit_test(a_row_spends_no_room_on_repeats_or_on_the_start_of_a_program),
 		cmocka_unit_test(a_waker_is_not_split_among_its_brief_spans),
 		cmocka_unit_test(any_names_fit_the_terminal_and_the_fields_are_whole),
 	};

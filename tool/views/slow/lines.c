@@ -178,7 +178,8 @@ void lines_end(struct lines *lines, struct place place)
 		const size_t reserved = i + 1 < place.own.depth ? strlen(MORE) : 0;
 		AUTO(out_free) struct out word = {};
 
-		if (i && !frames[i].symbol && !frames[i - 1].symbol)
+		/* Recursion, an interpreter or a stripped file would fill both lines. */
+		if (i && frames[i].symbol == frames[i - 1].symbol)
 			continue;
 		out_string(&word, i ? "< " : "");
 		if (i && !frames[i].symbol)

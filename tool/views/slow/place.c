@@ -15,6 +15,8 @@ static const char *const runtime_functions[] = {
 	"std::rt",  "<std::sys", "std::sync", "std::thread", "_start", NULL,
 };
 
+static const char *const libc_start[] = { "__libc_start_main", NULL };
+
 static const char *const scheduler_functions[] = {
 	"__schedule", "schedule", "preempt_schedule", "__cond_resched", "__switch_to", NULL,
 };
@@ -56,6 +58,9 @@ struct place place_of(struct stack stack)
 	if (first < end && stack.frames[first].dso) {
 		const struct frame *callee = first ? &stack.frames[first - 1] : NULL;
 
+		/* In a stripped program, _start has no name. */
+		if (end - first > 2 && starts_with_any(stack.frames[end - 2].symbol, libc_start))
+			end--;
 		while (!is_own(&stack.frames[end - 1]))
 			end--;
 		first = first_named(stack, first, end);
