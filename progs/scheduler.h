@@ -13,6 +13,9 @@
 /* A CPU copies the stack of a waker outside the target this often at most, in the long run. */
 #define COPY_PERIOD_NS 2000000
 
+/* One call can wake a thousand threads, whose copies would overflow the ring. */
+#define COPIES_AT_ONCE 64
+
 #define ENOENT 2
 #define PF_IO_WORKER 0x10
 #define PF_USER_WORKER 0x4000
@@ -40,6 +43,8 @@ struct task_struct___scheduler {
 	unsigned int flags;
 	unsigned int in_iowait : 1;
 	void *stack;
+	struct task_struct___scheduler *group_leader;
+	__u64 start_time, self_exec_id;
 	int softirq_disable_cnt; /* PREEMPT_RT */
 	struct sched_entity___scheduler se;
 };
@@ -111,6 +116,8 @@ static __always_inline int may_copy_stack(__u64 wait, __u64 now)
 {
 	struct cpu_turns *cpu = bpf_map_lookup_elem(&btl_cpu_turns, &(__u32){ 0 });
 
+	if (wait > COPIES_AT_ONCE * COPY_PERIOD_NS)
+		wait = COPIES_AT_ONCE * COPY_PERIOD_NS;
 	if (!cpu || wait < LONG_WAIT_NS || now + wait < cpu->next_copy)
 		return 0;
 	cpu->next_copy = (cpu->next_copy > now ? cpu->next_copy : now) + COPY_PERIOD_NS;
@@ -124,7 +131,7 @@ static __always_inline int may_copy_stack(__u64 wait, __u64 now)
  * which is worth knowing after a long wait.
  */
 static __always_inline enum scheduler_row choose_row(void *ctx, __u64 asleep_since,
-						     int is_in_target)
+						     const struct scheduler_waking *waking)
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	const struct task_struct___scheduler *task = (const void *)current;
@@ -134,13 +141,23 @@ static __always_inline enum scheduler_row choose_row(void *ctx, __u64 asleep_sin
 
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER) || syscall < 0)
 		return SCHEDULER_KERNEL_STACK;
-	if (!is_in_target)
-		return may_copy_stack(wait, now) ? SCHEDULER_BOTH_STACKS : SCHEDULER_KERNEL_STACK;
+	/* A wait for I/O is never put down to a task. */
+	if (!waking->current_in_target)
+		return !waking->in_iowait && may_copy_stack(wait, now) ? SCHEDULER_BOTH_STACKS :
+									 SCHEDULER_KERNEL_STACK;
 	if (bpf_core_field_exists(task->softirq_disable_cnt) || ctx < task->stack ||
 	    ctx > (void *)regs)
 		return SCHEDULER_KERNEL_STACK;
 	return syscall == SYSCALL_FUTEX || wait < LONG_WAIT_NS ? SCHEDULER_BARE :
 								 SCHEDULER_KERNEL_STACK;
+}
+
+/* As btl_address_space_id(), whose header would bring its maps along. */
+static __always_inline __u32 current_address_space(void)
+{
+	const struct task_struct___scheduler *task = (const void *)bpf_get_current_task_btf();
+
+	return task->group_leader->start_time + task->self_exec_id;
 }
 
 /* Only sched_waking is sure to run on the waker. */
@@ -161,8 +178,9 @@ int SCHEDULER_WAKING_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 	describe_current(&waking.current);
 	waking.current_in_target = in_target((const void *)bpf_get_current_task());
 	waking.in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
-	row = choose_row(ctx, queued->task == (__u64)task ? queued->time : 0,
-			 waking.current_in_target);
+	row = choose_row(ctx, queued->task == (__u64)task ? queued->time : 0, &waking);
+	if (row == SCHEDULER_BOTH_STACKS)
+		waking.address_space = current_address_space();
 	if (send(ctx, row, &waking, sizeof(waking)) == -ENOENT)
 		send(ctx, SCHEDULER_KERNEL_STACK, &waking, sizeof(waking));
 	return 0;

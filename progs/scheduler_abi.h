@@ -37,6 +37,7 @@ struct scheduler_waking {
 	__u32 news, tid;
 	struct scheduler_task current;
 	__u16 current_in_target, in_iowait;
+	__u32 address_space; /* the current task's, in the row with its user stack */
 };
 
 /* A task's time on a CPU. */

@@ -122,7 +122,7 @@ void observer_send(struct observer *observer, u64 time, const struct move *step)
 			struct task_body task;
 			struct {
 				struct named_task current;
-				u32 flags, reserved;
+				u32 flags, address_space;
 				u64 frame;
 			} wakeup;
 		};

@@ -10,7 +10,15 @@
 
 /* One record. Threads count from 0, and a span's length is in ticks. */
 struct move {
-	enum { SAMPLE, LEAVE, PREEMPT, WAKE, ENTER, SPAN, EXIT } what;
+	enum {
+		SAMPLE,
+		LEAVE,
+		PREEMPT,
+		WAKE,
+		ENTER,
+		SPAN,
+		EXIT
+	} what;
 	u32 thread, subject, length;
 	bool has_waker; /* a WAKE by `subject` */
 };

@@ -65,7 +65,8 @@ static struct timeline *play(struct observer *observer, const struct story *stor
 
 	for (u32 tick = 0; tick < TICKS; tick++) {
 		if (seed && !random_below(seed, 3))
-			observer->sink->flush(observer->sink, time_of_tick(tick) + NS_PER_SECOND, &err);
+			observer->sink->flush(observer->sink, time_of_tick(tick) + NS_PER_SECOND,
+					      &err);
 		observer_send(observer, time_of_tick(tick), &story->steps[tick]);
 	}
 	observer_finish(observer);
@@ -136,7 +137,8 @@ static void check_report(const struct story *story, const struct slowest *report
 	assert_int_equal(report->spans.count, REPORTED);
 	for (u32 rank = 0; rank < REPORTED; rank++) {
 		const struct slow_span *span = report->spans.items[rank];
-		const u32 end = (span->end - time_of_tick(0)) / TICK_NS, thread = span->tid - FIRST_TID;
+		const u32 end = (span->end - time_of_tick(0)) / TICK_NS,
+			  thread = span->tid - FIRST_TID;
 		u64 spent[THREAD_STATES] = {}, samples = 0;
 
 		assert_true(spans_longer_than(story, span->duration) <= rank);

@@ -87,7 +87,8 @@ static void a_wait_that_is_too_costly_to_follow_is_estimated(void **unused)
 	observer_send_at(&observer, time_of_tick(0), 0, LEAVE, 0);
 	for (u32 tick = 0; tick <= ticks; tick += tick % 4 ? 3 : 1)
 		observer_send_at(&observer, time_of_tick(tick), 1, moves[tick % 4], 0);
-	observer_send(&observer, time_of_tick(ticks), &(struct move){ WAKE, 0, 1, .has_waker = true });
+	observer_send(&observer, time_of_tick(ticks),
+		      &(struct move){ WAKE, 0, 1, .has_waker = true });
 	observer_finish(&observer);
 	assert_int_equal(observer.time[THREAD_BLOCKED], ticks * TICK_NS);
 	assert_in_range(observer.waker_steps, 100, 1024);

@@ -80,11 +80,10 @@ static void a_task_is_blamed_only_outside_interrupts(void **unused)
 
 		*body = (struct wakeup_body){ { 7, 8, "current" }, .flags = cases[i].flags };
 		for (char *rest = names; rest; depth++)
-			body->kernel_stack[depth] =
-				add_function(machine, depth, strsep(&rest, " "));
+			body->chain[depth] = add_function(machine, depth, strsep(&rest, " "));
 		record.body_size = sizeof(*body) + depth * sizeof(u64);
 		cause = wakers_explain(&wakers, &(struct moment){ &record, .machine = machine },
-				       &(struct event){}, &stack);
+				       &stack);
 		if (cause.kind != cases[i].kind)
 			fail_msg("%s gives %u", cases[i].stack, cause.kind);
 		assert_int_equal(cause.task.tid, cause.kind == WAIT_THREAD ? 8 : 0);

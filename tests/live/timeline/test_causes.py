@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import time
 from collections import Counter
+from itertools import dropwhile
 from pathlib import Path
 
 import pytest
 from joined import folded, weight_of
-from support import ARM64, IN_GUEST, TOOL, Process, script, start_json, tool, tool_json, wait_until, workload
+from support import ARM64, IN_GUEST, TOOL, Process, script, start, start_json, tool, tool_json, wait_until, workload
 
 COUNT = int(os.environ.get("CAUSES_COUNT", 3 if IN_GUEST else 10))
 
@@ -157,12 +159,16 @@ def test_cgroup_throttling():
     assert time_of(spans, lambda step: step.get("throttled")) > time_of(spans, lambda step: step["state"] == "waiting") / 2
 
 
-def test_a_waker_outside_the_target_is_named_with_its_stack():
+def record_outsider(answer, *options, count=COUNT):
     os.mkfifo("answers")
-    answer = "import os, time\nwhile os.read(0, 1): time.sleep(0.03); os.write(1, b'x')"
-    shell = '"$@" <answers | exec python3 -c "$0" >answers'
-    options = "--slowest", COUNT, "--format", "json", "-o", "out", "--record", "kept"
-    Process("sh", "-c", shell, answer, TOOL, "latency", *arguments("outsider", *options)).wait()
+    Path("answer.py").write_text(f"import os, sys, time\n{answer}")
+    shell = '"$@" <answers | exec python3 answer.py >answers'
+    options = "--slowest", count, "--record", "kept", *options
+    Process("sh", "-c", shell, "-", TOOL, "latency", *arguments("outsider", *options, count=count)).wait()
+
+
+def test_a_waker_outside_the_target_is_named_with_its_stack():
+    record_outsider("while os.read(0, 1): time.sleep(0.03); os.write(1, b'x')", "--format", "json", "-o", "out")
     spans = checked(tool_json("script", "-i", "kept", "--symfs", ".", "--slowest", COUNT).records("slow_span"))
     assert spans == [record for record in map(json.loads, open("out")) if record["type"] == "slow_span"]
     waits = [step for span in spans for step in span["path"] if step["state"] == "blocked" and "ask" in functions(step)]
@@ -172,6 +178,49 @@ def test_a_waker_outside_the_target_is_named_with_its_stack():
         assert any("pipe_write" in frame["sym"] for frame in step["waker_stack"])
         assert {"Py_BytesMain", "_start"} <= {frame["sym"] for frame in step["waker_stack"]}
     assert re.search(r"for python3 \d+, outside the target\s+_?Py\w+ \(write\)", tool("script", "-i", "kept", "--slowest", 1).stdout)
+
+
+def test_a_waker_outside_the_target_has_its_stack_after_an_exec():
+    answer = """if sys.argv[1:]: os.write(1, b'x')
+if os.read(0, 1): time.sleep(0.1); os.execv(sys.executable, ['python3', 'answer.py', 'again'])"""
+    record_outsider(answer, "-o", os.devnull, count=2)
+    last = max(tool_json("script", "-i", "kept", "--slowest", 2).records("slow_span"), key=lambda span: span["time"])
+    assert "Py_BytesMain" in {frame["sym"] for step in last["path"] for frame in step.get("waker_stack", ())}
+
+
+@pytest.mark.guest("6.1")
+def test_a_waker_outside_a_cgroup_has_its_stack():
+    group = Path("/sys/fs/cgroup/woken")
+    (group.parent / "cgroup.subtree_control").write_text("+cpu")
+    group.mkdir()
+    target = Process(workload("causes"), "outsider", 2)
+    assert target.popen.stdout.read(1)
+    (group / "cgroup.procs").write_text(str(target.pid))
+    tracer = start_json("latency", f"{workload('causes')}:serve", "-F", 99, "--slowest", 1, "--cgroup", group)
+    target.send("x")
+    assert target.popen.stdout.read(1)
+    wait_until(lambda: Path(f"/proc/{target.pid}/stat").read_text().split()[2] == "S")
+    time.sleep(0.01)  # A briefer wait gets no user frames.
+    target.send("x")
+    target.wait()
+    (span,) = tracer.stop().records("slow_span")
+    (step,) = (step for step in span["path"] if step.get("waker", {}).get("pid") == os.getpid())
+    assert "_PyEval_EvalFrameDefault" in {frame["sym"] for frame in step["waker_stack"]}
+
+
+def test_an_outsider_that_wakes_a_crowd_does_not_flood_the_ring_with_its_stack():
+    crowd = """import os, threading
+for _ in range(600): threading.Thread(target=os.read, args=(0, 1)).start()
+print(flush=True)"""
+    target = Process("python3", "-c", crowd)
+    target.read_line()
+    tracer = start("run", "-F", 99, "--wakers", "--format", "folded", "-p", target.pid)
+    target.wait()
+    stacks = folded(tracer.wait())
+    woken = Counter()
+    for stack, weight in stacks.items():
+        woken[tuple(dropwhile(lambda frame: frame != "[blocked]", stack))] += weight
+    assert 0 < weight_of(woken, "pipe_release", "_PyEval_EvalFrameDefault") < weight_of(woken, "pipe_release") / 2
 
 
 @pytest.mark.parametrize("label", [(), ("--label", "pid()")], ids=["plain", "label"])

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/files/file.h"
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "capture/target/target.h"
@@ -18,6 +19,7 @@
 
 struct outsider {
 	u64 read_at, mappings_hash;
+	u32 address_space;
 };
 
 /* Without an EXIT record, whoever reads the stream would keep their mappings for ever. */
@@ -63,28 +65,44 @@ static bool may_read(struct outsiders *outsiders, u64 time)
 	return proc_is_ours();
 }
 
-void outsiders_describe(struct outsiders *outsiders, const struct named_task *task, u64 time,
+/* If not, it may have called exec since the wake-up. */
+static bool has_its_name(const struct named_task *task)
+{
+	AUTO_FREE char *comm = read_setting("/proc/%u/task/%u/comm", task->pid, task->tid);
+
+	return comm && !strncmp(comm, task->comm, sizeof(task->comm));
+}
+
+bool outsiders_describe(struct outsiders *outsiders, const struct wakeup_body *wakeup, u64 time,
 			struct out *records)
 {
+	const struct named_task *task = &wakeup->current;
 	struct outsider *known = table_get(&outsiders->by_pid, task->pid);
+	const bool is_described = known && known->address_space == wakeup->address_space;
 	AUTO(out_free) struct out found = {};
 	u64 hash;
 
-	if ((known && time < known->read_at + FRESH_NS) || !task->pid ||
+	if ((is_described && time < known->read_at + FRESH_NS) || !task->pid ||
 	    task->pid == (u32)getpid() || !may_read(outsiders, time))
-		return;
+		return is_described;
 	if (!known && outsiders->by_pid.count > 2 * outsiders->count_after_sweep + READS_AT_ONCE)
 		sweep(outsiders, time, records);
 	outsiders->existing.time = time;
 	existing_mappings(&outsiders->existing, task->pid, task->tid, &found);
 	hash = hash_mappings(&found);
 	if (!hash)
-		return;
+		return is_described;
+	if (!has_its_name(task)) {
+		/* Their records are dropped, and must come again. */
+		file_details_free(&outsiders->existing.files);
+		return is_described;
+	}
 	if (!known)
 		table_put(&outsiders->by_pid, task->pid, known = NEW(struct outsider));
-	if (hash != known->mappings_hash)
+	if (!is_described || hash != known->mappings_hash)
 		out_bytes(records, found.data, found.size);
-	*known = (struct outsider){ time, hash };
+	*known = (struct outsider){ time, hash, wakeup->address_space };
+	return true;
 }
 
 void outsiders_forget(struct outsiders *outsiders, u32 pid)

@@ -15,8 +15,11 @@ struct outsiders {
 	u64 next_read;
 };
 
-/* Appends the records, if any, that bring the stream up to date with this task's process. */
-void outsiders_describe(struct outsiders *outsiders, const struct named_task *task, u64 time,
+/*
+ * Appends the records, if any, that bring the stream up to date with the waker's process. Returns
+ * whether the stream then has the mappings of the program that it ran at the wake-up.
+ */
+bool outsiders_describe(struct outsiders *outsiders, const struct wakeup_body *wakeup, u64 time,
 			struct out *records);
 
 /* The id is now that of a new process in the target. */

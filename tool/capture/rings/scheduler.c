@@ -28,6 +28,7 @@ static struct wakeup_body wakeup_of(const void *data, enum scheduler_row row)
 
 	memcpy(&waking, data, sizeof(waking));
 	memcpy(&body.current, &waking.current, sizeof(waking.current));
+	body.address_space = waking.address_space;
 	body.flags = (waking.current_in_target ? WAKEUP_BY_TARGET : 0) |
 		     (waking.in_iowait ? WAKEUP_FROM_IOWAIT : 0) |
 		     (row == SCHEDULER_BARE ? WAKEUP_BY_CURRENT : 0);

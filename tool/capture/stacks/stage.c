@@ -213,15 +213,12 @@ static int put_snapshot(struct unwind_stage *stage, const struct aggregate *snap
 	return put_private(stage, PRIVATE_AGGREGATE, origin_at(time), &merged, err);
 }
 
-static int put_outsider(struct unwind_stage *stage, const struct named_task *task, u64 time,
-			struct error *err)
+static int put_sideband(struct unwind_stage *stage, const struct out *records, struct error *err)
 {
-	AUTO(out_free) struct out records = {};
 	struct record parsed;
 
-	outsiders_describe(&stage->outsiders, task, time, &records);
-	for (size_t at = 0; at < records.size; at += record_size(parsed.header)) {
-		if (record_parse(stage->catalog, (const void *)(records.data + at), &parsed, err))
+	for (size_t at = 0; at < records->size; at += record_size(parsed.header)) {
+		if (record_parse(stage->catalog, (const void *)(records->data + at), &parsed, err))
 			return -1;
 		machine_apply(stage->machine, &parsed);
 		if (stage->next->put(stage->next, &parsed, err))
@@ -230,11 +227,11 @@ static int put_outsider(struct unwind_stage *stage, const struct named_task *tas
 	return 0;
 }
 
-/* The user stack of a bystander is dropped, and so is one whose process has gone. */
+/* The user stack of a bystander is dropped, and so is one whose program has gone. */
 static int put_wakeup(struct unwind_stage *stage, const struct record *record, struct error *err)
 {
 	const struct wakeup_body *wakeup = record->body;
-	const struct chain chain = split_chain(wakeup->kernel_stack, wakeup_depth(record));
+	const struct chain chain = split_chain(wakeup->chain, wakeup_depth(record));
 	const struct record_origin origin = { record->time, record->pid, record->tid, record->cpu };
 	const struct user_stack *stack = NULL;
 	AUTO(out_free) struct out rewritten = {};
@@ -244,12 +241,15 @@ static int put_wakeup(struct unwind_stage *stage, const struct record *record, s
 		return stage->next->put(stage->next, record, err);
 	if (wakers_blame_current(&stage->wakers, stage->machine, chain.kernel,
 				 chain.kernel_depth)) {
+		AUTO(out_free) struct out sideband = {};
+		const bool is_described =
+			outsiders_describe(&stage->outsiders, wakeup, record->time, &sideband);
 		struct user_space space;
 
-		if (put_outsider(stage, &wakeup->current, record->time, err))
+		if (put_sideband(stage, &sideband, err))
 			return -1;
 		space = machine_user_space(stage->machine, wakeup->current.pid, record->time);
-		if (range_map_find(space.mappings, chain.user[0]))
+		if (is_described && range_map_find(space.mappings, chain.user[0]))
 			stack = unwind(stage, &space, &chain,
 				       (const void *)(record->body + record->body_size));
 	}

@@ -33,5 +33,5 @@ void note_kernel_addresses(struct kernel_excerpt *excerpt, const struct catalog 
 	else if (record->private_kind == PRIVATE_AGGREGATE)
 		aggregate_each_kernel_address(catalog, record, note_address, excerpt);
 	for (u32 i = 0; wakeup && i < wakeup_depth(record); i++)
-		kernel_excerpt_note(excerpt, wakeup->kernel_stack[i]);
+		kernel_excerpt_note(excerpt, wakeup->chain[i]);
 }

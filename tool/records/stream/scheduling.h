@@ -17,8 +17,9 @@ struct named_task {
 /* Of a PRIVATE_WAKEUP. */
 struct wakeup_body {
 	struct named_task current; /* the waker, unless the stack is an interrupt's */
-	u32 flags, reserved;
-	u64 kernel_stack[]; /* for a waker outside the target, a user chain may follow */
+	u32 flags;
+	u32 address_space; /* with a user chain: changes on exec, and when the pid is reused */
+	u64 chain[];	   /* the kernel's, and then perhaps that of a waker outside the target */
 };
 
 /* Of a PRIVATE_RUN_DELAY. */
@@ -39,6 +40,23 @@ static inline const struct wakeup_body *wakeup_in(const struct record *record)
 static inline u32 wakeup_depth(const struct record *wakeup)
 {
 	return (wakeup->body_size - sizeof(struct wakeup_body)) / sizeof(u64);
+}
+
+/* The chain from entry `first` on, as a sample of the current task for machine_stack(). */
+static inline struct record wakeup_as_sample(const struct record *record, u32 first)
+{
+	static const struct perf_event_header header = { PERF_RECORD_SAMPLE,
+							 .misc = PERF_RECORD_MISC_KERNEL };
+	const struct wakeup_body *wakeup = record->body;
+
+	return (struct record){
+		.header = &header,
+		.time = record->time,
+		.pid = wakeup->current.pid,
+		.tid = wakeup->current.tid,
+		.callchain = wakeup->chain + first,
+		.callchain_depth = wakeup_depth(record) - first,
+	};
 }
 
 static inline const struct run_delay_body *run_delay_in(const struct record *record)

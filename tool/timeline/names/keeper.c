@@ -98,22 +98,12 @@ static void look_up_sample(struct name_keeper *keeper, const struct record *samp
 }
 
 /* A waker outside the target brings its user frames along. */
-static void look_up_waker(struct name_keeper *keeper, const struct record *record)
+static void look_up_waker(struct name_keeper *keeper, const struct record *wakeup)
 {
-	const struct wakeup_body *wakeup = wakeup_in(record);
-	const u32 depth = wakeup ? wakeup_depth(record) : 0;
-	bool is_user = false, is_caller = false;
+	const struct record sample = wakeup_as_sample(wakeup, 0);
 
-	for (u32 i = 0; i < depth; i++) {
-		const u64 address = wakeup->kernel_stack[i];
-
-		if (is_user && address < (u64)PERF_CONTEXT_MAX && is_caller)
-			machine_caller(keeper->machine, wakeup->current.pid, 0, address, NULL);
-		else if (is_user && address < (u64)PERF_CONTEXT_MAX)
-			machine_frame(keeper->machine, wakeup->current.pid, 0, address);
-		is_caller = address != (u64)PERF_CONTEXT_USER;
-		is_user |= !is_caller;
-	}
+	if (sample.callchain_depth && !(wakeup_in(wakeup)->flags & WAKEUP_BY_TARGET))
+		machine_stack(keeper->machine, &sample);
 }
 
 /* Cutting a stack takes its binaries, so the record is replaced by one whose stacks are cut. */
@@ -156,9 +146,10 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 	keeper->current = record;
 	if (likely(record->header->type == PERF_RECORD_SAMPLE)) {
 		look_up_sample(keeper, record);
+	} else if (wakeup_in(record)) {
+		look_up_waker(keeper, record);
 	} else {
 		machine_apply(keeper->machine, record);
-		look_up_waker(keeper, record);
 		if (record->private_kind == PRIVATE_AGGREGATE && settle_aggregate(keeper, record))
 			return pass_records_on(keeper, err);
 	}

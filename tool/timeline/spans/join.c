@@ -157,7 +157,7 @@ static struct slow_span *offer(struct join *join, const struct span *span, struc
 			       const struct moment *moment, const struct slow_span *about)
 {
 	struct slow_span *kept[] = { slowest_offer(&join->slowest, span, moment, about),
-				     join->has_sampled_spans ?
+				     join->slowest.has_unsent_spans ?
 					     NULL :
 					     slowest_sample(&join->slowest, about) };
 
@@ -207,7 +207,7 @@ static void take_sampled_span(struct join *join, const struct moment *moment)
 	struct subject *subject = states_running_thread(join, moment);
 	struct slow_span *kept;
 
-	join->has_sampled_spans = true;
+	join->slowest.has_unsent_spans = true;
 	if (!subject || !join->user->admits(join->user, moment))
 		return;
 	accounts_settle(join, subject, join->now);

@@ -45,6 +45,7 @@ struct slowest {
 	/* A fair sample of all that finished, to compare with: only their durations and paths. */
 	VEC(struct slow_span *) sample;
 	u64 finished;
+	bool has_unsent_spans; /* the sample is drawn from those under a threshold too */
 };
 
 /* Whether a span of this length would be listed, as things stand. */

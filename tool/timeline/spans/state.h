@@ -24,7 +24,6 @@ struct join {
 
 	struct spans spans;
 	struct slowest slowest;
-	bool has_sampled_spans; /* which stand for all, since only the slow ones are sent */
 	struct functions functions;
 
 	struct table subjects;

@@ -192,8 +192,9 @@ static void put_comparison(struct lines *lines, const struct slowest *slowest)
 	}
 	out_char(lines->out, '\n');
 	if (!quick_count) {
-		out_string(&text, "No span was much quicker. A lower threshold would give some to "
-				  "compare with.");
+		out_string(&text, "No span was much quicker.");
+		if (!slowest->has_unsent_spans)
+			out_string(&text, " A lower threshold would give some to compare with.");
 		put_folded(lines, &text, 0);
 		return;
 	}

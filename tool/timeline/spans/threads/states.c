@@ -64,7 +64,7 @@ static void take_wakeup(struct join *join, const struct moment *moment)
 	subject->woken_early = subject->state == THREAD_RUNNING;
 	if (subject->state != THREAD_BLOCKED)
 		return;
-	subject->cause = wakers_explain(&join->wakers, moment, join->events.switch_out, &stack);
+	subject->cause = wakers_explain(&join->wakers, moment, &stack);
 	kept_stack_set(&subject->waker_stack, stack);
 	waker = subject->cause.in_target ? table_get(&join->subjects, subject->cause.task.tid) :
 					   NULL;

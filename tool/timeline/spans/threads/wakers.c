@@ -140,24 +140,6 @@ static struct named_task terminated(struct named_task task)
 	return task;
 }
 
-static struct stack waker_stack(const struct moment *moment, const struct event *event,
-				const struct named_task *waker, const u64 *start, const u64 *end)
-{
-	const struct perf_event_header header = { PERF_RECORD_SAMPLE,
-						  .misc = PERF_RECORD_MISC_KERNEL };
-	const struct record sample = {
-		.header = &header,
-		.event = event,
-		.time = moment->record->time,
-		.pid = waker->pid,
-		.tid = waker->tid,
-		.callchain = start,
-		.callchain_depth = end - start,
-	};
-
-	return start < end ? machine_stack(moment->machine, &sample) : (struct stack){};
-}
-
 bool wakers_blame_current(struct wakers *wakers, struct machine *machine, const u64 *kernel_stack,
 			  u32 depth)
 {
@@ -165,7 +147,7 @@ bool wakers_blame_current(struct wakers *wakers, struct machine *machine, const 
 }
 
 struct wait_cause wakers_explain(struct wakers *wakers, const struct moment *moment,
-				 const struct event *event, struct stack *stack)
+				 struct stack *stack)
 {
 	const struct wakeup_body *wakeup = wakeup_in(moment->record);
 	struct wait_cause cause = {};
@@ -174,7 +156,7 @@ struct wait_cause wakers_explain(struct wakers *wakers, const struct moment *mom
 	*stack = (struct stack){};
 	if (!wakeup)
 		return cause;
-	start = wakeup->kernel_stack;
+	start = wakeup->chain;
 	end = start + wakeup_depth(moment->record);
 	cause.kind = wakeup->flags & WAKEUP_BY_CURRENT ?
 			     WAIT_THREAD :
@@ -187,8 +169,12 @@ struct wait_cause wakers_explain(struct wakers *wakers, const struct moment *mom
 		cause.task = terminated(wakeup->current);
 		cause.in_target = wakeup->flags & WAKEUP_BY_TARGET && cause.task.tid;
 	}
-	if (cause.kind == WAIT_THREAD && !cause.in_target)
-		*stack = waker_stack(moment, event, &cause.task, start, end);
+	if (cause.kind == WAIT_THREAD && !cause.in_target && start < end) {
+		const struct record sample =
+			wakeup_as_sample(moment->record, start - wakeup->chain);
+
+		*stack = machine_stack(moment->machine, &sample);
+	}
 	return cause;
 }
 

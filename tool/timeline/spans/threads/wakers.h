@@ -18,10 +18,10 @@ bool wakers_blame_current(struct wakers *wakers, struct machine *machine, const 
 
 /*
  * For a PRIVATE_WAKEUP. Unless the target's own records tell more, *stack is the waker's, as valid
- * as those of machine_stack(); else it is empty. `event` is any with kernel call chains.
+ * as those of machine_stack(); else it is empty.
  */
 struct wait_cause wakers_explain(struct wakers *wakers, const struct moment *moment,
-				 const struct event *event, struct stack *stack);
+				 struct stack *stack);
 
 /* For a PRIVATE_RUN_DELAY. */
 struct wait_cause wakers_explain_delay(const struct run_delay_body *delay);
