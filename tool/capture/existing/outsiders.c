@@ -110,6 +110,12 @@ void outsiders_forget(struct outsiders *outsiders, u32 pid)
 	free(table_remove(&outsiders->by_pid, pid));
 }
 
+void outsiders_start_over(struct outsiders *outsiders)
+{
+	table_for_each(slot, &outsiders->by_pid)
+		*(struct outsider *)slot->value = (struct outsider){};
+}
+
 void outsiders_free(struct outsiders *outsiders)
 {
 	table_free(&outsiders->by_pid, free);

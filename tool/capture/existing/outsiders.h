@@ -25,4 +25,7 @@ bool outsiders_describe(struct outsiders *outsiders, const struct wakeup_body *w
 /* The id is now that of a new process in the target. */
 void outsiders_forget(struct outsiders *outsiders, u32 pid);
 
+/* The stream has voided all mappings. */
+void outsiders_start_over(struct outsiders *outsiders);
+
 void outsiders_free(struct outsiders *outsiders);

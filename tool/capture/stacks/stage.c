@@ -293,6 +293,8 @@ static void follow_tasks(struct unwind_stage *stage, const struct record *record
 		table_put(&stage->in_exec, ((const struct comm_body *)record->body)->pid, stage);
 	if (header->type == PERF_RECORD_FORK)
 		outsiders_forget(&stage->outsiders, task->pid);
+	if (record->private_kind == PRIVATE_MAPPINGS_LOST)
+		outsiders_start_over(&stage->outsiders);
 	if (header->type == PERF_RECORD_EXIT)
 		table_remove(&stage->in_exec, task->pid);
 	if (header->type == PERF_RECORD_EXIT && task->pid == task->tid)
@@ -313,7 +315,8 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 		count_sample(stage, record);
 		return 0;
 	}
-	if (wakeup_in(record))
+	if (record->private_kind == PRIVATE_WAKEUP &&
+	    record->body_size > sizeof(struct wakeup_body))
 		return put_wakeup(stage, record, err);
 	if (record->private_kind == PRIVATE_AGGREGATE && stage->counts &&
 	    aggregate_decode(record, &snapshot))
