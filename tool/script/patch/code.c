@@ -13,6 +13,8 @@
 #define MAP_POISON 2001000000
 #define POISON_RANGE 1000000
 
+#define TRIAL_LOG_BYTES (32 << 20)
+
 struct patch {
 	void (*apply)(struct code *code, void *context);
 	void *context;
@@ -22,7 +24,7 @@ struct request {
 	const struct btf *btf;
 	VEC(struct patch) patches;
 	insn_list prefix;
-	bool may_be_refused;
+	bool skips_trial;
 	bool has_prefix; /* the loaded program does */
 	u32 shift;
 };
@@ -75,16 +77,52 @@ static bool has_poison(const struct code *code)
 	return false;
 }
 
-/* libbpf explains such a refusal by the instruction's index, which a prefix would change. */
-static bool is_refused_over_poison(const struct bpf_program *program, const struct code *code)
+/* Unpatched, a program may lack the context that sending takes. */
+static void drop_sends(insn_list *insns)
 {
+	vec_for_each(insn, insns)
+		if (insn->code == (BPF_JMP | BPF_CALL) && !insn->src_reg &&
+		    insn->imm == BPF_FUNC_perf_event_output)
+			*insn = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV | BPF_K };
+}
+
+static bool is_refused_over_poison(const struct bpf_program *program, const insn_list *insns,
+				   struct bpf_prog_load_opts *options)
+{
+	AUTO_FREE char *log = xcalloc(TRIAL_LOG_BYTES, 1);
 	AUTO_CLOSE int trial = -1;
 
-	if (!has_poison(code))
-		return false;
-	trial = bpf_prog_load(bpf_program__type(program), "btl_trial", "GPL", code->insns.items,
-			      code->insns.count, code->options);
-	return trial < 0;
+	options->log_buf = log;
+	options->log_size = TRIAL_LOG_BYTES;
+	trial = bpf_prog_load(bpf_program__type(program), "btl_trial", "GPL", insns->items,
+			      insns->count, options);
+	options->log_buf = NULL;
+	options->log_size = 0;
+	return trial < 0 && strstr(log, " call unknown#");
+}
+
+/*
+ * libbpf names what it could not relocate by the instruction's index, which patches change. So if
+ * the verifier reaches poison, this leaves in `code` what it will refuse with every index intact.
+ */
+static bool keep_for_refusal(const struct bpf_program *program, struct code *code)
+{
+	const size_t size = code->insns.count * sizeof(struct bpf_insn);
+	AUTO_FREE struct bpf_insn *original = xmemdup(code->insns.items, size);
+
+	drop_sends(&code->insns);
+	if (is_refused_over_poison(program, &code->insns, code->options))
+		return true;
+	memcpy(code->insns.items, original, size);
+	return false;
+}
+
+static void fulfil(struct request *request, struct code *code)
+{
+	vec_for_each(patch, &request->patches)
+		patch->apply(code, patch->context);
+	request->has_prefix = request->prefix.count && code_insert(code, 0, &request->prefix);
+	request->shift = code->shift;
 }
 
 static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *options, long flags)
@@ -100,13 +138,8 @@ static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *o
 	code.btf = request->btf;
 	code.insns.items = xmemdup(bpf_program__insns(program), count * sizeof(struct bpf_insn));
 	code.insns.count = code.insns.capacity = count;
-	vec_for_each(patch, &request->patches)
-		patch->apply(&code, patch->context);
-	request->has_prefix =
-		request->prefix.count &&
-		!(request->may_be_refused && is_refused_over_poison(program, &code)) &&
-		code_insert(&code, 0, &request->prefix);
-	request->shift = code.shift;
+	if (request->skips_trial || !has_poison(&code) || !keep_for_refusal(program, &code))
+		fulfil(request, &code);
 	result = bpf_program__set_insns(program, code.insns.items, code.insns.count);
 	vec_free(&code.insns);
 	return result;
@@ -195,7 +228,7 @@ void code_prefix_on_load(const struct bpf_object *object, const struct bpf_progr
 	struct request *request = request_for(object, program);
 
 	request->prefix = *prefix;
-	request->may_be_refused = may_be_refused;
+	request->skips_trial = !may_be_refused;
 	*prefix = (insn_list){};
 }
 

@@ -33,7 +33,7 @@ void code_patch_cancel(const struct bpf_program *program);
 
 /*
  * Takes `prefix` over, and puts it before the program's first instruction, after all patches. A
- * program that may be refused is first tried without it, which can take as long as loading it.
+ * program that may be refused is first tried unchanged, which can take as long as loading it.
  */
 void code_prefix_on_load(const struct bpf_object *object, const struct bpf_program *program,
 			 insn_list *prefix, bool may_be_refused);
