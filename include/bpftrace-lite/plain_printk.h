@@ -74,8 +74,7 @@ static __always_inline long btl_pace(void *seq)
 #ifdef ___bpf_fill
 
 /* clang-format off */
-#undef bpf_printk
-#define bpf_printk(format, arguments...)                                                   \
+#define btl_print_line(format, arguments...)                                               \
 	({                                                                                 \
 		static const volatile struct {                                             \
 			BTL_CALL_MEMBERS(char);                                            \
@@ -94,8 +93,14 @@ static __always_inline long btl_pace(void *seq)
 	})
 /* clang-format on */
 
+/* The tool defines this if a program that cannot send would call it. */
+#ifndef BTL_KERNEL_PRINTK
+#undef bpf_printk
+#define bpf_printk(...) btl_print_line(__VA_ARGS__)
+#endif
+
 #undef BPF_SEQ_PRINTF
-#define BPF_SEQ_PRINTF(seq, ...) (bpf_printk(__VA_ARGS__), btl_pace(seq))
+#define BPF_SEQ_PRINTF(seq, ...) (btl_print_line(__VA_ARGS__), btl_pace(seq))
 
 #endif
 

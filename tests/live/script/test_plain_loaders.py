@@ -69,6 +69,22 @@ def test_printk_formats_as_the_kernel_does_from_any_function():
     assert "trace_pipe" not in result.stderr
 
 
+def test_printk_of_a_sleepable_program_is_left_to_the_kernel():
+    result = run("plain_sleepable", "a", "b")
+    assert result.one("map", "copies")["value"] == 2 and "trace_pipe" in result.stderr
+
+
+def test_printk_in_a_section_that_only_libbpf_knows_is_left_to_the_kernel():
+    pathlib.Path("packets.c").write_text("""
+        #include <linux/bpf.h>
+        #include <bpf/bpf_helpers.h>
+        static __attribute__((noinline)) void tell(int queue) { bpf_printk("queue %d", queue); }
+        SEC("xdp") int arrived(struct xdp_md *ctx) { tell(ctx->rx_queue_index); return XDP_PASS; }
+    """)
+    tool("build", "packets.c")
+    assert b"tell.____fmt" in pathlib.Path("packets.o").read_bytes()
+
+
 @pytest.mark.parametrize("name, line", [("plain_ring", "text=this"), ("plain_printk", "|this|literal|-1 4294967295")])
 def test_a_recording_replays_here_and_in_perf(name, line):
     live = run(name, "this", options=("--record", "kept"), runner=tool)
@@ -139,6 +155,7 @@ NEWER = """
     const volatile bool insist;
     ON_MESSAGE(reads) {
         struct task_struct *task = (void *)bpf_get_current_task();
+        bpf_printk("%s", ctx->text);
         if (bpf_core_field_exists(struct task_struct___old, tgid) && !insist)
             bpf_printk("%d", BPF_CORE_READ(task, tgid));
         else
@@ -151,9 +168,10 @@ NEWER = """
 def test_a_member_of_a_newer_kernel_may_be_used_in_dead_code():
     pathlib.Path("newer.c").write_text(NEWER)
     tool("build", "newer.c", "-I", os.path.dirname(script_source("plain_ring")))
-    (line,) = tool_json("run", "newer.o", "--", workload("messenger"), "a").prints
+    _, line = tool_json("run", "newer.o", "--", workload("messenger"), "a").prints
     assert int(line) > 1
-    assert "lacks a field" in tool("run", "newer.o", "--set", "insist=true", "--", "true", status=1).stderr
+    refusal = tool("run", "newer.o", "--set", "insist=true", "--", "true", status=1).stderr
+    assert "lacks a field" in refusal and "task_struct.member_of_the_future" in refusal
 
 
 def test_a_kfunc_needs_no_prototype():

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "bpftrace-lite/plain_abi.h"
 #include "probes/arguments/fetch.h"
+#include "script/patch/context_mark.h"
 #include "script/patch/flow.h"
 #include "symbols/elf/file.h"
 
@@ -50,25 +50,10 @@ struct threading {
 	struct route *handed;	 /* by call: how it passes the context */
 };
 
-/* There must be an instruction after this one. */
-static bool is_mark(const struct bpf_insn *insn)
-{
-	return insn->code == (BPF_LD | BPF_IMM | BPF_DW) && !insn->src_reg &&
-	       ((u64)(u32)insn[1].imm << 32 | (u32)insn->imm) == BTL_CONTEXT_MARK;
-}
-
-static bool has_mark(const struct bpf_insn *code, size_t count)
-{
-	for (size_t i = 0; i + 1 < count; i++)
-		if (is_mark(&code[i]))
-			return true;
-	return false;
-}
-
 static bool has_mark_at(const struct threading *threading, u32 at)
 {
 	return threading->flow.steps[at].is_reached && at + 1 < threading->flow.count &&
-	       is_mark(&threading->code->insns.items[at]);
+	       has_context_mark(&threading->code->insns.items[at], 2);
 }
 
 static void add_call(struct threading *threading, u32 at, s64 callee, const struct caller *by)
@@ -255,7 +240,7 @@ static void patch(struct code *code, void *unused)
 	struct threading threading = { .code = code, .functions = functions, .handed = handed };
 
 	(void)unused;
-	if (!has_mark(code->insns.items, code->insns.count))
+	if (!has_context_mark(code->insns.items, code->insns.count))
 		return;
 	flow_analyze(code, &threading.flow);
 	/* A jump no longer reaches. Have the verifier refuse what is half done. */
@@ -271,7 +256,7 @@ static bool marks_or_calls(const struct bpf_insn *code, size_t count)
 		if (code[i].code == (BPF_JMP | BPF_CALL) &&
 		    (code[i].src_reg == BPF_PSEUDO_CALL || code[i].imm == BPF_FUNC_loop))
 			return true;
-	return has_mark(code, count);
+	return has_context_mark(code, count);
 }
 
 static void make_static(const struct btf *btf, const char *name)
@@ -295,7 +280,7 @@ static void open_global_functions(const struct script *script)
 
 	if (!elf_file_open(&file, elf_image_fd(script->image.data, script->image.size)) ||
 	    !elf_section_named(&file, ".text", &text) || !(code = elf_section_data(&text)) ||
-	    !has_mark(code->d_buf, code->d_size / sizeof(struct bpf_insn)) ||
+	    !has_context_mark(code->d_buf, code->d_size / sizeof(struct bpf_insn)) ||
 	    !elf_section_of_type(&file, SHT_SYMTAB, &table))
 		return;
 	for (int i = 0; gelf_getsym(elf_section_data(&table), i, &symbol); i++)
@@ -323,10 +308,10 @@ int context_check(struct probe *probe, struct error *err)
 {
 	const char *section = bpf_program__section_name(probe->program);
 
-	if (code_can_patch(section) ||
-	    !has_mark(bpf_program__insns(probe->program), bpf_program__insn_cnt(probe->program)))
+	if (code_can_patch(section) || !has_context_mark(bpf_program__insns(probe->program),
+							 bpf_program__insn_cnt(probe->program)))
 		return 0;
-	fail(err, "section \"%s\" cannot send with bpf_printk() or a ring buffer", section);
+	fail(err, "section \"%s\" cannot send to a ring buffer or with BPF_SEQ_PRINTF()", section);
 	err->code = EOPNOTSUPP;
 	return error_hint(err, "bpf_perf_event_output() works, unless the program is sleepable");
 }

@@ -23,6 +23,7 @@
 #include "script/explain/dialects.h"
 #include "script/explain/libbpf_log.h"
 #include "script/plain/newer_kernels.h"
+#include "script/plain/senders.h"
 
 #define KERNEL_TYPES "system/vmlinux.h"
 #define TRACEPOINT_TYPES "system/tracepoints.h"
@@ -261,9 +262,12 @@ static int translate(struct compile *compile, struct error *err)
 	mentions_scan(&compile->mentions, out_text(&preprocessed));
 	if (add_tracepoint_types(compile, err) || add_kernel_types(compile, "", err))
 		return -1;
-	if (!finish(compile, &second, &compile->result.object, err))
+	if (finish(compile, &second, &compile->result.object, err) && try_remedies(compile, err))
+		return -1;
+	if (!senders_include_unable(&compile->result.object))
 		return 0;
-	return try_remedies(compile, err);
+	clang_add_argument(&compile->clang, "-DBTL_KERNEL_PRINTK");
+	return compile_again(compile, err);
 }
 
 /* Identifies a large file by its inode and ctime, which is cheaper than hashing it. */

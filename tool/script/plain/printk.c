@@ -152,8 +152,9 @@ void printk_note_trace_pipe(const struct script *script)
 	bpf_object__for_each_program(program, script->object) {
 		if (bpf_program__fd(program) < 0 || !calls_printk(program))
 			continue;
-		notice("%s: bpf_trace_printk() writes to the kernel's trace_pipe, which is not "
-		       "shown; bpf_printk() is, in a script that the tool compiles",
+		notice("%s writes to the kernel's trace_pipe, which is not shown; bpf_printk() is "
+		       "shown if the tool compiles the script, unless it is called in a sleepable "
+		       "program or in a section that only libbpf knows",
 		       script->name);
 		return;
 	}
