@@ -3,7 +3,7 @@
  *
  *	bpftrace-lite run block_latency --interval 5s
  */
-#include <bpftrace-lite.h>
+#include <bpftrace-lite/submissions.h>
 
 /* Requests are issued by kernel workers and completed in interrupts, on anyone's behalf. */
 UNFILTERED();
@@ -12,9 +12,16 @@ STOPWATCH(on_disk);
 HIST(disk_ns, str_t);
 EVENT(slow_request, {
 	char disk[32];
-	subject_t
-		tid; /* 0: the interrupted thread has no part in it. block_requests knows who has */
+	subject_t tid; /* that made it; 0 for one of the block layer's own */
+	comm_t comm;
 });
+
+SEC("raw_tp/block_getrq")
+int BPF_PROG(made, struct bio *bio)
+{
+	note_submission(bio);
+	return 0;
+}
 
 SEC("raw_tp/block_rq_issue")
 int BPF_PROG(issued, struct request *request)
@@ -26,6 +33,7 @@ int BPF_PROG(issued, struct request *request)
 SEC("raw_tp/block_rq_complete")
 int BPF_PROG(completed, struct request *request)
 {
+	const struct submission first = take_submission(request);
 	struct gendisk *disk = BPF_CORE_READ(request, q, disk);
 	u64 ns;
 
@@ -33,7 +41,7 @@ int BPF_PROG(completed, struct request *request)
 		return 0;
 	hist(disk_ns, ns, kernel_str(disk->disk_name));
 	if (ns >= min_ms * 1000000)
-		emit_span_with(slow_request, ns, event)
+		emit_span_with(slow_request, ns, event, .tid = first.tid, .comm = first.comm)
 			read_kernel_str(event->disk, disk->disk_name);
 	return 0;
 }

@@ -7,6 +7,7 @@
 
 /* The flags of contention_begin. A mutex may spin before it sleeps. */
 enum kind {
+	semaphore = 0,
 	spinlock = 1,
 	rwsem_read = 2,
 	rwlock_read = 3,

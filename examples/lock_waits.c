@@ -15,6 +15,8 @@
 #define FUTEX_WAIT_BITSET 9
 #define FUTEX_LOCK_PI2 13
 #define FUTEX_COMMAND(operation) ((operation)&0x7f)
+#define FUTEX_WAITERS 0x80000000
+#define PID_MAX_LIMIT (1 << 22)
 #define EAGAIN 11
 
 struct place {
@@ -37,8 +39,9 @@ int ON_ENTRY(enter, u32 *word, int operation, u32 expected)
 {
 	const int command = FUTEX_COMMAND(operation);
 	const bool waits = command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET;
-	/* In glibc and Rust, a lock that has waiters holds 2 or 3. */
-	const bool is_lock = every_wait || expected == 2 || expected == 3;
+	/* In glibc and Rust, a lock that has waiters holds 2 or 3; a robust one, its owner too. */
+	const bool is_lock = every_wait || expected == 2 || expected == 3 ||
+			     (expected & -PID_MAX_LIMIT) == FUTEX_WAITERS;
 
 	if ((waits && is_lock) || command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2)
 		stopwatch_start(in_lock);

@@ -105,6 +105,11 @@ PROBE("entry", ALLOCATOR, "aligned_alloc") int ON_ENTRY(enter_aligned, size_t to
 	return asked(ctx, size);
 }
 
+PROBE("entry", ALLOCATOR, "memalign") int ON_ENTRY(enter_memalign, size_t to, size_t size)
+{
+	return asked(ctx, size);
+}
+
 #define RETURNS_BLOCK(function)                                                            \
 	PROBE("return", ALLOCATOR, #function) int ON_RETURN(leave_##function, u64 pointer) \
 	{                                                                                  \
@@ -116,6 +121,7 @@ RETURNS_BLOCK(malloc);
 RETURNS_BLOCK(calloc);
 RETURNS_BLOCK(realloc);
 RETURNS_BLOCK(aligned_alloc);
+RETURNS_BLOCK(memalign);
 
 PROBE("entry", ALLOCATOR, "posix_memalign")
 int ON_ENTRY(enter_posix, void *place, size_t to, size_t size)

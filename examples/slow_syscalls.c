@@ -3,7 +3,7 @@
  *
  *	bpftrace-lite run slow_syscalls --set min_ms=50 -g -p PID
  */
-#include <bpftrace-lite.h>
+#include <bpftrace-lite/toolkit.h>
 
 PARAM(u64, min_ms, 10);
 STOPWATCH(in_call);
@@ -24,6 +24,6 @@ TRACEPOINT(raw_syscalls, sys_exit)
 	u64 ns;
 
 	if (stopwatch_stop(in_call, &ns) && ns >= min_ms * 1000000)
-		emit_span(slow_syscall, ns, .call = ctx->id, .result = ctx->ret);
+		emit_span(slow_syscall, ns, .call = native_syscall(ctx->id), .result = ctx->ret);
 	return 0;
 }

@@ -3,7 +3,7 @@
  *
  *	bpftrace-lite run syscall_counts --top 20 --interval 1s
  */
-#include <bpftrace-lite.h>
+#include <bpftrace-lite/toolkit.h>
 
 struct caller {
 	comm_t comm;
@@ -15,6 +15,6 @@ COUNT(syscalls, struct caller);
 SEC("raw_tp/sys_enter")
 int BPF_PROG(enter, struct pt_regs *regs, long number)
 {
-	count(syscalls, comm(), number);
+	count(syscalls, comm(), native_syscall(number));
 	return 0;
 }

@@ -3,9 +3,7 @@
  *
  *	bpftrace-lite run tcp_connects
  */
-#include <bpftrace-lite.h>
-
-#define AF_INET 2
+#include <bpftrace-lite/toolkit.h>
 
 SEC("raw_tp/inet_sock_set_state")
 int BPF_PROG(state_changed, struct sock *socket, int old_state, int new_state)
@@ -13,7 +11,8 @@ int BPF_PROG(state_changed, struct sock *socket, int old_state, int new_state)
 	struct sock_common *ends = &socket->__sk_common;
 	const u16 port = bpf_ntohs(BPF_CORE_READ(ends, skc_dport));
 
-	if (new_state != TCP_SYN_SENT)
+	/* SCTP uses these states too, and MPTCP has a socket above each TCP one. */
+	if (new_state != TCP_SYN_SENT || !is_tcp_socket(socket))
 		return 0;
 	if (BPF_CORE_READ(ends, skc_family) == AF_INET)
 		printf("connect to %pI4:%u\n", BPF_CORE_READ(ends, skc_daddr), port);

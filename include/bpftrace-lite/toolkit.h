@@ -89,6 +89,22 @@ static __always_inline __u64 btl_user_register(__u32 word)
 #define syscall_argument(n) btl_user_register(BTL_SYSCALL_ARGUMENT_WORD(n))
 
 /*
+ * For a syscall_t, from the number that raw_syscalls gives. A 32-bit call has another table, so it
+ * becomes 32000 and its number, which no name matches.
+ */
+static __always_inline long native_syscall(long number)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+#ifdef __TARGET_ARCH_arm64
+	const bool is_32_bit = task->thread_info.flags & 1 << 22; /* TIF_32BIT */
+#else
+	const bool is_32_bit = task->thread_info.status & 2; /* TS_COMPAT */
+#endif
+
+	return is_32_bit ? 32000 + number : number;
+}
+
+/*
  * Two programs, which time the system calls that match a pattern. As a call returns they run the
  * statement, which may use `ns` and `result`.
  */

@@ -1,5 +1,6 @@
 """Each example, against a workload whose answer is known."""
 
+import os
 import pathlib
 import re
 
@@ -57,7 +58,8 @@ def test_block_latency():
     result = tool_json("run", example("block_latency"), "--set", "min_ms=0", *chores("disk", 30))
     histogram = result.one("hist", "disk_ns")
     assert (histogram["key"], histogram["count"]) == ("vda", 30)
-    assert result.fields("slow_request") == [{"disk": "vda", "tid": 0}] * 30
+    (tid,) = {request["tid"] for request in result.fields("slow_request")}
+    assert tid and result.fields("slow_request") == [{"disk": "vda", "tid": tid, "comm": "chores"}] * 30
 
 
 @pytest.mark.guest("6.12")
@@ -76,11 +78,12 @@ def test_runqueue_latency():
 
 @pytest.mark.guest("6.1", "6.12", "7.2")
 def test_off_cpu():
-    result = tool_json("run", example("off_cpu"), *chores("nap", 10))
+    result = tool_json("run", example("off_cpu"), "--set", "min_ms=0", *chores("nap", 10))
     napping = [row for row in result.records(name="off_cpu_ns") if "timerfd_read" in str(row["key"])]
     # A compiler may unroll the loop, and so give the nap several callers.
     assert 10 * NAP_NS / 2 < sum(row["value"] for row in napping) < napping[0]["end"] - napping[0]["start"]
     assert {row["key"]["comm"] for row in napping} == {"chores"}
+    assert sum(span["duration"] for span in result.records("event", "absence")) == sum(row["value"] for row in result.records("sum"))
 
 
 def test_opened_files():
@@ -102,6 +105,15 @@ def test_new_processes():
 def test_syscall_counts():
     top = tool_json("run", example("syscall_counts"), "--top", 1, *chores("ask", 1234)).records(name="syscalls")
     assert [(row["key"], row["value"]) for row in top] == [({"comm": "chores", "call": "getppid"}, 1234)]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs 32-bit x86")
+@pytest.mark.parametrize("name, options", [("syscall_counts", ()), ("slow_syscalls", ("--set", "min_ms=0"))])
+def test_a_32_bit_call_does_not_get_the_name_of_another(name, options):
+    result = tool_json("run", example(name), *options, "--", workload("seeker--gcc-m32"), "calls", 7)
+    calls = [row["key"]["call"] for row in result.records("count")] + [span["call"] for span in result.fields()]
+    # lseek() has the number of readv() on x86-64.
+    assert 32019 in calls and "readv" not in calls
 
 
 def test_tcp_connects():

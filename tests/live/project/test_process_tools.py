@@ -171,7 +171,7 @@ def test_memory_leaks():
     result = tool_json("run", example("memory_leaks"), "--set", "show_size=1003", "--", workload("leaker"))
     ours = [(key["stack"][1]["sym"], size) for key, size in values(result, "unfreed_bytes") if key["stack"][1]["dso"].endswith("/leaker")]
     assert dict(ours) == {"by_malloc": 10010, "by_calloc": 10020, "by_first_realloc": 10030, "by_growing": 2000040,
-                          "by_aligned_alloc": 10880, "by_posix_memalign": 10060}
+                          "by_aligned_alloc": 10880, "by_memalign": 10050, "by_posix_memalign": 10060}
     assert values(result, "by_size_bytes")[0] == (200004, 2000040)
     assert result.fields() == [{"size": 1003}] * 10
 
@@ -186,7 +186,7 @@ def test_lock_waits():
     locks = [int(lock) for lock in re.findall(r"^lock (\d+)", result.stderr, re.M)]
     waits = {event["fields"]["lock"]: event["duration"] for event in result.records("event")}
     places = [(key, ns) for key, ns in values(result, "lock_wait_ns") if key["lock"] in locks]
-    assert len(locks) == 2 and {key["lock"]: ns for key, ns in places} == {lock: waits[lock] for lock in locks}
+    assert len(locks) == 3 and {key["lock"]: ns for key, ns in places} == {lock: waits[lock] for lock in locks}
     assert all("contend" in [frame["sym"] for frame in key["stack"]] for key, _ in places)
     assert result.one("sum", "other_wait_ns")["value"] > 0
 

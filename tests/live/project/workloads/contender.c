@@ -1,4 +1,4 @@
-/* A thread sleeps once on a mutex, once on a rwlock and once on a semaphore. Prints the locks. */
+/* A thread sleeps once each on two mutexes, a rwlock and a semaphore. Prints the locks. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdint.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER, robust;
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static sem_t semaphore;
 static _Atomic pid_t waiter;
@@ -16,6 +16,7 @@ static void *contend(void *unused)
 {
 	waiter = gettid();
 	pthread_mutex_lock(&mutex);
+	pthread_mutex_lock(&robust);
 	pthread_rwlock_rdlock(&rwlock);
 	sem_wait(&semaphore);
 	return unused;
@@ -44,14 +45,21 @@ static uintptr_t await_sleep_on(const void *object, size_t size)
 
 int main(void)
 {
+	pthread_mutexattr_t attributes;
 	pthread_t thread;
 
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&robust, &attributes);
+	pthread_mutex_lock(&robust);
 	sem_init(&semaphore, 0, 0);
 	pthread_mutex_lock(&mutex);
 	pthread_rwlock_wrlock(&rwlock);
 	pthread_create(&thread, NULL, contend, NULL);
 	fprintf(stderr, "lock %lu\n", await_sleep_on(&mutex, sizeof(mutex)));
 	pthread_mutex_unlock(&mutex);
+	fprintf(stderr, "lock %lu\n", await_sleep_on(&robust, sizeof(robust)));
+	pthread_mutex_unlock(&robust);
 	fprintf(stderr, "lock %lu\n", await_sleep_on(&rwlock, sizeof(rwlock)));
 	pthread_rwlock_unlock(&rwlock);
 	await_sleep_on(&semaphore, sizeof(semaphore));

@@ -1,4 +1,5 @@
 /* Leaks a known number of bytes through each function of the allocator, and frees the rest. */
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -33,6 +34,11 @@ SITE by_aligned_alloc(void)
 	block = aligned_alloc(64, 1088);
 }
 
+SITE by_memalign(void)
+{
+	block = memalign(64, 1005);
+}
+
 SITE by_posix_memalign(void)
 {
 	void *aligned;
@@ -65,6 +71,7 @@ int main(void)
 		by_first_realloc();
 		by_growing();
 		by_aligned_alloc();
+		by_memalign();
 		by_posix_memalign();
 		tidy();
 	}
