@@ -5,7 +5,7 @@
 #include "records/schema/leaves.h"
 #include "views/aggregates/rows.h"
 #include "views/aggregates/unit.h"
-#include "views/pprof/tallies.h"
+#include "views/pprof/span_labels.h"
 #include "views/profile/counter.h"
 
 #define HEAD_WORDS (sizeof(struct stack_head) / sizeof(u32))
@@ -26,6 +26,9 @@ struct pprof {
 	struct tallies tallies;
 	VEC(struct stack_head) of_events; /* the measures of each, by its index */
 	VEC(struct total) totals;	  /* of cumulative aggregates */
+
+	bool awaits_spans;
+	struct span_labels span_labels;
 
 	/* The stack that is being counted. */
 	u32_list key;
@@ -288,13 +291,15 @@ static void add_note(struct counter *counter, const char *text, enum level_kind 
 	vec_push(&pprof->key, spots_add_note(&pprof->tallies.spots, text));
 }
 
-static void add_to_stack(struct tallies *tallies, u32 stack, const struct tally *tally)
+static void keep_for_spans(struct pprof *pprof, const struct counted *counted, u32 stack)
 {
-	s64 *sums = tallies->values.items[stack].values;
+	const u64 end = counted->record->time;
+	/* Running time that no sample stands for has no place in time. */
+	const u64 ns =
+		counted->slice && counted->slice->state != THREAD_RUNNING ? counted->slice->ns : 0;
 
-	for (u32 i = 0; i < TALLY_VALUES; i++)
-		if (__builtin_add_overflow(sums[i], tally->values[i], &sums[i]))
-			sums[i] = tally->values[i] < 0 ? INT64_MIN : INT64_MAX;
+	span_labels_keep(&pprof->span_labels, &pprof->tallies, counted->record->tid,
+			 (struct tallied){ end - MIN(ns, end), end, stack, pprof->tally });
 }
 
 static void end_stack(struct counter *counter, const struct counted *counted)
@@ -306,14 +311,29 @@ static void end_stack(struct counter *counter, const struct counted *counted)
 	/* A reader leaves a sample with no frames out of its graphs. */
 	if (pprof->key.count == HEAD_WORDS)
 		add_note(counter, "[no stack]", LEVEL_USER);
-	stack = intern_bytes(&tallies->stacks, pprof->key.items, pprof->key.count * sizeof(u32))
-			->index;
-	if (stack == tallies->values.count)
-		vec_push(&tallies->values, (struct tally){});
+	stack = tallies_stack(tallies, pprof->key.items, pprof->key.count * sizeof(u32));
 	if (counted->key && counted->key->cumulative)
 		vec_push(&pprof->totals, (struct total){ stack, pprof->tally });
 	else
-		add_to_stack(tallies, stack, &pprof->tally);
+		tallies_add(tallies, stack, &pprof->tally);
+	if (pprof->awaits_spans && !counted->key && counter->source != SOURCE_SCRIPT_EVENTS)
+		keep_for_spans(pprof, counted, stack);
+}
+
+/* A request's span is not that of the thread which ends it. */
+static void pprof_sample(struct view *view, const struct moment *moment)
+{
+	struct pprof *pprof = pprof_of(counter_of(view));
+	const struct record *record = moment->record;
+	u64 ns, request;
+	u32 tid;
+
+	counter_sample(view, moment);
+	if (pprof->awaits_spans && event_is_span(record->event) &&
+	    payload_span(record, &ns, &tid) && !payload_request(record, &request))
+		span_labels_apply(&pprof->span_labels, &pprof->tallies, tid,
+				  event_short_name(record->event),
+				  record->time - MIN(ns, record->time), record->time);
 }
 
 static void drop_totals(struct counter *counter)
@@ -359,6 +379,10 @@ static void describe_run(struct pprof *pprof, const struct ledger *ledger)
 	add_comment(pprof);
 	describe_gaps(&pprof->text, ledger);
 	add_comment(pprof);
+	if (pprof->span_labels.is_incomplete)
+		out_string(&pprof->text, "The beginnings of some long spans lack the label span; "
+					 "--during has them whole");
+	add_comment(pprof);
 }
 
 static int pprof_finish(struct view *view, const struct ledger *ledger, struct error *err)
@@ -376,7 +400,7 @@ static int pprof_finish(struct view *view, const struct ledger *ledger, struct e
 	tallies->main_measure = tallies->main_measure ?: 1;
 
 	vec_for_each(total, &pprof->totals)
-		add_to_stack(tallies, total->stack, &total->tally);
+		tallies_add(tallies, total->stack, &total->tally);
 	if (pprof->counter.output.options->is_public)
 		hide_addresses(&tallies->spots);
 	vec_for_each(spot, &tallies->spots.all)
@@ -395,6 +419,11 @@ static int pprof_start(struct output *output, struct error *err)
 	pprof->tallies.spots.with_lines = !output->options->is_public;
 	if (output->spans->off_cpu)
 		declare_time_measures(pprof);
+	/* --during knows its spans already, and --wakers shows some waits out of order. */
+	vec_for_each(event, &output->catalog->events)
+		pprof->awaits_spans |=
+			event_is_span(*event) && !output->spans->during && !output->spans->wakers;
+	output->view.sample = pprof_sample;
 	return counter_start(&pprof->counter, &ops, err);
 }
 
@@ -404,6 +433,7 @@ static void pprof_release(struct output *output)
 
 	counter_release(&pprof->counter);
 	tallies_free(&pprof->tallies);
+	span_labels_free(&pprof->span_labels);
 	vec_free(&pprof->of_events);
 	vec_free(&pprof->totals);
 	vec_free(&pprof->key);

@@ -29,6 +29,24 @@ struct encoder {
 		out_message(&(encoder)->plain, &part.base); \
 	} while (0)
 
+u32 tallies_stack(struct tallies *tallies, const void *key, size_t size)
+{
+	const u32 stack = intern_bytes(&tallies->stacks, key, size)->index;
+
+	if (stack == tallies->values.count)
+		vec_push(&tallies->values, (struct tally){});
+	return stack;
+}
+
+void tallies_add(struct tallies *tallies, u32 stack, const struct tally *tally)
+{
+	s64 *sums = tallies->values.items[stack].values;
+
+	for (u32 i = 0; i < TALLY_VALUES; i++)
+		if (__builtin_add_overflow(sums[i], tally->values[i], &sums[i]))
+			sums[i] = tally->values[i] < 0 ? INT64_MIN : INT64_MAX;
+}
+
 static const struct spot *spot_of(const struct encoder *encoder, u32 id)
 {
 	return &encoder->tallies->spots.all.items[id - 1];

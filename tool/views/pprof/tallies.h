@@ -39,6 +39,11 @@ struct tallies {
 	u32_list comments;
 };
 
+/* The index of the entry of tallies.stacks that has these bytes. It is added if it is new. */
+u32 tallies_stack(struct tallies *tallies, const void *key, size_t size);
+
+void tallies_add(struct tallies *tallies, u32 stack, const struct tally *tally);
+
 /* Appends a gzipped profile.proto. */
 void tallies_encode(struct tallies *tallies, struct out *out);
 
