@@ -1,5 +1,6 @@
 #include "perfdata/own_records.h"
 
+#include "base/alloc.h"
 #include "records/schema/schema.h"
 #include "records/stream/aggregate.h"
 
@@ -76,6 +77,15 @@ static u32 schema_index(const struct catalog *catalog, const struct schema *sche
 	return NO_SCHEMA;
 }
 
+static void put_counted(struct out *body, const struct event *event)
+{
+	put_u32(body, event->attr.type);
+	put_u32(body, event->attr.freq);
+	put_u64(body, event->attr.config);
+	put_u64(body, event->attr.sample_period);
+	out_string(body, event->name);
+}
+
 void own_catalog_write(struct out *out, const struct catalog *catalog,
 		       const struct features *features)
 {
@@ -102,6 +112,10 @@ void own_catalog_write(struct out *out, const struct catalog *catalog,
 		put_u32(&body, schema_index(catalog, (*event)->schema));
 		put_u64(&body, (*event)->attr.sample_type);
 		write_opening(out, PRIVATE_EVENT, &body);
+	}
+	if (catalog->counted.name) {
+		put_counted(&body, &catalog->counted);
+		write_opening(out, PRIVATE_COUNTED, &body);
 	}
 	out_free(&body);
 }
@@ -142,6 +156,18 @@ static int read_event(struct wire body, struct catalog *catalog, struct error *e
 	return 0;
 }
 
+static int read_counted(struct wire body, struct event *event, struct error *err)
+{
+	event->attr.type = wire_u32(&body);
+	event->attr.freq = !!wire_u32(&body);
+	event->attr.config = wire_u64(&body);
+	event->attr.sample_period = wire_u64(&body);
+	if (body.cursor.failed || event->name)
+		return fail(err, "damaged: the description of the counted event is not valid");
+	event->name = xstrndup((const char *)body.cursor.at, cursor_left(&body.cursor));
+	return 0;
+}
+
 int own_catalog_read(const struct private_head *head, struct catalog *catalog,
 		     struct features *features, struct error *err)
 {
@@ -152,6 +178,8 @@ int own_catalog_read(const struct private_head *head, struct catalog *catalog,
 		return read_stream(body, catalog, features, err);
 	if (head->kind == PRIVATE_EVENT)
 		return read_event(body, catalog, err);
+	if (head->kind == PRIVATE_COUNTED)
+		return read_counted(body, &catalog->counted, err);
 	schema = schema_decode(head + 1, head->body_size, err);
 	if (!schema)
 		return -1;

@@ -20,9 +20,9 @@ void own_catalog_write(struct out *out, const struct catalog *catalog,
 static inline bool own_record_is_of_catalog(const struct private_head *head)
 {
 	return head->kind == PRIVATE_STREAM || head->kind == PRIVATE_SCHEMA ||
-	       head->kind == PRIVATE_EVENT;
+	       head->kind == PRIVATE_EVENT || head->kind == PRIVATE_COUNTED;
 }
 
-/* Applies one of those three to the catalog, which already has its attrs. */
+/* Applies one of those to the catalog, which already has its attrs. */
 int own_catalog_read(const struct private_head *head, struct catalog *catalog,
 		     struct features *features, struct error *err);

@@ -146,3 +146,10 @@ def test_a_mistake_is_explained(pair, arguments, status, message):
     for path in pair:
         shutil.copy(path, ".")
     assert message in tool("diff", *arguments.split(), status=status).stderr
+
+
+def test_what_profile_has_counted_is_known_to_be_sampled():
+    for path, period in ("old", 1), ("new", 2):
+        tool("profile", "-e", "faults", "-c", period, "--record", path, "--", "sh", "-c", ":")
+    result = tool("diff", "old", "new")
+    assert "different rates" in result.stderr and ", of faults\n" in result.stdout and re.search(r"\d~ ", result.stdout)

@@ -59,6 +59,13 @@ def test_time_off_the_cpu_is_in_nanoseconds(recording, options):
     assert profile.total("wall", span="request") == (profile.total("wall") if options == JOIN else 0)
 
 
+def test_spans_label_their_part_of_a_whole_profile(recording):
+    whole, inside = profile_of(*recording), profile_of(*recording, "--during", "request")
+    assert whole.total("samples", span="request") == inside.total("samples") > 0
+    whole, inside = profile_of(*recording, "--off-cpu"), profile_of(*recording, *JOIN)
+    assert whole.total("off_cpu", span="request") == inside.total("off_cpu") < whole.total("off_cpu")
+
+
 def test_labels_select_samples(recording):
     profile = profile_of(*recording, *JOIN)
     tid = tool(*recording, "--format", "json").records("event")[0]["tid"]
@@ -88,7 +95,7 @@ def test_inlined_calls_share_a_location(recording):
 
 def test_profile_gives_cpu_time_and_the_wall_clock():
     before = time.time()
-    result = tool("profile", "-F", 1000, "--format", "pprof", "--", workload("requests"), "odd")
+    result = tool("profile", "-F", 1000, "--format", "pprof", "--record", "kept", "--", workload("requests"), "odd")
     pathlib.Path("out.pb.gz").write_bytes(result.raw)
     profile = Profile("out.pb.gz")
     samples = int(re.search(r"(\d+) samples", result.stderr)[1])
@@ -98,6 +105,7 @@ def test_profile_gives_cpu_time_and_the_wall_clock():
     day, clock, zone = profile.head["Time"].split()[:3]
     start = datetime.datetime.strptime(f"{day} {clock[:8]} {zone}", "%Y-%m-%d %H:%M:%S %z").timestamp()
     assert before - 1 <= start <= time.time()
+    assert profile_of("script", "-i", "kept").folded("cpu") == profile.folded("cpu")
 
 
 def test_aggregates_have_the_units_of_their_weights():

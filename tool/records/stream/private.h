@@ -37,6 +37,7 @@ enum private_kind {
 	PRIVATE_SAMPLED_SPAN = 23,  /* a u64: the duration of a call that has just ended */
 	PRIVATE_DUMP = 24,	    /* the recording is a flight recorder's dump: see below */
 	PRIVATE_CODE_SINCE = 25,    /* a u64: before then, the pid may have had other code */
+	PRIVATE_COUNTED = 26,	    /* the event that `profile` counts: perfdata/ */
 
 	/* Never in a recording. */
 	PRIVATE_INTERVAL_END = 0xfffc, /* no body: capture/snapshots/sums.h */

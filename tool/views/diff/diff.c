@@ -18,9 +18,10 @@ struct reading {
 	struct view view;
 	struct comparison *comparison;
 	enum side side;
-	const struct catalog *catalog;
-	struct view *stacks; /* a struct profile, or NULL */
-	u64 rates;	     /* a hash of those of its sampled events */
+	const struct catalog *catalog; /* gone once the recording is read */
+	char *counted;		       /* the event whose samples `profile` has added up, or NULL */
+	struct view *stacks;	       /* a struct profile, or NULL */
+	u64 rates;		       /* a hash of those of its sampled events */
 };
 
 struct diff {
@@ -85,6 +86,11 @@ static int flush_nothing(struct view *view, struct error *err)
 	return 0;
 }
 
+static void note_rate(struct reading *reading, const struct event *event)
+{
+	reading->rates = reading->rates * 31 + 2 * event->attr.sample_period + event->attr.freq;
+}
+
 static int finish_reading(struct view *view, const struct ledger *ledger, struct error *err)
 {
 	struct reading *reading = reading_of(view);
@@ -97,8 +103,11 @@ static int finish_reading(struct view *view, const struct ledger *ledger, struct
 	describe_gaps(&run->gaps, ledger);
 	vec_for_each(event, &reading->catalog->events)
 		if ((*event)->kind == EVENT_SAMPLED)
-			reading->rates = reading->rates * 31 + 2 * (*event)->attr.sample_period +
-					 (*event)->attr.freq;
+			note_rate(reading, *event);
+	if (reading->catalog->counted.name) {
+		note_rate(reading, &reading->catalog->counted);
+		reading->counted = xstrdup(reading->catalog->counted.name);
+	}
 	if (reading->stacks)
 		profile_sort(profile_of(reading->stacks));
 	return 0;
@@ -187,6 +196,9 @@ int diff_write(struct diff *diff, struct error *err)
 			return -1;
 		if (profiles[BEFORE] || profiles[AFTER])
 			notice("no functions are compared: %s", err->message);
+	} else if (diff->readings[AFTER].counted) {
+		comparison->shares.origin = diff->readings[AFTER].counted;
+		comparison->shares.is_sampled = true;
 	}
 	if (comparison->shares.is_sampled &&
 	    diff->readings[BEFORE].rates != diff->readings[AFTER].rates)
@@ -203,6 +215,7 @@ void diff_free(struct diff *diff)
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		if (diff->readings[side].stacks)
 			diff->readings[side].stacks->free(diff->readings[side].stacks);
+		free(diff->readings[side].counted);
 		out_free(&diff->comparison.runs[side].summary);
 		out_free(&diff->comparison.runs[side].gaps);
 	}

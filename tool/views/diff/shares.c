@@ -4,8 +4,7 @@
 
 #include "base/guard.h"
 
-/* In standard errors. A profile has hundreds of functions, so 2 would single out several by chance.
- */
+/* In standard errors. Of hundreds of functions, 2 would single out several by chance. */
 #define NOISE_LIMIT 3
 
 /* For the threads whose names only one side has, as when the two builds are named apart. */
