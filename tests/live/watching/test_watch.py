@@ -47,7 +47,7 @@ def test_aggregates_are_redrawn_in_place_and_fit():
     terminal.run("resize-window", "-x", 50, "-y", 40)
     terminal.showing(r"^\d{4}-.*\n\[1.02us, 2.05us\) +\d+ \|@+\|\n.*figures:")
     terminal.run("send-keys", "C-c")
-    terminal.showing(r"hits: \d+.*0 lost.*status 0")
+    terminal.showing(r"^\d{4}-.*hits: \d+.*0 lost.*status 0")
 
 
 def test_events_and_notices_are_not_wiped_out():

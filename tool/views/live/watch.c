@@ -19,6 +19,9 @@
 /* More than any terminal has, so that one which grows can be filled at once. */
 #define KEPT_LINES 256
 
+/* Below the last screen: else a notice, the summary and the prompt would push its top out. */
+#define CLOSING_ROWS 3
+
 struct interval {
 	u64 start, end;
 	panel_list panels; /* one for each aggregate */
@@ -31,7 +34,7 @@ struct watch {
 	struct out log;		    /* the text view's last lines */
 	struct out report;	    /* of --slowest, which goes below the last screen */
 	struct terminal_size drawn; /* 0 before the first drawing */
-	bool has_news;
+	bool has_news, has_ended;
 };
 
 static struct watch *watch_of(struct view *view)
@@ -117,6 +120,8 @@ static void put_heading(struct out *out, const struct watch *watch, const struct
 static void lay_out(struct out *out, const struct watch *watch, const struct ledger *ledger,
 		    struct terminal_size size)
 {
+	/* Before the end, the cursor rests on the last row. */
+	const u32 free_rows = watch->has_ended && size.rows > CLOSING_ROWS ? CLOSING_ROWS : 1;
 	AUTO(out_free) struct out heading = {}, gap = {};
 	panel_list panels = {};
 
@@ -129,8 +134,7 @@ static void lay_out(struct out *out, const struct watch *watch, const struct led
 		vec_push(&panels, (struct panel){ .text = gap });
 		vec_push(&panels, (struct panel){ watch->log, .cut = CUT_START });
 	}
-	/* The cursor rests on the last row. */
-	screen_lay_out(out, panels.items, panels.count, size.rows - 1, size.columns);
+	screen_lay_out(out, panels.items, panels.count, size.rows - free_rows, size.columns);
 	vec_free(&panels);
 }
 
@@ -188,6 +192,7 @@ static int watch_finish(struct view *view, const struct ledger *ledger, struct e
 	if (!watch->shown.end ||
 	    watch->coming.end - watch->coming.start >= watch->text->options->refresh_ns / 2)
 		show_coming(watch);
+	watch->has_ended = true;
 	if (draw(watch, ledger, err))
 		return -1;
 	SWAP(watch->report, watch->text->buffer);
