@@ -27,13 +27,12 @@ BTL_DECLARED(LATENCY_THRESHOLD);
 /* START and END are one probe, on which two programs would run in no set order. */
 const volatile __u8 start_also_ends = 0;
 
-/* Starts less ends. Those of them that no longer run at the end of the run were abandoned. */
 struct {
 	__uint(type, 6 /* BPF_MAP_TYPE_PERCPU_ARRAY */);
-	__uint(max_entries, 1);
+	__uint(max_entries, SPAN_COUNTS);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__s64));
-} LATENCY_UNENDED_MAP SEC(".maps");
+} LATENCY_SPAN_COUNTS_MAP SEC(".maps");
 
 #include "latency_keys.h"
 
@@ -145,26 +144,30 @@ int ON_RETURN(leave, long result)
 }
 
 #ifndef EACH_FUNCTION
-static __always_inline void count_unended(__s64 change)
+static __always_inline void count_spans(__u32 which, __s64 change)
 {
-	__u32 zero = 0;
-	__s64 *count = bpf_map_lookup_elem(&LATENCY_UNENDED_MAP, &zero);
+	__s64 *count = bpf_map_lookup_elem(&LATENCY_SPAN_COUNTS_MAP, &which);
 
 	if (count)
 		__sync_fetch_and_add(count, change);
 }
 
-static __always_inline void end_span(void *ctx)
-{
-	if (end_timing(ctx, bpf_get_current_task(), 0, 0))
-		count_unended(-1);
-}
-
+/* Also on a CPU that -C leaves out, so that no later END finds this start. */
 static __always_inline void abandon_span(void)
 {
-	__u64 ns;
+	const struct stopwatch_key key = { .number = bpf_get_current_task() };
+	btl_word ns;
 
-	(void)stopwatch_stop(calls, &ns, bpf_get_current_task());
+	if ((btl_wanted() || btl_filters_cpus()) && btl_stop(&BTL_CELLS_MAP(calls), &key, &ns))
+		count_spans(SPANS_ABANDONED, 1);
+}
+
+static __always_inline void end_span(void *ctx)
+{
+	if (!btl_wanted())
+		abandon_span();
+	else if (end_timing(ctx, bpf_get_current_task(), 0, 0))
+		count_spans(SPANS_UNENDED, -1);
 }
 
 SEC("?entry")
@@ -172,11 +175,10 @@ int ON_ENTRY(start)
 {
 	if (start_also_ends)
 		end_span(ctx);
-	/* On a CPU that -C leaves out: the next END must not find an older start. */
-	if (!btl_wanted())
+	else
 		abandon_span();
-	else if (start_timing(ctx, bpf_get_current_task(), btl_timed_ids(0)))
-		count_unended(1);
+	if (btl_wanted() && start_timing(ctx, bpf_get_current_task(), btl_timed_ids(0)))
+		count_spans(SPANS_UNENDED, 1);
 	return 0;
 }
 

@@ -34,13 +34,17 @@ struct {
 	__type(value, __u8);
 } STOPWATCH_EXITED_MAP SEC(".maps");
 
+/* The stopwatches that were still running when their threads went. */
+__u64 outlived SEC(STOPWATCH_OUTLIVED_SECTION);
+
 static __always_inline void stop(__u64 number)
 {
 	const struct stopwatch_key key = { .number = number };
 
 	/* Most keys are absent, and a look-up takes no lock. */
-	if (bpf_map_lookup_elem(&STOPWATCH_MAP, &key))
-		bpf_map_delete_elem(&STOPWATCH_MAP, &key);
+	if (bpf_map_lookup_elem(&STOPWATCH_MAP, &key) &&
+	    !(int)bpf_map_delete_elem(&STOPWATCH_MAP, &key))
+		__sync_fetch_and_add(&outlived, 1);
 }
 
 TASK_HOOK(sched_process_exit, btl_watch_exit)

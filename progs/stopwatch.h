@@ -9,8 +9,16 @@
 
 #define STOPWATCH_MAP btl_stopwatch
 #define STOPWATCH_EXITED_MAP btl_exited
+#define STOPWATCH_OUTLIVED_SECTION ".data.outlived"
 #define LATENCY_THRESHOLD threshold_ns
-#define LATENCY_UNENDED_MAP btl_unended
+#define LATENCY_SPAN_COUNTS_MAP btl_span_counts
+
+/* The keys of that map. */
+enum span_count {
+	SPANS_UNENDED,	 /* starts less ends; those that no longer run were abandoned */
+	SPANS_ABANDONED, /* the part of those that a probe has seen to be */
+	SPAN_COUNTS
+};
 
 /* Of a stopwatch that goes by thread, or by an integer or pointer. */
 struct stopwatch_key {

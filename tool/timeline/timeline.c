@@ -23,7 +23,7 @@ struct timeline {
 	struct window *window; /* in front of `sink`, or NULL */
 	struct join_user join_user;
 	struct window_user window_user;
-	bool report_replaces_samples;
+	bool shows_report, report_replaces_samples;
 };
 
 static const char *find_symbol(const struct payload_context *context, u64 address, u64 *offset)
@@ -66,16 +66,24 @@ static bool may_have_waited(const struct record *record)
 	       load_u64(&record->event->attr.read_format + 1) & ATTR_DEFERS_CALLCHAIN;
 }
 
+static NEVER_INLINE void count_late(struct ledger *ledger)
+{
+	const struct loss late = loss_of(LOSS_LATE, LOST_RECORDS, 1, NULL);
+
+	ledger->late++;
+	ledger_add(ledger, &late);
+}
+
 static void note_time(struct ledger *ledger, const struct record *record)
 {
 	if (!record->time || record->private_kind)
 		return;
 	if (unlikely(!ledger->first_time))
 		ledger->first_time = record->time;
-	if (unlikely(record->time < ledger->last_time))
-		ledger->late += !may_have_waited(record);
-	else
+	if (likely(record->time >= ledger->last_time))
 		ledger->last_time = record->time;
+	else if (!may_have_waited(record))
+		count_late(ledger);
 }
 
 static void count_unfinished(struct ledger *ledger, const struct record *record)
@@ -246,15 +254,12 @@ static int flush(struct record_sink *sink, u64 now, struct error *err)
 static int finish(struct record_sink *sink, struct error *err)
 {
 	struct timeline *timeline = container_of(sink, struct timeline, sink);
-	const struct loss late = loss_of(LOSS_LATE, LOST_RECORDS, timeline->ledger.late, NULL);
 
-	if (late.count)
-		ledger_add(&timeline->ledger, &late);
 	if (timeline->join)
 		join_finish(timeline->join);
 	if (timeline->machine)
 		machine_finish(timeline->machine);
-	if (timeline->report_replaces_samples)
+	if (timeline->shows_report)
 		timeline->view->slowest(timeline->view, timeline_slowest(timeline));
 	return timeline->view ? timeline->view->finish(timeline->view, &timeline->ledger, err) : 0;
 }
@@ -321,7 +326,9 @@ static int add_join(struct timeline *timeline, const struct span_options *spans,
 	timeline->join = join_create(timeline->catalog, spans, &timeline->join_user, err);
 	if (!timeline->join)
 		return -1;
-	timeline->report_replaces_samples = spans->slowest && timeline->view->slowest;
+	timeline->shows_report = spans->slowest && timeline->view->slowest;
+	timeline->report_replaces_samples =
+		timeline->shows_report && !timeline->view->takes_samples_too;
 	timeline->window_user = (struct window_user){ preview, &timeline->sink };
 	if (spans->during)
 		timeline->window = window_create(spans->window_ns ?: SPAN_WINDOW_DEFAULT_NS,

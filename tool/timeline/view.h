@@ -29,6 +29,7 @@ struct view {
 
 	/* Under --slowest, called before finish(). The view then gets no samples or slices. */
 	void (*slowest)(struct view *view, const struct slowest *report);
+	bool takes_samples_too; /* in spite of that */
 
 	/* Before each flush, when no snapshot is half delivered. `now` is 0 in a replay. */
 	int (*refresh)(struct view *view, const struct ledger *ledger, u64 now, struct error *err);

@@ -108,6 +108,40 @@ def test_losses_show_while_the_run_goes_on_and_count_once():
     assert "\n  6 updates of a plain map" in result.stderr and "told 42" in result.stdout
 
 
+@pytest.mark.host_and_guest("6.1")
+@pytest.mark.parametrize("options", [(), ("--label", "arg1")], ids=["bare", "labelled"])
+def test_spans_without_an_end_show_while_the_run_goes_on(options):
+    """One starts again, one is abandoned, one's thread exits, and the last is only unfinished."""
+    steps = "+first +again - +failed fail thread +exits +running hang".split()
+    served = Served("latency", ":shop:order__start..order__done", "--abandon-on", "failure", *options,
+                    *("--threshold", "1h") * bool(options), *QUICKLY, "--", workload("passages"), "times", *steps)
+    served.scrape_when("bpftrace_lite_lost_by_cause_total", 3, cause="no_end")
+    result = served.process.stop()
+    assert "1 unfinished" in result.stderr and "\n  3 spans of" in result.stderr and not result.stdout
+
+
+def test_a_full_lru_hash_shows_while_the_run_goes_on():
+    served = Served("run", script("awkward_metrics"), "--print-map", "recent", *QUICKLY, *fed_by_stdin())
+    assert not served.scrape().sum("bpftrace_lite_uncountable", cause="map_full")
+    served.feed(*((5, 1, key) for key in range(1000)))
+    served.scrape_when("bpftrace_lite_uncountable", 1, cause="map_full")
+    assert served.process.wait().stderr.count("the map recent is full") == 1
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="needs 32-bit x86")
+def test_a_run_without_scripts_shows_what_it_cannot_count():
+    served = Served("run", "-e", "syscalls:sys_enter_lseek", "--", workload("seeker--gcc-m32"), "wait")
+    served.scrape_when("bpftrace_lite_uncountable", 1, cause="32_bit")
+
+
+def test_a_key_of_a_plain_map_keeps_its_place_when_another_overtakes_it():
+    served = Served("run", script("awkward_metrics"), "--print-map", "tiny", "--max-series", 1, *QUICKLY, *fed_by_stdin())
+    served.feed((2, 5, 0))
+    served.scrape_when("bpftrace_tiny", 5)
+    served.feed((2, 9, 1))
+    assert served.scrape_when("bpftrace_tiny", 14).by("key", "bpftrace_tiny") == {"0": 5, None: 9}
+
+
 def test_a_format_that_is_asked_for_is_printed_too():
     served = Served("run", script("aggregate_kinds"), "--format", "json", *QUICKLY, *fed_by_stdin())
     served.feed((2, 1, 0, 4))

@@ -9,7 +9,7 @@ import socket
 import pytest
 from go_pprof import Profile
 from scraping import Served, fed_by_stdin
-from support import TIMEOUT, Process, script, tool, wait_until
+from support import TIMEOUT, Process, script, tool, wait_until, workload
 
 QUICKLY = "--interval", "20ms"
 PROFILE = "/debug/pprof/profile"
@@ -136,3 +136,17 @@ def test_go_tool_pprof_reads_the_endpoint(command, monkeypatch):
     profile = Profile(f"http://{served.address}{PROFILE}?seconds=1")
     assert profile.total("cpu", thread="sh") == profile.total("cpu") > 0
     assert served.process.stop().stdout == ""
+
+
+def test_a_run_with_a_report_serves_the_samples_of_its_spans():
+    target = Process("sh", "-c", "read go; exec $0 overlapping", workload("requests"))
+    served = Served("run", script("requests"), script("aggregate_kinds"), "--during", "request", "--slowest", 1, "--off-cpu",
+                    "--span-window", "10ms", "--format", "json", *QUICKLY, "-p", target.pid)
+    asked = served.ask(f"{PROFILE}?seconds=300")
+    fillers = await_orders(served, 1)
+    target.send("\n")
+    target.wait()
+    result = served.process.wait()
+    profile = profile_in(asked.getresponse())
+    assert profile.total("off_cpu", span="request") == profile.total("off_cpu") > 30e6 and len(fillers) == 3
+    assert result.one("slow_span") and not result.records("sample") + result.records("stretch")

@@ -131,7 +131,11 @@ void catch_up_finish(struct catch_up *catch_up, u64 time, struct order *order)
 	ring_buffer__consume(catch_up->ring);
 	vec_for_each(task, &catch_up->tasks)
 		add_gap(catch_up->set, time, time > task->since ? time - task->since : 0, order);
-	if (catch_up->has_failed || catch_up->state->bare_tasks_dropped)
+}
+
+void catch_up_report(const struct catch_up *catch_up, u64 time, struct order *order)
+{
+	if (catch_up && (catch_up->has_failed || catch_up->state->bare_tasks_dropped))
 		add_gap(catch_up->set, time, LOSS_UNKNOWN, order);
 }
 

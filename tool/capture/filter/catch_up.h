@@ -22,5 +22,8 @@ void catch_up_start(struct catch_up *catch_up);
 int catch_up_descriptor(const struct catch_up *catch_up);
 void catch_up_run(struct catch_up *catch_up, struct order *order);
 
+/* Adds a loss of unknown size if any task so far has not got its events back. */
+void catch_up_report(const struct catch_up *catch_up, u64 time, struct order *order);
+
 void catch_up_finish(struct catch_up *catch_up, u64 time, struct order *order);
 void catch_up_free(struct catch_up *catch_up);

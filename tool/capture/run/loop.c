@@ -117,6 +117,8 @@ static int run_timers(struct loop *loop, u64 now, struct error *err)
 		loop->next_checkpoint = checkpoints_run(loop->checkpoints, now);
 	if (now < loop->next_interval)
 		return 0;
+	if (capture->options->is_watched)
+		polled_losses_read_events(loop->losses, now, capture->order);
 	/* While the queue is full the maps keep counting, and a later snapshot has it all. */
 	if (!capture->drain.overflow.drops_samples)
 		intervals_end_one(loop->intervals);
@@ -302,8 +304,8 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 	ending_now();
 	order_add_private(order, PRIVATE_STOPPED, origin_at(ending_time()), NULL, 0);
 	event_set_stop(&capture->set, false);
-	/* A checkpoint reads what is about to be stopped. */
-	if (loop->checkpoints)
+	/* That thread may be reading the losses of what is about to be stopped. */
+	if (loop->intervals)
 		intervals_wait(loop->intervals);
 	note_command_status(capture);
 	/* Nothing more comes than the rings hold, so all of that may wait. */
@@ -317,10 +319,10 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 		failed = failed || probes_run_end(*script, err);
 	}
 	failed = failed || stopwatches_report(&capture->stopwatches, capture->catalog,
-					      ending_time(), order, err);
+					      ending_time(), order, totals, err);
 	if (loop->checkpoints)
 		checkpoints_add_triggers(loop->checkpoints);
-	full_maps_report(capture->scripts, monotonic_ns(), order);
+	full_maps_report(capture->scripts, monotonic_ns(), totals);
 	losses_of_output_calls(&capture->control, monotonic_ns(), totals);
 	event_set_stop(&capture->set, true);
 	drain_rings(&capture->drain);
@@ -336,13 +338,11 @@ static int wind_up(struct loop *loop, bool failed, struct error *err)
 		losses_of_ring(&capture->set, (struct record_origin){ end, NO_TASK, NO_TASK, cpu },
 			       0, order);
 	losses_of_throttling(&capture->set, end, order);
-	polled_losses_read_events(loop->losses, end, order);
 	/* Without that state, no program of ours has seen each exec. */
 	if (!capture->target.state && !capture->has_32_bit)
 		capture->has_32_bit =
 			blind_spots_find_32_bit(&capture->set, &capture->target, capture->scripts);
-	capture->has_32_bit = blind_spots_report_32_bit(&capture->set, capture->scripts,
-							capture->has_32_bit, end, order);
+	polled_losses_read_events(loop->losses, end, order);
 	catch_up_finish(capture->catch_up, end, order);
 	if (capture->snapshots && !failed)
 		failed = snapshots_take(capture->snapshots, start, end, true, order, err);
@@ -372,7 +372,7 @@ static int start_threads(struct loop *loop, struct record_sink *sink, struct err
 	loop->queue = queue_create(capture->catalog, sink, err);
 	if (!loop->queue)
 		return -1;
-	if (interval && capture->snapshots)
+	if (interval && (capture->snapshots || capture->options->is_watched))
 		schedule_interval(loop, start);
 	else if (!has_checkpoints)
 		return 0;

@@ -9,7 +9,7 @@
 
 struct polled_losses;
 
-struct polled_losses *polled_losses_create(const struct capture *capture);
+struct polled_losses *polled_losses_create(struct capture *capture);
 void polled_losses_free(struct polled_losses *losses);
 
 /*
@@ -19,7 +19,7 @@ void polled_losses_free(struct polled_losses *losses);
 void polled_losses_read(struct polled_losses *losses, u64 time, bool checks_calls,
 			struct order *order);
 
-/* The same for the samples that events have missed. Only the main thread may ask for those. */
+/* The same for what the events have missed. Only the main thread may ask for that. */
 void polled_losses_read_events(struct polled_losses *losses, u64 time, struct order *order);
 
 /* Moves losses that count from the start of the run to `order`, less what was reported before. */

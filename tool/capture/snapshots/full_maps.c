@@ -5,6 +5,7 @@
 #include <bpftrace-lite/abi.h>
 
 #include "base/guard.h"
+#include "base/text/notice_once.h"
 #include "capture/snapshots/maps.h"
 #include "timeline/order/order.h"
 
@@ -64,9 +65,9 @@ void full_maps_report(const script_list *scripts, u64 time, struct order *order)
 
 			if (!loses_uncounted(*script, map) || !is_full(map))
 				continue;
-			notice("the map %s is full, and may lack keys: enlarge it with --map-size "
-			       "%s=%llu",
-			       name, name, 4ULL * bpf_map__max_entries(map));
+			notice_once("the map %s is full, and may lack keys: enlarge it with "
+				    "--map-size %s=%llu",
+				    name, name, 4ULL * bpf_map__max_entries(map));
 			order_add_loss(order, origin_at(time), &loss);
 		}
 	}

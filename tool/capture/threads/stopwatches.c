@@ -209,22 +209,52 @@ static void add_unfinished(const struct stopwatches *stopwatches, const struct r
 	order_add_private(order, PRIVATE_UNFINISHED, origin, labelled.data, labelled.size);
 }
 
-static int add_abandoned(const struct stopwatches *stopwatches, size_t unfinished, u64 time,
-			 struct order *order, struct error *err)
+/* One of the counts of `latency START..END`, added up over the CPUs. */
+static int read_span_count(const struct stopwatches *stopwatches, u32 which, s64 *count,
+			   struct error *err)
 {
 	const struct bpf_map *map = bpf_object__find_map_by_name(
-		stopwatches->all.items->script->object, BTL_STRING(LATENCY_UNENDED_MAP));
-	AUTO_FREE s64 *unended = xcalloc(map_value_copies(map), sizeof(*unended));
-	s64 count = -(s64)unfinished;
-	struct loss loss;
+		stopwatches->all.items->script->object, BTL_STRING(LATENCY_SPAN_COUNTS_MAP));
+	AUTO_FREE s64 *copies = xcalloc(map_value_copies(map), sizeof(*copies));
 
-	if (bpf_map_lookup_elem(bpf_map__fd(map), &(u32){ 0 }, unended))
+	*count = 0;
+	if (bpf_map_lookup_elem(bpf_map__fd(map), &which, copies))
 		return map_read_failed(map, err);
 	for (u32 cpu = 0; cpu < map_value_copies(map); cpu++)
-		count += unended[cpu];
-	loss = loss_of(LOSS_NO_END, LOST_SPANS, MAX(count, 0), stopwatches->two_probes);
-	order_add_loss(order, origin_at(time), &loss);
+		*count += copies[cpu];
 	return 0;
+}
+
+static void add_abandoned(const struct stopwatches *stopwatches, s64 count, u64 time,
+			  struct order *totals)
+{
+	const struct loss loss =
+		loss_of(LOSS_NO_END, LOST_SPANS, MAX(count, 0), stopwatches->two_probes);
+
+	order_add_loss(totals, origin_at(time), &loss);
+}
+
+static void add_skipped_hooks(const struct stopwatches *stopwatches, u64 time, struct order *totals)
+{
+	vec_for_each(stopwatch, &stopwatches->all)
+		skipped_report_task_hooks(stopwatch->ender, "end stopwatches", time, totals);
+}
+
+/* The unended and the running cannot be read at one instant, so their difference will not do. */
+void stopwatches_report_losses(const struct stopwatches *stopwatches, u64 time,
+			       struct order *totals)
+{
+	struct error ignored; /* the end of the run reads the same map */
+	s64 abandoned, outlived = 0;
+
+	add_skipped_hooks(stopwatches, time, totals);
+	if (!stopwatches->two_probes ||
+	    read_span_count(stopwatches, SPANS_ABANDONED, &abandoned, &ignored))
+		return;
+	bpf_map_lookup_elem(
+		bpf_map__fd(map_named(stopwatches->all.items, STOPWATCH_OUTLIVED_SECTION)),
+		&(u32){ 0 }, &outlived);
+	add_abandoned(stopwatches, abandoned + outlived, time, totals);
 }
 
 static int by_start(const void *left, const void *right)
@@ -260,19 +290,24 @@ static ssize_t add_all_unfinished(const struct stopwatches *stopwatches,
 }
 
 int stopwatches_report(const struct stopwatches *stopwatches, const struct catalog *catalog,
-		       u64 time, struct order *order, struct error *err)
+		       u64 time, struct order *order, struct order *totals, struct error *err)
 {
 	ssize_t count;
+	s64 unended;
 
-	vec_for_each(stopwatch, &stopwatches->all)
-		skipped_report_task_hooks(stopwatch->ender, "end stopwatches", time, order);
+	add_skipped_hooks(stopwatches, time, totals);
 	count = add_all_unfinished(stopwatches, catalog, UINT64_MAX, time, order, err);
 	if (count > 0 && stopwatches->doubts_unfinished)
 		notice("an unfinished span is either still running or has skipped END: --slowest "
 		       "shows where its thread is, and --abandon-on PROBE drops the second kind");
 	if (count < 0)
 		return -1;
-	return stopwatches->two_probes ? add_abandoned(stopwatches, count, time, order, err) : 0;
+	if (!stopwatches->two_probes)
+		return 0;
+	if (read_span_count(stopwatches, SPANS_UNENDED, &unended, err))
+		return -1;
+	add_abandoned(stopwatches, unended - count, time, totals);
+	return 0;
 }
 
 int stopwatches_list(const struct stopwatches *stopwatches, const struct catalog *catalog, u64 time,

@@ -26,11 +26,15 @@ int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts
 		     const struct probe_options *options, int control_map, struct error *err);
 
 /*
- * Once the scripts have stopped, at `time`: adds a PRIVATE_UNFINISHED for each that still runs, and
- * the loss of the spans that had a START and no END.
+ * Once the scripts have stopped, at `time`: adds a PRIVATE_UNFINISHED for each that still runs. The
+ * losses of the whole run, such as spans that had a START and no END, go to `totals`.
  */
 int stopwatches_report(const struct stopwatches *stopwatches, const struct catalog *catalog,
-		       u64 time, struct order *order, struct error *err);
+		       u64 time, struct order *order, struct order *totals, struct error *err);
+
+/* While the scripts run: only those losses, so far. */
+void stopwatches_report_losses(const struct stopwatches *stopwatches, u64 time,
+			       struct order *totals);
 
 /* While the scripts run: only adds the records, for those that had started by `time`. */
 int stopwatches_list(const struct stopwatches *stopwatches, const struct catalog *catalog, u64 time,

@@ -235,8 +235,7 @@ static int keep_time(struct server *server)
 	if (server->has_closed)
 		ms = 0;
 	server->has_closed = false;
-	for_each_request(request, server)
-	{
+	for_each_request(request, server) {
 		const u64 deadline = deadline_of(server, request);
 
 		if (deadline <= now)
@@ -266,8 +265,7 @@ static void wait_for_work(struct server *server)
 	};
 	poll(waits, ARRAY_SIZE(waits), timeout);
 	eventfd_read(server->wake, &wakes);
-	for_each_request(request, server)
-	{
+	for_each_request(request, server) {
 		if (waits[request - server->requests].revents)
 			drop(request);
 		else if (wakes)
@@ -290,7 +288,8 @@ static void *serve(void *context)
 		mhd.run(server->daemon);
 	}
 	/* The library must not be stopped while a connection is suspended. */
-	for_each_request(request, server) drop(request);
+	for_each_request(request, server)
+		drop(request);
 	mhd.run(server->daemon);
 	return NULL;
 }

@@ -61,8 +61,7 @@ static void stop_gathering(struct profile_order *order)
 
 void profiles_free(struct profiles *profiles)
 {
-	for_each_order(order, profiles)
-	{
+	for_each_order(order, profiles) {
 		stop_gathering(order);
 		out_free(&order->pprof);
 	}
@@ -73,8 +72,6 @@ const char *profiles_lack(const struct profiles *profiles)
 {
 	const struct output *run = profiles->run;
 
-	if (run->spans->slowest && run->type->view.slowest)
-		return "--slowest keeps this run's stacks for its report";
 	vec_for_each(event, &run->catalog->events)
 		if ((*event)->kind == EVENT_SAMPLED ||
 		    (event_is_shown(*event) && (*event)->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
@@ -86,8 +83,7 @@ const char *profiles_lack(const struct profiles *profiles)
 
 struct profile_order *profiles_order(struct profiles *profiles, u64 ns)
 {
-	for_each_order(order, profiles)
-	{
+	for_each_order(order, profiles) {
 		if (order->state != ORDER_FREE)
 			continue;
 		order->ns = ns;
@@ -128,14 +124,17 @@ void profile_cancel(struct profile_order *order)
 
 void profiles_add_sample(struct profiles *profiles, const struct moment *moment)
 {
-	for_each_order(order, profiles) if (order->view) order->view->sample(order->view, moment);
+	for_each_order(order, profiles)
+		if (order->view)
+			order->view->sample(order->view, moment);
 }
 
 void profiles_add_slice(struct profiles *profiles, const struct moment *moment,
 			const struct state_slice *slice)
 {
-	for_each_order(order, profiles) if (order->view)
-		order->view->slice(order->view, moment, slice);
+	for_each_order(order, profiles)
+		if (order->view)
+			order->view->slice(order->view, moment, slice);
 }
 
 void profiles_add_aggregate(struct profiles *profiles, const struct moment *moment)
@@ -147,8 +146,7 @@ void profiles_add_aggregate(struct profiles *profiles, const struct moment *mome
 	if (!aggregate_decode(moment->record, &aggregate))
 		return;
 	is_cumulative = head->flags & AGGREGATE_CUMULATIVE;
-	for_each_order(order, profiles)
-	{
+	for_each_order(order, profiles) {
 		if (!order->view)
 			continue;
 		if (order->awaits_baseline && head->end != profiles->snapshot_end &&
@@ -227,10 +225,13 @@ static bool is_complete(const struct profiles *profiles, const struct profile_or
 
 bool profiles_advance(struct profiles *profiles, const struct ledger *ledger, u64 now, bool at_end)
 {
+	const struct span_options *spans = profiles->run->spans;
 	bool has_delivered = false;
 
-	for_each_order(order, profiles)
-	{
+	/* Records wait that long for the spans that they may lie in. */
+	if (spans->during && !at_end)
+		now -= MIN(now, spans->window_ns ?: SPAN_WINDOW_DEFAULT_NS);
+	for_each_order(order, profiles) {
 		const enum order_state state = order->state;
 		u64 end;
 

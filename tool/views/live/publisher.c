@@ -33,13 +33,13 @@ static const struct encoding {
 struct publisher {
 	struct relay relay;
 	bool prints_too;
+	bool prints_report; /* of --slowest, in place of samples and slices */
 	struct metrics *metrics;
 	struct profiles *profiles;
 	struct server *server;
 	struct exposition *_Atomic newest; /* NULL once the server has taken it */
 
-	/* The server's. Each copy is encoded at most once in each way, however often it is asked
-	 * for. */
+	/* The server's. It encodes each copy at most once in each way. */
 	struct server_user user;
 	struct exposition *served;
 	struct MHD_Response *responses[ARRAY_SIZE(encodings)];
@@ -142,8 +142,12 @@ static void publish(struct publisher *publisher, const struct ledger *ledger)
 
 static void publisher_sample(struct view *view, const struct moment *moment)
 {
-	profiles_add_sample(publisher_of(view)->profiles, moment);
-	if (publisher_of(view)->prints_too || moment->record->event->kind != EVENT_SAMPLED)
+	const struct publisher *publisher = publisher_of(view);
+	const struct event *event = moment->record->event;
+
+	profiles_add_sample(publisher->profiles, moment);
+	if (publisher->prints_report ? !!event->schema :
+				       publisher->prints_too || event->kind != EVENT_SAMPLED)
 		relay_sample(view, moment);
 }
 
@@ -151,8 +155,16 @@ static void publisher_slice(struct view *view, const struct moment *moment,
 			    const struct state_slice *slice)
 {
 	profiles_add_slice(publisher_of(view)->profiles, moment, slice);
-	if (publisher_of(view)->prints_too)
+	if (publisher_of(view)->prints_too && !publisher_of(view)->prints_report)
 		relay_slice(view, moment, slice);
+}
+
+/* A gap among the events that are printed shows there too. */
+static void publisher_loss(struct view *view, const struct moment *moment, const struct loss *loss)
+{
+	if (publisher_of(view)->prints_too || loss->unit == LOST_EVENTS ||
+	    loss->unit == LOST_RECORDS)
+		relay_loss(view, moment, loss);
 }
 
 static void publisher_aggregate(struct view *view, const struct moment *moment)
@@ -214,11 +226,14 @@ struct view *publisher_create(struct view *next, const struct output *run,
 	relay_init(&publisher->relay, next);
 	view->sample = publisher_sample;
 	view->slice = publisher_slice;
+	view->loss = publisher_loss;
 	view->aggregate = publisher_aggregate;
 	view->refresh = publisher_refresh;
 	view->finish = publisher_finish;
 	view->free = publisher_free;
+	view->takes_samples_too = true;
 	publisher->prints_too = options->prints_too;
+	publisher->prints_report = run->spans->slowest && next->slowest;
 	publisher->metrics = metrics_create(run->catalog, run->options);
 	publisher->profiles = profiles_create(run);
 	publish(publisher, &(struct ledger){});

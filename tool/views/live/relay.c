@@ -22,9 +22,10 @@ static void relay_sideband(struct view *view, const struct moment *moment)
 	next_of(view)->sideband(next_of(view), moment);
 }
 
-static void relay_loss(struct view *view, const struct moment *moment, const struct loss *loss)
+void relay_loss(struct view *view, const struct moment *moment, const struct loss *loss)
 {
-	next_of(view)->loss(next_of(view), moment, loss);
+	if (next_of(view)->loss)
+		next_of(view)->loss(next_of(view), moment, loss);
 }
 
 void relay_aggregate(struct view *view, const struct moment *moment)
@@ -65,7 +66,7 @@ void relay_init(struct relay *relay, struct view *next)
 		.sample = relay_sample,
 		.slice = relay_slice,
 		.sideband = next->sideband ? relay_sideband : NULL,
-		.loss = next->loss ? relay_loss : NULL,
+		.loss = relay_loss,
 		.aggregate = relay_aggregate,
 		.slowest = next->slowest ? relay_slowest : NULL,
 		.refresh = relay_refresh,

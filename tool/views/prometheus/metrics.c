@@ -41,13 +41,13 @@ void metrics_free(struct metrics *metrics)
 
 static struct totals *totals_for(struct metrics *metrics, const struct aggregate_rows *rows)
 {
-	struct totals new;
+	struct totals added;
 
 	vec_for_each(totals, &metrics->aggregates)
 		if (totals_continue_with(totals, &rows->aggregate))
 			return totals;
-	totals_init(&new, rows, metrics->options->max_series ?: MAX_SERIES_DEFAULT);
-	vec_push(&metrics->aggregates, new);
+	totals_init(&added, rows, metrics->options->max_series ?: MAX_SERIES_DEFAULT);
+	vec_push(&metrics->aggregates, added);
 	return vec_last(&metrics->aggregates);
 }
 

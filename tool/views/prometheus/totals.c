@@ -37,11 +37,11 @@ void totals_init(struct totals *totals, const struct aggregate_rows *rows, u32 m
 
 bool totals_continue_with(const struct totals *totals, const struct aggregate *aggregate)
 {
-	const struct aggregate_head *old = &totals->head, *new = &aggregate->head;
+	const struct aggregate_head *last = &totals->head, *next = &aggregate->head;
 
-	return new->end != old->end &&new->kind == old->kind &&new->key_size ==
-		       old->key_size &&new->value_size == old->value_size &&new->key_schema ==
-		       old->key_schema &&new->value_schema == old->value_schema &&
+	return next->end != last->end && next->kind == last->kind &&
+	       next->key_size == last->key_size && next->value_size == last->value_size &&
+	       next->key_schema == last->key_schema && next->value_schema == last->value_schema &&
 	       !strcmp(aggregate->name, totals->name);
 }
 
@@ -143,16 +143,28 @@ static void start_labels(struct out *labels, const struct aggregate_head *head)
 		out_label(labels, "whole_machine", "true");
 }
 
+/* The keys keep their places: else one that overtook another would make the overflow fall. */
+static void start_over(struct totals *totals)
+{
+	vec_for_each(total, &totals->totals) {
+		total_free(total);
+		*total = (struct total){};
+	}
+}
+
 /* The rows come largest first, so those are the ones to get the last free places. */
 void totals_add(struct totals *totals, struct aggregate_rows *rows, u64 idle_since)
 {
 	const struct aggregate_head *head = &rows->aggregate.head;
+	const bool is_cumulative = head->flags & AGGREGATE_CUMULATIVE;
 	AUTO(out_free) struct out labels = {};
 
 	totals->head = *head;
 	totals->overflow_keys = 0;
-	if (head->flags & AGGREGATE_CUMULATIVE)
-		drop_keys(totals, UINT64_MAX);
+	if (is_cumulative) {
+		start_over(totals);
+		idle_since = 0;
+	}
 	/* A rate needs the zero before the first update. */
 	if (!totals->parts.labels.count && head->kind != AGGREGATE_MAP) {
 		start_labels(&labels, head);
@@ -179,6 +191,8 @@ void totals_add(struct totals *totals, struct aggregate_rows *rows, u64 idle_sin
 		add_numbers(totals, total, aggregate_value(&rows->aggregate, row->index));
 		add_distribution(totals, total, &row->distribution);
 	}
+	if (is_cumulative)
+		drop_keys(totals, head->end);
 }
 
 void totals_free(struct totals *totals)

@@ -1,5 +1,4 @@
-/* The prometheus view: the text format at the end, or in a file that is replaced at each interval.
- */
+/* The prometheus view: text at the end, or in a file that is replaced at each interval. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>

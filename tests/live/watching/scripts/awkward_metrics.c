@@ -24,6 +24,13 @@ struct {
 	__type(value, u64);
 } tiny SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 512);
+	__type(key, u64);
+	__type(value, u64);
+} recent SEC(".maps");
+
 SEC("raw_tp/sys_enter")
 int take(u64 *ctx)
 {
@@ -47,6 +54,8 @@ int take(u64 *ctx)
 		bpf_map_delete_elem(&tiny, &fed.key);
 	} else if (fed.channel == 4) {
 		printf("told %llu", fed.value);
+	} else if (fed.channel == 5) {
+		bpf_map_update_elem(&recent, &fed.key, &fed.value, BPF_ANY);
 	}
 	return 0;
 }
