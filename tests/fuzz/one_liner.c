@@ -30,8 +30,12 @@ void fuzz_one_liner(struct cursor input)
 	/* Compiling its patterns is slow, so only some inputs go there. */
 	if (*text == 'k')
 		dialect_refuse_one_liner(ONE_LINER_NAME, text, &err);
-	if (one_liner_parse(text, &liner, &err) || uses_find(&liner, &used, &err) ||
-	    !key_types_guess(&liner, &used))
+	if (one_liner_parse(text, &liner, &err) || uses_find(&liner, &used, &err))
+		return;
+	free(one_liner_globals(&liner));
+	vec_for_each(block, &liner.blocks)
+		one_liner_is_choice_of_literals(&liner, block->body);
+	if (!key_types_guess(&liner, &used) || key_types_check(&liner, &used, &err))
 		return;
 	vec_for_each(aggregate, &used)
 		uses_declare(&liner, aggregate, &declarations);

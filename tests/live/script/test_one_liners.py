@@ -32,6 +32,27 @@ def test_keys_get_the_types_of_their_expressions():
     assert ({"oldcomm": "sh", "newcomm": "new"}, 1) in keys(result, "names")
 
 
+def test_a_choice_of_literals_is_a_string():
+    result = run("""syscall:kill { count(alone, sig ? "real" : "test"); count(alone, comm());
+                                   count(paired, (sig > 5 ? "high" : "low"), sig); }""", "sh", "-c", "kill -0 $$")
+    assert sorted(keys(result, "alone")) == [("sh", 1), ("test", 1)]
+    assert keys(result, "paired") == [({"sig": "low", "sig_2": 0}, 1)]
+
+
+def test_comments_and_literals_may_hold_anything():
+    source = printed("""BEGIN /* a, { */, /* k:f */ END // @b = count() {
+        { printf("%c @c /d/ {", '"'); /* $e = 1;
+        @f */ } tracepoint/sched/* { }""")
+    assert re.findall(r"^(BEGIN|END|SEC.*)", source, re.M) == ["BEGIN", "END", 'SEC("tracepoint/sched/*")']
+
+
+def test_a_system_calls_tracepoint_has_its_parameters_and_the_tools_choice_of_hook():
+    text = "struct { int sig; } last; syscalls:sys_enter_kill { count(sent, sig); } syscalls:sys_exit_* { count(left, probe(), retval); }"
+    assert re.findall(r'SEC\("(.*)"\)', printed(text)) == ["entry/syscall:kill", "return/syscall:*"]
+    result = run(text, "sh", "-c", "kill -0 $$")
+    assert keys(result, "sent") == [(0, 1)] and ({"probe": "syscalls:sys_exit_kill", "retval": 0}, 1) in keys(result, "left")
+
+
 def test_each_kind_of_probe_that_list_prints():
     file = workload("relay")
     patterns = f"{file}:leg_nes*", f"usdt/{file}:lap", "tracepoint/syscalls/sys_enter_getsid", "raw_tp/sched_process_exit", "minor-faults"
@@ -86,6 +107,14 @@ def test_a_name_may_have_commas_and_braces():
     ("BEGIN { } ^sched:sched_swich { count(a, arg0); }", "did you mean sched/sched_switch"),
     ("^vfs_raed { sum(a, count); }", "did you mean vfs_read"),
     ("^syscall:raed { count(a, fd); }", "sys_enter_read"),
+    ("PARAM(int, fd, 3); ^syscall:read { if (arg0 == fd) count(a); }", "fd is both a parameter"),
+    ("u64 total, count; ^vfs_read { count++; }", "count is both a parameter"),
+    ("BEGIN { u64 ns; stopwatch_start(a); stopwatch_stop(^b, &ns); }", "nothing starts the stopwatch b"),
+    ("BEGIN { ^stopwatch_stop(a); }", "stopwatch_stop(NAME, &ns)"),
+    ("BEGIN { count(a, ^(bool)1); count(a, 300); }", "another type in another use"),
+    ("BEGIN { count(a, ^pid()); count(a, comm()); }", "another type in another use"),
+    ("sched:sched_process_exec { count(a, ^ctx->filename); }", "tracepoint_data(FIELD)"),
+    ("BEGIN { if (comm() ^== \"sh\") exit(); }", "str_equal(a, b)"),
     ("^vfs_read { sum(a, arg4); }", "there is no arg4"),
 ])
 def test_an_error_points_into_what_was_typed(text, message):

@@ -12,7 +12,6 @@
 
 #define KEYS_PREFIX BTL_PREFIX "keys_"
 #define COMM_SIZE 16
-#define STR_SIZE 64
 
 static const struct known_call {
 	const char *name;
@@ -20,8 +19,8 @@ static const struct known_call {
 	struct key_type type;
 } known_calls[] = {
 	{ "comm", 0, { KEY_STRING, "comm_t", .size = COMM_SIZE } },
-	{ "user_str", 1, { KEY_STRING, "str_t", .size = STR_SIZE } },
-	{ "kernel_str", 1, { KEY_STRING, "str_t", .size = STR_SIZE } },
+	{ "user_str", 1, { KEY_STRING, "str_t", .size = KEY_STR_SIZE } },
+	{ "kernel_str", 1, { KEY_STRING, "str_t", .size = KEY_STR_SIZE } },
 	{ "pid", 0, { KEY_INTEGER, "u32", .size = sizeof(u32) } },
 	{ "tid", 0, { KEY_INTEGER, "u32", .size = sizeof(u32) } },
 	{ "probe", 0, { .text = "probe_t" } },
@@ -170,21 +169,7 @@ static void read_use(const struct btf *btf, const struct btf_type *keys,
 	}
 }
 
-static int check_known(const used_list *used, struct error *err)
-{
-	vec_for_each(aggregate, used) {
-		vec_for_each(type, &aggregate->types) {
-			if (type->text)
-				continue;
-			fail(err, "cannot tell the type of the key of %s", aggregate->name);
-			return error_hint(err, "declare it before the probes: %s(%s, KEY_TYPE);",
-					  aggregate->macro, aggregate->name);
-		}
-	}
-	return 0;
-}
-
-int key_types_read(const struct out *object, used_list *used, struct error *err)
+void key_types_read(const struct out *object, used_list *used)
 {
 	struct bpf_object *opened = bpf_object__open_mem(object->data, object->size, NULL);
 	const struct btf *btf = opened ? bpf_object__btf(opened) : NULL;
@@ -201,5 +186,33 @@ int key_types_read(const struct out *object, used_list *used, struct error *err)
 				read_use(btf, type, aggregate);
 	}
 	bpf_object__close(opened);
-	return check_known(used, err);
+}
+
+static int check_key(const struct used_aggregate *aggregate, const struct key_type *type,
+		     struct error *err)
+{
+	if (!type->text) {
+		fail(err, "cannot tell the type of this key of %s", aggregate->name);
+		return error_hint(err, "declare it before the probes: %s(%s, KEY_TYPE);",
+				  aggregate->macro, aggregate->name);
+	}
+	if (type->is_mixed && !uses_is_untyped_stopwatch(aggregate)) {
+		fail_usage(err, "this key of %s has another type in another use", aggregate->name);
+		return error_hint(err, "cast them to one type, or give each use a name of its own");
+	}
+	if (starts_with(type->text, "struct " BTL_PREFIX) && strstr(type->text, "_loc")) {
+		fail_usage(err, "this field only says where its data is");
+		return error_hint(err, "write kernel_str(tracepoint_data(FIELD))");
+	}
+	return 0;
+}
+
+int key_types_check(const struct one_liner *liner, const used_list *used, struct error *err)
+{
+	vec_for_each(aggregate, used)
+		for (size_t i = 0; i < aggregate->types.count; i++)
+			if (check_key(aggregate, &aggregate->types.items[i], err))
+				return one_liner_blame(liner, aggregate->uses.items->items[i].start,
+						       err);
+	return 0;
 }

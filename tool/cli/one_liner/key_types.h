@@ -10,4 +10,7 @@
 bool key_types_guess(const struct one_liner *liner, used_list *used);
 
 /* From the object of a script that has included that header. */
-int key_types_read(const struct out *object, used_list *used, struct error *err);
+void key_types_read(const struct out *object, used_list *used);
+
+/* Refuses a key that could not be declared, or that would not be shown as it was meant. */
+int key_types_check(const struct one_liner *liner, const used_list *used, struct error *err);

@@ -152,8 +152,9 @@ static struct extent trim(const char *text, struct extent extent)
 }
 
 /*
- * Where the probe that starts here ends: at a comma, at the block's brace, or with the text. A C++
- * or Rust name may have both, as in f(int, int)::{lambda()#1}, and an event's terms have commas.
+ * Where the probe that starts here ends: at a comma, at the block's brace, at a comment, or with
+ * the text. A C++ or Rust name may have commas and braces, as in f(int, int)::{lambda()#1}, and an
+ * event's terms have commas. A comment needs a space before it, or it would be part of a pattern.
  */
 static size_t probe_end(const char *typed, size_t start)
 {
@@ -166,6 +167,8 @@ static size_t probe_end(const char *typed, size_t start)
 		const bool is_nested = depth > 0 || (at > start && is_one_of(typed[at - 1], ":<"));
 
 		if ((c == '{' && !is_nested) || (c == ',' && !depth && angles <= 0 && !in_terms))
+			break;
+		if (isspace((u8)c) && comment_size(typed + at + 1))
 			break;
 		depth = MAX(depth + depth_change(c), 0);
 		angles += (c == '<') - (c == '>');
@@ -181,16 +184,16 @@ static int parse_block(struct one_liner *liner, size_t *at, struct error *err)
 	vec_push(&liner->blocks, (struct block){});
 	block = vec_last(&liner->blocks);
 	do {
-		const size_t end = probe_end(liner->typed, *at);
-		const struct extent probe = trim(liner->typed, (struct extent){ *at, end });
+		const size_t start = skip_blanks(liner, *at), end = probe_end(liner->typed, start);
+		const struct extent probe = trim(liner->typed, (struct extent){ start, end });
 
+		*at = skip_blanks(liner, end);
 		if (probe.start == probe.end)
 			return refuse(liner, end, "a probe is missing here", err);
-		if (!liner->typed[end])
+		if (!is_one_of(liner->typed[*at], ",{"))
 			return refuse(liner, probe.start, "no { STATEMENTS } follow this probe",
 				      err);
 		vec_push(&block->probes, probe);
-		*at = end;
 	} while (liner->typed[*at] == ',' && ++*at);
 	block->body.start = *at + 1;
 	if (scan_brackets(liner, at, err))
@@ -266,6 +269,35 @@ bool one_liner_arguments(const struct one_liner *liner, size_t at, struct extent
 		at++;
 	inside->end = at;
 	return true;
+}
+
+bool one_liner_is_choice_of_literals(const struct one_liner *liner, struct extent extent)
+{
+	const char *code = liner->code;
+
+	while (extent.start < extent.end && code[extent.start] == '(' &&
+	       code[extent.end - 1] == ')')
+		extent = trim(code, (struct extent){ extent.start + 1, extent.end - 1 });
+	return extent.start < extent.end && code[extent.end - 1] == '"' &&
+	       memchr(code + extent.start, '?', extent.end - extent.start);
+}
+
+/* What is in brackets names members, parameters or aggregates, except in PARAM(). */
+char *one_liner_globals(const struct one_liner *liner)
+{
+	AUTO(out_free) struct out globals = {};
+
+	vec_for_each(declaration, &liner->declarations) {
+		const char *code = liner->code + declaration->start;
+		const int deepest = starts_with(code, "PARAM");
+
+		for (int depth = 0; code < liner->code + declaration->end; code++) {
+			depth += depth_change(*code);
+			out_char(&globals, depth <= deepest ? *code : ' ');
+		}
+		out_char(&globals, '\n');
+	}
+	return xstrdup(out_text(&globals));
 }
 
 char *one_liner_text(const struct one_liner *liner, struct extent extent)

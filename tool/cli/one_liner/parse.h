@@ -29,8 +29,7 @@ struct one_liner {
 int one_liner_parse(const char *typed, struct one_liner *liner, struct error *err);
 void one_liner_free(struct one_liner *liner);
 
-/* Adds the pieces of code between those separators that are in no bracket, less any blank last one.
- */
+/* Adds the pieces between the separators that are in no bracket, less a blank last one. */
 void one_liner_split(const struct one_liner *liner, struct extent whole, char separator,
 		     extent_list *pieces);
 
@@ -40,6 +39,12 @@ bool one_liner_next_word(const struct one_liner *liner, size_t *at, size_t end,
 
 /* If a bracket comes next after `at`, what is inside it. */
 bool one_liner_arguments(const struct one_liner *liner, size_t at, struct extent *inside);
+
+/* Whether it is like `is_write ? "write" : "read"`, which to C is an address. */
+bool one_liner_is_choice_of_literals(const struct one_liner *liner, struct extent extent);
+
+/* The code of the declarations that can name a variable. The caller frees it. */
+char *one_liner_globals(const struct one_liner *liner);
 
 /* The caller frees it. */
 char *one_liner_text(const struct one_liner *liner, struct extent extent);

@@ -9,7 +9,6 @@
 #include "probes/kinds/function.h"
 #include "probes/kinds/kernel_functions.h"
 #include "probes/spelling/variables.h"
-#include "script/compile/mentions.h"
 #include "script/compile/tracepoint_types.h"
 
 #define NUMBERED_ARGUMENTS 6
@@ -18,6 +17,7 @@
 struct writing {
 	struct spelt_probe probe;
 	struct mentions mentions;
+	const struct mentions *globals;
 	struct declared_signature signature;
 	char *name;
 	struct out *out;
@@ -45,10 +45,17 @@ static bool mentions_argument(const struct writing *writing, u32 number)
 	return mentions(writing, name);
 }
 
+/* The system call whose entry or return the probe is, however it was spelt; or NULL. */
+static const char *syscall_of(const struct spelt_probe *probe, bool at_return)
+{
+	if (probe->kind->family != &tracepoint_family)
+		return NULL;
+	return syscall_of_tracepoint(probe->target, at_return);
+}
+
 static bool returns(const struct writing *writing)
 {
-	return writing->probe.kind->flags & PROBE_RETURN ||
-	       (writing->probe.was_syscall && syscall_of_tracepoint(writing->probe.target, true));
+	return writing->probe.kind->flags & PROBE_RETURN || syscall_of(&writing->probe, true);
 }
 
 /* on_ and the last part of the target, as TRACEPOINT() has it; with a number if that is taken. */
@@ -103,6 +110,15 @@ static bool has_parameter_named(const struct declared_signature *signature, u32 
 	return false;
 }
 
+/* The statements would read or change the parameter, where they may mean the global. */
+static int refuse_hidden_global(const struct writing *writing, const char *name, struct error *err)
+{
+	if (!mentions(writing, name) || !(mentions_of(writing->globals, name) & MENTION_NAME))
+		return 0;
+	fail_usage(err, "%s is both a parameter of this probe and a variable of yours", name);
+	return error_hint(err, "rename yours");
+}
+
 /* Appends the parameters up to the last that is mentioned, by its name or as argN; or `all`. */
 static int add_parameters(struct writing *writing, u32 most, bool all, struct error *err)
 {
@@ -118,6 +134,8 @@ static int add_parameters(struct writing *writing, u32 most, bool all, struct er
 		if (by_number && i >= known_count && signature->is_whole)
 			return fail_usage(err, "there is no arg%u: %s has %u", i,
 					  writing->probe.target, known_count);
+		if (i < known_count && refuse_hidden_global(writing, known[i].name, err))
+			return -1;
 		if (by_number && i < known_count)
 			out_printf(&writing->locals, "\tconst long arg%u = (long)%s;\n", i,
 				   known[i].name);
@@ -177,11 +195,11 @@ static int declare_syscall(struct writing *writing, struct error *err)
 	return 0;
 }
 
-static int write_syscall(struct writing *writing, struct error *err)
+/* In this form the tool can choose a hook that the kernel does not preempt. */
+static int write_syscall(struct writing *writing, const char *call, struct error *err)
 {
 	const bool at_return = returns(writing);
-	AUTO_FREE char *target = xasprintf(SYSCALL_TARGET "%s",
-					   syscall_of_tracepoint(writing->probe.target, at_return));
+	AUTO_FREE char *target = xasprintf(SYSCALL_TARGET "%s", call);
 
 	add_section(writing->out, at_return ? "return" : "entry", target);
 	out_printf(writing->out, "int ON_%s(%s", at_return ? "RETURN" : "ENTRY", writing->name);
@@ -191,8 +209,7 @@ static int write_syscall(struct writing *writing, struct error *err)
 			   add_parameters(writing, NUMBERED_ARGUMENTS, false, err);
 }
 
-/* Its parameters are pointers that the verifier knows, so the statements can follow them with ->.
- */
+/* The verifier knows the types of its pointers, so the statements can follow them with ->. */
 static int write_typed(struct writing *writing, struct error *err)
 {
 	const bool has_result = returns(writing) && mentions(writing, "retval");
@@ -305,6 +322,7 @@ static int write_signature(struct writing *writing, struct error *err)
 {
 	const struct spelt_probe *probe = &writing->probe;
 	const struct probe_family *family = probe->kind->family;
+	const char *call = syscall_of(probe, returns(writing));
 
 	if (family == &own_call_family) {
 		write_own_call(writing);
@@ -320,8 +338,8 @@ static int write_signature(struct writing *writing, struct error *err)
 		out_printf(writing->out, "int BPF_USDT(%s", writing->name);
 		return add_parameters(writing, NUMBERED_ARGUMENTS, false, err);
 	}
-	if (probe->was_syscall && !mentions(writing, "ctx"))
-		return write_syscall(writing, err);
+	if (call && !mentions(writing, "ctx"))
+		return write_syscall(writing, call, err);
 	if (family == &tracepoint_family)
 		return write_tracepoint(writing, err);
 	if (family->hook != HOOK_TRACEPOINT)
@@ -343,14 +361,21 @@ static int check_arguments(const struct writing *writing, const char *code, stru
 	return probe_variables_declare(probe, writing->name, code, &unused, err);
 }
 
-int program_head_write(const char *probe, const char *code, const struct script_host *host,
-		       struct intern *names, struct program_head *head, struct error *err)
+void program_scope_free(struct program_scope *scope)
 {
-	AUTO(writing_free) struct writing writing = { .out = &head->text };
+	intern_free(&scope->names);
+	mentions_free(&scope->globals);
+}
 
-	probe_spell_any(probe, host, &writing.probe);
+int program_head_write(const char *probe, const char *code, struct program_scope *scope,
+		       struct program_head *head, struct error *err)
+{
+	AUTO(writing_free)
+	struct writing writing = { .globals = &scope->globals, .out = &head->text };
+
+	probe_spell_any(probe, scope->host, &writing.probe);
 	mentions_scan(&writing.mentions, code);
-	writing.name = name_program(&writing.probe, names);
+	writing.name = name_program(&writing.probe, &scope->names);
 	head->returns_nothing = writing.probe.kind->family == &own_call_family;
 	head->is_usdt = writing.probe.kind->family == &usdt_family;
 	if (check_arguments(&writing, code, err) || write_signature(&writing, err))

@@ -32,8 +32,10 @@ static void draft_free(struct draft *draft)
 static int add_programs(struct draft *draft, const struct script_host *host, struct error *err)
 {
 	const struct one_liner *liner = &draft->liner;
-	AUTO(intern_free) struct intern names = {};
+	AUTO(program_scope_free) struct program_scope scope = { .host = host };
+	AUTO_FREE char *globals = one_liner_globals(liner);
 
+	mentions_scan(&scope.globals, globals);
 	vec_for_each(block, &liner->blocks) {
 		AUTO_FREE char *code = xstrndup(liner->code + block->body.start,
 						block->body.end - block->body.start);
@@ -43,7 +45,7 @@ static int add_programs(struct draft *draft, const struct script_host *host, str
 
 			vec_push(&draft->programs,
 				 (struct program){ block, .probe = probe->start });
-			if (program_head_write(typed, code, host, &names,
+			if (program_head_write(typed, code, &scope,
 					       &vec_last(&draft->programs)->head, err))
 				return one_liner_blame(liner, probe->start, err);
 		}
@@ -63,25 +65,37 @@ static void copy(struct origins *script, size_t start, size_t end)
 	out_bytes(&script->source, script->typed + start, end - start);
 }
 
-/* C cannot fill a member from an array. Returns the first such key in `within`, or NULL. */
-static const struct extent *next_array_key(const struct draft *draft, struct extent within,
-					   u32 *size)
+/* A key that has to be read as a string. */
+struct text_key {
+	struct extent key;
+	u32 size;
+};
+
+/* 0 for a key that serves as it is. C cannot fill a member from an array. */
+static u32 size_to_read(const struct draft *draft, const struct used_aggregate *aggregate,
+			size_t index, struct extent key)
 {
-	const struct extent *first = NULL;
+	const struct key_type *type = &aggregate->types.items[index];
+
+	if (one_liner_is_choice_of_literals(&draft->liner, key))
+		return KEY_STR_SIZE;
+	return !draft->is_trial && aggregate->types.count > 1 && type->is_array ? type->size : 0;
+}
+
+/* The first in `within`. Its size is 0 if there is none. */
+static struct text_key next_text_key(const struct draft *draft, struct extent within)
+{
+	struct text_key first = { { within.end, within.end }, 0 };
 
 	vec_for_each(aggregate, &draft->used) {
-		const size_t count = draft->is_trial ? 0 : aggregate->types.count;
-
 		vec_for_each(keys, &aggregate->uses) {
-			for (size_t i = 0; count > 1 && i < MIN(count, keys->count); i++) {
-				const struct extent *key = &keys->items[i];
+			for (size_t i = 0; i < MIN(aggregate->types.count, keys->count); i++) {
+				const struct extent key = keys->items[i];
+				const u32 size = size_to_read(draft, aggregate, i, key);
 
-				if (!aggregate->types.items[i].is_array ||
-				    key->start < within.start ||
-				    key->start >= (first ? first->start : within.end))
-					continue;
-				first = key;
-				*size = aggregate->types.items[i].size;
+				if (size && key.start >= within.start &&
+				    key.start < first.key.start)
+					first = (struct text_key){ key, size };
 			}
 		}
 	}
@@ -91,15 +105,14 @@ static const struct extent *next_array_key(const struct draft *draft, struct ext
 static void write_statement(const struct draft *draft, struct extent statement)
 {
 	struct origins *script = draft->script;
-	u32 size;
 
 	out_char(&script->source, '\t');
-	for (const struct extent *key; (key = next_array_key(draft, statement, &size));) {
-		copy(script, statement.start, key->start);
+	for (struct text_key text; (text = next_text_key(draft, statement)).size;) {
+		copy(script, statement.start, text.key.start);
 		out_string(&script->source, "kernel_str(");
-		copy(script, key->start, key->end);
-		out_printf(&script->source, ", %u)", size);
-		statement.start = key->end;
+		copy(script, text.key.start, text.key.end);
+		out_printf(&script->source, ", %u)", text.size);
+		statement.start = text.key.end;
 	}
 	copy(script, statement.start, statement.end);
 	out_string(&script->source, ";\n");
@@ -160,7 +173,8 @@ static int find_key_types(struct draft *draft, struct compile_options options, s
 	options.origins = draft->script;
 	if (compile_text(ONE_LINER_NAME, out_text(&draft->script->source), &options, &object, err))
 		return -1;
-	return key_types_read(&object, &draft->used, err);
+	key_types_read(&object, &draft->used);
+	return 0;
 }
 
 int one_liner_write(struct origins *script, const struct script_host *host,
@@ -172,7 +186,8 @@ int one_liner_write(struct origins *script, const struct script_host *host,
 	if (dialect_refuse_one_liner(ONE_LINER_NAME, script->typed, err) ||
 	    one_liner_parse(script->typed, &draft.liner, err) ||
 	    uses_find(&draft.liner, &draft.used, err) || add_programs(&draft, host, err) ||
-	    find_key_types(&draft, *options, err))
+	    find_key_types(&draft, *options, err) ||
+	    key_types_check(&draft.liner, &draft.used, err))
 		return -1;
 	write_source(&draft);
 	return 0;

@@ -8,17 +8,17 @@
 
 static const struct update {
 	const char *call, *macro;
-	u32 first_key; /* among its arguments */
+	const char *value; /* the argument between the name and the keys, if there is one */
 } updates[] = {
-	{ "count", "COUNT", 1 },
-	{ "hist", "HIST", 2 },
-	{ "sum", "SUM", 2 },
-	{ "minimum", "MINIMUM", 2 },
-	{ "maximum", "MAXIMUM", 2 },
-	{ "mean", "MEAN", 2 },
-	{ "stats", "STATS", 2 },
-	{ "stopwatch_start", "STOPWATCH", 1 },
-	{ "stopwatch_stop", "STOPWATCH", 2 },
+	{ "count", "COUNT", NULL },
+	{ "hist", "HIST", "VALUE" },
+	{ "sum", "SUM", "VALUE" },
+	{ "minimum", "MINIMUM", "VALUE" },
+	{ "maximum", "MAXIMUM", "VALUE" },
+	{ "mean", "MEAN", "VALUE" },
+	{ "stats", "STATS", "VALUE" },
+	{ "stopwatch_start", "STOPWATCH", NULL },
+	{ "stopwatch_stop", "STOPWATCH", "&ns" },
 };
 
 static bool reads(const struct one_liner *liner, struct extent extent, const char *text)
@@ -52,25 +52,33 @@ static struct used_aggregate *find_or_add(used_list *used, const char *name)
 	return vec_last(used);
 }
 
+static int refuse_form(const struct update *update, struct error *err)
+{
+	const char *comma = update->value ? ", " : "", *value = update->value ?: "";
+
+	fail_usage(err, "%s() takes a name of your choice first%s%s", update->call,
+		   update->value ? ", and then " : "", value);
+	return error_hint(err, "write %s(NAME%s%s), or %s(NAME%s%s, KEY...)", update->call, comma,
+			  value, update->call, comma, value);
+}
+
 static int add_use(const struct one_liner *liner, const struct update *update,
 		   const extent_list *arguments, used_list *used, struct error *err)
 {
 	struct extent word = {}, first = arguments->count ? arguments->items[0] : word;
 	AUTO_FREE char *name = one_liner_text(liner, first);
+	const size_t first_key = update->value ? 2 : 1;
 	struct used_aggregate *aggregate;
 	extent_list keys = {};
 
 	one_liner_next_word(liner, &first.start, first.end, &word);
-	if (arguments->count < update->first_key || !*name || !reads(liner, word, name)) {
-		fail_usage(err, "%s() takes a name of your choice first", update->call);
-		return error_hint(err, "write %s(NAME%s), or %s(NAME%s, KEY...)", update->call,
-				  update->first_key > 1 ? ", VALUE" : "", update->call,
-				  update->first_key > 1 ? ", VALUE" : "");
-	}
+	if (arguments->count < first_key || !*name || !reads(liner, word, name))
+		return refuse_form(update, err);
 	if (is_declared(liner, name))
 		return 0;
 	aggregate = find_or_add(used, name);
-	for (size_t i = update->first_key; i < arguments->count; i++)
+	aggregate->is_updated |= strcmp(update->call, "stopwatch_stop") != 0;
+	for (size_t i = first_key; i < arguments->count; i++)
 		vec_push(&keys, arguments->items[i]);
 	if (!aggregate->uses.count) {
 		aggregate->macro = update->macro;
@@ -109,6 +117,13 @@ int uses_find(const struct one_liner *liner, used_list *used, struct error *err)
 	vec_for_each(block, &liner->blocks)
 		if (find_in(liner, block->body, used, err))
 			return -1;
+	vec_for_each(aggregate, used) {
+		if (aggregate->is_updated)
+			continue;
+		fail_usage(err, "nothing starts the stopwatch %s", aggregate->name);
+		error_hint(err, "call stopwatch_start(%s) at another probe", aggregate->name);
+		return one_liner_blame(liner, aggregate->first_use, err);
+	}
 	return 0;
 }
 
@@ -138,6 +153,10 @@ void uses_free(used_list *used)
 void uses_merge_type(struct key_type *into, struct key_type type)
 {
 	const bool is_array = type.is_array && (!into->text || into->is_array);
+	const bool is_mixed =
+		into->is_mixed ||
+		(into->text && (into->class != type.class ||
+				(type.class == KEY_OTHER && strcmp(into->text, type.text) != 0)));
 
 	if (into->class == KEY_INTEGER && type.class == KEY_INTEGER &&
 	    into->is_signed != type.is_signed) {
@@ -150,6 +169,7 @@ void uses_merge_type(struct key_type *into, struct key_type type)
 		SWAP(*into, type);
 	}
 	into->is_array = is_array;
+	into->is_mixed = is_mixed;
 	free(type.text);
 }
 
@@ -188,6 +208,14 @@ static void add_member_name(const struct one_liner *liner, struct extent key, st
 		out_printf(out, "_%llu", repeats + 1);
 }
 
+bool uses_is_untyped_stopwatch(const struct used_aggregate *aggregate)
+{
+	const struct key_type *type = aggregate->types.items;
+
+	return !strcmp(aggregate->macro, "STOPWATCH") && aggregate->types.count == 1 &&
+	       (type->class == KEY_INTEGER || type->class == KEY_POINTER);
+}
+
 void uses_declare(const struct one_liner *liner, const struct used_aggregate *aggregate,
 		  struct out *out)
 {
@@ -196,9 +224,7 @@ void uses_declare(const struct one_liner *liner, const struct used_aggregate *ag
 	AUTO(intern_free) struct intern taken = {};
 
 	out_printf(out, "%s(%s", aggregate->macro, aggregate->name);
-	/* Without a type a stopwatch takes any number or pointer, or no key at all. */
-	if (count == 1 && (strcmp(aggregate->macro, "STOPWATCH") != 0 ||
-			   (types->class != KEY_INTEGER && types->class != KEY_POINTER)))
+	if (count == 1 && !uses_is_untyped_stopwatch(aggregate))
 		out_printf(out, ", %s", types->text);
 	if (count > 1) {
 		out_string(out, ", struct {");

@@ -4,6 +4,8 @@
 #include "base/containers/out.h"
 #include "cli/one_liner/parse.h"
 
+#define KEY_STR_SIZE 64 /* of a str_t */
+
 struct key_type {
 	enum {
 		KEY_OTHER,
@@ -15,12 +17,14 @@ struct key_type {
 	u32 size;
 	bool is_signed;
 	bool is_array; /* in every use, and never a literal */
+	bool is_mixed; /* its uses have types that no one type can hold */
 };
 
 struct used_aggregate {
 	char *name;
 	const char *macro; /* that declares it */
 	size_t first_use;
+	bool is_updated;	    /* not so a stopwatch that is only stopped */
 	VEC(extent_list) uses;	    /* the keys of each */
 	VEC(struct key_type) types; /* one for each key of the first use */
 };
@@ -33,6 +37,9 @@ void uses_free(used_list *used);
 
 /* Takes in the type that one use gives a key, and owns its text. Of two sizes, the larger wins. */
 void uses_merge_type(struct key_type *into, struct key_type type);
+
+/* Declared without a type, it takes any number or pointer as its key, or no key at all. */
+bool uses_is_untyped_stopwatch(const struct used_aggregate *aggregate);
 
 /* Appends its declaration, without a newline. */
 void uses_declare(const struct one_liner *liner, const struct used_aggregate *aggregate,

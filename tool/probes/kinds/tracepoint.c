@@ -142,6 +142,8 @@ static int check_fields(const struct probe *probe, const char *tracepoint, struc
 		return 0;
 	fail(err, "it reads the field %s, which this kernel's %s lacks or has elsewhere", moved,
 	     tracepoint);
+	if (probe->sites.count > 1)
+		return error_hint(err, "narrow the pattern, or give that tracepoint its own probe");
 	return error_hint(err, "build the script again on this kernel, and for this tracepoint");
 }
 

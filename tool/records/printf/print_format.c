@@ -89,6 +89,8 @@ static const char *cure_for(const struct conversion *conversion, const struct fi
 		return field->is_signed ? "use %lld, or cast it" : "use %llu, or cast it";
 	if (is_integer(field))
 		return field->is_signed ? "use %d, or cast it" : "use %u, or cast it";
+	if (conversion->kind == CONVERT_STRING && field->size == sizeof(u32))
+		return "for a __data_loc field, write kernel_str(tracepoint_data(FIELD))";
 	return "use %ph for its bytes, or send it with emit()";
 }
 

@@ -10,6 +10,10 @@
 #define UNDECLARED "nothing of this kind is declared as '"
 #define NO_FIELD "field designator '"
 #define CALLS_HINT "these are calls: comm(), pid(), tid() and probe()"
+#define LOCATOR_HINT "that field only says where its data is: write tracepoint_data(FIELD)"
+#define COMPARING_HINT "compare strings with str_equal(a, b) or str_starts_with(a, b)"
+#define SYMBOL_HINT "cast the address to symbol_t, or print it with %ps"
+#define PRINTING_HINT "aggregates are printed at the end, on SIGUSR1, and afresh with --interval"
 #define SIGNED_DIVISION "BPF has no signed division"
 
 /* The first that matches wins. */
@@ -43,9 +47,26 @@ static const struct cure {
 	{ "undeclared identifier 'ustack'", "write user_stack()" },
 	{ "undeclared identifier 'nsecs'", "write bpf_ktime_get_ns(), or use a stopwatch" },
 	{ "undeclared identifier 'curtask'", "write bpf_get_current_task_btf()" },
+	{ "undeclared identifier 'cpu'", "write bpf_get_smp_processor_id()" },
+	{ "undeclared identifier 'uid'", "write (u32)bpf_get_current_uid_gid()" },
+	{ "undeclared identifier 'gid'", "write bpf_get_current_uid_gid() >> 32" },
+	{ "undeclared identifier 'cgroup'", "write bpf_get_current_cgroup_id()" },
+	{ "undeclared identifier 'func'", "write probe()" },
 	{ "undeclared identifier 'args'", "a tracepoint's fields are in ctx: ctx->ret" },
 	{ "undeclared identifier 'retval'", "only a return has it, such as return/vfs_read" },
 	{ "function 'str'", "write user_str(pointer) or kernel_str(pointer)" },
+	{ "function 'strcmp'", COMPARING_HINT },
+	{ "function 'strncmp'", COMPARING_HINT },
+	{ "') and 'char[", COMPARING_HINT },
+	{ "function 'ksym'", SYMBOL_HINT },
+	{ "function 'usym'", SYMBOL_HINT },
+	{ "function 'print'", PRINTING_HINT },
+	{ "function 'clear'", PRINTING_HINT },
+	{ "function 'avg'", "write mean(NAME, VALUE)" },
+	{ "function 'lhist'", "declare LINEAR_HIST(NAME, LOW, HIGH, STEP); and call hist()" },
+	{ "struct " BTL_PREFIX "data_loc'", LOCATOR_HINT },
+	{ "struct " BTL_PREFIX "rel_loc'", LOCATOR_HINT },
+	{ "should return a value", "write return 0;" },
 	{ "undeclared identifier 'E", "for ENOENT and its kin, add #include <errno.h>" },
 	{ "undeclared identifier 'O_", "add #include <fcntl.h>" },
 	{ "undeclared identifier '__NR_", "add #include <asm/unistd.h>" },

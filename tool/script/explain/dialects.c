@@ -70,6 +70,7 @@ static const struct rule one_liner_rules[] = {
 	{ PROBE_START "(interval|i):(s|ms|us):([0-9]+)",
 	  "EVERY/$4$3, or use --interval or --duration" },
 	{ PROBE_START "(software|hardware):([a-z-]+):([0-9]+)", "$3/period=$4/" },
+	{ PROBE_START "(software|hardware):([a-z-]+):?", "$3/period=N/" },
 	{ "([[:space:]])/([^/*{][^/{]*)/" SPACE "\\{",
 	  "{ if ($2) ... }; for a process, use -p PID" },
 	{ "()" MAP_UPDATE "count\\(\\)", "count(NAME, KEY...)" },
@@ -158,27 +159,26 @@ static void translate(const struct rule *rules, const char *source, struct error
 	}
 }
 
-/* Without the insides of its string literals, which may look like anything. */
-static char *blank_strings(const char *text)
+/* Without its comments and the insides of its literals, which may look like anything. */
+static char *blank_prose(const char *text)
 {
+	static const char prose[] = "(\"([^\"\\]|\\\\.)*\"|'([^'\\]|\\\\.)')|"
+				    "(^|[[:space:]{};])(//.*|/\\*([^*]|\n|\\*+[^*/])*\\*+/)";
 	char *blanked = xstrdup(text);
-	bool is_inside = false;
+	regmatch_t groups[GROUPS];
 
-	for (char *at = blanked; *at; at++) {
-		if (*at == '"') {
-			is_inside = !is_inside;
-		} else if (is_inside) {
-			if (*at == '\\' && at[1])
-				*at++ = '_';
-			*at = '_';
-		}
+	for (char *at = blanked; match(prose, at, groups); at += groups[0].rm_eo) {
+		const bool is_literal = groups[1].rm_so >= 0;
+		const regmatch_t found = groups[is_literal ? 1 : 5];
+
+		memset(at + found.rm_so, is_literal ? '_' : ' ', found.rm_eo - found.rm_so);
 	}
 	return blanked;
 }
 
 int dialect_refuse_one_liner(const char *option, const char *typed, struct error *err)
 {
-	AUTO_FREE char *blanked = blank_strings(typed);
+	AUTO_FREE char *blanked = blank_prose(typed);
 	regmatch_t groups[GROUPS];
 	bool found = false;
 
