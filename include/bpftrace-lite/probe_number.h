@@ -72,6 +72,15 @@ static __always_inline __u32 btl_uprobe_number(void *table, enum btl_probe_way w
 		btl_constant;                                                      \
 	})
 
+/* The record of a call without parameters ends after these four bytes. */
+static __always_inline __u64 btl_syscall_number(const void *ctx)
+{
+	__u64 number;
+
+	asm volatile("%0 = *(u32 *)(%1 + 8)" : "=r"(number) : "r"(ctx));
+	return number;
+}
+
 /* The verifier knows the way, and drops the other branches. */
 static __always_inline probe_t btl_probe_number(void *ctx)
 {
@@ -85,7 +94,7 @@ static __always_inline probe_t btl_probe_number(void *ctx)
 	if (way == BTL_PROBE_BY_COOKIE)
 		return bpf_get_attach_cookie(ctx);
 	if (way == BTL_PROBE_BY_SYSCALL)
-		return bpf_get_attach_cookie(ctx) ?: btl_number_in(table, BTL_CONTEXT_WORD(ctx, 1));
+		return bpf_get_attach_cookie(ctx) ?: btl_number_in(table, btl_syscall_number(ctx));
 	if (way == BTL_PROBE_BY_FUNCTION)
 		return btl_number_in(table, bpf_get_func_ip(ctx));
 	if (settings & BTL_PROBE_AT_RETURN)

@@ -53,6 +53,12 @@ def test_a_system_calls_tracepoint_has_its_parameters_and_the_tools_choice_of_ho
     assert keys(result, "sent") == [(0, 1)] and ({"probe": "syscalls:sys_exit_kill", "retval": 0}, 1) in keys(result, "left")
 
 
+def test_every_system_call_can_be_counted():
+    """Calls that are newer than the tool keep their own tracepoints, whose records may be short."""
+    result = run("syscalls:sys_enter_* { count(calls, probe()); }", workload("relay"))
+    assert ("syscalls:sys_enter_getsid", 6) in keys(result, "calls") and "refused" not in result.stderr
+
+
 def test_each_kind_of_probe_that_list_prints():
     file = workload("relay")
     patterns = f"{file}:leg_nes*", f"usdt/{file}:lap", "tracepoint/syscalls/sys_enter_getsid", "raw_tp/sched_process_exit", "minor-faults"

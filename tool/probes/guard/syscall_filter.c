@@ -101,7 +101,8 @@ void syscall_filter_emit(const struct probe *probe, insn_list *code)
 	if (!filter)
 		return;
 	emit_with_register(code, BPF_MOV, BPF_REG_6, BPF_REG_1);
-	emit_load(code, BPF_REG_2, BPF_REG_1, NUMBER_OFFSET);
+	/* The record of a call without parameters ends after these four bytes. */
+	emit(code, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_2, BPF_REG_1, NUMBER_OFFSET, 0);
 	for (u32 i = 0; i < ARRAY_SIZE(filter->wanted); i++)
 		if (filter->wanted[i])
 			vec_push(&to_wanted, emit_word_test(code, i, filter->wanted[i]));
