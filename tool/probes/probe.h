@@ -75,7 +75,7 @@ struct probe {
 	bool requested;	 /* an option names the program */
 	bool unattached; /* loaded only as the target of tail calls */
 	bool chosen;
-	bool takes_any_mechanism; /* it was an entry/ or return/ on a kernel function */
+	bool takes_any_mechanism; /* it was an entry/ or return/ in the kernel */
 	bool is_guarded;	  /* its prologue returns outside the target */
 	char *lack;		  /* why it was skipped, if its hook is absent */
 

@@ -103,3 +103,10 @@ def test_latency_loses_no_call_where_programs_are_preempted(function):
     result = tool_json("latency", function, "--", workload("crowd"), threads, calls)
     assert result.one("hist", "latency_ns")["count"] == threads * calls
     assert not result.records("lost")
+
+
+@pytest.mark.guest("7.2")
+def test_a_system_call_with_its_fields_loses_none_either():
+    threads, calls = 4 * os.cpu_count(), 10000
+    result = tool_json("run", script("parent_asks"), "--", workload("crowd"), threads, calls)
+    assert [(row["key"], row["value"]) for row in result.records("count")] == [("getppid", threads * calls)]

@@ -47,10 +47,10 @@ def test_comments_and_literals_may_hold_anything():
 
 
 def test_a_system_calls_tracepoint_has_its_parameters_and_the_tools_choice_of_hook():
-    text = "struct { int sig; } last; syscalls:sys_enter_kill { count(sent, sig); } syscalls:sys_exit_* { count(left, probe(), retval); }"
+    text = "struct { int sig; } last; syscalls:sys_enter_kill { count(sent, sig); } syscalls:sys_exit_* { count(left, probe(), ctx->ret); }"
     assert re.findall(r'SEC\("(.*)"\)', printed(text)) == ["entry/syscall:kill", "return/syscall:*"]
     result = run(text, "sh", "-c", "kill -0 $$")
-    assert keys(result, "sent") == [(0, 1)] and ({"probe": "syscalls:sys_exit_kill", "retval": 0}, 1) in keys(result, "left")
+    assert keys(result, "sent") == [(0, 1)] and ({"probe": "syscalls:sys_exit_kill", "ret": 0}, 1) in keys(result, "left")
 
 
 def test_every_system_call_can_be_counted():

@@ -195,13 +195,19 @@ static int declare_syscall(struct writing *writing, struct error *err)
 	return 0;
 }
 
-/* In this form the tool can choose a hook that the kernel does not preempt. */
+/* Unlike tracepoint/, this lets the tool choose a hook that the kernel does not preempt. */
+static void add_syscall_section(const struct writing *writing, const char *call)
+{
+	AUTO_FREE char *target = xasprintf(SYSCALL_TARGET "%s", call);
+
+	add_section(writing->out, returns(writing) ? "return" : "entry", target);
+}
+
 static int write_syscall(struct writing *writing, const char *call, struct error *err)
 {
 	const bool at_return = returns(writing);
-	AUTO_FREE char *target = xasprintf(SYSCALL_TARGET "%s", call);
 
-	add_section(writing->out, at_return ? "return" : "entry", target);
+	add_syscall_section(writing, call);
 	out_printf(writing->out, "int ON_%s(%s", at_return ? "RETURN" : "ENTRY", writing->name);
 	if (!at_return && declare_syscall(writing, err))
 		return -1;
@@ -277,7 +283,7 @@ static const char *first_match(const char *pattern, struct error *err)
 	return NULL;
 }
 
-static int write_tracepoint(struct writing *writing, struct error *err)
+static int write_tracepoint(struct writing *writing, const char *call, struct error *err)
 {
 	const char *first = first_match(writing->probe.target, err);
 	AUTO_FREE char *tag = first ? tracepoint_tag(first) : NULL;
@@ -295,7 +301,10 @@ static int write_tracepoint(struct writing *writing, struct error *err)
 	}
 	if (syscall_of_tracepoint(first, true) && mentions(writing, "retval"))
 		out_string(&writing->locals, "\tconst long retval = ctx->ret;\n");
-	add_section(writing->out, "tracepoint", writing->probe.target);
+	if (call)
+		add_syscall_section(writing, call);
+	else
+		add_section(writing->out, "tracepoint", writing->probe.target);
 	if (mentions(writing, "ctx") || writing->locals.size)
 		out_printf(writing->out, "int %s(struct %s *ctx", writing->name, tag);
 	else
@@ -341,7 +350,7 @@ static int write_signature(struct writing *writing, struct error *err)
 	if (call && !mentions(writing, "ctx"))
 		return write_syscall(writing, call, err);
 	if (family == &tracepoint_family)
-		return write_tracepoint(writing, err);
+		return write_tracepoint(writing, call, err);
 	if (family->hook != HOOK_TRACEPOINT)
 		return write_function(writing, err);
 	kernel_declare_tracepoint(probe->target, &writing->signature);

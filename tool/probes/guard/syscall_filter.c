@@ -57,7 +57,8 @@ void syscall_filter_plan(struct probe *probe)
 	struct syscall_filter *filter;
 	s64 compat_offset;
 
-	if (!function_has_form(probe) || !(at_return || are_all_calls(&probe->sites, false)) ||
+	if (!(probe->takes_any_mechanism || function_has_form(probe)) ||
+	    !(at_return || are_all_calls(&probe->sites, false)) ||
 	    (probe->sites.count <= FEW_CALLS && kernel_has(FEATURE_UNPREEMPTED)))
 		return;
 	compat_offset = kernel_member_offset("task_struct", COMPAT_MEMBER);

@@ -58,6 +58,7 @@ static int prepare_syscall(struct probe *probe, const char *call, struct error *
 {
 	AUTO_FREE char *target = syscall_tracepoint(call, probe_is(probe, PROBE_RETURN));
 
+	probe->takes_any_mechanism = true;
 	return probe_become(probe, "tracepoint", target, err);
 }
 
