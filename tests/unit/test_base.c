@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/containers/arena.h"
 #include "base/containers/intern.h"
 #include "base/containers/table.h"
 #include "base/text/escape.h"
@@ -161,12 +162,30 @@ static void the_nearest_name_is_offered_first(void **state)
 	assert_string_equal(err.hint, "did you mean vfs_read or vfs_readv?");
 }
 
+static void an_arena_that_gives_little_gets_few_spares(void **state)
+{
+	struct arena busy = {}, quiet = {};
+
+	(void)state;
+	for (u64 mark = 0; mark < 1000; mark++)
+		arena_take(&busy, 4096, mark);
+	for (int round = 0; round < 100; round++) {
+		arena_drop_all(&busy);
+		arena_take(&quiet, 64, 0);
+		arena_move(&busy, &quiet);
+		assert_int_equal(quiet.spare_count, 1);
+	}
+	arena_free(&busy);
+	arena_free(&quiet);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(numbers_print_as_printf_does),
 		cmocka_unit_test(a_table_agrees_with_an_array),
 		cmocka_unit_test(equal_bytes_are_interned_once),
+		cmocka_unit_test(an_arena_that_gives_little_gets_few_spares),
 		cmocka_unit_test(hostile_text_stays_text),
 		cmocka_unit_test(durations_and_sizes_parse),
 		cmocka_unit_test(durations_and_sizes_print_three_digits),

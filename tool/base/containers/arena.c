@@ -73,11 +73,12 @@ void arena_drop_all(struct arena *arena)
 
 void arena_move(struct arena *to, struct arena *from)
 {
+	from->most_moved = MAX(from->most_moved, from->size);
 	if (from->oldest)
 		append(to, from->oldest, from->newest, from->size);
 	from->oldest = from->newest = NULL;
 	from->size = 0;
-	while (to->spares)
+	while (to->spares && (size_t)from->spare_count * CHUNK_SIZE < from->most_moved)
 		keep_as_spare(from, take_spare(to));
 }
 

@@ -18,6 +18,7 @@ struct arena {
 	size_t size; /* of those chunks together */
 	struct arena_chunk *spares;
 	u32 spare_count;
+	size_t most_moved; /* the largest `size` at an arena_move() from it */
 };
 
 void arena_grow(struct arena *arena, size_t least);
@@ -40,7 +41,7 @@ static inline void *arena_take(struct arena *arena, size_t size, u64 mark)
 void arena_drop_below(struct arena *arena, u64 mark);
 void arena_drop_all(struct arena *arena);
 
-/* Gives all that is in use to `to`, without a copy, and gets its spare chunks in return. */
+/* Gives all that is in use to `to`, without a copy, and gets as many spares as it may need. */
 void arena_move(struct arena *to, struct arena *from);
 
 void arena_free(struct arena *arena);
