@@ -45,6 +45,17 @@ static u32 find_end(const struct user_space *space, const struct user_stack *sta
 	return end;
 }
 
+/* Spares code without frame pointers the look-ups of find_end(), for each of its samples. */
+static bool may_have_end(const struct user_stack *stack)
+{
+	const u32 last = stack->depth - 1;
+
+	for (u32 i = last - MIN(last, TAIL_FRAMES_MAX + 1); i < last; i++)
+		if (stack->marks[i] & MARK_CHAINED)
+			return true;
+	return false;
+}
+
 /* Ends are forgotten in two stages, since chains that rely on them may still be on their way. */
 static bool make_room(struct trust *trust)
 {
@@ -98,7 +109,7 @@ void trust_learn(struct trust *trust, const struct user_space *space, u64 addres
 {
 	u32 end;
 
-	if (!trust->advice || !address_space || !stack->is_whole)
+	if (!trust->advice || !address_space || !stack->is_whole || !may_have_end(stack))
 		return;
 	end = find_end(space, stack);
 	if (!end || stack->marks[end] & MARK_EXACT || !(stack->marks[end - 1] & MARK_CHAINED) ||
