@@ -106,6 +106,22 @@ def test_stock_perf_opens_a_dump():
     assert re.search(r"staller .*bpf:reason.* start=0\n(\t.*\n)*\t.* main\+", result.stdout) and not result.stderr
 
 
+def test_perf_gets_the_build_id_of_a_program_that_has_replaced_another():
+    shutil.copy("/bin/sh", "program")
+    target = Process("sh", "-c", "read line; ./program -c 'exec env echo'; read line; ./program wait")
+    tracer = start("record", "-e", "cpu-clock", "-p", target.pid, "--keep-last", "100ms")
+    target.send("\n")
+    target.read_line()
+    leave_behind(tracer, 100)
+    os.rename("program", "former")
+    shutil.copy(workload("seeker"), "program")
+    target.send("\n")
+    target.wait_for("waiting")
+    tracer.stop()
+    build_id = execute("perf", "buildid-list", "-i", "program").stdout.strip()
+    assert f"{build_id} {Path('program').resolve()}" in execute("perf", "buildid-list", "-i", *dumps()).stdout
+
+
 @pytest.mark.parametrize("order, options", [("span", ["--dump-on", "slow"]), ("call", [])])
 def test_a_span_is_whole_though_longer_than_the_window(order, options):
     target = Staller()
@@ -184,6 +200,17 @@ def test_a_trigger_is_not_lost_in_a_full_ring(order, name):
     result = replay(next_dump(tracer))
     assert result.summary["dump"]["trigger"] == name and not result.fields("slow") + result.fields("reason")
     assert len(steps(result)) + result.summary["lost_events"] == 1001
+
+
+def test_a_tracepoint_is_not_lost_as_a_trigger_in_a_full_ring():
+    target = Staller()
+    os.sched_setaffinity(target.pid, [min(os.sched_getaffinity(0))])
+    tracer = recording(target, "--keep-last", "1h", "--dump-on", "syscalls:sys_enter_write", "-m", "8K")
+    tracer.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, tracer.pid, os.WSTOPPED)
+    target.order("emit 1000")
+    tracer.send_signal(signal.SIGCONT)
+    assert replay(next_dump(tracer)).summary["dump"]["trigger"] == "syscalls:sys_enter_write"
 
 
 @pytest.mark.guest("6.12")
@@ -370,7 +397,7 @@ def test_churn_leaves_memory_flat_and_frames_named():
         sizes.append(int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{tracer.pid}/status").read_text())[1]))
         tracer.forget_output()
         rounds += 1
-        # The last 4,096 tasks to exit are kept, and a round ends 300.
+        # The caches of symbols fill first.
         if SOAK_SECONDS and rounds == 20:
             sizes, began = [], time.monotonic()
     target.send("100000\n")

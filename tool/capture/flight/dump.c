@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "base/containers/table.h"
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "capture/flight/prelude.h"
@@ -9,6 +10,7 @@
 #include "capture/snapshots/sums.h"
 #include "perfdata/write/writer.h"
 #include "records/stream/build.h"
+#include "records/stream/details.h"
 #include "timeline/ledger.h"
 #include "timeline/spans/join_events.h"
 
@@ -54,6 +56,42 @@ static void skip_to_start(struct dump *dump, const struct catalog *catalog)
 	prelude_free(prelude);
 }
 
+static void note_inodes(struct table *inodes, const void *records, size_t size)
+{
+	const struct perf_event_header *header;
+
+	for (size_t at = 0; at < size; at += record_size(header)) {
+		header = records + at;
+		if (header->type == PERF_RECORD_MMAP2)
+			table_put(inodes, ((const struct mmap2_body *)(header + 1))->inode, inodes);
+	}
+}
+
+/*
+ * The prelude knows of files that were last mapped days ago. perf takes one build id for a path, so
+ * a program's former build would cost the present one its names.
+ */
+static void drop_unmapped_files(struct dump *dump)
+{
+	const struct private_head *head;
+	struct table inodes = {};
+	struct out kept = {};
+
+	note_inodes(&inodes, dump->prelude.data, dump->prelude.size);
+	vec_for_each(chunk, &dump->chunks)
+		if (*chunk)
+			note_inodes(&inodes, (*chunk)->records, (*chunk)->size);
+	for (size_t at = 0; at < dump->prelude.size; at += record_size(&head->header)) {
+		head = (const void *)(dump->prelude.data + at);
+		if (head->header.type != RECORD_PRIVATE || head->kind != PRIVATE_FILE ||
+		    table_get(&inodes, ((const struct file_body *)(head + 1))->inode))
+			out_bytes(&kept, head, record_size(&head->header));
+	}
+	table_free(&inodes, NULL);
+	out_free(&dump->prelude);
+	dump->prelude = kept;
+}
+
 static int put_dump(struct dump *dump, const struct catalog *catalog, struct record_sink *next,
 		    struct error *err)
 {
@@ -83,6 +121,7 @@ static int fill(const struct new_file *file, struct dump *dump, const struct cat
 	if (!writer)
 		return -1;
 	skip_to_start(dump, catalog);
+	drop_unmapped_files(dump);
 	sums = sums_create(catalog, writer_sink(writer));
 	result = put_dump(dump, catalog, sums_sink(sums), err);
 	sums_free(sums);

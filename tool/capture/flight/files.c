@@ -105,6 +105,14 @@ static void delete_oldest(struct dump_files *files, int folder)
 	memmove(oldest, oldest + 1, --files->written.count * sizeof(*oldest));
 }
 
+/* The dump is whole whether or not this works: only its name might not outlast a crash. */
+static void sync_folder(int folder)
+{
+	AUTO_CLOSE int fd = openat(folder, ".", O_RDONLY | O_CLOEXEC);
+
+	fsync(fd);
+}
+
 int dump_files_publish(struct dump_files *files, struct new_file *file, struct error *err)
 {
 	struct stat status;
@@ -114,6 +122,7 @@ int dump_files_publish(struct dump_files *files, struct new_file *file, struct e
 	    renameat(file->folder, file->hidden_name, file->folder, basename(file->path)))
 		return fail_errno(err, "cannot write %s", file->path);
 	free(TAKE(file->hidden_name));
+	sync_folder(file->folder);
 	vec_push(&files->written, (struct written_file){ xstrdup(file->path), status });
 	if (files->written.count > files->most)
 		delete_oldest(files, file->folder);
