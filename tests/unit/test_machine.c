@@ -6,6 +6,7 @@
 
 #include "base/files/file.h"
 #include "base/guard.h"
+#include "base/text/units.h"
 #include "records/stream/private.h"
 #include "symbols/demangle.h"
 #include "symbols/elf/file.h"
@@ -13,6 +14,7 @@
 #include "symbols/dso.h"
 #include "timeline/machine/machine.h"
 #include "timeline/machine/tasks.h"
+#include "timeline/names/excerpt.h"
 
 #define BPF 0xffffffffc0000000
 #define CODE 0x7f0000000000
@@ -188,6 +190,47 @@ static void a_child_has_its_parents_state_until_it_changes(void **state)
 
 	task(PERF_RECORD_FORK, 2, 2, 1);
 	assert_file(2, CODE, "/none/parent");
+}
+
+static void checkpoint_after(u64 ns)
+{
+	const struct perf_event_header header = { .type = RECORD_PRIVATE };
+
+	machine_apply(machine, &(struct record){ .header = &header,
+						 .time = now += ns,
+						 .private_kind = PRIVATE_CHECKPOINT });
+}
+
+static void checkpoints_let_go_of_processes_that_exited_a_while_ago(void **state)
+{
+	(void)state;
+	machine_free(machine);
+	machine = machine_create(&catalog, &(struct machine_options){ .forgets_exited = true });
+	exec(1, "lasting");
+	exec(2, "brief");
+	map(2, CODE, 0x1000, "/none/brief");
+	task(PERF_RECORD_EXIT, 2, 2, 1);
+	checkpoint_after(10 * NS_PER_SECOND);
+	checkpoint_after(NS_PER_MS);
+	assert_file(2, CODE, "/none/brief");
+	checkpoint_after(10 * NS_PER_SECOND);
+	assert_file(2, CODE, "-");
+	assert_string_equal(machine_comm(machine, 1, 1), "lasting");
+}
+
+static void without_the_past_a_replaced_plugins_name_goes_to_no_other(void **state)
+{
+	struct user_symbol place = { .pid = 1, .address = CODE };
+	AUTO(out_free) struct out body = {};
+
+	(void)state;
+	exec(1, "host");
+	map(1, CODE, 0x1000, "/none/a");
+	place.time = ++now;
+	map(1, CODE, 0x1000, "/none/b");
+	user_symbol_write(&body, place, &(struct code_name){ .end = 0x10, .name = "in_a" });
+	apply_private(PRIVATE_USER_SYMBOLS, 1, body.data, body.size);
+	assert_null(leaf(1, CODE)->symbol);
 }
 
 static void brief_processes(u32 first_pid, u32 count)
@@ -500,6 +543,8 @@ int main(void)
 		TEST(a_trampoline_ends_where_other_code_begins),
 		TEST(our_recordings_have_only_their_own_kernel_symbols),
 		TEST(a_child_has_its_parents_state_until_it_changes),
+		TEST(checkpoints_let_go_of_processes_that_exited_a_while_ago),
+		TEST(without_the_past_a_replaced_plugins_name_goes_to_no_other),
 		TEST(a_process_outlives_its_first_thread),
 		TEST(a_set_uid_program_outlives_its_exit_record),
 		TEST(counted_stacks_resolve_as_of_their_time),

@@ -341,6 +341,8 @@ struct timeline *timeline_create(const struct catalog *catalog,
 				 struct error *err)
 {
 	struct timeline *timeline = NEW(struct timeline);
+	const bool joins = options->spans.during || options->spans.off_cpu;
+	struct machine_options machine = options->machine;
 	const struct timeline_filter *filter;
 
 	timeline->sink = (struct record_sink){ view ? put : put_in_ledger, flush, finish };
@@ -348,14 +350,14 @@ struct timeline *timeline_create(const struct catalog *catalog,
 	if (!view)
 		return timeline;
 	timeline->view = view;
-	timeline->machine = machine_create(catalog, &options->machine);
+	machine.forgets_exited = !joins;
+	timeline->machine = machine_create(catalog, &machine);
 	timeline->context.symbol = find_symbol;
 	filter = &options->filter;
 	if (filter->comms.count || filter->pids.count || filter->tids.count || filter->cpus.count ||
 	    filter->from_time || filter->until_time)
 		timeline->filter = filter;
-	if ((options->spans.during || options->spans.off_cpu) &&
-	    add_join(timeline, &options->spans, err)) {
+	if (joins && add_join(timeline, &options->spans, err)) {
 		timeline_free(timeline);
 		return NULL;
 	}

@@ -2,16 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "base/text/units.h"
 #include "kernel/events/perf_event.h"
 #include "records/stream/build.h"
 #include "timeline/ledger.h"
 #include "timeline/machine/machine.h"
 #include "timeline/names/user_names.h"
 #include "timeline/spans/join.h"
-
-/* A task runs on after its EXIT record, and is kept for at least this long. */
-#define EXITED_KEPT_NS (2 * NS_PER_SECOND)
 
 /* A thread that is off its CPU. */
 struct sleeper {
@@ -25,7 +21,7 @@ struct prelude {
 	struct machine *machine;
 	struct table sleepers; /* by tid */
 	struct ledger uncountable;
-	u64 time, pruned_at;
+	u64 time;
 };
 
 struct prelude *prelude_create(const struct catalog *catalog)
@@ -34,8 +30,10 @@ struct prelude *prelude_create(const struct catalog *catalog)
 
 	/* The machine looks nothing up, and needs neither the processes nor their past. */
 	prelude->catalog = *catalog;
-	prelude->catalog.live = prelude->catalog.has_stack_aggregates = false;
-	prelude->machine = machine_create(&prelude->catalog, &(struct machine_options){});
+	prelude->catalog.live = false;
+	prelude->catalog.has_aggregates = prelude->catalog.has_stack_aggregates = false;
+	prelude->machine = machine_create(&prelude->catalog,
+					  &(struct machine_options){ .forgets_exited = true });
 	machine_user_names(prelude->machine)->makes_no_frames = true;
 	vec_for_each(event, &catalog->events) {
 		if ((*event)->kind == EVENT_SIDEBAND)
@@ -129,10 +127,6 @@ void prelude_apply(struct prelude *prelude, const void *records, size_t size, u6
 			take(prelude, &record);
 	}
 	prelude->time = end;
-	if (end >= prelude->pruned_at + EXITED_KEPT_NS) {
-		machine_prune(prelude->machine);
-		prelude->pruned_at = end;
-	}
 }
 
 /* The names of its frames have left the buffer with it. */

@@ -30,8 +30,7 @@ struct triggers {
 	u64 count;
 	struct pending pending;
 
-	/* The earliest start of the spans that have just ended, in this step of time and the last.
-	 */
+	/* The earliest start of the spans that ended in this step of time, and in the last. */
 	u64 span_step, span_starts[2];
 
 	u64 last_dump;

@@ -346,7 +346,8 @@ struct unwind_stage *unwind_stage_create(const struct plan *plan, struct btl_cop
 	vec_for_each(source, &plan->set->sources)
 		if ((*source)->stacks && (*source)->event)
 			stage->has_copies[(*source)->event->index] = true;
-	stage->machine = machine_create(catalog, &(struct machine_options){ .user_only = true });
+	stage->machine = machine_create(
+		catalog, &(struct machine_options){ .user_only = true, .forgets_exited = true });
 	stage->outsiders.existing =
 		(struct existing){ .event = plan->sideband, .needs = &plan->needs };
 	stage->trust.advice = advice;

@@ -2,9 +2,13 @@
 
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
+#include "base/text/units.h"
 #include "records/stream/private.h"
 #include "timeline/machine/state.h"
 #include "timeline/names/advice.h"
+
+/* A task runs on after its EXIT record, and is kept for at least this long. */
+#define EXITED_KEPT_NS (2 * NS_PER_SECOND)
 
 struct machine *machine_create(const struct catalog *catalog, const struct machine_options *options)
 {
@@ -14,6 +18,7 @@ struct machine *machine_create(const struct catalog *catalog, const struct machi
 	machine->max_stack =
 		options->max_stack ? MIN(options->max_stack, STACK_FRAMES_MAX) : STACK_FRAMES_MAX;
 	machine->user_only = options->user_only;
+	machine->forgets_exited = options->forgets_exited;
 	machine->inlined = options->inlined;
 	machine->names.tasks = &machine->tasks;
 	machine->names.dsos = &machine->files.dsos;
@@ -88,6 +93,17 @@ static void apply_code_since(struct machine *machine, const struct record *recor
 		process->born = load_u64(record->body);
 }
 
+/* An exited process keeps its files' symbols loaded. Only a stack in a map can still need them. */
+static void apply_checkpoint(struct machine *machine, u64 time)
+{
+	if (!machine->forgets_exited || machine->tasks.history.enabled ||
+	    time < machine->pruned_at + EXITED_KEPT_NS)
+		return;
+	tasks_forget_exited(&machine->tasks);
+	bpf_sources_forget_idle(machine->bpf);
+	machine->pruned_at = time;
+}
+
 static void apply_private(struct machine *machine, const struct record *record)
 {
 	if (record->private_kind == PRIVATE_KERNEL_SYMBOLS)
@@ -107,6 +123,8 @@ static void apply_private(struct machine *machine, const struct record *record)
 				       record->body_size);
 	else if (record->private_kind == PRIVATE_CODE_SINCE)
 		apply_code_since(machine, record);
+	else if (record->private_kind == PRIVATE_CHECKPOINT)
+		apply_checkpoint(machine, record->time);
 	else if (record->private_kind == PRIVATE_STACK_HORIZON && record->body_size >= sizeof(u64))
 		apply_horizon(machine, record);
 }
@@ -157,12 +175,6 @@ struct user_names *machine_user_names(struct machine *machine)
 void machine_forget_frames(struct machine *machine)
 {
 	frame_cache_clear(&machine->frames);
-}
-
-void machine_prune(struct machine *machine)
-{
-	tasks_forget_exited(&machine->tasks);
-	bpf_sources_forget_idle(machine->bpf);
 }
 
 bool machine_is_alive(const struct machine *machine, u32 tid)

@@ -26,9 +26,6 @@ struct user_names *machine_user_names(struct machine *machine);
 /* Empties the cache of frames, so that a name_listener hears of each address again. */
 void machine_forget_frames(struct machine *machine);
 
-/* Forgets the tasks that had exited by the previous call, and the BTF of programs that had gone. */
-void machine_prune(struct machine *machine);
-
 /*
  * Appends records that bring a new machine with the same catalog to this one's present state. It
  * then names every task and address as this one does, also after further records. Address spaces

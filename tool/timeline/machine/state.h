@@ -10,11 +10,11 @@
 
 struct machine {
 	const struct catalog *catalog;
-	bool has_started, user_only;
+	bool has_started, user_only, forgets_exited;
 	const struct unwind_arch *arch;
 	u32 max_stack;
 	enum inlined_frames inlined;
-	u64 now;
+	u64 now, pruned_at;
 
 	struct tasks tasks;
 	struct mapped_files files;

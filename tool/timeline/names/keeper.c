@@ -204,7 +204,9 @@ static int finish(struct record_sink *sink, struct error *err)
 struct name_keeper *name_keeper_create(const struct catalog *catalog, const char *symfs,
 				       struct record_sink *next)
 {
-	const struct machine_options options = { .symfs = symfs, .user_only = true };
+	const struct machine_options options = { .symfs = symfs,
+						 .user_only = true,
+						 .forgets_exited = true };
 	struct name_keeper *keeper = NEW(struct name_keeper);
 
 	keeper->sink = (struct record_sink){ put, flush, finish };

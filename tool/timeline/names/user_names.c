@@ -120,6 +120,10 @@ static struct dso *dso_at(struct user_names *names, const struct user_symbol *sy
 		tasks_find_range(names->tasks, symbol->pid, symbol->time, symbol->address);
 	struct dso *dso;
 
+	/* Without the past, a name in code that has been replaced would go to the new code. */
+	if (symbol->time && !names->tasks->history.enabled && process &&
+	    symbol->time < process->replaced_at)
+		return NULL;
 	if (!range && process)
 		range = range_map_find(&process->before_exec, symbol->address);
 	dso = range ? dso_of(range->object) : NULL;
