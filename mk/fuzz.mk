@@ -4,7 +4,6 @@ FUZZED := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := $(filter-out tool/cli/main.c,$(SOURCES)) $(wildcard tests/fuzz/*.c)
 FUZZ_TARGETS := $(or $(T),$(notdir $(wildcard tests/fuzz/inputs/*)))
-SECONDS ?= 600
 
 .PHONY: fuzz
 fuzz: packages-fuzz
@@ -12,7 +11,7 @@ fuzz: packages-fuzz
 
 fuzz-%: $(FUZZED)/fuzzer
 	@mkdir -p $(FUZZED)/corpus/$*
-	@FUZZ_TARGET=$* $< -max_total_time=$(SECONDS) -timeout=20 -rss_limit_mb=1024 \
+	@FUZZ_TARGET=$* $< -max_total_time=$(or $(SECONDS),600) -timeout=20 -rss_limit_mb=1024 \
 		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/inputs/$* \
 		>$(FUZZED)/$*.log 2>&1 || { tail -n 60 $(FUZZED)/$*.log; false; }
 	@echo "$*: $$(grep '^Done' $(FUZZED)/$*.log)"
