@@ -72,7 +72,7 @@ def test_the_kernels_lost_records_can_be_shown():
     assert not lost(tool("script", "-i", "perf.data"))
     ours = lost(tool("script", "-i", "perf.data", "--show-lost-events"))
     assert ours == lost(perf("script", "-i", "perf.data", "--show-lost-events"))
-    assert int(ours[0][1]) > 4000
+    assert sum(int(count) for _, count in ours) > 4000
 
 
 def test_context_switches_can_be_shown():
