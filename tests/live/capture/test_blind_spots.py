@@ -131,7 +131,7 @@ def test_samples_inside_a_tracepoint_program_are_kept_by_run_and_counted_by_prof
 def test_user_probes_alone_need_no_clock_for_each_thread():
     """Only in a guest are no other programs loaded."""
     def perf_events():
-        return execute("ls", "-l", f"/proc/{tracer.pid}/fd").stdout.count("[perf_event]")
+        return execute("ls", "-l", f"/proc/{tracer.pid}/fd", status=None).stdout.count("[perf_event]")
 
     target = Process(workload("causes"), "hang", 1)
     target.read_line()
