@@ -35,4 +35,4 @@ def switching(report: Report) -> None:
         report.compare("`--slowest` at 50,000 switches a second, the target's time for each", "us", results,
                        "ours", "untraced", within=1.025)
         report.compare("The same", "us", results, "ours", "perf record")
-        report.compare("With its probes and samples alone", "us", results, "sampled", "untraced")
+        report.compare("With its probes and samples alone", "us", results, "sampled", "untraced", within=1.025)

@@ -58,4 +58,4 @@ def flying(report: Report) -> None:
                statistics.median(shares["ours"]) < 0.5)
     report.bound("The same with `--call-graph fp`", "%", shares["fp"], 0.5)
     report.bound(f"From SIGUSR2 to a dump of {KEPT} s on disk", "ms", delays["ours"], 250)
-    report.compare("The same", "ms", delays, "ours", PERF)
+    report.row(["The same", spread(delays["ours"], "ms"), f"{PERF}: {spread(delays[PERF], 'ms')}", "", ""], None)

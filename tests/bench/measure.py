@@ -81,11 +81,11 @@ def peak_megabytes(pid: int) -> float:
 class Tracer:
     """A tracer that has attached. Its usage counts from then on, to its exit."""
 
-    def __init__(self, argv: Sequence[str], env: Mapping[str, str] = {}) -> None:
+    def __init__(self, argv: Sequence[str], env: Mapping[str, str] = {}, idle_ns: float = 2e6) -> None:
         self.process = spawn(argv, env)
         # Not every peer announces that it has attached, so wait until it goes idle.
         self.start_ns = -1e9
-        while self.cpu_ns() - self.start_ns > 2e6 or self.is_running():
+        while self.cpu_ns() - self.start_ns > idle_ns or self.is_running():
             self.start_ns = self.cpu_ns()
             time.sleep(0.4)
         self.start_ns = self.cpu_ns()

@@ -34,7 +34,7 @@ def scraping(report: Report) -> None:
     times: dict[str, list[float]] = {name: [] for name in FORMATS}
     with Flood() as flood, concurrent.futures.ThreadPoolExecutor() as pool:
         tracer = Tracer([TOOL, "run", LSEEK, "--only", "keyed", "--set", f"keys={SERIES}", "--listen", ":0",
-                         "--interval", f"{INTERVAL_SECONDS}s", "-p", flood.pid])
+                         "--interval", f"{INTERVAL_SECONDS}s", "-p", flood.pid], idle_ns=20e6)
         try:
             port = int(re.findall(r"serving \S+:(\d+)", pathlib.Path("stderr").read_text())[0])
             flood.call(1, CALLS)
