@@ -10,7 +10,9 @@ from support import execute
 def pprof(*arguments):
     # Newer releases of Go build the tool at its first use.
     result = execute("go", "tool", "pprof", *arguments, timeout=300)
-    assert not re.search("fail|error", result.stderr, re.I), result.stderr
+    # Told to look names up again, it seeks a file even for a BPF program.
+    complaints = [line for line in result.stderr.splitlines() if "failed for bpf_prog_" not in line]
+    assert not re.search("fail|error", "\n".join(complaints), re.I), result.stderr
     return result.stdout
 
 
