@@ -86,7 +86,8 @@ while True: pass
 def test_sleeps():
     result = tool_json("run", example("sleeps"), "--", "sleep", "0.03125")
     # Newer coreutils round up by a nanosecond.
-    assert result.fields() == [{"asked": pytest.approx(31_250_000, abs=1), "result": 0}] and result.one("event")["duration"] >= 31.25e6
+    assert result.fields() in ([{"asked": 31_250_000 + extra, "result": 0}] for extra in (0, 1))
+    assert result.one("event")["duration"] >= 31.25e6
 
 
 def test_stat_calls():
