@@ -40,7 +40,7 @@ def test_stacks_counted_in_the_kernel_too(elsewhere):
 
 
 def test_the_vdso_of_another_kernel(elsewhere):
-    loop = "import time\nwhile time.process_time() < 0.1: [time.time() for _ in range(1000)]"
+    loop = "import time\nend = time.process_time() + 0.1\nwhile time.process_time() < end: [time.time() for _ in range(1000)]"
     tool("record", "-e", "cpu-clock", "-F", 4999, "-g", "--", "python3", "-c", loop)
     path, release = pathlib.Path("perf.data"), os.uname().release.encode()
     path.write_bytes(path.read_bytes().replace(release, b"9" * len(release)))

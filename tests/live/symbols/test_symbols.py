@@ -294,7 +294,7 @@ def test_a_fifo_as_supplementary_debug_file_is_not_opened():
 
 
 def test_the_vdso_has_names():
-    loop = "import time\nwhile time.process_time() < 0.3: [time.time() for _ in range(1000)]"
+    loop = "import time\nend = time.process_time() + 0.2\nwhile time.process_time() < end: [time.time() for _ in range(1000)]"
     stacks = sampled("python3", "-c", loop).records("sample")
     found = {frame["sym"] for sample in stacks for frame in sample["stack"] if frame["dso"] == "[vdso]"}
     assert found & {"__vdso_clock_gettime", "__kernel_clock_gettime"}
