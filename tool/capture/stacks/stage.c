@@ -5,7 +5,7 @@
 #include "capture/existing/outsiders.h"
 #include "capture/stacks/copy.h"
 #include "capture/stacks/counts.h"
-#include "records/stream/private.h"
+#include "records/stream/build.h"
 #include "timeline/machine/machine.h"
 #include "timeline/machine/mappings.h"
 #include "timeline/spans/threads/wakers.h"
@@ -183,34 +183,20 @@ static void count_sample(struct unwind_stage *stage, const struct record *record
 	stage->trust.ends_are_in_use = true;
 }
 
-/* `record` has room for a head, and then the body. */
-static int put_private(struct unwind_stage *stage, enum private_kind kind,
-		       struct record_origin origin, struct out *record, struct error *err)
-{
-	struct private_head *head = (struct private_head *)record->data;
-	struct record parsed;
-
-	*head = private_head(kind, origin, record->size - sizeof(*head));
-	return record_parse(stage->catalog, &head->header, &parsed, err) ?:
-		       stage->next->put(stage->next, &parsed, err);
-}
-
 static int put_snapshot(struct unwind_stage *stage, const struct aggregate *snapshot, u64 time,
 			struct error *err)
 {
 	AUTO(out_free) struct out merged = {};
-	AUTO(out_free) struct out lost = {};
 	struct loss loss;
 
-	out_repeat(&merged, 0, sizeof(struct private_head));
 	stack_counts_merge(stage->counts, &stage->trust, snapshot, &merged, &loss);
 	if (!(snapshot->head.flags & AGGREGATE_PREVIEW))
 		stage->trust.ends_are_in_use = false;
-	out_repeat(&lost, 0, sizeof(struct private_head));
-	out_object(&lost, loss);
-	if (loss.count && put_private(stage, PRIVATE_LOSS, origin_at(time), &lost, err))
+	if (loss.count &&
+	    put_new_private(stage->next, PRIVATE_LOSS, origin_at(time), &loss, sizeof(loss), err))
 		return -1;
-	return put_private(stage, PRIVATE_AGGREGATE, origin_at(time), &merged, err);
+	return put_new_private(stage->next, PRIVATE_AGGREGATE, origin_at(time), merged.data,
+			       merged.size, err);
 }
 
 static int put_sideband(struct unwind_stage *stage, const struct out *records, struct error *err)
@@ -255,10 +241,10 @@ static int put_wakeup(struct unwind_stage *stage, const struct record *record, s
 	}
 	if (stack)
 		end = write_user_chain(end, end + ARRAY_SIZE(stage->sample) - 1, stack);
-	out_repeat(&rewritten, 0, sizeof(struct private_head));
 	out_bytes(&rewritten, wakeup, sizeof(*wakeup) + chain.kernel_depth * sizeof(u64));
 	out_bytes(&rewritten, stage->sample, (end - stage->sample) * sizeof(u64));
-	return put_private(stage, PRIVATE_WAKEUP, origin, &rewritten, err);
+	return put_new_private(stage->next, PRIVATE_WAKEUP, origin, rewritten.data, rewritten.size,
+			       err);
 }
 
 /* JIT code that replaces JIT code keeps frame pointers just as much. */
