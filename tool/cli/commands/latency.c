@@ -129,21 +129,21 @@ static void parse_latency_options(int argc, char **argv, struct latency_options 
 	syntax_parse(&syntax, argc, argv);
 }
 
+/* The options as they will be once the display has added what it needs. */
+static struct capture_options capture_of(const struct live_options *live)
+{
+	struct capture_options capture = live->capture;
+
+	display_wants(&live->display, &capture);
+	return capture;
+}
+
 /* Whether the spans of slow calls will have an address or a stack. */
 static bool shows_addresses(const struct live_options *live)
 {
-	struct capture_options capture = live->capture;
+	const struct capture_options capture = capture_of(live);
 
-	display_wants(&live->display, &capture);
 	return capture.call_graph || capture.wishes.addresses;
-}
-
-static bool traces_switches(const struct live_options *live)
-{
-	struct capture_options capture = live->capture;
-
-	display_wants(&live->display, &capture);
-	return capture.off_cpu;
 }
 
 static bool emits_spans(const struct latency_options *options)
@@ -297,7 +297,7 @@ static int run_latency(struct latency_options *options)
 	live->scripts_are_silent = !emits_spans(options);
 	if (emits_spans(options))
 		vec_push(&live->script.settings, threshold);
-	if (options->threshold_ns && traces_switches(live))
+	if (options->threshold_ns && capture_of(live).off_cpu)
 		vec_push(&live->script.settings, "samples_calls=1");
 	if (options->has_threshold)
 		vec_push(&live->flight.triggers, "slow_call");
