@@ -47,13 +47,9 @@ static u64 hash_mappings(const struct out *records)
 {
 	u64 hash = 0;
 
-	for (size_t at = 0; at < records->size;) {
-		const struct perf_event_header *header = (const void *)(records->data + at);
-
+	for_each_record(header, records->data, records->size)
 		if (header->type == PERF_RECORD_MMAP2)
 			hash += hash_bytes(header, header->size - sizeof(struct trailer));
-		at += record_size(header);
-	}
 	return hash;
 }
 

@@ -58,13 +58,9 @@ static void skip_to_start(struct dump *dump, const struct catalog *catalog)
 
 static void note_inodes(struct table *inodes, const void *records, size_t size)
 {
-	const struct perf_event_header *header;
-
-	for (size_t at = 0; at < size; at += record_size(header)) {
-		header = records + at;
+	for_each_record(header, records, size)
 		if (header->type == PERF_RECORD_MMAP2)
 			table_put(inodes, ((const struct mmap2_body *)(header + 1))->inode, inodes);
-	}
 }
 
 /*
@@ -73,7 +69,6 @@ static void note_inodes(struct table *inodes, const void *records, size_t size)
  */
 static void drop_unmapped_files(struct dump *dump)
 {
-	const struct private_head *head;
 	struct table inodes = {};
 	struct out kept = {};
 
@@ -81,11 +76,12 @@ static void drop_unmapped_files(struct dump *dump)
 	vec_for_each(chunk, &dump->chunks)
 		if (*chunk)
 			note_inodes(&inodes, (*chunk)->records, (*chunk)->size);
-	for (size_t at = 0; at < dump->prelude.size; at += record_size(&head->header)) {
-		head = (const void *)(dump->prelude.data + at);
-		if (head->header.type != RECORD_PRIVATE || head->kind != PRIVATE_FILE ||
+	for_each_record(header, dump->prelude.data, dump->prelude.size) {
+		const struct private_head *head = (const void *)header;
+
+		if (header->type != RECORD_PRIVATE || head->kind != PRIVATE_FILE ||
 		    table_get(&inodes, ((const struct file_body *)(head + 1))->inode))
-			out_bytes(&kept, head, record_size(&head->header));
+			out_bytes(&kept, header, record_size(header));
 	}
 	table_free(&inodes, NULL);
 	out_free(&dump->prelude);

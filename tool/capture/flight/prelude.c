@@ -116,16 +116,13 @@ static inline bool may_matter(const struct prelude *prelude, const struct perf_e
 
 void prelude_apply(struct prelude *prelude, const void *records, size_t size, u64 end)
 {
-	const struct perf_event_header *header;
 	struct error ignored; /* each has been parsed before */
 	struct record record;
 
-	for (size_t at = 0; at < size; at += record_size(header)) {
-		header = (const void *)((const u8 *)records + at);
+	for_each_record(header, records, size)
 		if (may_matter(prelude, header) &&
 		    !record_parse(&prelude->catalog, header, &record, &ignored))
 			take(prelude, &record);
-	}
 	prelude->time = end;
 }
 

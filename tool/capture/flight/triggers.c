@@ -164,9 +164,8 @@ static void take_checkpoint(struct triggers *triggers, const struct record *chec
 	struct record record;
 	struct error never;
 
-	for (size_t at = sizeof(*body); at < checkpoint->body_size;
-	     at += record_size(record.header)) {
-		record_parse(NULL, (const void *)((const u8 *)body + at), &record, &never);
+	for_each_record(header, body->records, checkpoint->body_size - sizeof(*body)) {
+		record_parse(NULL, header, &record, &never);
 		cover_hang(triggers, &record);
 	}
 }

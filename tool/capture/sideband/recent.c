@@ -24,12 +24,10 @@ void recent_add(struct recent_records *recent, const struct perf_event_header *h
 static void fill_from(const struct out *records, const struct ring_gap *gap,
 		      const struct event *event, struct order *order)
 {
-	for (size_t at = 0; at < records->size;) {
-		const struct perf_event_header *header = (const void *)(records->data + at);
+	for_each_record(header, records->data, records->size) {
 		const struct trailer *trailer = trailer_of(header);
 		struct perf_event_header *copy;
 
-		at += header->size;
 		if (trailer->cpu != gap->cpu || trailer->time <= gap->start ||
 		    trailer->time > gap->end)
 			continue;

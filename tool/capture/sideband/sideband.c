@@ -229,8 +229,8 @@ static u64 count_records(const struct out *records)
 {
 	u64 count = 0;
 
-	for (size_t at = 0; at < records->size; count++)
-		at += record_size((const void *)(records->data + at));
+	for_each_record(header, records->data, records->size)
+		count++;
 	return count;
 }
 

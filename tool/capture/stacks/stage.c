@@ -203,8 +203,8 @@ static int put_sideband(struct unwind_stage *stage, const struct out *records, s
 {
 	struct record parsed;
 
-	for (size_t at = 0; at < records->size; at += record_size(parsed.header)) {
-		if (record_parse(stage->catalog, (const void *)(records->data + at), &parsed, err))
+	for_each_record(header, records->data, records->size) {
+		if (record_parse(stage->catalog, header, &parsed, err))
 			return -1;
 		machine_apply(stage->machine, &parsed);
 		if (stage->next->put(stage->next, &parsed, err))

@@ -59,9 +59,8 @@ int put_records(struct record_sink *sink, const struct catalog *catalog, const v
 {
 	struct record record;
 
-	for (size_t at = 0; at < size; at += record_size(record.header))
-		if (record_parse(catalog, (const void *)((const u8 *)records + at), &record, err) ||
-		    sink->put(sink, &record, err))
+	for_each_record(header, records, size)
+		if (record_parse(catalog, header, &record, err) || sink->put(sink, &record, err))
 			return -1;
 	return 0;
 }

@@ -47,6 +47,12 @@ static inline void record_prefetch(const struct perf_event_header *header)
 /* Its length in memory: for a private record the head and the whole body, padded to 8. */
 size_t record_size(const struct perf_event_header *header);
 
+/* Over whole records that lie end to end. Their sizes are trusted. */
+#define for_each_record(header, records, size)                                   \
+	for (const struct perf_event_header *(header) = (const void *)(records); \
+	     (uintptr_t)(header) - (uintptr_t)(records) < (size);                \
+	     (header) = (const void *)((const u8 *)(header) + record_size(header)))
+
 /* A stage of the pipeline. It gets records in their final order, on one thread. */
 struct record_sink {
 	int (*put)(struct record_sink *sink, const struct record *record, struct error *err);

@@ -126,13 +126,11 @@ static NEVER_INLINE int pass_records_on(struct name_keeper *keeper, struct error
 	int result = 0;
 
 	add_record(keeper, PRIVATE_USER_SYMBOLS, &keeper->symbols);
-	for (size_t at = 0; at < keeper->records.size;) {
-		const struct perf_event_header *header = (const void *)(keeper->records.data + at);
+	for_each_record(header, keeper->records.data, keeper->records.size) {
 		struct record record;
 
 		record_parse(NULL, header, &record, err); /* a private record always parses */
 		result |= keeper->next->put(keeper->next, &record, err);
-		at += record_size(header);
 	}
 	keeper->records.size = 0;
 	return result;

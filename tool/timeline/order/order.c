@@ -53,10 +53,9 @@ void *order_reserve(struct order *order, u64 time, size_t size)
 
 void order_add(struct order *order, const void *records, size_t size)
 {
-	for (size_t at = 0, length; at < size; at += length) {
-		const struct perf_event_header *header = (const void *)((const u8 *)records + at);
+	for_each_record(header, records, size) {
+		const size_t length = record_size(header);
 
-		length = record_size(header);
 		memcpy(order_reserve(order, record_time(order->catalog, header), length), header,
 		       length);
 	}
