@@ -1,6 +1,7 @@
 # `make bench [B="GROUP..."] [ROUNDS=N]`: docs/performance.md has the groups and the method.
 
-BENCH := $(addprefix $(BUILD)/bench/,flood callees deep paced pingpong unwind floor floor.bpf.o lseek.o)
+BENCH := $(addprefix $(BUILD)/bench/,flood callees deep paced pingpong unwind rings floor \
+	floor.bpf.o lseek.o)
 ROUNDS ?= 5
 
 .PHONY: bench
@@ -13,7 +14,8 @@ $(addprefix $(BUILD)/bench/,flood callees deep paced pingpong): $(BUILD)/bench/%
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS)
 
-$(BUILD)/bench/unwind: tests/bench/unwind.c $(filter-out $(BUILD)/tool/cli/%,$(OBJECTS))
+$(addprefix $(BUILD)/bench/,unwind rings): $(BUILD)/bench/%: tests/bench/%.c \
+		$(filter-out $(BUILD)/tool/cli/%,$(OBJECTS))
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_CPPFLAGS) $(WARNINGS) $(CFLAGS) -o $@ $^ $(TOOL_LIBS)
 
