@@ -9,14 +9,15 @@
 #include "capture/snapshots/sums.h"
 #include "cli/command.h"
 #include "cli/display.h"
+#include "kernel/btf.h"
 #include "probes/probes.h"
 #include "script/object/settings.h"
 #include "symbols/dso.h"
 #include "timeline/names/keeper.h"
 
 /*
- * libbpf reads the kernel's BTF again for each object, and the page faults cost more than the
- * parsing. So malloc keeps this much freed memory for the next one.
+ * For each snapshot, and each time that libbpf reads the kernel's BTF, the page faults of fresh
+ * memory would cost more than the work. So malloc keeps this much that was freed.
  */
 #define HEAP_KEPT (32 << 20)
 
@@ -254,6 +255,7 @@ static int start(struct live *live, struct error *err)
 	    capture_attach(live->capture, &line, err) || open_outputs(live, err) ||
 	    capture_start(live->capture, err))
 		return -1;
+	kernel_btf_forget();
 	malloc_trim(0);
 	report_settings(&live->scripts);
 	report_triggers(live);

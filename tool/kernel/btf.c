@@ -1,9 +1,17 @@
 #include "kernel/btf.h"
 
 #include <bpf/btf.h>
+#include <bpf/libbpf.h>
 #include <limits.h>
+#include <pthread.h>
 #include <string.h>
-#include <unistd.h>
+
+#include "base/files/cache_store.h"
+#include "base/guard.h"
+#include "kernel/types/excerpt.h"
+
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static struct btf *whole;
 
 struct btf *kernel_btf_read(const char *path, struct error *err)
 {
@@ -30,11 +38,52 @@ struct btf *kernel_btf_read(const char *path, struct error *err)
 
 const struct btf *kernel_btf(struct error *err)
 {
-	static struct btf *btf;
+	const struct btf *btf;
 
-	if (!btf)
-		btf = kernel_btf_read(NULL, err);
+	pthread_mutex_lock(&lock);
+	btf = whole = whole ?: kernel_btf_read(NULL, err);
+	pthread_mutex_unlock(&lock);
 	return btf;
+}
+
+void kernel_btf_forget(void)
+{
+	pthread_mutex_lock(&lock);
+	btf__free(TAKE(whole));
+	pthread_mutex_unlock(&lock);
+}
+
+static bool make_key(const struct intern *wanted, struct out *key)
+{
+	out_printf(key, "%s\n", libbpf_version_string());
+	cache_key_add_file(key, "/proc/self/exe");
+	cache_key_add_file(key, KERNEL_BTF_PATH);
+	vec_for_each(type, &wanted->entries)
+		out_bytes(key, (*type)->bytes, (*type)->size + 1);
+	return cache_key_add_boot(key);
+}
+
+/* An empty entry says that the kernel lacks one of the types. */
+bool kernel_btf_excerpt(const struct intern *wanted, struct out *raw)
+{
+	AUTO(out_free) struct out key = {}, entry = {};
+	const bool has_key = make_key(wanted, &key);
+	const struct btf *btf;
+	struct error ignored;
+	struct cursor value;
+
+	if (has_key && cache_get(CACHE_KERNEL_TYPES, &key, &entry, &value)) {
+		out_bytes(raw, value.at, cursor_left(&value));
+		return raw->size;
+	}
+	pthread_mutex_lock(&lock);
+	btf = kernel_btf(&ignored);
+	if (btf)
+		excerpt_make(btf, wanted, raw);
+	pthread_mutex_unlock(&lock);
+	if (btf && has_key)
+		cache_put(CACHE_KERNEL_TYPES, &key, raw);
+	return raw->size;
 }
 
 static s64 offset_of(const struct btf *btf, u32 id, const char *path)
@@ -57,12 +106,32 @@ static s64 offset_of(const struct btf *btf, u32 id, const char *path)
 	return -1;
 }
 
+/* Kept, since a caller asks for several members, or once for each probe. */
+static const struct btf *excerpt_of_struct(const char *name)
+{
+	static struct table excerpts;
+	static struct intern names;
+	const u32 index = intern_bytes(&names, name, strlen(name))->index;
+	AUTO(intern_free) struct intern wanted = {};
+	AUTO(out_free) struct out raw = {};
+	struct btf *excerpt = table_get(&excerpts, index);
+
+	excerpt_want(&wanted, BTF_KIND_STRUCT, name);
+	if (!excerpt && kernel_btf_excerpt(&wanted, &raw) &&
+	    (excerpt = btf__new(raw.data, raw.size)))
+		table_put(&excerpts, index, excerpt);
+	return excerpt;
+}
+
 s64 kernel_member_offset(const char *type_name, const char *path)
 {
-	struct error ignored;
-	const struct btf *btf = kernel_btf(&ignored);
-	const int id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
+	const struct btf *btf;
+	int id;
 
+	pthread_mutex_lock(&lock);
+	btf = excerpt_of_struct(type_name);
+	pthread_mutex_unlock(&lock);
+	id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
 	return id > 0 ? offset_of(btf, id, path) : -1;
 }
 

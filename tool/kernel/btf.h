@@ -7,9 +7,14 @@
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 
 struct btf;
+struct intern;
 
-/* The running kernel's, read once and kept. */
+/* The running kernel's, read once and kept until kernel_btf_forget(). */
 const struct btf *kernel_btf(struct error *err);
+void kernel_btf_forget(void);
+
+/* excerpt_make() of those, through the cache. `raw` starts empty. Thread-safe. */
+bool kernel_btf_excerpt(const struct intern *wanted, struct out *raw);
 
 /* Where a member of one of its structs starts, or -1. `path` may be nested: thread.fsbase. */
 s64 kernel_member_offset(const char *type_name, const char *path);

@@ -11,6 +11,7 @@
 #include "script/aggregates/map_sizes.h"
 #include "script/aggregates/plain.h"
 #include "script/aggregates/scratch.h"
+#include "script/btf/relocations.h"
 #include "script/compile/origins.h"
 #include "script/compile/script_file.h"
 #include "script/explain/dialects.h"
@@ -92,11 +93,27 @@ static void unpin_maps(const struct bpf_object *object)
 		bpf_map__set_pin_path(map, NULL);
 }
 
+/* `other_btf` is relocated against only if the running kernel has no BTF of its own. */
+static struct bpf_object *open_image(const void *image, size_t size, const char *name,
+				     const char *other_btf)
+{
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name);
+
+	options.btf_custom_path =
+		access(KERNEL_BTF_PATH, R_OK) ? other_btf : relocation_types_path(image, size);
+	libbpf_log_clear();
+	return bpf_object__open_mem(image, size, &options);
+}
+
+struct bpf_object *object_open(const void *image, size_t size, const char *name)
+{
+	return open_image(image, size, name, NULL);
+}
+
 static int open_script(struct script *script, const struct script_source *source,
 		       const struct script_options *options, struct error *err)
 {
 	AUTO_FREE char *name = object_name(source->path);
-	LIBBPF_OPTS(bpf_object_open_opts, open_options, .object_name = name);
 
 	script->name = xstrdup(script_file_name(source->path));
 	script->is_built_in = source->built_in;
@@ -107,13 +124,8 @@ static int open_script(struct script *script, const struct script_source *source
 	if (!source->built_in && !source->text && !script->from_source &&
 	    object_check_soundness(&script->image, script->name, err))
 		return -1;
-
-	/* Relocate against --btf only if the running kernel has no BTF of its own. */
-	if (access(KERNEL_BTF_PATH, R_OK))
-		open_options.btf_custom_path = options->compile.btf_path;
-	libbpf_log_clear();
 	script->object =
-		bpf_object__open_mem(script->image.data, script->image.size, &open_options);
+		open_image(script->image.data, script->image.size, name, options->compile.btf_path);
 	if (!script->object)
 		return refuse_object(script, err);
 	unpin_maps(script->object);

@@ -14,5 +14,8 @@ int script_load(struct script *script, const struct script_options *options,
 /* Frees the scripts. If they have probes, call probes_close() first. */
 void scripts_close(script_list *scripts);
 
-/* Loads one of the tool's own objects. A refusal is explained. */
+/* Opens one of the tool's own objects, or sets errno. Its maps of globals get `name`. */
+struct bpf_object *object_open(const void *image, size_t size, const char *name);
+
+/* Loads it. A refusal is explained. */
 int object_load(struct bpf_object *object, const char *name, struct error *err);

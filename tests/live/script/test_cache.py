@@ -5,7 +5,7 @@ import pathlib
 import shutil
 
 import pytest
-from support import TOOL, Process, tool, tool_json, write_script
+from support import TOOL, Process, script_source, tool, tool_json, write_script
 
 NOBODY = 65534
 
@@ -59,6 +59,18 @@ def test_cached_then_rebuilt_then_run_without_clang(project):
     tool("build", source, "-o", "ahead.o", env=project.env)
     project.ran_clang()
     assert run("ahead.o", PATH="/nowhere", CLANG="") == (["other"], False)
+
+
+def test_cached_kernel_types_relocate_as_the_whole_do(project):
+    def run(*options):
+        result = tool_json("run", script_source("relocated"), *options, "--", "/bin/true", env=project.env)
+        return result.prints, {entry.stat().st_ino for entry in project.cache.glob("types-*")}
+
+    prints, entries = run()
+    assert prints[0] == "0 16 1" and entries
+    assert run() == (prints, entries)
+    # A type's id needs all of them.
+    assert run("-D", "WITH_TYPE_ID") == ([*prints, "1"], entries)
 
 
 def test_whatever_decides_the_result_is_noticed(project):

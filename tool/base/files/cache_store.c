@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include "base/alloc.h"
 #include "base/containers/intern.h"
@@ -23,6 +24,7 @@ static const char *const prefixes[CACHE_KINDS] = {
 	[CACHE_SCRIPT] = "script-",
 	[CACHE_KERNEL_SYMBOLS] = "kernel-",
 	[CACHE_EXTRACT] = "binary-",
+	[CACHE_KERNEL_TYPES] = "types-",
 };
 
 struct kept {
@@ -48,6 +50,25 @@ static int open_folder(void)
 	struct error ignored;
 
 	return cache_folder_open(&ignored);
+}
+
+void cache_key_add_file(struct out *key, const char *path)
+{
+	struct stat status = {};
+
+	stat(path, &status);
+	out_printf(key, "%s %lu %lu %ld %ld.%ld\n", path, status.st_dev, status.st_ino,
+		   status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
+bool cache_key_add_boot(struct out *key)
+{
+	AUTO_FREE char *boot = read_setting("/proc/sys/kernel/random/boot_id");
+	struct utsname kernel = {};
+
+	uname(&kernel);
+	out_printf(key, "%s %s %s\n", kernel.release, kernel.version, boot ?: "");
+	return boot;
 }
 
 void cache_add_part(struct out *whole, const struct out *part)

@@ -14,6 +14,7 @@ enum cache_kind {
 	CACHE_SCRIPT,
 	CACHE_KERNEL_SYMBOLS,
 	CACHE_EXTRACT,
+	CACHE_KERNEL_TYPES,
 	CACHE_KINDS
 };
 
@@ -21,6 +22,12 @@ enum cache_kind {
 bool cache_get(enum cache_kind kind, const struct out *key, struct out *memory,
 	       struct cursor *value);
 void cache_put(enum cache_kind kind, const struct out *key, const struct out *value);
+
+/* Identifies a large file by its inode and ctime, which is cheaper than hashing it. */
+void cache_key_add_file(struct out *key, const char *path);
+
+/* For what can change only with a reboot. False if this boot cannot be told from another. */
+bool cache_key_add_boot(struct out *key);
 
 /* For keys and values of several parts. Each part is prefixed with its size. */
 void cache_add_part(struct out *whole, const struct out *part);

@@ -48,11 +48,10 @@ static int keep_to_target(const struct copier *copier, int control_map)
 
 int copier_open(struct copier *copier, const struct copier_options *options, struct error *err)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, naming, .object_name = BTL_PREFIX "stacks");
 	const u64 max_stack = read_number("/proc/sys/kernel/perf_event_max_stack", 0);
 	void *advice;
 
-	copier->object = bpf_object__open_mem(stacks_prog, EMBEDDED_SIZE(stacks_prog), &naming);
+	copier->object = object_open(stacks_prog, EMBEDDED_SIZE(stacks_prog), BTL_PREFIX "stacks");
 	if (!copier->object ||
 	    (options->control_map >= 0 && keep_to_target(copier, options->control_map)))
 		return fail_errno(err, "cannot open the programs that copy stacks");

@@ -29,8 +29,6 @@ static const struct {
 
 int kernel_fields_locate(u32 offsets[BTL_KERNEL_FIELDS], struct error *err)
 {
-	if (!kernel_btf(err))
-		return -1;
 	for (int i = 0; i < BTL_KERNEL_FIELDS; i++) {
 		const s64 offset = kernel_member_offset(fields[i].owner, fields[i].path);
 
@@ -38,6 +36,8 @@ int kernel_fields_locate(u32 offsets[BTL_KERNEL_FIELDS], struct error *err)
 			offsets[i] = offset;
 		} else if (i >= BTL_TASK_PROBED) {
 			offsets[BTL_TASK_PROBED] = 0;
+		} else if (!kernel_btf(err)) {
+			return -1;
 		} else {
 			fail(err, "cannot copy stacks: this kernel's %s has no %s", fields[i].owner,
 			     fields[i].path);

@@ -115,9 +115,9 @@ static int load_tracker(struct control *control, const struct target *target,
 		{ BTL_STRING(TARGET_LIST_PIDS_PROGRAM), !in_initial_pid_namespace() },
 		{ BTL_STRING(TARGET_FIND_CGROUP_PROGRAM), target->kind == TARGET_CGROUP },
 	};
-	LIBBPF_OPTS(bpf_object_open_opts, named, .object_name = BTL_PREFIX "target");
 
-	control->tracker = bpf_object__open_mem(target_prog, EMBEDDED_SIZE(target_prog), &named);
+	control->tracker =
+		object_open(target_prog, EMBEDDED_SIZE(target_prog), BTL_PREFIX "target");
 	if (!control->tracker)
 		return bpf_failed("open the programs that follow the target", err);
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)

@@ -11,9 +11,8 @@ EMBED_PROG(threads);
 
 int thread_listing_open(struct thread_listing *listing, int control_map, struct error *err)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = BTL_PREFIX "threads");
 	struct bpf_object *object =
-		bpf_object__open_mem(threads_prog, EMBEDDED_SIZE(threads_prog), &options);
+		object_open(threads_prog, EMBEDDED_SIZE(threads_prog), BTL_PREFIX "threads");
 
 	listing->object = object;
 	if (!object ||

@@ -32,13 +32,12 @@ static struct bpf_map *map_named(const struct stopwatch *stopwatch, const char *
 static int follow_threads(const struct stopwatches *stopwatches, struct stopwatch *stopwatch,
 			  struct error *err)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = BTL_PREFIX "watch");
 	const u8 times_frames = stopwatches->are_calls;
 	struct bpf_link **link = stopwatch->links;
 	struct bpf_program *program;
 
 	stopwatch->ender =
-		bpf_object__open_mem(stopwatch_prog, EMBEDDED_SIZE(stopwatch_prog), &options);
+		object_open(stopwatch_prog, EMBEDDED_SIZE(stopwatch_prog), BTL_PREFIX "watch");
 	if (!stopwatch->ender ||
 	    bpf_map__reuse_fd(map_named(stopwatch, BTL_STRING(STOPWATCH_MAP)),
 			      bpf_map__fd(stopwatch->aggregate->map)) ||

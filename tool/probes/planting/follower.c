@@ -64,9 +64,8 @@ static struct bpf_program *program_named(const struct follower *follower, const 
 static int load(struct follower *follower, const struct follower_options *options,
 		struct error *err)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, named, .object_name = "btl_follower");
 	struct bpf_object *object =
-		bpf_object__open_mem(follower_prog, EMBEDDED_SIZE(follower_prog), &named);
+		object_open(follower_prog, EMBEDDED_SIZE(follower_prog), "btl_follower");
 	void *state;
 
 	follower->object = object;

@@ -75,11 +75,10 @@ static int follow_processes(const struct gate *gate, struct probe *probe)
 
 int gate_open(struct gate *gate, struct probe *probe, struct error *err)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = "btl_gate");
 	const int script = bpf_program__fd(probe->program);
 	const u32 first = 0;
 
-	gate->object = bpf_object__open_mem(gate_prog, EMBEDDED_SIZE(gate_prog), &options);
+	gate->object = object_open(gate_prog, EMBEDDED_SIZE(gate_prog), "btl_gate");
 	if (!gate->object || set_up_maps(gate, probe) ||
 	    bpf_map__set_initial_value(map_named(gate, ".rodata.settings"), &gate->settings,
 				       sizeof(gate->settings)))

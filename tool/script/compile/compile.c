@@ -5,10 +5,9 @@
 #include "script/compile/compile.h"
 
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "base/alloc.h"
-#include "base/files/file.h"
+#include "base/files/cache_store.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
 #include "script/cache/cache.h"
@@ -270,34 +269,14 @@ static int translate(struct compile *compile, struct error *err)
 	return compile_again(compile, err);
 }
 
-/* Identifies a large file by its inode and ctime, which is cheaper than hashing it. */
-static void add_identity(struct out *key, const char *path)
-{
-	struct stat status = {};
-
-	stat(path, &status);
-	out_printf(key, "%s %lu %lu %ld %ld.%ld\n", path, status.st_dev, status.st_ino,
-		   status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-}
-
-/* The kernel's types and tracepoints can change only with a reboot. */
-static void add_running_kernel(struct out *key)
-{
-	AUTO_FREE char *boot = read_setting("/proc/sys/kernel/random/boot_id");
-	struct utsname kernel = {};
-
-	uname(&kernel);
-	out_printf(key, "%s %s %s\n", kernel.release, kernel.version, boot ?: "");
-}
-
 /* The cache key: all that affects the object, except included files, which the entry lists. */
 static void make_key(const struct compile *compile, struct out *key)
 {
-	add_identity(key, "/proc/self/exe"); /* covers the built-in headers */
-	add_identity(key, compile->clang.path);
+	cache_key_add_file(key, "/proc/self/exe"); /* covers the built-in headers */
+	cache_key_add_file(key, compile->clang.path);
 	if (compile->options->btf_path)
-		add_identity(key, compile->options->btf_path);
-	add_running_kernel(key);
+		cache_key_add_file(key, compile->options->btf_path);
+	cache_key_add_boot(key); /* covers the kernel's types and tracepoints */
 	out_printf(key, "%s\n%s\n", getenv("CPATH") ?: "", getenv("C_INCLUDE_PATH") ?: "");
 	vec_for_each(argument, &compile->clang.arguments)
 		out_bytes(key, *argument, strlen(*argument) + 1);

@@ -6,11 +6,10 @@
 #include <elfutils/libdw.h>
 
 #include "base/alloc.h"
-#include "base/containers/cursor.h"
 #include "base/containers/vec.h"
 #include "base/text/text.h"
+#include "script/btf/ext.h"
 #include "script/compile/headers.h"
-#include "symbols/elf/file.h"
 
 #define MAX_INLINE_DEPTH 64
 
@@ -22,6 +21,7 @@ struct row {
 
 struct line_table {
 	struct elf_file file;
+	const struct btf *btf;
 	Dwarf *dwarf;
 	VEC(struct row) rows; /* by offset within each section */
 };
@@ -43,51 +43,33 @@ static const char *string_at(const struct btf *btf, u32 offset)
 	return btf__name_by_offset(btf, offset) ?: "";
 }
 
-/* The layout is that of .BTF.ext in the kernel's Documentation/bpf/btf.rst. */
-static void read_rows(struct line_table *table, const struct btf *btf, const Elf_Data *data)
+static bool add_row(struct ext_record record, void *context)
 {
-	struct cursor whole = cursor_over(data->d_buf, data->d_size), lines;
-	u32 header[6], record_size;
+	struct line_table *table = context;
+	struct row row = { .section = string_at(table->btf, record.section_name) };
+	struct bpf_line_info info;
 
-	cursor_copy(&whole, header, sizeof(header));
-	cursor_take(&whole, (u64)header[1] + header[4] - sizeof(header));
-	lines = cursor_over(whole.at, MIN(header[5], cursor_left(&whole)));
-	record_size = cursor_u32(&lines);
-	while (cursor_left(&lines) && record_size >= sizeof(struct bpf_line_info)) {
-		const char *section = string_at(btf, cursor_u32(&lines));
-
-		for (u32 left = cursor_u32(&lines); left && !lines.failed; left--) {
-			struct row row = { .section = section };
-			struct bpf_line_info info;
-
-			cursor_copy(&lines, &info, sizeof(info));
-			cursor_take(&lines, record_size - sizeof(info));
-			row.offset = info.insn_off;
-			row.line.file = plain_path(string_at(btf, info.file_name_off));
-			row.line.text = string_at(btf, info.line_off);
-			row.line.text += strspn(row.line.text, " \t");
-			row.line.number = BPF_LINE_INFO_LINE_NUM(info.line_col);
-			if (row.line.number)
-				vec_push(&table->rows, row);
-		}
-	}
+	cursor_copy(&record.bytes, &info, sizeof(info));
+	row.offset = info.insn_off;
+	row.line.file = plain_path(string_at(table->btf, info.file_name_off));
+	row.line.text = string_at(table->btf, info.line_off);
+	row.line.text += strspn(row.line.text, " \t");
+	row.line.number = BPF_LINE_INFO_LINE_NUM(info.line_col);
+	if (row.line.number)
+		vec_push(&table->rows, row);
+	return true;
 }
 
 struct line_table *line_table_open(const struct bpf_object *object, const struct out *image)
 {
-	const struct btf *btf = bpf_object__btf(object);
 	struct line_table *table = NEW(struct line_table);
-	const Elf_Data *data = NULL;
-	struct elf_section section;
 
-	if (elf_file_open(&table->file, elf_image_fd(image->data, image->size)) &&
-	    elf_section_named(&table->file, ".BTF.ext", &section))
-		data = elf_section_data(&section);
-	if (!btf || !data || !data->d_buf) {
+	table->btf = bpf_object__btf(object);
+	if (!elf_file_open(&table->file, elf_image_fd(image->data, image->size)) || !table->btf ||
+	    !ext_each_record(&table->file, EXT_LINES, add_row, table)) {
 		line_table_close(table);
 		return NULL;
 	}
-	read_rows(table, btf, data);
 	table->dwarf = dwarf_begin_elf(table->file.elf, DWARF_C_READ, NULL);
 	return table;
 }

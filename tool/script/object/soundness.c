@@ -7,20 +7,11 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
-#include "base/containers/cursor.h"
 #include "base/guard.h"
 #include "base/trial.h"
-#include "symbols/elf/file.h"
+#include "script/btf/ext.h"
 
 #define TYPE_DEPTH_MAX 64
-
-/* The parts of .BTF.ext, in the order of its header. */
-enum ext_part {
-	EXT_FUNCTIONS,
-	EXT_LINES,
-	EXT_RELOCATIONS,
-	EXT_PARTS
-};
 
 static bool is_name(const struct btf *btf, u32 offset)
 {
@@ -91,81 +82,35 @@ static bool type_is_sound(const struct btf *btf, u32 id)
 }
 
 /* Each record starts with the offset of an instruction. */
-static bool record_is_sound(const struct btf *btf, enum ext_part part, struct cursor record)
+static bool record_is_sound(struct ext_record record, void *btf)
 {
 	u32 first, second;
 
-	cursor_u32(&record);
-	first = cursor_u32(&record);
-	second = cursor_u32(&record);
-	if (part == EXT_FUNCTIONS)
-		return is_type(btf, first);
-	return (part == EXT_LINES ? is_name(btf, first) : is_type(btf, first)) &&
-	       is_name(btf, second);
-}
-
-static bool part_is_sound(const struct btf *btf, enum ext_part part, struct cursor cursor)
-{
-	const u32 record_size = cursor_u32(&cursor);
-
-	while (cursor_left(&cursor)) {
-		if (!record_size || !is_name(btf, cursor_u32(&cursor)))
-			return false;
-		for (u32 count = cursor_u32(&cursor); count; count--) {
-			const void *record = cursor_take(&cursor, record_size);
-
-			if (!record ||
-			    !record_is_sound(btf, part, cursor_over(record, record_size)))
-				return false;
-		}
-	}
-	return true;
-}
-
-static bool ext_is_sound(const struct btf *btf, const Elf_Data *data)
-{
-	struct cursor whole = cursor_over(data->d_buf, data->d_size), header = whole;
-	u32 header_size;
-
-	cursor_u32(&header); /* the magic number, version and flags */
-	header_size = cursor_u32(&header);
-	if (!cursor_take(&whole, header_size) || whole.at < header.at)
-		return false;
-	header.end = whole.at;
-	for (enum ext_part part = 0; part < EXT_PARTS; part++) {
-		const u32 offset = cursor_u32(&header), size = cursor_u32(&header);
-
-		if ((u64)offset + size > cursor_left(&whole) ||
-		    !part_is_sound(btf, part, cursor_over(whole.at + offset, size)))
-			return false;
-	}
-	return true;
-}
-
-static const Elf_Data *data_named(const struct elf_file *file, const char *name)
-{
-	struct elf_section section;
-
-	return elf_section_named(file, name, &section) ? elf_section_data(&section) : NULL;
+	cursor_u32(&record.bytes);
+	first = cursor_u32(&record.bytes);
+	second = cursor_u32(&record.bytes);
+	return is_name(btf, record.section_name) &&
+	       (record.part == EXT_LINES ? is_name(btf, first) : is_type(btf, first)) &&
+	       (record.part == EXT_FUNCTIONS || is_name(btf, second));
 }
 
 /* libbpf itself explains a file that has no BTF, or is no ELF file. */
 static bool btf_is_sound(const struct out *image)
 {
 	AUTO(elf_file_close) struct elf_file file = { .fd = -1 };
-	const Elf_Data *types, *ext;
+	struct elf_section section;
 	struct btf *btf;
 	bool sound;
 
 	if (!elf_file_open(&file, elf_image_fd(image->data, image->size)) ||
-	    !(types = data_named(&file, ".BTF")))
+	    !elf_section_named(&file, ".BTF", &section))
 		return true;
-	btf = btf__new(types->d_buf, types->d_size);
+	btf = object_btf_read(&file);
 	sound = btf;
 	for (u32 id = 1; sound && id < btf__type_cnt(btf); id++)
 		sound = type_is_sound(btf, id);
-	ext = data_named(&file, ".BTF.ext");
-	sound = sound && (!ext || ext_is_sound(btf, ext));
+	for (enum ext_part part = 0; sound && part < EXT_PARTS; part++)
+		sound = ext_each_record(&file, part, record_is_sound, btf);
 	btf__free(btf);
 	return sound;
 }
