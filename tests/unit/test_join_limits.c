@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "observer.h"
-#include "timeline/spans/path/path.h"
+#include "timeline/spans/path/follow.h"
 #include "timeline/spans/threads/requests.h"
 
 /* One span of a minute, amid as much again, on a thread that runs 3 ms and sleeps 1 ms by turns. */
@@ -109,6 +109,40 @@ static void requests_that_no_thread_turns_to_are_forgotten(void **unused)
 	join_free(join);
 }
 
+/* Of a group's two samples one falls before the cut, which leaves an entry with none after it. */
+static void a_payload_is_not_taken_for_the_cause_of_a_wait(void **unused)
+{
+	static const u8 payload[512] = { WAIT_DISK };
+	const struct journal_source slice = {},
+				    hit = { &(struct event){}, .body_size = sizeof(payload) };
+	struct journal_entry entry = { .until = 100, .amount = 50, .state = THREAD_BLOCKED };
+	struct subject *subject = subject_create(FIRST_TID, 100);
+	struct join *join = NEW(struct join);
+	struct journals *journals = &join->journals;
+	struct critical_path path = {};
+
+	(void)unused;
+	table_put(&join->subjects, FIRST_TID, subject);
+	journals->budget = SIZE_MAX;
+	subject->journal = journal_create(journals);
+	entry.source = dictionary_add_source(journals->dictionary, &slice, NULL);
+	journal_add(journals, subject->journal, &entry);
+	entry = (struct journal_entry){ .until = 100, .amount = 1, .samples = 1 };
+	entry.source = dictionary_add_source(journals->dictionary, &hit, payload);
+	journal_add(journals, subject->journal, &entry);
+	journal_add(journals, subject->journal, &entry);
+	vec_for_each(member, &subject->journal->entries)
+		member->from = 0;
+
+	journal_cut(journals, subject->journal, 90);
+	assert_int_equal(vec_last(&subject->journal->entries)->samples, 0);
+	follow_path(join, subject, 90, 100, &path);
+	vec_for_each(step, &path.steps)
+		assert_int_equal(step->activity->cause.kind, WAIT_UNKNOWN);
+	path_free(&path);
+	join_free(join);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -116,6 +150,7 @@ int main(void)
 		cmocka_unit_test(a_beginning_that_had_to_be_forgotten_is_a_loss),
 		cmocka_unit_test(a_wait_that_is_too_costly_to_follow_is_estimated),
 		cmocka_unit_test(requests_that_no_thread_turns_to_are_forgotten),
+		cmocka_unit_test(a_payload_is_not_taken_for_the_cause_of_a_wait),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -38,7 +38,8 @@ struct activity follower_activity(struct follower *follower, const struct journa
 	};
 
 	memcpy(activity.thread.comm, source->comm, sizeof(source->comm));
-	if (!entry->samples)
+	/* Not by entry->samples: a cut can leave an entry of samples with none. */
+	if (!source->event)
 		memcpy(&activity.cause, source->body, source->body_size);
 	return activity;
 }
