@@ -46,6 +46,7 @@ struct run {
 	struct catalog catalog;
 	struct view_options options;
 	struct metrics *metrics;
+	u32 number; /* of the aggregate that is counted in */
 };
 
 static void start_run(struct run *run, u64 refresh_ns)
@@ -66,7 +67,8 @@ static void count_key(struct run *run, u64 time, u32 key)
 					.head = { .kind = AGGREGATE_COUNT,
 						  .end = time,
 						  .key_size = sizeof(key),
-						  .value_schema = NO_SCHEMA } };
+						  .value_schema = NO_SCHEMA,
+						  .number = run->number } };
 	AUTO(out_free) struct out body = {};
 
 	snapshot_table_add(&table, &key, 0, &(struct aggregate_cell){ .count = 1 });
@@ -137,6 +139,22 @@ static void namesakes_stay_apart(void **state)
 	assert_non_null(strstr(text.data, "bpftrace_calls_2_total{key=\"7\"} 3\n"));
 }
 
+/* A recording has no record of an aggregate in an interval where it was empty. */
+static void namesakes_stay_apart_when_one_is_idle(void **state)
+{
+	AUTO(out_free) struct out text = {};
+	struct run run;
+
+	(void)state;
+	start_run(&run, 0);
+	for (u64 time = 1; time <= 3; time++)
+		for (run.number = time == 1 ? 1 : 2; run.number <= 2; run.number++)
+			count_key(&run, time, 7);
+	end_run(&run, &text);
+	assert_non_null(strstr(out_text(&text), "bpftrace_calls_total{key=\"7\"} 1\n"));
+	assert_non_null(strstr(text.data, "bpftrace_calls_2_total{key=\"7\"} 3\n"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -144,6 +162,7 @@ int main(void)
 		cmocka_unit_test(idle_keys_make_room_in_a_watched_run),
 		cmocka_unit_test(a_single_document_drops_no_key),
 		cmocka_unit_test(namesakes_stay_apart),
+		cmocka_unit_test(namesakes_stay_apart_when_one_is_idle),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

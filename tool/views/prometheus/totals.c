@@ -39,7 +39,7 @@ bool totals_continue_with(const struct totals *totals, const struct aggregate *a
 {
 	const struct aggregate_head *last = &totals->head, *next = &aggregate->head;
 
-	return next->end != last->end && next->kind == last->kind &&
+	return next->number == last->number && next->end != last->end && next->kind == last->kind &&
 	       next->key_size == last->key_size && next->value_size == last->value_size &&
 	       next->key_schema == last->key_schema && next->value_schema == last->value_schema &&
 	       !strcmp(aggregate->name, totals->name);
@@ -192,7 +192,7 @@ void totals_add(struct totals *totals, struct aggregate_rows *rows, u64 idle_sin
 		add_distribution(totals, total, &row->distribution);
 	}
 	if (is_cumulative)
-		drop_keys(totals, head->end);
+		drop_keys(totals, MAX(head->end, 1)); /* start_over() left them at 0 */
 }
 
 void totals_free(struct totals *totals)
