@@ -76,3 +76,5 @@ def test_a_user_address_in_a_key_is_named_after_its_processes_have_gone():
         assert {row["key"].split("+")[0]: row["value"] for row in result.records("count")} == {"leg_first": 2, "leg_last": 14, "0x10": 16}
         assert [(row["key"]["number"], row["key"]["place"].split("+")[0]) for row in result.records("hist")] == [(5, "leg_last"), (5, "leg_first")]
         assert "truncated" not in result.stderr
+    compared = [row for row in tool_json("diff", "perf.data", "perf.data").records("count") if row["key"]]
+    assert {row["key"].split("+")[0]: row["value"] for row in compared} == {"leg_first": [2, 2], "leg_last": [14, 14], "0x10": [16, 16]}

@@ -98,6 +98,7 @@ void figures_add_aggregate(struct figures *figures, enum side side, const struct
 	struct aggregate_rows rows;
 	const struct aggregate_head *head = &rows.aggregate.head;
 	struct figure *figure;
+	bool has_keys;
 
 	if (!aggregate_rows_open(&rows, catalog, moment, &(struct view_options){}))
 		return;
@@ -106,10 +107,10 @@ void figures_add_aggregate(struct figures *figures, enum side side, const struct
 		forget_side(figure, side);
 	figure->is_in[side] = true;
 	figure->heads[side] = *head;
+	has_keys = rows.key_schema && !aggregate_has_stacks(&rows.aggregate);
 	vec_for_each(row, &rows.rows) {
-		struct series *series = rows.key_schema && !head->stack_count ?
-						series_of(figures, figure, &rows, row->index) :
-						NULL;
+		struct series *series =
+			has_keys ? series_of(figures, figure, &rows, row->index) : NULL;
 
 		for (const struct aggregate_cell *cell = row->distribution.cells;
 		     cell < row->distribution.cells_end; cell++) {

@@ -159,7 +159,7 @@ void profiles_add_aggregate(struct profiles *profiles, const struct moment *mome
 		if (is_cumulative || !order->awaits_baseline)
 			order->view->aggregate(order->view, moment);
 	}
-	profiles->has_cumulative |= is_cumulative && head->stack_count;
+	profiles->has_cumulative |= is_cumulative && aggregate_has_stacks(&aggregate);
 	profiles->snapshot_end = head->end;
 }
 
