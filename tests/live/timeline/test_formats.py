@@ -153,15 +153,16 @@ def test_the_flame_graph_has_the_widths_of_the_folded_stacks(show):
     assert not re.search(r"href|src=|url\(|@import", result.stdout)
 
 
-def with_a_loss(format):
+def with_a_loss(format, *options):
     """The one call ends in an exec, and so never returns."""
     program = workload("lifetimes")
-    return tool("latency", f"{program}:serve", "--off-cpu", "--format", format, "--", program, "exec")
+    return tool("latency", f"{program}:serve", "--off-cpu", "--format", format, *options, "--", program, "exec")
 
 
 def test_a_flame_graph_tells_when_it_is_empty_or_incomplete(show):
     assert "Nothing was counted" in show("--format", "flamegraph", "--pid", 1).stdout
-    assert "Incomplete. Lost 1 call" in with_a_loss("flamegraph").stdout
+    assert "Incomplete. Lost 1 call" in with_a_loss("flamegraph", "--record", "lossy").stdout
+    assert "lossy: Incomplete. Lost 1 call" in tool("diff", "lossy", "lossy", "--off-cpu", "--format", "folded").stderr
 
 
 def test_the_trace_has_spans_samples_and_loads(show):

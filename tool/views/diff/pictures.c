@@ -91,6 +91,12 @@ int comparison_flamegraph(struct comparison *comparison, struct output *output, 
 /* As difffolded.pl writes them. Times are in nanoseconds, so that none is rounded. */
 int comparison_folded(struct comparison *comparison, struct output *output, struct error *err)
 {
+	for (enum side side = BEFORE; side < SIDES; side++) {
+		struct compared_run *run = &comparison->runs[side];
+
+		if (run->gaps.size)
+			notice("%s: %s", run->name, out_text(&run->gaps));
+	}
 	vec_for_each(stack, &comparison->shares.stacks) {
 		out_folded_path(&output->buffer, stack->path);
 		out_printf(&output->buffer, "%.0f %.0f\n", stack->weights[BEFORE],
