@@ -1,6 +1,7 @@
 #include "timeline/spans/path/span_notes.h"
 
 #include "base/alloc.h"
+#include "base/guard.h"
 
 /* A span is kept until it is this many times its length ago. It is then too little of any path. */
 #define LENGTHS_KEPT 100
@@ -22,7 +23,18 @@ void span_note_put(struct span_note *note)
 		return;
 	out_free(&note->text);
 	out_free(&note->json);
+	free(note->payload);
 	free(note);
+}
+
+static struct span_note *with_fields(struct span_note *note, const struct payload_context *context)
+{
+	AUTO_FREE void *payload = TAKE(note->payload);
+
+	for (int json = 0; payload && json < 2; json++)
+		payload_print(json ? &note->json : &note->text, note->schema, payload,
+			      note->payload_size, context, json);
+	return note;
 }
 
 static void prune(struct span_notes *notes, u64 now)
@@ -43,8 +55,12 @@ void span_notes_add(struct span_notes *notes, struct span_note *note, const stru
 {
 	if (notes->closed.count > 2 * notes->pruned_count)
 		prune(notes, note->end);
-	payload_text(&note->text, moment->record, moment->context);
-	payload_json(&note->json, moment->record, moment->context);
+	note->schema = moment->record->event->schema;
+	note->payload_size = moment->record->body_size;
+	note->payload = xmemdup(moment->record->body, note->payload_size);
+	/* An address may have another name later, or none. */
+	if (note->owners > 1 || note->schema->has_symbols)
+		with_fields(note, moment->context);
 	vec_push(&notes->closed, note);
 }
 
@@ -62,7 +78,7 @@ struct span_note *span_notes_find(const struct span_notes *notes, u64 time)
 	}
 	for (size_t i = low; i < MIN(notes->closed.count, low + NESTED_MAX); i++)
 		if (notes->closed.items[i]->start <= time)
-			return notes->closed.items[i];
+			return with_fields(notes->closed.items[i], NULL);
 	return NULL;
 }
 
