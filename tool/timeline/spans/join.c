@@ -156,16 +156,14 @@ static struct slow_span describe_span(const struct span *span, const struct subj
 static struct slow_span *offer(struct join *join, const struct span *span, struct subject *subject,
 			       const struct moment *moment, const struct slow_span *about)
 {
-	struct slow_span *kept[] = { slowest_offer(&join->slowest, span, moment, about),
-				     join->slowest.has_unsent_spans ?
-					     NULL :
-					     slowest_sample(&join->slowest, about) };
+	struct slow_span *listed = slowest_offer(&join->slowest, span, moment, about),
+			 *kept = listed;
 
-	for (size_t i = 0; i < ARRAY_SIZE(kept) && join->timed; i++)
-		if (kept[i])
-			follow_path(join, subject, span->start, span->start + span->duration,
-				    &kept[i]->path);
-	return kept[0];
+	if (!join->slowest.has_unsent_spans)
+		kept = slowest_sample(&join->slowest, about, listed) ?: listed;
+	if (kept && join->timed)
+		follow_path(join, subject, span->start, span->start + span->duration, &kept->path);
+	return listed;
 }
 
 static void close_span(struct join *join, const struct moment *moment)
@@ -211,7 +209,7 @@ static void take_sampled_span(struct join *join, const struct moment *moment)
 	if (!subject || !join->user->admits(join->user, moment))
 		return;
 	accounts_settle(join, subject, join->now);
-	kept = slowest_sample(&join->slowest, &about);
+	kept = slowest_sample(&join->slowest, &about, NULL);
 	if (kept)
 		follow_path(join, subject, join->now - about.duration, join->now, &kept->path);
 }

@@ -68,8 +68,10 @@ static void rank_stacks(const struct span *span, struct slow_span *slow)
 		rank_stack(slow, &(struct slow_stack){ .state = THREAD_RUNNING, .ns = running });
 }
 
-static void slow_span_free(struct slow_span *slow)
+static void slow_span_put(struct slow_span *slow)
 {
+	if (--slow->owners)
+		return;
 	out_free(&slow->text);
 	out_free(&slow->json);
 	path_free(&slow->path);
@@ -86,8 +88,9 @@ struct slow_span *slowest_offer(struct slowest *slowest, const struct span *span
 	if (!slowest_admits(slowest, span->duration))
 		return NULL;
 	if (slowest->spans.count == slowest->wanted)
-		slow_span_free(slowest->spans.items[--slowest->spans.count]);
+		slow_span_put(slowest->spans.items[--slowest->spans.count]);
 	slow = xmemdup(about, sizeof(*about));
+	slow->owners = 1;
 	slow->comm = functions_name(slowest->functions, about->comm);
 	if (about->unfinished) {
 		slow->stopwatch = functions_name(slowest->functions, about->stopwatch);
@@ -108,7 +111,8 @@ struct slow_span *slowest_offer(struct slowest *slowest, const struct span *span
 }
 
 /* Reservoir sampling, by a hash so that a replay picks the same. */
-struct slow_span *slowest_sample(struct slowest *slowest, const struct slow_span *about)
+struct slow_span *slowest_sample(struct slowest *slowest, const struct slow_span *about,
+				 struct slow_span *listed)
 {
 	struct slow_span **slot;
 	u64 place;
@@ -123,9 +127,10 @@ struct slow_span *slowest_sample(struct slowest *slowest, const struct slow_span
 		if (place >= SPANS_SAMPLED)
 			return NULL;
 		slot = &slowest->sample.items[place];
-		slow_span_free(*slot);
+		slow_span_put(*slot);
 	}
-	*slot = NEW(struct slow_span);
+	*slot = listed ?: NEW(struct slow_span);
+	(*slot)->owners++;
 	(*slot)->duration = about->duration;
 	return *slot;
 }
@@ -133,9 +138,9 @@ struct slow_span *slowest_sample(struct slowest *slowest, const struct slow_span
 void slowest_free(struct slowest *slowest)
 {
 	vec_for_each(slow, &slowest->spans)
-		slow_span_free(*slow);
+		slow_span_put(*slow);
 	vec_free(&slowest->spans);
 	vec_for_each(slow, &slowest->sample)
-		slow_span_free(*slow);
+		slow_span_put(*slow);
 	vec_free(&slowest->sample);
 }

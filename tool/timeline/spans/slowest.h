@@ -16,6 +16,7 @@ struct slow_stack {
 };
 
 struct slow_span {
+	u32 owners; /* it may be both listed and in the sample */
 	u64 end, duration;
 	u32 pid, tid, cpu;	  /* the thread is the span's subject */
 	const char *comm;	  /* or NULL */
@@ -57,10 +58,11 @@ void slowest_tally(struct span *span, enum thread_state state, const struct inte
 
 /*
  * `moment` is of the span's record, and `about` tells its subject and the time spent. Both return
- * the entry that they have made for it, whose path is yet to be filled in, or NULL.
+ * its entry, whose path is yet to be filled in, or NULL. The sample shares a `listed` one.
  */
 struct slow_span *slowest_offer(struct slowest *slowest, const struct span *span,
 				const struct moment *moment, const struct slow_span *about);
-struct slow_span *slowest_sample(struct slowest *slowest, const struct slow_span *about);
+struct slow_span *slowest_sample(struct slowest *slowest, const struct slow_span *about,
+				 struct slow_span *listed);
 
 void slowest_free(struct slowest *slowest);
