@@ -388,5 +388,6 @@ void join_free(struct join *join)
 	journals_free(&join->journals);
 	slowest_free(&join->slowest);
 	functions_free(&join->functions);
+	functions_free(&join->wait_functions);
 	free(join);
 }

@@ -33,7 +33,10 @@ struct join {
 	struct first_samples first_samples;
 	struct journals journals;
 	struct wakers wakers;
-	u64 waits_followed, entries_followed; /* by follow_wait() */
+
+	/* For follow_wait(), whose stacks need not last. */
+	struct functions wait_functions;
+	u64 waits_followed, entries_followed;
 
 	struct table requests; /* subjects, by id */
 	u64 handovers;

@@ -6,6 +6,9 @@
 #define ENTRIES_AT_FIRST 500000
 #define ENTRIES_PER_WAIT 32
 
+/* Each new process has its functions at new addresses, so these would pile up. */
+#define WAIT_STACKS_KEPT 4096
+
 #define PART_NS (10 * NS_PER_MS)
 #define PARTS_MIN 8
 #define PARTS_MAX 1024
@@ -14,7 +17,8 @@
 void follow_path(struct join *join, struct subject *subject, u64 from, u64 until,
 		 struct critical_path *path)
 {
-	struct follower follower = { join, path, until, .entries_left = UINT64_MAX };
+	struct follower follower = { join, &join->functions, path, until,
+				     .entries_left = UINT64_MAX };
 
 	walk_visit(&follower, (struct visit){ subject, .from = from, .until = until });
 	follower_finish(&follower);
@@ -62,15 +66,19 @@ void follow_wait(struct join *join, struct subject *subject, u64 from, u64 until
 {
 	const u64 allowed = ENTRIES_AT_FIRST + ENTRIES_PER_WAIT * ++join->waits_followed -
 			    join->entries_followed;
-	struct follower follower = { join, path, join->now, .entries_left = allowed };
+	struct functions *functions = &join->wait_functions;
+	struct follower follower = { join, functions, path, join->now, .entries_left = allowed };
 
+	if (functions->stacks.entries.count > WAIT_STACKS_KEPT)
+		functions_free(functions);
 	walk_visit(&follower, (struct visit){ subject, .from = from, .until = until });
 	join->entries_followed += allowed - follower.entries_left;
 	follower_finish(&follower);
 	if (follower.entries_left)
 		return;
 	path->steps.count = 0;
-	follower = (struct follower){ join, path, join->now, .entries_left = UINT64_MAX };
+	follower =
+		(struct follower){ join, functions, path, join->now, .entries_left = UINT64_MAX };
 	estimate(&follower, subject, from, until);
 	follower_finish(&follower);
 }

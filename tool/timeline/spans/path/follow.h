@@ -9,7 +9,8 @@ void follow_path(struct join *join, struct subject *subject, u64 from, u64 until
 
 /*
  * For --wakers, which follows every wait. Many threads may wait through one busy thread's history,
- * so once that has cost too much the path is estimated from instants.
+ * so once that has cost too much the path is estimated from instants. Its stacks last until the
+ * next call.
  */
 void follow_wait(struct join *join, struct subject *subject, u64 from, u64 until,
 		 struct critical_path *path);

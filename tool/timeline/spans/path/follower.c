@@ -8,7 +8,7 @@ const struct interned *follower_stack(struct follower *follower, u32 number)
 	const struct interned *stack = table_get(&follower->stacks, number);
 
 	if (!stack) {
-		stack = functions_stack(&join->functions,
+		stack = functions_stack(follower->functions,
 					dictionary_stack(join->journals.dictionary, number));
 		table_put(&follower->stacks, number, (void *)stack);
 	}
@@ -18,7 +18,7 @@ const struct interned *follower_stack(struct follower *follower, u32 number)
 const struct interned *follower_present_stack(struct follower *follower,
 					      const struct subject *subject)
 {
-	return functions_stack(&follower->join->functions, kept_stack_get(&subject->left_at));
+	return functions_stack(follower->functions, kept_stack_get(&subject->left_at));
 }
 
 const struct journal_source *follower_source(const struct follower *follower,

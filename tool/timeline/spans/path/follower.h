@@ -11,6 +11,7 @@ struct runner {
 
 struct follower {
 	struct join *join;
+	struct functions *functions; /* has the stacks of the path */
 	struct critical_path *path;
 	u64 until;	      /* nothing later explains a wait */
 	u64 entries_left;     /* at 0 it gives up, and the path is of no use */

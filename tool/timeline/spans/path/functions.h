@@ -1,4 +1,4 @@
-/* Stacks of functions, stored once and for good. A frame's address is its symbol's start, or 0. */
+/* Stacks of functions, each stored once. A frame's address is its symbol's start, or 0. */
 #pragma once
 
 #include "base/containers/intern.h"
