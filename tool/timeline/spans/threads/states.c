@@ -161,12 +161,12 @@ static void take_exit(struct join *join, u32 tid)
 
 static void take_fork(struct join *join, const struct task_body *task)
 {
-	const struct subject *parent = table_get(&join->subjects, task->parent_tid);
-	const bool is_followed = parent && parent->state == THREAD_RUNNING;
+	const struct subject *parent;
 	struct subject *child;
 
 	forget_if_exited(join, task->tid);
-	if (!is_followed || !task->tid)
+	parent = table_get(&join->subjects, task->parent_tid);
+	if (!parent || parent->state != THREAD_RUNNING || !task->tid)
 		return;
 	child = states_subject(join, task->tid, join->now);
 	child->is_newborn = true;
