@@ -38,10 +38,7 @@ static const char *find_symbol(const struct payload_context *context, u64 addres
 
 static bool list_admits(const u32_list *list, u32 value)
 {
-	vec_for_each(item, list)
-		if (*item == value)
-			return true;
-	return !list->count;
+	return !list->count || sorted_has(list, value);
 }
 
 static bool filter_admits(const struct timeline_filter *filter, const struct moment *moment)
