@@ -1,18 +1,18 @@
 #include "base/alloc.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "base/error.h"
-
 static void *checked(void *memory)
 {
 	if (memory)
 		return memory;
-	notice("out of memory");
+	/* Not a notice: printing one allocates, and it may be held back. */
+	fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
 	_exit(EXIT_FAILURE);
 }
 
