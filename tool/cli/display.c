@@ -85,6 +85,9 @@ int display_check_options(const struct display_options *options, const struct pr
 	const bool only_serves = listens && !options->listen.prints_too;
 	const bool shows_times = contents->events || contents->intervals || chosen->shown ||
 				 view->times == TIMES_EVERYWHERE;
+	/* --wakers cuts waits into parts, and a trace would draw a wake-up at the end of each. */
+	const bool takes_wakers =
+		listens ? !view->keys || !view_is_document(chosen) : !view->keys && !view->metrics;
 	const u32 unmet = PREMISE_IF(!contents->aggregates, WITH_AGGREGATES) |
 			  PREMISE_IF(!contents->stacks || chosen->hide_call_graph, WITH_STACKS) |
 			  PREMISE_IF(!contents->events && !chosen->shown, WITH_TASK_EVENTS) |
@@ -93,7 +96,7 @@ int display_check_options(const struct display_options *options, const struct pr
 			  PREMISE_IF(!contents->switches, WITH_SWITCHES) |
 			  PREMISE_IF(!view->metrics && !listens, WITH_METRICS) |
 			  PREMISE_IF(!view->keys || only_serves, FORMAT_WITH_KEYS) |
-			  PREMISE_IF((view->keys || view->metrics) && !listens, FORMAT_WITH_SUMS) |
+			  PREMISE_IF(!takes_wakers, FORMAT_WITH_SUMS) |
 			  PREMISE_IF(view->times == TIMES_NOWHERE, FORMAT_WITH_TIMES) |
 			  PREMISE_IF(!(view->records & SHOW_BPF), FORMAT_WITH_LOADS) |
 			  PREMISE_IF(!(view->records & SHOW_TASKS), FORMAT_WITH_RECORDS);

@@ -183,6 +183,7 @@ REFUSED = """
     latency syscall:lseek --off-cpu --format folded --label arg0
     latency syscall:lseek --abandon-on syscall:read
     latency syscall:lseek --wakers
+    latency syscall:lseek --listen :0 --format trace --wakers
     profile --fields +pid
     profile --format folded --top 3
     profile --format folded --sort key
