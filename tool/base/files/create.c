@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -129,6 +131,37 @@ int open_output_folder(const char *path, struct error *err)
 	AUTO_FREE char *folder = xasprintf("%.*s.", (int)(basename(path) - path), path);
 
 	return walk_to(folder, path, O_PATH | O_DIRECTORY, 0, err);
+}
+
+static int copy_access(int from, int to)
+{
+	struct stat status;
+
+	if (fstat(from, &status) || (fchown(to, status.st_uid, status.st_gid) && errno != EPERM))
+		return -1;
+	return fchmod(to, status.st_mode & ACCESSPERMS);
+}
+
+int replace_file_at(int folder, const char *name, const struct out *contents, int like)
+{
+	AUTO_FREE char *draft = NULL;
+	AUTO_CLOSE int fd = -1;
+	u64 unguessable = getpid();
+	int cause;
+
+	(void)!getrandom(&unguessable, sizeof(unguessable), GRND_NONBLOCK);
+	draft = xasprintf(".bpftrace-lite.%llx", unguessable);
+	fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, like < 0 ? 0666 : 0600);
+	if (fd < 0)
+		return -1;
+	if ((like < 0 || !copy_access(like, fd)) &&
+	    !write_all(fd, contents->data, contents->size) &&
+	    !renameat(folder, draft, folder, name))
+		return 0;
+	cause = errno;
+	unlinkat(folder, draft, 0);
+	errno = cause;
+	return -1;
 }
 
 bool is_same_file(const char *one, const char *other)

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "base/containers/out.h"
 #include "base/error.h"
 
 /* Creates the file if it is missing, and does not truncate it. `flags` holds the access mode. */
@@ -13,6 +14,12 @@ int open_for_output(const char *path, int flags, mode_t mode, struct error *err)
 
 /* The folder that `path` is in, for openat() with its basename(). */
 int open_output_folder(const char *path, struct error *err);
+
+/*
+ * The old file stays until the new one is whole, and a link in its place is not followed. The new
+ * one gets the owner and mode of the file `like`, unless that is -1. Returns -1 with errno set.
+ */
+int replace_file_at(int folder, const char *name, const struct out *contents, int like);
 
 /* Whether both exist and are one file. A device such as /dev/null does not count. */
 bool is_same_file(const char *one, const char *other);

@@ -1,12 +1,9 @@
 /* `build`: compiles a script ahead, for machines without clang. */
 #include <fcntl.h>
-#include <stdio.h>
-#include <sys/random.h>
 #include <sys/stat.h>
 
-#include "base/files/create.h"
 #include "base/alloc.h"
-#include "base/files/file.h"
+#include "base/files/create.h"
 #include "base/guard.h"
 #include "cli/command.h"
 #include "cli/contents.h"
@@ -45,26 +42,15 @@ static int check_output(const char *script, const char *output, struct error *er
 	return 0;
 }
 
-/* The old file stays until the new one is whole, and a link in its place is not followed. */
-static int replace_file(const char *path, const struct out *image, struct error *err)
+static int replace_object(const char *path, const struct out *image, struct error *err)
 {
 	AUTO_CLOSE int folder = open_output_folder(path, err);
-	AUTO_FREE char *temporary = NULL;
-	AUTO_CLOSE int fd = -1;
-	u64 nonce = getpid();
 
 	if (folder < 0)
 		return -1;
-	(void)!getrandom(&nonce, sizeof(nonce), GRND_NONBLOCK);
-	temporary = xasprintf("." PROGRAM_NAME ".%llx", nonce);
-	fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-	if (fd >= 0 && !write_all(fd, image->data, image->size) &&
-	    !renameat(folder, temporary, folder, basename(path)))
-		return 0;
-	fail_errno(err, "cannot write %s", path);
-	if (fd >= 0)
-		unlinkat(folder, temporary, 0);
-	return -1;
+	return replace_file_at(folder, basename(path), image, -1) ?
+		       fail_errno(err, "cannot write %s", path) :
+		       0;
 }
 
 static int write_object(const char *path, const struct out *image, struct error *err)
@@ -75,7 +61,7 @@ static int write_object(const char *path, const struct out *image, struct error 
 
 	if (!standard) {
 		if (stat(path, &status) || !(S_ISCHR(status.st_mode) || S_ISFIFO(status.st_mode)))
-			return replace_file(path, image, err);
+			return replace_object(path, image, err);
 		fd = open_for_output(path, O_WRONLY, 0666, err);
 		if (fd < 0)
 			return -1;

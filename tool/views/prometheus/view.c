@@ -1,9 +1,5 @@
 /* The prometheus view: text at the end, or in a file that is replaced at each interval. */
-#include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
-#include <sys/random.h>
-#include <sys/stat.h>
 
 #include "base/alloc.h"
 #include "base/files/create.h"
@@ -50,35 +46,13 @@ static int take_over_file(struct prometheus *prometheus, struct error *err)
 }
 
 /* node_exporter may run as another user, so the new file gets the old one's owner and mode. */
-static int copy_access(int from, int to)
+static int rewrite(struct prometheus *prometheus, const struct out *text, struct error *err)
 {
-	struct stat status;
-
-	if (fstat(from, &status) || (fchown(to, status.st_uid, status.st_gid) && errno != EPERM))
-		return -1;
-	return fchmod(to, status.st_mode & ACCESSPERMS);
-}
-
-static int replace_file(struct prometheus *prometheus, struct out *text, struct error *err)
-{
-	const int folder = prometheus->folder;
-	const char *name = basename(prometheus->path);
-	AUTO_FREE char *draft = NULL;
-	AUTO_CLOSE int fd = -1;
-	u64 unguessable = 0;
-
-	(void)!getrandom(&unguessable, sizeof(unguessable), 0);
-	draft = xasprintf(".bpftrace-lite.%llx", unguessable);
-	fd = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-	if (fd >= 0 && !copy_access(prometheus->output.fd, fd) && !out_write(text, fd) &&
-	    !renameat(folder, draft, folder, name))
+	if (!replace_file_at(prometheus->folder, basename(prometheus->path), text,
+			     prometheus->output.fd))
 		return 0;
 	fail_errno(err, "cannot replace %s", prometheus->output.name);
-	if (fd < 0)
-		return error_hint(err,
-				  "each version is first written beside it, in the same folder");
-	unlinkat(folder, draft, 0);
-	return -1;
+	return error_hint(err, "each version is first written beside it, in the same folder");
 }
 
 static int show(struct prometheus *prometheus, const struct ledger *ledger, struct error *err)
@@ -92,7 +66,7 @@ static int show(struct prometheus *prometheus, const struct ledger *ledger, stru
 	/* For a file that is replaced, this only checks the recording that is being read. */
 	if (output_flush(&prometheus->output.view, err))
 		return -1;
-	return prometheus->path ? replace_file(prometheus, &text, err) : 0;
+	return prometheus->path ? rewrite(prometheus, &text, err) : 0;
 }
 
 static void prometheus_aggregate(struct view *view, const struct moment *moment)
