@@ -42,6 +42,23 @@ bool terminal_allows_colour(void)
 	return !(refused && *refused) && !is_dumb();
 }
 
+size_t whole_characters(const char *text, size_t size)
+{
+	while (size && (text[size] & 0xc0) == 0x80)
+		size--;
+	return size;
+}
+
+void out_cut(struct out *out, const char *text, size_t size, size_t most)
+{
+	if (size <= most) {
+		out_bytes(out, text, size);
+		return;
+	}
+	out_bytes(out, text, whole_characters(text, most - MIN(strlen("..."), most)));
+	out_string(out, "...");
+}
+
 /* The text is UTF-8 whatever the user's locale is. */
 static size_t measure_wide(const char *at, const char *end, u32 *column)
 {

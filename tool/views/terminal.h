@@ -22,5 +22,11 @@ struct terminal_size terminal_size(int fd);
 bool terminal_can_redraw(int fd);
 bool terminal_allows_colour(void);
 
+/* `size`, or less if it would split a character. `text` must be longer than that. */
+size_t whole_characters(const char *text, size_t size);
+
+/* Appends the text, or its beginning and "...", in `most` bytes and so in no more columns. */
+void out_cut(struct out *out, const char *text, size_t size, size_t most);
+
 /* Breaks each line that is wider than `width`, at a space if it can, and indents the rest. */
 void terminal_fit(struct out *text, u32 width);

@@ -3,6 +3,7 @@
 #include "base/containers/intern.h"
 #include "views/aggregates/aggregate.h"
 #include "views/names.h"
+#include "views/terminal.h"
 
 #define FILE_WIDTH 20
 #define NARROWEST_NAME 16
@@ -63,21 +64,6 @@ static int by_weight(const void *left, const void *right)
 	return COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total) ?: strcmp(a->name, b->name);
 }
 
-/* No character has more columns than bytes. */
-static void put_cut(struct out *out, const char *text, size_t width)
-{
-	size_t size = strlen(text);
-
-	if (size <= width) {
-		out_string(out, text);
-		return;
-	}
-	for (size = width - strlen("..."); size && (text[size] & 0xc0) == 0x80;)
-		size--;
-	out_bytes(out, text, size);
-	out_string(out, "...");
-}
-
 static void put_function(struct out *out, const struct function *function, u64 weight, u32 width)
 {
 	const size_t start = out->size;
@@ -86,9 +72,10 @@ static void put_function(struct out *out, const struct function *function, u64 w
 	out_printf(out, "%5.1f%% %5.1f%%  ", 100.0 * (double)function->self / (double)weight,
 		   100.0 * (double)function->total / (double)weight);
 	file = out->size;
-	put_cut(out, function->file, FILE_WIDTH);
+	out_cut(out, function->file, strlen(function->file), FILE_WIDTH);
 	out_align_left(out, file, FILE_WIDTH + 1);
-	put_cut(out, function->name, MAX((s64)width - (s64)(out->size - start), NARROWEST_NAME));
+	out_cut(out, function->name, strlen(function->name),
+		MAX((s64)width - (s64)(out->size - start), NARROWEST_NAME));
 	out_char(out, '\n');
 }
 

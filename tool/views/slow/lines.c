@@ -3,6 +3,7 @@
 #include "base/guard.h"
 #include "base/text/text.h"
 #include "views/names.h"
+#include "views/terminal.h"
 
 #define AMOUNT_WIDTH 15
 #define HANGING_INDENT (AMOUNT_WIDTH + 5)
@@ -46,14 +47,6 @@ static void wrap(struct lines *lines)
 	lines->has_wrapped = true;
 }
 
-/* `text` must be longer than `size`. */
-static size_t whole_characters(const char *text, size_t size)
-{
-	while (size && (text[size] & 0xc0) == 0x80)
-		size--;
-	return size;
-}
-
 void lines_fold(struct lines *lines, const struct out *text)
 {
 	const char *at = text->data;
@@ -70,17 +63,6 @@ void lines_fold(struct lines *lines, const struct out *text)
 		left -= size + !!space;
 	}
 	out_bytes(lines->out, at, left);
-}
-
-static void put_cut(struct lines *lines, const struct out *text, size_t most)
-{
-	if (text->size <= most) {
-		out_bytes(lines->out, text->data, text->size);
-		return;
-	}
-	out_bytes(lines->out, text->data,
-		  whole_characters(text->data, most - MIN(strlen("..."), most)));
-	out_string(lines->out, "...");
 }
 
 static void put_task(struct out *out, const struct account_row *row)
@@ -110,7 +92,7 @@ static void describe_waker(struct lines *lines, const struct account_row *row)
 		out_char(lines->out, ' ');
 	else
 		wrap(lines);
-	put_cut(lines, &row->span->text, room(lines));
+	out_cut(lines->out, row->span->text.data, row->span->text.size, room(lines));
 }
 
 static void describe_activity(struct lines *lines, const struct account_row *row)
@@ -199,7 +181,7 @@ void lines_end(struct lines *lines, struct place place)
 		} else {
 			wrap(lines);
 		}
-		put_cut(lines, &word, room(lines) - MIN(reserved, room(lines)));
+		out_cut(lines->out, word.data, word.size, room(lines) - MIN(reserved, room(lines)));
 	}
 	out_char(lines->out, '\n');
 }
