@@ -5,7 +5,6 @@
 #include "records/stream/catalog.h"
 #include "script/script.h"
 
-/* Compiles the script if need be, and loads nothing. If none is used, refuses a script's options.
- */
+/* Compiles the script if need be, and loads nothing. Without one, refuses a script's options. */
 int script_types_apply(const char *path, const struct script_options *options,
 		       const struct premises *premises, struct catalog *catalog, struct error *err);

@@ -86,8 +86,7 @@ static u64 top_at(const struct walk *walk, s64 index)
 	return 0;
 }
 
-/* Goes past the functions that have pushed no frame. Returns whether the chain goes on from there.
- */
+/* Goes past the functions that have pushed no frame. Returns whether the chain goes on. */
 static bool add_skipped_callers(struct walk *walk)
 {
 	const struct step at_entry = {
@@ -119,8 +118,10 @@ static bool add_skipped_callers(struct walk *walk)
 		    walk->chain.at < walk->chain.end)
 			caller = *walk->chain.at++;
 		/* bpf_get_stackid() gives only the chain. It skips this caller, but is sound. */
-		if (!caller && !walk->is_checked)
-			return walk->step.has_record = is_sound;
+		if (!caller && !walk->is_checked) {
+			walk->step.has_record = is_sound;
+			return is_sound;
+		}
 		if (!caller || !add(walk, caller))
 			return false;
 	}

@@ -40,10 +40,8 @@ int command_annotate(int argc, char **argv)
 	struct syntax syntax = {
 		.usage = "[PROGRAM]",
 		.doc = "Show a BPF program's source lines, each with its share of a recording's "
-		       "samples. "
-		       "PROGRAM is a function's name, a symbol or an id; without it, every program "
-		       "that "
-		       "has samples is shown.\v"
+		       "samples. PROGRAM is a function's name, a symbol or an id; without it, "
+		       "every program that has samples is shown.\v"
 		       "Examples:\n"
 		       "  " PROGRAM_NAME " record script.c -F 9999 -- ./workload\n"
 		       "  " PROGRAM_NAME " annotate\n"

@@ -97,8 +97,7 @@ int command_build(int argc, char **argv)
 	struct syntax syntax = {
 		.usage = "SCRIPT",
 		.doc = "Compile a script or a built-in tool into an object that `run` takes "
-		       "without "
-		       "clang.",
+		       "without clang.",
 		.operand = &build.source.path,
 		.premises = &build.premises,
 	};

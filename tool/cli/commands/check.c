@@ -202,8 +202,7 @@ int command_check(int argc, char **argv)
 	struct syntax syntax = {
 		.doc = "Try each feature on this machine, and say how to get what is missing."
 		       "\vThe exit status is 1 if this user may not trace, or the kernel lacks "
-		       "what "
-		       "scripts need.",
+		       "what scripts need.",
 	};
 	struct error err;
 

@@ -6,8 +6,7 @@ int command_record(int argc, char **argv)
 	static struct live_options options = { .recording.path = "perf.data", .record_only = true };
 	struct syntax syntax = {
 		.doc = "Capture what `run` can into a perf.data file, which `script` and perf both "
-		       "read. "
-		       "With no script and no event it samples cycles."
+		       "read. With no script and no event it samples cycles."
 		       "\vExamples:\n"
 		       "  bpftrace-lite record reads.c -F 99 -g -- ./server\n"
 		       "  bpftrace-lite record reads.c -o - | perf script -i -",

@@ -32,9 +32,8 @@ int command_run(int argc, char **argv)
 	static struct live_options options;
 	struct syntax syntax = {
 		.doc = "Trace live, and print script events, samples and tracepoints as one "
-		       "timeline. "
-		       "A SCRIPT is a .c, a .o, - for standard input, or the name of a built-in "
-		       "tool (`list --tools`); `run SCRIPT --help` lists its options."
+		       "timeline. A SCRIPT is a .c, a .o, - for standard input, or the name of a "
+		       "built-in tool (`list --tools`); `run SCRIPT --help` lists its options."
 		       "\vExamples:\n"
 		       "  bpftrace-lite run opened_files -- ls          # a built-in tool\n"
 		       "  bpftrace-lite run -x 'sched:sched* { count(hits, probe()); }' --duration "

@@ -169,8 +169,7 @@ int command_script(int argc, char **argv)
 	struct syntax syntax = {
 		.usage = "[SCRIPT]",
 		.doc = "Print a recording, ours or perf's. SCRIPT gives types to the bpf-output "
-		       "samples "
-		       "that perf recorded; our own recordings need none.\v"
+		       "samples that perf recorded; our own recordings need none.\v"
 		       "Examples:\n"
 		       "  " PROGRAM_NAME " script\n"
 		       "  " PROGRAM_NAME " script -i other.data -F comm,tid,time,ip,sym\n"

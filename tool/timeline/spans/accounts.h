@@ -29,8 +29,7 @@ void accounts_sample(struct join *join, struct subject *subject, struct moment *
 /* Weighs the next of `samples` samples, which share the running time not yet shown. */
 void accounts_weigh(struct join *join, struct subject *subject, struct moment *moment, u64 samples);
 
-/* When its last span has closed. Running time that a sample can stand for waits for its next one.
- */
+/* When its last span has closed. Keeps the running time that its next sample can stand for. */
 void accounts_pause(struct join *join, struct subject *subject);
 
 /* When no more samples of it will come. */

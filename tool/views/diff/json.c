@@ -1,5 +1,4 @@
-/* A comparison as JSON: an object for each recording, key and function. A pair is [before, after].
- */
+/* A comparison as JSON: an object for each recording, key and function. */
 #include "views/aggregates/aggregate.h"
 #include "views/diff/comparison.h"
 #include "views/json/values.h"

@@ -36,8 +36,7 @@ struct shares {
 	struct intern paths, levels;
 };
 
-/* The profiles must be sorted, and outlive the shares. `origin` chooses among several, or is NULL.
- */
+/* The profiles must be sorted, and outlive the shares. `origin` may be NULL. */
 int shares_compare(struct shares *shares, const struct profile *const profiles[SIDES],
 		   const char *origin, struct error *err);
 
