@@ -68,6 +68,15 @@ struct btl_cell {
 	__u64 created; /* when the key's stacks were valid, for symbol lookup */
 };
 
+/*
+ * An aggregate without a key finds most of its cells by index, in the array btl_direct_cells:
+ * at cpu * stride + first + generation % 2 * buckets + fine. The tool sets this, and empties the
+ * cells. An aggregate of 0 buckets has none there.
+ */
+struct btl_direct {
+	__u32 first, buckets, stride;
+};
+
 /* A running stopwatch. The ids are the initial namespace's, or 0 if it times no process or thread.
  */
 struct btl_watch {

@@ -56,6 +56,7 @@ static __always_inline void btl_set_owner(struct btl_key_owner *owner, const str
 
 #define BTL_AGGREGATE(name, kind, low, high, step, ...)                                        \
 	BTL_DECLARE(name, kind, low, high, step, BTL_OR_ELSE(struct btl_no_key, __VA_ARGS__)); \
+	const volatile struct btl_direct BTL_DIRECT(name) = {};                                \
 	const volatile __u32 BTL_SYMBOL_WORDS(name) = 0;                                       \
 	BTL_HASH(BTL_CELLS_MAP, name, 1 /* BPF_F_NO_PREALLOC */, struct btl_cell);             \
 	BTL_HASH(BTL_HOT_MAP, name, 0, struct btl_cell)
@@ -77,6 +78,7 @@ static __always_inline void btl_set_owner(struct btl_key_owner *owner, const str
 				btl_set_owner(btl_key.owner, &btl_key.id, sizeof(btl_key.key),   \
 					      BTL_SYMBOL_WORDS(name));                           \
 			btl_update(&BTL_AGGREGATE_STATE(name), &btl_shape_##name,                \
+				   sizeof(btl_key.key) ? 0 : &BTL_DIRECT(name),                  \
 				   &BTL_CELLS_MAP(name), &BTL_HOT_MAP(name), &btl_key.id,        \
 				   btl_value, btl_value < 1 && btl_value != 0);                  \
 		}                                                                                \

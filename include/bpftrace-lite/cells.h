@@ -2,7 +2,8 @@
  * Updating an aggregate. It has one cell (a hash entry) for each key and bucket in use. All CPUs
  * share the cells, so memory does not grow with the number of CPUs. To avoid contention, a CPU that
  * keeps hitting a cell gets a copy of its own in a second, "hot" map. That map is preallocated, so
- * it is also the fallback when the kernel cannot allocate. The tool adds both maps up.
+ * it is also the fallback when the kernel cannot allocate. Without a key there is nothing to hash,
+ * so each CPU has the usual buckets in an array. The tool adds all three up.
  *
  * Every update is atomic, since a uprobe's program can be preempted.
  */
@@ -21,6 +22,15 @@ struct {
 	__uint(value_size, sizeof(struct btl_writers));
 } btl_writers SEC(".maps");
 BTL_DECLARED(BTL_WRITERS_MAP);
+
+struct {
+	__uint(type, 2 /* BPF_MAP_TYPE_ARRAY */);
+	__uint(map_flags, 1 << 10 /* BPF_F_MMAPABLE */);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct btl_cell));
+} btl_direct_cells SEC(".maps");
+BTL_DECLARED(BTL_DIRECT_MAP);
 
 /* Here and below, arithmetic replaces branches, since the verifier would explore each of those. */
 static __always_inline __u64 btl_log2(__u64 value)
@@ -88,16 +98,27 @@ static __always_inline int btl_add_cell(void *map, const struct btl_cell_id *id)
 	return bpf_map_update_elem(map, id, &empty, 1 /* BPF_NOEXIST */);
 }
 
-/*
- * Finds or creates the cell. id->cpu ends up nonzero only for a hot cell. On failure sets *error.
- */
-static __always_inline struct btl_cell *btl_find_cell(void *cells, void *hot,
+static __always_inline struct btl_cell *btl_direct_cell(const volatile struct btl_direct *direct,
+							const struct btl_cell_id *id, __u32 cpu)
+{
+	__u32 index;
+
+	if (!direct || id->fine >= direct->buckets)
+		return 0;
+	index = cpu * direct->stride + direct->first + id->generation % 2 * direct->buckets +
+		id->fine;
+	return bpf_map_lookup_elem(&btl_direct_cells, &index);
+}
+
+/* Finds or creates the cell. id->cpu ends up 0 only for a shared cell. On failure sets *error. */
+static __always_inline struct btl_cell *btl_find_cell(const volatile struct btl_direct *direct,
+						      void *cells, void *hot,
 						      struct btl_cell_id *id, __u32 cpu, int *error)
 {
-	struct btl_cell *cell;
+	struct btl_cell *cell = btl_direct_cell(direct, id, cpu);
 
 	id->cpu = cpu + 1;
-	cell = bpf_map_lookup_elem(hot, id);
+	cell = cell ?: bpf_map_lookup_elem(hot, id);
 	if (cell)
 		return cell;
 	id->cpu = 0;
@@ -143,8 +164,9 @@ static __always_inline int btl_add_value(struct btl_cell *cell, __u64 kind, __u6
 
 /* `id` is the start of the whole key. `bits` is the value, in two's complement if `negative`. */
 static __always_inline void btl_update(struct btl_aggregate *aggregate,
-				       const struct btl_shape *shape, void *cells, void *hot,
-				       struct btl_cell_id *id, __u64 bits, int negative)
+				       const struct btl_shape *shape,
+				       const volatile struct btl_direct *direct, void *cells,
+				       void *hot, struct btl_cell_id *id, __u64 bits, int negative)
 {
 	const __u32 cpu = bpf_get_smp_processor_id();
 	const __u64 magnitude = negative ? -bits : bits;
@@ -163,7 +185,7 @@ static __always_inline void btl_update(struct btl_aggregate *aggregate,
 		id->linear = btl_linear_bucket(shape, bits, negative);
 
 	announced = btl_begin_update(writers, control, id);
-	cell = btl_find_cell(cells, hot, id, cpu, &error);
+	cell = btl_find_cell(direct, cells, hot, id, cpu, &error);
 	if (!cell) {
 		btl_count_lost(aggregate, error);
 	} else if (!btl_add_value(cell, shape->kind, magnitude)) {

@@ -20,6 +20,7 @@
 #define BTL_COPIES_MAP btl_copies
 #define BTL_COPY_ADVICE_MAP btl_copy_advice
 #define BTL_COPY_ROOMS_MAP btl_copy_rooms
+#define BTL_DIRECT_MAP btl_direct_cells
 #define BTL_FAILURES_MAP btl_failures
 #define BTL_OUTPUT_MAP btl_output
 #define BTL_SCRATCH_MAP btl_scratch
@@ -32,6 +33,7 @@
 /* An aggregate or stopwatch. With an empty argument these give the prefix. */
 #define BTL_AGGREGATE_STATE(name) btl_aggregate_##name
 #define BTL_CELLS_MAP(name) btl_cells_##name
+#define BTL_DIRECT(name) btl_direct_of_##name
 #define BTL_HOT_MAP(name) btl_hot_##name
 #define BTL_SYMBOL_WORDS(name) btl_symbols_##name
 

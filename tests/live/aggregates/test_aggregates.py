@@ -66,6 +66,26 @@ def test_each_value_has_its_bucket():
     ]
 
 
+def test_direct_cells_give_what_the_hash_maps_do():
+    lines = feed([(1, value, 0, 300) for value in (-1, 0, 63, 64, 2**36 - 1, 2**36, 2**40)], threads=2)
+    direct, hashed = (
+        tool_json("run", script("aggregate_kinds"), *options, *lines).one("hist", "bio")
+        for options in ([], ["--map-size", "bio=1000"])
+    )
+    assert direct["count"] == 7 * 300 * 2
+    for name in "buckets", "count", "sum", "min", "max", "p50", "p90":
+        assert direct[name] == hashed[name]
+
+
+def test_a_script_that_only_counts_may_have_any_licence():
+    source = write_script("""
+        char LICENSE[] SEC("license") = "MIT";
+        COUNT(calls);
+        SEC("tp/syscalls/sys_enter_getppid") int on_call(void *ctx) { count(calls); return 0; }
+    """)
+    assert tool_json("run", source, "--", workload("crowd"), 1, 100).one("count", "calls")["value"] == 100
+
+
 def test_labels():
     sizes = [(3, 10 << 30, 1), (3, U64_MAX, 1), (4, -20), (4, -10), (4, 10)]
     text = tool("run", script("aggregate_kinds"), *feed(EXTREMES + sizes)).stdout

@@ -189,6 +189,14 @@ static void keep_cell(struct kept_cells *kept, u8 *key, size_t size, const struc
 	into->carries += cell->carries + __builtin_add_overflow(into->sum, cell->sum, &into->sum);
 }
 
+static void take_cell(struct reading *reading, u8 *key, size_t size, const struct btl_cell *cell)
+{
+	if (reading->kept)
+		keep_cell(reading->kept, key, size, cell);
+	else
+		add_cell(reading, key, cell);
+}
+
 static int take_cells(struct reading *reading, const struct bpf_map *map, struct error *err)
 {
 	AUTO(out_free) struct out keys = {};
@@ -203,12 +211,46 @@ static int take_cells(struct reading *reading, const struct bpf_map *map, struct
 			continue;
 		if (bpf_map_lookup_and_delete_elem(bpf_map__fd(map), key, &cell))
 			return map_read_failed(map, err);
-		if (cell.count && reading->kept)
-			keep_cell(reading->kept, key, bpf_map__key_size(map), &cell);
-		else if (cell.count)
-			add_cell(reading, key, &cell);
+		if (cell.count)
+			take_cell(reading, key, bpf_map__key_size(map), &cell);
 	}
 	return 0;
+}
+
+static const struct btl_cell empty_cell = { .least = UINT64_MAX };
+
+int open_direct_cells(struct aggregate_reader *reader, struct error *err)
+{
+	const struct btl_direct *direct = &reader->aggregate->direct;
+	const struct bpf_map *map = reader->aggregate->direct_map;
+
+	if (!direct->buckets)
+		return 0;
+	reader->direct = map_mmap(map, err);
+	if (!reader->direct)
+		return -1;
+	for (u32 first = direct->first; first < bpf_map__max_entries(map); first += direct->stride)
+		for (u32 i = 0; i < 2 * direct->buckets; i++)
+			reader->direct[first + i] = empty_cell;
+	return 0;
+}
+
+static void take_direct_cells(struct reading *reading, struct btl_cell *cells, u32 parity)
+{
+	const struct btl_direct *direct = &reading->aggregate->direct;
+	const u32 end = bpf_map__max_entries(reading->aggregate->direct_map);
+
+	for (u32 first = direct->first + parity * direct->buckets; first < end;
+	     first += direct->stride) {
+		for (u32 fine = 0; fine < direct->buckets; fine++) {
+			struct btl_cell_id id = { .fine = fine };
+
+			if (!cells[first + fine].count)
+				continue;
+			take_cell(reading, (u8 *)&id, sizeof(id), &cells[first + fine]);
+			cells[first + fine] = empty_cell;
+		}
+	}
 }
 
 int read_cells(struct aggregate_reader *reader, u32 current_generation,
@@ -221,6 +263,9 @@ int read_cells(struct aggregate_reader *reader, u32 current_generation,
 		reading.kept = &reader->kept;
 	if (take_cells(&reading, aggregate->map, err) || take_cells(&reading, aggregate->hot, err))
 		return -1;
+	for (u32 parity = 0; reader->direct && parity < 2; parity++)
+		if (current_generation == NO_GENERATION || current_generation % 2 != parity)
+			take_direct_cells(&reading, reader->direct, parity);
 	vec_for_each(key, &reader->kept.keys.entries) {
 		AUTO_FREE u8 *copy = xmemdup((*key)->bytes, (*key)->size);
 

@@ -18,6 +18,7 @@ struct aggregate_reader {
 	/* For the header's aggregates and stopwatches. */
 	struct stack_store *stacks; /* its script's, or NULL */
 	u8 *section;		    /* aggregate->section, mapped */
+	struct btl_cell *direct;    /* aggregate->direct_map, mapped, or NULL */
 	u64 reported[BTL_MISSES];   /* the lost updates so far */
 	struct kept_cells kept;
 
@@ -27,6 +28,9 @@ struct aggregate_reader {
 };
 
 #define NO_GENERATION UINT32_MAX
+
+/* Maps the direct cells, if there are any, and empties them. Before any program runs. */
+int open_direct_cells(struct aggregate_reader *reader, struct error *err);
 
 /* Moves the cells out of the kernel into `table`, except those of `current_generation`. */
 int read_cells(struct aggregate_reader *reader, u32 current_generation,

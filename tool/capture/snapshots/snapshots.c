@@ -63,6 +63,8 @@ static int add_script(struct snapshots *snapshots, const struct script *script, 
 		    !(reader.section = map_mmap(aggregate->section, err)))
 			return -1;
 		vec_push(&snapshots->readers, reader);
+		if (open_direct_cells(vec_last(&snapshots->readers), err))
+			return -1;
 		if (aggregate->storage == STORED_IN_CELLS)
 			writers.map = bpf_object__find_map_by_name(script->object,
 								   BTL_STRING(BTL_WRITERS_MAP));
@@ -292,6 +294,7 @@ void snapshots_free(struct snapshots *snapshots)
 		map_munmap(writers->map, writers->cpus);
 	vec_for_each(reader, &snapshots->readers) {
 		map_munmap(reader->aggregate->section, reader->section);
+		map_munmap(reader->aggregate->direct_map, reader->direct);
 		intern_free(&reader->keys);
 		vec_free(&reader->seen);
 		intern_free(&reader->kept.keys);

@@ -36,6 +36,9 @@ struct script_aggregate {
 	struct bpf_map *map; /* NULL for a global */
 	u32 owner_offset; /* of a struct btl_key_owner in its keys, if they hold a symbol_t; or 0 */
 	struct bpf_map *hot; /* the per-CPU cells */
+	bool takes_direct_cells;
+	struct btl_direct direct;   /* where those are, */
+	struct bpf_map *direct_map; /* in this map */
 	/* All NULL unless it holds stack ids. Only ABI version 1 has more than one. */
 	struct bpf_map *stacks[BTL_STACK_TIERS];
 

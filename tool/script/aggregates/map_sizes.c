@@ -8,6 +8,7 @@
 #include "base/guard.h"
 #include "base/text/suggest.h"
 #include "base/text/units.h"
+#include "script/aggregates/direct.h"
 #include "script/aggregates/map_uses.h"
 #include "script/aggregates/stack_maps.h"
 
@@ -24,6 +25,7 @@
 
 /* These are preallocated. */
 #define HOT_CELLS_PER_CPU 512
+#define SPARE_HOT_CELLS_PER_CPU 64 /* beside direct cells */
 #define HOT_CELLS_MAX 131072
 #define STOPWATCHES 32768
 
@@ -111,8 +113,7 @@ static void size_plain_maps(struct bpf_object *object, const string_list *option
 	}
 }
 
-static void size_declared(const struct script_aggregate *aggregate, const string_list *options,
-			  u32 cpus)
+static void size_declared(struct script_aggregate *aggregate, const string_list *options, u32 cpus)
 {
 	const bool is_histogram = aggregate_is_histogram(aggregate->head.kind);
 	const u32 stacks = map_size_chosen(options, STACKS_NAME, DEFAULT_STACKS);
@@ -123,6 +124,12 @@ static void size_declared(const struct script_aggregate *aggregate, const string
 	else if (!aggregate->head.key_size)
 		cells = is_histogram ? KEYLESS_HIST_CELLS : KEYLESS_CELLS;
 	bpf_map__set_max_entries(aggregate->map, map_size_chosen(options, aggregate->name, cells));
+	/* A size that the user has given is for all cells. */
+	aggregate->takes_direct_cells = aggregate->hot && !aggregate->head.key_size &&
+					aggregate->head.kind != BTL_LINEAR_HIST &&
+					!map_size_chosen(options, aggregate->name, 0);
+	if (aggregate->takes_direct_cells)
+		cells = MIN(cells, SPARE_HOT_CELLS_PER_CPU);
 	if (aggregate->hot)
 		bpf_map__set_max_entries(aggregate->hot,
 					 MIN(MIN(cells, HOT_CELLS_PER_CPU) * cpus, HOT_CELLS_MAX));
@@ -144,6 +151,7 @@ void map_sizes_apply(struct script *script, const string_list *options, u32 cpu_
 	vec_for_each(aggregate, &script->aggregates)
 		if (!aggregate_is_plain(aggregate))
 			size_declared(aggregate, options, cpu_slots);
+	direct_cells_place(script, cpu_slots);
 	if (stack_maps_of(script).table)
 		stack_maps_size(script, map_size_chosen(options, STACKS_NAME, STACK_PARTS),
 				stack_depth(), cpu_slots);
