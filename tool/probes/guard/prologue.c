@@ -9,6 +9,7 @@
 #include "probes/arguments/fetch.h"
 #include "probes/guard/hooks.h"
 #include "probes/guard/syscall_filter.h"
+#include "script/patch/task_ids.h"
 
 /* The one value of the map probes->firings has these for each program. */
 struct firings {
@@ -176,6 +177,7 @@ int prologues_add(struct script *script, const struct script_host *host, struct 
 {
 	struct probes *probes = script->probes;
 	const bool ignores_target = !script->uses_header && host->control->filter & ~BTL_STOPPED;
+	const bool inlines_ids = task_ids_can_inline(&script->image);
 
 	script->counts_everyone = ignores_target && !can_keep_to_target(script);
 	probes->firings = bpf_map_create(BPF_MAP_TYPE_ARRAY, BTL_PREFIX "firings", sizeof(u32),
@@ -189,6 +191,8 @@ int prologues_add(struct script *script, const struct script_host *host, struct 
 			(ignores_target && !script->counts_everyone) ||
 			(probe->kind->family == &sampler_family && host->filters_samplers);
 		add_prologue(probe);
+		if (inlines_ids)
+			code_finish_on_load(script->object, probe->program, task_ids_inline);
 	}
 	return 0;
 }

@@ -27,8 +27,8 @@ struct verifier_log {
 	char *program, *text;
 	string_list lines;
 	bool is_cut;
-	u32 prefix;    /* how many instructions the tool has put before the program */
-	size_t reason; /* the first line after the last instruction */
+	const struct bpf_program *refused; /* or NULL */
+	size_t reason;			   /* the first line after the last instruction */
 };
 
 struct missing_field {
@@ -44,7 +44,7 @@ static bool is_instruction(const char *line)
 /* Of a line that starts with one, as the compiler counts. */
 static u32 instruction_number(const struct verifier_log *log, const char *line)
 {
-	return MAX(strtoul(line, NULL, 10), log->prefix) - log->prefix;
+	return code_original_index(log->refused, strtoul(line, NULL, 10));
 }
 
 /* Register states, source lines and statistics. */
@@ -283,7 +283,7 @@ int refusal_explain(const struct bpf_object *object, const char *name, const str
 		libbpf_log = xstrdup(libbpf_log_text());
 		return explain_other(name, libbpf_log, code, err);
 	}
-	log.prefix = code_shift(bpf_object__find_program_by_name(object, log.program));
+	log.refused = bpf_object__find_program_by_name(object, log.program);
 	table = image ? line_table_open(object, image) : NULL;
 	explain_verifier(&log, table, name, code, err);
 	line_table_close(table);

@@ -24,9 +24,10 @@ struct request {
 	const struct btf *btf;
 	VEC(struct patch) patches;
 	insn_list prefix;
+	void (*finish)(struct code *code);
 	bool skips_trial;
 	bool has_prefix; /* the loaded program does */
-	u32 shift;
+	insertion_list insertions;
 };
 
 /*
@@ -122,7 +123,9 @@ static void fulfil(struct request *request, struct code *code)
 	vec_for_each(patch, &request->patches)
 		patch->apply(code, patch->context);
 	request->has_prefix = request->prefix.count && code_insert(code, 0, &request->prefix);
-	request->shift = code->shift;
+	if (request->finish)
+		request->finish(code);
+	request->insertions = code->insertions;
 }
 
 static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *options, long flags)
@@ -232,6 +235,12 @@ void code_prefix_on_load(const struct bpf_object *object, const struct bpf_progr
 	*prefix = (insn_list){};
 }
 
+void code_finish_on_load(const struct bpf_object *object, const struct bpf_program *program,
+			 void (*finish)(struct code *code))
+{
+	request_for(object, program)->finish = finish;
+}
+
 u32 code_prefix_size(const struct bpf_program *program)
 {
 	const struct request *request = table_get(&requests, (uintptr_t)program);
@@ -239,11 +248,17 @@ u32 code_prefix_size(const struct bpf_program *program)
 	return request && request->has_prefix ? request->prefix.count : 0;
 }
 
-u32 code_shift(const struct bpf_program *program)
+u32 code_original_index(const struct bpf_program *program, u32 index)
 {
 	const struct request *request = table_get(&requests, (uintptr_t)program);
 
-	return request ? request->shift : 0;
+	for (size_t i = request ? request->insertions.count : 0; i--;) {
+		const struct insertion *insertion = &request->insertions.items[i];
+
+		if (index > insertion->at)
+			index -= MIN(insertion->count, index - insertion->at);
+	}
+	return index;
 }
 
 void code_patch_cancel(const struct bpf_program *program)
@@ -253,6 +268,7 @@ void code_patch_cancel(const struct bpf_program *program)
 	if (request) {
 		vec_free(&request->patches);
 		vec_free(&request->prefix);
+		vec_free(&request->insertions);
 	}
 	free(request);
 	if (!requests.count)
@@ -342,7 +358,7 @@ bool code_insert(struct code *code, u32 at, const insn_list *added)
 		(code->insns.count - at) * sizeof(struct bpf_insn));
 	memcpy(code->insns.items + at, added->items, count * sizeof(struct bpf_insn));
 	code->insns.count += count;
-	code->shift += at ? 0 : count;
+	vec_push(&code->insertions, (struct insertion){ at, count });
 	move_records(options->func_info, options->func_info_cnt, options->func_info_rec_size, at,
 		     count);
 	move_records(options->line_info, options->line_info_cnt, options->line_info_rec_size, at,

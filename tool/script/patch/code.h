@@ -10,11 +10,17 @@
 
 typedef VEC(struct bpf_insn) insn_list;
 
+struct insertion {
+	u32 at, count;
+};
+
+typedef VEC(struct insertion) insertion_list;
+
 struct code {
 	insn_list insns;
 	const struct btf *btf;
 	struct bpf_prog_load_opts *options; /* with the function and line records */
-	u32 shift; /* how many instructions have been put before the first */
+	insertion_list insertions;	    /* in the order of their making */
 };
 
 /* Call it before any object is opened: libbpf picks a program's hook then, by its section. */
@@ -38,11 +44,15 @@ void code_patch_cancel(const struct bpf_program *program);
 void code_prefix_on_load(const struct bpf_object *object, const struct bpf_program *program,
 			 insn_list *prefix, bool may_be_refused);
 
-/* How many instructions were put there. */
+/* One more patch, which is made last, and so sees the prefix too. */
+void code_finish_on_load(const struct bpf_object *object, const struct bpf_program *program,
+			 void (*finish)(struct code *code));
+
+/* How many instructions the prefix has, if it was put in. */
 u32 code_prefix_size(const struct bpf_program *program);
 
-/* The same, with those that patches have put before its first instruction. */
-u32 code_shift(const struct bpf_program *program);
+/* The index that an instruction had before any was added. An added one gets that of the next. */
+u32 code_original_index(const struct bpf_program *program, u32 index);
 
 /* Where the function of this name starts, or -1. */
 int code_find_function(const struct code *code, const char *name);
