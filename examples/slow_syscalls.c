@@ -12,8 +12,7 @@ EVENT(slow_syscall, {
 	errno_t result;
 });
 
-SEC("raw_tp/sys_enter")
-int enter(void *ctx)
+TRACEPOINT(raw_syscalls, sys_enter)
 {
 	stopwatch_start(in_call);
 	return 0;

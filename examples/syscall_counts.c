@@ -12,9 +12,8 @@ struct caller {
 
 COUNT(syscalls, struct caller);
 
-SEC("raw_tp/sys_enter")
-int BPF_PROG(enter, struct pt_regs *regs, long number)
+TRACEPOINT(raw_syscalls, sys_enter)
 {
-	count(syscalls, comm(), native_syscall(number));
+	count(syscalls, comm(), native_syscall(ctx->id));
 	return 0;
 }

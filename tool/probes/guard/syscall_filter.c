@@ -1,5 +1,7 @@
 #include "probes/guard/syscall_filter.h"
 
+#include <bpf/btf.h>
+
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
@@ -51,6 +53,15 @@ static void learn_numbers(struct syscall_filter *filter)
 	}
 }
 
+/* Only kernels that let such programs sleep, from 7.2 on, run them with preemption enabled. */
+static bool may_preempt_own_tracepoints(void)
+{
+	struct error ignored;
+	const struct btf *btf = kernel_has(FEATURE_UNPREEMPTED) ? NULL : kernel_btf(&ignored);
+
+	return btf && btf__find_by_name_kind(btf, "trace_call_bpf_faultable", BTF_KIND_FUNC) > 0;
+}
+
 void syscall_filter_plan(struct probe *probe)
 {
 	const bool at_return = are_all_calls(&probe->sites, true);
@@ -59,7 +70,7 @@ void syscall_filter_plan(struct probe *probe)
 
 	if (!(probe->takes_any_mechanism || function_has_form(probe)) ||
 	    !(at_return || are_all_calls(&probe->sites, false)) ||
-	    (probe->sites.count <= FEW_CALLS && kernel_has(FEATURE_UNPREEMPTED)))
+	    (probe->sites.count <= FEW_CALLS && !may_preempt_own_tracepoints()))
 		return;
 	compat_offset = kernel_member_offset("task_struct", COMPAT_MEMBER);
 	if (compat_offset < 0)
