@@ -46,8 +46,6 @@ static __always_inline int is_chosen(struct call_rate *rate)
 
 static __always_inline void sample_call(void *ctx, __u64 ns)
 {
-	/* Called by number, since plain.h turns bpf_perf_event_output into a macro. */
-	long (*const output)(void *, void *, __u64, const void *, __u64) = (void *)25;
 	struct scheduler_sampled_span span = { SCHEDULER_SAMPLED_SPAN, .duration = ns };
 	__u32 zero = 0;
 	struct call_rate *rate = samples_calls ? bpf_map_lookup_elem(&btl_call_rate, &zero) : 0;
@@ -55,5 +53,6 @@ static __always_inline void sample_call(void *ctx, __u64 ns)
 	if (!rate || !is_chosen(rate))
 		return;
 	span.tid = tid();
-	output(ctx, &SCHEDULER_OUTPUT_MAP, bpf_get_smp_processor_id(), &span, sizeof(span));
+	btl_perf_event_output(ctx, &SCHEDULER_OUTPUT_MAP, bpf_get_smp_processor_id(), &span,
+			      sizeof(span));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "output_call.h"
+#include "stamp_abi.h"
 
 #define BTL_SCRATCH_SLOTS 8
 #define BTL_ENOBUFS 105
@@ -47,6 +48,21 @@ static __always_inline void btl_release_slot(btl_word **slot)
 		*(volatile btl_word *)*slot = 0;
 }
 
+/* The word before the buffer is spare. In a slot it is the tag, which a stamp leaves nonzero. */
+static __always_inline void btl_send_buffer(void *ctx, __u32 first, __u64 stamp, btl_word *buffer,
+					    __u64 size)
+{
+	if (stamp) {
+		*--buffer = stamp << BTL_STAMP_SHIFT | bpf_get_current_pid_tgid();
+		size += sizeof(*buffer);
+	}
+	btl_send(ctx, &btl_output, first, buffer, size);
+}
+
+/* For an output call whose BTL_CALL has the member `stamp`. */
+#define btl_send_call(type) \
+	btl_send_buffer((void *)ctx, BTL_CALL.first, BTL_CALL.stamp, btl_buffer, sizeof(type))
+
 #define btl_words(type) ((sizeof(type) + 7) / 8)
 #define btl_fits_stack(type) (sizeof(type) <= BTL_STACK_PAYLOAD)
 
@@ -55,10 +71,10 @@ static __always_inline void btl_release_slot(btl_word **slot)
  * outside the target or no slot is free. The slot is released even on break, goto or return.
  */
 #define btl_with_buffer(type)                                                           \
-	for (btl_word btl_stack[btl_fits_stack(type) ? btl_words(type) ?: 1 : 1],       \
+	for (btl_word btl_stack[btl_fits_stack(type) ? 1 + (btl_words(type) ?: 1) : 1], \
 	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,                  \
 		       *btl_buffer = !btl_wanted()	  ? 0 :                         \
-				     btl_fits_stack(type) ? btl_stack :                 \
+				     btl_fits_stack(type) ? btl_stack + 1 :             \
 				     (btl_slot = btl_take_slot(BTL_SCRATCH_SLOTS, 1)) ? \
 							    btl_slot + 1 :              \
 							    0;                          \

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "abi.h"
+#include "output_helper.h"
 
 /* The tool defines this for `build` and for -g. Without it, the kernel copies each event's stack.
  */
@@ -98,12 +99,10 @@ static __always_inline void btl_count_failure(__u64 error)
 static __always_inline long btl_send(void *ctx, void *map, __u32 first, const void *data,
 				     __u64 size)
 {
-	/* Called by number, since plain.h turns bpf_perf_event_output into a macro. */
-	long (*const output)(void *, void *, __u64, const void *, __u64) = (void *)25;
 	long result;
 
 	(void)btl_copy_event_stack(ctx);
-	result = output(ctx, map, first + bpf_get_smp_processor_id(), data, size);
+	result = btl_perf_event_output(ctx, map, first + bpf_get_smp_processor_id(), data, size);
 	if (__builtin_expect(result < 0, 0))
 		btl_count_failure(-result);
 	return result;

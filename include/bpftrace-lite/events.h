@@ -40,13 +40,14 @@
 	})
 /* clang-format on */
 
-#define btl_send_event(type, kind, name)                                                      \
-	({                                                                                    \
-		static const volatile struct {                                                \
-			BTL_CALL_MEMBERS(type);                                               \
-			char kind[sizeof(name)];                                              \
-		} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .kind = name };                      \
-		btl_send((void *)ctx, &btl_output, BTL_CALL.first, btl_buffer, sizeof(type)); \
+#define btl_send_event(type, kind, name)                                 \
+	({                                                               \
+		static const volatile struct {                           \
+			BTL_CALL_MEMBERS(type);                          \
+			__u32 stamp;                                     \
+			char kind[sizeof(name)];                         \
+		} BTL_CALL BTL_NOTE = { BTL_CALL_VALUES, .kind = name }; \
+		btl_send_call(type);                                     \
 	})
 
 #define btl_emit(type, name, pointer, ...)                                           \

@@ -86,6 +86,7 @@ static __always_inline void btl_copy_array(void *to, __u32 size, const volatile 
 		};                                                                              \
 		static const volatile struct {                                                  \
 			BTL_CALL_MEMBERS(struct btl_arguments);                                 \
+			__u32 stamp;                                                            \
 			char format[sizeof("" format_literal)];                                 \
 			struct {                                                                \
 				btl_each(btl_print_literal_member, ##__VA_ARGS__)               \
@@ -97,7 +98,6 @@ static __always_inline void btl_copy_array(void *to, __u32 size, const volatile 
 		btl_with_buffer(struct btl_arguments) {                                         \
 			btl_fill(struct btl_arguments, 0);                                      \
 			btl_each(btl_print_store, ##__VA_ARGS__)                                \
-				btl_send((void *)ctx, &btl_output, BTL_CALL.first, btl_buffer,  \
-					 sizeof(struct btl_arguments));                         \
+				btl_send_call(struct btl_arguments);                            \
 		}                                                                               \
 	} while (0)

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "output_helper.h"
 #include "stack_copy_abi.h"
 
 #define BTL_COPY_SLOTS 4
@@ -92,10 +93,8 @@ static __always_inline __u64 btl_read_field(const struct btl_copy_advice *advice
 
 static __always_inline long btl_send_copy(void *ctx, __u32 first, const void *data, __u64 size)
 {
-	/* Called by number, since plain.h turns bpf_perf_event_output into a macro. */
-	long (*const output)(void *, void *, __u64, const void *, __u64) = (void *)25;
-
-	return output(ctx, &btl_copies, first + bpf_get_smp_processor_id(), data, size);
+	return btl_perf_event_output(ctx, &btl_copies, first + bpf_get_smp_processor_id(), data,
+				     size);
 }
 
 /* A uprobe's program can be preempted, and any can be interrupted. */

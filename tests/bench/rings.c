@@ -16,6 +16,7 @@
 #include "capture/stacks/stacks.h"
 #include "perfdata/write/writer.h"
 #include "records/stream/build.h"
+#include "script/object/stamps.h"
 #include "timeline/names/keeper.h"
 #include "views/registry.h"
 
@@ -40,6 +41,7 @@ struct bench {
 	struct stacks stacks;
 	struct drain drain;
 	struct source *source;
+	struct record_origin origin; /* of the sample being made */
 
 	u64 samples;
 	VEC(u64) wake_times;
@@ -88,8 +90,11 @@ static void add_word(struct out *sample, u64 word)
 /* That of lseek.bpf.c. */
 static void add_payload(struct out *sample, const struct bench *bench)
 {
-	const u64 payload[] = { 8, -1, bench->samples, 0 };
-	const u32 size = sizeof(payload) + bench->source->output->padding;
+	const struct script_output *output = bench->source->output;
+	const u64 stamp = (u64)output->stamp << BTL_STAMP_SHIFT | (u64)bench->origin.pid << 32 |
+			  bench->origin.tid;
+	const u64 payload[] = { stamp, 8, -1, bench->samples, 0 };
+	const u32 size = sizeof(payload) + output->padding;
 
 	out_object(sample, size);
 	out_object(sample, payload);
@@ -123,10 +128,15 @@ static void add_script_source(struct bench *bench, const char *path)
 
 	require(!scripts_open(&bench->scripts, &(struct script_source){ .path = path }, 1,
 			      &(struct script_options){}, &error));
+	stamps_assign(&bench->scripts);
 	vec_for_each(output, &bench->scripts.items[0]->outputs) {
+		struct source *source;
+
 		if (output->schema->print_text)
 			continue;
-		event_set_add(&bench->set, ROLE_OUTPUT, "seek", &attr)->output = output;
+		source = event_set_add(&bench->set, ROLE_OUTPUT, "seek", &attr);
+		source->output = output;
+		bench->set.sources_by_stamp[output->stamp] = source;
 		catalog_add_schema(&bench->catalog, output->schema);
 	}
 	/* The plan would ask the script for its probes, and it has none. */
@@ -197,17 +207,19 @@ static void map_rings(struct bench *bench)
 		ring->data = (const u8 *)ring->page + getpagesize();
 		ring->size = size;
 		table_put(&bench->set.sources_by_id, 1 + *cpu, bench->source);
+		bench->set.largest_id = 1 + *cpu;
 	}
 }
 
-static void make_sample(struct out *sample, const struct bench *bench, struct record_origin origin)
+static void make_sample(struct out *sample, struct bench *bench, struct record_origin origin)
 {
 	const u64 fields = bench->source->attr.sample_type;
 	const struct perf_event_header header = { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, 0 };
 
 	sample->size = 0;
 	out_object(sample, header);
-	add_word(sample, 1 + origin.cpu);
+	if (fields & PERF_SAMPLE_IDENTIFIER)
+		add_word(sample, 1 + origin.cpu);
 	if (fields & PERF_SAMPLE_IP)
 		add_word(sample, call_site(0));
 	if (fields & PERF_SAMPLE_TID)
@@ -217,6 +229,7 @@ static void make_sample(struct out *sample, const struct bench *bench, struct re
 		add_word(sample, origin.cpu);
 	if (fields & PERF_SAMPLE_PERIOD)
 		add_word(sample, NS_PER_MS);
+	bench->origin = origin;
 	bench->kind->add_rest(sample, bench);
 	((struct perf_event_header *)sample->data)->size = sample->size;
 }

@@ -22,6 +22,7 @@
 #include "capture/threads/sleepers.h"
 #include "probes/planting/planting.h"
 #include "kernel/features.h"
+#include "script/object/stamps.h"
 #include "symbols/held/held_files.h"
 
 static struct planting *create_planting(const struct capture *capture,
@@ -83,6 +84,10 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 		.command_path = target->child.path,
 		.planting = create_planting(capture, &options->probes),
 	};
+	/* A program's pids are those of the initial namespace, and the kernel's would be ours. */
+	if (!needs_script_addresses(capture->options) &&
+	    !capture->control.block->pid_namespace_level)
+		stamps_assign(capture->scripts);
 	vec_for_each(script, capture->scripts)
 		if (own_programs_load(&capture->own, *script, options, &capture->host, err))
 			return -1;

@@ -25,14 +25,14 @@ struct script_host {
 
 /*
  * Each type of payload has its own row of a perf_event_array: one bpf-output event for each CPU.
- * So a sample's id gives its type, the payload needs no tag, and the kernel counts the losses of
- * each type.
+ * So the kernel counts the losses of each type, and a sample's id or stamp gives its type.
  */
 struct script_output {
 	struct schema *schema; /* may be shared between outputs */
 	bool owns_schema;      /* in one of those outputs, until the catalog takes the schema */
 	struct bpf_map *map;
 	u32 row;	 /* CPU c's event goes at index row * cpu_slots + c */
+	u32 stamp;	 /* which its samples have in place of an id, or 0: see stamps.h */
 	u8 padding;	 /* the bytes that the kernel adds to round up each payload of this row */
 	bool any_size;	 /* it is one of eight rows, one for each size modulo 8 */
 	bool unfiltered; /* the program ignores the target, so the tool must filter its samples */
@@ -42,6 +42,7 @@ struct script_output {
 struct output_sender {
 	void *first;
 	u32 row;
+	void *stamp; /* likewise a constant, or NULL if the call has none */
 };
 
 /* What --set puts into a map. */

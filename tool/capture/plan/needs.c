@@ -29,6 +29,12 @@ static bool sees_all_tasks(const struct target *target, const script_list *scrip
 	return !target_is_tasks(target);
 }
 
+bool needs_script_addresses(const struct capture_options *options)
+{
+	return options->wishes.recording || options->wishes.addresses ||
+	       options->call_graph != CALL_GRAPH_NONE;
+}
+
 struct needs needs_of(const struct capture_options *options, const struct target *target,
 		      const script_list *scripts, const struct catalog *catalog)
 {
@@ -40,7 +46,7 @@ struct needs needs_of(const struct capture_options *options, const struct target
 	const bool sees_programs = kernel_has(FEATURE_CPU_WIDE_EVENTS);
 
 	return (struct needs){
-		.script_addresses = recorded || stacks || wishes->addresses,
+		.script_addresses = needs_script_addresses(options),
 
 		/* A run that has only aggregates never shows a task's name. */
 		.task_names = catalog->events.count || symbols || wishes->bpf_events ||

@@ -25,6 +25,9 @@ struct needs {
 	bool programs_shown;  /* so the user must hear if some cannot be seen */
 };
 
+/* Whether the samples of scripts must have the address of the probe. */
+bool needs_script_addresses(const struct capture_options *options);
+
 /* `catalog` has the run's events and schemas, but no side-band event yet. */
 struct needs needs_of(const struct capture_options *options, const struct target *target,
 		      const script_list *scripts, const struct catalog *catalog);

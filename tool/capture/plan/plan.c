@@ -187,6 +187,8 @@ static void tune_sources(const struct plan *plan)
 			(*source)->attr.read_format = read_format;
 		if ((*source)->role == ROLE_OUTPUT)
 			(*source)->attr.sample_type &= ~omitted;
+		if ((*source)->role == ROLE_OUTPUT && (*source)->output->stamp)
+			(*source)->attr.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW;
 	}
 }
 

@@ -90,6 +90,21 @@ static NEVER_INLINE void lose_oversized(struct drain *drain, const char *name, u
 	order_add_loss(drain->order, origin_at(time), &loss);
 }
 
+/* Fills in the head of the raw data whose size is at `raw`, and clears its padding. */
+static inline void finish_payload(u8 *raw, u32 raw_size, const struct source *source, u32 tid)
+{
+	const struct script_payload_head head = {
+		.type = source->event->attr.config,
+		.padding = MIN(source->output->padding, raw_size - sizeof(head)),
+		.tid = tid,
+	};
+
+	memcpy(raw + sizeof(raw_size), &head, sizeof(head));
+	/* The kernel leaves old bytes of the ring there. */
+	for (u32 i = 1; i <= head.padding; i++)
+		raw[sizeof(raw_size) + raw_size - i] = 0;
+}
+
 /*
  * Copies a script's sample, with a tracepoint's common fields before its payload. `rest` is what
  * follows the fixed fields: any call chain, the payload, and any registers and stack.
@@ -101,13 +116,8 @@ static inline void take_payload(struct drain *drain, const struct source *source
 	const size_t raw_at = has_chain ? 8 + 8 * load_u64(rest) : 0;
 	const size_t data_at = raw_at + sizeof(u32);
 	const u32 data_size = likely(raw_at < rest_size) ? load_u32(rest + raw_at) : 0;
-	const struct script_payload_head head = {
-		.type = source->event->attr.config,
-		.padding = MIN(source->output->padding, data_size),
-		.tid = start->tid,
-	};
-	const u32 raw_size = sizeof(head) + data_size;
-	const size_t size = sizeof(*start) + sizeof(head) + rest_size;
+	const u32 raw_size = sizeof(struct script_payload_head) + data_size;
+	const size_t size = sizeof(*start) + sizeof(struct script_payload_head) + rest_size;
 	struct sample_start *copy;
 	u8 *to;
 
@@ -123,11 +133,9 @@ static inline void take_payload(struct drain *drain, const struct source *source
 	if (has_chain)
 		memcpy(to, rest, raw_at);
 	memcpy(to + raw_at, &raw_size, sizeof(raw_size));
-	memcpy(to + data_at, &head, sizeof(head));
-	memcpy(to + data_at + sizeof(head), rest + data_at, rest_size - data_at);
-	/* The kernel does not clear the padding, so it holds old bytes of the ring. */
-	for (u32 i = 1; i <= head.padding; i++)
-		to[data_at + raw_size - i] = 0;
+	memcpy(to + data_at + sizeof(struct script_payload_head), rest + data_at,
+	       rest_size - data_at);
+	finish_payload(to + raw_at, raw_size, source, start->tid);
 }
 
 /* Returns the sample's time. */
@@ -142,6 +150,53 @@ static inline u64 take_output(struct drain *drain, const struct source *source,
 	    !is_dropped(drain, source, &start))
 		take_payload(drain, source, &start, rest, end > rest ? end - rest : 0);
 	return start.time;
+}
+
+/* A sample that has only the time and the raw data, which starts with the word of stamp_abi.h. */
+struct stamped_sample {
+	struct perf_event_header header;
+	u64 time;
+	u32 raw_size;
+	u32 tid, pid_and_stamp;
+} __attribute__((packed));
+
+#define PID_BITS (BTL_STAMP_SHIFT - 32)
+
+/*
+ * NULL for any other sample. Those have an id where this has its time, and ids are smaller: they
+ * count the events opened since boot, each of which took more than a nanosecond.
+ */
+static inline const struct source *source_of_stamp(const struct event_set *set,
+						   const struct stamped_sample *sample)
+{
+	if (sample->header.size < sizeof(*sample) || sample->time <= set->largest_id)
+		return NULL;
+	return set->sources_by_stamp[sample->pid_and_stamp >> PID_BITS];
+}
+
+/* The stamp's word is as long as the payload's head, which takes its place. */
+static inline void take_stamped(struct drain *drain, const struct source *source,
+				const struct stamped_sample *sample, u32 cpu)
+{
+	const size_t rest_size = sample->header.size - offsetof(struct stamped_sample, raw_size);
+	struct sample_start start = {
+		.header = sample->header,
+		.pid = sample->pid_and_stamp % (1U << PID_BITS),
+		.tid = sample->tid,
+		.time = sample->time,
+		.cpu = cpu,
+	};
+	struct sample_start *copy;
+
+	if (is_dropped(drain, source, &start))
+		return;
+	start.header.size = sizeof(start) + rest_size;
+	start.id = source->event->index + 1;
+	drain->has_results = true;
+	copy = order_reserve(drain->order, start.time, start.header.size);
+	*copy = start;
+	memcpy(copy + 1, (const u8 *)sample + offsetof(struct stamped_sample, raw_size), rest_size);
+	finish_payload((u8 *)(copy + 1), sample->raw_size, source, start.tid);
 }
 
 static inline void take_sample(struct drain *drain, const struct source *source,
@@ -189,19 +244,27 @@ struct lost_record {
 	struct trailer trailer;
 };
 
-/* LOST gets the trailer of the next event to write, and a script's event omits the CPU. */
+/* LOST gets the next event's trailer. That of a script lacks the CPU, or all but the time. */
 static const struct perf_event_header *with_usual_trailer(const struct perf_event_header *header,
 							  u32 cpu, struct lost_record *spare)
 {
+	const size_t before_trailer = offsetof(struct lost_record, trailer);
 	const size_t before_cpu = offsetof(struct lost_record, trailer.cpu);
+	const u64 last_word = load_u64((const u8 *)header + header->size - sizeof(u64));
 
-	if (header->size != before_cpu + sizeof(u64))
+	if (header->size == before_cpu + sizeof(u64)) {
+		memcpy(spare, header, before_cpu);
+		spare->trailer.id = last_word;
+	} else if (header->size == before_trailer + sizeof(u64)) {
+		memcpy(spare, header, before_trailer);
+		spare->trailer =
+			(struct trailer){ NO_TASK, NO_TASK, last_word, .id = spare->body.id };
+	} else {
 		return header;
-	memcpy(spare, header, before_cpu);
+	}
 	spare->header.size = sizeof(*spare);
 	spare->trailer.cpu = cpu;
 	spare->trailer.reserved = 0;
-	spare->trailer.id = load_u64((const u8 *)header + before_cpu);
 	return &spare->header;
 }
 
@@ -299,8 +362,15 @@ static void drain_ring(struct drain *drain, u32 cpu)
 
 		if (likely(header->type == PERF_RECORD_SAMPLE)) {
 			const struct sample_start *sample = (const void *)header;
-			const struct source *source = source_of(drain, sample->id);
+			const struct stamped_sample *stamped = (const void *)header;
+			const struct source *source = source_of_stamp(drain->set, stamped);
 
+			if (source) {
+				time = stamped->time;
+				take_stamped(drain, source, stamped, cpu);
+				continue;
+			}
+			source = source_of(drain, sample->id);
 			if (unlikely(header->size < LEAST_SAMPLE_SIZE)) {
 				lose_oversized(drain, NULL, time);
 			} else if (unlikely(source && source->stacks)) {

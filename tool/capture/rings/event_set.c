@@ -10,6 +10,7 @@
 #include "kernel/closing.h"
 #include "kernel/events/event_names.h"
 #include "kernel/events/perf_event.h"
+#include "script/state.h"
 
 void event_set_init(struct event_set *set, const struct target *target)
 {
@@ -119,7 +120,10 @@ static int connect_instance(struct event_set *set, struct source *source, u32 cp
 			return fail_errno(err, "cannot send %s to the ring of CPU %u", source->name,
 					  cpu);
 		table_put(&set->sources_by_id, id, source);
+		set->largest_id = MAX(set->largest_id, id);
 	}
+	if (source->role == ROLE_OUTPUT && source->output->stamp)
+		set->sources_by_stamp[source->output->stamp] = source;
 	if (source->program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(source->program)))
 		return fail_errno(err, "cannot attach %s to %s", bpf_program__name(source->program),
 				  source->name);

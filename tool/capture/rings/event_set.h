@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/containers/table.h"
+#include "bpftrace-lite/stamp_abi.h"
 #include "capture/rings/ring.h"
 #include "capture/target/target.h"
 #include "records/stream/catalog.h"
@@ -70,6 +71,8 @@ struct event_set {
 	const struct target *target;
 	VEC(struct source *) sources;
 	struct table sources_by_id;
+	u64 largest_id;
+	const struct source *sources_by_stamp[BTL_MAX_STAMP + 1];
 	struct cpu_ring *rings; /* by CPU; the ring is unmapped if the CPU was never online */
 	size_t ring_size;
 	size_t wanted_ring_size; /* for copies of stacks, or 0 */

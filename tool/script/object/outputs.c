@@ -67,6 +67,8 @@ static int add_header_call(struct script *script, const struct constant *call, s
 	const char *span = constant_text(call, "span"),
 		   *event = span ?: constant_text(call, "event");
 	struct script_output output = { .map = rows_own_map(script), .row = rows_next(script) };
+	const struct constant stamp = constant_member(call, "stamp");
+	void *first = constant_member(call, "first").value;
 
 	if (!output.map)
 		return fail(err, "a call that sends is not described in full");
@@ -80,8 +82,9 @@ static int add_header_call(struct script *script, const struct constant *call, s
 		return -1;
 	}
 	script->largest_payload = MAX(script->largest_payload, output.schema->fields.items->size);
-	rows_assign(script, output, output.schema->fields.items->size,
-		    constant_member(call, "first").value, true);
+	rows_assign(script, output, output.schema->fields.items->size, first, true);
+	if (first && stamp.size == sizeof(u32))
+		vec_last(&script->senders)->stamp = stamp.value;
 	return 0;
 }
 

@@ -75,7 +75,8 @@ void rows_assign(struct script *script, struct script_output output, u32 size, v
 	known = may_share ? find_row(script, &output) : NULL;
 	if (first)
 		vec_push(&script->senders,
-			 (struct output_sender){ first, known ? known->row : output.row });
+			 (struct output_sender){ .first = first,
+						 .row = known ? known->row : output.row });
 	if (known)
 		return;
 	vec_push(&script->outputs, output);

@@ -118,7 +118,7 @@ static u32 join_lane(struct layout *layout, struct payload payload)
 static void tell_row(struct script *script, const struct constant *call, u32 row)
 {
 	vec_push(&script->senders,
-		 (struct output_sender){ constant_member(call, "first").value, row });
+		 (struct output_sender){ constant_member(call, "first").value, row, NULL });
 }
 
 static int add_reserving(struct script *script, struct layout *layout, const struct constant *call,

@@ -1,0 +1,8 @@
+/* Numbering the outputs that can do without the kernel's id and task fields: see stamp_abi.h. */
+#pragma once
+
+#include "bpftrace-lite/stamp_abi.h"
+#include "script/state.h"
+
+/* Before loading. Sets output->stamp, from 1, and tells the calls. Others keep 0. */
+void stamps_assign(const script_list *scripts);
