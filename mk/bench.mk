@@ -1,6 +1,6 @@
 # `make bench [B="GROUP..."] [ROUNDS=N]`: docs/performance.md has the groups and the method.
 
-BENCH := $(addprefix $(BUILD)/bench/,flood callees deep paced pingpong unwind rings floor \
+BENCH := $(addprefix $(BUILD)/bench/,flood bursts callees deep paced pingpong unwind rings floor \
 	floor.bpf.o lseek.o)
 ROUNDS ?= 5
 
@@ -10,7 +10,7 @@ bench: packages-bench
 	@$(if $(filter 0,$(shell id -u)),,sudo) env BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE=1 \
 		tests/bench/run --rounds $(ROUNDS) $(B)
 
-$(addprefix $(BUILD)/bench/,flood callees deep paced pingpong): $(BUILD)/bench/%: tests/bench/%.c
+$(addprefix $(BUILD)/bench/,flood bursts callees deep paced pingpong): $(BUILD)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS)
 

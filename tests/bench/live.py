@@ -1,17 +1,17 @@
-"""What a running tracer costs: itself, and the program that it traces."""
+"""The CPU time and memory of a running tracer."""
 
 import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from measure import FLOOR, LSEEK, OUTPUT, PROBE, TOOL, Flood, Report, Tracer, Usage, count_in_output, peak_megabytes, require
 
 THREADS = 2
 CALLS = 640_000
-BURSTS, BURST = 8, 256_000
+PRINTF = 'printf("%lu %d %lu %lu %lu %lu\\n", nsecs, tid, args->__syscall_nr, args->fd, args->offset, args->whence);'
 TUNED = {"BPFTRACE_PERF_RB_PAGES": "4096"}
 
 
@@ -42,7 +42,6 @@ def printing(report: Report) -> None:
     """Tracer CPU per event."""
     megabytes: list[float] = []
     shares: dict[str, list[float]] = {}
-    action = 'printf("%lu %d %lu %lu %lu %lu\\n", nsecs, tid, args->__syscall_nr, args->fd, args->offset, args->whence);'
 
     def our_cost(program: str, needle: bytes, *options: str) -> float:
         usage = traced(flood, ours(flood, program, *options))
@@ -61,12 +60,12 @@ def printing(report: Report) -> None:
     with Flood() as flood:
         results = report.take_turns({
             "printf": partial(our_cost, "printed", b"bpf:printf"),
-            "bpftrace": partial(peer_cost, "bpftrace", bpftrace(flood, action)),
+            "bpftrace": partial(peer_cost, "bpftrace", bpftrace(flood, PRINTF)),
             "typed": partial(our_cost, "typed", b"bpf:seek"),
             "floor": partial(peer_cost, "floor", [*FLOOR, "bare", flood.pid]),
-            "bpftrace tuned": partial(peer_cost, "bpftrace tuned", bpftrace(flood, action, "-B", "full"), TUNED),
+            "bpftrace tuned": partial(peer_cost, "bpftrace tuned", bpftrace(flood, PRINTF, "-B", "full"), TUNED),
             "json": partial(our_cost, "printed", b'"print"', "--format", "json"),
-            "bpftrace JSON": partial(peer_cost, "bpftrace JSON", bpftrace(flood, action, "-f", "json")),
+            "bpftrace JSON": partial(peer_cost, "bpftrace JSON", bpftrace(flood, PRINTF, "-f", "json")),
         })
     for kind, work in ("printf", "CPU per `printf` line"), ("typed", "CPU per typed event"):
         report.compare(work, "ns", results, kind, "bpftrace", times_less=20)
@@ -76,45 +75,6 @@ def printing(report: Report) -> None:
     report.bound("Resident memory meanwhile", "MB", megabytes, 40)
     delivered = ", ".join(f"{name} {100 * sum(share) / len(share):.0f}%" for name, share in shares.items())
     report.row(["Events delivered meanwhile", "all, in order", delivered, "", "all"], True)
-
-
-def overhead(report: Report) -> None:
-    """Time added to a call. The best of many short stretches leaves the machine's noise out."""
-
-    def best() -> float:
-        cpus = sorted(os.sched_getaffinity(0))
-        times = []
-        for turn in range(BURSTS):
-            os.sched_setaffinity(flood.process.pid, {cpus[turn % len(cpus)]})
-            times.append(flood.call(1, BURST))
-            time.sleep(0.1)
-        return min(times)
-
-    untraced: list[float] = []
-
-    def call_ns(argv: Sequence[str], counter: bytes, least: int = BURSTS * BURST) -> float:
-        """`counter` finds how many calls the tracer saw."""
-        tracer = Tracer(argv)
-        with_tracer = best()
-        stderr = tracer.stop().stderr
-        seen = re.search(counter, stderr.encode() + OUTPUT.read_bytes()[-20000:])
-        require(seen is not None and int(seen[1]) >= least, f"{argv} missed calls: {stderr}")
-        untraced.append(best())
-        return with_tracer
-
-    with Flood() as flood, Flood() as other:
-        contenders: dict[str, Callable[[], float]] = {
-            "emit": partial(call_ns, ours(flood, "typed", "-o", os.devnull), rb"(\d+) events"),
-            "bare output": partial(call_ns, [*FLOOR, "bare", flood.pid, "drain"], rb"(\d+) drained"),
-            "outside": partial(call_ns, ours(other, "typed"), rb"\n(0) events", 0),
-            "empty program": partial(call_ns, [*FLOOR, "empty", flood.pid], rb"\n(0) drained", 0),
-            "hist": partial(call_ns, ours(flood, "counted"), rb"count (\d+)"),
-            "bpftrace": partial(call_ns, bpftrace(flood, "@ = hist(args->offset);"), rb"\[128K, 256K\) +(\d+)", BURSTS * (BURST - (128 << 10))),
-        }
-        results = {name: [ns - min(untraced) for ns in values] for name, values in report.take_turns(contenders).items()}
-    report.compare("Added to a call by `emit`", "ns", results, "emit", "bare output", within=1.15)
-    report.compare("Added to a call outside the target", "ns", results, "outside", "empty program", within=1.3)
-    report.compare("Added to a call by `hist`", "ns", results, "hist", "bpftrace", within=1)
 
 
 def recording(report: Report) -> None:

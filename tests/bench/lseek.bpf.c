@@ -27,6 +27,13 @@ int counted(struct trace_event_raw_sys_enter *ctx)
 	return 0;
 }
 
+SEC("tracepoint/syscalls/sys_enter_sethostname")
+int elsewhere(struct trace_event_raw_sys_enter *ctx)
+{
+	hist(offsets, ctx->args[1]);
+	return 0;
+}
+
 SEC("tracepoint/syscalls/sys_enter_lseek")
 int keyed(struct trace_event_raw_sys_enter *ctx)
 {

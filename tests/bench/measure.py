@@ -33,8 +33,8 @@ def require(condition: bool, what: str) -> None:
 class Flood:
     """The workload, waiting for orders."""
 
-    def __init__(self) -> None:
-        self.process = subprocess.Popen([FLOOD], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    def __init__(self, *argv: str) -> None:
+        self.process = subprocess.Popen(argv or [FLOOD], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         self.pid = str(self.process.pid)
 
     def __enter__(self) -> "Flood":
@@ -44,7 +44,7 @@ class Flood:
         self.process.communicate()
 
     def call(self, threads: int, calls: int) -> float:
-        """Returns the nanoseconds that a call took at best. `calls` is a multiple of 64."""
+        """Returns the nanoseconds that a call took, as the workload measures them. `calls` is a multiple of 64."""
         assert self.process.stdin and self.process.stdout
         print(threads, calls, file=self.process.stdin, flush=True)
         return float(self.process.stdout.readline())
