@@ -49,8 +49,7 @@ static void add_stream_methods(struct module *module, u64 table, u64 offset, pla
 		if (method)
 			vec_push(targets, (struct place){ module, method });
 		table += (UNUSED_WORDS + STREAM_METHODS) * word;
-		/* Before glibc 2.38 they lie in a section, with padding, and all have their first
-		 * method. */
+		/* Before glibc 2.38 they are padded, and all have their first method. */
 		if (is_array)
 			continue;
 		for (u32 i = 0;
@@ -78,7 +77,7 @@ bool glibc_member_targets(struct module *module, const struct body *body, u64 of
 {
 	const instruction_list *listing = elf_code_listing(&module->code, body);
 
-	if (!user_function_named(module->code.functions, "_IO_file_overflow"))
+	if (!module->is_glibc)
 		return false;
 	if (is_dlfcn(&module->code, body))
 		return true;

@@ -1,18 +1,6 @@
 #include "probes/returns/linkage.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include "base/alloc.h"
-#include "base/files/file.h"
-#include "base/files/proc_maps.h"
-#include "base/guard.h"
-#include "base/text/text.h"
-#include "probes/user/binary.h"
-#include "script/script.h"
-
-#define MAX_LIBRARIES 512
 
 enum relocation_kind {
 	RELOCATION_ADDRESS, /* of something in the same file */
@@ -28,20 +16,19 @@ struct relocation {
 	bool is_got; /* the program itself never writes there */
 };
 
-struct library {
-	struct elf_file file;
-	char *path;
-	dev_t device;
-	ino_t inode;
-	struct module *module; /* once a jump leads there */
-};
+static int module_open(struct module *module, int fd, const struct user_functions *functions,
+		       struct error *err)
+{
+	module->fd = fd;
+	module->is_glibc = user_function_named(functions, "_IO_file_overflow");
+	return elf_code_open(&module->code, functions, err);
+}
 
 int linkage_open(struct linkage *linkage, int fd, const struct user_functions *functions,
 		 const struct script_host *host, struct error *err)
 {
 	linkage->host = host;
-	linkage->probed.fd = fd;
-	return elf_code_open(&linkage->probed.code, functions, err);
+	return module_open(&linkage->probed, fd, functions, err);
 }
 
 static void module_close(struct module *module)
@@ -54,14 +41,12 @@ static void module_close(struct module *module)
 void linkage_close(struct linkage *linkage)
 {
 	vec_for_each(library, &linkage->libraries) {
-		if (library->module && library->module != &linkage->probed) {
+		if (library->module) {
 			module_close(library->module);
 			free(library->module);
 		}
-		elf_file_close(&library->file);
-		free(library->path);
 	}
-	vec_free(&linkage->libraries);
+	libraries_close(&linkage->libraries);
 	module_close(&linkage->probed);
 }
 
@@ -174,145 +159,18 @@ u64 module_pointer(struct module *module, u64 slot)
 											      0;
 }
 
-/* Takes `fd` over. */
-static void add_library(struct linkage *linkage, int fd, const char *path)
-{
-	const u16 machine = linkage->probed.code.decoder.machine;
-	struct library library = {};
-	struct stat status = {};
-	bool is_new = fd >= 0 && !fstat(fd, &status) && linkage->libraries.count < MAX_LIBRARIES;
-
-	vec_for_each(other, &linkage->libraries)
-		is_new =
-			is_new && (other->device != status.st_dev || other->inode != status.st_ino);
-	if (!is_new) {
-		guard_close(&fd);
-		return;
-	}
-	if (!elf_file_open(&library.file, fd) || library.file.header.e_machine != machine) {
-		elf_file_close(&library.file);
-		return;
-	}
-	library.path = xstrdup(path);
-	library.device = status.st_dev;
-	library.inode = status.st_ino;
-	vec_push(&linkage->libraries, library);
-}
-
-/* `host` says where to look. */
-static void add_named(struct linkage *linkage, const char *name, const struct script_host *host)
-{
-	AUTO_FREE char *path = NULL;
-	struct error ignored;
-	const int fd = user_binary_open(name, host, &path, &ignored);
-
-	add_library(linkage, fd, path);
-}
-
-/* Where the dynamic linker looks last: ld.so.cache may be absent, or the code of another word size.
- */
-static void add_from_default_folders(struct linkage *linkage, const char *name)
-{
-	const u16 machine = linkage->probed.code.decoder.machine;
-	const char *const folders[] = {
-		machine == EM_AARCH64 ? "lib/aarch64-linux-gnu" :
-		machine == EM_386     ? "lib/i386-linux-gnu" :
-					"lib/x86_64-linux-gnu",
-		machine == EM_386 ? "lib32" : "lib64",
-		"lib",
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
-		AUTO_FREE char *path = xasprintf("/usr/%s/%s", folders[i], name);
-
-		add_named(linkage, path, linkage->host);
-		add_named(linkage, path + strlen("/usr"), linkage->host);
-	}
-}
-
-static void add_mapped(struct linkage *linkage, u32 pid)
-{
-	AUTO(proc_maps_close) struct proc_maps maps = proc_maps_open(pid);
-	struct proc_mapping mapping;
-
-	while (proc_maps_next(&maps, &mapping)) {
-		AUTO_FREE char *link = NULL;
-
-		if (!(mapping.prot & PROT_EXEC) || *mapping.path != '/')
-			continue;
-		link = xasprintf("/proc/%u/map_files/%llx-%llx", pid, mapping.start, mapping.end);
-		add_library(linkage, open_regular(AT_FDCWD, link), mapping.path);
-	}
-}
-
-static void add_preloaded(struct linkage *linkage)
-{
-	AUTO_FREE char *names = xstrdup(getenv("LD_PRELOAD") ?: "");
-	char *rest = names;
-
-	for (const char *name; (name = strsep(&rest, ": "));)
-		if (*name)
-			add_named(linkage, name, linkage->host);
-}
-
-static void add_needed(struct linkage *linkage, struct library library)
-{
-	/* Its own RPATH counts as well as the program's. */
-	const struct script_host as_command = { .command_path = library.path };
-	struct elf_section section;
-	Elf_Data *data = elf_section_of_type(&library.file, SHT_DYNAMIC, &section) ?
-				 elf_section_data(&section) :
-				 NULL;
-	GElf_Dyn entry;
-
-	for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
-		const char *name = entry.d_tag != DT_NEEDED ?
-					   NULL :
-					   elf_strptr(library.file.elf, section.header.sh_link,
-						      entry.d_un.d_val);
-
-		if (!name || !*name)
-			continue;
-		add_named(linkage, name, linkage->host);
-		add_from_default_folders(linkage, name);
-		if (!running_pid(linkage->host))
-			add_named(linkage, name, &as_command);
-	}
-}
-
-/* Any of the target's files may define a symbol first, as an allocator does with free(). */
-static void find_libraries(struct linkage *linkage)
-{
-	const struct script_host *host = linkage->host;
-
-	add_library(linkage, fcntl(linkage->probed.fd, F_DUPFD_CLOEXEC, 0),
-		    linkage->probed.code.functions->path);
-	vec_for_each(library, &linkage->libraries)
-		library->module = &linkage->probed;
-	if (running_pid(host)) {
-		vec_for_each(pid, &host->pids)
-			add_mapped(linkage, *pid);
-	} else if (host->command_path) {
-		add_named(linkage, "", host);
-		add_preloaded(linkage);
-	}
-	/* A running process has mapped all of its own, but perhaps not yet the probed file's. */
-	for (size_t i = 0; i < (running_pid(host) ? 1 : MAX_LIBRARIES); i++)
-		if (i < linkage->libraries.count)
-			add_needed(linkage, linkage->libraries.items[i]);
-}
-
 static struct module *module_of(struct linkage *linkage, struct library *library, struct error *err)
 {
 	struct module *module = library->module;
 
+	if (library == linkage->libraries.items)
+		return &linkage->probed;
 	if (module)
 		return module;
 	module = NEW(struct module);
-	module->fd = library->file.fd;
-	if (!user_functions_read(module->fd, library->path, linkage->host, &module->own_functions,
-				 err) &&
-	    !elf_code_open(&module->code, &module->own_functions, err))
+	if (!user_functions_read(library->file.fd, library->path, linkage->host,
+				 &module->own_functions, err) &&
+	    !module_open(module, library->file.fd, &module->own_functions, err))
 		return library->module = module;
 	module_close(module);
 	free(module);
@@ -357,27 +215,15 @@ static int add_choices(struct module *module, u64 resolver, place_list *targets,
 static int add_definitions(struct linkage *linkage, struct library *library, const char *name,
 			   place_list *targets, struct error *err)
 {
-	struct elf_section section;
-	Elf_Data *data = elf_section_of_type(&library->file, SHT_DYNSYM, &section) ?
-				 elf_section_data(&section) :
-				 NULL;
-	GElf_Sym symbol;
+	for (const struct export *export = NULL;
+	     (export = library_next_export(library, name, export));) {
+		struct module *module = module_of(linkage, library, err);
 
-	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-		const int type = GELF_ST_TYPE(symbol.st_info);
-		struct module *module;
-
-		if (symbol.st_shndx == SHN_UNDEF || (type != STT_FUNC && type != STT_GNU_IFUNC) ||
-		    strcmp(elf_strptr(library->file.elf, section.header.sh_link, symbol.st_name) ?:
-												   "",
-			   name) != 0)
-			continue;
-		module = module_of(linkage, library, err);
 		if (!module)
 			return -1;
-		if (type == STT_FUNC)
-			vec_push(targets, (struct place){ module, symbol.st_value });
-		else if (add_choices(module, symbol.st_value, targets, err))
+		if (!export->is_ifunc)
+			vec_push(targets, (struct place){ module, export->address });
+		else if (add_choices(module, export->address, targets, err))
 			return -1;
 	}
 	return 0;
@@ -390,7 +236,7 @@ static int resolve_symbol(struct linkage *linkage, const struct relocation *relo
 	const size_t before = targets->count;
 
 	if (!linkage->libraries.count)
-		find_libraries(linkage);
+		libraries_find(&linkage->libraries, linkage->probed.code.functions, linkage->host);
 	vec_for_each(library, &linkage->libraries)
 		if (add_definitions(linkage, library, name, targets, err))
 			return -1;

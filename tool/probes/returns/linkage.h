@@ -3,6 +3,7 @@
 
 #include "probes/returns/decode/elf_code.h"
 #include "probes/returns/decode/values.h"
+#include "probes/returns/libraries.h"
 
 struct relocation;
 
@@ -13,6 +14,7 @@ struct module {
 	struct user_functions own_functions; /* of all but the probed file */
 	VEC(struct relocation) relocations;  /* by address; read at first use */
 	bool has_relocations;
+	bool is_glibc;	   /* or has it linked in */
 	u64 stream_tables; /* of glibc, once they have been seen */
 };
 
@@ -23,12 +25,10 @@ struct place {
 
 typedef VEC(struct place) place_list;
 
-struct library;
-
 struct linkage {
 	const struct script_host *host;
 	struct module probed;
-	VEC(struct library) libraries; /* all that the target may have loaded; found at first use */
+	library_list libraries; /* found at first use */
 };
 
 /* The caller keeps `fd` and `functions`, which are those of the probed file. */

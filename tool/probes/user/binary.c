@@ -87,8 +87,7 @@ static void offer(struct search *search, const char *path)
 		accept_file(search, user_file_open(search->host, path), path);
 }
 
-/* map_files leads to the very file, even after an upgrade has replaced it. */
-static int open_mapping(u32 pid, const struct proc_mapping *mapping)
+int open_mapping(u32 pid, const struct proc_mapping *mapping)
 {
 	AUTO_FREE char *link =
 		xasprintf("/proc/%u/map_files/%llx-%llx", pid, mapping->start, mapping->end);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+struct proc_mapping;
 struct script_host;
 
 /*
@@ -14,6 +15,9 @@ int user_binary_open(const char *name, const struct script_host *host, char **pa
 
 /* The target's first process, if it already runs its own program; else 0. */
 u32 running_pid(const struct script_host *host);
+
+/* Opens the very file that a process has mapped, even after an upgrade has replaced it. */
+int open_mapping(u32 pid, const struct proc_mapping *mapping);
 
 /* Splits FILE:REST. Returns the rest, and sets *file for the caller to free. */
 const char *user_target_split(const char *target, const struct script_host *host, char **file);
