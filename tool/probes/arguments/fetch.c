@@ -7,8 +7,7 @@
 
 static void emit_constant(insn_list *out, u8 to, s64 value)
 {
-	emit(out, BPF_LD | BPF_IMM | BPF_DW, to, 0, 0, (s32)value);
-	emit(out, 0, 0, 0, 0, (s32)(value >> 32));
+	emit_wide(out, to, 0, value, (u64)value >> 32);
 }
 
 void emit_extension(insn_list *out, u8 reg, u32 size, bool is_signed)

@@ -115,7 +115,7 @@ static void emit_saved(insn_list *out, const struct flow_step *step, s16 saved, 
 static void emit_choice(insn_list *out, const struct location *choices, size_t count,
 			struct fetch_slots slots)
 {
-	VEC(size_t) exits = {};
+	jump_list exits = {};
 
 	if (count > 1) {
 		emit_call(out, BPF_FUNC_get_attach_cookie);
@@ -132,9 +132,7 @@ static void emit_choice(insn_list *out, const struct location *choices, size_t c
 		land(out, other);
 	}
 	fetch_emit(out, choices, slots);
-	vec_for_each(exit, &exits)
-		land(out, *exit);
-	vec_free(&exits);
+	land_all(out, &exits);
 }
 
 /* Fetches the word to the stack with all registers kept, and has the instruction read it there. */

@@ -1,10 +1,10 @@
 #include "probes/user/copies.h"
 
 #include "base/alloc.h"
-#include "base/containers/cursor.h"
 #include "base/containers/intern.h"
 #include "base/guard.h"
 #include "base/text/text.h"
+#include "probes/returns/decode/jump_bytes.h"
 #include "symbols/elf/symbols.h"
 
 #define SCANNED_CODE_MAX (1 << 20)
@@ -46,33 +46,6 @@ bool is_structor(const char *symbol)
 					     !strncmp(previous, last, strcspn(last, "<["))));
 }
 
-static s64 signed_field(u32 word, u32 low_bit, u32 bits)
-{
-	return (s32)(word << (32 - low_bit - bits)) >> (32 - bits);
-}
-
-static void add_arm64_target(u32 word, u64 address, bool conditional, address_list *targets)
-{
-	if ((word & 0x7c000000) == 0x14000000) /* b, bl */
-		vec_push(targets, address + 4 * signed_field(word, 0, 26));
-	else if (conditional && ((word & 0xff000000) == 0x54000000 || /* b.cond, cbz */
-				 (word & 0x7e000000) == 0x34000000))
-		vec_push(targets, address + 4 * signed_field(word, 5, 19));
-	else if (conditional && (word & 0x7e000000) == 0x36000000) /* tbz */
-		vec_push(targets, address + 4 * signed_field(word, 5, 14));
-}
-
-static void add_x86_target(const u8 *code, u64 left, u64 address, bool conditional,
-			   address_list *targets)
-{
-	if (left >= 5 && (code[0] == 0xe8 || code[0] == 0xe9))
-		vec_push(targets, address + 5 + (s32)load_u32(code + 1));
-	else if (left >= 2 && (code[0] == 0xeb || (conditional && code[0] >> 4 == 0x7)))
-		vec_push(targets, address + 2 + (s8)code[1]);
-	else if (left >= 6 && conditional && code[0] == 0x0f && code[1] >> 4 == 0x8)
-		vec_push(targets, address + 6 + (s32)load_u32(code + 2));
-}
-
 /*
  * The targets of direct calls and jumps. On x86 any byte may pass for an opcode, but we only ask
  * about one address, which a false one will hardly hit.
@@ -81,16 +54,16 @@ static void find_targets(const struct user_functions *functions, u64 start, u64 
 			 bool conditional, address_list *targets)
 {
 	const u64 offset = user_code_offset(&functions->file, start);
-	AUTO_FREE u8 *code = xmalloc(MIN(size, SCANNED_CODE_MAX) + 1);
+	AUTO_FREE u8 *code = xcalloc(MIN(size, SCANNED_CODE_MAX) + LONGEST_JUMP, 1);
 	const ssize_t got = offset ? pread(functions->file.fd, code, MIN(size, SCANNED_CODE_MAX),
 					   (off_t)offset) :
 				     0;
 
 	for (ssize_t at = 0; at < got; at++) {
-		if (functions->file.header.e_machine != EM_AARCH64)
-			add_x86_target(code + at, got - at, start + at, conditional, targets);
-		else if (at % 4 == 0 && got - at >= 4)
-			add_arm64_target(load_u32(code + at), start + at, conditional, targets);
+		const struct jump jump = jump_at(functions->file.header.e_machine, code, at);
+
+		if (jump.kind && (conditional || jump.kind != JUMP_CONDITIONAL))
+			vec_push(targets, start + at + jump.distance);
 	}
 }
 

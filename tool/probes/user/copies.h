@@ -1,5 +1,4 @@
-/* The several pieces of code that a compiler makes of one function, and which of them begin a call.
- */
+/* The pieces of code that a compiler makes of one function, and which of them begin a call. */
 #pragma once
 
 #include "probes/user/functions.h"
