@@ -73,6 +73,13 @@ struct {
 	__type(value, __u32);
 } btl_script SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, RETURN_KINDS);
+	__type(key, __u32);
+	__type(value, __u64);
+} btl_returns SEC(".maps");
+
 /* The tool puts the script's table of probes here. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -168,7 +175,7 @@ static __always_inline void run_script_for(void *ctx, __u32 probe_number, __u32 
 	bpf_map_delete_elem(&btl_probes, &key);
 }
 
-/* Its low half, which is all of it in a 32-bit process. */
+/* Its low half, which is all of it in a 32-bit process. 0 if reading it takes a page fault. */
 static __always_inline __u32 return_address(void *ctx, __u64 sp)
 {
 #if defined(__TARGET_ARCH_arm64)
@@ -188,6 +195,11 @@ static __always_inline int is_trampoline(__u32 address)
 	const __u64 page = BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
 
 	return page && PAGE_OF(page) == PAGE_OF(address);
+}
+
+static __always_inline int is_another_caller(__u32 before, __u32 now)
+{
+	return before != now && before && now && !is_trampoline(before) && !is_trampoline(now);
 }
 
 /* This and on_return() tell how many times the script is to run. */
@@ -238,8 +250,7 @@ static __always_inline __u32 on_return(struct gate_call *now)
 	if (!call)
 		return 0;
 	/* That call was left, and this one came in by another function. */
-	if (call->return_address != now->return_address && !is_trampoline(now->return_address) &&
-	    !is_trampoline(call->return_address)) {
+	if (is_another_caller(call->return_address, now->return_address)) {
 		abandon(call);
 		return 0;
 	}
@@ -247,6 +258,15 @@ static __always_inline __u32 on_return(struct gate_call *now)
 	now->probe_number = call->probe_number;
 	forget(now);
 	return settings.runs_at_entry ? 0 : calls;
+}
+
+static __always_inline void count_return(int is_stray)
+{
+	__u64 *count = bpf_map_lookup_elem(&btl_returns,
+					   &(__u32){ is_stray ? RETURNS_STRAY : RETURNS_OWN });
+
+	if (count)
+		__sync_fetch_and_add(count, 1);
 }
 
 static __always_inline int gate(void *ctx, union gate_cookie cookie)
@@ -259,7 +279,7 @@ static __always_inline int gate(void *ctx, union gate_cookie cookie)
 	__u32 runs = unknown_zero + cookie.is_whole_call, done = unknown_zero;
 
 #pragma nounroll
-	for (__u32 level = 0; level < GATE_LEVELS && cookie.levels >> level; level++) {
+	for (__u32 level = 0; level < settings.levels && cookie.levels >> level; level++) {
 		struct gate_call now = {
 			.sp = sp,
 			.goroutine = goroutine,
@@ -291,6 +311,8 @@ static __always_inline int gate(void *ctx, union gate_cookie cookie)
 #pragma nounroll
 	for (__u32 i = 0; i < MOST_RUNS && i + done < btl_lesser(runs, MOST_RUNS); i++)
 		run_script(ctx);
+	if (!settings.runs_at_entry && cookie.role >= GATE_RETURN && cookie.role <= GATE_EPILOGUE)
+		count_return(!runs);
 	return 0;
 }
 

@@ -37,6 +37,7 @@ struct gate_settings {
 	__u8 is_go;
 	__u8 merges_cycles; /* a call that comes back to the function by tail calls counts once */
 	__u8 probe_way;	    /* if not 0, the script calls probe() and has a table for it */
+	__u8 levels;	    /* those in use: the verifier goes through each */
 };
 
 struct gate_call {
@@ -51,6 +52,13 @@ struct gate_call {
 	__u8 is_counted;   /* the target made it, during the run */
 	__u8 jumping_back; /* GATE_LOOP or GATE_CYCLE, on the way to the entry; else 0 */
 	__u8 is_partial;   /* it began before the probes were there */
+};
+
+/* The hits of breakpoints on returns, as indexes of btl_returns. */
+enum return_kind {
+	RETURNS_OWN,
+	RETURNS_STRAY, /* of other calls, in code that a probed function tail-calls */
+	RETURN_KINDS,
 };
 
 struct gate_counts {

@@ -4,6 +4,7 @@
 #include <capstone.h>
 #include <elf.h>
 
+#include "probes/returns/decode/jump_bytes.h"
 #include "probes/returns/decode/values.h"
 
 #define START 0x1000
@@ -55,6 +56,12 @@ static void test_new_x86_instructions_have_their_length(void **state)
 		{ BYTES("\x0f\x1f\x40\x00"), false },	  /* nopl 0(%rax) */
 		{ BYTES("\x0f\x1f\x44\x00\x00"), true },  /* nopl 0(%rax,%rax) */
 		{ BYTES("\x66\x90"), false },		  /* xchg %ax, %ax */
+		{ BYTES("\x0f\x05"), true },		  /* syscall */
+		{ BYTES("\x66\x9c"), true },		  /* pushfw */
+		{ BYTES("\xf3\x48\xab"), true },	  /* rep stosq */
+		{ BYTES("\xf2\xae"), true },		  /* repne scasb */
+		{ BYTES("\x48\xa5"), false },		  /* movsq */
+		{ BYTES("\xf2\x0f\x10\x07"), false },	  /* movsd (%rdi), %xmm0 */
 		{ BYTES("\x49\x90"), true },		  /* xchg %r8, %rax */
 	};
 
@@ -132,6 +139,48 @@ static void test_returns_of_each_kind(void **state)
 	vec_free(&arm64);
 }
 
+static void test_what_arm64_cannot_probe(void **state)
+{
+	instruction_list listing = decode_all(EM_AARCH64, BYTES("\x01\x00\x00\xd4"    /* svc 0 */
+								"\x01\xfc\x5f\x88"    /* ldaxr */
+								"\x01\xfc\xdf\x88")); /* ldar */
+
+	(void)state;
+	assert_int_equal(listing.count, 3);
+	for (size_t i = 0; i < listing.count; i++)
+		assert_int_equal(listing.items[i].is_unprobeable, i < 2);
+	vec_free(&listing);
+}
+
+static void check_jumps(u16 machine, const u8 *code, size_t size)
+{
+	static const u8 kinds[] = {
+		[FLOW_JUMP] = JUMP_ALWAYS, [FLOW_BRANCH] = JUMP_CONDITIONAL, [FLOW_CALL] = JUMP_CALL
+	};
+	instruction_list listing = decode_all(machine, code, size);
+
+	assert_int_equal(instruction_end(vec_last(&listing)), START + size);
+	vec_for_each(instruction, &listing) {
+		const struct jump jump = jump_at(machine, code, instruction->address - START);
+
+		assert_int_equal(jump.kind, kinds[instruction->flow]);
+		assert_int_equal(instruction->address + jump.distance, instruction->target);
+	}
+	vec_free(&listing);
+}
+
+static void test_the_quick_reading_of_jumps_agrees_with_the_decoder(void **state)
+{
+	(void)state;
+	check_jumps(EM_X86_64, BYTES("\xe8\xf0\xff\xff\xff"		 /* call */
+				     "\xe9\x10\x00\x00\x00"		 /* jmp */
+				     "\x0f\x84\xf0\xff\xff\xff"		 /* je */
+				     "\xeb\xf0\x75\x10\xe3\xf0"));	 /* jmp, jne, jrcxz */
+	check_jumps(EM_AARCH64, BYTES("\xfc\xff\xff\x17\x04\x00\x00\x94" /* b, bl */
+				      "\x81\xff\xff\x54\x80\x00\x00\xb4" /* b.ne, cbz */
+				      "\x80\xff\x07\x37"));		 /* tbnz */
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -139,6 +188,8 @@ int main(void)
 		cmocka_unit_test(test_a_jump_table_of_x86),
 		cmocka_unit_test(test_a_jump_table_of_arm64),
 		cmocka_unit_test(test_returns_of_each_kind),
+		cmocka_unit_test(test_what_arm64_cannot_probe),
+		cmocka_unit_test(test_the_quick_reading_of_jumps_agrees_with_the_decoder),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -111,8 +111,10 @@ static int drop_unreturned(const struct probe *probe, struct error *err)
 	vec_for_each(other, &probe->script->probes->all) {
 		if (!other->calls || !probe_is(other, PROBE_RETURN))
 			continue;
-		if (settle_races(other, err))
+		if (settle_races(other, err)) {
+			table_free(&followed, NULL);
 			return -1;
+		}
 		vec_for_each(function, &other->calls->functions)
 			if (function->route != ROUTE_NONE)
 				table_put(&followed, function->where, function);

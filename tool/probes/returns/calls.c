@@ -432,6 +432,7 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 {
 	AUTO(linkage_close) struct linkage linkage = {};
 	struct call_plan *plan = probe->calls = NEW(struct call_plan);
+	u8 levels = 0;
 
 	if (linkage_open(&linkage, probe->binary, functions, probe->host, err) ||
 	    plan_functions(probe, &linkage, offset, is_wildcard, err)) {
@@ -444,18 +445,20 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 			elf_code_symbol(&linkage.probed.code, function->start);
 
 		plan->is_go |= symbol && symbol->flags & FUNCTION_GO;
+		if (function->route == ROUTE_GATE)
+			levels = MAX(levels, function->level + 1);
 	}
 	plan->gate.settings = (struct gate_settings){
 		.runs_at_entry = !probe_is(probe, PROBE_RETURN),
 		.is_go = plan->is_go,
 		/* Calls that share a frame would share their stopwatch too. */
 		.merges_cycles = probe->options->times_calls,
+		.levels = levels,
 	};
 	if (linkage.probed.code.decoder.machine != EM_AARCH64)
 		plan->view.return_size = (s16)elf_code_word_size(&linkage.probed.code);
 	plan_breakpoints(probe, &linkage);
-	/* With --unsafe, some sites may have a uretprobe, where the registers are right as they
-	 * are. */
+	/* With --unsafe some sites may have a uretprobe, whose registers need no patch. */
 	if (probe_is(probe, PROBE_RETURN) && !probe->options->unsafe)
 		code_patch_on_load(probe->script->object, probe->program, view_patch, &plan->view);
 	set_forms(probe);

@@ -17,6 +17,7 @@
 #include "timeline/order/order.h"
 
 #define LEAST_CALLS 32768
+#define FEW_STRAYS 1000
 
 EMBED_PROG(gate);
 
@@ -110,7 +111,7 @@ static bool is_overwritten(const struct gate_call *call)
 
 	if (process_vm_readv((pid_t)call->visible_process, &ours, 1, &theirs, 1, 0) < 0)
 		return errno == EFAULT;
-	return address != call->return_address;
+	return call->return_address && address != call->return_address;
 #else
 	(void)call;
 	return false;
@@ -184,7 +185,34 @@ static void report_calls(const struct probe *probe, struct order *order, u64 tim
 	order_add_loss(order, origin_at(time), &loss);
 }
 
-void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time,
+static u64 count_returns(const struct gate *gate, u32 kind)
+{
+	const int cpus = libbpf_num_possible_cpus();
+	AUTO_FREE u64 *counts = xcalloc(MAX(cpus, 1), sizeof(*counts));
+	u64 total = 0;
+
+	if (cpus > 0 &&
+	    !bpf_map_lookup_elem(bpf_map__fd(map_named(gate, "btl_returns")), &kind, counts))
+		for (int i = 0; i < cpus; i++)
+			total += counts[i];
+	return total;
+}
+
+static void tell_of_strays(struct gate *gate, const struct probe *probe)
+{
+	const u64 strays = count_returns(gate, RETURNS_STRAY);
+
+	if (strays <= MAX(count_returns(gate, RETURNS_OWN), FEW_STRAYS))
+		return;
+	gate->has_told_of_strays = true;
+	notice("%s tail-calls code that is mostly called from elsewhere: %llu other calls have hit "
+	       "its breakpoints so far. Each slows the target by microseconds, which measured "
+	       "times "
+	       "include",
+	       probe->target, strays);
+}
+
+void gate_report(struct gate *gate, const struct probe *probe, struct order *order, u64 time,
 		 bool checks_calls)
 {
 	struct gate_counts counts = {};
@@ -199,4 +227,6 @@ void gate_report(const struct gate *gate, const struct probe *probe, struct orde
 	report_calls(probe, order, time, LOSS_MAP_FULL, counts.unfollowed,
 		     "too many at once: enlarge a stopwatch with --map-size, unless they were tail "
 		     "calls");
+	if (!gate->has_told_of_strays)
+		tell_of_strays(gate, probe);
 }

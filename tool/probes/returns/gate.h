@@ -13,6 +13,7 @@ struct gate {
 	struct bpf_program *program; /* the one to plant */
 	struct gate_settings settings;
 	const struct bpf_map *stopwatch; /* that of `latency`, or NULL */
+	bool has_told_of_strays;
 };
 
 /* Loads a gate with these settings in front of the probe's program, which is already loaded. */
@@ -20,5 +21,5 @@ int gate_open(struct gate *gate, struct probe *probe, struct error *err);
 void gate_close(struct gate *gate);
 
 /* Reports the calls whose return the script did not see. Some take `checks_calls` to find. */
-void gate_report(const struct gate *gate, const struct probe *probe, struct order *order, u64 time,
+void gate_report(struct gate *gate, const struct probe *probe, struct order *order, u64 time,
 		 bool checks_calls);

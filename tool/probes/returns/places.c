@@ -49,6 +49,13 @@ u64 place_entry(struct elf_code *code, u64 address)
 	return address;
 }
 
+/* Before Linux 7.2 an emulated call leaves out the shadow stack, and its return then faults. */
+static bool is_safely_emulated(const struct elf_code *code, const struct instruction *instruction)
+{
+	return instruction->is_emulated && !instruction->is_unprobeable &&
+	       !(instruction->flow == FLOW_CALL && code->allows_shadow_stack);
+}
+
 u64 place_cheap_entry(struct elf_code *code, u64 entry, u16 *depth)
 {
 	const struct body body = elf_code_body(code, entry);
@@ -63,15 +70,13 @@ u64 place_cheap_entry(struct elf_code *code, u64 entry, u16 *depth)
 		grown += instruction.stack_growth;
 	}
 	if (at == entry || !body_holds(&body, at) || grown > DEEPEST_PROLOGUE ||
-	    instruction.is_unprobeable || !instruction.is_emulated ||
-	    may_be_jumped_to(code, entry + 1, at))
+	    !is_safely_emulated(code, &instruction) || may_be_jumped_to(code, entry + 1, at))
 		return entry;
 	*depth = grown;
 	return at;
 }
 
-/* gcc compares with the canary itself, and clang loads it first. If they differ, the program ends.
- */
+/* gcc compares with the canary itself, and clang loads it first. A mismatch ends the program. */
 static bool is_canary_check(const struct instruction *jump, const instruction_list *listing)
 {
 	const struct instruction *failure = listing_find(listing, jump->target);

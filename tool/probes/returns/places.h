@@ -1,5 +1,4 @@
-/* Where a function's breakpoints go, if not on its first instruction and its return instructions.
- */
+/* Where a function's breakpoints go, if not on its first instruction and its returns. */
 #pragma once
 
 #include "probes/returns/decode/elf_code.h"

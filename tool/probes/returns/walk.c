@@ -271,11 +271,12 @@ static void follow_indirect(struct walk *walk, struct module *module, const stru
 static bool follow_call(struct walk *walk, struct module *module, const struct body *body,
 			const struct instruction *call)
 {
+	const struct user_function *callee = elf_code_symbol(&module->code, call->target);
 	const u64 next = instruction_end(call);
 
 	/* Assembly does this to learn the address of the data that follows. */
 	if (call->target > next && body_holds(body, call->target) && !body->is_guess &&
-	    !elf_code_symbol(&module->code, call->target)) {
+	    (!callee || callee->address != call->target)) {
 		give_up(walk, (struct place){ module, call->address }, "it calls a part of itself");
 		return false;
 	}
@@ -329,8 +330,7 @@ static void walk_run(struct walk *walk, struct place place)
 		take_whole(walk, module, &body);
 	for (walk->run.count = 0; !reached_size(walk, place); place.address += instruction.size) {
 		if (!body_holds(&body, place.address)) {
-			/* Assembly may run on into the next function; a listing's padding does not.
-			 */
+			/* Assembly may run on into the next function, but padding does not. */
 			if (!table_get(&walk->listed,
 				       place_key((struct place){ module, body.start })))
 				vec_push(&walk->pending, place);

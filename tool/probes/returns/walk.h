@@ -22,8 +22,7 @@ typedef VEC(struct mark) mark_list;
 
 bool marks_have(const mark_list *marks, enum mark_kind kind);
 
-/* Whether the function jumps back to its entry. This is quick, and follows no jump through the GOT.
- */
+/* Whether the function jumps back to its entry. For speed, it follows no jump through the GOT. */
 bool walk_finds_loop(struct linkage *linkage, u64 start);
 
 /* Fills `marks` for the function at `start` of the probed file. It goes on past an error. */

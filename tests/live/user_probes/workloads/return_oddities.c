@@ -13,10 +13,6 @@
 
 #include "return_shapes.h"
 
-#define FUNCTION(name, code)                                                             \
-	__asm__(".text\n.globl " #name "\n.type " #name ", %function\n" #name ":\n" code \
-		"\n.size " #name ", . - " #name)
-
 #if defined(__x86_64__)
 /* Return instructions that are none: among its data, and inside an immediate. */
 FUNCTION(odd_data,

@@ -12,6 +12,10 @@
 #define OPAQUE __attribute__((noipa))
 #endif
 
+#define FUNCTION(name, code)                                                             \
+	__asm__(".text\n.globl " #name "\n.type " #name ", %function\n" #name ":\n" code \
+		"\n.size " #name ", . - " #name)
+
 #define ROUNDS 20
 
 static inline void expect(int number, int entries, int returns)

@@ -176,6 +176,12 @@ static void describe(const cs_insn *insn, struct instruction *out)
 	out->target = arm64->operands[arm64->op_count - 1].imm;
 }
 
+/* The kernel refuses exclusive loads and stores, and what raises an exception, such as svc. */
+static bool cannot_be_stepped(u32 word)
+{
+	return (word & 0x3f800000) == 0x08000000 || (word & 0xff000000) == 0xd4000000;
+}
+
 bool decode_arm64(struct decoder *decoder, const u8 *code, size_t size, struct instruction *out)
 {
 	uint64_t address = out->address;
@@ -185,6 +191,7 @@ bool decode_arm64(struct decoder *decoder, const u8 *code, size_t size, struct i
 		return false;
 	word = load_u32(code);
 	out->size = sizeof(word);
+	out->is_unprobeable = cannot_be_stepped(word);
 	if (!(word >> 16)) /* udf */
 		out->flow = FLOW_TRAP;
 	else if ((word & BRANCH_TO_REGISTER_MASK) == BRANCH_TO_REGISTER)

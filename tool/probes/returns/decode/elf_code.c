@@ -110,6 +110,29 @@ static void read_frames(struct elf_code *code)
 	code->cfi = data ? dwarf_getcfi_elf(file->elf) : NULL;
 }
 
+/* The section has one note, of properties: each a type, a size and a value padded to 8 bytes. */
+static bool allows_shadow_stack(const struct elf_file *file)
+{
+	struct elf_section section;
+	Elf_Data *data = elf_section_named(file, ".note.gnu.property", &section) ?
+				 elf_section_data(&section) :
+				 NULL;
+	size_t owner, start;
+	GElf_Nhdr note;
+
+	if (file->header.e_machine != EM_X86_64 || !data ||
+	    !gelf_getnote(data, 0, &note, &owner, &start))
+		return false;
+	for (u64 at = 0; at + 3 * sizeof(u32) <= note.n_descsz;) {
+		const u8 *property = (const u8 *)data->d_buf + start + at;
+
+		if (load_u32(property) == GNU_PROPERTY_X86_FEATURE_1_AND)
+			return load_u32(property + 8) & GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+		at += 8 + ROUND_UP((u64)load_u32(property + 4), 8);
+	}
+	return false;
+}
+
 int elf_code_open(struct elf_code *code, const struct user_functions *functions, struct error *err)
 {
 	const struct elf_file *file = &functions->file;
@@ -125,6 +148,7 @@ int elf_code_open(struct elf_code *code, const struct user_functions *functions,
 	if (file->header.e_machine == EM_386 &&
 	    (elf_section_named(file, ".got.plt", &got) || elf_section_named(file, ".got", &got)))
 		code->got = got.header.sh_addr;
+	code->allows_shadow_stack = allows_shadow_stack(file);
 	read_frames(code);
 	return 0;
 }

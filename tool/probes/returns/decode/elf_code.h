@@ -1,5 +1,4 @@
-/* The machine code of an ELF file: its instructions, and which stretches of them belong together.
- */
+/* The machine code of an ELF file: its instructions, and which of them belong together. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -23,6 +22,7 @@ struct elf_code {
 	u64 got;	  /* what 32-bit x86 code that is position-independent counts from, or 0 */
 	u8 *jump_targets; /* a bit for each offset in the file, once they have been asked for */
 	u64 jump_targets_end;
+	bool allows_shadow_stack; /* of x86 */
 	Dwarf_CFI *cfi;
 	struct table blocks;   /* what has been read of the file, by offset */
 	struct table listings; /* by a body's start */

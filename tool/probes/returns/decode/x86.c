@@ -10,6 +10,8 @@
 
 #define PREFIX_LOCK 0xf0
 #define OPCODE_NOP 0x90
+#define OPCODE_PUSHF 0x9c
+#define STRING_OPCODES "\xa4\xa5\xa6\xa7\xaa\xab\xac\xad\xae\xaf"
 #define CALL_SIZE 5
 #define LOWEST_ADDRESS 0x10000 /* a smaller immediate is a plain number */
 #define CANARY_OFFSET 0x28
@@ -216,6 +218,21 @@ static bool is_mistreated(const cs_insn *insn)
 	       (insn->id == X86_INS_XCHG && insn->detail->x86.opcode[0] == OPCODE_NOP);
 }
 
+/*
+ * The kernel steps a copy of the instruction, with the trap flag set. pushf keeps that flag, and a
+ * later popf raises SIGTRAP. A system call or xbegin runs on into what follows the copy. A repeated
+ * string instruction hits the breakpoint again for each element.
+ */
+static bool cannot_be_stepped(const cs_insn *insn)
+{
+	const cs_x86 *x86 = &insn->detail->x86;
+
+	return insn->id == X86_INS_SYSCALL || insn->id == X86_INS_SYSENTER ||
+	       insn->id == X86_INS_XBEGIN || x86->opcode[0] == OPCODE_PUSHF ||
+	       ((x86->prefix[0] == X86_PREFIX_REP || x86->prefix[0] == X86_PREFIX_REPNE) &&
+		is_among(x86->opcode[0], STRING_OPCODES));
+}
+
 static void describe_cost(const cs_insn *insn, struct instruction *out)
 {
 	const cs_x86_op *operands = insn->detail->x86.operands;
@@ -335,7 +352,8 @@ bool decode_x86(struct decoder *decoder, const u8 *code, size_t size, struct ins
 	out->size = decoder->scratch->size;
 	describe(decoder, out);
 	describe_cost(decoder->scratch, out);
-	out->is_unprobeable |= is_64 && is_mistreated(decoder->scratch);
+	out->is_unprobeable |=
+		cannot_be_stepped(decoder->scratch) || (is_64 && is_mistreated(decoder->scratch));
 	out->is_skippable = out->is_unprobeable && is_padding(decoder->scratch);
 	return true;
 }
