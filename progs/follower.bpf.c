@@ -10,8 +10,7 @@
 #include <bpftrace-lite/tasks.h>
 #include "follower.h"
 
-/* These are the same in every kernel, and each type that libbpf must look up costs a millisecond.
- */
+/* These are the same in every kernel, and each CO-RE type costs a millisecond to look up. */
 struct list_head {
 	struct list_head *next;
 };

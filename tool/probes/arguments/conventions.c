@@ -85,8 +85,7 @@ static void add_word(struct placing *placing, struct location location,
 			  });
 }
 
-/* The word at `offset` of a parameter. If one scalar is all that it holds, it has that one's type.
- */
+/* The word at `offset` of a parameter. If it holds just one scalar, it has that type. */
 static struct scalar_member chunk_of(const struct shape *shape, u32 offset, u32 size,
 				     bool *has_integer)
 {

@@ -51,8 +51,7 @@ static bool is_home_slot(const struct location *place, const struct location *ex
 	return false;
 }
 
-/* Returns how many words the DWARF has where the convention puts them, or -1 if one is elsewhere.
- */
+/* How many words DWARF has where the convention puts them, or -1 if one is elsewhere. */
 static int confirmations(const struct layout *layout, enum convention convention,
 			 const struct entry_point *entry)
 {
@@ -62,8 +61,7 @@ static int confirmations(const struct layout *layout, enum convention convention
 		const struct word *word = &layout->arguments.items[i];
 		const struct location place = recorded_place(layout, word, entry);
 
-		/* A constant says nothing of the convention, nor does a copy that is yet to be
-		 * made. */
+		/* A constant says nothing of the convention, nor does a copy not yet made. */
 		if (!place.base || place.base == NATIVE_IP || !word->location.kind ||
 		    (word->is_address && (place.offset || place.base == X86_SP) &&
 		     place.base != word->location.base))

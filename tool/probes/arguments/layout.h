@@ -1,5 +1,4 @@
-/* Where the arguments and results of one copy of a function are: by convention, checked by DWARF.
- */
+/* Where the arguments and results of a function's copy are: by convention, checked by DWARF. */
 #pragma once
 
 #include "probes/arguments/words.h"

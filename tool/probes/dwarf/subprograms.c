@@ -259,8 +259,7 @@ void subprograms_find_inlined(struct subprograms *subprograms, const user_functi
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die, *whole;
 
-	/* `name` may be an alias that DWARF does not know, and each unit has its own declaration.
-	 */
+	/* `name` may be an alias unknown to DWARF, and each unit has its own declaration. */
 	vec_push(&search.names, name);
 	vec_for_each(function, functions) {
 		if (!subprogram_at(subprograms, (*function)->address, &die))

@@ -24,6 +24,8 @@ static bool bare_type(Dwarf_Die *typed, Dwarf_Die *type)
 
 static void add_scalar(struct shape *shape, struct scalar_member scalar)
 {
+	if (!scalar.size)
+		return;
 	for (u32 i = 0; i < MIN(shape->count, SCALARS_MAX); i++) {
 		const struct scalar_member *other = &shape->scalars[i];
 
@@ -37,7 +39,7 @@ static void add_scalar(struct shape *shape, struct scalar_member scalar)
 		shape->scalars[shape->count] = scalar;
 	shape->count++;
 	shape->alignment = MAX(shape->alignment, MIN(scalar.size, 16));
-	shape->is_unaligned |= scalar.size && scalar.offset % MIN(scalar.size, sizeof(u64));
+	shape->is_unaligned |= scalar.offset % MIN(scalar.size, sizeof(u64)) != 0;
 }
 
 static void add_number(struct shape *shape, Dwarf_Die *type, u32 offset)
@@ -57,8 +59,7 @@ static void add_number(struct shape *shape, Dwarf_Die *type, u32 offset)
 		add_scalar(shape, scalar);
 		scalar.offset += scalar.size;
 	}
-	if (scalar.size)
-		add_scalar(shape, scalar);
+	add_scalar(shape, scalar);
 }
 
 /* Whether a constructor's one parameter is a reference to its own class. */

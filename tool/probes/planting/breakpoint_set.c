@@ -7,9 +7,9 @@
 #include "base/guard.h"
 #include "base/thread.h"
 #include "kernel/closing.h"
+#include "kernel/events/pmu.h"
 #include "kernel/features.h"
 #include "probes/probe.h"
-#include "kernel/events/pmu.h"
 
 #define SEMAPHORE_SHIFT 32 /* within the uprobe PMU's config */
 

@@ -199,7 +199,7 @@ static int by_offset(const void *a, const void *b)
 {
 	const struct breakpoint *left = a, *right = b;
 
-	return (left->offset > right->offset) - (left->offset < right->offset);
+	return COMPARE(left->offset, right->offset);
 }
 
 /* Moves to `taken` what one definition can have: each offset once, and perhaps one cookie only. */

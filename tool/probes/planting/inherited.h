@@ -6,8 +6,7 @@
  * - A task leaves the cgroup. An inherited event cannot be closed by itself, so the others get a
  *   new generation of events, and the old one is closed as a whole.
  * - Before Linux 6.12 the scheduler swaps the events of related tasks, and one that exits may take
- *   the other's along. An event of its own stops that for a task and its children, so each gets
- * one.
+ *   the other's along. So each task also gets an event of its own, which stops that.
  */
 #pragma once
 

@@ -217,8 +217,7 @@ static void react(void *context)
 		handle(all, task);
 	if (all->must_list) {
 		failed = cover_all(all);
-		/* One that has left the cgroup must not wait for more news to lose its breakpoints.
-		 */
+		/* A process that has left the cgroup must lose its breakpoints now. */
 		if (all->retired.count)
 			worker_wait(all->closer);
 	}

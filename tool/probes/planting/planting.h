@@ -1,5 +1,4 @@
-/* Keeping a run's uprobes in its target: its processes, their threads and children, and no other.
- */
+/* Keeping a run's uprobes in its target's processes, threads and children, and in no other. */
 #pragma once
 
 #include "base/error.h"

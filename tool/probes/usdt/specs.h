@@ -16,8 +16,7 @@ struct usdt_spec {
 	struct location arguments[USDT_ARGUMENTS_MAX];
 };
 
-/* The offsets in struct __bpf_usdt_spec and in each of its arguments, which libbpf 1.7 has moved.
- */
+/* Offsets in struct __bpf_usdt_spec and in each of its arguments. libbpf 1.7 moved them. */
 struct usdt_row_layout {
 	u32 arguments, argument_size, count;
 	u32 value, type, register_offset, is_signed, unused_bits;
