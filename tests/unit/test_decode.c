@@ -152,14 +152,14 @@ static void test_what_arm64_cannot_probe(void **state)
 	vec_free(&listing);
 }
 
-static void check_jumps(u16 machine, const u8 *code, size_t size)
+static void check_jumps(u16 machine, size_t count, const u8 *code, size_t size)
 {
 	static const u8 kinds[] = {
 		[FLOW_JUMP] = JUMP_ALWAYS, [FLOW_BRANCH] = JUMP_CONDITIONAL, [FLOW_CALL] = JUMP_CALL
 	};
 	instruction_list listing = decode_all(machine, code, size);
 
-	assert_int_equal(instruction_end(vec_last(&listing)), START + size);
+	assert_int_equal(listing.count, count);
 	vec_for_each(instruction, &listing) {
 		const struct jump jump = jump_at(machine, code, instruction->address - START);
 
@@ -172,13 +172,15 @@ static void check_jumps(u16 machine, const u8 *code, size_t size)
 static void test_the_quick_reading_of_jumps_agrees_with_the_decoder(void **state)
 {
 	(void)state;
-	check_jumps(EM_X86_64, BYTES("\xe8\xf0\xff\xff\xff"		 /* call */
-				     "\xe9\x10\x00\x00\x00"		 /* jmp */
-				     "\x0f\x84\xf0\xff\xff\xff"		 /* je */
-				     "\xeb\xf0\x75\x10\xe3\xf0"));	 /* jmp, jne, jrcxz */
-	check_jumps(EM_AARCH64, BYTES("\xfc\xff\xff\x17\x04\x00\x00\x94" /* b, bl */
-				      "\x81\xff\xff\x54\x80\x00\x00\xb4" /* b.ne, cbz */
-				      "\x80\xff\x07\x37"));		 /* tbnz */
+	check_jumps(EM_X86_64, 6,
+		    BYTES("\xe8\xf0\xff\xff\xff"	/* call */
+			  "\xe9\x10\x00\x00\x00"	/* jmp */
+			  "\x0f\x84\xf0\xff\xff\xff"	/* je */
+			  "\xeb\xf0\x75\x10\xe3\xf0")); /* jmp, jne, jrcxz */
+	check_jumps(EM_AARCH64, 5,
+		    BYTES("\xfc\xff\xff\x17\x04\x00\x00\x94" /* b, bl */
+			  "\x81\xff\xff\x54\x80\x00\x00\xb4" /* b.ne, cbz */
+			  "\x80\xff\x07\x37"));		     /* tbnz */
 }
 
 int main(void)

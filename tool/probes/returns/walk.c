@@ -9,7 +9,7 @@
 #include "base/guard.h"
 #include "probes/returns/decode/jump_targets.h"
 #include "probes/returns/decode/values.h"
-#include "probes/returns/glibc.h"
+#include "probes/returns/linking/glibc.h"
 #include "probes/returns/places.h"
 
 #define MAX_INSTRUCTIONS (4 << 20)

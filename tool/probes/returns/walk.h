@@ -1,7 +1,7 @@
 /* Following a function's control flow, to every instruction by which a call of it can return. */
 #pragma once
 
-#include "probes/returns/linkage.h"
+#include "probes/returns/linking/linkage.h"
 
 enum mark_kind {
 	MARK_RETURN,

@@ -1,7 +1,7 @@
 /* Where glibc's tail calls through pointers lead: without this, getc() and dlopen() are refused. */
 #pragma once
 
-#include "probes/returns/linkage.h"
+#include "probes/returns/linking/linkage.h"
 
 /*
  * For a jump through the member at `offset` of a table of functions, in this body. Returns whether

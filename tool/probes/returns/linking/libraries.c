@@ -1,4 +1,4 @@
-#include "probes/returns/libraries.h"
+#include "probes/returns/linking/libraries.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

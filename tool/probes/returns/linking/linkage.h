@@ -3,7 +3,7 @@
 
 #include "probes/returns/decode/elf_code.h"
 #include "probes/returns/decode/values.h"
-#include "probes/returns/libraries.h"
+#include "probes/returns/linking/libraries.h"
 
 struct relocation;
 

@@ -1,4 +1,4 @@
-#include "probes/returns/linkage.h"
+#include "probes/returns/linking/linkage.h"
 
 #include "base/alloc.h"
 

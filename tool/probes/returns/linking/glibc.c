@@ -1,4 +1,4 @@
-#include "probes/returns/glibc.h"
+#include "probes/returns/linking/glibc.h"
 
 /* struct _IO_jump_t: two unused words, and then the methods of a kind of stream. */
 #define UNUSED_WORDS 2
