@@ -17,6 +17,11 @@ enum state {
 	CLOSING = TCP_CLOSING
 };
 
+/* Where this has `err`, the tracepoint has it too, and also fires for attempts that failed. */
+struct trace_event_raw_tcp_retransmit_skb___newer {
+	int err;
+} __attribute__((preserve_access_index));
+
 /* Timers and arriving packets cause them, whichever task is running. */
 UNFILTERED();
 EVENT(retransmit, {
@@ -27,6 +32,10 @@ EVENT(retransmit, {
 SEC("raw_tp/tcp_retransmit_skb")
 int BPF_PROG(segment, struct sock *socket)
 {
+	const struct trace_event_raw_tcp_retransmit_skb___newer *newer = NULL;
+
+	if (bpf_core_field_exists(newer->err) && (int)ctx[2])
+		return 0;
 	emit_with(retransmit, event, .state = BPF_CORE_READ(socket, __sk_common.skc_state))
 		read_socket_ends(event, socket);
 	return 0;

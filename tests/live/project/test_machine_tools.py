@@ -1,11 +1,15 @@
 """The built-in tools that watch the whole machine or kernel functions. The test itself plants the answers."""
 
+import concurrent.futures
 import ctypes
+import fcntl
 import mmap
 import os
 import pathlib
 import socket
+import struct
 import threading
+import time
 
 import pytest
 from support import Process, example, execute, start_json, wait_until
@@ -14,6 +18,8 @@ pytestmark = pytest.mark.guest("6.1")
 
 PAGE = mmap.PAGESIZE
 MADV_PAGEOUT = 21
+CLONE_NEWNET = 0x40000000
+SIOCSIFFLAGS, SIOCSIFADDR, IFF_UP = 0x8914, 0x8916, 1
 
 
 def trace(*arguments):
@@ -78,6 +84,37 @@ def test_tcp_backlog_drops_and_retransmits():
     queued, found_full = result.one("hist"), result.one("count")
     assert queued["key"] == found_full["key"] == {"port": port, "limit": 1}
     assert (queued["min"], queued["max"], queued["count"] - found_full["value"]) == (0, 2, 2)
+
+
+@pytest.mark.guest("7.2")
+def test_a_retransmission_that_cannot_be_sent_is_not_shown():
+    def lose_the_address_for_one_timeout():
+        def set_address(address):
+            fcntl.ioctl(client, SIOCSIFADDR, struct.pack("16sH2x4s16x", b"lo", socket.AF_INET, socket.inet_aton(address)))
+
+        def timeouts():
+            return client.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 3)[2]
+
+        assert ctypes.CDLL(None).unshare(CLONE_NEWNET) == 0
+        with socket.socket() as client, socket.socket() as first:
+            fcntl.ioctl(client, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+            with socket.create_server(("127.0.0.1", 0), backlog=0) as full:
+                first.connect(full.getsockname())
+                client.setblocking(False)
+                client.connect_ex(full.getsockname())
+                set_address("192.0.2.1")
+                gone, before = time.monotonic_ns(), timeouts()
+                wait_until(lambda: timeouts() > before)
+                back = time.monotonic_ns()
+                set_address("127.0.0.1")
+                while (sent := tracer.read_record("event")["time"]) < gone:
+                    pass
+                assert sent > back
+
+    tracer = trace(example("tcp_retransmits"))
+    # The namespace ends with the thread.
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pool.submit(lose_the_address_for_one_timeout).result()
 
 
 def test_capability_checks_and_lookup_misses():
