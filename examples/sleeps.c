@@ -7,6 +7,8 @@
 
 #define CLOCK_MONOTONIC 1
 #define TIMER_ABSTIME 1
+#define NS_MAX __LONG_LONG_MAX__
+#define SECONDS_MAX (NS_MAX / 1000000000)
 
 PARAM(u64, min_ms, 0);
 STOPWATCH(asleep);
@@ -25,7 +27,8 @@ static int begin(int clock, int flags, const void *time)
 	if (!asked)
 		return 0;
 	bpf_probe_read_user(&given, sizeof(given), time);
-	ns = given.tv_sec * 1000000000 + given.tv_nsec;
+	/* To sleep for ever, a program may ask for more than 64 bits of nanoseconds. */
+	ns = given.tv_sec < SECONDS_MAX ? given.tv_sec * 1000000000 + given.tv_nsec : NS_MAX;
 	if (flags & TIMER_ABSTIME)
 		ns = clock == CLOCK_MONOTONIC ? ns - bpf_ktime_get_ns() : 0;
 	*asked = ns > 0 ? ns : 0;
