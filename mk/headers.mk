@@ -15,5 +15,4 @@ $(BUILD)/headers.inc: $(SCRIPT_HEADERS) $(sort $(dir $(SCRIPT_HEADERS))) mk/head
 		$(foreach name,$(LIBBPF_HEADERS),system/bpf/$(name) $(LIBBPF_INCLUDE)/bpf/$(name)) | \
 		awk '{ printf "HEADER(%d, \"%s\", \"%s\")\n", NR, $$1, $$2 }' >$@
 
-EMBEDDED += $(BUILD)/headers.inc $(LATENCY_SOURCES)
-$(BUILD)/tool/script/compile/headers.o tidy/tool/script/compile/headers.c: $(BUILD)/headers.inc
+$(call builds_of,tool/script/compile/headers): $(BUILD)/headers.inc $(LATENCY_SOURCES)

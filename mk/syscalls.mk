@@ -8,6 +8,4 @@ $(BUILD)/syscalls.inc: mk/syscalls.mk
 		grep -v -e '(syscalls)' -e '(arch_specific_syscall)' | sort >$@
 	@test -s $@
 
-NUMBER_NAMES := tool/records/schema/number_names
-$(addsuffix /$(NUMBER_NAMES).o,$(BUILD) $(BUILD)/sanitized $(FUZZED)) tidy/$(NUMBER_NAMES).c: \
-	$(BUILD)/syscalls.inc
+$(call builds_of,tool/records/schema/number_names): $(BUILD)/syscalls.inc

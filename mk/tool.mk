@@ -52,6 +52,9 @@ $(BUILD)/progs/%.bpf.o: progs/%.bpf.c $(SCRIPT_HEADERS) $(wildcard progs/*.h)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -fdebug-prefix-map=$(CURDIR)=. -c -o $@ $<
 
+# Every goal that reads the source file $1.c, and so needs what is generated for it.
+builds_of = $(foreach folder,$(BUILD) $(BUILD)/sanitized $(BUILD)/fuzz,$(folder)/$1.o) tidy/$1.c
+
 # The compiler's dependency files do not list what EMBED() brings in.
 EMBEDDERS := $(shell grep -l 'base/embed.h' $(SOURCES) </dev/null)
 EMBEDDED := $(PROGS) $(SCRIPT_HEADERS) $(shell find tool -name '*.js' -o -name '*.css')

@@ -7,4 +7,4 @@ $(BUILD)/tools.inc: examples mk/tools.mk
 	@mkdir -p $(@D)
 	@printf 'TOOL(%s)\n' $(TOOL_SCRIPTS:examples/%.c=%) >$@
 
-$(BUILD)/tool/script/tools/tools.o tidy/tool/script/tools/tools.c: $(BUILD)/tools.inc $(TOOL_SCRIPTS)
+$(call builds_of,tool/script/tools/tools): $(BUILD)/tools.inc $(TOOL_SCRIPTS)
