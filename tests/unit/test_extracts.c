@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include "base/guard.h"
+#include "symbols/elf/process_files.h"
 #include "symbols/elf/symbols.h"
 #include "symbols/held/extract.h"
 #include "symbols/held/extract_store.h"
@@ -128,6 +129,16 @@ static void the_file_used_longest_ago_is_dropped(void **state)
 	extract_store_clear();
 }
 
+static void no_path_leads_into_the_kernels_own_files(void **state)
+{
+	AUTO_CLOSE int binary = open_in_host("/proc/self/exe", 0);
+
+	(void)state;
+	assert_true(binary >= 0);
+	assert_int_equal(open_in_host("/proc/version", 0), -1);
+	assert_int_equal(open_in_process(getpid(), "/sys/kernel/notes", 0), -1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -135,6 +146,7 @@ int main(void)
 		cmocka_unit_test(damaged_files_give_bounded_extracts),
 		cmocka_unit_test(equal_extracts_take_room_once),
 		cmocka_unit_test(the_file_used_longest_ago_is_dropped),
+		cmocka_unit_test(no_path_leads_into_the_kernels_own_files),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,18 +1,33 @@
 #include "symbols/elf/process_files.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 #include "base/files/file.h"
 #include "base/guard.h"
 
+/*
+ * A binary may name any path as its debug file. These files pass for regular ones, but reading
+ * /proc/kmsg takes from the kernel's log, and closing tracefs's free_buffer empties the trace.
+ */
+static bool is_kernel_interface(int handle)
+{
+	struct statfs system;
+
+	return !fstatfs(handle, &system) &&
+	       (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+		system.f_type == TRACEFS_MAGIC || system.f_type == DEBUGFS_MAGIC);
+}
+
 static int reopen_regular(int handle)
 {
 	char link[64];
 
-	if (handle < 0)
+	if (handle < 0 || is_kernel_interface(handle))
 		return -1;
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
 	return open_regular(AT_FDCWD, link);

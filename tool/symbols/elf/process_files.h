@@ -5,7 +5,7 @@
 
 /*
  * Opens a regular file below the root directory of `pid`; no symbolic link leads out of it.
- * `flags` may be O_NOFOLLOW. Returns -1 on failure.
+ * `flags` may be O_NOFOLLOW. Returns -1 on failure, and for a file of procfs and the like.
  */
 int open_in_process(u32 pid, const char *path, int flags);
 
