@@ -168,15 +168,21 @@ static int list_pids(const struct control *control, struct out *pairs, struct er
 	return result;
 }
 
-/* Its global id is 0 if the process has gone. */
+static int compare_with_local(const void *pid, const void *pair)
+{
+	return COMPARE(*(const u32 *)pid, ((const struct pid_pair *)pair)->local);
+}
+
+/* The iterator goes by our ids, in order. The global id is 0 if the process has gone. */
 static struct pid_pair find_pid(const struct out *pairs, u32 pid)
 {
-	const struct pid_pair *pair = (const struct pid_pair *)pairs->data;
+	const struct pid_pair *pair;
 
-	for (size_t i = 0; i < pairs->size / sizeof(*pair); i++)
-		if (pair[i].local == pid)
-			return pair[i];
-	return (struct pid_pair){ .global = pairs->size ? 0 : pid };
+	if (!pairs->size)
+		return (struct pid_pair){ .global = pid };
+	pair = bsearch(&pid, pairs->data, pairs->size / sizeof(*pair), sizeof(*pair),
+		       compare_with_local);
+	return pair ? *pair : (struct pid_pair){};
 }
 
 static void set_bit(u64 *bits, u32 bit)
