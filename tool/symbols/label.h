@@ -29,8 +29,7 @@ static inline const struct label *label_of(const struct range *range)
 void label_set(struct range_map *map, u64 start, u64 end, enum frame_kind kind, const char *name,
 	       const char *dso);
 
-/* The same for user code, with no limit on the name. Returns the label; NULL if it would be empty.
- */
+/* The same for user code, with no limit on the name. Returns the label, or NULL if it is empty. */
 struct refcount *label_put(struct range_map *map, const struct code_name *name);
 
 bool label_find(const struct range_map *map, u64 address, struct code_name *found);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/text/units.h"
+#include "base/clock.h"
 
 struct range_node {
 	struct range range;

@@ -17,10 +17,11 @@ static bool can_send(const char *section)
 	       type == BPF_PROG_TYPE_UNSPEC;
 }
 
-static bool is_marked(const Elf_Data *code)
+static bool is_marked(const struct elf_section *section)
 {
-	return code && code->d_buf &&
-	       has_context_mark(code->d_buf, code->d_size / sizeof(struct bpf_insn));
+	const Elf_Data *code = elf_section_data(section);
+
+	return code && has_context_mark(code->d_buf, code->d_size / sizeof(struct bpf_insn));
 }
 
 bool senders_include_unable(const struct out *image)
@@ -28,20 +29,13 @@ bool senders_include_unable(const struct out *image)
 	AUTO(elf_file_close) struct elf_file file = { .fd = -1 };
 	struct elf_section text;
 	bool functions_send;
-	size_t names;
 
-	if (!elf_file_open(&file, elf_image_fd(image->data, image->size)) ||
-	    elf_getshdrstrndx(file.elf, &names))
+	if (!elf_file_open(&file, elf_image_fd(image->data, image->size)))
 		return false;
-	functions_send =
-		elf_section_named(&file, ".text", &text) && is_marked(elf_section_data(&text));
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file.elf, section));) {
-		GElf_Shdr header;
-
-		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
-		    (functions_send || is_marked(elf_getdata(section, NULL))) &&
-		    !can_send(elf_strptr(file.elf, names, header.sh_name) ?: ""))
+	functions_send = elf_section_named(&file, ".text", &text) && is_marked(&text);
+	for (struct elf_section section = {}; elf_next_section(&file, &section);)
+		if (section.header.sh_flags & SHF_EXECINSTR &&
+		    (functions_send || is_marked(&section)) && !can_send(section.name))
 			return true;
-	}
 	return false;
 }

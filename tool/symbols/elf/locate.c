@@ -9,10 +9,10 @@
 #include <zlib.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/containers/cursor.h"
 #include "base/containers/out.h"
 #include "base/guard.h"
-#include "base/text/units.h"
 #include "symbols/debug/debuginfod.h"
 #include "symbols/elf/process_files.h"
 #include "symbols/held/extract_store.h"
