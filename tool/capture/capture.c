@@ -127,7 +127,6 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 		  struct error *err)
 {
 	const struct capture_options *options = capture->options;
-	struct probe_time probe_time;
 
 	if (options->off_cpu && kernel_require_basic(FEATURE_BASELINE, err))
 		return error_prefix(err, "--off-cpu");
@@ -145,7 +144,7 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 		return -1;
 	watch_for_32_bit(capture);
 	register_handlers(capture);
-	probe_time_plan(&probe_time, &capture->set, capture->scripts);
+	probe_time_plan(&capture->drain.probe_time, &capture->set, capture->scripts);
 	stacks_plan(&capture->stacks);
 	if (open_event_sets(&capture->target, &capture->set, sideband_events(capture->sideband),
 			    options->ring_size, err))
@@ -158,7 +157,7 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 						 options->data_to_terminal),
 		.self_pid = getpid(),
 		.include_self = options->target.include_self,
-		.probe_time = probe_time,
+		.probe_time = capture->drain.probe_time,
 		.start_time = UINT64_MAX,
 	};
 	if (capture->target.sample_filter < 0)
@@ -239,7 +238,7 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 		return -1;
 	if (capture->options->cost && (capture->statistics = cost_start(err)) < 0)
 		return -1;
-	probe_time_wake(&capture->drain.probe_time, &capture->set, &capture->target);
+	probe_time_update(&capture->drain.probe_time, &capture->set, &capture->target);
 	catch_up_start(capture->catch_up);
 	blind_spots_announce(&capture->set);
 	capture->has_32_bit =
@@ -318,6 +317,7 @@ int capture_close(struct capture *capture)
 	own_programs_free(&capture->own);
 	stack_intake_free(&capture->drain.stacks);
 	overflow_free(&capture->drain.overflow);
+	probe_time_free(&capture->drain.probe_time);
 	vec_free(&capture->drain.gaps);
 	order_free(capture->order);
 	running_kernel_free(capture->kernel);

@@ -127,18 +127,34 @@ def test_samples_inside_a_tracepoint_program_are_kept_by_run_and_counted_by_prof
     assert kept > 20 and kept / 2 < lost < kept * 2
 
 
+@pytest.mark.parametrize("stacks", [[], ["-g"]], ids=["each-cpu", "each-thread"])
+def test_samples_inside_other_tracers_programs_are_the_targets_alone(stacks):
+    busy, outsider = Waiting("calls", 40, "wait"), Waiting("calls", 20, "wait")
+    start("run", script("burner"), "-p", f"{busy.pid},{outsider.pid}")
+    tracer = start_json("run", "-e", "cpu-clock", "-F", 999, *stacks, "-p", busy.pid)
+    outsider.advance()
+    busy.advance()
+    samples = tracer.stop().records("sample")
+    assert len(samples) > 10 and {sample["pid"] for sample in samples} == {busy.pid}
+
+
 @pytest.mark.guest("6.1")
-def test_user_probes_alone_need_no_clock_for_each_thread():
-    """Only in a guest are no other programs loaded."""
-    def perf_events():
-        return execute("ls", "-l", f"/proc/{tracer.pid}/fd", status=None).stdout.count("[perf_event]")
+def test_a_second_clock_runs_only_while_another_tracer_has_a_probe_in_the_kernel():
+    """Only in a guest are no other programs loaded. A clock for the whole CPU is always among the timers."""
+    def clocks():
+        return pathlib.Path("/proc/timer_list").read_text().count("perf_swevent_hrtimer")
 
     target = Process(workload("causes"), "hang", 1)
     target.read_line()
-    tracer = start("latency", f"{workload('causes')}:serve", "-F", 99, "-p", target.pid)
-    before = perf_events()
+    start("latency", f"{workload('causes')}:serve", "-F", 9, "-p", target.pid)
+    cpus = os.cpu_count()
+    wait_until(lambda: clocks() == cpus)
+    other = start("run", script("burner"), "-p", target.pid)
+    wait_until(lambda: clocks() == 2 * cpus)
+    other.stop()
+    wait_until(lambda: clocks() == cpus)
     start("run", script("burner"), "-p", target.pid)
-    wait_until(lambda: perf_events() > before)
+    wait_until(lambda: clocks() == 2 * cpus)
 
 
 @pytest.mark.guest("6.1")

@@ -80,19 +80,19 @@ static void list_own_programs(u32_list *ids)
  * A uprobe's program has the type of a kprobe's, so only our own can be told apart. Without
  * CAP_SYS_ADMIN no others are known.
  */
-static bool any_probe_program(const script_list *scripts)
+static void find_programs(struct probe_time *probe_time, const script_list *scripts)
 {
 	u32_list own = {};
-	bool found = false;
 
 	vec_for_each(script, scripts)
-		if (probes_exclude_other_programs(*script))
-			return true;
+		probe_time->has_own_programs |= probes_exclude_other_programs(*script);
+	if (probe_time->has_own_programs)
+		return;
 	list_own_programs(&own);
-	for (u32 id = 0; !found && !bpf_prog_get_next_id(id, &id);)
-		found = !sorted_has(&own, id) && is_probe_program(id);
+	for (u32 id = 0; !bpf_prog_get_next_id(id, &id);)
+		if (!sorted_has(&own, id) && is_probe_program(id))
+			vec_push(&probe_time->others, id);
 	vec_free(&own);
-	return found;
 }
 
 static bool interrupts_programs(const struct perf_event_attr *attr)
@@ -111,12 +111,16 @@ static bool has_program(const struct event_set *set, const struct source *source
 static void add_twin(struct event_set *set, const struct source *source)
 {
 	struct source *twin = event_set_add(set, source->role, source->name, &source->attr);
+	const bool is_clock = perf_attr_is_clock(&source->attr);
+	const bool keeps_stacks =
+		source->role == ROLE_SAMPLES && source->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
 
 	twin->event = source->event;
 	twin->follows_target = twin->only_in_probes = twin->is_dormant = true;
+	twin->stays_with_threads = keeps_stacks || (source->role == ROLE_SAMPLES && !is_clock);
 	/* A PMU would make up its frequency with more samples of the kernel. */
-	twin->attr.exclude_user |= perf_attr_is_clock(&twin->attr);
-	if (twin->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
+	twin->attr.exclude_user |= is_clock;
+	if (keeps_stacks)
 		return;
 	twin->attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
 	twin->attr.exclude_callchain_user = 1;
@@ -132,15 +136,41 @@ void probe_time_plan(struct probe_time *probe_time, struct event_set *set,
 		if (!has_program(set, source) || !interrupts_programs(&source->attr))
 			continue;
 		add_twin(set, source);
-		probe_time->has_dormant_twins = true;
+		probe_time->state = TWINS_DORMANT;
 	}
-	probe_time->is_needed = probe_time->has_dormant_twins && any_probe_program(scripts);
+	if (probe_time->state != TWINS_NONE)
+		find_programs(probe_time, scripts);
+}
+
+/* A descriptor could turn out to be the last, and the unload would pass for one of our own. */
+static bool is_loaded(u32 id)
+{
+	u32 next;
+
+	return !bpf_prog_get_next_id(id - 1, &next) && next == id;
+}
+
+static void forget_program(u32_list *ids, u32 gone)
+{
+	size_t kept = 0;
+
+	vec_for_each(id, ids)
+		if (*id != gone)
+			ids->items[kept++] = *id;
+	/* Others may have gone without a record, as before the rings were open. */
+	while (kept && !is_loaded(ids->items[kept - 1]))
+		kept--;
+	ids->count = kept;
 }
 
 void probe_time_note_program(struct probe_time *probe_time, const struct bpf_event_body *program)
 {
-	if (probe_time->has_dormant_twins && program->type == PERF_BPF_EVENT_PROG_LOAD)
-		probe_time->is_needed = probe_time->is_needed || is_probe_program(program->id);
+	if (probe_time->state == TWINS_NONE || probe_time->has_own_programs)
+		return;
+	if (program->type == PERF_BPF_EVENT_PROG_UNLOAD)
+		forget_program(&probe_time->others, program->id);
+	else if (is_probe_program(program->id))
+		vec_push(&probe_time->others, program->id);
 }
 
 static int open_twin(struct event_set *set, struct source *twin, struct error *err)
@@ -166,23 +196,36 @@ static bool must_list_threads(const struct event_set *set)
 	return false;
 }
 
-bool probe_time_wake(struct probe_time *probe_time, struct event_set *set, struct target *target)
+static void open_twins(struct probe_time *probe_time, struct event_set *set, struct target *target)
 {
+	const bool must_list = must_list_threads(set);
 	struct error ignored;
-	bool must_list;
 
-	if (!probe_time->has_dormant_twins || !probe_time->is_needed)
-		return false;
-	probe_time->has_dormant_twins = false;
 	kallsyms_each(visit_symbol, probe_time);
-	must_list = must_list_threads(set);
 	probe_time->has_failed = !probe_time->runner_count || (must_list && !proc_is_ours());
 	if (must_list)
 		family_list_threads(target);
 	vec_for_each(source, &set->sources)
 		if ((*source)->only_in_probes && !probe_time->has_failed)
 			probe_time->has_failed = open_twin(set, *source, &ignored);
-	return true;
+}
+
+bool probe_time_update(struct probe_time *probe_time, struct event_set *set, struct target *target)
+{
+	const bool is_needed = probe_time->has_own_programs || probe_time->others.count;
+	const bool were_dormant = probe_time->state == TWINS_DORMANT;
+
+	if (is_needed == (probe_time->state == TWINS_RUNNING))
+		return false;
+	probe_time->state = is_needed ? TWINS_RUNNING : TWINS_PAUSED;
+	if (were_dormant) {
+		open_twins(probe_time, set, target);
+		return true;
+	}
+	vec_for_each(source, &set->sources)
+		if ((*source)->only_in_probes)
+			event_set_pause(set, *source, !is_needed);
+	return false;
 }
 
 static bool is_in_runner(const struct probe_time *probe_time, u64 address)
@@ -217,4 +260,9 @@ void probe_time_report(const struct probe_time *probe_time, u64 time, struct ord
 	loss.count = probe_time->unseen_by_samplers;
 	strcpy(loss.remedy, "`run -F 99 -g` has those too");
 	order_add_loss(order, origin_at(time), &loss);
+}
+
+void probe_time_free(struct probe_time *probe_time)
+{
+	vec_free(&probe_time->others);
 }

@@ -206,11 +206,13 @@ static inline void take_sample(struct drain *drain, const struct source *source,
 	size_t size = sample->header.size;
 
 	if (unlikely(source->only_in_probes))
-		size = probe_time_sample_size(&drain->probe_time, source, sample);
+		size = is_in_target(drain, sample) ?
+			       probe_time_sample_size(&drain->probe_time, source, sample) :
+			       0;
 	if (!size || sieve_drops_sample(drain->set, source, sample))
 		return;
 	if (source->role == ROLE_SAMPLER && source->only_in_probes)
-		drain->probe_time.unseen_by_samplers += is_in_target(drain, sample);
+		drain->probe_time.unseen_by_samplers++;
 	if (source->role == ROLE_SCHEDULER && !is_dropped(drain, source, sample))
 		scheduler_take(drain->order, source, sample, &drain->stacks);
 	if (source->role == ROLE_STACKS && !is_dropped(drain, source, sample)) {

@@ -128,7 +128,8 @@ static int connect_instance(struct event_set *set, struct source *source, u32 cp
 		return fail_errno(err, "cannot attach %s to %s", bpf_program__name(source->program),
 				  source->name);
 	/* An event takes one program. A source's own tests the target itself. */
-	if (source->role == ROLE_SAMPLES && !source->program && source_is_filtered(set, source) &&
+	if (source->role == ROLE_SAMPLES && !source->program && !source->only_in_probes &&
+	    source_is_filtered(set, source) &&
 	    ioctl(fd, PERF_EVENT_IOC_SET_BPF, set->target->sample_filter))
 		return fail_errno(err, "cannot limit %s to the target", source->name);
 	if (set->started || !(waits_for_start(source) || waits_for_exec(set, source)))
@@ -295,6 +296,11 @@ void event_set_stop(struct event_set *set, bool all)
 	vec_for_each(source, &set->sources)
 		if (all || waits_for_start(*source))
 			command_source(set, *source, PERF_EVENT_IOC_DISABLE);
+}
+
+void event_set_pause(const struct event_set *set, const struct source *source, bool paused)
+{
+	command_source(set, source, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE);
 }
 
 static void close_source(size_t index, void *context)

@@ -48,6 +48,7 @@ struct source {
 	bool follows_target;	   /* else it sees every task */
 	bool ignores_cpus;	   /* those of -C */
 	bool only_in_probes;	   /* a second source of its event: see filter/probe_time.h */
+	bool stays_with_threads;   /* it cannot be filtered, and must not see other tasks */
 	bool is_dormant;	   /* not opened until that is needed */
 	const struct event *event; /* what its records belong to in the stream, or NULL */
 	enum source_stacks stacks;
@@ -110,6 +111,9 @@ bool event_set_has_thread_events(const struct event_set *set);
 void event_set_start(struct event_set *set);
 void event_set_stop(struct event_set *set, bool all);
 
+/* After the start: disables one source or enables it again, with all that inherited from it. */
+void event_set_pause(const struct event_set *set, const struct source *source, bool paused);
+
 void event_set_close(struct event_set *set);
 void event_set_free(struct event_set *set);
 
@@ -122,7 +126,7 @@ static inline bool source_is_per_thread(const struct event_set *set, const struc
 {
 	return source->follows_target && target_is_tasks(set->target) &&
 	       (set->target->sample_filter < 0 || source->attr.type == PERF_TYPE_TRACEPOINT ||
-		(source->only_in_probes && source->role == ROLE_SAMPLES));
+		source->stays_with_threads);
 }
 
 /* Whether it follows COMMAND or -p with events that see every task. */

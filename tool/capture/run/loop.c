@@ -260,7 +260,7 @@ static void keep_thread_events(struct loop *loop)
 
 	if (loop->waits[WAIT_BARE_TASKS].revents)
 		catch_up_run(capture->catch_up, capture->order);
-	if (probe_time_wake(&capture->drain.probe_time, &capture->set, &capture->target))
+	if (probe_time_update(&capture->drain.probe_time, &capture->set, &capture->target))
 		catch_up_start(capture->catch_up);
 }
 
