@@ -1,6 +1,6 @@
 /*
  * The header that scripts include: the kernel's types, libbpf's helpers, output and aggregation.
- * docs/header.md is its reference.
+ * docs/reference/header.md is its reference.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-# `make fuzz [T=TARGET] [SECONDS=600]`: libFuzzer, with ASan and UBSan. See docs/testing.md.
+# `make fuzz [T=TARGET] [SECONDS=600]`: libFuzzer, with ASan and UBSan. See docs/internals/testing.md.
 
 FUZZED := $(BUILD)/fuzz
 FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all

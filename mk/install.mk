@@ -16,7 +16,8 @@ install: $(TOOL) $(MAN_PAGE)
 	$(call install_data,include/bpftrace-lite,$(wildcard include/bpftrace-lite/*.h))
 	$(call install_data,share/bpftrace-lite/examples,$(wildcard examples/*.*))
 	$(call install_data,share/doc/bpftrace-lite,$(wildcard README.md CHANGELOG.md LICENSE*))
-	$(call install_data,share/doc/bpftrace-lite/docs,$(wildcard docs/*.*))
+	for file in $(wildcard docs/*.* docs/*/*.*); do \
+		$(INSTALL) -D -m 644 $$file "$(DESTINATION)/share/doc/bpftrace-lite/$$file" || exit; done
 	$(call install_data,share/man/man1,$(MAN_PAGE))
 	$(INSTALL) -D -m 644 packaging/bpftrace-lite.bash \
 		"$(DESTINATION)/share/bash-completion/completions/bpftrace-lite"

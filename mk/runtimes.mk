@@ -1,5 +1,6 @@
-# Profiles Node, the JVM, Python, Go and Rust. It traces, so it needs root. Debian 12's Python is
-# too old to name its functions, so this needs micromamba, to fetch one from conda-forge.
+# Profiles Node, the JVM, Python, Go and Rust, and follows the manual's task pages on PostgreSQL and
+# Redis. It traces, so it needs root. Debian 12's Python is too old to name its functions, so this
+# needs micromamba, to fetch one from conda-forge.
 
 RUNTIMES := $(BUILD)/runtimes
 PYTHONS := 3.12 3.13
@@ -22,6 +23,7 @@ $(RUNTIMES)/busy-rust: tests/runtimes/programs/busy.rs | packages-runtimes
 
 .PHONY: test-runtimes
 test-runtimes: $(TOOL) $(PYTHONS:%=$(RUNTIMES)/python%/bin/python) \
-		$(addprefix $(RUNTIMES)/,Busy.class busy-go busy-rust) | packages-runtimes
+		$(addprefix $(RUNTIMES)/,Busy.class busy-go busy-rust) \
+		$(BUILD)/tests/workloads/requests | packages-runtimes
 	BUILD=$(BUILD) PYTHONPATH=tests/live timeout 300 /usr/bin/python3 -m pytest -q --tb=short \
 		-p no:cacheprovider tests/runtimes $(if $(T),-k '$(T)')

@@ -1,32 +1,13 @@
-"""The README's example: a row lock in the distribution's PostgreSQL, followed to its holder."""
+"""A row lock in the distribution's PostgreSQL is followed to its holder, and not to a busy bystander."""
 
-import glob
 import os
-import shutil
-import tempfile
 import time
 
-import pytest
-from support import Process, end_processes, execute, start, tool
+from support import Process, execute, start, tool
 
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 ROUNDS = 20
 BUSY = "select count(*) from generate_series(1, 1500000)"
 UPDATE = "update accounts set balance = balance + 1"
-
-
-@pytest.fixture
-def server():
-    """It listens only on a socket in its own folder."""
-    programs = sorted(glob.glob("/usr/lib/postgresql/*/bin"))[-1]
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.chown(folder, NOBODY["user"])
-        execute(f"{programs}/initdb", "--no-sync", "-A", "trust", "-U", "test", folder, cwd=folder, **NOBODY)
-        postmaster = Process(f"{programs}/postgres", "-D", folder, "-k", folder, "-h", "", "-F", cwd=folder, **NOBODY)
-        postmaster.wait_for("ready to accept connections")
-        yield postmaster.pid, [f"{programs}/psql", "-XAtq", "-h", folder, "-U", "test", "postgres"]
-        postmaster.stop(status=None)
-        end_processes()
 
 
 def ask(session, query):
@@ -34,8 +15,8 @@ def ask(session, query):
     return session.read_line()
 
 
-def test_a_row_lock_leads_to_its_holder_and_its_query(server, tmp_path):
-    postmaster, psql = server
+def test_a_row_lock_leads_to_its_holder_and_its_query(postgres, tmp_path):
+    postmaster, psql = postgres
     execute(*psql, "-c", "create table accounts as select 0 as balance")
     holder, waiter, decoy = (Process(*psql) for _ in range(3))
     holder_pid, waiter_pid, _ = (int(ask(session, "select pg_backend_pid()")) for session in (holder, waiter, decoy))

@@ -48,7 +48,7 @@ def test_the_binary_carries_the_examples_as_they_are():
 
 
 def test_the_manual_has_every_tool():
-    assert sorted(re.findall(r"^\| `([a-z_]+)` \|", (ROOT / "docs/tools.md").read_text(), re.M)) == EXAMPLES
+    assert sorted(re.findall(r"^\| `([a-z_]+)` \|", (ROOT / "docs/reference/tools.md").read_text(), re.M)) == EXAMPLES
 
 
 def test_a_tool_runs_records_and_builds_by_name():

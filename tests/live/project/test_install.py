@@ -76,6 +76,7 @@ def test_what_comes_with_it(prefix):
     assert sorted(path.stem for path in examples) == EXAMPLES != []
     assert (prefix / "include/bpftrace-lite.h").exists()
     assert (prefix / "include/bpftrace-lite/abi.h").exists()
+    assert (prefix / "share/doc/bpftrace-lite/docs/tasks/why.svg").exists()
     assert list(prefix.glob("share/man/man1/bpftrace-lite.1*"))
 
 

@@ -110,7 +110,7 @@ static const struct user_stack *unwind(struct unwind_stage *stage, const struct 
 	return &stage->stack;
 }
 
-/* See docs/file-format.md for the markers. `end` leaves room for one more. */
+/* See docs/internals/file-format.md for the markers. `end` leaves room for one more. */
 static u64 *write_user_chain(u64 *to, const u64 *end, const struct user_stack *stack)
 {
 	u32 i = 0;

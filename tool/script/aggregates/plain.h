@@ -1,6 +1,7 @@
 /*
  * The maps and globals of a plain libbpf script that could be results, and how each would print.
- * Once the script is loaded, scratch.h decides which are. docs/aggregates.md has the rules.
+ * Once the script is loaded, scratch.h decides which are. docs/reference/libbpf-scripts.md has
+ * the rules.
  */
 #pragma once
 
