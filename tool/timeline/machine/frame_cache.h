@@ -1,6 +1,6 @@
 /*
  * A cache of resolved frames, keyed by address space and address. All zeroes is an empty one. A
- * large program has more frames than fit in the CPU's cache. So a hash bucket is one word, with
+ * large program has more frames than fit in the CPU's cache. So a hash bucket is two words, with
  * enough hash bits to reject most misses, and the frames live in a separate ring.
  */
 #pragma once
@@ -19,13 +19,18 @@ struct cached_frame {
 
 struct frame_cache {
 	u64 added;
-	u32 hints[1 << FRAME_HINT_BITS]; /* an index in `entries`, under more bits of the hash */
+
+	/*
+	 * Indexes in `entries`, the newer first, each under more bits of the hash. With one to a
+	 * bucket, an eighth of 2,000 hot frames would keep evicting each other.
+	 */
+	u32 hints[1 << FRAME_HINT_BITS][2];
 	struct cached_frame entries[FRAME_CACHE_SIZE];
 };
 
 static inline u64 frame_hash(u64 version, u64 address)
 {
-	return (address + (version << 32)) * 0x9e3779b97f4a7c15ULL;
+	return (address + (version << 32 | version >> 32)) * 0x9e3779b97f4a7c15ULL;
 }
 
 static inline u32 frame_check_bits(u64 hash)
@@ -38,8 +43,11 @@ static inline const struct frame *frame_cache_find(const struct frame_cache *cac
 						   u64 address)
 {
 	const u64 hash = frame_hash(version, address);
-	const u32 index = cache->hints[hash >> (64 - FRAME_HINT_BITS)] ^ frame_check_bits(hash);
+	const u32 *hints = cache->hints[hash >> (64 - FRAME_HINT_BITS)];
+	u32 index = hints[0] ^ frame_check_bits(hash);
 
+	if (index >= FRAME_CACHE_SIZE)
+		index = hints[1] ^ frame_check_bits(hash);
 	if (index >= FRAME_CACHE_SIZE || cache->entries[index].version != version ||
 	    cache->entries[index].frame.address != address)
 		return NULL;
@@ -51,9 +59,11 @@ static inline void frame_cache_add(struct frame_cache *cache, u64 version, struc
 {
 	const u64 hash = frame_hash(version, frame->address);
 	const u32 index = ++cache->added % FRAME_CACHE_SIZE;
+	u32 *hints = cache->hints[hash >> (64 - FRAME_HINT_BITS)];
 
 	frame->serial = cache->added * FRAME_SERIAL_STEP;
-	cache->hints[hash >> (64 - FRAME_HINT_BITS)] = frame_check_bits(hash) | index;
+	hints[1] = hints[0];
+	hints[0] = frame_check_bits(hash) | index;
 	cache->entries[index] = (struct cached_frame){ version, *frame };
 }
 
