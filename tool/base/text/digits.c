@@ -1,7 +1,9 @@
 #include "base/text/digits.h"
 
 #define BILLION 1000000000
-#define EIGHT_ZEROES 0x3030303030303030ULL
+
+typedef s8 byte_vector __attribute__((vector_size(16)));
+typedef u64 word_vector __attribute__((vector_size(16)));
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "digits are stored lowest byte first");
 
@@ -54,17 +56,15 @@ char *put_unsigned_in(char *at, u64 value, u32 width, char fill)
 	return put_unsigned(put_fill(at, count_digits(value), width, fill), value);
 }
 
-/* Writes the last `count` of eight hex digits, converting all eight at once within a u64. */
-static inline char *put_hex_digits(char *at, u32 value, u32 count)
+/* Writes the last `count` of sixteen hex digits, converting all at once in a vector. */
+static inline char *put_hex_digits(char *at, u64 value, u32 count)
 {
-	u64 digits = value;
+	const word_vector bytes = { __builtin_bswap64(value << 4 * (16 - count)) };
+	byte_vector digits =
+		0xf & __builtin_shufflevector((byte_vector)(bytes >> 4), (byte_vector)bytes, 0, 16,
+					      1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
 
-	digits = (digits | digits << 16) & 0x0000ffff0000ffff;
-	digits = (digits | digits << 8) & 0x00ff00ff00ff00ff;
-	digits = __builtin_bswap64((digits | digits << 4) & 0x0f0f0f0f0f0f0f0f);
-	digits += EIGHT_ZEROES +
-		  ((digits + 0x0606060606060606) >> 4 & 0x0101010101010101) * ('a' - '9' - 1);
-	digits >>= 8 * (8 - count);
+	digits += '0' + ((digits > 9) & ('a' - '9' - 1));
 	memcpy(at, &digits, sizeof(digits));
 	return at + count;
 }
@@ -73,8 +73,7 @@ char *put_hex_in(char *at, u64 value, u32 width, char fill)
 {
 	const u32 count = (67 - __builtin_clzll(value | 1)) / 4;
 
-	at = put_fill(at, count, width, fill);
-	if (count <= 8)
-		return put_hex_digits(at, value, count);
-	return put_hex_digits(put_hex_digits(at, value >> 32, count - 8), value, 8);
+	if (fill == '0' && width <= 16)
+		return put_hex_digits(at, value, MAX(count, width));
+	return put_hex_digits(put_fill(at, count, width, fill), value, count);
 }
