@@ -6,6 +6,10 @@
 
 #include <string.h>
 
+/* Where deal_out() pays: with many rings, which each bring a few records. */
+#define MANY_RUNS 32
+#define SHORT_RUN 512
+
 /* How many of these sorted items are not after `time`. */
 static size_t timed_count_until(const struct timed *items, size_t count, u64 time)
 {
@@ -61,13 +65,46 @@ static void merge_neighbours(struct time_sorter *sorter, struct timed *items)
 	sorter->run_ends.count = (runs + 1) / 2;
 }
 
-void time_sort(struct time_sorter *sorter, struct timed *items, size_t count)
+static void find_runs(struct time_sorter *sorter, const struct timed *items, size_t count)
 {
 	sorter->run_ends.count = 0;
 	for (size_t i = 1; i < count; i++)
 		if (unlikely(items[i].time < items[i - 1].time))
 			vec_push(&sorter->run_ends, i);
 	vec_push(&sorter->run_ends, count);
+}
+
+/* A counting sort into slots of equal time, about one for each item. It leaves little to merge. */
+static void deal_out(struct time_sorter *sorter, struct timed *items, size_t count)
+{
+	u64 earliest = UINT64_MAX, latest = 0;
+	u32 shift = 0, *places;
+
+	for (size_t i = 0; i < count; i++) {
+		earliest = MIN(earliest, items[i].time);
+		latest = MAX(latest, items[i].time);
+	}
+	while ((latest - earliest) >> shift >= 2 * count)
+		shift++;
+	vec_reserve(&sorter->places, 2 * count + 1);
+	vec_reserve(&sorter->spare, count);
+	places = memset(sorter->places.items, 0, (2 * count + 1) * sizeof(*places));
+	for (size_t i = 0; i < count; i++)
+		places[((items[i].time - earliest) >> shift) + 1]++;
+	for (size_t slot = 1; slot <= (latest - earliest) >> shift; slot++)
+		places[slot] += places[slot - 1];
+	for (size_t i = 0; i < count; i++)
+		sorter->spare.items[places[(items[i].time - earliest) >> shift]++] = items[i];
+	memcpy(items, sorter->spare.items, count * sizeof(*items));
+}
+
+void time_sort(struct time_sorter *sorter, struct timed *items, size_t count)
+{
+	find_runs(sorter, items, count);
+	if (sorter->run_ends.count > MAX(MANY_RUNS, count / SHORT_RUN)) {
+		deal_out(sorter, items, count);
+		find_runs(sorter, items, count);
+	}
 	while (sorter->run_ends.count > 1)
 		merge_neighbours(sorter, items);
 }
@@ -76,4 +113,5 @@ void time_sorter_free(struct time_sorter *sorter)
 {
 	vec_free(&sorter->run_ends);
 	vec_free(&sorter->spare);
+	vec_free(&sorter->places);
 }

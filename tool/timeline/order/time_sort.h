@@ -12,6 +12,7 @@ struct timed {
 struct time_sorter {
 	VEC(size_t) run_ends;
 	VEC(struct timed) spare;
+	u32_list places;
 };
 
 void time_sort(struct time_sorter *sorter, struct timed *items, size_t count);

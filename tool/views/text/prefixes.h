@@ -7,7 +7,7 @@
 #include "base/text/digits.h"
 #include "views/output.h"
 
-#define PREFIX_SLOTS 256
+#define PREFIX_SLOTS 2048 /* so that a thread on each of 256 CPUs seldom meets another */
 #define PREFIX_SIZE 192
 
 struct prefix {
