@@ -45,6 +45,10 @@ static ALWAYS_INLINE const struct event *event_of(const struct catalog *catalog,
 	u64 fields;
 	u32 at;
 
+	/* A run numbers its events from 1, which spares each of its samples the look-up. */
+	if (catalog->live && header->type == PERF_RECORD_SAMPLE && count &&
+	    word[0] - 1 < catalog->events.count)
+		return catalog->events.items[word[0] - 1];
 	if (unlikely(!catalog->events.count))
 		return NULL;
 	first = catalog->events.items[0];
