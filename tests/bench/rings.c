@@ -3,7 +3,6 @@
  * runs the tool's drain, queue, order and view over them as fast as they go. FORMAT is a view, or
  * "record". Prints the samples, the nanoseconds that they took, and those of one idle pass.
  */
-#include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,7 +19,7 @@
 #include "timeline/names/keeper.h"
 #include "views/registry.h"
 
-/* The records' clock ticks once for each byte, which makes a flood of about the cap's rate. */
+/* The records' clock ticks once a byte on average, which makes a flood of about the cap's rate. */
 #define FLOOD_BYTES (64U << 20)
 #define START_TIME NS_PER_SECOND
 #define HELD_BACK_NS (4 * NS_PER_MS)
@@ -119,7 +118,7 @@ static void add_chain(struct out *sample, const struct bench *bench)
 
 static const struct kind kinds[] = {
 	{ "events", NULL, CALL_GRAPH_NONE, add_payload },
-	{ "chains", "cpu-clock", CALL_GRAPH_FP, add_chain },
+	{ "chains", "cpu-clock:u", CALL_GRAPH_FP, add_chain },
 };
 
 static void add_script_source(struct bench *bench, const char *path)
@@ -257,7 +256,7 @@ static void fill_rings(struct bench *bench)
 		ring = &bench->set.rings[origin.cpu].ring;
 		memcpy((u8 *)ring->data + ring->head, sample.data, sample.size);
 		ring->head += sample.size;
-		origin.time += sample.size;
+		origin.time += scatter(origin.time + bench->samples) % (2 * sample.size);
 		bench->samples++;
 		for (; origin.time >= due; due += watermark)
 			note_wake_up(bench, origin.time);
@@ -320,12 +319,13 @@ static void read_rings(struct bench *bench, struct queue *queue)
 
 		vec_for_each(cpu, &bench->target.online_cpus)
 			bench->set.rings[*cpu].ring.page->data_head = *head++;
+		queue_refill(queue, bench->drain.order);
 		bench->drain.queued = queue_size(queue);
 		drain_rings(&bench->drain);
 		if (complete - released < HELD_BACK_NS)
 			continue;
 		while (!queue_is_ready(queue))
-			sched_yield();
+			usleep(20);
 		require(!queue_push(queue, bench->drain.order, complete, false, &error));
 		released = complete;
 	}

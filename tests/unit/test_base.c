@@ -173,6 +173,7 @@ static void an_arena_that_gives_little_gets_few_spares(void **state)
 		arena_drop_all(&busy);
 		arena_take(&quiet, 64, 0);
 		arena_move(&busy, &quiet);
+		arena_refill(&quiet, &busy);
 		assert_int_equal(quiet.spare_count, 1);
 	}
 	arena_free(&busy);

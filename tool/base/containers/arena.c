@@ -78,8 +78,13 @@ void arena_move(struct arena *to, struct arena *from)
 		append(to, from->oldest, from->newest, from->size);
 	from->oldest = from->newest = NULL;
 	from->size = 0;
-	while (to->spares && (size_t)from->spare_count * CHUNK_SIZE < from->most_moved)
-		keep_as_spare(from, take_spare(to));
+}
+
+void arena_refill(struct arena *arena, struct arena *from)
+{
+	while (from->spares && arena->spare_count < SPARES_MAX &&
+	       (size_t)arena->spare_count * CHUNK_SIZE < arena->most_moved)
+		keep_as_spare(arena, take_spare(from));
 }
 
 void arena_free(struct arena *arena)

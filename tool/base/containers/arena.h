@@ -41,7 +41,10 @@ static inline void *arena_take(struct arena *arena, size_t size, u64 mark)
 void arena_drop_below(struct arena *arena, u64 mark);
 void arena_drop_all(struct arena *arena);
 
-/* Gives all that is in use to `to`, without a copy, and gets as many spares as it may need. */
+/* Gives all that is in use to `to`, without a copy. */
 void arena_move(struct arena *to, struct arena *from);
+
+/* The way back: an arena that is moved from takes as many spare chunks as it may need. */
+void arena_refill(struct arena *arena, struct arena *from);
 
 void arena_free(struct arena *arena);

@@ -90,6 +90,7 @@ static int collect(struct intervals *intervals, struct order *order, struct erro
 {
 	intervals->asked_at = 0;
 	order_move(order, intervals->records);
+	order_refill(intervals->records, order);
 	if (intervals->has_parts && intervals->ends_interval)
 		order_add_private(order, PRIVATE_INTERVAL_END, origin_at(intervals->start), NULL,
 				  0);

@@ -179,6 +179,7 @@ static int gather_records(struct loop *loop, u64 *complete, struct error *err)
 	struct drain *drain = &capture->drain;
 	u64 mended;
 
+	queue_refill(loop->queue, capture->order);
 	drain->queued = queue_size(loop->queue);
 	*complete = drain_rings(drain);
 	mended = mend_gaps(capture, *complete);

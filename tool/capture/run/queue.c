@@ -55,6 +55,12 @@ bool queue_is_ready(const struct queue *queue)
 	return worker_is_idle(queue->worker);
 }
 
+void queue_refill(struct queue *queue, struct order *records)
+{
+	if (queue_is_ready(queue))
+		order_refill(records, queue->waiting);
+}
+
 static int last_result(const struct queue *queue, struct error *err)
 {
 	if (!queue->failed)
@@ -70,6 +76,7 @@ int queue_push(struct queue *queue, struct order *records, u64 complete, bool fl
 		return -1;
 	queue->size += order_size(records);
 	order_move(queue->pushed, records);
+	order_refill(records, queue->waiting);
 	queue->complete = complete;
 	queue->flush = flush;
 	worker_start(queue->worker);

@@ -17,6 +17,9 @@ size_t queue_size(const struct queue *queue);
 /* False while the output thread works on the last push. Records gather in the caller meanwhile. */
 bool queue_is_ready(const struct queue *queue);
 
+/* If it is ready, gives `records` the memory of those that the sink has had. */
+void queue_refill(struct queue *queue, struct order *records);
+
 /*
  * Call only while queue_is_ready(). Takes all of `records`; the output thread then feeds the sink
  * those up to the time `complete`, and keeps the rest. Fails if the previous push failed.

@@ -108,6 +108,11 @@ void order_move(struct order *to, struct order *from)
 	from->records.count = from->sorted = 0;
 }
 
+void order_refill(struct order *order, struct order *from)
+{
+	arena_refill(&order->arena, &from->arena);
+}
+
 static ALWAYS_INLINE const struct perf_event_header *take_next(struct order *order, u64 time)
 {
 	const struct timed *next;

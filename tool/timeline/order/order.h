@@ -30,6 +30,9 @@ void order_add_loss(struct order *order, struct record_origin origin, const stru
 /* Moves every record, without copying its bytes. This is how records change threads. */
 void order_move(struct order *to, struct order *from);
 
+/* Takes back memory that `from` has finished with, in place of what was moved there. */
+void order_refill(struct order *order, struct order *from);
+
 /* Takes out the earliest record, unless it is after `time`. It is valid until the next call. */
 const struct perf_event_header *order_next(struct order *order, u64 time);
 
