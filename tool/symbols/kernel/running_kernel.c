@@ -20,8 +20,10 @@ struct running_kernel {
 		READING,
 		READ
 	} state;
-	pthread_t reader;
-	bool is_unwanted; /* tells the reader to stop */
+	pthread_t reader, storer;
+	bool is_storing;
+	struct out key_to_store; /* empty unless the cache lacks what was read */
+	bool is_unwanted;	 /* tells the reader to stop */
 	bool uses_cache;
 	struct kernel_symbols all;
 	u64 modules_hash, checked_at;
@@ -100,8 +102,24 @@ static void *read_symbols(void *context)
 	is_whole = !kallsyms_each(add_symbol, kernel) && is_wanted(kernel);
 	symbol_table_settle(&kernel->all.table);
 	if (has_key && is_whole)
-		kernel_cache_store(&key, &kernel->all);
+		SWAP(key, kernel->key_to_store);
 	return NULL;
+}
+
+static void *store_symbols(void *context)
+{
+	const struct running_kernel *kernel = context;
+
+	kernel_cache_store(&kernel->key_to_store, &kernel->all);
+	return NULL;
+}
+
+static void finish_storing(struct running_kernel *kernel)
+{
+	if (kernel->is_storing)
+		pthread_join(kernel->storer, NULL);
+	kernel->is_storing = false;
+	out_free(&kernel->key_to_store);
 }
 
 static bool needs_kernel_symbols(const struct catalog *catalog)
@@ -125,11 +143,16 @@ void running_kernel_prefetch(struct running_kernel *kernel, const struct catalog
 
 static void finish_reading(struct running_kernel *kernel)
 {
+	if (kernel->state == READ)
+		return;
 	if (kernel->state == READING)
 		pthread_join(kernel->reader, NULL);
-	else if (kernel->state == UNREAD)
+	else
 		read_symbols(kernel);
 	kernel->state = READ;
+	/* No record waits for this: looking up a plain symbol changes nothing. */
+	if (kernel->key_to_store.size)
+		kernel->is_storing = !thread_start(&kernel->storer, store_symbols, kernel);
 }
 
 void running_kernel_read(struct running_kernel *kernel)
@@ -152,6 +175,7 @@ void running_kernel_free(struct running_kernel *kernel)
 	__atomic_store_n(&kernel->is_unwanted, true, __ATOMIC_RELAXED);
 	if (kernel->state == READING)
 		pthread_join(kernel->reader, NULL);
+	finish_storing(kernel);
 	symbol_table_free(&kernel->all.table);
 	out_free(&kernel->former_names);
 	intern_free(&kernel->all.dsos);
@@ -171,6 +195,7 @@ static bool modules_changed(struct running_kernel *kernel)
 
 static void read_again(struct running_kernel *kernel)
 {
+	finish_storing(kernel);
 	out_free(&kernel->former_names);
 	kernel->former_names = kernel->all.table.names;
 	kernel->all.table.names = (struct out){};
