@@ -1,6 +1,7 @@
 #include "capture/rings/drain.h"
 
 #include <errno.h>
+#include <sched.h>
 
 #include "base/containers/cursor.h"
 #include "base/text/units.h"
@@ -418,9 +419,19 @@ static void drain_ring(struct drain *drain, u32 cpu)
 			       lost, drain->order);
 }
 
+/* Just after it was drained. The CPU that runs us is not paused, however suddenly it fell quiet. */
+static u64 complete_until(const struct cpu_ring *ring, u64 now, bool is_our_cpu)
+{
+	if (ring->busy_time + PAUSED_CPU_NS < now)
+		return now - QUIET_RING_NS;
+	return MAX(ring->last_time - IN_FLIGHT_NS,
+		   now - (is_our_cpu ? QUIET_RING_NS : PAUSED_CPU_NS));
+}
+
 u64 drain_rings(struct drain *drain)
 {
 	const u64 now = monotonic_ns();
+	const u32 our_cpu = sched_getcpu();
 	u64 complete = now - IN_FLIGHT_NS;
 
 	for (u32 cpu = 0; cpu < drain->set->target->cpu_slots; cpu++) {
@@ -431,11 +442,7 @@ u64 drain_rings(struct drain *drain)
 		overflow_update(&drain->overflow, drain->queued + order_size(drain->order),
 				drain->order);
 		drain_ring(drain, cpu);
-		if (ring->busy_time + PAUSED_CPU_NS < now)
-			complete = MIN(complete, now - QUIET_RING_NS);
-		else
-			complete = MIN(complete,
-				       MAX(ring->last_time - IN_FLIGHT_NS, now - PAUSED_CPU_NS));
+		complete = MIN(complete, complete_until(ring, now, cpu == our_cpu));
 	}
 	return complete;
 }
