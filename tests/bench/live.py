@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from measure import FLOOR, LSEEK, OUTPUT, PROBE, TOOL, Flood, Report, Tracer, Usage, count_in_output, peak_megabytes, require
+from measure import FLOOR, LSEEK, OUTPUT, PROBE, TOOL, Flood, Report, Tracer, Usage, count_in_output, peak_megabytes, require, warm_free_pages
 
 THREADS = 2
 CALLS = 640_000
@@ -25,6 +25,7 @@ def bpftrace(flood: Flood, action: str, *options: str) -> list[str]:
 
 def traced(flood: Flood, argv: Sequence[str], calls: int = CALLS, env: Mapping[str, str] = {}) -> Usage:
     tracer = Tracer(argv, env)
+    warm_free_pages()
     flood.call(THREADS, calls)
     return tracer.stop()
 
@@ -69,7 +70,7 @@ def printing(report: Report) -> None:
         })
     for kind, work in ("printf", "CPU per `printf` line"), ("typed", "CPU per typed event"):
         report.compare(work, "ns", results, kind, "bpftrace", times_less=20)
-        report.compare(work, "ns", results, kind, "floor", within=2)
+        report.compare(work, "ns", results, kind, "floor", within=1.2)
     report.compare("CPU per `printf` line", "ns", results, "printf", "bpftrace tuned")
     report.compare("CPU per JSON line", "ns", results, "json", "bpftrace JSON", times_less=10)
     report.bound("Resident memory meanwhile", "MB", megabytes, 40)

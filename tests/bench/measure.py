@@ -1,5 +1,6 @@
 """Running tracers beside the workload, and reporting medians and their ratios."""
 
+import mmap
 import os
 import pathlib
 import re
@@ -70,6 +71,12 @@ def spawn(argv: Sequence[str], env: Mapping[str, str] = {}) -> "subprocess.Popen
     OUTPUT.unlink(missing_ok=True)
     with OUTPUT.open("w") as stdout, open("stderr", "w") as stderr:
         return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, env={**os.environ, **env})
+
+
+def warm_free_pages() -> None:
+    """A virtual machine may give its free pages back to the host, and each then faults there at its
+    next use. That cost would fall on whichever tracer happens to follow one with a small output."""
+    mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
 
 
 def peak_megabytes(pid: int) -> float:

@@ -47,7 +47,7 @@ def against_perf(report: Report, work: str, event: bytes, goal: float, variants:
     if "folded" in variants:
         report.compare("The same as folded stacks", "ms", results, "folded", "perf script", times_less=goal)
     if "first" in variants:
-        report.compare("The same as text, with no cache", "ms", results, "first", "perf script")
+        report.compare("The same as text, with no cache", "ms", results, "first", "perf script", times_less=goal)
 
 
 def replaying(report: Report) -> None:
@@ -56,17 +56,17 @@ def replaying(report: Report) -> None:
     compiler = ["cc", "-O2", "-S", "-D_GNU_SOURCE", f"-I{top}/tool", f"-I{top}/include",
                 *map(str, sorted(top.glob("tool/base/**/*.c")) + sorted(top.glob("tool/timeline/**/*.c")))]
     perf_record("-e syscalls:sys_enter_lseek", [FLOOD], "1 1024000\n")
-    against_perf(report, "tracepoint samples", b"sys_enter_lseek:", 8)
+    against_perf(report, "tracepoint samples", b"sys_enter_lseek:", 15, ["first"])
     # Unlike us, recent perf also adds inlined calls to frame-pointer stacks.
     perf_record("-e cpu-clock -c 25000 -g", [FLOOD], "1 5120000\n")
-    against_perf(report, "samples with stacks", b" cpu-clock:", 8, ["folded", "first"], ["--no-inline"])
+    against_perf(report, "samples with stacks", b" cpu-clock:", 10, ["folded", "first"], ["--no-inline"])
     perf_record("-e cpu-clock -c 25000 -g", compiler)
-    against_perf(report, "such samples of a compiler", b" cpu-clock:", 8, ["folded", "first"], ["--no-inline"])
+    against_perf(report, "such samples of a compiler", b" cpu-clock:", 10, ["folded", "first"], ["--no-inline"])
     perf_record("-e cpu-clock -c 200000 --call-graph dwarf", [FLOOD], "1 6400000\n")
-    against_perf(report, "DWARF samples", b" cpu-clock:", 3, ["first"])
+    against_perf(report, "DWARF samples", b" cpu-clock:", 5, ["first"])
     perf_record("-e cpu-clock -c 500000 --call-graph dwarf", compiler)
     # With inlined calls, perf would take minutes.
-    against_perf(report, "such samples of a compiler, without inlined calls", b" cpu-clock:", 3, options=["--no-inline"])
+    against_perf(report, "such samples of a compiler, without inlined calls", b" cpu-clock:", 5, options=["--no-inline"])
 
 
 def replay_growth(report: Report) -> None:
