@@ -45,7 +45,7 @@ def test_a_shape_allows_other_numbers_but_not_other_words():
 @pytest.mark.parametrize("page", [page for page in PAGES if commands("host", [page])])
 def test_commands_that_have_a_target(page):
     save_scripts(page)
-    target = Process("cat")
+    target = Process("dd", "bs=4k")
     for command in commands("host", [page]):
         process = command.start({r"\bPID\b": target.pid})
         if command.ends_by_itself:
