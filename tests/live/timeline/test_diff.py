@@ -37,6 +37,11 @@ def pair(tmp_path_factory):
     return folder / "old", folder / "new"
 
 
+def test_a_span_that_neither_side_has_gets_only_its_count():
+    tool("latency", "syscall:write", "--threshold", "60s", "--record", "old", "--", "echo")
+    assert re.search(r"^slow_call spans .*\n  count +0 +0\n(?! )", tool("diff", "old", "old").stdout, re.M)
+
+
 def test_histograms_are_added_up_over_their_intervals():
     numbers = random.Random(1)
     values = [sorted(int(numbers.lognormvariate(mean, 1)) for _ in range(count)) for mean, count in ((13, 1000), (11, 700))]

@@ -192,6 +192,12 @@ static bool has_one_number(const struct figure *figure)
 	return !figure_statistics(figure)[1].name;
 }
 
+static bool is_empty(const struct figure *figure, const struct series *series)
+{
+	return !series_distribution(figure, series, BEFORE).count &&
+	       !series_distribution(figure, series, AFTER).count;
+}
+
 static void put_series(struct output *output, const struct figure *figure,
 		       const struct series *series)
 {
@@ -213,6 +219,8 @@ static void put_series(struct output *output, const struct figure *figure,
 			continue;
 		out_printf(out, "  %-*s", LABEL_WIDTH - 2, statistic->name);
 		put_values(out, statistic, figure, series);
+		if (is_empty(figure, series))
+			return;
 	}
 	if (aggregate_is_histogram(figure->kind))
 		put_bars(out, figure, series);
