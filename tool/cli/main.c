@@ -20,7 +20,7 @@ static const struct command {
 	{ "record", command_record, "capture the same into a perf.data file" },
 	{ "script", command_script, "print a recording, ours or perf's" },
 	{ "latency", command_latency, "a function's latency histogram, with no script" },
-	{ "profile", command_profile, "count timer samples' stacks in the kernel" },
+	{ "profile", command_profile, "count the whole call stacks of samples" },
 	{ "diff", command_diff, "compare two recordings: did a change help?" },
 	{ "annotate", command_annotate,
 	  "a BPF program's source, with each line's share of samples" },

@@ -50,9 +50,8 @@ void declare_function_options(struct syntax *syntax, struct probe_options *optio
 	option_flag(syntax, "confine-uprobes", 0, &options->confine_uprobes,
 		    "Keep uprobes out of the children of the target's one process");
 	option_add_premise(syntax, WITH_UPROBES);
-	option_flag(
-		syntax, "unsafe", 0, &options->unsafe,
-		"Attach probes that can crash their target, such as a uretprobe in a Go program");
+	option_flag(syntax, "unsafe", 0, &options->unsafe,
+		    "Attach the user probes that are refused since they can crash their target");
 }
 
 void declare_probe_options(struct syntax *syntax, struct probe_options *options)

@@ -26,7 +26,7 @@ void declare_output_options(struct syntax *syntax, struct output_options *option
 	option_add_premise(syntax, WITH_SCRIPT);
 	option_list(syntax, "field-format", 0, "FIELD=FORMAT", &options->displays,
 		    "Show a field as hex, errno, address, port, symbol, stack, bytes, duration, "
-		    "string, strings, syscall, signal, subject or plain");
+		    "string, strings, syscall, signal, subject, handoff or plain");
 	option_add_premise(syntax, WITH_SCRIPT);
 	option_list(syntax, "span", 0, "FIELD[:UNIT]", &options->spans,
 		    "Make spans of the events with this field: their duration, in ns, us, ms or s");
