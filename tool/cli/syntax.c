@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/suggest.h"
+#include "base/text/text.h"
 #include "base/text/units.h"
 #include "cli/command.h"
 
@@ -252,6 +253,16 @@ static bool shorts_take_next(const struct syntax *syntax, const char *letters)
 	return false;
 }
 
+bool syntax_takes_next(const struct syntax *syntax, const char *word)
+{
+	const struct argp_option *option;
+
+	if (!starts_with(word, "--"))
+		return word[0] == '-' && shorts_take_next(syntax, word + 1);
+	option = find_long(syntax, word + 2);
+	return option && needs_value(option) && !strchr(word, '=');
+}
+
 /* Returns the index of "--", or argc. */
 static int check_words(const struct syntax *syntax, int argc, char **argv)
 {
@@ -260,16 +271,9 @@ static int check_words(const struct syntax *syntax, int argc, char **argv)
 	for (i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
 		if (strcmp(argv[i], "-h") == 0)
 			argv[i] = "--help";
-		if (strncmp(argv[i], "--", 2) == 0) {
-			const struct argp_option *option = find_long(syntax, argv[i] + 2);
-
-			if (!option)
-				refuse_unknown_option(syntax, argv[0], argv[i]);
-			else
-				i += needs_value(option) && !strchr(argv[i], '=');
-		} else if (argv[i][0] == '-') {
-			i += shorts_take_next(syntax, argv[i] + 1);
-		}
+		if (starts_with(argv[i], "--") && !find_long(syntax, argv[i] + 2))
+			refuse_unknown_option(syntax, argv[0], argv[i]);
+		i += syntax_takes_next(syntax, argv[i]);
 	}
 	return MIN(i, argc);
 }

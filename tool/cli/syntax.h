@@ -87,3 +87,6 @@ void option_add_premise(struct syntax *syntax, enum premise premise);
 
 /* Parses and frees the declarations, or exits: after --help, or with EXIT_USAGE. */
 void syntax_parse(struct syntax *syntax, int argc, char **argv);
+
+/* Whether `word` is an option whose value is the next word. */
+bool syntax_takes_next(const struct syntax *syntax, const char *word);

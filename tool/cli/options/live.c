@@ -159,7 +159,7 @@ static int describe_scripts(const struct live_options *options)
 }
 
 /* After a script, --help is about that script. Returns the index of such a word, or 0. */
-static int find_script_help(int argc, char **argv)
+static int find_script_help(const struct syntax *syntax, int argc, char **argv)
 {
 	bool has_script = false;
 	int help = 0;
@@ -168,13 +168,14 @@ static int find_script_help(int argc, char **argv)
 		has_script |= looks_like_script(argv[i]);
 		if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
 			help = i;
+		i += syntax_takes_next(syntax, argv[i]);
 	}
 	return has_script ? help : 0;
 }
 
 void parse_live_options(struct syntax *syntax, int argc, char **argv, struct live_options *options)
 {
-	const int help = find_script_help(argc, argv);
+	const int help = find_script_help(syntax, argc, argv);
 	struct error err;
 
 	if (help)
