@@ -135,6 +135,15 @@ s64 kernel_member_offset(const char *type_name, const char *path)
 	return id > 0 ? offset_of(btf, id, path) : -1;
 }
 
+bool kernel_defines_function(const char *name)
+{
+	AUTO(intern_free) struct intern wanted = {};
+	AUTO(out_free) struct out raw = {};
+
+	excerpt_want(&wanted, BTF_KIND_FUNC, name);
+	return kernel_btf_excerpt(&wanted, &raw);
+}
+
 static void print(void *out, const char *format, va_list args)
 {
 	out_vprintf(out, format, args);

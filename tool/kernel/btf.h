@@ -19,6 +19,9 @@ bool kernel_btf_excerpt(const struct intern *wanted, struct out *raw);
 /* Where a member of one of its structs starts, or -1. `path` may be nested: thread.fsbase. */
 s64 kernel_member_offset(const char *type_name, const char *path);
 
+/* Whether it has a function of this name that is not inlined everywhere. */
+bool kernel_defines_function(const char *name);
+
 /* A copy that the caller owns. `path` is raw BTF or an ELF vmlinux; NULL for the running kernel. */
 struct btf *kernel_btf_read(const char *path, struct error *err);
 

@@ -58,7 +58,8 @@ static bool select_wanted(struct selection *selection, const struct btf *whole,
 		const struct btf_type *type = btf__type_by_id(whole, id);
 		const struct interned *match;
 
-		if (!btf_is_composite(type) && !btf_is_any_enum(type) && !btf_is_typedef(type))
+		if (!btf_is_composite(type) && !btf_is_any_enum(type) && !btf_is_typedef(type) &&
+		    !btf_is_func(type))
 			continue;
 		spell(btf_kind(type), btf__name_by_offset(whole, type->name_off), &spelling);
 		match = intern_find(wanted, spelling.data, spelling.size);
@@ -73,7 +74,7 @@ static bool select_wanted(struct selection *selection, const struct btf *whole,
 /* A fresh copy still has the old ids. */
 static void select_parts(struct selection *selection, struct btf_type *copy)
 {
-	if (btf_is_ptr(copy)) {
+	if (btf_is_ptr(copy) || btf_is_func(copy)) {
 		copy->type = 0;
 	} else if (btf_is_mod(copy) || btf_is_typedef(copy)) {
 		copy->type = select_type(selection, copy->type);

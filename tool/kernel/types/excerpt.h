@@ -10,7 +10,7 @@ struct btf;
 void excerpt_want(struct intern *wanted, u32 kind, const char *name);
 
 /*
- * Appends raw BTF that has the wanted types, in which every pointer is a void *. False if `whole`
- * lacks one.
+ * Appends raw BTF that has the wanted types, in which every pointer is a void * and a function has
+ * only its name. False if `whole` lacks one.
  */
 bool excerpt_make(const struct btf *whole, const struct intern *wanted, struct out *raw);

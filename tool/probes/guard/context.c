@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "probes/arguments/fetch.h"
+#include "probes/emit.h"
 #include "script/patch/context_mark.h"
 #include "script/patch/flow.h"
 #include "symbols/elf/file.h"

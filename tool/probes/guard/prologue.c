@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "probes/arguments/fetch.h"
+#include "probes/emit.h"
 #include "probes/guard/hooks.h"
 #include "probes/guard/syscall_filter.h"
 #include "script/patch/task_ids.h"

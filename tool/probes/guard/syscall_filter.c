@@ -1,12 +1,10 @@
 #include "probes/guard/syscall_filter.h"
 
-#include <bpf/btf.h>
-
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
 #include "kernel/features.h"
-#include "probes/arguments/fetch.h"
+#include "probes/emit.h"
 #include "probes/kinds/function.h"
 #include "records/schema/number_names.h"
 
@@ -56,10 +54,8 @@ static void learn_numbers(struct syscall_filter *filter)
 /* Only kernels that let such programs sleep, from 7.2 on, run them with preemption enabled. */
 static bool may_preempt_own_tracepoints(void)
 {
-	struct error ignored;
-	const struct btf *btf = kernel_has(FEATURE_UNPREEMPTED) ? NULL : kernel_btf(&ignored);
-
-	return btf && btf__find_by_name_kind(btf, "trace_call_bpf_faultable", BTF_KIND_FUNC) > 0;
+	return !kernel_has(FEATURE_UNPREEMPTED) &&
+	       kernel_defines_function("trace_call_bpf_faultable");
 }
 
 void syscall_filter_plan(struct probe *probe)

@@ -3,7 +3,7 @@
 
 #include "base/guard.h"
 #include "bpftrace-lite/abi.h"
-#include "probes/arguments/fetch.h"
+#include "probes/emit.h"
 #include "probes/kinds/own_call.h"
 #include "probes/probe.h"
 #include "script/patch/flow.h"
@@ -15,9 +15,8 @@ static void set_own_call(struct code *code, u32 at, const struct script_host *ho
 {
 	insn_list out = {};
 
-	emit(&out, BPF_LD | BPF_IMM | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_VALUE, 0,
-	     host->control_map);
-	emit(&out, 0, 0, 0, 0, offsetof(struct btl_control, own_call_tid));
+	emit_wide(&out, BPF_REG_2, BPF_PSEUDO_MAP_VALUE, host->control_map,
+		  offsetof(struct btl_control, own_call_tid));
 	emit(&out, BPF_ST | BPF_MEM | BPF_W, BPF_REG_2, 0, 0, (s32)tid);
 	if (!code_insert(code, at, &out))
 		code->insns.items[0] = (struct bpf_insn){}; /* for the verifier to refuse */
