@@ -10,12 +10,12 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 #include "capture/existing/existing.h"
+#include "capture/plan/stamps.h"
 #include "capture/rings/drain.h"
 #include "capture/run/queue.h"
 #include "capture/stacks/stacks.h"
 #include "perfdata/write/writer.h"
 #include "records/stream/build.h"
-#include "script/object/stamps.h"
 #include "timeline/names/keeper.h"
 #include "views/registry.h"
 

@@ -11,6 +11,7 @@
 #include "capture/existing/preamble.h"
 #include "capture/filter/blind_spots.h"
 #include "capture/opening.h"
+#include "capture/plan/stamps.h"
 #include "capture/run/checkpoints.h"
 #include "capture/run/ending.h"
 #include "capture/run/loop.h"
@@ -22,7 +23,6 @@
 #include "capture/threads/sleepers.h"
 #include "probes/planting/planting.h"
 #include "kernel/features.h"
-#include "script/object/stamps.h"
 #include "symbols/held/held_files.h"
 
 static struct planting *create_planting(const struct capture *capture,

@@ -1,4 +1,4 @@
-#include "script/object/stamps.h"
+#include "capture/plan/stamps.h"
 
 /* A plain call, or one of an older object, has no room for the word. */
 static bool can_stamp(const struct script *script, const struct script_output *output)
