@@ -178,6 +178,7 @@ struct capture *capture_create(const struct capture_options *options, const scri
 	capture->plan = (struct plan){ options, scripts, catalog, .set = &capture->set };
 	capture->stacks = (struct stacks){ options, scripts, .set = &capture->set };
 	capture->control = CONTROL_CLOSED;
+	capture->own.are_built_in = options->scripts_are_built_in;
 	capture->order = order_create(catalog);
 	capture->kernel = running_kernel_create(KERNEL_AS_IT_IS);
 	capture->hotplug = capture->statistics = -1;

@@ -48,5 +48,6 @@ struct capture_options {
 	bool data_to_stdout;	/* the run ends when that pipe is closed */
 	bool data_to_terminal;	/* which gets a shorter queue */
 	bool is_watched;	/* its results and losses are shown anew at each interval */
+	bool scripts_are_built_in; /* so their loading is no news, live or in a replay */
 	struct reader_wishes wishes;
 };

@@ -32,7 +32,7 @@ struct script_output {
 	bool owns_schema;      /* in one of those outputs, until the catalog takes the schema */
 	struct bpf_map *map;
 	u32 row;	 /* CPU c's event goes at index row * cpu_slots + c */
-	u32 stamp;	 /* which its samples have in place of an id, or 0: see stamps.h */
+	u32 stamp;	 /* which its samples have in place of an id, or 0: see stamp_abi.h */
 	u8 padding;	 /* the bytes that the kernel adds to round up each payload of this row */
 	bool any_size;	 /* it is one of eight rows, one for each size modulo 8 */
 	bool unfiltered; /* the program ignores the target, so the tool must filter its samples */

@@ -61,7 +61,8 @@ def test_a_tool_runs_records_and_builds_by_name():
 
 def test_a_tool_does_not_start_with_its_own_loading():
     assert tool("run", "uid_changes", "--", "true").lines == []
-    assert "PERF_RECORD_KSYMBOL" in tool("run", "uid_changes", "--show-bpf-events", "--", "true").stdout
+    assert "PERF_RECORD_KSYMBOL" in tool("run", "uid_changes", "--show-bpf-events", "--record", "perf.data", "--", "true").stdout
+    assert "PERF_RECORD_KSYMBOL" not in tool("script").stdout
 
 
 def test_help_has_the_description_and_the_options():

@@ -57,14 +57,14 @@ static const struct perf_event_header *record_at(const struct own_programs *own,
 	return (const struct perf_event_header *)(own->records.data + offset);
 }
 
-static void add_record(const struct perf_event_header *header, const struct event *event,
-		       struct order *order)
+static void add_record(const struct perf_event_header *header, bool announces,
+		       const struct event *event, struct order *order)
 {
 	const struct trailer *trailer = trailer_of(header);
 	const struct ksymbol_body *symbol = (const void *)(header + 1);
 	struct perf_event_header *copy;
 
-	if (header->type == PERF_RECORD_KSYMBOL)
+	if (announces && header->type == PERF_RECORD_KSYMBOL)
 		order_add_private(order, PRIVATE_SCRIPT_SYMBOL, origin_at(trailer->time),
 				  &symbol->address, sizeof(symbol->address));
 	copy = memcpy(order_reserve(order, trailer->time, header->size), header, header->size);
@@ -101,7 +101,7 @@ void own_programs_add(const struct own_programs *own, const script_list *scripts
 			continue;
 		if (header->type == PERF_RECORD_BPF_EVENT && sorted_has(&own->ids, program->id))
 			for (; first <= at; first += record_at(own, first)->size)
-				add_record(record_at(own, first), event, order);
+				add_record(record_at(own, first), !own->are_built_in, event, order);
 		first = at + header->size;
 	}
 }

@@ -11,6 +11,7 @@
 struct own_programs {
 	struct out records; /* of every load on this thread, feature probes too */
 	u32_list ids;	    /* sorted */
+	bool are_built_in;  /* their KSYMBOL records are shown only with all the others */
 };
 
 /* Prepares the script's probes and loads it, and keeps the records of that load. */

@@ -301,7 +301,7 @@ static int run_latency(struct latency_options *options)
 		vec_push(&live->script.settings, "samples_calls=1");
 	if (options->has_threshold)
 		vec_push(&live->flight.triggers, "slow_call");
-	live->display.view.hide_bpf_events |= !(live->display.view.shown & SHOW_BPF);
+	live->capture.scripts_are_built_in = true;
 	return live_run(live);
 }
 

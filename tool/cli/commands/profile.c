@@ -101,7 +101,7 @@ int command_profile(int argc, char **argv)
 		live.capture.frequency = 99;
 	live.capture.counted_graph = live.capture.call_graph ?: CALL_GRAPH_AUTO;
 	live.capture.call_graph = CALL_GRAPH_NONE;
-	live.display.view.hide_bpf_events |= !(live.display.view.shown & SHOW_BPF);
+	live.capture.scripts_are_built_in = true;
 	vec_push(&live.sources, BUILT_IN_SCRIPT("profile", profile));
 	return live_run(&live);
 }

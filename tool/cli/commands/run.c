@@ -1,7 +1,6 @@
 #include "cli/command.h"
 #include "cli/display.h"
 #include "cli/live.h"
-#include "script/tools/tools.h"
 
 static int check_options(const struct live_options *options, struct error *err)
 {
@@ -16,15 +15,6 @@ static int check_options(const struct live_options *options, struct error *err)
 	fail_usage(err, "nothing to trace");
 	return error_hint(err, "name a script or a built-in tool, give one with -x, or sample with "
 			       "-F HZ or -e EVENT");
-}
-
-/* As with `latency`, the loading of programs that the user has not written is no news. */
-static void hide_loads_of_tools(struct live_options *options)
-{
-	vec_for_each(source, &options->sources)
-		if (source->text || !is_tool_name(source->path))
-			return;
-	options->display.view.hide_bpf_events |= !(options->display.view.shown & SHOW_BPF);
 }
 
 int command_run(int argc, char **argv)
@@ -50,6 +40,5 @@ int command_run(int argc, char **argv)
 	declare_view_options(&syntax, &options.display);
 	declare_watching_options(&syntax, &options.display);
 	parse_live_options(&syntax, argc, argv, &options);
-	hide_loads_of_tools(&options);
 	return check_options(&options, &err) ? report_error(&err) : live_run(&options);
 }

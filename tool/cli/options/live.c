@@ -173,6 +173,14 @@ static int find_script_help(const struct syntax *syntax, int argc, char **argv)
 	return has_script ? help : 0;
 }
 
+static bool are_all_tools(const struct live_options *options)
+{
+	vec_for_each(source, &options->sources)
+		if (source->text || !is_tool_name(source->path))
+			return false;
+	return true;
+}
+
 void parse_live_options(struct syntax *syntax, int argc, char **argv, struct live_options *options)
 {
 	const int help = find_script_help(syntax, argc, argv);
@@ -188,4 +196,5 @@ void parse_live_options(struct syntax *syntax, int argc, char **argv, struct liv
 		exit(report_error(&err));
 	if (options->prints_script)
 		exit(print_one_liner(options));
+	options->capture.scripts_are_built_in = are_all_tools(options);
 }
