@@ -23,6 +23,10 @@
 #define IDLE_TICK_NS (100 * NS_PER_MS)
 #define BUSY_TICK_NS (25 * NS_PER_MS)
 
+/* Somebody is waiting for the first line, so a tick is at most this part of the run so far. */
+#define YOUNG_TICK_SHARE 4
+#define FIRST_TICK_NS (17 * NS_PER_MS) /* drain_rings() holds the first records about so long */
+
 /* Even an idle sink is flushed this often, so that --during can release the records it holds. */
 #define IDLE_FLUSH_NS (500 * NS_PER_MS)
 
@@ -208,13 +212,16 @@ static void keep_time(struct loop *loop, u64 now, bool snapshot_is_due)
 {
 	const bool has_records =
 		snapshot_is_due || order_size(loop->capture->order) || queue_size(loop->queue);
+	const u64 start = loop->capture->drain.start_time;
 	const bool hurries = has_records && is_awaited(loop, now);
 
 	if (now >= loop->next_tick) {
 		loop->flush_is_due |= has_records || loop->released > loop->flushed_at ||
 				      now > loop->flushed_at + IDLE_FLUSH_NS;
 		loop->tick_ns = hurries ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, IDLE_TICK_NS);
-		loop->next_tick = now + loop->tick_ns;
+		loop->next_tick =
+			MIN(now + loop->tick_ns,
+			    MAX(start + FIRST_TICK_NS, now + (now - start) / YOUNG_TICK_SHARE));
 	} else if (hurries) {
 		loop->next_tick = MIN(loop->next_tick, now + BUSY_TICK_NS);
 	}
