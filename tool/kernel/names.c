@@ -130,6 +130,15 @@ const site_list *kernel_tracepoints(struct error *err)
 	return &tracepoints;
 }
 
+void kernel_tracepoints_select(site_list *sites, const char *pattern)
+{
+	AUTO_FREE char *system = xstrndup(pattern, strcspn(pattern, "/"));
+	AUTO(sites_free) site_list all = {};
+
+	tracefs_each_event_in(system, add_tracepoint, &all);
+	sites_select(sites, &all, pattern);
+}
+
 void kernel_names_forget(void)
 {
 	sites_free(&text_symbols);

@@ -27,4 +27,7 @@ const site_list *kernel_raw_tracepoints(void);
 /* Classic tracepoints, as system/name. NULL without access to tracefs. */
 const site_list *kernel_tracepoints(struct error *err);
 
+/* Adds those that match, if the pattern spells out their system. It does not list the others. */
+void kernel_tracepoints_select(site_list *sites, const char *pattern);
+
 void kernel_names_forget(void);

@@ -80,6 +80,25 @@ static int is_folder(const struct dirent *entry)
 	return entry->d_type == DT_DIR && entry->d_name[0] != '.';
 }
 
+void tracefs_each_event_in(const char *system,
+			   void (*visit)(const char *system, const char *name, void *context),
+			   void *context)
+{
+	AUTO_FREE char *path = xasprintf("events/%s", system);
+	AUTO_FREE struct dirent **events = NULL;
+	struct error ignored;
+	int count;
+
+	/* The events in ftrace/ are not tracepoints. */
+	if (!*system || *system == '.' || !strcmp(system, "ftrace"))
+		return;
+	count = scandirat(tracefs_root(&ignored), path, &events, is_folder, alphasort);
+	for (int i = 0; i < count; i++) {
+		visit(system, events[i]->d_name, context);
+		free(events[i]);
+	}
+}
+
 int tracefs_each_event(void (*visit)(const char *system, const char *name, void *context),
 		       void *context, struct error *err)
 {
@@ -95,18 +114,7 @@ int tracefs_each_event(void (*visit)(const char *system, const char *name, void 
 		return explain_access(err);
 	}
 	for (int i = 0; i < system_count; i++) {
-		AUTO_FREE char *path = xasprintf("events/%s", systems[i]->d_name);
-		struct dirent **events = NULL;
-		/* The events in ftrace/ are not tracepoints. */
-		const int count = strcmp(systems[i]->d_name, "ftrace") != 0 ?
-					  scandirat(root, path, &events, is_folder, alphasort) :
-					  0;
-
-		for (int j = 0; j < count; j++) {
-			visit(systems[i]->d_name, events[j]->d_name, context);
-			free(events[j]);
-		}
-		free(events);
+		tracefs_each_event_in(systems[i]->d_name, visit, context);
 		free(systems[i]);
 	}
 	free(systems);

@@ -14,6 +14,11 @@ int tracefs_read(const char *path, struct out *out, struct error *err);
 int tracefs_each_event(void (*visit)(const char *system, const char *name, void *context),
 		       void *context, struct error *err);
 
+/* The same for those of one system. */
+void tracefs_each_event_in(const char *system,
+			   void (*visit)(const char *system, const char *name, void *context),
+			   void *context);
+
 /* The id for perf_event_attr.config. An unknown name gets near matches, and err->code ENOENT. */
 int tracefs_event_id(const char *system, const char *name, u64 *id, struct error *err);
 

@@ -31,7 +31,7 @@ static int find_id(struct probe_site *site, struct error *err)
 }
 
 /* A C name cannot hold the dash of a system such as xhci-hcd, so TRACEPOINT() has _ for it. */
-static int find_matches(struct probe *probe, struct error *err)
+static int search_all(struct probe *probe, struct error *err)
 {
 	const site_list *all = kernel_tracepoints(err);
 	AUTO_FREE char *pattern = NULL;
@@ -44,9 +44,13 @@ static int find_matches(struct probe *probe, struct error *err)
 		vec_for_each(site, all)
 			if (tracepoint_names_agree(site->name, pattern))
 				sites_add(&probe->sites, site->name, 0);
-	if (!probe->sites.count)
-		return unknown_tracepoint(probe->target, all, err);
-	if (probe_check_site_count(probe, err))
+	return probe->sites.count ? 0 : unknown_tracepoint(probe->target, all, err);
+}
+
+static int find_matches(struct probe *probe, struct error *err)
+{
+	kernel_tracepoints_select(&probe->sites, probe->target);
+	if ((!probe->sites.count && search_all(probe, err)) || probe_check_site_count(probe, err))
 		return -1;
 	vec_for_each(site, &probe->sites)
 		if (find_id(site, err))
