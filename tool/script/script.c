@@ -93,27 +93,26 @@ static void unpin_maps(const struct bpf_object *object)
 		bpf_map__set_pin_path(map, NULL);
 }
 
-/* `other_btf` is relocated against only if the running kernel has no BTF of its own. */
 static struct bpf_object *open_image(const void *image, size_t size, const char *name,
-				     const char *other_btf)
+				     const char *types_path)
 {
-	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = name,
+		    .btf_custom_path = types_path);
 
-	options.btf_custom_path =
-		access(KERNEL_BTF_PATH, R_OK) ? other_btf : relocation_types_path(image, size);
 	libbpf_log_clear();
 	return bpf_object__open_mem(image, size, &options);
 }
 
 struct bpf_object *object_open(const void *image, size_t size, const char *name)
 {
-	return open_image(image, size, name, NULL);
+	return open_image(image, size, name, relocations_of(image, size).types_path);
 }
 
 static int open_script(struct script *script, const struct script_source *source,
 		       const struct script_options *options, struct error *err)
 {
 	AUTO_FREE char *name = object_name(source->path);
+	struct relocations relocations;
 
 	script->name = xstrdup(script_file_name(source->path));
 	script->is_built_in = source->built_in;
@@ -124,8 +123,14 @@ static int open_script(struct script *script, const struct script_source *source
 	if (!source->built_in && !source->text && !script->from_source &&
 	    object_check_soundness(&script->image, script->name, err))
 		return -1;
+
+	relocations = relocations_of(script->image.data, script->image.size);
+	script->relocates_only_header = relocations.are_headers;
+	/* Relocate against --btf only if the running kernel has no BTF of its own. */
+	if (access(KERNEL_BTF_PATH, R_OK))
+		relocations.types_path = options->compile.btf_path;
 	script->object =
-		open_image(script->image.data, script->image.size, name, options->compile.btf_path);
+		open_image(script->image.data, script->image.size, name, relocations.types_path);
 	if (!script->object)
 		return refuse_object(script, err);
 	unpin_maps(script->object);
@@ -232,6 +237,8 @@ int script_load(struct script *script, const struct script_options *options,
 		const struct script_host *host, struct error *err)
 {
 	map_sizes_apply(script, &options->map_sizes, host->cpu_slots);
+	if (script->relocates_only_header)
+		code_trust_relocations(script->object);
 	if (share_map(script, BTL_STRING(BTL_CONTROL_MAP), host->control_map, err) ||
 	    share_map(script, BTL_STRING(BTL_FAILURES_MAP), host->failures_map, err) ||
 	    share_map(script, BTL_STRING(SCHEDULER_OUTPUT_MAP), host->scheduler_map, err) ||

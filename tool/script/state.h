@@ -59,9 +59,10 @@ struct script {
 	struct bpf_object *object;
 	global_list globals;
 	bool is_built_in;
-	bool from_source;     /* not given as an object */
-	bool uses_header;     /* written with bpftrace-lite.h, rather than plain libbpf */
-	bool can_copy_stacks; /* it was compiled with stack_copy.h */
+	bool from_source;	    /* not given as an object */
+	bool uses_header;	    /* written with bpftrace-lite.h, rather than plain libbpf */
+	bool can_copy_stacks;	    /* it was compiled with stack_copy.h */
+	bool relocates_only_header; /* it reads no kernel types but through the header */
 	bool calls_dump;
 	bool sees_everyone;   /* it opts out of the target filter */
 	bool counts_everyone; /* it is plain, and its programs cannot be kept to the target */

@@ -10,10 +10,12 @@
 #include "kernel/types/excerpt.h"
 #include "script/btf/ext.h"
 
+#define HEADERS_FLAVOR "___btl"
+
 struct needs {
 	struct btf *btf; /* the object's */
 	struct intern types;
-	bool has_relocations;
+	bool has_relocations, has_others; /* than those of the header */
 };
 
 static void needs_free(struct needs *needs)
@@ -49,6 +51,7 @@ static bool note_need(struct ext_record record, void *context)
 	name = type ? btf__name_by_offset(needs->btf, type->name_off) : NULL;
 	if (!name || !*name || !excerpt_serves(relocation.kind, type))
 		return false;
+	needs->has_others |= !strstr(name, HEADERS_FLAVOR);
 	excerpt_want(&needs->types, btf_kind(type), name);
 	return true;
 }
@@ -73,7 +76,7 @@ static const char *path_of(const struct out *excerpt)
 	return kept;
 }
 
-const char *relocation_types_path(const void *image, size_t size)
+struct relocations relocations_of(const void *image, size_t size)
 {
 	AUTO(elf_file_close) struct elf_file file = { .fd = -1 };
 	AUTO(needs_free) struct needs needs = {};
@@ -82,8 +85,11 @@ const char *relocation_types_path(const void *image, size_t size)
 	if (!elf_file_open(&file, elf_image_fd(image, size)) ||
 	    !(needs.btf = object_btf_read(&file)) ||
 	    !ext_each_record(&file, EXT_RELOCATIONS, note_need, &needs) || !needs.has_relocations)
-		return NULL;
+		return (struct relocations){};
 	/* A type that the kernel lacks may be a module's, and only libbpf's own search finds those.
 	 */
-	return kernel_btf_excerpt(&needs.types, &excerpt) ? path_of(&excerpt) : NULL;
+	return (struct relocations){
+		kernel_btf_excerpt(&needs.types, &excerpt) ? path_of(&excerpt) : NULL,
+		!needs.has_others,
+	};
 }

@@ -4,10 +4,13 @@
  */
 #pragma once
 
-#include <stddef.h>
+#include "base/types.h"
 
-/*
- * The btf_custom_path to open the object with, which lasts as long as the process. NULL if it needs
- * no types, or all. Thread-safe.
- */
-const char *relocation_types_path(const void *image, size_t size);
+struct relocations {
+	/* The btf_custom_path to open it with, which lasts; NULL if it needs no types, or all. */
+	const char *types_path;
+	bool are_headers; /* all are of the types that our header declares for itself */
+};
+
+/* Of a compiled object. Thread-safe. */
+struct relocations relocations_of(const void *image, size_t size);

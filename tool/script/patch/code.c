@@ -9,7 +9,8 @@
 #include "base/containers/table.h"
 #include "base/guard.h"
 
-/* libbpf's helper numbers for a map that it has not created. */
+/* libbpf's helper numbers for a map that it has not created, and for what CO-RE has not found. */
+#define CORE_POISON 0xbad2310
 #define MAP_POISON 2001000000
 #define POISON_RANGE 1000000
 
@@ -25,7 +26,7 @@ struct request {
 	VEC(struct patch) patches;
 	insn_list prefix;
 	void (*finish)(struct code *code);
-	bool skips_trial;
+	bool skips_trial, trusts_relocations;
 	bool has_prefix; /* the loaded program does */
 	insertion_list insertions;
 };
@@ -69,11 +70,13 @@ static struct table requests; /* by program */
  * libbpf turns what it cannot relocate into a call of no helper. That is fine in dead code, which
  * is where the maps that we chose not to create always are.
  */
-static bool has_poison(const struct code *code)
+static bool has_poison(const struct code *code, const struct request *request)
 {
 	vec_for_each(insn, &code->insns)
 		if (insn->code == (BPF_JMP | BPF_CALL) && !insn->src_reg &&
-		    insn->imm > UINT16_MAX && insn->imm / POISON_RANGE != MAP_POISON / POISON_RANGE)
+		    insn->imm > UINT16_MAX &&
+		    insn->imm / POISON_RANGE != MAP_POISON / POISON_RANGE &&
+		    !(insn->imm == CORE_POISON && request->trusts_relocations))
 			return true;
 	return false;
 }
@@ -141,7 +144,8 @@ static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *o
 	code.btf = request->btf;
 	code.insns.items = xmemdup(bpf_program__insns(program), count * sizeof(struct bpf_insn));
 	code.insns.count = code.insns.capacity = count;
-	if (request->skips_trial || !has_poison(&code) || !keep_for_refusal(program, &code))
+	if (request->skips_trial || !has_poison(&code, request) ||
+	    !keep_for_refusal(program, &code))
 		fulfil(request, &code);
 	result = bpf_program__set_insns(program, code.insns.items, code.insns.count);
 	vec_free(&code.insns);
@@ -233,6 +237,18 @@ void code_prefix_on_load(const struct bpf_object *object, const struct bpf_progr
 	request->prefix = *prefix;
 	request->skips_trial = !may_be_refused;
 	*prefix = (insn_list){};
+}
+
+void code_trust_relocations(const struct bpf_object *object)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object) {
+		struct request *request = table_get(&requests, (uintptr_t)program);
+
+		if (request)
+			request->trusts_relocations = true;
+	}
 }
 
 void code_finish_on_load(const struct bpf_object *object, const struct bpf_program *program,

@@ -44,6 +44,9 @@ void code_patch_cancel(const struct bpf_program *program);
 void code_prefix_on_load(const struct bpf_object *object, const struct bpf_program *program,
 			 insn_list *prefix, bool may_be_refused);
 
+/* Says that its programs test for whatever CO-RE may not find, which spares them that trial. */
+void code_trust_relocations(const struct bpf_object *object);
+
 /* One more patch, which is made last, and so sees the prefix too. */
 void code_finish_on_load(const struct bpf_object *object, const struct bpf_program *program,
 			 void (*finish)(struct code *code));
