@@ -32,7 +32,7 @@
 
 #include "bpftrace-lite/plain_maps.h"
 
-const volatile __u8 btl_uses_header BTL_NOTE = 1;
+const volatile __u8 btl_uses_header = 1;
 BTL_DECLARED(BTL_USES_HEADER_CONSTANT);
 
 /* libbpf uses the section's first string. Subsection 1 puts ours after a script's own licence. */

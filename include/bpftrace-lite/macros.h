@@ -1,7 +1,10 @@
 /* Small macros that the other headers share. */
 #pragma once
 
-/* Keeps a constant in the object for the tool to read, even if no program uses it. */
+/*
+ * Keeps a constant in the object for the tool to read, even if no program uses it. Not for the top
+ * level of these headers: clang mistakes a section that a precompiled header has initialized.
+ */
 #define BTL_NOTE __attribute__((section(".rodata.btl"), used))
 
 /* The values of __builtin_classify_type(). An array counts as a pointer. */

@@ -9,7 +9,7 @@
 #include "control.h"
 #include "macros.h"
 
-const volatile __u32 btl_abi_version BTL_NOTE = BTL_ABI_VERSION;
+const volatile __u32 btl_abi_version = BTL_ABI_VERSION;
 BTL_DECLARED(BTL_VERSION_CONSTANT);
 
 /* An array of no elements takes no room, yet puts its whole type into BTF. A pointer would not. */

@@ -10,7 +10,7 @@
 #define BTL_EMSGSIZE 90
 
 /* The number of map slots for each payload type: one per possible CPU. The tool sets it. */
-const volatile __u32 btl_cpu_slots BTL_NOTE = 0;
+const volatile __u32 btl_cpu_slots = 0;
 BTL_DECLARED(BTL_CPU_SLOTS_CONSTANT);
 
 /* The tool defines this as pointers to the types that --type names, which brings them into BTF. */

@@ -5,7 +5,7 @@
 #include "plain_abi.h"
 
 /* The bytes that a slot of btl_scratch has for its payload. The tool sets it. */
-const volatile __u32 btl_slot_size BTL_NOTE = 0;
+const volatile __u32 btl_slot_size = 0;
 BTL_DECLARED(BTL_SLOT_SIZE_CONSTANT);
 
 static __always_inline void *btl_program_context(void)

@@ -25,8 +25,11 @@ class Project:
         pathlib.Path("a.c").write_text('#include "word.h"\nchar word[] = WORD;\n')
 
     def ran_clang(self):
+        return self.clang_runs() > 0
+
+    def clang_runs(self):
         runs = pathlib.Path(f"{self.clang}.runs")
-        ran = runs.exists()
+        ran = len(runs.read_text()) if runs.exists() else 0
         runs.unlink(missing_ok=True)
         return ran
 
@@ -71,6 +74,19 @@ def test_cached_kernel_types_relocate_as_the_whole_do(project):
     assert run() == (prints, entries)
     # A type's id needs all of them.
     assert run("-D", "WITH_TYPE_ID") == ([*prints, "1"], entries)
+
+
+def test_a_new_one_liner_is_one_run_on_the_precompiled_header(project):
+    def run(text):
+        return tool_json("run", "-x", text, "--", "/bin/true", env=project.env).prints, project.clang_runs()
+
+    assert run('BEGIN { printf("first"); }') == (["first"], 3)
+    # The header itself never looks into a struct cred.
+    read = 'BEGIN { printf("%d", BPF_CORE_READ(bpf_get_current_task_btf(), cred, euid.val)); }'
+    assert run(read) == ([str(os.geteuid())], 1)
+    # The precompiled types have this name, and would lend the struct their layout.
+    own = 'struct inode { int i_ino; }; BEGIN { printf("%zu", sizeof(struct inode)); }'
+    assert run(own)[0] == ["4"]
 
 
 def test_whatever_decides_the_result_is_noticed(project):

@@ -21,10 +21,9 @@
 #define MAX_ENTRY_BYTES (CACHE_MAX_BYTES / 4)
 
 static const char *const prefixes[CACHE_KINDS] = {
-	[CACHE_SCRIPT] = "script-",
-	[CACHE_KERNEL_SYMBOLS] = "kernel-",
-	[CACHE_EXTRACT] = "binary-",
-	[CACHE_KERNEL_TYPES] = "types-",
+	[CACHE_SCRIPT] = "script-",  [CACHE_KERNEL_SYMBOLS] = "kernel-",
+	[CACHE_EXTRACT] = "binary-", [CACHE_KERNEL_TYPES] = "types-",
+	[CACHE_HEADER] = "header-",
 };
 
 struct kept {

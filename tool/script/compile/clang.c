@@ -9,10 +9,12 @@
 #include <sys/wait.h>
 
 #include "base/alloc.h"
+#include "base/files/cache_store.h"
 #include "base/files/file.h"
 #include "base/files/path_search.h"
 #include "base/guard.h"
 #include "script/compile/headers.h"
+#include "script/compile/kernel_types.h"
 
 #define OLDEST_CLANG 12
 #define NEWEST_CLANG 40
@@ -62,6 +64,15 @@ char *clang_find(struct error *err)
 	return path;
 }
 
+struct clang clang_like(const struct clang *model, size_t count)
+{
+	struct clang clang = { .path = xstrdup(model->path) };
+
+	for (size_t i = 0; i < count; i++)
+		vec_push(&clang.arguments, xstrdup(model->arguments.items[i]));
+	return clang;
+}
+
 void clang_add_argument(struct clang *clang, const char *format, ...)
 {
 	char *argument;
@@ -80,8 +91,7 @@ static int memory_file(const void *data, size_t size)
 
 	if (fd < 0 || write_all(fd, data, size) || lseek(fd, 0, SEEK_SET))
 		return -1;
-	/* Stay clear of descriptors 0 to 2, which spawn() replaces with clang's standard streams.
-	 */
+	/* spawn() replaces descriptors 0 to 2 with clang's standard streams. */
 	return fd > STDERR_FILENO ? take_fd(&fd) : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
@@ -100,6 +110,33 @@ int clang_add_file(struct clang *clang, const char *name, const void *text, size
 	return 0;
 }
 
+int clang_add_headers(struct clang *clang, bool with_kernel_types, struct error *err)
+{
+	for (size_t i = 0; i < built_in_header_count; i++) {
+		const struct header *header = &built_in_headers[i];
+
+		if (clang_add_file(clang, header->name, header->text, header->end - header->text,
+				   err))
+			return -1;
+	}
+	if (with_kernel_types && clang_add_file(clang, KERNEL_TYPES, KERNEL_TYPES_GUARD,
+						strlen(KERNEL_TYPES_GUARD), err))
+		return -1;
+	return clang_add_file(clang, TRACEPOINT_TYPES, NULL, 0, err);
+}
+
+void clang_add_to_key(const struct clang *clang, const char *btf_path, struct out *key)
+{
+	cache_key_add_file(key, "/proc/self/exe"); /* covers the built-in headers */
+	cache_key_add_file(key, clang->path);
+	if (btf_path)
+		cache_key_add_file(key, btf_path);
+	cache_key_add_boot(key); /* covers the kernel's types and tracepoints */
+	out_printf(key, "%s\n%s\n", getenv("CPATH") ?: "", getenv("C_INCLUDE_PATH") ?: "");
+	vec_for_each(argument, &clang->arguments)
+		out_bytes(key, *argument, strlen(*argument) + 1);
+}
+
 /* Writes the -ivfsoverlay file, which maps each header's path to a memfd that clang inherits. */
 static int overlay_file(const struct clang *clang)
 {
@@ -116,29 +153,32 @@ static int overlay_file(const struct clang *clang)
 }
 
 /*
- * Clang's first include is `gate`, an empty pipe, so it starts up and then blocks until we close
- * the other end. Duplicating a descriptor onto itself clears its FD_CLOEXEC. Returns an errno.
+ * Unless it is -1, clang's first include is `gate`, an empty pipe, so it starts up and then blocks
+ * until we close the other end. Duplicating a descriptor onto itself clears its FD_CLOEXEC. Returns
+ * an errno.
  */
 static int spawn(const struct clang *clang, const char *stage, int overlay, int gate,
 		 const int streams[3], pid_t *pid)
 {
 	AUTO_FREE char *overlay_path = xasprintf("/proc/self/fd/%d", overlay);
 	AUTO_FREE char *gate_option = xasprintf("-include/proc/self/fd/%d", gate);
-	const char *const first[] = { clang->path,  stage,	 "-ivfsoverlay",
-				      overlay_path, gate_option, "-o-" };
+	const char *const first[] = { clang->path, stage, "-ivfsoverlay", overlay_path, "-o-" };
 	posix_spawn_file_actions_t actions;
 	string_list words = {};
 	int code;
 
 	for (size_t i = 0; i < ARRAY_SIZE(first); i++)
 		vec_push(&words, first[i]);
+	if (gate >= 0)
+		vec_push(&words, gate_option);
 	vec_for_each(argument, &clang->arguments)
 		vec_push(&words, *argument);
 	vec_push(&words, NULL);
 
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, overlay, overlay);
-	posix_spawn_file_actions_adddup2(&actions, gate, gate);
+	if (gate >= 0)
+		posix_spawn_file_actions_adddup2(&actions, gate, gate);
 	vec_for_each(file, &clang->files)
 		posix_spawn_file_actions_adddup2(&actions, file->fd, file->fd);
 	for (int i = 0; i < 3; i++)
@@ -154,21 +194,22 @@ static int read_back(int fd, struct out *out)
 	return lseek(fd, 0, SEEK_SET) ? -1 : read_fd(fd, MAX_OUTPUT, out);
 }
 
-int clang_start(const struct clang *clang, const char *stage, const struct out *input,
-		struct clang_run *run, struct error *err)
+static int start(const struct clang *clang, const char *stage, const struct out *input, bool waits,
+		 struct clang_run *run, struct error *err)
 {
 	AUTO_CLOSE int overlay = overlay_file(clang);
 	AUTO_CLOSE int input_fd = memory_file(input->data, input->size);
 	AUTO_CLOSE int gate = -1;
 	int ends[2] = { -1, -1 };
 
-	if (!pipe2(ends, O_CLOEXEC))
+	if (waits && !pipe2(ends, O_CLOEXEC))
 		gate = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	guard_close(&ends[0]);
 	*run = (struct clang_run){ .path = clang->path, .gate = ends[1] };
 	run->output = memory_file(NULL, 0);
 	run->messages = memory_file(NULL, 0);
-	if (overlay < 0 || input_fd < 0 || gate < 0 || run->output < 0 || run->messages < 0)
+	if (overlay < 0 || input_fd < 0 || (waits && gate < 0) || run->output < 0 ||
+	    run->messages < 0)
 		return fail_errno(err, "cannot prepare to run clang");
 	if (access("/proc/self/fd", X_OK)) {
 		fail(err, "compiling a script needs /proc");
@@ -178,6 +219,18 @@ int clang_start(const struct clang *clang, const char *stage, const struct out *
 	errno = spawn(clang, stage, overlay, gate, (int[]){ input_fd, run->output, run->messages },
 		      &run->pid);
 	return errno ? fail_errno(err, "cannot run %s", clang->path) : 0;
+}
+
+int clang_start(const struct clang *clang, const char *stage, const struct out *input,
+		struct clang_run *run, struct error *err)
+{
+	return start(clang, stage, input, false, run, err);
+}
+
+int clang_start_early(const struct clang *clang, const char *stage, const struct out *input,
+		      struct clang_run *run, struct error *err)
+{
+	return start(clang, stage, input, true, run, err);
 }
 
 static int reap(struct clang_run *run, int *status)

@@ -1,13 +1,13 @@
 /*
  * Clang runs twice. `clang -E` shows which files the script includes and which names it uses. We
  * generate kernel and tracepoint types for just those names, and `clang -c` compiles with them.
+ * Most scripts first try script/precompiled/shortcut.h, which does the same with less to parse.
  */
 #include "script/compile/compile.h"
 
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "base/files/cache_store.h"
 #include "base/guard.h"
 #include "kernel/btf.h"
 #include "script/cache/cache.h"
@@ -23,9 +23,8 @@
 #include "script/explain/libbpf_log.h"
 #include "script/plain/newer_kernels.h"
 #include "script/plain/senders.h"
+#include "script/precompiled/shortcut.h"
 
-#define KERNEL_TYPES "system/vmlinux.h"
-#define TRACEPOINT_TYPES "system/tracepoints.h"
 #define STDIN_POSITION "\n<stdin>:"
 
 #ifdef __aarch64__
@@ -123,6 +122,7 @@ static int add_arguments(struct compile *compile, struct error *err)
 	clang_add_argument(clang, "-idirafter/usr/include/%s-linux-gnu", arch->machine);
 	if (compile->brings_types)
 		clang_add_argument(clang, "-idirafter%s", compile->source.folder);
+	clang->common_count = clang->arguments.count;
 	clang_add_argument(clang, "-include" HEADER_ROOT TRACEPOINT_TYPES);
 	if (compile->source.path && compile->source.has_shebang) {
 		/* Clang's standard input has the text in which that line is a comment. */
@@ -141,23 +141,6 @@ static int add_arguments(struct compile *compile, struct error *err)
 	clang_add_argument(clang, "-xc");
 	clang_add_argument(clang, "%s", compile->source.path ?: "-");
 	return 0;
-}
-
-static int add_headers(struct compile *compile, struct error *err)
-{
-	for (size_t i = 0; i < built_in_header_count; i++) {
-		const struct header *header = &built_in_headers[i];
-
-		if (clang_add_file(&compile->clang, header->name, header->text,
-				   header->end - header->text, err))
-			return -1;
-	}
-	if (clang_add_file(&compile->clang, TRACEPOINT_TYPES, NULL, 0, err))
-		return -1;
-	if (compile->brings_types)
-		return 0;
-	return clang_add_file(&compile->clang, KERNEL_TYPES, KERNEL_TYPES_GUARD,
-			      strlen(KERNEL_TYPES_GUARD), err);
 }
 
 static int add_tracepoint_types(struct compile *compile, struct error *err)
@@ -180,7 +163,7 @@ static int add_kernel_types(struct compile *compile, const char *errors, struct 
 	if (!intern_find(&compile->mentions.files, path, strlen(path)))
 		return 0;
 	has_more = newer_kernels_mark_kfuncs(errors, &compile->mentions);
-	if (kernel_types_write(compile->options->btf_path, &compile->mentions, &header, err))
+	if (kernel_types_write(compile->options->btf_path, &compile->mentions, NULL, &header, err))
 		return -1;
 	has_more |= newer_kernels_add_members(errors, &compile->mentions, &header);
 	return clang_add_file(&compile->clang, KERNEL_TYPES, header.data, header.size, err) ?:
@@ -253,8 +236,9 @@ static int translate(struct compile *compile, struct error *err)
 	AUTO(clang_run_free) struct clang_run first = {}, second = {};
 	AUTO(out_free) struct out preprocessed = {};
 
-	if (add_headers(compile, err) || clang_start(&compile->clang, "-E", text, &first, err) ||
-	    clang_start(&compile->clang, "-c", text, &second, err) ||
+	if (clang_add_headers(&compile->clang, !compile->brings_types, err) ||
+	    clang_start(&compile->clang, "-E", text, &first, err) ||
+	    clang_start_early(&compile->clang, "-c", text, &second, err) ||
 	    finish(compile, &first, &preprocessed, err) ||
 	    dialect_refuse_old_maps(compile->source.name, out_text(&preprocessed), err))
 		return -1;
@@ -269,18 +253,19 @@ static int translate(struct compile *compile, struct error *err)
 	return compile_again(compile, err);
 }
 
-/* The cache key: all that affects the object, except included files, which the entry lists. */
-static void make_key(const struct compile *compile, struct out *key)
+static bool take_shortcut(struct compile *compile)
 {
-	cache_key_add_file(key, "/proc/self/exe"); /* covers the built-in headers */
-	cache_key_add_file(key, compile->clang.path);
-	if (compile->options->btf_path)
-		cache_key_add_file(key, compile->options->btf_path);
-	cache_key_add_boot(key); /* covers the kernel's types and tracepoints */
-	out_printf(key, "%s\n%s\n", getenv("CPATH") ?: "", getenv("C_INCLUDE_PATH") ?: "");
-	vec_for_each(argument, &compile->clang.arguments)
-		out_bytes(key, *argument, strlen(*argument) + 1);
-	out_bytes(key, compile->source.text.data, compile->source.text.size);
+	const struct compile_options *options = compile->options;
+	struct shortcut_request request = { &compile->clang, &compile->source, options->btf_path,
+					    .is_spelt_out = options->origins };
+
+	/* These could bring other headers than ours. */
+	if (compile->brings_types || options->include_dirs.count || getenv("CPATH") ||
+	    getenv("C_INCLUDE_PATH"))
+		return false;
+	vec_for_each(define, &options->defines)
+		request.is_spelt_out &= !strchr(*define, '=');
+	return shortcut_compile(&request, &compile->mentions, &compile->result);
 }
 
 static int find_or_translate(struct compile *compile, const struct timespec *start,
@@ -289,10 +274,12 @@ static int find_or_translate(struct compile *compile, const struct timespec *sta
 	AUTO(intern_free) struct intern inputs = {};
 	AUTO(out_free) struct out key = {};
 
-	make_key(compile, &key);
+	/* The entry itself lists the included files. */
+	clang_add_to_key(&compile->clang, compile->options->btf_path, &key);
+	out_bytes(&key, compile->source.text.data, compile->source.text.size);
 	if (script_cache_find(&key, &compile->result))
 		return 0;
-	if (translate(compile, err))
+	if (!take_shortcut(compile) && translate(compile, err))
 		return -1;
 	if (inputs_list(&compile->source, &compile->mentions, &compile->options->include_dirs,
 			compile->machine, &inputs))

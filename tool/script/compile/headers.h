@@ -5,6 +5,10 @@
 
 #define HEADER_ROOT "/bpftrace-lite/"
 
+/* Below it. These two are written for each script. */
+#define KERNEL_TYPES "system/vmlinux.h"
+#define TRACEPOINT_TYPES "system/tracepoints.h"
+
 struct header {
 	const char *name; /* below HEADER_ROOT */
 	const char *text, *end;

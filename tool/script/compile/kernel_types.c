@@ -14,7 +14,8 @@ enum reach {
 };
 
 struct selection {
-	struct btf *btf;
+	const struct btf *btf;
+	struct btf *own; /* the same, unless that is the shared kernel_btf() */
 	const struct mentions *mentions;
 	u8 *reach; /* by type id */
 	u32_list pending;
@@ -91,10 +92,12 @@ static void reach_parts(struct selection *selection, u32 id)
 	}
 }
 
-static void select_types(struct selection *selection)
+static void select_types(struct selection *selection, const struct mentions *mentions)
 {
 	const u32 count = btf__type_cnt(selection->btf);
 
+	selection->mentions = mentions;
+	selection->reach = xcalloc(count, 1);
 	for (u32 id = 1; id < count; id++)
 		if (is_named_by_script(selection, btf__type_by_id(selection->btf, id)))
 			reach(selection, id, REACHED_BEYOND);
@@ -103,21 +106,32 @@ static void select_types(struct selection *selection)
 }
 
 /* Index 0 is the type's name, and index N the name of its Nth enumerator. */
-static u32 *name_in(struct btf *btf, u32 id, u32 index)
+static u32 *name_in(const struct btf *btf, u32 id, u32 index)
 {
 	struct btf_type *type = (struct btf_type *)btf__type_by_id(btf, id);
 
 	return index ? enumerator_name(type, index - 1) : &type->name_off;
 }
 
-/* Adds a unique form of the name, and returns its offset. CO-RE ignores a "___" suffix. */
-static u32 other_name(struct btf *btf, u32 name_offset, u32 id)
+/* Gives it a unique form of its name. CO-RE ignores a "___" suffix. */
+static int rename_one(struct selection *selection, u32 id, u32 index)
 {
-	AUTO_FREE char *name =
-		xasprintf("%s___kernel%u", btf__name_by_offset(btf, name_offset), id);
-	const int offset = btf__add_str(btf, name);
+	AUTO_FREE char *name = xasprintf(
+		"%s___kernel%u",
+		btf__name_by_offset(selection->btf, *name_in(selection->btf, id, index)), id);
+	int offset;
 
-	return offset > 0 ? (u32)offset : name_offset;
+	if (!selection->own) {
+		u32 size;
+		const void *raw = btf__raw_data(selection->btf, &size);
+
+		selection->btf = selection->own = btf__new(raw, size);
+	}
+	offset = selection->own ? btf__add_str(selection->own, name) : -1;
+	if (offset < 0)
+		return -1;
+	*name_in(selection->own, id, index) = offset;
+	return 0;
 }
 
 /*
@@ -125,27 +139,24 @@ static u32 other_name(struct btf *btf, u32 name_offset, u32 id)
  * includes types which are only forward-declared: the script's struct would inherit
  * preserve_access_index from the declaration, and be relocated to the kernel's layout.
  */
-static void rename_clashes(const struct selection *selection)
+static int rename_clashes(struct selection *selection)
 {
-	struct btf *btf = selection->btf;
+	const u32 type_count = btf__type_cnt(selection->btf);
 
-	for (u32 id = 1; id < btf__type_cnt(btf); id++) {
-		const struct btf_type *type = btf__type_by_id(btf, id);
+	for (u32 id = 1; id < type_count; id++) {
+		const struct btf_type *type = btf__type_by_id(selection->btf, id);
 		u32 count;
 
 		if (!has_tag(type) && !btf_is_fwd(type))
 			continue;
 		count = selection->reach[id] && btf_is_any_enum(type) ? btf_vlen(type) : 0;
-		for (u32 i = 0; i <= count; i++) {
-			const u32 clash = i ? MENTION_ENUMERATOR : MENTION_DEFINITION;
-			u32 name = *name_in(btf, id, i);
-
-			if (!(mentions_at(selection, name) & clash))
-				continue;
-			name = other_name(btf, name, id); /* may reallocate the BTF data */
-			*name_in(btf, id, i) = name;
-		}
+		for (u32 i = 0; i <= count; i++)
+			if (mentions_at(selection, *name_in(selection->btf, id, i)) &
+				    (i ? MENTION_ENUMERATOR : MENTION_DEFINITION) &&
+			    rename_one(selection, id, i))
+				return -1;
 	}
+	return 0;
 }
 
 /* As bpftool declares it: weak, so that a script can test for it. */
@@ -162,15 +173,25 @@ static int dump_kfunc(struct btf_dump *dump, const struct btf *btf, const struct
 	return result;
 }
 
-static int dump_types(const struct selection *selection, struct out *header)
+static int dump_reached(struct btf_dump *dump, const u8 *reach, u32 count)
+{
+	for (u32 id = 1; id < count; id++)
+		if (reach[id] && btf_dump__dump_type(dump, id))
+			return -1;
+	return 0;
+}
+
+/* libbpf remembers what it has printed, so the `earlier` types are printed and dropped. */
+static int dump_types(const struct selection *selection, const u8 *earlier, struct out *header)
 {
 	struct btf_dump *dump = btf_printer_create(selection->btf, header);
-	int result = dump ? 0 : -1;
+	const u32 count = btf__type_cnt(selection->btf);
+	const size_t start = header->size;
+	int result = !dump || (earlier && dump_reached(dump, earlier, count));
 
-	for (u32 id = 1; !result && id < btf__type_cnt(selection->btf); id++)
-		if (selection->reach[id])
-			result = btf_dump__dump_type(dump, id);
-	for (u32 id = 1; !result && id < btf__type_cnt(selection->btf); id++)
+	header->size = start;
+	result = result ?: dump_reached(dump, selection->reach, count);
+	for (u32 id = 1; !result && id < count; id++)
 		if (selection->reach[id] && btf_is_func(btf__type_by_id(selection->btf, id)))
 			result = dump_kfunc(dump, selection->btf,
 					    btf__type_by_id(selection->btf, id), header);
@@ -178,24 +199,28 @@ static int dump_types(const struct selection *selection, struct out *header)
 	return result;
 }
 
-int kernel_types_write(const char *btf_path, const struct mentions *mentions, struct out *header,
-		       struct error *err)
+int kernel_types_write(const char *btf_path, const struct mentions *mentions,
+		       const struct mentions *earlier, struct out *header, struct error *err)
 {
-	struct selection selection = { .btf = kernel_btf_read(btf_path, err),
-				       .mentions = mentions };
+	struct selection selection = { .own = btf_path ? kernel_btf_read(btf_path, err) : NULL };
+	AUTO_FREE u8 *written = NULL;
 	int result;
 
+	selection.btf = btf_path ? selection.own : kernel_btf(err);
 	if (!selection.btf)
 		return -1;
-	selection.reach = xcalloc(btf__type_cnt(selection.btf), 1);
-	select_types(&selection);
-	rename_clashes(&selection);
+	if (earlier) {
+		select_types(&selection, earlier);
+		written = selection.reach;
+	}
+	select_types(&selection, mentions);
 
 	out_string(header, KERNEL_TYPES_GUARD
 		   "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n"
 		   "#pragma clang attribute push(__attribute__((preserve_access_index)), "
-		   "apply_to = record)\n#endif\n");
-	result = dump_types(&selection, header);
+		   "apply_to = record)\n"
+		   "struct btl_never_used;\n#endif\n"); /* clang warns if the pragma meets none */
+	result = rename_clashes(&selection) ?: dump_types(&selection, written, header);
 	out_string(header,
 		   "#ifndef BPF_NO_PRESERVE_ACCESS_INDEX\n#pragma clang attribute pop\n#endif\n");
 	if (result)
@@ -203,6 +228,6 @@ int kernel_types_write(const char *btf_path, const struct mentions *mentions, st
 				    btf_path ?: KERNEL_BTF_PATH);
 	vec_free(&selection.pending);
 	free(selection.reach);
-	btf__free(selection.btf);
+	btf__free(selection.own);
 	return result;
 }

@@ -12,6 +12,9 @@
 /* Stands in for vmlinux.h during `clang -E`, before we know which types are needed. */
 #define KERNEL_TYPES_GUARD "#pragma once\n#define __VMLINUX_H__\n"
 
-/* `btf_path` is raw BTF or an ELF vmlinux; NULL for the running kernel. */
-int kernel_types_write(const char *btf_path, const struct mentions *mentions, struct out *header,
-		       struct error *err);
+/*
+ * `btf_path` is raw BTF or an ELF vmlinux; NULL for the running kernel. Unless `earlier` is NULL,
+ * it is some of the mentions, and what was written for those alone is left out.
+ */
+int kernel_types_write(const char *btf_path, const struct mentions *mentions,
+		       const struct mentions *earlier, struct out *header, struct error *err);

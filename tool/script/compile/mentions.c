@@ -131,6 +131,17 @@ void mentions_scan(struct mentions *mentions, const char *text)
 	}
 }
 
+void mentions_add(struct mentions *mentions, const char *name, u32 roles)
+{
+	intern_bytes(&mentions->names, name, strlen(name))->value |= roles;
+}
+
+void mentions_merge(struct mentions *mentions, const struct mentions *more)
+{
+	vec_for_each(name, &more->names.entries)
+		mentions_add(mentions, (*name)->bytes, (*name)->value);
+}
+
 u32 mentions_of(const struct mentions *mentions, const char *name)
 {
 	const struct interned *word = intern_find(&mentions->names, name, strlen(name));

@@ -21,6 +21,11 @@ struct mentions {
 /* `text` is the output of clang -E. */
 void mentions_scan(struct mentions *mentions, const char *text);
 
+void mentions_add(struct mentions *mentions, const char *name, u32 roles);
+
+/* Adds the names of `more`. */
+void mentions_merge(struct mentions *mentions, const struct mentions *more);
+
 /* The set of enum mention for a name. */
 u32 mentions_of(const struct mentions *mentions, const char *name);
 
