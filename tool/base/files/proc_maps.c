@@ -30,7 +30,7 @@ bool proc_maps_next(struct proc_maps *maps, struct proc_mapping *mapping)
 	if (!maps->file || getline(&maps->line, &maps->capacity, maps->file) <= 0)
 		return false;
 	mapping->start = strtoull(maps->line, &at, 16);
-	mapping->end = strtoull(at + 1, &at, 16);
+	mapping->end = strtoull(at + (*at == '-'), &at, 16);
 	access = at + 1;
 	if (strnlen(at, 6) < 6)
 		return false;
@@ -39,7 +39,7 @@ bool proc_maps_next(struct proc_maps *maps, struct proc_mapping *mapping)
 	mapping->flags = access[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
 	mapping->offset = strtoull(access + 5, &at, 16);
 	mapping->major = strtoul(at, &at, 16);
-	mapping->minor = strtoul(at + 1, &at, 16);
+	mapping->minor = strtoul(at + (*at == ':'), &at, 16);
 	mapping->inode = strtoull(at, &at, 10);
 	mapping->path = at + strspn(at, " ");
 	*strchrnul(mapping->path, '\n') = '\0';
