@@ -88,3 +88,17 @@ struct cursor debug_section_bytes(const struct elf_file *file, const char *name)
 		data = elf_section_data(&section);
 	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
+
+void debug_sections_end_strings(const struct elf_file *file)
+{
+	for (struct elf_section section = {}; elf_next_section(file, &section);) {
+		const char *kind = strstr(section.name, "debug_");
+		const Elf_Data *data;
+
+		if (!kind || !strstr(kind, "_str") || strstr(kind, "_offsets"))
+			continue;
+		data = elf_section_data(&section);
+		if (data)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+}

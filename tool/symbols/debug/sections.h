@@ -20,3 +20,6 @@ struct cursor debug_section_bytes(const struct elf_file *file, const char *name)
 
 /* Makes a section's contents these bytes, which must outlive the file. */
 void debug_section_replace(struct elf_section *section, struct cursor bytes);
+
+/* Ends each unpacked table of strings with a NUL. libdw 0.188 reads on past one that has none. */
+void debug_sections_end_strings(const struct elf_file *file);

@@ -53,6 +53,7 @@ bool split_file_open(struct split_file *split, struct elf_file *file)
 		split_file_close(split);
 		return false;
 	}
+	debug_sections_end_strings(&split->file);
 	for (enum part part = 0; part < PARTS; part++)
 		whole_part(split, part);
 	debug_section_bytes(&split->file, "cu_index");

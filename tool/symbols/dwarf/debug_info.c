@@ -40,11 +40,13 @@ static void begin(struct debug_info *info, struct elf_file *file)
 	fault = debug_sections_unpack(&info->file, &info->buffers);
 	if (!fault)
 		info->dwarf = dwarf_begin_elf(info->file.elf, DWARF_C_READ, NULL);
-	/* Left alone, libdw would open whatever path .gnu_debugaltlink holds, even a FIFO. */
-	if (info->dwarf)
-		dwarf_setalt(info->dwarf, info->dwarf);
-	else
+	if (!info->dwarf) {
 		info->fault = xstrdup(fault ?: dwarf_errmsg(-1));
+		return;
+	}
+	debug_sections_end_strings(&info->file);
+	/* Left alone, libdw would open whatever path .gnu_debugaltlink holds, even a FIFO. */
+	dwarf_setalt(info->dwarf, info->dwarf);
 }
 
 static void add_supplement(struct debug_info *info, const char *path)
