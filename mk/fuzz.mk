@@ -9,10 +9,11 @@ FUZZ_TARGETS := $(or $(T),$(notdir $(wildcard tests/fuzz/inputs/*)))
 fuzz: packages-fuzz
 	@$(MAKE) $(SUBMAKE) -k $(FUZZ_TARGETS:%=fuzz-%)
 
+# With the coverage of the whole tool, the entropic schedule would take a third of the time.
 fuzz-%: $(FUZZED)/fuzzer
 	@mkdir -p $(FUZZED)/corpus/$*
 	@FUZZ_TARGET=$* $< -max_total_time=$(or $(SECONDS),600) -timeout=20 -rss_limit_mb=1024 \
-		-artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/inputs/$* \
+		-entropic=0 -artifact_prefix=$(FUZZED)/$*- $(FUZZED)/corpus/$* tests/fuzz/inputs/$* \
 		>$(FUZZED)/$*.log 2>&1 || { tail -n 60 $(FUZZED)/$*.log; false; }
 	@echo "$*: $$(grep '^Done' $(FUZZED)/$*.log)"
 

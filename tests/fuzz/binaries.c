@@ -12,11 +12,16 @@ void fuzz_go_table(struct cursor input)
 {
 	AUTO(symbol_table_free) struct symbol_table symbols = {};
 	AUTO(elf_file_close) struct elf_file file = {};
+	go_function_list functions = {};
 	go_frame_list frames = {};
 
 	if (!elf_file_open(&file, elf_image_fd(input.at, cursor_left(&input))))
 		return;
 	go_frames_read(&file, &frames);
+	go_functions_read(&file, &functions);
+	vec_for_each(function, &functions)
+		go_frames_find(&frames, function->address + strlen(function->name));
+	vec_free(&functions);
 	vec_free(&frames);
 	go_add_symbols(&symbols, &file);
 	vec_for_each(symbol, &symbols.symbols)
@@ -34,8 +39,7 @@ static bool resolve_anything(const struct operand_site *site, const char *symbol
 void fuzz_usdt_operands(struct cursor input)
 {
 	static const u16 machines[] = { EM_X86_64, EM_386, EM_AARCH64 };
-	AUTO_FREE char *text =
-		xstrndup(input.at ? (const char *)input.at : "", cursor_left(&input));
+	AUTO_FREE char *text = input_text(input);
 	struct usdt_argument arguments[USDT_ARGUMENTS_MAX];
 
 	for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
@@ -63,7 +67,7 @@ void fuzz_jit_dump(struct cursor input)
 		if (++tried > 16)
 			break;
 		jit_code_rule(&code, code.dump.latest / 2, range->start);
-		jit_code_rule(&code, code.dump.latest,
-			      range->start + (range->end - range->start) / 2);
+		unwind_anything(jit_code_rule(&code, code.dump.latest,
+					      range->start + (range->end - range->start) / 2));
 	}
 }

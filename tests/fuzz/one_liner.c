@@ -19,8 +19,7 @@ static void rewrite(const char *text)
 
 void fuzz_one_liner(struct cursor input)
 {
-	AUTO_FREE char *text =
-		xstrndup(cursor_left(&input) ? (const char *)input.at : "", cursor_left(&input));
+	AUTO_FREE char *text = input_text(input);
 	AUTO(one_liner_free) struct one_liner liner = {};
 	AUTO(uses_free) used_list used = {};
 	AUTO(out_free) struct out declarations = {};

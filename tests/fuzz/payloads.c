@@ -64,8 +64,7 @@ void fuzz_trace_formats(struct cursor input)
 		trace_formats_create(machine & 1, machine & 2 ? 4 : 8, 4096);
 	size_t size;
 	AUTO_FREE void *data = take_data(&input, &size);
-	AUTO_FREE char *text =
-		xstrndup(input.at ? (const char *)input.at : "", cursor_left(&input));
+	AUTO_FREE char *text = input_text(input);
 	AUTO(out_free) struct out out = {};
 	struct error err;
 	const struct trace_format *format =

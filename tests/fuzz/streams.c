@@ -11,16 +11,24 @@
 #include "records/schema/schema.h"
 #include "timeline/order/order.h"
 #include "timeline/replay/replay.h"
+#include "views/annotate/annotate.h"
+#include "views/diff/diff.h"
 
 #include "targets.h"
 
+#define MAGIC "PERFILE2"
+
 /* The input's length picks the view, so that any recording can be a seed as it is. */
-static struct display_options options_for(size_t size)
+static size_t choice_for(struct cursor input)
+{
+	return cursor_left(&input) / 8;
+}
+
+static struct display_options options_for(size_t choice)
 {
 	static const char *const formats[] = { "text",	   "json",  "text",
 					       "folded",   "trace", "flamegraph",
 					       "perfetto", "pprof", "prometheus" };
-	const size_t choice = size / 8;
 
 	return (struct display_options){
 		.view = { .name = formats[choice % ARRAY_SIZE(formats)],
@@ -29,35 +37,129 @@ static struct display_options options_for(size_t size)
 		.timeline.machine.symfs = "/nonexistent",
 		.timeline.spans = { .during = choice % 5 == 4,
 				    .off_cpu = choice % 10 == 9,
+				    .wakers = choice % 20 == 9,
 				    .slowest = choice % 10 == 4 },
 	};
 }
 
-void fuzz_perf_data(struct cursor input)
+struct opened {
+	int fd;
+	struct catalog catalog;
+	struct reader *reader; /* NULL if the recording is refused */
+};
+
+static void open_recording(struct opened *file, struct cursor input)
 {
-	const struct display_options options = options_for(cursor_left(&input));
-	AUTO_CLOSE int fd = memfd_create("recording", MFD_CLOEXEC);
-	AUTO(catalog_free) struct catalog catalog = {};
-	AUTO(out_free) struct out header = {};
-	struct display *display = NULL;
-	struct reader *reader;
 	struct error err;
 	char path[64];
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	write_all(fd, input.at, cursor_left(&input));
-	fchmod(fd, cursor_left(&input) / 8 % 7 < 4 ? 0600 : 0666); /* mapped, or read */
-	reader = reader_open(&(struct reader_options){ .path = path }, &catalog, &err);
-	if (reader) {
-		header_text(&header, reader_recording(reader), &catalog);
-		display = display_create(&catalog, &options, &err);
-	}
-	if (display) {
-		replay_into(display_sink(display), reader, &catalog,
-			    &(struct replay_options){ .bpf_programs = true }, &err);
-		display_free(display);
-	}
-	reader_free(reader);
+	*file = (struct opened){ .fd = memfd_create("recording", MFD_CLOEXEC) };
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
+	write_all(file->fd, input.at, cursor_left(&input));
+	fchmod(file->fd, choice_for(input) % 7 < 4 ? 0600 : 0666); /* mapped, or read */
+	file->reader = reader_open(&(struct reader_options){ .path = path }, &file->catalog, &err);
+}
+
+static void close_recording(struct opened *file)
+{
+	reader_free(file->reader);
+	catalog_free(&file->catalog);
+	close(file->fd);
+}
+
+static int replay(struct opened *file, struct record_sink *sink)
+{
+	struct error err;
+
+	return replay_into(sink, file->reader, &file->catalog,
+			   &(struct replay_options){ .bpf_programs = true }, &err);
+}
+
+static void show(struct opened *file, size_t choice)
+{
+	const struct display_options options = options_for(choice);
+	AUTO(out_free) struct out text = {};
+	struct display *display;
+	struct error err;
+
+	header_text(&text, reader_recording(file->reader), &file->catalog);
+	display = display_create(&file->catalog, &options, &err);
+	if (display && !replay(file, display_sink(display)))
+		ledger_describe(&text, display_ledger(display));
+	display_free(display);
+}
+
+static void annotate(struct opened *file)
+{
+	static const struct annotation_options options = { .assembly = true };
+	AUTO(out_free) struct out text = {};
+	struct error err;
+	struct annotation *annotation = annotation_create(&file->catalog, &options, &err);
+
+	if (annotation && !replay(file, annotation_sink(annotation)))
+		annotation_text(annotation, &text, &err);
+	annotation_free(annotation);
+}
+
+static bool read_side(struct diff *diff, const struct diff_options *options, enum side side,
+		      struct cursor input)
+{
+	AUTO(close_recording) struct opened file;
+	struct timeline *timeline;
+	struct error err;
+	bool is_read;
+
+	open_recording(&file, input);
+	if (!file.reader)
+		return false;
+	timeline = timeline_create(&file.catalog, &options->timeline,
+				   diff_view(diff, side, "side", &file.catalog), &err);
+	is_read = timeline && !replay(&file, timeline_sink(timeline));
+	timeline_free(timeline);
+	return is_read;
+}
+
+static void compare(struct cursor before, struct cursor after)
+{
+	static const char *const formats[] = { "text", "json", "folded", "flamegraph" };
+	const struct diff_options options = {
+		.view = { .name = formats[choice_for(after) % ARRAY_SIZE(formats)],
+			  .path = "/dev/null" },
+		.timeline = options_for(choice_for(before)).timeline,
+	};
+	struct error err;
+	struct diff *diff = diff_create(&options, &err);
+
+	if (diff && read_side(diff, &options, BEFORE, before) &&
+	    read_side(diff, &options, AFTER, after))
+		diff_write(diff, &err);
+	diff_free(diff);
+}
+
+static void read_alone(struct cursor input)
+{
+	AUTO(close_recording) struct opened file;
+
+	open_recording(&file, input);
+	if (file.reader && choice_for(input) % 11 == 10)
+		annotate(&file);
+	else if (file.reader)
+		show(&file, choice_for(input));
+}
+
+/* Two recordings in a row are compared. */
+void fuzz_perf_data(struct cursor input)
+{
+	struct cursor rest = input;
+	const u8 *second = cursor_take(&rest, strlen(MAGIC)) ?
+				   memmem(rest.at, cursor_left(&rest), MAGIC, strlen(MAGIC)) :
+				   NULL;
+
+	if (second)
+		compare((struct cursor){ .at = input.at, .end = second },
+			(struct cursor){ .at = second, .end = input.end });
+	else
+		read_alone(input);
 }
 
 static void add_events(struct catalog *catalog)
@@ -102,7 +204,7 @@ static void add_record(struct cursor *input, struct order *order)
 	memcpy(record, &header, sizeof(header));
 	cursor_copy(input, record + 1, size);
 	if (type == RECORD_PRIVATE)
-		order_add_private(order, misc % 16, (struct record_origin){ misc, 1, 1, 0 },
+		order_add_private(order, misc % 32, (struct record_origin){ misc, 1, 1, 0 },
 				  record + 1, size);
 	else
 		order_add(order, record, header.size);
@@ -110,7 +212,7 @@ static void add_record(struct cursor *input, struct order *order)
 
 void fuzz_records(struct cursor input)
 {
-	const struct display_options options = options_for(cursor_left(&input));
+	const struct display_options options = options_for(choice_for(input));
 	AUTO(catalog_free) struct catalog catalog = { .has_stack_aggregates = true };
 	struct order *order = order_create(&catalog);
 	struct display *display;

@@ -6,6 +6,7 @@
 struct fuzz_target {
 	const char *name; /* and that of its folder under inputs/ */
 	void (*run)(struct cursor input);
+	bool has_offsets; /* so an input is ruined if its bytes move */
 };
 
 /* Ends with a NULL name. */
@@ -21,3 +22,12 @@ void fuzz_jit_map(struct cursor input);
 void fuzz_jit_dump(struct cursor input);
 void fuzz_go_table(struct cursor input);
 void fuzz_usdt_operands(struct cursor input);
+void fuzz_elf_files(struct cursor input);
+void fuzz_small_inputs(struct cursor input);
+
+/* What several files of targets share. */
+struct cfi_rule;
+
+char *input_text(struct cursor input);		   /* up to its first NUL; the caller frees it */
+void unwind_anything(const struct cfi_rule *rule); /* which may be NULL */
+void open_compiled_script(struct cursor input);

@@ -7,8 +7,10 @@
 #include "base/alloc.h"
 #include "base/files/file.h"
 #include "base/guard.h"
+#include "base/text/text.h"
 #include "base/text/units.h"
 #include "capture/rings/sampling.h"
+#include "cli/options/options.h"
 #include "script/object/values.h"
 #include "symbols/jit/map.h"
 #include "views/http/address.h"
@@ -46,14 +48,22 @@ static void set_globals(const char *text)
 
 void fuzz_options(struct cursor input)
 {
-	AUTO_FREE char *text =
-		xstrndup(input.at ? (const char *)input.at : "", cursor_left(&input));
+	AUTO_FREE char *text = input_text(input);
 	AUTO(sampling_free) sampled_list events = {};
+	struct timeline_filter filter = {};
 	struct column_choices columns = {};
 	u32_list numbers = {};
 	struct error err;
 	u64 value;
 
+	/* Each event's name is looked for in sysfs, which is slow; a wildcard only walks tracefs.
+	 */
+	if (starts_with(text, "-e")) {
+		if (!strpbrk(text, "*?["))
+			sampling_add(&events, text + strlen("-e"), (struct rate){}, &err);
+		return;
+	}
+	parse_times(text, &filter, &err);
 	parse_unsigned(text, 0, UINT64_MAX, &value, &err);
 	parse_duration(text, &value, &err);
 	parse_size(text, 4096, &value, &err);
@@ -62,9 +72,6 @@ void fuzz_options(struct cursor input)
 	columns_parse(&columns, text, &err);
 	listen_address_parse(text, &(struct listen_address){}, &err);
 	set_globals(text);
-	/* A wildcard only walks tracefs, and that is slow. */
-	if (!strpbrk(text, "*?["))
-		sampling_add(&events, text, (struct rate){}, &err);
 }
 
 void fuzz_jit_map(struct cursor input)

@@ -47,6 +47,9 @@ void declare_replay_options(struct syntax *syntax, struct display_options *optio
 /* The parser of --fields. Its target is a struct column_choices. */
 int parse_columns(const char *text, void *target, struct error *err);
 
+/* That of --time. Its target is a struct timeline_filter. */
+int parse_times(const char *text, void *target, struct error *err);
+
 /* Those of --comms and --symfs. Their targets are a string_list and a string. */
 int parse_names(const char *text, void *list, struct error *err);
 int parse_symfs(const char *path, void *symfs, struct error *err);

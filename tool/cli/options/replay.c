@@ -19,7 +19,7 @@ static const char *parse_seconds(const char *text, u64 *ns)
 	return text;
 }
 
-static int parse_times(const char *text, void *target, struct error *err)
+int parse_times(const char *text, void *target, struct error *err)
 {
 	struct timeline_filter *filter = target;
 	const char *rest = parse_seconds(text, &filter->from_time);

@@ -39,15 +39,12 @@ static bool parse_symbol(char *line, char *end, struct kallsyms_entry *entry)
 	return true;
 }
 
-int kallsyms_each(bool (*visit)(const struct kallsyms_entry *entry, void *context), void *context)
+int kallsyms_each_in(int fd, kallsyms_visitor *visit, void *context)
 {
-	AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
 	struct kallsyms_entry entry;
 	char buffer[BUFFER_SIZE];
 	size_t size = 0;
 
-	if (fd < 0)
-		return -1;
 	for (;;) {
 		const ssize_t got =
 			TEMP_FAILURE_RETRY(read(fd, buffer + size, sizeof(buffer) - size));
@@ -62,6 +59,13 @@ int kallsyms_each(bool (*visit)(const struct kallsyms_entry *entry, void *contex
 		size -= line - buffer;
 		memmove(buffer, line, size);
 	}
+}
+
+int kallsyms_each(kallsyms_visitor *visit, void *context)
+{
+	AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -1 : kallsyms_each_in(fd, visit, context);
 }
 
 void kernel_each_module(void (*visit)(const struct kernel_module *module, void *context),

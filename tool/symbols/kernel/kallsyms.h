@@ -10,11 +10,14 @@ struct kallsyms_entry {
 	const char *module; /* "[ext4]" or "[bpf]", with the brackets; NULL for the kernel itself */
 };
 
+typedef bool kallsyms_visitor(const struct kallsyms_entry *entry, void *context);
+
 /*
  * Visits each line of /proc/kallsyms until `visit` returns false. The kernel takes tens of
  * milliseconds to print them all. Returns -1 with errno set on failure.
  */
-int kallsyms_each(bool (*visit)(const struct kallsyms_entry *entry, void *context), void *context);
+int kallsyms_each(kallsyms_visitor *visit, void *context);
+int kallsyms_each_in(int fd, kallsyms_visitor *visit, void *context);
 
 struct kernel_module {
 	const char *name; /* without brackets */
