@@ -176,6 +176,28 @@ static void a_cached_frame_is_the_one_asked_for(void **state)
 	assert_true(hits > 10000);
 }
 
+/* Each address is both a leaf and a caller, whose versions differ in a high bit. */
+static void hot_frames_stay_in_the_cache(void **state)
+{
+	AUTO_FREE struct frame_cache *cache = NEW(struct frame_cache);
+	const u64 frames = 2000, rounds = 10;
+
+	(void)state;
+	for (u64 round = 0; round < rounds; round++) {
+		uint64_t seed = 4;
+
+		for (u64 i = 0, address = 0; i < frames; i++) {
+			const u64 version = 1 | i % 2 << 62;
+
+			address = i % 2 ? address : random_below(&seed, 1 << 24);
+			if (!frame_cache_find(cache, version, address))
+				frame_cache_add(cache, version,
+						&(struct frame){ .address = address });
+		}
+	}
+	assert_true(cache->added < frames + rounds * frames / 50);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -183,6 +205,7 @@ int main(void)
 		cmocka_unit_test(a_byte_is_escaped_wherever_it_stands),
 		cmocka_unit_test(symbols_are_found_however_they_are_spread),
 		cmocka_unit_test(a_cached_frame_is_the_one_asked_for),
+		cmocka_unit_test(hot_frames_stay_in_the_cache),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
