@@ -45,6 +45,24 @@ static inline bool is_dropped(struct drain *drain, const struct source *source,
 	return true;
 }
 
+/*
+ * Returns where the rest goes. It copies by field: a load that spans several fields which were just
+ * stored has to wait for them, and that was most of the cost of draining.
+ */
+static inline u8 *put_start(struct sample_start *to, const struct sample_start *from, size_t size)
+{
+	*to = (struct sample_start){
+		.header = { PERF_RECORD_SAMPLE, from->header.misc, size },
+		.id = from->id,
+		.ip = from->ip,
+		.pid = from->pid,
+		.tid = from->tid,
+		.time = from->time,
+		.cpu = from->cpu,
+	};
+	return (u8 *)(to + 1);
+}
+
 static inline void *reserve_sample(struct drain *drain, const struct source *source, u64 time,
 				   size_t size)
 {
@@ -119,7 +137,6 @@ static inline void take_payload(struct drain *drain, const struct source *source
 	const u32 data_size = likely(raw_at < rest_size) ? load_u32(rest + raw_at) : 0;
 	const u32 raw_size = sizeof(struct script_payload_head) + data_size;
 	const size_t size = sizeof(*start) + sizeof(struct script_payload_head) + rest_size;
-	struct sample_start *copy;
 	u8 *to;
 
 	if (unlikely(data_at + data_size > rest_size || size > UINT16_MAX)) {
@@ -127,10 +144,7 @@ static inline void take_payload(struct drain *drain, const struct source *source
 		return;
 	}
 	drain->has_results = true;
-	copy = reserve_sample(drain, source, start->time, size);
-	*copy = *start;
-	copy->header.size = size;
-	to = (u8 *)(copy + 1);
+	to = put_start(reserve_sample(drain, source, start->time, size), start, size);
 	if (has_chain)
 		memcpy(to, rest, raw_at);
 	memcpy(to + raw_at, &raw_size, sizeof(raw_size));
@@ -180,24 +194,23 @@ static inline void take_stamped(struct drain *drain, const struct source *source
 				const struct stamped_sample *sample, u32 cpu)
 {
 	const size_t rest_size = sample->header.size - offsetof(struct stamped_sample, raw_size);
-	struct sample_start start = {
-		.header = sample->header,
+	const size_t size = sizeof(struct sample_start) + rest_size;
+	const struct sample_start start = {
+		.header.misc = sample->header.misc,
+		.id = source->event->index + 1,
 		.pid = sample->pid_and_stamp % (1U << PID_BITS),
 		.tid = sample->tid,
 		.time = sample->time,
 		.cpu = cpu,
 	};
-	struct sample_start *copy;
+	u8 *to;
 
 	if (is_dropped(drain, source, &start))
 		return;
-	start.header.size = sizeof(start) + rest_size;
-	start.id = source->event->index + 1;
 	drain->has_results = true;
-	copy = order_reserve(drain->order, start.time, start.header.size);
-	*copy = start;
-	memcpy(copy + 1, (const u8 *)sample + offsetof(struct stamped_sample, raw_size), rest_size);
-	finish_payload((u8 *)(copy + 1), sample->raw_size, source, start.tid);
+	to = put_start(order_reserve(drain->order, start.time, size), &start, size);
+	memcpy(to, (const u8 *)sample + offsetof(struct stamped_sample, raw_size), rest_size);
+	finish_payload(to, sample->raw_size, source, start.tid);
 }
 
 static inline void take_sample(struct drain *drain, const struct source *source,
@@ -412,8 +425,12 @@ static void drain_ring(struct drain *drain, u32 cpu)
 	ring->last_time = time;
 	if (ring->ring.tail - start >= MIN(BUSY_RING_BYTES, ring->ring.size / 8))
 		ring->busy_time = time;
-	/* The kernel writes LOST only with the next record that fits, which may never come. */
-	if (lost || ring->ring.tail - start > ring->ring.size / 2)
+	/*
+	 * The kernel writes LOST only with the next record that fits, which may never come. Asking
+	 * can take a system call for each thread, so ask only if some record would not have fitted.
+	 */
+	if (lost || was_full ||
+	    ring->ring.tail - start + MIN(ring->ring.size / 2, UINT16_MAX) > ring->ring.size)
 		losses_of_ring(drain->set,
 			       (struct record_origin){ lost_at ?: time, NO_TASK, NO_TASK, cpu },
 			       lost, drain->order);
