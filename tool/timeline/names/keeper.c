@@ -11,12 +11,16 @@
 /* Far below what a reader accepts. */
 #define BODY_SIZE_WANTED (1U << 20)
 
+#define NO_LEAF UINT64_MAX
+
 struct name_keeper {
 	struct record_sink sink;
 	struct record_sink *next;
 	struct name_listener listener;
 	struct machine *machine;
 	const struct record *current;
+	u64 leaf_address; /* of the last sample, if its name is settled; else NO_LEAF */
+	u32 leaf_pid;
 
 	struct out symbols; /* the body of the next PRIVATE_USER_SYMBOLS */
 	struct out records; /* that are to go before the current one */
@@ -85,10 +89,20 @@ static void look_up(u64 address, void *context)
 		machine_frame(keeper->machine, keeper->current->pid, 0, address);
 }
 
+/* A flood of a tracepoint comes mostly from one place. */
+static void look_up_leaf(struct name_keeper *keeper, const struct record *sample)
+{
+	if (sample->event->tracepoint && sample->ip == keeper->leaf_address &&
+	    sample->pid == keeper->leaf_pid)
+		return;
+	keeper->leaf_address = machine_leaf(keeper->machine, sample)->serial ? sample->ip : NO_LEAF;
+	keeper->leaf_pid = sample->pid;
+}
+
 static void look_up_sample(struct name_keeper *keeper, const struct record *sample)
 {
 	if (!is_kernel_address(sample->ip))
-		machine_leaf(keeper->machine, sample);
+		look_up_leaf(keeper, sample);
 	if (sample->callchain_depth || sample->user_regs)
 		machine_stack(keeper->machine, sample);
 	if (sample->addr)
@@ -147,6 +161,7 @@ static int put(struct record_sink *sink, const struct record *record, struct err
 	} else if (wakeup_in(record)) {
 		look_up_waker(keeper, record);
 	} else {
+		keeper->leaf_address = NO_LEAF;
 		machine_apply(keeper->machine, record);
 		if (record->private_kind == PRIVATE_AGGREGATE && settle_aggregate(keeper, record))
 			return pass_records_on(keeper, err);
@@ -209,6 +224,7 @@ struct name_keeper *name_keeper_create(const struct catalog *catalog, const char
 
 	keeper->sink = (struct record_sink){ put, flush, finish };
 	keeper->next = next;
+	keeper->leaf_address = NO_LEAF;
 	keeper->listener.hear = hear;
 	keeper->machine = machine_create(catalog, &options);
 	machine_user_names(keeper->machine)->listener = &keeper->listener;
@@ -222,6 +238,7 @@ struct record_sink *name_keeper_sink(struct name_keeper *keeper)
 
 u64 name_keeper_start_over(struct name_keeper *keeper)
 {
+	keeper->leaf_address = NO_LEAF;
 	machine_forget_frames(keeper->machine);
 	return ++keeper->round;
 }
