@@ -4,7 +4,7 @@ import statistics
 import subprocess
 from functools import partial
 
-from measure import BUILD, LSEEK, OUTPUT, TOOL, Report, count_in_output, reap, require, spawn, spread, warm_free_pages
+from measure import BUILD, LSEEK, OUTPUT, TOOL, Report, count_in_output, reap, require, spawn, spread
 
 # What a row says, a kind of sample in rings.c, and the format.
 ROWS = [
@@ -33,7 +33,6 @@ def capping(report: Report) -> None:
 
     def millions_a_second(kind: str, rings: int, form: str) -> float:
         OUTPUT.unlink(missing_ok=True)
-        warm_free_pages()
         run = subprocess.run([BUILD / "bench/rings", LSEEK, kind, str(rings), form, OUTPUT], capture_output=True, text=True)
         require(run.returncode == 0, run.stderr)
         samples, nanoseconds, idle_ns = map(int, run.stdout.split())

@@ -25,7 +25,8 @@ def bpftrace(flood: Flood, action: str, *options: str) -> list[str]:
 
 def traced(flood: Flood, argv: Sequence[str], calls: int = CALLS, env: Mapping[str, str] = {}) -> Usage:
     tracer = Tracer(argv, env)
-    warm_free_pages()
+    if os.devnull not in argv:
+        warm_free_pages()
     flood.call(THREADS, calls)
     return tracer.stop()
 

@@ -1,6 +1,5 @@
 """Running tracers beside the workload, and reporting medians and their ratios."""
 
-import mmap
 import os
 import pathlib
 import re
@@ -76,7 +75,11 @@ def spawn(argv: Sequence[str], env: Mapping[str, str] = {}) -> "subprocess.Popen
 def warm_free_pages() -> None:
     """A virtual machine may give its free pages back to the host, and each then faults there at its
     next use. That cost would fall on whichever tracer happens to follow one with a small output."""
-    mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+    filler = pathlib.Path("filler")
+    filler.write_bytes(bytes(256 << 20))
+    # The kernel gives pages back two seconds after it sees any, so let that pass for earlier ones.
+    time.sleep(2.1)
+    filler.unlink()
 
 
 def peak_megabytes(pid: int) -> float:
