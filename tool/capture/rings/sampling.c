@@ -62,9 +62,7 @@ static int set_rate(struct perf_event_attr *attr, const char *name, struct rate 
 	if (!attr->freq && perf_attr_is_clock(attr) && attr->sample_period < CLOCK_PERIOD_MIN)
 		return fail_usage(err, "%s counts nanoseconds, and its least period is %d", name,
 				  CLOCK_PERIOD_MIN);
-	/*
-	 * With PERF_SAMPLE_PERIOD, a software event ignores a fixed period and samples every hit.
-	 */
+	/* With PERF_SAMPLE_PERIOD, a software event samples every hit, whatever its period. */
 	if (attr->freq || (is_tracepoint && attr->sample_period == 1))
 		attr->sample_type |= PERF_SAMPLE_PERIOD;
 	if (is_tracepoint)

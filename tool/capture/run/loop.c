@@ -96,8 +96,7 @@ static int follow_new_cpus(struct capture *capture, struct error *err)
 	return 0;
 }
 
-/* An interval that ends with the run is left to the last snapshot, which would else get a sliver.
- */
+/* An interval that ends with the run is left to the last snapshot, or that would be a sliver. */
 static void schedule_interval(struct loop *loop, u64 now)
 {
 	const struct capture_options *options = loop->capture->options;

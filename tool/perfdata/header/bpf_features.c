@@ -2,9 +2,7 @@
 
 #include "records/stream/bpf_program.h"
 
-/*
- * Bounds memory in a long run. Only perf misses the rest: our own records describe every program.
- */
+/* Bounds memory in a long run. Only perf misses the rest, which our own records describe. */
 #define BPF_FEATURE_MAX (16U << 20)
 
 bool bpf_features_next(struct wire *entries, enum header_feature feature, struct cursor *entry)

@@ -46,9 +46,7 @@ int file_map_check(const struct file_map *map, struct error *err)
 	return error_hint(err, FILE_MAP_SHRANK_HINT);
 }
 
-/*
- * Maps the file again in place. MADV_DONTNEED would keep the page tables, and get slower each time.
- */
+/* Maps the file again in place. MADV_DONTNEED keeps the page tables, and slows each time. */
 int file_map_forget_pages(struct file_map *map, struct error *err)
 {
 	map->used = 0;

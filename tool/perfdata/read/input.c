@@ -60,10 +60,7 @@ static inline struct perf_event_header *take_record(const struct input *input,
 	if (size < sizeof(*header) || size > buffer->end - buffer->at)
 		return NULL;
 
-	/*
-	 * Some of perf's records have odd sizes. Align this one by moving it back over consumed
-	 * bytes.
-	 */
+	/* Some of perf's records have odd sizes. Align this one by moving it over used bytes. */
 	header = (void *)(buffer->data + (buffer->at & ~(sizeof(u64) - 1)));
 	if (unlikely(buffer->at % sizeof(u64)))
 		memmove(header, buffer->data + buffer->at, size);

@@ -234,10 +234,7 @@ static void start_input(struct reader *reader)
 	reader->input.seekable = recording->seekable;
 	reader->input.swapped = recording->features.swapped;
 
-	/*
-	 * The size is 0 if perf did not finish, or our write failed: then read to the end of the
-	 * file.
-	 */
+	/* The size is 0 if perf did not finish, or our write failed: then read to the end. */
 	input_start(&reader->input, recording->is_pipe ? PIPE_HEADER_SIZE : data.offset,
 		    data.size ? data.offset + data.size : NO_LIMIT, READ_BUFFER_SIZE);
 	if (!reader->input.swapped)

@@ -66,9 +66,7 @@ bool stencil_add_integer(struct stencil *stencil, struct stencil_integer integer
 	const u32 size = MIN(integer.size, conversion->size);
 	struct stencil_step *step;
 
-	/*
-	 * A step extends the field's sign as the conversion would, so their signedness must match.
-	 */
+	/* A step widens a field by the conversion's signedness, which must be the field's. */
 	if (value == STEP_NOTHING || (integer.size != sizeof(u32) && integer.size != sizeof(u64)) ||
 	    size < sizeof(u32) ||
 	    (size < conversion->size && integer.is_signed != (value == STEP_SIGNED)))

@@ -25,7 +25,7 @@ struct kernel_excerpt *kernel_excerpt_create(struct running_kernel *kernel, stru
 
 	excerpt->kernel = kernel;
 	excerpt->pending = pending;
-	/* Read kallsyms now: the rings would overflow if the first sample had to wait for it. */
+	/* Read kallsyms now: records would pile up if the first sample had to wait for it. */
 	running_kernel_read(excerpt->kernel);
 	return excerpt;
 }

@@ -24,9 +24,7 @@ struct layout {
 	bool flush_left; /* the name is not padded, to stand out from the call chain below it */
 	struct out name;
 
-	/*
-	 * The fast path: the line has a time, perhaps a period, and an event name that fits here.
-	 */
+	/* The fast path: a line with a time, perhaps a period, and a name that fits here. */
 	bool is_usual;
 	char short_name[SHORT_NAME_SIZE];
 };
