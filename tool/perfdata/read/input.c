@@ -7,8 +7,6 @@
 
 #include "base/alloc.h"
 
-#define LOOK_AHEAD 1024
-
 static struct read_buffer buffer_create(size_t size)
 {
 	return (struct read_buffer){ .data = xmalloc(size), .size = size };
@@ -181,8 +179,6 @@ static inline struct perf_event_header *take_mapped(struct input *input)
 	if (header->size < sizeof(*header) || header->size > input->mapped_size - at ||
 	    is_compressed(header))
 		return NULL;
-	/* Hardware prefetch stops at a page's end. */
-	__builtin_prefetch(input->mapped + MIN(at + LOOK_AHEAD, input->mapped_size));
 	input->offset += header->size;
 	return (struct perf_event_header *)header;
 }
