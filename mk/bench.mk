@@ -1,7 +1,7 @@
 # `make bench [B="GROUP..."] [ROUNDS=N]`: docs/performance.md has the groups and the method.
 
 BENCH := $(addprefix $(BUILD)/bench/,flood bursts callees deep paced pingpong unwind rings floor \
-	floor.bpf.o lseek.o)
+	floor.bpf.o lseek.o keys.o cell_by_cell)
 ROUNDS ?= 5
 
 .PHONY: bench
@@ -19,7 +19,7 @@ $(addprefix $(BUILD)/bench/,unwind rings): $(BUILD)/bench/%: tests/bench/%.c \
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_CPPFLAGS) $(WARNINGS) $(CFLAGS) -o $@ $^ $(TOOL_LIBS)
 
-$(BUILD)/bench/floor: tests/bench/floor.c
+$(addprefix $(BUILD)/bench/,floor cell_by_cell): $(BUILD)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_CPPFLAGS) $(WARNINGS) $(CFLAGS) -o $@ $< $(shell $(PKG_CONFIG) --libs libbpf)
 
@@ -27,5 +27,6 @@ $(BUILD)/bench/floor.bpf.o: tests/bench/floor.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c -o $@ $<
 
-$(BUILD)/bench/lseek.o: tests/bench/lseek.bpf.c $(SCRIPT_HEADERS) | $(TOOL)
+$(addprefix $(BUILD)/bench/,lseek.o keys.o): $(BUILD)/bench/%.o: tests/bench/%.bpf.c \
+		$(SCRIPT_HEADERS) | $(TOOL)
 	$(compile_script)

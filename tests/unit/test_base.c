@@ -5,6 +5,7 @@
 #include "base/containers/arena.h"
 #include "base/containers/intern.h"
 #include "base/containers/table.h"
+#include "base/containers/word_sort.h"
 #include "base/text/escape.h"
 #include "base/text/suggest.h"
 #include "base/text/units.h"
@@ -180,6 +181,46 @@ static void an_arena_that_gives_little_gets_few_spares(void **state)
 	arena_free(&quiet);
 }
 
+#define SORTED_WORDS 3
+
+static u64 word_of(u32 index, u32 word, const void *things)
+{
+	return ((const u64 *)things)[index * SORTED_WORDS + word];
+}
+
+static void words_sort_in_order_and_stably(void **state)
+{
+	static u64 things[3000][SORTED_WORDS];
+	uint64_t seed = 1;
+
+	(void)state;
+	for (u32 round = 0; round < 60; round++) {
+		const u32 count = round < 3 ? round : random_below(&seed, ARRAY_SIZE(things));
+		u32_list order = {};
+
+		for (u32 word = 0; word < SORTED_WORDS; word++) {
+			u64 varying = -1;
+
+			for (u32 thinning = random_below(&seed, 8); thinning; thinning--)
+				varying &= random_next(&seed);
+			for (u32 i = 0; i < count; i++)
+				things[i][word] = random_next(&seed) & varying;
+		}
+		word_sort(count, &(struct sort_words){ SORTED_WORDS, word_of, things }, &order);
+		assert_int_equal(order.count, count);
+		for (u32 i = 1; i < count; i++) {
+			const u32 a = order.items[i - 1], b = order.items[i];
+			u32 word = 0;
+
+			while (word < SORTED_WORDS && things[a][word] == things[b][word])
+				word++;
+			assert_true(word < SORTED_WORDS ? things[a][word] < things[b][word] :
+							  a < b);
+		}
+		vec_free(&order);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -187,6 +228,7 @@ int main(void)
 		cmocka_unit_test(a_table_agrees_with_an_array),
 		cmocka_unit_test(equal_bytes_are_interned_once),
 		cmocka_unit_test(an_arena_that_gives_little_gets_few_spares),
+		cmocka_unit_test(words_sort_in_order_and_stably),
 		cmocka_unit_test(hostile_text_stays_text),
 		cmocka_unit_test(durations_and_sizes_parse),
 		cmocka_unit_test(durations_and_sizes_print_three_digits),

@@ -3,14 +3,16 @@
 import math
 import random
 import re
+import signal
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import IN_GUEST, Process, script, start_json, tool, tool_json, workload, write_script
+from support import IN_GUEST, Process, execute, script, start_json, tool, tool_json, workload, write_script
 
 U64_MAX = 2**64 - 1
 S64_MIN = -(2**63)
+BPF_PROG_TYPE_SYSCALL = 31
 EVERYWHERE = pytest.mark.host_and_guest("6.1", "arm64")
 
 
@@ -214,6 +216,27 @@ def test_intervals_add_up_under_load():
     assert sum(record["sum"] or 0 for record in records) == each * 99
     assert sum(record["count"] > 0 for record in records) > 1
     assert all(a["end"] == b["start"] for a, b in zip(records, records[1:]))
+
+
+@pytest.mark.host_and_guest("6.1")
+def test_many_cells_are_taken_once_each_by_a_program():
+    """On the host they are more than one run of it takes."""
+    keys = range(1000, 2300 if IN_GUEST else 36000)
+    target = Process("sh", "-c", 'while read _; do "$@"; echo; done', "sh", *feed([(0, 0, key) for key in keys])[1:])
+    tracer = start_json("run", script("wide_keys"), "--map-size", "wide=100000", "--interval", "1h", "-p", target.pid)
+    target.send()
+    target.read_line()
+    target.send()
+    tracer.send_signal(signal.SIGUSR1)
+    tracer.read_record("count")
+    infos = execute("sh", "-c", f"cat /proc/{tracer.pid}/fdinfo/*", status=None).stdout
+    assert re.search(rf"prog_type:\s+{BPF_PROG_TYPE_SYSCALL}\n", infos)
+    target.read_line()
+    totals = Counter()
+    for key, value in values(tracer.stop(), "count", "wide"):
+        if key:
+            totals[key["first"], key["last"]] += value
+    assert totals == {(key, key + 1): 2 for key in keys}
 
 
 @pytest.mark.parametrize("name, channel", [("numbers", 0), ("by_number", 3)])

@@ -1,5 +1,4 @@
 /* Reading one of the header's aggregates: see include/bpftrace-lite/cells.h. */
-#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 
 #include "base/alloc.h"
@@ -13,6 +12,7 @@ struct reading {
 	u32 current_generation;
 	struct snapshot_table *table;
 	struct kept_cells *kept; /* for a preview, the cells go here first */
+	u32 bytes_as_given;	 /* the key's size if it is only numbers, without gaps */
 
 	/* The current cell. */
 	u8 *key;
@@ -133,6 +133,17 @@ static void index_symbol(const struct field *field, u32 offset, void *context)
 	memcpy(key, &word, sizeof(word));
 }
 
+static void count_bytes_as_given(const struct field *field, u32 offset, void *context)
+{
+	struct reading *reading = context;
+
+	if (offset == reading->bytes_as_given && !field->bit_size && field->kind != FIELD_STRING &&
+	    field->display != DISPLAY_STACK)
+		reading->bytes_as_given += field->size;
+	else
+		reading->bytes_as_given = UINT32_MAX;
+}
+
 static s64 bucket_of(const struct btl_cell_id *id)
 {
 	const s64 fine = id->fine & ~BTL_NEGATIVE;
@@ -150,8 +161,10 @@ static void add_cell(struct reading *reading, u8 *whole_key, const struct btl_ce
 	reading->key = key;
 	reading->created = cell->created;
 	reading->stack_lost = false;
-	key_normalize(schema, key, size);
-	schema_each_leaf(schema, size, index_stack, reading);
+	if (reading->bytes_as_given != size) {
+		key_normalize(schema, key, size);
+		schema_each_leaf(schema, size, index_stack, reading);
+	}
 	if (reading->aggregate->owner_offset) {
 		memcpy(&reading->owner, whole_key + reading->aggregate->owner_offset,
 		       sizeof(reading->owner));
@@ -168,6 +181,7 @@ static void add_cell(struct reading *reading, u8 *whole_key, const struct btl_ce
 				   .sum_high = cell->carries,
 				   .negative = !!(id->fine & BTL_NEGATIVE),
 			   });
+	reading->key = NULL;
 }
 
 static void keep_cell(struct kept_cells *kept, u8 *key, size_t size, const struct btl_cell *cell)
@@ -189,32 +203,14 @@ static void keep_cell(struct kept_cells *kept, u8 *key, size_t size, const struc
 	into->carries += cell->carries + __builtin_add_overflow(into->sum, cell->sum, &into->sum);
 }
 
-static void take_cell(struct reading *reading, u8 *key, size_t size, const struct btl_cell *cell)
+static void take_cell(u8 *key, const struct btl_cell *cell, void *context)
 {
+	struct reading *reading = context;
+
 	if (reading->kept)
-		keep_cell(reading->kept, key, size, cell);
+		keep_cell(reading->kept, key, bpf_map__key_size(reading->aggregate->map), cell);
 	else
 		add_cell(reading, key, cell);
-}
-
-static int take_cells(struct reading *reading, const struct bpf_map *map, struct error *err)
-{
-	AUTO(out_free) struct out keys = {};
-
-	if (map_list_keys(map, &keys, err))
-		return -1;
-	for (size_t at = 0; at < keys.size; at += bpf_map__key_size(map)) {
-		u8 *key = (u8 *)keys.data + at;
-		struct btl_cell cell;
-
-		if (((struct btl_cell_id *)key)->generation == reading->current_generation)
-			continue;
-		if (bpf_map_lookup_and_delete_elem(bpf_map__fd(map), key, &cell))
-			return map_read_failed(map, err);
-		if (cell.count)
-			take_cell(reading, key, bpf_map__key_size(map), &cell);
-	}
-	return 0;
 }
 
 static const struct btl_cell empty_cell = { .least = UINT64_MAX };
@@ -247,7 +243,7 @@ static void take_direct_cells(struct reading *reading, struct btl_cell *cells, u
 
 			if (!cells[first + fine].count)
 				continue;
-			take_cell(reading, (u8 *)&id, sizeof(id), &cells[first + fine]);
+			take_cell((u8 *)&id, &cells[first + fine], reading);
 			cells[first + fine] = empty_cell;
 		}
 	}
@@ -258,10 +254,14 @@ int read_cells(struct aggregate_reader *reader, u32 current_generation,
 {
 	const struct script_aggregate *aggregate = reader->aggregate;
 	struct reading reading = { aggregate, reader->stacks, current_generation, .table = table };
+	const struct sweep shared = { aggregate->map, current_generation, take_cell, &reading };
+	const struct sweep hot = { aggregate->hot, current_generation, take_cell, &reading };
 
 	if (table->head.flags & AGGREGATE_PREVIEW)
 		reading.kept = &reader->kept;
-	if (take_cells(&reading, aggregate->map, err) || take_cells(&reading, aggregate->hot, err))
+	schema_each_leaf(aggregate->key_schema, aggregate->head.key_size, count_bytes_as_given,
+			 &reading);
+	if (sweep_cells(&reader->shared, &shared, err) || sweep_cells(&reader->hot, &hot, err))
 		return -1;
 	for (u32 parity = 0; reader->direct && parity < 2; parity++)
 		if (current_generation == NO_GENERATION || current_generation % 2 != parity)

@@ -13,12 +13,11 @@ int map_read_failed(const struct bpf_map *map, struct error *err)
 	return fail_errno(err, "cannot read the map %s", bpf_map__name(map));
 }
 
-int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err)
+int map_list_some_keys(const struct bpf_map *map, u64 most, struct out *keys, struct error *err)
 {
 	const u32 size = bpf_map__key_size(map);
 
-	/* The kernel restarts the walk if the current key is deleted, so it needs a bound. */
-	for (u64 i = 0; i < 4ULL * bpf_map__max_entries(map); i++) {
+	for (u64 i = 0; i < most; i++) {
 		char *next = out_reserve(keys, size);
 
 		if (bpf_map_get_next_key(bpf_map__fd(map), i ? next - size : NULL, next))
@@ -26,6 +25,12 @@ int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err
 		keys->size += size;
 	}
 	return 0;
+}
+
+int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err)
+{
+	/* The kernel restarts the walk if the current key is deleted, so it needs a bound. */
+	return map_list_some_keys(map, 4ULL * bpf_map__max_entries(map), keys, err);
 }
 
 u32 map_value_copies(const struct bpf_map *map)

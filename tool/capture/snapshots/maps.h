@@ -12,6 +12,7 @@ struct bpf_map;
  * programs on this CPU for as long as one runs.
  */
 int map_list_keys(const struct bpf_map *map, struct out *keys, struct error *err);
+int map_list_some_keys(const struct bpf_map *map, u64 most, struct out *keys, struct error *err);
 
 /* How many values a look-up gives: one for each CPU in a per-CPU map. */
 u32 map_value_copies(const struct bpf_map *map);

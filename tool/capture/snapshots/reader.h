@@ -1,4 +1,4 @@
-/* What snapshots.c shares with the code that reads one aggregate: cells.c and plain.c. */
+/* What snapshots.c shares with the code that reads one aggregate: cells.c, sweep.c, plain.c. */
 #pragma once
 
 #include "capture/snapshots/stack_store.h"
@@ -11,6 +11,21 @@ struct kept_cells {
 	VEC(struct btl_cell) cells; /* one for each key */
 };
 
+/* Empties one map of cells. It starts as zeroes. */
+struct sweeper {
+	struct bpf_object *object; /* loaded when the map first has many */
+	u8 *basket;		   /* NULL without the object */
+	bool was_tried;
+	u64 last_count;
+};
+
+struct sweep {
+	const struct bpf_map *map;
+	u32 current_generation;						   /* its cells stay */
+	void (*take)(u8 *key, const struct btl_cell *cell, void *context); /* may change the key */
+	void *context;
+};
+
 /* What is kept about an aggregate from one snapshot to the next. */
 struct aggregate_reader {
 	const struct script_aggregate *aggregate;
@@ -21,6 +36,7 @@ struct aggregate_reader {
 	struct btl_cell *direct;    /* aggregate->direct_map, mapped, or NULL */
 	u64 reported[BTL_MISSES];   /* the lost updates so far */
 	struct kept_cells kept;
+	struct sweeper shared, hot;
 
 	/* For a plain histogram: its keys, and the slots of each at the last snapshot. */
 	struct intern keys;
@@ -28,6 +44,10 @@ struct aggregate_reader {
 };
 
 #define NO_GENERATION UINT32_MAX
+
+/* Deletes each cell from the map, and calls `take` if it has counted anything. */
+int sweep_cells(struct sweeper *sweeper, const struct sweep *sweep, struct error *err);
+void sweeper_free(struct sweeper *sweeper);
 
 /* Maps the direct cells, if there are any, and empties them. Before any program runs. */
 int open_direct_cells(struct aggregate_reader *reader, struct error *err);

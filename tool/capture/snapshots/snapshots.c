@@ -295,6 +295,8 @@ void snapshots_free(struct snapshots *snapshots)
 	vec_for_each(reader, &snapshots->readers) {
 		map_munmap(reader->aggregate->section, reader->section);
 		map_munmap(reader->aggregate->direct_map, reader->direct);
+		sweeper_free(&reader->shared);
+		sweeper_free(&reader->hot);
 		intern_free(&reader->keys);
 		vec_free(&reader->seen);
 		intern_free(&reader->kept.keys);

@@ -1,17 +1,43 @@
 #include "capture/snapshots/table.h"
 
 #include "base/alloc.h"
+#include "base/containers/cursor.h"
+#include "base/containers/word_sort.h"
 #include "base/guard.h"
 #include "records/schema/leaves.h"
 #include "records/values/scalar.h"
 
+#define LOOK_AHEAD 24UL
+
+/* A spare word lets a row of no size be read too. */
+static u32 row_words(const struct aggregate_head *head)
+{
+	return MAX(ROUND_UP(head->key_size + head->value_size, sizeof(u64)) / sizeof(u64), 1);
+}
+
+static bool are_same_row(const struct snapshot_table *table, size_t one, size_t other)
+{
+	for (u32 i = 0; one != other && i < row_words(&table->head); i++)
+		if (load_u64(table->rows.data + one + i * sizeof(u64)) !=
+		    load_u64(table->rows.data + other + i * sizeof(u64)))
+			return false;
+	return true;
+}
+
 void snapshot_table_add(struct snapshot_table *table, const void *row, s64 bucket,
 			const struct aggregate_cell *cell)
 {
-	const u32 size = table->head.key_size + table->head.value_size;
+	const size_t room = row_words(&table->head) * sizeof(u64);
+	char *copy = out_reserve(&table->rows, room);
+	size_t at = table->rows.size;
 
-	vec_push(&table->cells,
-		 (struct table_cell){ intern_bytes(&table->keys, row, size), bucket, *cell });
+	memset(copy + room - sizeof(u64), 0, sizeof(u64));
+	memcpy(copy, row, table->head.key_size + table->head.value_size);
+	/* The slots of a plain histogram come together. */
+	if (at && are_same_row(table, at - room, at))
+		at -= room;
+	table->rows.size = at + room;
+	vec_push(&table->cells, (struct table_cell){ at, bucket, *cell });
 }
 
 u32 snapshot_table_stack(struct snapshot_table *table, const void *id, size_t id_size, u32 pid,
@@ -52,23 +78,20 @@ void snapshot_table_add_frames(struct snapshot_table *table, const struct bpf_ma
 	}
 }
 
-/* Keys of up to 8 bytes sort as little-endian numbers, and longer ones as strings. */
-static int compare_keys(const struct interned *a, const struct interned *b, u32 key_size)
+/* Keys of up to 8 bytes sort as little-endian numbers, and longer ones as strings. Then buckets. */
+static u64 sort_word(u32 index, u32 word, const void *context)
 {
-	if (key_size <= sizeof(u64))
-		for (u32 i = key_size; i--;)
-			if (a->bytes[i] != b->bytes[i])
-				return COMPARE((u8)a->bytes[i], (u8)b->bytes[i]);
-	return memcmp(a->bytes, b->bytes, a->size);
-}
+	const struct snapshot_table *table = context;
+	const struct table_cell *cell = &table->cells.items[index];
+	const char *row = table->rows.data + cell->row;
+	const u32 key_size = table->head.key_size;
 
-static int by_key_and_bucket(const void *left, const void *right, void *key_size)
-{
-	const struct table_cell *a = left, *b = right;
-
-	if (a->key == b->key)
-		return COMPARE(a->bucket, b->bucket);
-	return compare_keys(a->key, b->key, *(u32 *)key_size);
+	if (word == 0)
+		return key_size && key_size <= sizeof(u64) ? load_u64(row) << (64 - 8 * key_size) :
+							     0;
+	if (word <= row_words(&table->head))
+		return __builtin_bswap64(load_u64(row + (word - 1) * sizeof(u64)));
+	return (u64)cell->bucket ^ 1ULL << 63;
 }
 
 void cell_merge(struct aggregate_cell *into, const struct aggregate_cell *cell)
@@ -79,22 +102,42 @@ void cell_merge(struct aggregate_cell *into, const struct aggregate_cell *cell)
 	into->sum_high += cell->sum_high + __builtin_add_overflow(into->sum, cell->sum, &into->sum);
 }
 
+/* In sorted order, the cells and their rows lie all over memory. */
+static ALWAYS_INLINE void look_ahead(const struct snapshot_table *table, const u32_list *order,
+				     size_t at)
+{
+	const struct table_cell *cells = table->cells.items;
+
+	if (at + 2 * LOOK_AHEAD >= order->count)
+		return;
+	__builtin_prefetch(&cells[order->items[at + 2 * LOOK_AHEAD]]);
+	__builtin_prefetch(&cells[order->items[at + 2 * LOOK_AHEAD]].cell.reserved);
+	__builtin_prefetch(table->rows.data + cells[order->items[at + LOOK_AHEAD]].row);
+}
+
 void snapshot_table_encode(struct snapshot_table *table, struct out *body)
 {
+	const struct sort_words words = { row_words(&table->head) + 2, sort_word, table };
 	struct aggregate_head head = table->head;
 	VEC(struct aggregate_cell) cells = {};
 	VEC(struct aggregate_row) rows = {};
 	struct out keys = {}, values = {};
+	u32_list order = {};
 
-	if (table->cells.count)
-		qsort_r(table->cells.items, table->cells.count, sizeof(*table->cells.items),
-			by_key_and_bucket, &head.key_size);
-	vec_for_each(item, &table->cells) {
-		if (item == table->cells.items || item->key != item[-1].key) {
+	word_sort(table->cells.count, &words, &order);
+	vec_reserve(&cells, order.count);
+	for (size_t i = 0; i < order.count; i++) {
+		const struct table_cell *item = &table->cells.items[order.items[i]];
+		const struct table_cell *before =
+			i ? &table->cells.items[order.items[i - 1]] : NULL;
+		const char *row = table->rows.data + item->row;
+
+		look_ahead(table, &order, i);
+		if (!before || !are_same_row(table, before->row, item->row)) {
 			vec_push(&rows, (struct aggregate_row){ .first_cell = cells.count });
-			out_bytes(&keys, item->key->bytes, head.key_size);
-			out_bytes(&values, item->key->bytes + head.key_size, head.value_size);
-		} else if (item->bucket == item[-1].bucket) {
+			out_bytes(&keys, row, head.key_size);
+			out_bytes(&values, row + head.key_size, head.value_size);
+		} else if (item->bucket == before->bucket) {
 			cell_merge(vec_last(&cells), &item->cell);
 			continue;
 		}
@@ -109,6 +152,7 @@ void snapshot_table_encode(struct snapshot_table *table, struct out *body)
 					      (u8 *)values.data, cells.items, table->stacks.items,
 					      table->frames.items },
 			 body);
+	vec_free(&order);
 	vec_free(&cells);
 	vec_free(&rows);
 	out_free(&keys);
@@ -117,7 +161,7 @@ void snapshot_table_encode(struct snapshot_table *table, struct out *body)
 
 void snapshot_table_free(struct snapshot_table *table)
 {
-	intern_free(&table->keys);
+	out_free(&table->rows);
 	intern_free(&table->stack_ids);
 	vec_free(&table->cells);
 	vec_free(&table->stacks);

@@ -6,7 +6,7 @@
 #include "records/stream/aggregate.h"
 
 struct table_cell {
-	const struct interned *key;
+	size_t row; /* its offset in `rows` */
 	s64 bucket; /* orders the cells of a key; those with the same bucket are merged */
 	struct aggregate_cell cell;
 };
@@ -17,8 +17,8 @@ struct snapshot_table {
 	struct aggregate_head head;
 	struct table *stack_cache; /* for map_stack() */
 
-	u64 lost_stacks;    /* updates, or keys of a plain map, whose stack could not be stored */
-	struct intern keys; /* each followed by its value */
+	u64 lost_stacks; /* updates, or keys of a plain map, whose stack could not be stored */
+	struct out rows; /* keys, each with its value and padded to whole words; they repeat */
 	VEC(struct table_cell) cells;
 	struct intern stack_ids;
 	VEC(struct aggregate_stack) stacks;

@@ -123,19 +123,21 @@ static void put_result(struct out *out, const struct distribution *distribution)
 }
 
 /* With no `row`, the one object of an empty aggregate. */
-static void put_object(struct out *out, const struct aggregate_rows *rows,
-		       const struct ranked_row *row, const char *wall_time)
+static void put_object(struct out *out, const struct aggregate_rows *rows, const u32 *row,
+		       const char *wall_time)
 {
 	const struct aggregate *aggregate = &rows->aggregate;
 	const struct aggregate_head *head = &aggregate->head;
+	const struct distribution distribution =
+		row ? distribution_of(aggregate, *row) : (struct distribution){ .head = head };
 
 	out_string(out, "{\"type\":");
 	out_json_string(out, type_names[head->kind]);
 	json_string(out, "name", aggregate->name);
 	put_name(out, "key");
 	if (row && rows->key_schema)
-		value_json(out, rows->key_schema, aggregate_key(aggregate, row->index),
-			   head->key_size, &rows->context);
+		value_json(out, rows->key_schema, aggregate_key(aggregate, *row), head->key_size,
+			   &rows->context);
 	else
 		out_string(out, "null");
 	put_member(out, "start", true, head->start);
@@ -145,10 +147,10 @@ static void put_object(struct out *out, const struct aggregate_rows *rows,
 		json_bool(out, "partial", true);
 	if (head->flags & AGGREGATE_WHOLE_MACHINE)
 		json_bool(out, "whole_machine", true);
-	put_result(out, row ? &row->distribution : &(struct distribution){ .head = head });
+	put_result(out, &distribution);
 	if (row && rows->value_schema) {
 		put_name(out, "value");
-		value_json(out, rows->value_schema, aggregate_value(aggregate, row->index),
+		value_json(out, rows->value_schema, aggregate_value(aggregate, *row),
 			   head->value_size, &rows->context);
 	} else if (head->kind == AGGREGATE_MAP) {
 		put_member(out, "value", false, 0);
@@ -169,9 +171,9 @@ void aggregate_json(struct out *out, const struct catalog *catalog, const struct
 		out_utc_time(&text, catalog_wall_ns(catalog, rows.aggregate.head.end));
 		wall_time = out_text(&text);
 	}
-	if (!rows.rows.count)
+	if (!rows.shown.count)
 		put_object(out, &rows, NULL, wall_time);
-	vec_for_each(row, &rows.rows)
+	vec_for_each(row, &rows.shown)
 		put_object(out, &rows, row, wall_time);
 	aggregate_rows_close(&rows);
 }

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
+#include "base/containers/word_sort.h"
 #include "base/guard.h"
 #include "base/text/escape.h"
 #include "records/schema/leaves.h"
@@ -9,17 +10,6 @@
 #include "views/aggregates/aggregate.h"
 #include "views/aggregates/order.h"
 #include "views/json/values.h"
-
-static int by_rank(const void *left, const void *right)
-{
-	const struct ranked_row *a = left, *b = right;
-
-	if (a->spelling != b->spelling)
-		return memcmp(a->spelling->bytes, b->spelling->bytes,
-			      MIN(a->spelling->size, b->spelling->size)) ?:
-			       COMPARE(a->spelling->size, b->spelling->size);
-	return COMPARE(b->rank, a->rank) ?: COMPARE(a->index, b->index);
-}
 
 /* The stack that a DISPLAY_STACK field names, or NULL. */
 static const struct aggregate_stack *aggregate_rows_stack(const struct aggregate_rows *rows,
@@ -238,29 +228,72 @@ static const struct interned *spell_key(struct aggregate_rows *rows, u32 row)
 	return intern_bytes(&rows->names, spelling.data, spelling.size);
 }
 
+/* The largest rank comes first. */
+static u64 rank_word(u32 index, u32 word, const void *ranks)
+{
+	const s128 rank = ((const s128 *)ranks)[index];
+
+	return word ? ~(u64)rank : (u64)(rank >> 64) ^ INT64_MAX;
+}
+
+static void sort_by_rank(struct aggregate_rows *rows, enum key_order order)
+{
+	const u32 count = rows->aggregate.head.row_count;
+	AUTO_FREE s128 *ranks = xreallocarray(NULL, count + 1ULL, sizeof(*ranks));
+
+	for (u32 i = 0; i < count; i++) {
+		const struct distribution distribution = distribution_of(&rows->aggregate, i);
+
+		ranks[i] = order_rank(&distribution, order);
+	}
+	word_sort(count, &(struct sort_words){ 2, rank_word, ranks }, &rows->shown);
+}
+
+struct spelt_row {
+	const struct interned *spelling;
+	u32 index, place;
+};
+
+static int by_spelling(const void *left, const void *right)
+{
+	const struct spelt_row *a = left, *b = right;
+
+	return memcmp(a->spelling->bytes, b->spelling->bytes, MIN(a->spelling->size, b->spelling->size)) ?:
+		       COMPARE(a->spelling->size, b->spelling->size) ?:
+								       COMPARE(a->place, b->place);
+}
+
+/* Keys that are spelt alike keep their order. */
+static void sort_by_key(struct aggregate_rows *rows)
+{
+	VEC(struct spelt_row) spelt = {};
+
+	vec_for_each(index, &rows->shown)
+		vec_push(&spelt,
+			 (struct spelt_row){ spell_key(rows, *index), *index, spelt.count });
+	vec_sort(&spelt, by_spelling);
+	for (size_t i = 0; i < spelt.count; i++)
+		rows->shown.items[i] = spelt.items[i].index;
+	vec_free(&spelt);
+}
+
 bool aggregate_rows_open(struct aggregate_rows *rows, const struct catalog *catalog,
 			 const struct moment *moment, const struct view_options *options)
 {
 	if (!decode(rows, catalog, moment, options))
 		return false;
 	merge_alike_stacks(rows);
-	for (u32 i = 0; i < rows->aggregate.head.row_count; i++) {
-		struct ranked_row row = { distribution_of(&rows->aggregate, i), .index = i };
-
-		row.rank = order_rank(&row.distribution, options->order);
-		if (options->order == ORDER_BY_KEY)
-			row.spelling = spell_key(rows, i);
-		vec_push(&rows->rows, row);
-	}
-	vec_sort(&rows->rows, by_rank);
+	sort_by_rank(rows, options->order);
+	if (options->order == ORDER_BY_KEY)
+		sort_by_key(rows);
 	if (options->top)
-		rows->rows.count = MIN(rows->rows.count, options->top);
+		rows->shown.count = MIN(rows->shown.count, options->top);
 	return true;
 }
 
 void aggregate_rows_close(struct aggregate_rows *rows)
 {
-	vec_free(&rows->rows);
+	vec_free(&rows->shown);
 	merged_rows_free(&rows->merged);
 	vec_free(&rows->frames);
 	intern_free(&rows->names);

@@ -7,17 +7,10 @@
 #include "views/aggregates/merge.h"
 #include "views/options.h"
 
-struct ranked_row {
-	struct distribution distribution;
-	s128 rank;			 /* the largest comes first */
-	const struct interned *spelling; /* under --sort key, what decides instead */
-	u32 index;
-};
-
 struct aggregate_rows {
 	struct aggregate aggregate;
 	const struct schema *key_schema, *value_schema; /* or NULL */
-	VEC(struct ranked_row) rows;			/* those to show */
+	u32_list shown;					/* the indexes of those to show */
 	struct payload_context context;			/* for printing keys and values */
 
 	const struct moment *moment;

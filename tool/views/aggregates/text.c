@@ -14,18 +14,35 @@
 #define COUNT_WIDTH 7
 #define LONGEST_GAP 12 /* more empty buckets in a row than this are left out */
 
+typedef VEC(struct bucket) bucket_list;
+
 struct printer {
 	struct out *out;
 	const struct unit *unit;
 	const struct aggregate_head *head;
 	u32 width;
 	bool hides_bars;
+	struct out name; /* escaped */
+
+	/* Of the current row. */
+	bucket_list buckets;
+	struct out labels;
+	u32_list label_ends;
 };
+
+static void put_integer(struct out *out, s128 value)
+{
+	if (likely(value == (s64)value))
+		out_signed(out, (s64)value);
+	else
+		out_integer128(out, value, true);
+}
 
 static void put_exact(const struct printer *printer, s128 value)
 {
-	out_integer128(printer->out, value, true);
-	out_string(printer->out, printer->unit->symbol);
+	put_integer(printer->out, value);
+	if (*printer->unit->symbol)
+		out_string(printer->out, printer->unit->symbol);
 }
 
 static bool can_scale(const struct unit *unit, s128 value)
@@ -41,7 +58,8 @@ static void put_scaled(const struct printer *printer, s128 scaled)
 	printer->unit->print(printer->out, MIN(magnitude_of(scaled), UINT64_MAX));
 }
 
-static void put_amount(const struct printer *printer, const char *before, s128 value)
+/* Inlined, so that the length of `before` is known. */
+static ALWAYS_INLINE void put_amount(const struct printer *printer, const char *before, s128 value)
 {
 	out_string(printer->out, before);
 	if (can_scale(printer->unit, value))
@@ -77,7 +95,7 @@ static void put_edge(const struct printer *printer, s128 edge)
 	} else {
 		for (; edge && edge % 1024 == 0 && prefix[1]; prefix++)
 			edge /= 1024;
-		out_integer128(printer->out, edge, true);
+		put_integer(printer->out, edge);
 		if (*prefix != ' ')
 			out_char(printer->out, *prefix);
 	}
@@ -123,8 +141,6 @@ void out_bucket(struct out *out, const struct unit *unit, const struct aggregate
 	put_label(&(struct printer){ .out = out, .unit = unit, .head = head }, bucket);
 }
 
-typedef VEC(struct bucket) bucket_list;
-
 /* The buckets in use, and the empty ones between them unless they are many. */
 static void list_buckets(bucket_list *list, struct distribution distribution)
 {
@@ -146,21 +162,37 @@ static void list_buckets(bucket_list *list, struct distribution distribution)
 	}
 }
 
-static void put_bars(const struct printer *printer, const struct distribution *distribution)
+/* Returns the length of the longest. */
+static size_t make_labels(struct printer *printer)
 {
-	size_t label_width = LABEL_WIDTH, count_width = COUNT_WIDTH, bar_width = BAR_WIDTH;
+	const struct printer labeller = { &printer->labels, printer->unit, .head = printer->head };
+	size_t longest = 0;
+
+	printer->labels.size = printer->label_ends.count = 0;
+	vec_for_each(bucket, &printer->buckets) {
+		const size_t start = printer->labels.size;
+
+		put_label(&labeller, bucket);
+		vec_push(&printer->label_ends, printer->labels.size);
+		longest = MAX(longest, printer->labels.size - start);
+	}
+	return longest;
+}
+
+static void put_bars(struct printer *printer, const struct distribution *distribution)
+{
+	size_t label_width, count_width = COUNT_WIDTH, bar_width = BAR_WIDTH, label_start = 0;
 	struct out *out = printer->out;
 	const size_t scratch = out->size;
-	bucket_list buckets = {};
+	bucket_list *buckets = &printer->buckets;
 	u64 most = 1;
 
-	list_buckets(&buckets, *distribution);
-	vec_for_each(bucket, &buckets) {
-		put_label(printer, bucket);
-		label_width = MAX(label_width, out->size - scratch);
-		out->size = scratch;
+	buckets->count = 0;
+	list_buckets(buckets, *distribution);
+	label_width = make_labels(printer);
+	label_width = MAX(label_width, LABEL_WIDTH);
+	vec_for_each(bucket, buckets)
 		most = MAX(most, bucket->count);
-	}
 	out_unsigned(out, most);
 	count_width = MAX(count_width, out->size - scratch);
 	out->size = scratch;
@@ -168,28 +200,27 @@ static void put_bars(const struct printer *printer, const struct distribution *d
 	       label_width + count_width + bar_width + strlen("  ||") > printer->width)
 		bar_width--;
 
-	vec_for_each(bucket, &buckets) {
+	vec_for_each(bucket, buckets) {
 		/* The tail is what people look for, so a single hit must show. */
 		const size_t length =
 			MAX((u128)bucket->count * bar_width / most, bucket->count > 0);
-		size_t start;
+		const size_t label_end = printer->label_ends.items[bucket - buckets->items];
 
-		if (bucket > buckets.items && bucket[-1].max + 1 < bucket->min)
+		if (bucket > buckets->items && bucket[-1].max + 1 < bucket->min)
 			out_string(out, "...\n");
-		start = out->size;
-		put_label(printer, bucket);
-		out_align_left(out, start, label_width + 1);
+		out_bytes(out, printer->labels.data + label_start, label_end - label_start);
+		out_repeat(out, ' ', label_width + 1 - (label_end - label_start));
+		label_start = label_end;
 		out_unsigned_in(out, bucket->count, count_width, ' ');
 		out_string(out, " |");
 		out_repeat(out, '@', length);
 		out_repeat(out, ' ', bar_width - length);
 		out_string(out, "|\n");
 	}
-	vec_free(&buckets);
 }
 
-static void put_count(const struct printer *printer, const char *before,
-		      const struct distribution *distribution)
+static ALWAYS_INLINE void put_count(const struct printer *printer, const char *before,
+				    const struct distribution *distribution)
 {
 	out_string(printer->out, before);
 	out_unsigned(printer->out, distribution->count);
@@ -236,44 +267,44 @@ static void put_result(const struct printer *printer, const struct distribution 
 	}
 }
 
-static bool has_bars(const struct printer *printer, const struct ranked_row *row)
+static bool has_bars(const struct printer *printer, const struct distribution *distribution)
 {
 	return !printer->hides_bars && aggregate_is_histogram(printer->head->kind) &&
-	       row->distribution.count;
+	       distribution->count;
 }
 
 /* With no `row`, the one line of an empty aggregate. */
-static void put_row(const struct printer *printer, const struct aggregate_rows *rows,
-		    const struct ranked_row *row)
+static void put_row(struct printer *printer, const struct aggregate_rows *rows, const u32 *row,
+		    const struct distribution *distribution)
 {
 	const struct aggregate *aggregate = &rows->aggregate;
 	const enum aggregate_kind kind = printer->head->kind;
 	struct out *out = printer->out;
 
-	escape_text(out, aggregate->name, strlen(aggregate->name));
+	out_bytes(out, printer->name.data, printer->name.size);
 	if (row && rows->key_schema) {
 		out_char(out, '[');
-		value_text(out, rows->key_schema, aggregate_key(aggregate, row->index),
+		value_text(out, rows->key_schema, aggregate_key(aggregate, *row),
 			   printer->head->key_size, &rows->context);
 		out_char(out, ']');
 	}
 	out_char(out, ':');
-	if (!row || (!row->distribution.count && !rows->value_schema)) {
+	if (!row || (!distribution->count && !rows->value_schema)) {
 		const bool is_total = kind == AGGREGATE_COUNT || kind == AGGREGATE_SUM;
 
 		out_string(out, is_total && !rows->key_schema ? " 0\n" : " No samples\n");
 		return;
 	}
-	if (row->distribution.count)
-		put_result(printer, &row->distribution);
+	if (distribution->count)
+		put_result(printer, distribution);
 	if (rows->value_schema) {
-		out_string(out, kind == AGGREGATE_MAP || !row->distribution.count ? " " : ", ");
-		value_text(out, rows->value_schema, aggregate_value(aggregate, row->index),
+		out_string(out, kind == AGGREGATE_MAP || !distribution->count ? " " : ", ");
+		value_text(out, rows->value_schema, aggregate_value(aggregate, *row),
 			   printer->head->value_size, &rows->context);
 	}
 	out_char(out, '\n');
-	if (has_bars(printer, row))
-		put_bars(printer, &row->distribution);
+	if (has_bars(printer, distribution))
+		put_bars(printer, distribution);
 }
 
 static void put_seconds(struct out *out, const char *before, u64 ns, bool exact)
@@ -301,11 +332,12 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 	struct aggregate_rows rows;
 	const struct aggregate_head *head = &rows.aggregate.head;
 	struct printer printer = { .out = out, .head = head, .width = width };
-	bool has_stacks;
+	bool has_stacks, had_bars = false;
 
 	if (!aggregate_rows_open(&rows, catalog, moment, options))
 		return;
 	has_stacks = aggregate_has_stacks(&rows.aggregate);
+	escape_text(&printer.name, rows.aggregate.name, strlen(rows.aggregate.name));
 	printer.hides_bars = options->hide_bars;
 	printer.unit = unit_of(rows.aggregate.name);
 	if (head->flags & AGGREGATE_OPENS_INTERVAL && !options->hide_interval)
@@ -313,15 +345,22 @@ void aggregate_text(struct out *out, const struct catalog *catalog, const struct
 	out_char(out, '\n');
 	if (head->flags & AGGREGATE_WHOLE_MACHINE)
 		out_string(out, "(of the whole machine, not of the target)\n");
-	if (!rows.rows.count)
-		put_row(&printer, &rows, NULL);
-	vec_for_each(row, &rows.rows) {
-		if (row > rows.rows.items &&
-		    (has_bars(&printer, row) || has_bars(&printer, row - 1) || has_stacks))
+	if (!rows.shown.count)
+		put_row(&printer, &rows, NULL, &(struct distribution){});
+	vec_for_each(row, &rows.shown) {
+		const struct distribution distribution = distribution_of(&rows.aggregate, *row);
+
+		if (row > rows.shown.items &&
+		    (has_bars(&printer, &distribution) || had_bars || has_stacks))
 			out_char(out, '\n');
-		put_row(&printer, &rows, row);
+		had_bars = has_bars(&printer, &distribution);
+		put_row(&printer, &rows, row, &distribution);
 	}
-	if (rows.rows.count < head->row_count)
-		out_printf(out, "(%zu of %u keys)\n", rows.rows.count, head->row_count);
+	if (rows.shown.count < head->row_count)
+		out_printf(out, "(%zu of %u keys)\n", rows.shown.count, head->row_count);
+	out_free(&printer.name);
+	vec_free(&printer.buckets);
+	out_free(&printer.labels);
+	vec_free(&printer.label_ends);
 	aggregate_rows_close(&rows);
 }

@@ -108,12 +108,12 @@ void figures_add_aggregate(struct figures *figures, enum side side, const struct
 	figure->is_in[side] = true;
 	figure->heads[side] = *head;
 	has_keys = rows.key_schema && !aggregate_has_stacks(&rows.aggregate);
-	vec_for_each(row, &rows.rows) {
-		struct series *series =
-			has_keys ? series_of(figures, figure, &rows, row->index) : NULL;
+	vec_for_each(row, &rows.shown) {
+		const struct distribution distribution = distribution_of(&rows.aggregate, *row);
+		struct series *series = has_keys ? series_of(figures, figure, &rows, *row) : NULL;
 
-		for (const struct aggregate_cell *cell = row->distribution.cells;
-		     cell < row->distribution.cells_end; cell++) {
+		for (const struct aggregate_cell *cell = distribution.cells;
+		     cell < distribution.cells_end; cell++) {
 			add_cell(&figure->all.cells[side], head, cell);
 			if (series)
 				add_cell(&series->cells[side], head, cell);

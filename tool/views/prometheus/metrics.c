@@ -67,7 +67,7 @@ void metrics_add(struct metrics *metrics, const struct moment *moment)
 		notice_once("%s has more than %zu keys, and the rest are added up under "
 			    "overflow=\"true\"; --max-series raises the bound",
 			    totals->name, totals->most_keys);
-	if (rows.rows.count && totals->head.kind == AGGREGATE_MAP && !totals->parts.numbers.count)
+	if (rows.shown.count && totals->head.kind == AGGREGATE_MAP && !totals->parts.numbers.count)
 		notice_once("%s is no metric: its values hold no amounts", totals->name);
 	metrics->has_news = true;
 	aggregate_rows_close(&rows);

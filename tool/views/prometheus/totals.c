@@ -171,11 +171,12 @@ void totals_add(struct totals *totals, struct aggregate_rows *rows, u64 idle_sin
 		add_distribution(totals, total_of(totals, out_text(&labels), labels.size),
 				 &(struct distribution){});
 	}
-	vec_for_each(row, &rows->rows) {
+	vec_for_each(row, &rows->shown) {
+		const struct distribution distribution = distribution_of(&rows->aggregate, *row);
 		struct total *total;
 
 		start_labels(&labels, head);
-		key_parts_put_labels(&labels, &totals->parts, rows, row->index);
+		key_parts_put_labels(&labels, &totals->parts, rows, *row);
 		if (idle_since && !has_place_for(totals, &labels)) {
 			retire_idle_keys(totals, idle_since);
 			idle_since = 0;
@@ -186,10 +187,10 @@ void totals_add(struct totals *totals, struct aggregate_rows *rows, u64 idle_sin
 			total = total_of(totals, overflow_label, sizeof(overflow_label));
 			totals->overflow_keys++;
 			totals->overflow_updates +=
-				head->kind == AGGREGATE_MAP ? 0 : row->distribution.count;
+				head->kind == AGGREGATE_MAP ? 0 : distribution.count;
 		}
-		add_numbers(totals, total, aggregate_value(&rows->aggregate, row->index));
-		add_distribution(totals, total, &row->distribution);
+		add_numbers(totals, total, aggregate_value(&rows->aggregate, *row));
+		add_distribution(totals, total, &distribution);
 	}
 	if (is_cumulative)
 		drop_keys(totals, MAX(head->end, 1)); /* start_over() left them at 0 */

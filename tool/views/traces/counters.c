@@ -119,17 +119,18 @@ void counters_add(struct counters *counters, struct packets *packets, const stru
 	    aggregate_has_stacks(&rows.aggregate) ||
 	    !aggregate_rows_open(&rows, output->catalog, moment, output->options))
 		return;
-	vec_for_each(row, &rows.rows) {
+	vec_for_each(row, &rows.shown) {
+		const struct distribution distribution = distribution_of(&rows.aggregate, *row);
+
 		name->size = 0;
 		escape_name(name, rows.aggregate.name);
 		if (rows.key_schema) {
 			out_char(name, '[');
-			value_text(name, rows.key_schema,
-				   aggregate_key(&rows.aggregate, row->index),
+			value_text(name, rows.key_schema, aggregate_key(&rows.aggregate, *row),
 				   rows.aggregate.head.key_size, &rows.context);
 			out_char(name, ']');
 		}
-		draw_key(&drawing, &row->distribution);
+		draw_key(&drawing, &distribution);
 	}
 	aggregate_rows_close(&rows);
 }
