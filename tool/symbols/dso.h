@@ -95,5 +95,11 @@ struct source_line dso_source_line(struct dso *dso, u64 offset);
 /* NULL if nothing is known. */
 const struct inlined_calls *dso_inlined_calls(struct dso *dso, u64 offset);
 
+/* The object of a range of user code, or NULL. */
+static inline struct dso *dso_of(struct refcount *object)
+{
+	return object ? container_of(object, struct dso, refs) : NULL;
+}
+
 /* Frees all that was read. */
 void dso_unload(struct dso *dso);

@@ -13,7 +13,7 @@ struct dso *user_space_file(const struct user_space *space, u64 address, u64 *of
 
 	if (!range)
 		return NULL;
-	file = container_of(range->object, struct dso, refs);
+	file = dso_of(range->object);
 	dso_seen_in(file, space->pid, range);
 	*offset = address - range->bias;
 	return file;

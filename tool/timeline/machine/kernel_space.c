@@ -29,7 +29,7 @@ static void release_region(struct refcount *object)
 void kernel_space_map(struct kernel_space *space, const struct mapping *mapping)
 {
 	const struct mapped_file *mapped = &mapping->identity.mapped;
-	const bool is_image = !strncmp(mapped->path, KERNEL_DSO, strlen(KERNEL_DSO));
+	const bool is_image = starts_with(mapped->path, KERNEL_DSO);
 	const char *path = is_image ? KERNEL_DSO : mapped->path;
 	const struct file_build_id *listed = mapped_files_listed(space->files, path);
 	struct region *region;
@@ -166,9 +166,8 @@ bool kernel_space_describe(struct kernel_space *space, u64 time, struct frame *f
 
 static bool is_trampoline(const char *name)
 {
-	return !strncmp(name, "bpf_trampoline_", strlen("bpf_trampoline_")) ||
-	       !strncmp(name, "bpf_dispatcher_", strlen("bpf_dispatcher_")) ||
-	       !strncmp(name, "bpf__", strlen("bpf__"));
+	return starts_with(name, "bpf_trampoline_") || starts_with(name, "bpf_dispatcher_") ||
+	       starts_with(name, "bpf__");
 }
 
 /* The kernel says that a trampoline is a page long, though other code may follow it at once. */

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/text.h"
 #include "records/stream/details.h"
 
 /* An eighth more than the writer remembers, for records that are slightly out of order. */
@@ -187,7 +188,7 @@ bool path_is_anonymous(const char *path)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (!strncmp(path, prefixes[i], strlen(prefixes[i])))
+		if (starts_with(path, prefixes[i]))
 			return true;
 	return !*path;
 }

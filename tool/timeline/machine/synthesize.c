@@ -168,11 +168,6 @@ struct user_mapping {
 	const struct range *range;
 };
 
-static struct dso *dso_of(const struct range *range)
-{
-	return container_of(range->object, struct dso, refs);
-}
-
 static struct mmap2_body mapping_body(u32 pid, const struct range *range,
 				      const struct file_key *key, bool is_data)
 {
@@ -192,7 +187,7 @@ static struct mmap2_body mapping_body(u32 pid, const struct range *range,
 
 static void write_mapping(struct synthesis *to, u32 pid, const struct range *range)
 {
-	struct dso *dso = dso_of(range);
+	struct dso *dso = dso_of(range->object);
 	const struct file_key *key = &dso->identity.mapped.key;
 	const bool is_data = path_is_anonymous(dso->name);
 	u16 misc = PERF_RECORD_MISC_USER | (is_data ? PERF_RECORD_MISC_MMAP_DATA : 0);
@@ -223,7 +218,7 @@ static int by_file(const void *left, const void *right)
 {
 	const struct user_mapping *a = left, *b = right;
 
-	return COMPARE(dso_of(a->range)->identity.edition, dso_of(b->range)->identity.edition) ?:
+	return COMPARE(dso_of(a->range->object)->identity.edition, dso_of(b->range->object)->identity.edition) ?:
 		       COMPARE(a->dso_number, b->dso_number)				       ?:
 		       COMPARE(a->pid, b->pid)						       ?:
 		       COMPARE(a->range->start, b->range->start);

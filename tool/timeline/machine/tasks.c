@@ -169,37 +169,32 @@ void tasks_rename(struct tasks *tasks, const struct comm_body *comm)
 	strncpy(thread->comm, comm->comm, THREAD_COMM_MAX);
 }
 
-/* The kernel reports a mapping again when it grows, and a plugin may come back to its place. */
-static void date_range(struct tasks *tasks, const struct process *process, struct range *range,
-		       u64 time)
+/*
+ * The kernel reports a mapping again when it grows, and a plugin may come back to its place. That
+ * replaces nothing, and *since is lowered to when the same code was first there.
+ */
+static bool replaces_code(const struct process *process, const struct range *range, u64 *since)
 {
-	range->since = time;
 	for (const struct range *old = range_map_from(&process->mappings, range->start);
 	     old && old->start < range->end; old = range_map_from(&process->mappings, old->end)) {
-		if (!range_is_like(old, range)) {
-			keep_era(tasks, process, time ? time - 1 : 0);
-			range->since = time;
-			return;
-		}
-		range->since = MIN(range->since, old->since);
-	}
-}
-
-static bool replaces_code(const struct process *process, const struct range *range)
-{
-	for (const struct range *old = range_map_from(&process->mappings, range->start);
-	     old && old->start < range->end; old = range_map_from(&process->mappings, old->end))
 		if (!range_is_like(old, range))
 			return true;
+		*since = MIN(*since, old->since);
+	}
 	return false;
 }
 
 void tasks_map(struct tasks *tasks, struct process *process, struct range range, u64 time)
 {
-	if (replaces_code(process, &range))
+	u64 since = time;
+
+	if (replaces_code(process, &range, &since)) {
 		process->replaced_at = MAX(process->replaced_at, time);
+		keep_era(tasks, process, time ? time - 1 : 0);
+		since = time;
+	}
 	if (tasks->history.enabled)
-		date_range(tasks, process, &range, time);
+		range.since = since;
 	range_map_set(&process->mappings, range);
 	process->version = ++tasks->versions;
 }

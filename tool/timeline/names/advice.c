@@ -69,7 +69,7 @@ static void advise_on_python(const struct user_names *names)
 		bool was_sampled = false, has_names = false;
 
 		range_map_for_each(range, &process->mappings) {
-			struct dso *dso = container_of(range->object, struct dso, refs);
+			struct dso *dso = dso_of(range->object);
 
 			was_sampled |= dso->runtime == RUNTIME_PYTHON &&
 				       (dso->has_symbols || dso->is_recorded);
@@ -92,8 +92,7 @@ static void advise_on_jvm_frames(const struct user_names *names)
 
 	table_for_each(slot, &names->tasks->processes) {
 		const struct process *process = slot->value;
-		const struct dso *jit =
-			process->jit ? container_of(process->jit, struct dso, refs) : NULL;
+		const struct dso *jit = dso_of(process->jit);
 
 		if (jit && jit->jit.omits_frame_pointers && jit->jit.read_at &&
 		    (!lacking || process->pid < lacking))
@@ -101,8 +100,7 @@ static void advise_on_jvm_frames(const struct user_names *names)
 	}
 	if (lacking)
 		notice_once("the stacks of process %u end at its first compiled method: start java "
-			    "with "
-			    "-XX:+PreserveFramePointer",
+			    "with -XX:+PreserveFramePointer",
 			    lacking);
 }
 

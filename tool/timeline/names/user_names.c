@@ -3,11 +3,6 @@
 #include "base/alloc.h"
 #include "base/clock.h"
 
-static struct dso *dso_of(struct refcount *object)
-{
-	return object ? container_of(object, struct dso, refs) : NULL;
-}
-
 static struct dso *jit_of(struct user_names *names, struct process *process)
 {
 	if (!process->jit)
