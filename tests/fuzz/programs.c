@@ -37,11 +37,13 @@ void unwind_anything(const struct cfi_rule *rule)
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = STACK_START + sizeof(u64) * i;
 	for (size_t i = 0; rule && i < ARRAY_SIZE(machines); i++) {
+		const struct unwind_arch *arch = unwind_arch_named(machines[i]);
+		struct register_places places;
 		struct unwind unwind;
 
-		if (!unwind_start(&unwind, unwind_arch_named(machines[i]), UINT64_MAX, words,
-				  (const u8 *)words, sizeof(words)))
+		if (!unwind_find_places(&places, arch, UINT64_MAX))
 			abort();
+		unwind_start(&unwind, arch, &places, words, (const u8 *)words, sizeof(words));
 		unwind_has_own_frame(&unwind, rule);
 		unwind_by_rule(&unwind, rule);
 	}

@@ -1,11 +1,27 @@
 #include "base/alloc.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define LEAST_MAPPED (16 << 20) /* an allocation that gets a mapping of its own */
+
+/* A thread's heap starts with this much. Beyond it, each new page costs an mprotect(). */
+#define HEAP_STEP (8 << 20)
+
+void heap_keep(int size)
+{
+	static int kept;
+
+	kept = MAX(kept, size);
+	mallopt(M_TRIM_THRESHOLD, kept);
+	mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED);
+	mallopt(M_TOP_PAD, HEAP_STEP);
+}
 
 static void *checked(void *memory)
 {

@@ -16,4 +16,7 @@ NEVER_NULL char *xstrdup(const char *text);
 NEVER_NULL char *xstrndup(const char *text, size_t limit);
 NEVER_NULL PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
 
+/* From now on malloc keeps at least this much freed memory, which spares page faults. */
+void heap_keep(int size);
+
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))

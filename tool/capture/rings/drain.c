@@ -410,6 +410,7 @@ static void drain_ring(struct drain *drain, u32 cpu)
 		time = trailer_of(header)->time;
 		take_sideband(drain, header);
 	}
+	stack_intake_leave_ring(&drain->stacks, cpu);
 	was_full = ring_is_full(&ring->ring);
 	ring_end(&ring->ring);
 	if (unlikely(was_full || ring->ring.was_overrun))

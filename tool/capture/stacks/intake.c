@@ -1,86 +1,119 @@
 #include "capture/stacks/intake.h"
 
-#include "base/alloc.h"
 #include "capture/stacks/copier.h"
 #include "capture/stacks/copy.h"
 #include "kernel/events/saved_registers.h"
 
-struct pending {
+struct pending_copy {
 	u32 tid;
 	bool is_fresh;
-	struct out copy; /* a struct stack_copy */
+	struct copy_parts parts;
 };
 
-static struct stack_copy *copy_in(const struct out *out)
+static struct stack_copy *head_of(const struct copy_parts *copy)
 {
-	return (struct stack_copy *)out->data;
+	return (struct stack_copy *)copy->start.data;
 }
 
-static void start_copy(struct out *out, const struct stack_copy *head)
+static size_t size_of(const struct copy_parts *copy)
 {
-	out->size = 0;
-	out_object(out, *head);
+	return ROUND_UP(copy->start.size + copy->rest_size, 8);
 }
 
-static void add_registers(struct out *out, const u64 *saved)
+static void start_copy(struct copy_parts *copy, u64 address_space, u8 flags)
 {
-	u64 *to = (u64 *)out_reserve(out, COPY_REGISTERS * sizeof(u64));
+	const struct stack_copy head = { .address_space = address_space, .flags = flags };
 
-	for (u64 left = ALL_REGISTERS; left; left &= left - 1)
-		*to++ = saved_register(saved, __builtin_ctzll(left));
-	out->size += COPY_REGISTERS * sizeof(u64);
-	copy_in(out)->has_registers = true;
+	copy->start.size = copy->rest_size = 0;
+	out_object(&copy->start, head);
 }
 
-static void add_bytes(struct out *out, const void *bytes, u32 size)
+static u64 *room_for_registers(struct copy_parts *copy)
 {
-	/* Only the last piece's size may be odd. */
-	out->size -= -copy_in(out)->size % 8;
-	out_bytes(out, bytes, size);
-	copy_in(out)->size += size;
-	out_repeat(out, 0, -copy_in(out)->size % 8);
+	u64 *room = (u64 *)out_reserve(&copy->start, COPY_REGISTERS * sizeof(u64));
+
+	copy->start.size += COPY_REGISTERS * sizeof(u64);
+	head_of(copy)->has_registers = true;
+	return room;
 }
 
-static u64 key_of(u32 cpu, u32 user)
+static void add_saved_registers(struct copy_parts *copy, const void *saved)
 {
-	return (u64)cpu * BTL_COPY_USERS + user;
+	u64 *to = room_for_registers(copy);
+
+#pragma GCC unroll 64
+	for (u32 number = 0; number < 64; number++)
+		if (ALL_REGISTERS >> number & 1)
+			*to++ = saved_register(saved, number);
 }
 
-static void start_pending(struct pending *pending, const struct btl_piece *piece, u32 tid)
+static void join_parts(struct copy_parts *copy)
 {
+	out_bytes(&copy->start, copy->rest, copy->rest_size);
+	copy->rest_size = 0;
+}
+
+static void add_bytes(struct copy_parts *copy, const void *bytes, u32 size)
+{
+	join_parts(copy);
+	copy->rest = bytes;
+	copy->rest_size = size;
+	head_of(copy)->size += size;
+}
+
+static void add_returns(struct copy_parts *copy, const void *returns, u32 size)
+{
+	join_parts(copy);
+	out_repeat(&copy->start, 0, -copy->start.size % 8);
+	out_bytes(&copy->start, returns, size);
+	head_of(copy)->return_count = size / sizeof(struct diverted_return);
+}
+
+/* One for each enum btl_copy_user. */
+static inline struct pending_copy *pending_on(struct stack_intake *intake, u32 cpu)
+{
+	while (unlikely(intake->pending.count < (cpu + 1ULL) * BTL_COPY_USERS))
+		vec_push(&intake->pending, (struct pending_copy){});
+	return &intake->pending.items[(size_t)cpu * BTL_COPY_USERS];
+}
+
+/* A struct btl_piece as it lies in a sample, whose raw data starts half a word in. */
+struct __attribute__((packed, aligned(4))) raw_piece {
+	struct btl_piece is;
+};
+
+static void start_pending(struct pending_copy *pending, const struct raw_piece *piece, u32 tid)
+{
+	const void *saved = (const u8 *)piece + offsetof(struct btl_piece, registers);
+
 	pending->tid = tid;
-	pending->is_fresh = !saved_registers_are_32_bit(piece->registers);
-	start_copy(&pending->copy, &(struct stack_copy){ .address_space = piece->address_space,
-							 .flags = piece->flags });
-	add_registers(&pending->copy, piece->registers);
+	pending->is_fresh = !saved_registers_are_32_bit(saved);
+	start_copy(&pending->parts, piece->is.address_space, piece->is.flags);
+	add_saved_registers(&pending->parts, saved);
 }
 
 static void take_piece(struct stack_intake *intake, const struct sample_start *sample, u32 cpu)
 {
 	struct cursor raw = cursor_over(sample + 1, sample->header.size - sizeof(*sample));
-	struct pending *pending;
-	struct btl_piece piece;
+	struct pending_copy *pending;
+	const struct raw_piece *piece;
 	const void *bytes;
 
 	cursor_u32(&raw);
-	cursor_copy(&raw, &piece, sizeof(piece));
-	bytes = cursor_take(&raw, piece.size);
-	if (raw.failed || piece.user >= BTL_COPY_USERS)
+	piece = cursor_take(&raw, sizeof(*piece));
+	bytes = cursor_take(&raw, piece ? piece->is.size : 0);
+	if (raw.failed || piece->is.user >= BTL_COPY_USERS)
 		return;
-	pending = table_get(&intake->pending, key_of(cpu, piece.user));
-	if (!pending)
-		table_put(&intake->pending, key_of(cpu, piece.user), pending = NEW(struct pending));
-	if (!piece.offset && !(piece.flags & BTL_PIECE_RETURNS))
-		start_pending(pending, &piece, sample->tid);
+	pending = pending_on(intake, cpu) + piece->is.user;
+	if (!piece->is.offset && !(piece->is.flags & BTL_PIECE_RETURNS))
+		start_pending(pending, piece, sample->tid);
 	if (!pending->is_fresh || pending->tid != sample->tid ||
-	    copy_in(&pending->copy)->return_count)
+	    head_of(&pending->parts)->return_count)
 		return;
-	if (piece.flags & BTL_PIECE_RETURNS) {
-		copy_in(&pending->copy)->return_count = piece.size / sizeof(struct diverted_return);
-		out_bytes(&pending->copy, bytes, piece.size - piece.size % 8);
-	} else if (piece.offset == copy_in(&pending->copy)->size) {
-		add_bytes(&pending->copy, bytes, piece.size);
-	}
+	if (piece->is.flags & BTL_PIECE_RETURNS)
+		add_returns(&pending->parts, bytes, piece->is.size);
+	else if (piece->is.offset == head_of(&pending->parts)->size)
+		add_bytes(&pending->parts, bytes, piece->is.size);
 }
 
 /* Moves the registers and the stack out of a sample, and leaves the room that was not used. */
@@ -109,13 +142,24 @@ static const struct perf_event_header *split(struct stack_intake *intake, u64 fi
 		size = MIN(size, room);
 	}
 	if (!rest.failed && abi == PERF_SAMPLE_REGS_ABI_64) {
-		copy_in(&intake->own)->has_registers = true;
-		out_bytes(&intake->own, registers, COPY_REGISTERS * sizeof(u64));
+		memcpy(room_for_registers(&intake->own), registers, COPY_REGISTERS * sizeof(u64));
 		add_bytes(&intake->own, bytes, size);
 	}
 	out_bytes(&intake->sample, rest.at, cursor_left(&rest));
 	((struct perf_event_header *)intake->sample.data)->size = intake->sample.size;
 	return (const void *)intake->sample.data;
+}
+
+/* ring_next() prefetches one line for each record, and these have many. */
+static void look_ahead(const struct perf_event_header *header)
+{
+	const u8 *start = (const u8 *)header, *end = start + header->size;
+
+	/* The kernel tells at the very end how much of a copy it has filled. */
+	__builtin_prefetch(end - sizeof(u64));
+	start += header->size > RING_LOOK_AHEAD ? 0 : RING_LOOK_AHEAD;
+	for (u32 at = CACHE_LINE; at < MIN(header->size, 2 * RING_LOOK_AHEAD); at += CACHE_LINE)
+		__builtin_prefetch(start + at);
 }
 
 const struct perf_event_header *stack_intake_take(struct stack_intake *intake,
@@ -126,20 +170,21 @@ const struct perf_event_header *stack_intake_take(struct stack_intake *intake,
 	const u32 user = source->role == ROLE_OUTPUT ? BTL_FOR_EVENT :
 			 source->attr.context_switch ? BTL_FOR_SWITCH :
 						       BTL_FOR_SAMPLE;
-	struct pending *pending;
+	struct pending_copy *pending;
 
+	look_ahead(header);
 	if (source->stacks == STACKS_IN_PIECES) {
 		take_piece(intake, sample, cpu);
 		return NULL;
 	}
-	start_copy(&intake->own, &(struct stack_copy){});
+	start_copy(&intake->own, 0, 0);
 	intake->copy = &intake->own;
 	if (source->stacks == STACKS_BY_KERNEL)
 		return split(intake, source->attr.sample_type, header);
-	pending = table_get(&intake->pending, key_of(cpu, user));
-	if (pending && pending->is_fresh && pending->tid == sample->tid) {
+	pending = pending_on(intake, cpu) + user;
+	if (pending->is_fresh && pending->tid == sample->tid) {
 		pending->is_fresh = false;
-		intake->copy = &pending->copy;
+		intake->copy = &pending->parts;
 	}
 	return header;
 }
@@ -147,20 +192,23 @@ const struct perf_event_header *stack_intake_take(struct stack_intake *intake,
 void stack_intake_supply(struct stack_intake *intake, const u64 *saved_registers, const void *bytes,
 			 u32 size)
 {
-	start_copy(&intake->own, &(struct stack_copy){});
+	start_copy(&intake->own, 0, 0);
 	intake->copy = &intake->own;
 	if (!saved_registers || saved_registers_are_32_bit(saved_registers))
 		return;
-	add_registers(&intake->own, saved_registers);
+	add_saved_registers(&intake->own, saved_registers);
 	add_bytes(&intake->own, bytes, size);
 }
 
 void *stack_intake_reserve(const struct stack_intake *intake, struct order *order, u64 time,
 			   size_t size)
 {
-	u8 *room = order_reserve(order, time, size + intake->copy->size);
+	const struct copy_parts *copy = intake->copy;
+	u8 *room = order_reserve(order, time, size + size_of(copy));
+	u8 *to = mempcpy(room + size, copy->start.data, copy->start.size);
 
-	memcpy(room + size, intake->copy->data, intake->copy->size);
+	if (copy->rest_size)
+		memcpy(to, copy->rest, copy->rest_size);
 	return room;
 }
 
@@ -174,7 +222,7 @@ void stack_intake_add_uncounted(const struct stack_intake *intake, struct order 
 	const struct uncounted_sample body = { chain[-1], ROUND_UP(raw_size, 8) };
 	const size_t size = sizeof(body) + chain_size + body.key_size;
 	const struct private_head head =
-		private_head(PRIVATE_UNCOUNTED, origin, size + intake->copy->size);
+		private_head(PRIVATE_UNCOUNTED, origin, size + size_of(intake->copy));
 	u8 *to = stack_intake_reserve(intake, order, sample->time, sizeof(head) + size);
 
 	to = mempcpy(to, &head, sizeof(head));
@@ -183,25 +231,28 @@ void stack_intake_add_uncounted(const struct stack_intake *intake, struct order 
 	memcpy(to, (const u8 *)chain + chain_size + sizeof(raw_size), raw_size);
 }
 
-void stack_intake_forget(struct stack_intake *intake, u32 cpu)
+void stack_intake_leave_ring(struct stack_intake *intake, u32 cpu)
 {
-	for (u32 user = 0; user < BTL_COPY_USERS; user++) {
-		struct pending *pending = table_get(&intake->pending, key_of(cpu, user));
+	struct pending_copy *pending = pending_on(intake, cpu);
 
-		if (pending)
-			pending->is_fresh = false;
-	}
+	for (u32 user = 0; user < BTL_COPY_USERS; user++)
+		if (pending[user].is_fresh)
+			join_parts(&pending[user].parts);
 }
 
-static void free_pending(void *value)
+void stack_intake_forget(struct stack_intake *intake, u32 cpu)
 {
-	out_free(&((struct pending *)value)->copy);
-	free(value);
+	struct pending_copy *pending = pending_on(intake, cpu);
+
+	for (u32 user = 0; user < BTL_COPY_USERS; user++)
+		pending[user].is_fresh = false;
 }
 
 void stack_intake_free(struct stack_intake *intake)
 {
-	table_free(&intake->pending, free_pending);
+	vec_for_each(pending, &intake->pending)
+		out_free(&pending->parts.start);
+	vec_free(&intake->pending);
+	out_free(&intake->own.start);
 	out_free(&intake->sample);
-	out_free(&intake->own);
 }

@@ -1,5 +1,6 @@
 #include "capture/stacks/stacks.h"
 
+#include "base/alloc.h"
 #include "base/text/units.h"
 #include "capture/rings/losses.h"
 #include "capture/rings/sampling.h"
@@ -182,6 +183,9 @@ struct record_sink *stacks_start(struct stacks *stacks, const struct plan *plan,
 
 	if (options->call_graph != CALL_GRAPH_AUTO && !counts)
 		return next;
+	/* The queue swings by as much as the rings hold, and new pages cost more than copying. */
+	heap_keep((int)MIN(stacks->set->ring_size * stacks->set->target->online_cpus.count,
+			   STACK_RINGS_TOTAL));
 	stacks->stage = unwind_stage_create(
 		plan, options->counted_graph == CALL_GRAPH_DWARF ? NULL : stacks->copier.advice,
 		counts ? stacks->scripts->items[0]->aggregates.items : NULL, next);

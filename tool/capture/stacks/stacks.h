@@ -1,11 +1,11 @@
 /*
  * Whole stacks, for -g and `profile`. This chooses who copies the user stack for each source, and
- * how much. intake.h pairs the copies with their samples, and stage.h unwinds them.
+ * how much. intake.h pairs the copies with their samples, and unwinding/ unwinds them.
  */
 #pragma once
 
 #include "capture/options.h"
-#include "capture/stacks/stage.h"
+#include "capture/unwinding/stage.h"
 #include "script/script.h"
 
 struct stacks {

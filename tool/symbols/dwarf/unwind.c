@@ -38,33 +38,50 @@ static void set_register(struct unwind *unwind, u32 number, u64 value)
 	unwind->known |= 1U << number;
 }
 
-bool unwind_start(struct unwind *unwind, const struct unwind_arch *arch, u64 mask,
-		  const u64 *registers, const u8 *stack, size_t stack_size)
+bool unwind_find_places(struct register_places *places, const struct unwind_arch *arch, u64 mask)
 {
-	u64 sampled[64];
+	u8 by_perf_number[64] = {};
+	u32 known = 0;
 
-	if (!arch || !registers || !(mask >> arch->sampled_pc & 1))
+	if (!arch || !(mask >> arch->sampled_pc & 1))
 		return false;
-	for (u64 rest = mask, i = 0; rest; rest &= rest - 1)
-		sampled[__builtin_ctzll(rest)] = registers[i++];
+	for (u64 rest = mask, place = 0; rest; rest &= rest - 1)
+		by_perf_number[__builtin_ctzll(rest)] = place++;
+	places->pc = by_perf_number[arch->sampled_pc];
+	for (u32 number = 0; number < arch->count; number++) {
+		places->of[number] = by_perf_number[arch->sampled_as[number]];
+		known |= (u32)(mask >> arch->sampled_as[number] & 1) << number;
+	}
+	places->known = known;
+	return known >> arch->stack_pointer & 1;
+}
+
+void unwind_start(struct unwind *unwind, const struct unwind_arch *arch,
+		  const struct register_places *places, const u64 *registers, const u8 *stack,
+		  size_t stack_size)
+{
 	unwind->arch = arch;
-	unwind->pc = sampled[arch->sampled_pc];
+	unwind->pc = registers[places->pc];
 	unwind->after_call = false;
-	unwind->known = 0;
-	for (u32 number = 0; number < arch->count; number++)
-		if (mask >> arch->sampled_as[number] & 1)
-			set_register(unwind, number, sampled[arch->sampled_as[number]]);
+	unwind->known = places->known;
+	for (u32 number = 0, count = arch->count; number < count; number++)
+		unwind->registers[number] = registers[places->of[number]];
 	unwind->stack = stack;
+	unwind->stack_start = registers[places->of[arch->stack_pointer]];
 	unwind->stack_size = stack_size;
-	return unwind_register(unwind, arch->stack_pointer, &unwind->stack_start);
 }
 
 bool unwind_start_sample(struct unwind *unwind, const struct unwind_arch *arch,
 			 const struct record *sample)
 {
-	return sample->user_regs &&
-	       unwind_start(unwind, arch, sample->event->attr.sample_regs_user, sample->user_regs,
-			    sample->user_stack, sample->user_stack_size);
+	struct register_places places;
+
+	if (!sample->user_regs ||
+	    !unwind_find_places(&places, arch, sample->event->attr.sample_regs_user))
+		return false;
+	unwind_start(unwind, arch, &places, sample->user_regs, sample->user_stack,
+		     sample->user_stack_size);
+	return true;
 }
 
 static bool find_value(const struct unwind *unwind, const struct cfi_value *how, u64 frame,
@@ -99,9 +116,7 @@ bool unwind_by_rule(struct unwind *unwind, const struct cfi_rule *rule)
 			set_register(unwind, saved->target, values[i]);
 		} else if (saved->base != CFI_FRAME ||
 			   frame + saved->offset >= unwind->stack_start) {
-			/*
-			 * Otherwise an epilogue has already popped it, which CFI does not record.
-			 */
+			/* Otherwise an epilogue has popped it, which CFI does not record. */
 			unwind->known &= ~(1U << saved->target);
 		}
 	}
@@ -143,8 +158,7 @@ bool unwind_from_arm64_signal(struct unwind *unwind)
 	for (size_t i = 0; i < ARRAY_SIZE(saved); i++)
 		if (!unwind_load(unwind, start + i * sizeof(u64), &saved[i]))
 			return false;
-	/* The kernel repeats the link register in a frame record, which proves the frame its own.
-	 */
+	/* The kernel repeats the link register in a frame record, which marks its frame. */
 	if (!unwind_load(unwind, unwind_frame_pointer(unwind) + sizeof(u64), &link) ||
 	    link != saved[arch->link_register] || !saved[arch->sampled_pc])
 		return false;

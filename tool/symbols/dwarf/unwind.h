@@ -27,12 +27,18 @@ struct unwind {
 /* By the name that uname gives it; NULL for one that we cannot unwind. */
 const struct unwind_arch *unwind_arch_named(const char *name);
 
-/*
- * `registers` has one for each bit of `mask`, as in a sample. Fails without a stack pointer or
- * program counter.
- */
-bool unwind_start(struct unwind *unwind, const struct unwind_arch *arch, u64 mask,
-		  const u64 *registers, const u8 *stack, size_t stack_size);
+/* Where each register is among those of a sample. */
+struct register_places {
+	u32 known;
+	u8 pc, of[UNWIND_REGISTERS];
+};
+
+/* For one register for each bit of `mask`. Fails without a stack pointer or program counter. */
+bool unwind_find_places(struct register_places *places, const struct unwind_arch *arch, u64 mask);
+
+void unwind_start(struct unwind *unwind, const struct unwind_arch *arch,
+		  const struct register_places *places, const u64 *registers, const u8 *stack,
+		  size_t stack_size);
 bool unwind_start_sample(struct unwind *unwind, const struct unwind_arch *arch,
 			 const struct record *sample);
 

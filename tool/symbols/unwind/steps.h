@@ -53,14 +53,25 @@ void step_compile(const struct user_space *space, u64 address, struct step *step
 void step_compile_in(const struct unwind_arch *arch, struct dso *file, u64 offset, u64 time,
 		     struct step *step);
 
+static inline struct step *step_slot(struct step_cache *cache, u64 version, u64 address)
+{
+	const u64 hash = (address + (version << 32)) * 0x9e3779b97f4a7c15ULL;
+
+	return &cache->steps[hash >> (64 - STEP_CACHE_BITS)];
+}
+
+static inline bool step_is_for(const struct step *step, u64 version, u64 address)
+{
+	return step->address == address && step->version == version;
+}
+
 /* For a caller, `address` is inside its call. Valid until the next call. */
 static inline const struct step *step_at(struct step_cache *cache, const struct user_space *space,
 					 u64 address)
 {
-	const u64 hash = (address + (space->version << 32)) * 0x9e3779b97f4a7c15ULL;
-	struct step *step = &cache->steps[hash >> (64 - STEP_CACHE_BITS)];
+	struct step *step = step_slot(cache, space->version, address);
 
-	if (unlikely(step->address != address || step->version != space->version))
+	if (unlikely(!step_is_for(step, space->version, address)))
 		step_compile(space, address, step);
 	return step;
 }

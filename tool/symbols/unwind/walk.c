@@ -5,6 +5,10 @@
 #define WORD sizeof(u64)
 #define UPROBES_PAGE "[uprobes]"
 
+/* Each step waits for a word of the copy, which is seldom in the cache. More would be dropped. */
+#define LINES_AT_START 20
+#define LINES_PER_FRAME 4
+
 /* Ways to leave the leaf. A guess counts only if it leads to the start of the thread. */
 enum opening {
 	OPEN_AS_USUAL,
@@ -199,8 +203,7 @@ static bool undivert(struct walk *walk)
 			     (unwind->arch->link_register ? 0 : WORD);
 
 	for (u32 i = 0; i < evidence->return_count; i++) {
-		/* The innermost comes first. After a step by frame pointer, arm64's sp is too low.
-		 */
+		/* The innermost is first. A step by frame pointer leaves arm64's sp too low. */
 		if (evidence->returns[i].stack_pointer >= at_entry) {
 			unwind->pc = evidence->returns[i].address & unwind->arch->address_mask;
 			return true;
@@ -295,6 +298,65 @@ static void leave_copy(struct walk *walk, u64 pointer, bool came_by_pointer)
 		stack->depth--;
 }
 
+static inline void prefetch(const struct unwind *unwind, u64 offset, u32 lines)
+{
+#pragma GCC unroll 4
+	for (u32 i = 0; i < lines; i++)
+		__builtin_prefetch(unwind->stack +
+				   MIN(offset + i * CACHE_LINE, unwind->stack_size));
+}
+
+/*
+ * by_offsets() for a run of ordinary callers, with the state in registers. It stops before anything
+ * else, such as a step that is not cached, and returns the step from where it has got to.
+ */
+static const struct step *pass_plain_frames(struct walk *walk, const struct step *step)
+{
+	struct unwind *unwind = &walk->unwind;
+	const struct unwind_arch arch = *unwind->arch;
+	const u64 start = unwind->stack_start, last = unwind->stack_size - WORD;
+	const u64 version = walk->space->version;
+	const u8 *const bytes = unwind->stack;
+	struct step_cache *const cache = walk->cache;
+	struct user_stack *const stack = walk->stack;
+	u64 top = unwind->registers[arch.stack_pointer];
+	u64 pointer = unwind->registers[arch.frame_pointer], ahead = 0;
+	u32 depth = stack->depth;
+
+	while (!step->at_entry && step->return_offset && depth < USER_FRAMES_MAX) {
+		const u64 frame =
+			(step->base == arch.frame_pointer ? pointer : top) + step->frame_offset;
+		const u64 pc_at = frame + step->return_offset - start;
+		const u64 pointer_at =
+			frame + (step->pointer_offset ?: step->return_offset) - start;
+		const struct step *next;
+		u64 pc, saved;
+
+		if (frame <= top || pc_at > last || pointer_at > last)
+			break;
+		ahead = MAX(ahead + LINES_PER_FRAME * CACHE_LINE,
+			    MAX(pc_at, LINES_AT_START * CACHE_LINE));
+		prefetch(unwind, ahead, LINES_PER_FRAME);
+		pc = load_u64(bytes + pc_at) & arch.address_mask;
+		saved = load_u64(bytes + pointer_at);
+		next = step_slot(cache, version, pc - 1);
+		if (!step_is_for(next, version, pc - 1) || next->kind != STEP_PLAIN || !(pc % 4096))
+			break;
+		stack->marks[depth - 1] |=
+			(step->has_record & (start + pointer_at == pointer)) * MARK_CHAINED;
+		stack->addresses[depth] = pc;
+		stack->marks[depth++] = 0;
+		pointer = step->pointer_offset ? saved : pointer;
+		top = frame;
+		step = next;
+	}
+	unwind->registers[arch.stack_pointer] = top;
+	unwind->registers[arch.frame_pointer] = pointer;
+	unwind->pc = stack->addresses[depth - 1];
+	stack->depth = depth;
+	return step;
+}
+
 static void walk_copy(struct walk *walk, const struct step *step)
 {
 	struct unwind *unwind = &walk->unwind;
@@ -303,15 +365,15 @@ static void walk_copy(struct walk *walk, const struct step *step)
 	while (!(stack->is_whole = starts_thread(walk, step))) {
 		u64 pointer = unwind_frame_pointer(unwind);
 		const bool came_by_pointer = walk->came_by_pointer;
+		const bool is_plain = step->kind == STEP_PLAIN;
 		bool has_moved;
 
 		if (unlikely(stack->depth == USER_FRAMES_MAX || step->kind == STEP_UNMAPPED))
 			return;
-		if (likely(step->kind == STEP_PLAIN)) {
+		if (likely(is_plain)) {
 			has_moved = by_offsets(walk, step);
 			walk->came_by_pointer = walk->came_from_go = false;
-			/* On arm64, code without frame pointers saves what looks like a record too.
-			 */
+			/* On arm64, code without frame pointers saves look-alike records. */
 			if (!(stack->marks[stack->depth - 1] & MARK_CHAINED))
 				pointer = 0;
 		} else {
@@ -329,6 +391,10 @@ static void walk_copy(struct walk *walk, const struct step *step)
 			return;
 		}
 		add(stack, unwind->pc, unwind->after_call);
+		/* After such a step, only those two registers are known. */
+		if (is_plain && step->kind == STEP_PLAIN && !walk->restores_all &&
+		    unwind->known >> unwind->arch->frame_pointer & 1 && unwind->stack_size >= WORD)
+			step = pass_plain_frames(walk, step);
 	}
 }
 
@@ -376,6 +442,18 @@ static bool walk_from(struct walk *walk, enum opening opening)
 	return walk_once(walk, opening);
 }
 
+/* Whether a walk from one byte earlier could end otherwise than the usual one has. */
+static bool trap_matters(const struct walk *walk)
+{
+	const u64 pc = walk->evidence->start->pc;
+	const struct step after = *step_of(walk, pc, false), *before = step_of(walk, pc, true);
+
+	return walk->met_whole_rule || after.kind != STEP_PLAIN || before->kind != STEP_PLAIN ||
+	       after.base != before->base || after.frame_offset != before->frame_offset ||
+	       after.return_offset != before->return_offset ||
+	       after.pointer_offset != before->pointer_offset || after.at_entry != before->at_entry;
+}
+
 void user_stack_walk(struct step_cache *cache, const struct user_space *space,
 		     const struct stack_evidence *evidence, struct user_stack *stack)
 {
@@ -395,10 +473,14 @@ void user_stack_walk(struct step_cache *cache, const struct user_space *space,
 		follow_chain(&walk, 1);
 		return;
 	}
+	if (evidence->start->stack_size)
+		prefetch(evidence->start, 0,
+			 MIN(evidence->start->stack_size / CACHE_LINE + 1, LINES_AT_START));
 	has_no_rule = step_of(&walk, evidence->start->pc, false)->kind == STEP_UNKNOWN;
-	may_be_trapped = evidence->in_kernel && !space->arch->link_register;
-	if ((has_no_rule && walk_from(&walk, OPEN_AT_ENTRY)) || walk_from(&walk, OPEN_AS_USUAL) ||
-	    (has_no_rule && walk_from(&walk, OPEN_AFTER_PUSH)) ||
+	if ((has_no_rule && walk_from(&walk, OPEN_AT_ENTRY)) || walk_from(&walk, OPEN_AS_USUAL))
+		return;
+	may_be_trapped = evidence->in_kernel && !space->arch->link_register && trap_matters(&walk);
+	if ((has_no_rule && walk_from(&walk, OPEN_AFTER_PUSH)) ||
 	    (may_be_trapped && walk_from(&walk, OPEN_AFTER_TRAP)))
 		return;
 	if (has_no_rule || may_be_trapped)

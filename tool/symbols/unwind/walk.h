@@ -6,6 +6,8 @@
 /* The rest of STACK_FRAMES_MAX is for the kernel's frames, and for [truncated]. */
 #define USER_FRAMES_MAX 880
 
+#define CACHE_LINE 64
+
 #define MARK_EXACT 0x1	 /* not a return address: the leaf, and the two sides of a signal */
 #define MARK_CHAINED 0x2 /* frame pointers lead from here to its caller */
 

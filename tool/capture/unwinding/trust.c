@@ -1,4 +1,4 @@
-#include "capture/stacks/trust.h"
+#include "capture/unwinding/trust.h"
 
 #include "base/alloc.h"
 #include "base/guard.h"
@@ -79,8 +79,7 @@ static bool keep_end(struct trust *trust, u32 pid, u64 address_space,
 	const u64 key = key_of(pid, end.address);
 
 	memcpy(end.tail, &stack->addresses[index + 1], end.tail_depth * sizeof(*end.tail));
-	/* A chain does not say which program of its process it is from, so the first one keeps it.
-	 */
+	/* A chain does not say which of its process's programs it is from, so the first wins. */
 	if (known && memcmp(known, &end, sizeof(end)) != 0)
 		return false;
 	if (table_get(&trust->ends, key))

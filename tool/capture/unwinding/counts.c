@@ -1,4 +1,4 @@
-#include "capture/stacks/counts.h"
+#include "capture/unwinding/counts.h"
 
 #include <bpf/libbpf.h>
 #include <stdio.h>

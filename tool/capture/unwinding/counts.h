@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "capture/stacks/trust.h"
+#include "capture/unwinding/trust.h"
 #include "records/stream/loss.h"
 #include "script/aggregates/aggregate.h"
 
