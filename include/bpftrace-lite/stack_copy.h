@@ -12,6 +12,8 @@
 #define BTL_COPY_SLOTS 4
 #define BTL_COPY_LEAST 64
 #define BTL_COPY_TO_OTHER_STACK 2048
+#define BTL_RECORD_SIZE 16 /* a frame record: the caller's frame pointer and the return address */
+#define BTL_WINDOW_MAX 1024
 
 #if defined(__TARGET_ARCH_arm64)
 #define BTL_USER_FP 29
@@ -35,7 +37,7 @@
  */
 struct btl_copy_room {
 	__u64 busy;
-	volatile __u64 at, end, has_top, frame[2], is_trusted, probed_call;
+	volatile __u64 at, end, has_top, record, window, is_trusted, probed_call;
 	struct btl_piece piece;
 	__u64 bytes[BTL_PIECE_PAGES * BTL_STACK_PAGE / 8];
 };
@@ -128,16 +130,41 @@ static __always_inline __u64 btl_doubt(const struct btl_copy_advice *advice,
 	return advice->trusted[BTL_TRUST_SLOT(tag)] ^ tag;
 }
 
+/* How much of the stack to read at once from there. The next page may not be mapped. */
+static __always_inline __u64 btl_window_size(__u64 start)
+{
+	const __u64 left = BTL_STACK_PAGE - start % BTL_STACK_PAGE;
+
+	return left > BTL_WINDOW_MAX  ? BTL_WINDOW_MAX :
+	       left < BTL_RECORD_SIZE ? BTL_RECORD_SIZE :
+					left;
+}
+
+/* A read costs about the same at any size, so each takes in several frames. */
 static __attribute__((unused)) long btl_check_frame(__u64 index, const struct btl_copying *copying)
 {
 	struct btl_copy_room *room = copying->room;
-	const __u64 record = room->frame[0];
-	__u64 doubt;
+	const __u64 record = room->record;
+	__u64 offset = record - room->window, doubt;
+	const __u64 *words;
 
-	/* A failed read gives zeroes, which are not trusted. */
-	bpf_probe_read_user((void *)room->frame, sizeof(room->frame), (void *)record);
-	doubt = btl_doubt(copying->advice, room, BTL_CODE_ADDRESS(room->frame[1]) - 1);
-	if (!doubt && (!BTL_CHAINS_ONLY_RISE || room->frame[0] > record))
+	/* Code without frame pointers keeps anything in that register, and a fault is slow. */
+	if (record < BTL_STACK_PAGE || record % 8)
+		return 1;
+	if (!index || offset > btl_window_size(room->window) - BTL_RECORD_SIZE) {
+		__u64 size = btl_window_size(record);
+
+		asm volatile("" : "+r"(size));
+		if (size > BTL_WINDOW_MAX || bpf_probe_read_user(room->bytes, size, (void *)record))
+			return 1;
+		room->window = record;
+		offset = 0;
+	}
+	asm volatile("" : "+r"(offset));
+	words = &room->bytes[offset % BTL_WINDOW_MAX / 8];
+	room->record = words[0];
+	doubt = btl_doubt(copying->advice, room, BTL_CODE_ADDRESS(words[1]) - 1);
+	if (!doubt && (!BTL_CHAINS_ONLY_RISE || words[0] > record))
 		return 0;
 	room->is_trusted = doubt == BTL_TRUST_END;
 	return 1;
@@ -146,7 +173,7 @@ static __attribute__((unused)) long btl_check_frame(__u64 index, const struct bt
 /* Whether the chain that starts at the frame pointer is trusted to its end. */
 static __always_inline int btl_chain_is_trusted(struct btl_copying *copying)
 {
-	copying->room->frame[0] = copying->room->piece.registers[BTL_USER_FP];
+	copying->room->record = copying->room->piece.registers[BTL_USER_FP];
 	copying->room->is_trusted = 0;
 	bpf_loop(copying->advice->chain_max, btl_check_frame, copying, 0);
 	return copying->room->is_trusted;
