@@ -4,27 +4,26 @@
 
 static u64 memory_of(const struct chunk *chunk)
 {
-	return sizeof(*chunk) + chunk->size + 4 * sizeof(void *);
+	return sizeof(*chunk) + chunk->size + 6 * sizeof(void *);
 }
 
 void chunk_buffer_seal(struct chunk_buffer *buffer, struct chunk_head next)
 {
-	struct chunk *chunk = xmalloc(sizeof(*chunk) + buffer->open.size);
+	struct chunk *chunk = NEW(struct chunk);
 
 	atomic_init(&chunk->owners, 1);
 	chunk->head = buffer->head;
 	chunk->head.end = next.start;
 	chunk->size = buffer->open.size;
-	memcpy(chunk->records, out_text(&buffer->open), chunk->size);
+	chunk->records = xreallocarray(buffer->open.data, chunk->size, 1);
 	vec_push(&buffer->sealed, chunk);
 	buffer->size += memory_of(chunk);
 	buffer->total += memory_of(chunk);
 	buffer->head = next;
 
-	/* A burst, or a large snapshot, has passed. */
-	if (buffer->open.capacity / 4 > chunk->size)
-		out_free(&buffer->open);
-	buffer->open.size = 0;
+	/* The next is likely to be about as large, and growing would copy it. */
+	buffer->open = (struct out){};
+	out_reserve(&buffer->open, chunk->size + chunk->size / 8);
 }
 
 const struct chunk *chunk_buffer_oldest(const struct chunk_buffer *buffer)
@@ -64,8 +63,10 @@ void chunk_buffer_share(const struct chunk_buffer *buffer, chunk_list *list)
 
 void chunk_put(struct chunk *chunk)
 {
-	if (chunk && !--chunk->owners)
-		free(chunk);
+	if (!chunk || --chunk->owners)
+		return;
+	free(chunk->records);
+	free(chunk);
 }
 
 void chunk_buffer_free(struct chunk_buffer *buffer)

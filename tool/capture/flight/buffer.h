@@ -20,7 +20,7 @@ struct chunk {
 	atomic_uint owners;
 	struct chunk_head head;
 	size_t size;
-	u64 records[];
+	void *records;
 };
 
 typedef VEC(struct chunk *) chunk_list;

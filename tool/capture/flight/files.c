@@ -27,20 +27,40 @@ static char *stamped(const char *stem, u64 wall_ns)
 	return xasprintf("%s.%s%02llu", stem, stamp, wall_ns % NS_PER_SECOND / NS_PER_STAMP);
 }
 
+static char *link_to(int fd)
+{
+	return xasprintf("/proc/self/fd/%d", fd);
+}
+
+/* Such a file vanishes if we are killed. NFS has none, and naming one takes our own /proc. */
+static bool open_unnamed(struct new_file *file)
+{
+	AUTO_FREE char *link = NULL;
+
+	file->fd = openat(file->folder, ".", O_WRONLY | O_TMPFILE | O_CLOEXEC, RECORDING_MODE);
+	link = link_to(file->fd);
+	if (access(link, F_OK))
+		guard_close(&file->fd);
+	return file->fd >= 0;
+}
+
+static int name_unnamed(struct new_file *file)
+{
+	AUTO_FREE char *link = link_to(file->fd);
+
+	return linkat(AT_FDCWD, link, file->folder, basename(file->path), AT_SYMLINK_FOLLOW);
+}
+
 static void discard(struct new_file *file)
 {
-	const int saved = errno;
-
 	if (file->hidden_name)
 		unlinkat(file->folder, file->hidden_name, 0);
-	guard_close(&file->fd);
 	free(TAKE(file->hidden_name));
-	free(TAKE(file->path));
-	errno = saved;
+	guard_close(&file->fd);
 }
 
 /* Whoever has the hidden name may take the real one, so two runs cannot both do so. */
-static int claim(struct new_file *file)
+static int open_hidden(struct new_file *file)
 {
 	AUTO_FREE char *hidden = xasprintf(".%s.part", basename(file->path));
 	struct stat status;
@@ -52,26 +72,41 @@ static int claim(struct new_file *file)
 	file->hidden_name = TAKE(hidden);
 	if (fstatat(file->folder, basename(file->path), &status, AT_SYMLINK_NOFOLLOW))
 		return 0;
+	discard(file);
 	errno = EEXIST;
 	return -1;
+}
+
+/* Moves the file's stamp on for as long as `take` finds its name taken. */
+static int take_name(const struct dump_files *files, struct new_file *file,
+		     int (*take)(struct new_file *file))
+{
+	for (u32 attempt = 0; take(file); attempt++) {
+		if (errno != EEXIST || attempt == STAMP_TRIES)
+			return -1;
+		free(file->path);
+		file->path = stamped(files->stem, file->wall_ns += NS_PER_STAMP);
+	}
+	return 0;
 }
 
 int dump_files_begin(const struct dump_files *files, struct new_file *file, struct error *err)
 {
 	struct timespec wall;
+	struct stat status;
 
 	file->folder = open_output_folder(files->stem, err);
 	if (file->folder < 0)
 		return -1;
 	clock_gettime(CLOCK_REALTIME, &wall);
-	for (u32 attempt = 0;; attempt++) {
-		file->path = stamped(files->stem, nanoseconds_of(&wall) + attempt * NS_PER_STAMP);
-		if (!claim(file))
-			return 0;
-		if (errno != EEXIST || attempt == STAMP_TRIES)
-			return fail_errno(err, "cannot write %s", file->path);
-		discard(file);
-	}
+	file->wall_ns = nanoseconds_of(&wall);
+	file->path = stamped(files->stem, file->wall_ns);
+	/* An unnamed file would not show until too late that the name is too long. */
+	if ((fstatat(file->folder, basename(file->path), &status, AT_SYMLINK_NOFOLLOW) &&
+	     errno != ENOENT) ||
+	    (!open_unnamed(file) && take_name(files, file, open_hidden)))
+		return fail_errno(err, "cannot write %s", file->path);
+	return 0;
 }
 
 int dump_files_check(const struct dump_files *files, struct error *err)
@@ -119,7 +154,9 @@ int dump_files_publish(struct dump_files *files, struct new_file *file, struct e
 
 	/* What triggered the dump may be about to take the machine down. */
 	if (fdatasync(file->fd) || fstat(file->fd, &status) ||
-	    renameat(file->folder, file->hidden_name, file->folder, basename(file->path)))
+	    (file->hidden_name ?
+		     renameat(file->folder, file->hidden_name, file->folder, basename(file->path)) :
+		     take_name(files, file, name_unnamed)))
 		return fail_errno(err, "cannot write %s", file->path);
 	free(TAKE(file->hidden_name));
 	sync_folder(file->folder);
@@ -132,6 +169,7 @@ int dump_files_publish(struct dump_files *files, struct new_file *file, struct e
 void new_file_close(struct new_file *file)
 {
 	discard(file);
+	free(TAKE(file->path));
 	guard_close(&file->folder);
 }
 

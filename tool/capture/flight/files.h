@@ -18,10 +18,11 @@ struct dump_files {
 	VEC(struct written_file) written; /* the oldest first */
 };
 
-/* One that is being written, under a hidden name. */
+/* One that is being written. It has no name yet, or else a hidden one. */
 struct new_file {
 	int folder, fd;
 	char *path, *hidden_name;
+	u64 wall_ns; /* in its path */
 };
 
 #define NO_NEW_FILE ((struct new_file){ .folder = -1, .fd = -1 })

@@ -175,6 +175,7 @@ struct user_names *machine_user_names(struct machine *machine)
 void machine_forget_frames(struct machine *machine)
 {
 	frame_cache_clear(&machine->frames);
+	memset(machine->named_chains, 0, sizeof(machine->named_chains));
 }
 
 bool machine_is_alive(const struct machine *machine, u32 tid)

@@ -56,6 +56,9 @@ const struct frame *machine_leaf(struct machine *machine, const struct record *s
 /* A sample's call chain, unwound if it carries a user stack; without one, just the leaf. */
 struct stack machine_stack(struct machine *machine, const struct record *sample);
 
+/* The same look-ups, for a name_listener alone. Quick if it has heard of this chain. */
+void machine_name_stack(struct machine *machine, const struct record *sample);
+
 /*
  * Any kernel or user address, in the address space that `pid` had at `time`. A time in the past
  * needs an aggregate with addresses; 0 means now or, for a process that has gone, at its end.

@@ -1,6 +1,7 @@
 /* The frames and stacks of timeline/machine/machine.h. */
 #include "timeline/machine/machine.h"
 
+#include "base/containers/intern.h"
 #include "base/text/text.h"
 #include "timeline/machine/state.h"
 
@@ -32,7 +33,7 @@ static void describe_user(struct machine *machine, const struct range *range,
 	if (!range)
 		return;
 	frame->serial = 0;
-	frame->file = container_of(range->object, struct dso, refs);
+	frame->file = dso_of(range->object);
 	frame->file_offset = frame->address - range->bias;
 	dso_seen_in(frame->file, query.pid, range);
 	query.now = machine->now;
@@ -428,6 +429,29 @@ struct stack machine_stack(struct machine *machine, const struct record *sample)
 	if (shows_inlined(machine, sample))
 		return with_inlined(machine, walk.depth);
 	return (struct stack){ machine->stack, walk.depth };
+}
+
+/* Frames without a serial, such as those of JIT code, may be named otherwise next time. */
+static bool names_last(struct stack stack)
+{
+	for (u32 i = 0; i < stack.depth; i++)
+		if (!stack.frames[i].serial)
+			return false;
+	return true;
+}
+
+void machine_name_stack(struct machine *machine, const struct record *sample)
+{
+	const struct walk walk = walk_of(machine, sample);
+	const u64 hash = hash_bytes(sample->callchain, sample->callchain_depth * sizeof(u64)) +
+			 frame_hash(version_of(&walk, SIDE_USER), 1);
+	u64 *named = &machine->named_chains[hash % NAMED_CHAINS];
+
+	/* A copy of the stack gives frames that the chain lacks. */
+	if (sample->user_regs)
+		machine_stack(machine, sample);
+	else if (*named != hash && names_last(machine_stack(machine, sample)))
+		*named = hash;
 }
 
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address)

@@ -8,6 +8,8 @@
 #include "timeline/machine/options.h"
 #include "timeline/names/user_names.h"
 
+#define NAMED_CHAINS 1024
+
 struct machine {
 	const struct catalog *catalog;
 	bool has_started, user_only, forgets_exited;
@@ -27,6 +29,7 @@ struct machine {
 	struct out source_line;
 
 	struct frame_cache frames;
+	u64 named_chains[NAMED_CHAINS]; /* their hashes, for machine_name_stack() */
 	struct step_cache steps;
 	struct user_stack unwound;
 };

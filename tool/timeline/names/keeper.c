@@ -104,7 +104,7 @@ static void look_up_sample(struct name_keeper *keeper, const struct record *samp
 	if (!is_kernel_address(sample->ip))
 		look_up_leaf(keeper, sample);
 	if (sample->callchain_depth || sample->user_regs)
-		machine_stack(keeper->machine, sample);
+		machine_name_stack(keeper->machine, sample);
 	if (sample->addr)
 		look_up(sample->addr, keeper);
 	if (sample->event->schema || sample->event->tracepoint)
@@ -117,7 +117,7 @@ static void look_up_waker(struct name_keeper *keeper, const struct record *wakeu
 	const struct record sample = wakeup_as_sample(wakeup, 0);
 
 	if (sample.callchain_depth && !(wakeup_in(wakeup)->flags & WAKEUP_BY_TARGET))
-		machine_stack(keeper->machine, &sample);
+		machine_name_stack(keeper->machine, &sample);
 }
 
 /* Cutting a stack takes its binaries, so the record is replaced by one whose stacks are cut. */
