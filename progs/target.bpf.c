@@ -75,6 +75,17 @@ struct {
 	__uint(max_entries, 64 << 10);
 } TARGET_BARE_TASKS_MAP SEC(".maps");
 
+/* Wakes the side-band thread for a new process or program: see capture/sideband/doze.h. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} TARGET_BELL_MAP SEC(".maps");
+
+static __always_inline void ring_bell(__u32 pid)
+{
+	bpf_ringbuf_output(&TARGET_BELL_MAP, &pid, sizeof(pid), 0);
+}
+
 static __always_inline struct target_state *get_state(void)
 {
 	return bpf_map_lookup_elem(&TARGET_STATE_MAP, &(__u32){ 0 });
@@ -142,6 +153,8 @@ TASK_HOOK(sched_process_fork, TARGET_FORK_PROGRAM)
 	if (child_pid != parent_pid) {
 		member = member && !state->no_inherit;
 		set_member(control, child, child_pid, member);
+		if (member)
+			ring_bell(child_pid);
 	}
 	if (member)
 		report_if_bare(state, child);
@@ -164,6 +177,7 @@ TASK_HOOK(sched_process_exec, TARGET_EXEC_PROGRAM)
 	}
 	if (!in_target(task))
 		return 0;
+	ring_bell(pid);
 	report_if_bare(state, task);
 	if (BPF_CORE_READ(task, mm, task_size) <= 1ULL << 32)
 		state->ran_32_bit = 1;

@@ -11,6 +11,7 @@
 #define TARGET_STATE_MAP btl_target
 #define TARGET_LOCAL_PIDS_MAP btl_local_pids
 #define TARGET_BARE_TASKS_MAP btl_bare_tasks
+#define TARGET_BELL_MAP btl_bell
 
 struct target_state {
 	__u64 exec_time;	 /* of COMMAND; all ones until then */

@@ -102,9 +102,11 @@ static void register_handlers(struct capture *capture)
 {
 	const struct needs *needs = &capture->plan.needs;
 
-	capture->sideband = sideband_create(&capture->target);
+	capture->sideband = sideband_create(&capture->target, capture->options->is_unhurried);
 	if (needs->program_details && kernel_has(FEATURE_PROGRAM_IDS))
 		sideband_register(capture->sideband, &program_handler, false);
+	else if (capture->options->is_unhurried && capture->target.sample_filter >= 0)
+		sideband_register(capture->sideband, &load_handler, false);
 	if (needs->new_build_ids)
 		sideband_register(capture->sideband, &file_handler, !needs->all_tasks);
 	if (needs->command_lines)
@@ -223,7 +225,7 @@ int capture_attach(struct capture *capture, struct out *description, struct erro
 	if (capture->plan.needs.new_build_ids &&
 	    held_files_start(wishes->source_lines || wishes->inlined_calls, err))
 		return -1;
-	if (sideband_start(capture->sideband, err))
+	if (sideband_start(capture->sideband, capture->control.bell, err))
 		return -1;
 	preamble_add(capture);
 	if (!capture->plan.needs.kernel_symbols)

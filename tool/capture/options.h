@@ -49,5 +49,6 @@ struct capture_options {
 	bool data_to_terminal;	/* which gets a shorter queue */
 	bool is_watched;	/* its results and losses are shown anew at each interval */
 	bool scripts_are_built_in; /* so their loading is no news, live or in a replay */
+	bool is_unhurried;	   /* nothing waits for its records before the end */
 	struct reader_wishes wishes;
 };

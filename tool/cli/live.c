@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "base/alloc.h"
 #include "base/files/create.h"
 #include "base/guard.h"
 #include "base/text/units.h"
@@ -98,6 +99,11 @@ static int settle_outputs(struct live_options *options, struct error *err)
 	capture->data_to_stdout = shows || records_to_stdout;
 	capture->command_to_stderr = records_to_stdout || (shows && view_is_document(view));
 	display_wants(&options->display, capture);
+	/* A script may call exit(), and a waker must be looked at before it goes. */
+	capture->is_unhurried = !recording && !capture->interval_ns && !capture->is_watched &&
+				!capture->off_cpu &&
+				(capture->samplers_only ||
+				 (!options->sources.count && view_traits(view)->only_totals));
 	options->script.whole_stacks = capture->call_graph == CALL_GRAPH_AUTO;
 	options->script.probes.shows_stacks = capture->call_graph != CALL_GRAPH_NONE;
 	return 0;
@@ -235,8 +241,7 @@ static int start(struct live *live, struct error *err)
 	struct live_options *options = live->options;
 	AUTO(out_free) struct out line = {};
 
-	mallopt(M_MMAP_THRESHOLD, HEAP_KEPT / 2);
-	mallopt(M_TRIM_THRESHOLD, HEAP_KEPT);
+	heap_keep(HEAP_KEPT);
 	if (settle_watching(options, err) || settle_flight_options(options, err) ||
 	    settle_outputs(options, err) ||
 	    scripts_open(&live->scripts, options->sources.items, options->sources.count,

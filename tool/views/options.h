@@ -49,6 +49,7 @@ struct view_traits {
 	bool keys;	   /* it lists the keys of aggregates */
 	bool source_lines; /* it has them unasked */
 	bool metrics;	   /* it makes series of those keys */
+	bool only_totals;  /* it writes nothing until the stream has ended */
 	enum {
 		TIMES_NOWHERE,
 		TIMES_ON_LINES,

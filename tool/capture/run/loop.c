@@ -27,6 +27,10 @@
 #define YOUNG_TICK_SHARE 4
 #define FIRST_TICK_NS (17 * NS_PER_MS) /* drain_rings() holds the first records about so long */
 
+/* Each wake-up finds the caches cold, so a run that can wait has few. */
+#define PROFILE_TICK_NS (1600 * NS_PER_MS)
+#define UNAWAITED_BATCH (1 << 20) /* the least to pass on between ticks */
+
 /* Even an idle sink is flushed this often, so that --during can release the records it holds. */
 #define IDLE_FLUSH_NS (500 * NS_PER_MS)
 
@@ -40,6 +44,7 @@ enum {
 	WAIT_BARE_TASKS,
 	WAIT_READER,
 	WAIT_CHECKPOINT,
+	WAIT_NEWS,
 	WAITS
 };
 
@@ -64,6 +69,11 @@ static int next_to_exit(const struct target *target)
 	return target->pidfds.count ? *vec_last(&target->pidfds) : -1;
 }
 
+static u64 soon_after_news(const struct loop *loop)
+{
+	return loop->capture->options->counted_graph ? IDLE_TICK_NS : BUSY_TICK_NS;
+}
+
 static void wait_for_work(struct loop *loop)
 {
 	const u64 until = MIN(MIN(loop->next_tick, loop->next_checkpoint),
@@ -71,6 +81,10 @@ static void wait_for_work(struct loop *loop)
 	const u64 now = monotonic_ns(), ns = until > now && !loop->is_iterating ? until - now : 0;
 
 	loop->waits[WAIT_TARGET].fd = next_to_exit(&loop->capture->target);
+	/* News can wait for a tick that is near. */
+	loop->waits[WAIT_NEWS].fd = loop->next_tick > now + soon_after_news(loop) ?
+					    sideband_news(loop->capture->sideband) :
+					    -1;
 	if (ppoll(loop->waits, WAITS, &(struct timespec){ ns / NS_PER_SECOND, ns % NS_PER_SECOND },
 		  NULL) < 0)
 		for (int i = 0; i < WAITS; i++)
@@ -203,7 +217,18 @@ static bool is_awaited(const struct loop *loop, u64 now)
 	if (loop->checkpoints && !options->data_to_stdout)
 		return false;
 	/* `profile` shows nothing before a snapshot. */
-	return options->interval_ns || !options->counted_graph;
+	return options->interval_ns || !(options->counted_graph || options->is_unhurried);
+}
+
+/* New code may not last, and may make frame pointers less trustworthy. */
+static void heed_news(struct loop *loop, u64 now, bool snapshot_is_due)
+{
+	const u64 soon = soon_after_news(loop);
+
+	if (!sideband_take_news(loop->capture->sideband) && !snapshot_is_due)
+		return;
+	loop->tick_ns = soon / 2;
+	loop->next_tick = MIN(loop->next_tick, now + soon);
 }
 
 /* Ticks are short while records wait, and back off while there are none. */
@@ -213,11 +238,17 @@ static void keep_time(struct loop *loop, u64 now, bool snapshot_is_due)
 		snapshot_is_due || order_size(loop->capture->order) || queue_size(loop->queue);
 	const u64 start = loop->capture->drain.start_time;
 	const bool hurries = has_records && is_awaited(loop, now);
+	const struct capture_options *options = loop->capture->options;
+	/* Only `profile` names nothing as it goes. Others must find a JIT's map while it runs. */
+	const u64 longest =
+		options->is_unhurried && options->counted_graph ? PROFILE_TICK_NS : IDLE_TICK_NS;
 
+	if (options->is_unhurried)
+		heed_news(loop, now, snapshot_is_due);
 	if (now >= loop->next_tick) {
 		loop->flush_is_due |= has_records || loop->released > loop->flushed_at ||
 				      now > loop->flushed_at + IDLE_FLUSH_NS;
-		loop->tick_ns = hurries ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, IDLE_TICK_NS);
+		loop->tick_ns = hurries ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, longest);
 		loop->next_tick =
 			MIN(now + loop->tick_ns,
 			    MAX(start + FIRST_TICK_NS, now + (now - start) / YOUNG_TICK_SHARE));
@@ -240,6 +271,8 @@ static int pass_records_on(struct loop *loop, u64 now, struct error *err)
 		return 0;
 	/* Each push sorts the held-back records again, so between ticks wait until half are due. */
 	if (!flush && (!order_size(capture->order) || complete - loop->released < now - complete))
+		return 0;
+	if (!flush && !is_awaited(loop, now) && order_size(capture->order) < UNAWAITED_BATCH)
 		return 0;
 	overflow_report(&capture->drain.overflow, capture->order);
 	if (flush) {
@@ -415,6 +448,7 @@ int loop_run(struct capture *capture, struct record_sink *sink, struct error *er
 			[WAIT_BARE_TASKS] = { catch_up_descriptor(capture->catch_up), POLLIN, 0 },
 			[WAIT_READER] = { reader_descriptor(capture->options), 0, 0 },
 			[WAIT_CHECKPOINT] = { checkpoints_descriptor(), POLLIN, 0 },
+			[WAIT_NEWS] = { -1, POLLIN, 0 },
 		},
 		.tick_ns = BUSY_TICK_NS / 2,
 		.next_interval = UINT64_MAX,

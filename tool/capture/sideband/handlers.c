@@ -44,6 +44,8 @@ const struct sideband_handler program_handler = {
 	.free_state = free_program_details,
 };
 
+const struct sideband_handler load_handler = { .ask = ask_for_programs };
+
 /* The records about tasks are for sideband_fill_gap(). */
 static void ask_for_mappings(struct perf_event_attr *attr)
 {

@@ -8,6 +8,7 @@
 #include "base/text/units.h"
 #include "base/thread.h"
 #include "capture/filter/sieve.h"
+#include "capture/sideband/doze.h"
 #include "capture/sideband/recent.h"
 #include "kernel/events/perf_event.h"
 
@@ -29,12 +30,16 @@ struct sideband {
 	VEC(struct registration) handlers;
 	pthread_t thread;
 	int quit; /* an eventfd; -1 while there is no thread */
+	int news; /* another, or -1 */
+	bool tells_news;
+	atomic_bool has_news;
 	u64 dropped;
 
 	/* The thread's own. */
 	struct out batch, retries;
 	VEC(const struct perf_event_header *) sorted;
 	u64 overflowed;
+	struct doze doze;
 
 	pthread_mutex_t lock; /* for the rings and all below */
 	struct out learnt;
@@ -42,14 +47,15 @@ struct sideband {
 	u64 oldest_in_hand; /* the time of the first record that is taken but not handled, or 0 */
 };
 
-struct sideband *sideband_create(const struct target *target)
+struct sideband *sideband_create(const struct target *target, bool tells_news)
 {
 	struct sideband *sideband = NEW(struct sideband);
 
 	event_set_init(&sideband->set, target);
 	sideband->set.ring_size = MAX(RING_SIZE, sysconf(_SC_PAGESIZE));
 	sideband->set.watermark = 1;
-	sideband->quit = -1;
+	sideband->quit = sideband->news = -1;
+	sideband->tells_news = tells_news;
 	pthread_mutex_init(&sideband->lock, NULL);
 	return sideband;
 }
@@ -68,6 +74,8 @@ void sideband_register(struct sideband *sideband, const struct sideband_handler 
 					&dummy);
 	source->follows_target = follows_target;
 	handler->ask(&source->attr);
+	if (source_is_filtered(&sideband->set, source))
+		sideband->set.ring_size = DOZE_RING_SIZE;
 	vec_push(&sideband->handlers,
 		 (struct registration){ handler, xcalloc(1, handler->state_size), 0 });
 }
@@ -101,6 +109,7 @@ static void take_batch(struct sideband *sideband)
 		if (!ring->page)
 			continue;
 		ring_begin(ring);
+		doze_note_ring(&sideband->doze, ring);
 		for (const struct perf_event_header *header; (header = ring_next(ring));)
 			if (!sieve_drops_record(&sideband->set, header))
 				out_bytes(batch, header, header->size);
@@ -123,6 +132,12 @@ static void take_batch(struct sideband *sideband)
 static void handle_record(struct sideband *sideband, const struct perf_event_header *header,
 			  struct out *records)
 {
+	/* Threads come and go without any new code. */
+	if (header->type != PERF_RECORD_FORK && header->type != PERF_RECORD_EXIT) {
+		doze_stay_alert(&sideband->doze);
+		if (sideband->tells_news && !atomic_exchange(&sideband->has_news, true))
+			eventfd_write(sideband->news, 1);
+	}
 	if (header->type == PERF_RECORD_LOST)
 		sideband->overflowed += ((const struct lost_body *)(header + 1))->count;
 	vec_for_each(entry, &sideband->handlers) {
@@ -153,27 +168,49 @@ static void handle_batch(struct sideband *sideband)
 	pthread_mutex_unlock(&sideband->lock);
 }
 
+/* Returns false once the thread is to end. */
+static bool wait_for_records(struct sideband *sideband)
+{
+	const bool dozes = doze_is_due(&sideband->doze) && !sideband->retries.size;
+	const struct timespec pause = { .tv_nsec = dozes ? DOZE_NS : RETRY_PAUSE_NS };
+	struct pollfd waits[] = {
+		{ sideband->quit, POLLIN, 0 },
+		{ dozes ? doze_descriptor(&sideband->doze) : sideband->set.poller, POLLIN, 0 },
+	};
+
+	ppoll(waits, ARRAY_SIZE(waits), dozes || sideband->retries.size ? &pause : NULL, NULL);
+	return !waits[0].revents;
+}
+
 static void *run(void *argument)
 {
-	const struct timespec pause = { .tv_nsec = RETRY_PAUSE_NS };
 	struct sideband *sideband = argument;
-	struct pollfd waits[] = { { sideband->quit, POLLIN, 0 },
-				  { sideband->set.poller, POLLIN, 0 } };
 
 	/* Real-time priority: some processes live only for microseconds. */
 	pthread_setschedparam(pthread_self(), SCHED_FIFO, &(struct sched_param){ 1 });
-	while (!waits[0].revents) {
-		ppoll(waits, ARRAY_SIZE(waits), sideband->retries.size ? &pause : NULL, NULL);
+	while (wait_for_records(sideband))
 		handle_batch(sideband);
-	}
+	handle_batch(sideband);
 	return NULL;
 }
 
-int sideband_start(struct sideband *sideband, struct error *err)
+static bool sees_outsiders(const struct event_set *set)
+{
+	vec_for_each(source, &set->sources)
+		if (source_is_filtered(set, *source))
+			return true;
+	return false;
+}
+
+int sideband_start(struct sideband *sideband, const struct bpf_map *bell, struct error *err)
 {
 	sideband->set.started = true;
 	if (!sideband->handlers.count)
 		return 0;
+	if (sees_outsiders(&sideband->set) && doze_open(&sideband->doze, bell, err))
+		return -1;
+	if (sideband->tells_news && (sideband->news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+		return fail_errno(err, "cannot start the side-band thread");
 	sideband->quit = eventfd(0, EFD_CLOEXEC);
 	if (sideband->quit < 0)
 		return fail_errno(err, "cannot start the side-band thread");
@@ -192,6 +229,19 @@ int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err)
 	result = sideband->handlers.count ? event_set_open_cpu(&sideband->set, cpu, err) : 0;
 	pthread_mutex_unlock(&sideband->lock);
 	return result;
+}
+
+int sideband_news(const struct sideband *sideband)
+{
+	return sideband->news;
+}
+
+bool sideband_take_news(struct sideband *sideband)
+{
+	if (!sideband->has_news || eventfd_read(sideband->news, &(eventfd_t){ 0 }))
+		return false;
+	sideband->has_news = false;
+	return true;
 }
 
 /* The time of the oldest record that is not handled yet, or UINT64_MAX. */
@@ -295,6 +345,8 @@ void sideband_free(struct sideband *sideband)
 	out_free(&sideband->retries);
 	out_free(&sideband->learnt);
 	recent_free(&sideband->recent);
+	guard_close(&sideband->news);
+	doze_close(&sideband->doze);
 	pthread_mutex_destroy(&sideband->lock);
 	free(sideband);
 }

@@ -31,16 +31,21 @@ struct sideband_handler {
 
 extern const struct sideband_handler program_handler, file_handler, command_line_handler;
 
+/* Learns nothing of a new BPF program, but makes it news. */
+extern const struct sideband_handler load_handler;
+
 struct sideband;
 
-struct sideband *sideband_create(const struct target *target);
+/* Without `tells_news`, sideband_news() is -1. */
+struct sideband *sideband_create(const struct target *target, bool tells_news);
 void sideband_register(struct sideband *sideband, const struct sideband_handler *handler,
 		       bool follows_target);
 
 /* The thread's events, which the caller opens together with the main ones. */
 struct event_set *sideband_events(struct sideband *sideband);
 
-int sideband_start(struct sideband *sideband, struct error *err);
+/* `bell` is that of struct control. */
+int sideband_start(struct sideband *sideband, const struct bpf_map *bell, struct error *err);
 int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err);
 
 /*
@@ -49,6 +54,13 @@ int sideband_open_cpu(struct sideband *sideband, u32 cpu, struct error *err);
  * learnt is dropped and counted.
  */
 u64 sideband_collect(struct sideband *sideband, u64 until, struct order *order);
+
+/*
+ * A descriptor that is readable from when the target has mapped code, or anyone has loaded a BPF
+ * program, until sideband_take_news() has returned true.
+ */
+int sideband_news(const struct sideband *sideband);
+bool sideband_take_news(struct sideband *sideband);
 
 enum sideband_fill {
 	GAP_FILLED,

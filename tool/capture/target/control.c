@@ -125,6 +125,7 @@ static int load_tracker(struct control *control, const struct target *target,
 					  programs[i].needed);
 	control->scheduler = map_named(control, BTL_STRING(SCHEDULER_OUTPUT_MAP));
 	control->bare_tasks = map_named(control, BTL_STRING(TARGET_BARE_TASKS_MAP));
+	control->bell = map_named(control, BTL_STRING(TARGET_BELL_MAP));
 	bpf_map__set_max_entries(control->scheduler, SCHEDULER_ROWS * target->cpu_slots);
 	bpf_map__set_initial_value(map_named(control, SCHEDULER_CPU_SLOTS_SECTION),
 				   &target->cpu_slots, sizeof(target->cpu_slots));

@@ -18,7 +18,7 @@ struct control {
 	struct bpf_link *links[8];
 	struct target_state *state;
 	u64 *local_pids; /* in a pid namespace: block->pids by its ids */
-	struct bpf_map *bare_tasks;
+	struct bpf_map *bare_tasks, *bell;
 	struct bpf_map *scheduler; /* with off_cpu: the perf_event_array of progs/scheduler.h */
 };
 

@@ -17,6 +17,9 @@
 #define REVIEW_PERIOD_NS (250 * NS_PER_MS)
 #define REVIEW_PERIOD_PER_FILE_NS NS_PER_MS
 
+/* And less often when all are settled, so that none can keep a file system from being unmounted. */
+#define SETTLED_REVIEW_PERIOD_NS (2 * NS_PER_SECOND)
+
 /* A file that has changed this recently may well be written over next. */
 #define SETTLING_SECONDS 600
 
@@ -35,6 +38,7 @@ struct held_file {
 	u64 last_use;
 	bool is_new;	      /* the thread has yet to see it */
 	bool waits_for_unmap; /* the process pins the file anyway, so we may too */
+	bool is_settled;      /* as of its last review */
 	bool in_review;	      /* only the thread may change or free it */
 };
 
@@ -230,15 +234,14 @@ static void move_to_own_mount(const struct held_file *file)
 		dup3(fd, file->fd, O_CLOEXEC);
 }
 
-static bool may_stay_open(const struct held_file *file)
+static bool may_stay_open(struct held_file *file)
 {
 	const struct statx status = status_of(file->fd, "");
 
-	if (status.stx_nlink && is_on_own_mount(&status) &&
-	    status.stx_ctime.tv_sec + SETTLING_SECONDS < time(NULL))
-		return true;
-	return file->waits_for_unmap && status.stx_mnt_id &&
-	       mapped_file_mount(&file->mapped) == status.stx_mnt_id;
+	file->is_settled = status.stx_nlink && is_on_own_mount(&status) &&
+			   status.stx_ctime.tv_sec + SETTLING_SECONDS < time(NULL);
+	return file->is_settled || (file->waits_for_unmap && status.stx_mnt_id &&
+				    mapped_file_mount(&file->mapped) == status.stx_mnt_id);
 }
 
 static enum extract_result store_extract(const struct held_file *file, bool with_dwarf,
@@ -328,6 +331,14 @@ static void open_one(void)
 	pthread_mutex_lock(&held.lock);
 }
 
+static u64 review_period(void)
+{
+	vec_for_each(slot, &held.files)
+		if (!(*slot)->is_settled)
+			return MAX(REVIEW_PERIOD_NS, held.files.count * REVIEW_PERIOD_PER_FILE_NS);
+	return SETTLED_REVIEW_PERIOD_NS;
+}
+
 static void wait_until(u64 time)
 {
 	const struct timespec deadline = { time / NS_PER_SECOND, time % NS_PER_SECOND };
@@ -340,17 +351,17 @@ static void wait_until(u64 time)
 
 static void *run(void *unused)
 {
-	u64 next_review = 0;
+	u64 reviewed_at = 0;
 
 	if (getpriority(PRIO_PROCESS, 0) == 0)
 		setpriority(PRIO_PROCESS, 0, NICENESS);
 	pthread_mutex_lock(&held.lock);
 	while (!held.quit) {
+		const u64 next_review = reviewed_at + review_period();
+
 		if (monotonic_ns() >= next_review) {
 			review_files(false);
-			next_review =
-				monotonic_ns() +
-				MAX(REVIEW_PERIOD_NS, held.files.count * REVIEW_PERIOD_PER_FILE_NS);
+			reviewed_at = monotonic_ns();
 		} else if (held.has_new) {
 			review_files(true);
 		} else if (held.unopened.count) {

@@ -447,7 +447,7 @@ const struct view_type pprof_view = {
 	.view = COUNTER_VIEW(pprof_finish),
 	.is_document = true,
 	.is_binary = true,
-	.traits = { .source_lines = true },
+	.traits = { .source_lines = true, .only_totals = true },
 	.start = pprof_start,
 	.release = pprof_release,
 };

@@ -67,7 +67,8 @@ void profile_release(struct output *output);
 	{                                                                    \
 		.name = (its_name), .size = sizeof(struct profile),          \
 		.view = COUNTER_VIEW(its_finish), .is_document = (document), \
-		.start = profile_start, .release = profile_release,          \
+		.traits = { .only_totals = true }, .start = profile_start,   \
+		.release = profile_release,                                  \
 	}
 
 /* Fills profile->paths, so that those with the same first levels are together. */
