@@ -19,6 +19,8 @@ $(addprefix $(BUILD)/bench/,unwind rings): $(BUILD)/bench/%: tests/bench/%.c \
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_CPPFLAGS) $(WARNINGS) $(CFLAGS) -o $@ $^ $(TOOL_LIBS)
 
+$(BUILD)/bench/rings: tests/bench/real_stacks.c
+
 $(addprefix $(BUILD)/bench/,floor cell_by_cell): $(BUILD)/bench/%: tests/bench/%.c
 	@mkdir -p $(@D)
 	$(CC) $(TOOL_CPPFLAGS) $(WARNINGS) $(CFLAGS) -o $@ $< $(shell $(PKG_CONFIG) --libs libbpf)

@@ -14,6 +14,8 @@ ROWS = [
     ("stacks of 16 frames, folded", "chains", "folded"),
     ("stacks of 16 frames, recorded", "chains", "record"),
 ]
+UNWOUND = [("as text", "text"), ("folded", "folded")]
+BUSY_MACHINE = 256 * 999 / 1e6  # millions of samples a second
 
 
 def samples_in_output(form: str) -> int:
@@ -24,6 +26,7 @@ def samples_in_output(form: str) -> int:
         reap(spawn([TOOL, "script", "-i", str(recording), "-F", "cpu"]))
         recording.unlink()
         return count_in_output(b"\n")
+    require(b"[truncated]" not in OUTPUT.read_bytes(), "stacks are truncated")
     return sum(int(line.rsplit(" ", 1)[1]) for line in OUTPUT.read_text().splitlines())
 
 
@@ -47,4 +50,9 @@ def capping(report: Report) -> None:
         ratio = statistics.median(few) / statistics.median(many)
         report.row([f"The cap for {work}, from 256 rings", spread(many, "M/s"), f"2 rings: {spread(few, 'M/s')}",
                     f"{ratio:.2f} times slower", "within 2"], ratio <= 2)
+    for work, form in UNWOUND:
+        rates = report.take_turns({"": partial(millions_a_second, "copies", 256, form)})[""]
+        report.row([f"The cap for stacks of 30 frames that are unwound, {work}", spread(rates, "M/s"),
+                    f"256 CPUs at 999 Hz: {BUSY_MACHINE:.2f} M/s", f"{statistics.median(rates) / BUSY_MACHINE:.1f} times more", "1"],
+                   statistics.median(rates) >= BUSY_MACHINE)
     report.bound("A pass over 256 empty rings", "us", idle_us, 10)

@@ -15,6 +15,7 @@
 #include "capture/run/queue.h"
 #include "capture/stacks/stacks.h"
 #include "perfdata/write/writer.h"
+#include "real_stacks.h"
 #include "records/stream/build.h"
 #include "timeline/names/keeper.h"
 #include "views/registry.h"
@@ -57,6 +58,7 @@ struct kind {
 	const char *event; /* as for -e, or NULL for the script's EVENT */
 	enum call_graph call_graph;
 	void (*add_rest)(struct out *sample, const struct bench *bench);
+	u32 bytes_a_tick; /* of the records' clock: more for large samples */
 };
 
 extern const char _start[], etext[]; /* NOLINT(bugprone-reserved-identifier): the linker's */
@@ -116,9 +118,30 @@ static void add_chain(struct out *sample, const struct bench *bench)
 		add_word(sample, call_site(scatter(chain * CHAIN_DEPTH + depth)));
 }
 
+/* As the kernel copies a stack for `run -g` of the whole system: most of its room stays unused. */
+static void add_copy(struct out *sample, const struct bench *bench)
+{
+	static const struct real_stack *stacks;
+	const u64 room = bench->source->attr.sample_stack_user;
+	const struct real_stack *stack;
+
+	stacks = stacks ?: real_stacks_take();
+	stack = &stacks[scatter(bench->samples) % REAL_STACKS];
+	add_word(sample, 2);
+	add_word(sample, PERF_CONTEXT_USER);
+	add_word(sample, stack->ip);
+	add_word(sample, PERF_SAMPLE_REGS_ABI_64);
+	out_object(sample, stack->registers);
+	add_word(sample, room);
+	out_bytes(sample, stack->bytes, stack->size);
+	out_repeat(sample, 0, room - stack->size);
+	add_word(sample, stack->size);
+}
+
 static const struct kind kinds[] = {
-	{ "events", NULL, CALL_GRAPH_NONE, add_payload },
-	{ "chains", "cpu-clock:u", CALL_GRAPH_FP, add_chain },
+	{ "events", NULL, CALL_GRAPH_NONE, add_payload, 1 },
+	{ "chains", "cpu-clock:u", CALL_GRAPH_FP, add_chain, 1 },
+	{ "copies", "cpu-clock/freq=999/u", CALL_GRAPH_AUTO, add_copy, 8 },
 };
 
 static void add_script_source(struct bench *bench, const char *path)
@@ -195,7 +218,7 @@ static void describe_tasks(struct bench *bench)
 /* Each ring has room for all of its flood, so that no writer needs a CPU beside the reader. */
 static void map_rings(struct bench *bench)
 {
-	const size_t size = 2UL * FLOOD_BYTES / bench->target.cpu_slots;
+	const size_t size = 2UL * FLOOD_BYTES * bench->kind->bytes_a_tick / bench->target.cpu_slots;
 
 	vec_for_each(cpu, &bench->target.online_cpus) {
 		struct ring *ring = &bench->set.rings[*cpu].ring;
@@ -256,7 +279,8 @@ static void fill_rings(struct bench *bench)
 		ring = &bench->set.rings[origin.cpu].ring;
 		memcpy((u8 *)ring->data + ring->head, sample.data, sample.size);
 		ring->head += sample.size;
-		origin.time += scatter(origin.time + bench->samples) % (2 * sample.size);
+		origin.time += scatter(origin.time + bench->samples) %
+			       (2 * sample.size / bench->kind->bytes_a_tick);
 		bench->samples++;
 		for (; origin.time >= due; due += watermark)
 			note_wake_up(bench, origin.time);

@@ -3,6 +3,7 @@
 import os
 import pathlib
 import subprocess
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -91,22 +92,26 @@ def against_perf(report: Report, worker: Worker) -> None:
     os.unlink("perf.data")
 
 
-def cost_per_sample(worker: Worker, command: Sequence[str], amount: int) -> float:
-    """In microseconds of the target's CPU and the tool's. Only a high rate lifts that above the noise."""
+def costs_per_sample(worker: Worker, command: Sequence[str], amount: int) -> tuple[float, float]:
+    """In microseconds of the target's CPU, and of the tool's. Only a high rate lifts that above the noise."""
     alone = min(worker.work(amount) for _ in range(3))
     tracer = Tracer([TOOL, *command, *CLOCK, "-F", str(FAST_HZ), "--format", "folded", *worker.target])
     times = [worker.work(amount) for _ in range(8)]
     tool_ns = tracer.stop().cpu_ns
     samples = sum(int(line.split()[-1]) for line in OUTPUT.read_text().splitlines())
     require(samples > 0, "there are no samples")
-    return ((min(times) - alone) * len(times) + tool_ns) / 1e3 / samples
+    return (min(times) - alone) * len(times) / 1e3 / samples, tool_ns / 1e3 / samples
+
+
+def cost_per_sample(worker: Worker, command: Sequence[str], amount: int) -> float:
+    return sum(costs_per_sample(worker, command, amount))
 
 
 def default_profile(report: Report, worker: Worker) -> None:
     megabytes = []
 
     def share() -> float:
-        """The tool's CPU at 99 Hz, and a sample's whole cost at a high rate for the kernel's part."""
+        """The tool's CPU at 99 Hz, and what a sample costs the target, as measured at a high rate."""
         tracer = Tracer([TOOL, "profile", "--format", "folded", *worker.target])
         target_ns = 0.0
         while target_ns < 30e9:
@@ -114,10 +119,20 @@ def default_profile(report: Report, worker: Worker) -> None:
         usage = tracer.stop()
         whole_samples()
         megabytes.append(usage.megabytes)
-        return 100 * (usage.cpu_ns / target_ns + cost_per_sample(worker, ["profile"], 200) * 99 / 1e6)
+        return 100 * (usage.cpu_ns / target_ns + costs_per_sample(worker, ["profile"], 200)[0] * 99 / 1e6)
 
     report.bound("`profile` of Python for 30 s, share of its CPU", "%", report.take_turns({"": share})[""], 0.3)
     report.bound("Its resident memory", "MB", megabytes, 64)
+
+
+def beside_outsiders(worker: Worker) -> float:
+    """The tool's share of one CPU, while the target sleeps and a shell starts programs flat out."""
+    tracer = Tracer([TOOL, "profile", *worker.target])
+    start = time.monotonic_ns()
+    subprocess.run(["sh", "-c", "for i in $(seq 4000); do /bin/true; done"], check=True)
+    share = 100 * (tracer.cpu_ns() - tracer.start_ns) / (time.monotonic_ns() - start)
+    tracer.stop()
+    return share
 
 
 def unwinding(report: Report) -> None:
@@ -125,6 +140,8 @@ def unwinding(report: Report) -> None:
     with Worker(STOCK) as worker:
         against_perf(report, worker)
         default_profile(report, worker)
+        shares = report.take_turns({"": partial(beside_outsiders, worker)})[""]
+        report.bound("`profile -p` while other processes start flat out, share of one CPU", "%", shares, 1)
     with Worker(FRAMED) as worker:
         for command in ["run", "-g"], ["profile"]:
             results = report.take_turns({
