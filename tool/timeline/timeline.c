@@ -29,8 +29,7 @@ struct timeline {
 static const char *find_symbol(const struct payload_context *context, u64 address, u64 *offset)
 {
 	const struct timeline *timeline = container_of(context, const struct timeline, context);
-	const struct frame *frame =
-		machine_frame(timeline->machine, timeline->current->pid, 0, address);
+	const struct frame *frame = machine_frame_in(timeline->machine, timeline->current, address);
 
 	*offset = frame->offset;
 	return frame->symbol;

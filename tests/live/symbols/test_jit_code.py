@@ -68,6 +68,13 @@ def test_stacks_counted_in_the_kernel_have_the_name_of_their_time():
     assert re.search(r";first \d+$", result.stdout, re.M)
 
 
+def test_an_address_in_a_payload_has_the_name_of_its_time():
+    command = compiler("anonymous", "dump")
+    program = '%s:run { printf("%%ps", (void *)arg0); }' % command[0]
+    live = finish(start_json("run", "-x", program, "--record", "perf.data", "--", *command), "first", "second", "third")
+    assert live.prints == tool_json("script").prints == ["first", "second", "third"]
+
+
 def perf_record(*command, options=()):
     return Process("perf", "record", "-N", "-o", "perf.data", *SAMPLED, *options, "--", *command)
 

@@ -66,6 +66,10 @@ void machine_name_stack(struct machine *machine, const struct record *sample);
  */
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address);
 
+/* That of an address in a record, as of the record's time. */
+const struct frame *machine_frame_in(struct machine *machine, const struct record *record,
+				     u64 address);
+
 /* Such a frame, after one for each call that is inlined there if those are to be shown. */
 struct stack machine_calls_at(struct machine *machine, const struct frame *frame);
 

@@ -472,6 +472,13 @@ const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u6
 	return frame;
 }
 
+const struct frame *machine_frame_in(struct machine *machine, const struct record *record,
+				     u64 address)
+{
+	machine->now = MAX(machine->now, record->time);
+	return machine_frame(machine, record->pid, 0, address);
+}
+
 struct stack machine_calls_at(struct machine *machine, const struct frame *frame)
 {
 	if (machine->inlined != INLINED_SHOWN)

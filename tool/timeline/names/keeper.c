@@ -86,7 +86,7 @@ static void look_up(u64 address, void *context)
 	struct name_keeper *keeper = context;
 
 	if (!is_kernel_address(address))
-		machine_frame(keeper->machine, keeper->current->pid, 0, address);
+		machine_frame_in(keeper->machine, keeper->current, address);
 }
 
 /* A flood of a tracepoint comes mostly from one place. */

@@ -283,7 +283,7 @@ static void put_data_address(struct text *text, u32 columns, const struct moment
 	out_hex_in(&text->output.buffer, record->addr, ADDRESS_WIDTH, ' ');
 	if (is_page_fault(&record->event->attr))
 		text_symbol(&text->output, columns,
-			    machine_frame(moment->machine, record->pid, 0, record->addr));
+			    machine_frame_in(moment->machine, record, record->addr));
 }
 
 static NEVER_INLINE void put_after_payload(struct text *text, u32 columns,
