@@ -4,16 +4,16 @@
 COUNT(calls, u64);
 HIST(sizes, u64);
 
-SEC("tracepoint/syscalls/sys_enter_lseek")
-int counts(struct trace_event_raw_sys_enter *ctx)
+SEC("entry/syscall:lseek")
+int ON_ENTRY(counts, int fd, u64 offset)
 {
-	count(calls, ctx->args[1]);
+	count(calls, offset);
 	return 0;
 }
 
-SEC("tracepoint/syscalls/sys_enter_lseek")
-int histograms(struct trace_event_raw_sys_enter *ctx)
+SEC("entry/syscall:lseek")
+int ON_ENTRY(histograms, int fd, u64 offset)
 {
-	hist(sizes, ctx->args[1] * 7919 % 10007, ctx->args[1]);
+	hist(sizes, offset * 7919 % 10007, offset);
 	return 0;
 }

@@ -16,8 +16,8 @@ OPENS = "open openat openat2 creat".split()
 
 
 def settle() -> None:
-    """The kernel frees a run's probes after its exit, under a lock that the next run would wait for."""
-    time.sleep(0.5)
+    """No run pays for the one before, whose probes the kernel frees later, or gains from what perf keeps ready for a second."""
+    time.sleep(1.5)
 
 
 def launch_to_exit(report: Report, calls: list[str], work: str) -> None:

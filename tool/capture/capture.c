@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/units.h"
+#include "base/thread.h"
 #include "capture/cost.h"
 #include "capture/existing/existing.h"
 #include "capture/existing/preamble.h"
@@ -21,8 +22,9 @@
 #include "capture/target/family.h"
 #include "capture/target/hotplug.h"
 #include "capture/threads/sleepers.h"
-#include "probes/planting/planting.h"
+#include "kernel/events/perf_event.h"
 #include "kernel/features.h"
+#include "probes/planting/planting.h"
 #include "symbols/held/held_files.h"
 
 static struct planting *create_planting(const struct capture *capture,
@@ -166,6 +168,23 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 		return 0;
 	capture->catch_up = catch_up_create(&capture->set, &capture->control, err);
 	return capture->catch_up ? 0 : -1;
+}
+
+static void *open_task_event(void *unused)
+{
+	const struct perf_event_attr attr = perf_attr_dummy();
+
+	perf_can_open(&attr);
+	return unused;
+}
+
+/* The kernel then stays ready for a second. */
+void capture_warm_up(void)
+{
+	pthread_t thread;
+
+	if (!thread_start(&thread, open_task_event, NULL))
+		pthread_detach(thread);
 }
 
 struct capture *capture_create(const struct capture_options *options, const script_list *scripts,

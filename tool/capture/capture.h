@@ -10,6 +10,12 @@
 struct capture;
 
 /*
+ * The machine's first perf event on a task waits for RCU, and loading a script opens one. This has
+ * that wait pass while the scripts are compiled and opened.
+ */
+void capture_warm_up(void);
+
+/*
  * Loads the scripts, opens the events and fills the catalog, which must not change from then on:
  * several threads read it. Nothing is traced yet.
  */

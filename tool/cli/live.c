@@ -242,6 +242,8 @@ static int start(struct live *live, struct error *err)
 	AUTO(out_free) struct out line = {};
 
 	heap_keep(HEAP_KEPT);
+	if (options->sources.count)
+		capture_warm_up();
 	if (settle_watching(options, err) || settle_flight_options(options, err) ||
 	    settle_outputs(options, err) ||
 	    scripts_open(&live->scripts, options->sources.items, options->sources.count,

@@ -29,11 +29,20 @@ static bool set_limit(u64 files)
 	return setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files, files }) == 0;
 }
 
+/* Once there are threads, each doubling of the table of descriptors waits for RCU. */
+static void grow_table(void)
+{
+	int last = fcntl(STDERR_FILENO, F_DUPFD, (int)MIN(4 * usual_need(), current_limit() - 1));
+
+	guard_close(&last);
+}
+
 void file_limit_raise(void)
 {
 	if (getrlimit(RLIMIT_NOFILE, &original) == 0 &&
 	    !set_limit(MAX(original.rlim_max, usual_need())))
 		set_limit(original.rlim_max);
+	grow_table();
 }
 
 void file_limit_restore(void)
