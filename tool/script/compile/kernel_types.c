@@ -17,7 +17,8 @@ struct selection {
 	const struct btf *btf;
 	struct btf *own; /* the same, unless that is the shared kernel_btf() */
 	const struct mentions *mentions;
-	u8 *reach; /* by type id */
+	u32_list named; /* the types with any name that is mentioned, in whatever way */
+	u8 *reach;	/* by type id */
 	u32_list pending;
 };
 
@@ -37,6 +38,32 @@ static u32 *enumerator_name(const struct btf_type *type, u32 index)
 {
 	return btf_is_enum(type) ? &btf_enum(type)[index].name_off :
 				   &btf_enum64(type)[index].name_off;
+}
+
+static bool has_kfuncs(const struct mentions *mentions)
+{
+	vec_for_each(name, &mentions->names.entries)
+		if ((*name)->value & MENTION_KFUNC)
+			return true;
+	return false;
+}
+
+/* The one pass over all the kernel's names. Half of them are functions'. */
+static void list_named(struct selection *selection)
+{
+	const bool wants_functions = has_kfuncs(selection->mentions);
+	const u32 count = btf__type_cnt(selection->btf);
+
+	for (u32 id = 1; id < count; id++) {
+		const struct btf_type *type = btf__type_by_id(selection->btf, id);
+		bool is_named = (wants_functions || !btf_is_func(type)) &&
+				mentions_at(selection, type->name_off);
+
+		for (u32 i = 0; !is_named && btf_is_any_enum(type) && i < btf_vlen(type); i++)
+			is_named = mentions_at(selection, *enumerator_name(type, i));
+		if (is_named)
+			vec_push(&selection->named, id);
+	}
 }
 
 static bool is_named_by_script(const struct selection *selection, const struct btf_type *type)
@@ -94,13 +121,11 @@ static void reach_parts(struct selection *selection, u32 id)
 
 static void select_types(struct selection *selection, const struct mentions *mentions)
 {
-	const u32 count = btf__type_cnt(selection->btf);
-
 	selection->mentions = mentions;
-	selection->reach = xcalloc(count, 1);
-	for (u32 id = 1; id < count; id++)
-		if (is_named_by_script(selection, btf__type_by_id(selection->btf, id)))
-			reach(selection, id, REACHED_BEYOND);
+	selection->reach = xcalloc(btf__type_cnt(selection->btf), 1);
+	vec_for_each(id, &selection->named)
+		if (is_named_by_script(selection, btf__type_by_id(selection->btf, *id)))
+			reach(selection, *id, REACHED_BEYOND);
 	while (selection->pending.count)
 		reach_parts(selection, selection->pending.items[--selection->pending.count]);
 }
@@ -141,9 +166,8 @@ static int rename_one(struct selection *selection, u32 id, u32 index)
  */
 static int rename_clashes(struct selection *selection)
 {
-	const u32 type_count = btf__type_cnt(selection->btf);
-
-	for (u32 id = 1; id < type_count; id++) {
+	vec_for_each(named, &selection->named) {
+		const u32 id = *named;
 		const struct btf_type *type = btf__type_by_id(selection->btf, id);
 		u32 count;
 
@@ -209,6 +233,8 @@ int kernel_types_write(const char *btf_path, const struct mentions *mentions,
 	selection.btf = btf_path ? selection.own : kernel_btf(err);
 	if (!selection.btf)
 		return -1;
+	selection.mentions = mentions;
+	list_named(&selection);
 	if (earlier) {
 		select_types(&selection, earlier);
 		written = selection.reach;
@@ -226,6 +252,7 @@ int kernel_types_write(const char *btf_path, const struct mentions *mentions,
 	if (result)
 		result = fail_errno(err, "cannot turn the types of %s into C",
 				    btf_path ?: KERNEL_BTF_PATH);
+	vec_free(&selection.named);
 	vec_free(&selection.pending);
 	free(selection.reach);
 	btf__free(selection.own);
