@@ -10,14 +10,16 @@
 #include "base/embed.h"
 #include "base/guard.h"
 #include "capture/snapshots/reader.h"
+#include "kernel/features.h"
 #include "script/explain/libbpf_log.h"
 
 /* The program is slower over an empty bucket than a system call is, and has to be loaded first. */
 #define BUCKETS_PER_CALL 128
 #define FEW_CELLS 1024
 
-/* This bounds one run of the program, which some kernels do not preempt. */
+/* These bound one run of the program. Where it is not preempted, other tasks wait for its CPU. */
 #define BASKET_BYTES (8 << 20)
+#define UNPREEMPTED_BASKET_BYTES (1 << 20)
 
 EMBED_PROG(sweep);
 
@@ -31,6 +33,7 @@ static bool load_program(struct sweeper *sweeper, const struct bpf_map *cells)
 	LIBBPF_OPTS(bpf_object_open_opts, options, .object_name = BTL_PREFIX "sweep");
 	const u32 key_words = bpf_map__key_size(cells) / sizeof(u64);
 	const u32 entry_size = sizeof(struct btl_cell) + bpf_map__key_size(cells);
+	const u32 room = kernel_has(FEATURE_UNPREEMPTED) ? UNPREEMPTED_BASKET_BYTES : BASKET_BYTES;
 	struct bpf_map *basket;
 	struct error ignored;
 
@@ -39,8 +42,7 @@ static bool load_program(struct sweeper *sweeper, const struct bpf_map *cells)
 		return false;
 	basket = map_named(sweeper, BTL_STRING(SWEEP_BASKET_MAP));
 	bpf_map__set_value_size(basket, entry_size);
-	bpf_map__set_max_entries(basket,
-				 MIN(BASKET_BYTES / entry_size, bpf_map__max_entries(cells) + 1));
+	bpf_map__set_max_entries(basket, MIN(room / entry_size, bpf_map__max_entries(cells) + 1));
 	bpf_map__set_initial_value(map_named(sweeper, SWEEP_KEY_WORDS_SECTION), &key_words,
 				   sizeof(key_words));
 	if (bpf_map__reuse_fd(map_named(sweeper, BTL_STRING(SWEEP_CELLS_MAP)),
