@@ -103,11 +103,12 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 static void register_handlers(struct capture *capture)
 {
 	const struct needs *needs = &capture->plan.needs;
+	const bool has_twins = capture->drain.probe_time.state != TWINS_NONE;
 
 	capture->sideband = sideband_create(&capture->target, capture->options->is_unhurried);
 	if (needs->program_details && kernel_has(FEATURE_PROGRAM_IDS))
 		sideband_register(capture->sideband, &program_handler, false);
-	else if (capture->options->is_unhurried && capture->target.sample_filter >= 0)
+	else if (capture->options->is_unhurried && has_twins)
 		sideband_register(capture->sideband, &load_handler, false);
 	if (needs->new_build_ids)
 		sideband_register(capture->sideband, &file_handler, !needs->all_tasks);
@@ -147,8 +148,8 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 	    thread_listing_open(&capture->listing, capture->control.control_map, err))
 		return -1;
 	watch_for_32_bit(capture);
-	register_handlers(capture);
 	probe_time_plan(&capture->drain.probe_time, &capture->set, capture->scripts);
+	register_handlers(capture);
 	stacks_plan(&capture->stacks);
 	if (open_event_sets(&capture->target, &capture->set, sideband_events(capture->sideband),
 			    options->ring_size, err))
