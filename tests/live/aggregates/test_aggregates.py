@@ -218,6 +218,12 @@ def test_intervals_add_up_under_load():
     assert all(a["end"] == b["start"] for a, b in zip(records, records[1:]))
 
 
+def test_a_merged_interval_has_all_its_updates():
+    result = tool_json("run", script("stalled_update"), "--interval", "10ms", "--", "sleep", 60)
+    keyless, keyed = (result.records("count", name)[0] for name in ("keyless", "keyed"))
+    assert (keyless["value"], keyed["value"]) == (1, 1)
+
+
 @pytest.mark.host_and_guest("6.1")
 def test_many_cells_are_taken_once_each_by_a_program():
     """On the host they are more than one run of it takes."""

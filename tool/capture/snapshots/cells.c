@@ -231,20 +231,20 @@ int open_direct_cells(struct aggregate_reader *reader, struct error *err)
 	return 0;
 }
 
-static void take_direct_cells(struct reading *reading, struct btl_cell *cells, u32 parity)
+void set_direct_cells_aside(struct aggregate_reader *reader, u32 generation)
 {
-	const struct btl_direct *direct = &reading->aggregate->direct;
-	const u32 end = bpf_map__max_entries(reading->aggregate->direct_map);
+	const struct btl_direct *direct = &reader->aggregate->direct;
+	const u32 end = reader->direct ? bpf_map__max_entries(reader->aggregate->direct_map) : 0;
 
-	for (u32 first = direct->first + parity * direct->buckets; first < end;
+	for (u32 first = direct->first + generation % 2 * direct->buckets; first < end;
 	     first += direct->stride) {
 		for (u32 fine = 0; fine < direct->buckets; fine++) {
-			struct btl_cell_id id = { .fine = fine };
+			struct btl_cell *cell = &reader->direct[first + fine];
 
-			if (!cells[first + fine].count)
+			if (!cell->count)
 				continue;
-			take_cell((u8 *)&id, &cells[first + fine], reading);
-			cells[first + fine] = empty_cell;
+			vec_push(&reader->aside, (struct direct_cell){ { .fine = fine }, *cell });
+			*cell = empty_cell;
 		}
 	}
 }
@@ -263,9 +263,12 @@ int read_cells(struct aggregate_reader *reader, u32 current_generation,
 			 &reading);
 	if (sweep_cells(&reader->shared, &shared, err) || sweep_cells(&reader->hot, &hot, err))
 		return -1;
-	for (u32 parity = 0; reader->direct && parity < 2; parity++)
+	for (u32 parity = 0; parity < 2; parity++)
 		if (current_generation == NO_GENERATION || current_generation % 2 != parity)
-			take_direct_cells(&reading, reader->direct, parity);
+			set_direct_cells_aside(reader, parity);
+	vec_for_each(direct, &reader->aside)
+		take_cell((u8 *)&direct->id, &direct->cell, &reading);
+	reader->aside.count = 0;
 	vec_for_each(key, &reader->kept.keys.entries) {
 		AUTO_FREE u8 *copy = xmemdup((*key)->bytes, (*key)->size);
 

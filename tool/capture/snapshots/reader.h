@@ -11,6 +11,11 @@ struct kept_cells {
 	VEC(struct btl_cell) cells; /* one for each key */
 };
 
+struct direct_cell {
+	struct btl_cell_id id;
+	struct btl_cell cell;
+};
+
 /* Empties one map of cells. It starts as zeroes. */
 struct sweeper {
 	struct bpf_object *object; /* loaded when the map first has many */
@@ -36,6 +41,7 @@ struct aggregate_reader {
 	struct btl_cell *direct;    /* aggregate->direct_map, mapped, or NULL */
 	u64 reported[BTL_MISSES];   /* the lost updates so far */
 	struct kept_cells kept;
+	VEC(struct direct_cell) aside; /* for the next reading */
 	struct sweeper shared, hot;
 
 	/* For a plain histogram: its keys, and the slots of each at the last snapshot. */
@@ -51,6 +57,9 @@ void sweeper_free(struct sweeper *sweeper);
 
 /* Maps the direct cells, if there are any, and empties them. Before any program runs. */
 int open_direct_cells(struct aggregate_reader *reader, struct error *err);
+
+/* Empties the direct cells of a finished generation, which the next but one uses again. */
+void set_direct_cells_aside(struct aggregate_reader *reader, u32 generation);
 
 /* Moves the cells out of the kernel into `table`, except those of `current_generation`. */
 int read_cells(struct aggregate_reader *reader, u32 current_generation,

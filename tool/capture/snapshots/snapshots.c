@@ -34,6 +34,7 @@ struct snapshots {
 	bool has_user_symbols;
 	bool had_rows;
 	bool in_intervals;
+	bool is_behind; /* the generation before the current one has not been read */
 	u64 run_start, unread_since;
 };
 
@@ -110,15 +111,19 @@ static bool await_writers(const struct snapshots *snapshots, u32 generation, u64
 }
 
 /* Starts the next generation. False if some program is still updating an earlier one. */
-static bool end_generation(const struct snapshots *snapshots, u64 wait_ns)
+static bool end_generation(struct snapshots *snapshots, u64 wait_ns)
 {
 	const u32 generation = snapshots->control->generation;
 	const u64 deadline = monotonic_ns() + wait_ns;
 
 	if (!await_writers(snapshots, generation - 1, deadline))
 		return false;
+	if (snapshots->is_behind)
+		vec_for_each(reader, &snapshots->readers)
+			set_direct_cells_aside(reader, generation - 1);
 	__atomic_store_n(&snapshots->control->generation, generation + 1, __ATOMIC_SEQ_CST);
-	return await_writers(snapshots, generation, deadline);
+	snapshots->is_behind = !await_writers(snapshots, generation, deadline);
+	return !snapshots->is_behind;
 }
 
 static void suggest_size(struct loss *loss, const char *name, const struct bpf_map *map)
@@ -301,6 +306,7 @@ void snapshots_free(struct snapshots *snapshots)
 		vec_free(&reader->seen);
 		intern_free(&reader->kept.keys);
 		vec_free(&reader->kept.cells);
+		vec_free(&reader->aside);
 	}
 	vec_for_each(store, &snapshots->stores)
 		stack_store_free(*store);
