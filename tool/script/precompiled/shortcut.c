@@ -127,6 +127,12 @@ static bool add_further_types(struct shortcut *shortcut)
 			       &ignored);
 }
 
+/* A precompiled header does not keep what dump.h and plain.h have pushed. */
+static bool lacks_pushed_macro(struct compiled *result)
+{
+	return strstr(out_text(&result->messages), "pop_macro");
+}
+
 static bool compile(struct shortcut *shortcut, const char *code, struct compiled *result)
 {
 	const bool preprocesses = !shortcut->request->is_spelt_out || !is_plain_to_see(code);
@@ -147,7 +153,8 @@ static bool compile(struct shortcut *shortcut, const char *code, struct compiled
 	/* Without preprocessing, a warning may be about a type that was overlooked. */
 	return add_further_types(shortcut) &&
 	       !clang_finish(&second, &result->object, &result->messages, &ignored) &&
-	       (preprocesses || !result->messages.size) && !senders_include_unable(&result->object);
+	       (preprocesses || !result->messages.size) && !lacks_pushed_macro(result) &&
+	       !senders_include_unable(&result->object);
 }
 
 bool shortcut_compile(const struct shortcut_request *request, struct mentions *mentions,
