@@ -103,7 +103,8 @@ def freeze_hash_maps(pid):
 @pytest.mark.parametrize("options", [[], ["--interval", "50ms"]], ids=["at_the_end", "during_the_run"])
 def test_a_failure_keeps_the_records_that_wait_for_the_output(options):
     target = Waiting("calls", 20_000, "wait", "calls", 1, "wait")
-    tracer = start_json("run", seeks(), *options, "-p", target.pid)
+    # With a size, the histogram is all in its hash maps.
+    tracer = start_json("run", seeks(), "--map-size", "numbers=10000", *options, "-p", target.pid)
     target.advance()
     freeze_hash_maps(tracer.pid)
     target.advance()

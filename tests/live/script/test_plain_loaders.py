@@ -49,7 +49,7 @@ def test_only_the_target_is_shown_and_no_ring_buffer_is_made(name, count):
     target = Process("sh", "-c", 'read go; exec "$0" this', workload("messenger"))
     tracer = start_json("run", script(name), "-p", target.pid)
     infos = [path.read_text() for path in pathlib.Path(f"/proc/{tracer.pid}/fdinfo").iterdir()]
-    assert sum("map_type:\t27\n" in info for info in infos) <= 1  # the tool's own, for new tasks
+    assert sum("map_type:\t27\n" in info for info in infos) <= 2  # the tool's own, for new tasks and programs
     execute(workload("messenger"), "that")
     target.send("go\n")
     target.wait()

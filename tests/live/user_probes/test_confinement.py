@@ -287,10 +287,8 @@ def test_an_instruction_that_the_kernel_cannot_step_is_reported():
     tracer = start_json("run", *aim("family_*"), "-p", target.pid)
     target.send()
     result = tracer.wait()
-    # On x86 the tool knows such instructions, and does not leave it to the kernel.
-    some, only = ("refused", "cannot put a uprobe") if ARM64 else ("leaving out", "cannot run its instruction")
-    assert counts(result) == {"entries": 1} and f"{some} 1 of the 2" in result.stderr
-    assert only in tool("run", *aim("family_refused"), "--", workload("family"), status=1).stderr
+    assert counts(result) == {"entries": 1} and "leaving out 1 of the 2" in result.stderr
+    assert "cannot run its instruction" in tool("run", *aim("family_refused"), "--", workload("family"), status=1).stderr
 
 
 def test_a_colon_in_the_files_path():
