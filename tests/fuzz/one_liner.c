@@ -5,6 +5,7 @@
 #include "script/compile/origins.h"
 #include "script/explain/dialects.h"
 #include "targets.h"
+#include "time_share.h"
 
 /* The input also serves as a message about a source that is a copy of it. */
 static void rewrite(const char *text)
@@ -19,6 +20,7 @@ static void rewrite(const char *text)
 
 void fuzz_one_liner(struct cursor input)
 {
+	static struct time_share of_patterns;
 	AUTO_FREE char *text = input_text(input);
 	AUTO(one_liner_free) struct one_liner liner = {};
 	AUTO(uses_free) used_list used = {};
@@ -26,9 +28,10 @@ void fuzz_one_liner(struct cursor input)
 	struct error err;
 
 	rewrite(text);
-	/* Compiling its patterns is slow, so only some inputs go there. */
-	if (*text == 'k')
+	if (*text == 'k' && time_share_begin(&of_patterns, 5)) {
 		dialect_refuse_one_liner(ONE_LINER_NAME, text, &err);
+		time_share_end(&of_patterns);
+	}
 	if (one_liner_parse(text, &liner, &err) || uses_find(&liner, &used, &err))
 		return;
 	free(one_liner_globals(&liner));

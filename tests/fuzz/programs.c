@@ -180,11 +180,10 @@ static void read_package(void)
 {
 	AUTO(split_file_close) struct split_file package = {};
 	AUTO(elf_file_close) struct elf_file file = {};
-	AUTO_CLOSE int unit = -1;
 
 	if (elf_file_open(&file, fcntl(OWN_FD, F_DUPFD_CLOEXEC, 0)) &&
 	    file.header.e_type == ET_REL && split_file_open(&package, &file))
-		unit = split_file_unit(&package, package.file.header.e_entry);
+		guard_close(&(int){ split_file_unit(&package, package.file.header.e_entry) });
 }
 
 static void make_extract(void)

@@ -119,7 +119,7 @@ static void read_cache_entry(enum cache_kind kind, struct cursor input)
 {
 	const struct out key = { "key", .size = strlen("key") };
 	const struct out value = { (char *)input.at, .size = cursor_left(&input) };
-	char folder[] = "/tmp/fuzz-cache-XXXXXX";
+	char folder[] = "/dev/shm/fuzz-cache-XXXXXX";
 	struct kernel_symbols symbols = {};
 	struct compiled compiled = {};
 

@@ -17,6 +17,7 @@
 #include "views/text/columns.h"
 
 #include "targets.h"
+#include "time_share.h"
 
 /* --set, for a global of each sort. */
 static void set_globals(const char *text)
@@ -46,23 +47,30 @@ static void set_globals(const char *text)
 	btf__free(btf);
 }
 
+/* Each name is looked for in sysfs, which is slow. A wildcard only walks tracefs. */
+static void add_events(const char *names)
+{
+	static struct time_share share;
+	AUTO(sampling_free) sampled_list events = {};
+	struct error err;
+
+	if (strpbrk(names, "*?[") || !time_share_begin(&share, 2))
+		return;
+	sampling_add(&events, names, (struct rate){}, &err);
+	time_share_end(&share);
+}
+
 void fuzz_options(struct cursor input)
 {
 	AUTO_FREE char *text = input_text(input);
-	AUTO(sampling_free) sampled_list events = {};
 	struct timeline_filter filter = {};
 	struct column_choices columns = {};
 	u32_list numbers = {};
 	struct error err;
 	u64 value;
 
-	/* Each event's name is looked for in sysfs, which is slow; a wildcard only walks tracefs.
-	 */
-	if (starts_with(text, "-e")) {
-		if (!strpbrk(text, "*?["))
-			sampling_add(&events, text + strlen("-e"), (struct rate){}, &err);
-		return;
-	}
+	if (starts_with(text, "-e"))
+		return add_events(text + strlen("-e"));
 	parse_times(text, &filter, &err);
 	parse_unsigned(text, 0, UINT64_MAX, &value, &err);
 	parse_duration(text, &value, &err);
@@ -76,7 +84,7 @@ void fuzz_options(struct cursor input)
 
 void fuzz_jit_map(struct cursor input)
 {
-	char root[] = "/tmp/fuzz-jit-XXXXXX";
+	char root[] = "/dev/shm/fuzz-jit-XXXXXX";
 	AUTO_CLOSE int folder = mkdtemp(root) ? open(root, O_DIRECTORY | O_CLOEXEC) : -1;
 	const struct file_sources sources = { .symfs = root };
 	struct jit_map map = {};
