@@ -192,6 +192,8 @@ struct location parameter_place(Dwarf_Die *parameter, u32 offset, const struct e
 	*piece_size = UINT32_MAX;
 	if (!find_expression(parameter, entry->pc, &expression))
 		return constant_place(parameter, offset);
+	if (!expression.count)
+		return unknown;
 	for (end = 0; end < expression.count; end++) {
 		const Dwarf_Op *operation = &expression.operations[end];
 
