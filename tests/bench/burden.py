@@ -57,7 +57,6 @@ def overhead(report: Report) -> None:
     report.compare("Added to a call by `emit`", "ns", results, "emit", "bare output", within=1.15)
     report.compare("Added to a call outside the target", "ns", results, "outside", "empty program", within=1.3)
     report.compare("Added to a call by `hist`", "ns", results, "hist", "bpftrace", within=0.8)
-    report.compare("The same", "ns", results, "hist", "empty program")
 
 
 def bursting(report: Report) -> None:

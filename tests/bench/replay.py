@@ -63,10 +63,10 @@ def replaying(report: Report) -> None:
     perf_record("-e cpu-clock -c 25000 -g", compiler)
     against_perf(report, "such samples of a compiler", b" cpu-clock:", 10, ["folded", "first"], ["--no-inline"])
     perf_record("-e cpu-clock -c 200000 --call-graph dwarf", [FLOOD], "1 6400000\n")
-    against_perf(report, "DWARF samples", b" cpu-clock:", 5, ["first"])
+    against_perf(report, "DWARF samples", b" cpu-clock:", 10, ["first"])
     perf_record("-e cpu-clock -c 500000 --call-graph dwarf", compiler)
     # With inlined calls, perf would take minutes.
-    against_perf(report, "such samples of a compiler, without inlined calls", b" cpu-clock:", 5, options=["--no-inline"])
+    against_perf(report, "such samples of a compiler, without inlined calls", b" cpu-clock:", 10, options=["--no-inline"])
 
 
 def replay_growth(report: Report) -> None:
