@@ -26,10 +26,9 @@ static void insertion_sort(struct item *items, size_t count)
 	}
 }
 
-/* Only the bits that are `varying` take passes. Not inlined, to keep the recursion's frames small.
- */
-static __attribute__((noinline)) void radix_sort(struct item *items, struct item *spare,
-						 size_t count, u64 varying)
+/* Only the `varying` bits take passes. Not inlined, to keep the recursion's frames small. */
+static NEVER_INLINE void radix_sort(struct item *items, struct item *spare, size_t count,
+				    u64 varying)
 {
 	struct item *from = items, *to = spare;
 

@@ -185,10 +185,12 @@ static void tune_sources(const struct plan *plan)
 	vec_for_each(source, &plan->set->sources) {
 		if ((*source)->role != ROLE_COUNTER)
 			(*source)->attr.read_format = read_format;
-		if ((*source)->role == ROLE_OUTPUT)
-			(*source)->attr.sample_type &= ~omitted;
-		if ((*source)->role == ROLE_OUTPUT && (*source)->output->stamp)
+		if ((*source)->role != ROLE_OUTPUT)
+			continue;
+		if ((*source)->output->stamp)
 			(*source)->attr.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW;
+		else
+			(*source)->attr.sample_type &= ~omitted;
 	}
 }
 

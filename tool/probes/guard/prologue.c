@@ -9,7 +9,7 @@
 #include "probes/emit.h"
 #include "probes/guard/hooks.h"
 #include "probes/guard/syscall_filter.h"
-#include "script/patch/task_ids.h"
+#include "probes/guard/task_ids.h"
 
 /* The one value of the map probes->firings has these for each program. */
 struct firings {

@@ -1,10 +1,11 @@
-#include "script/patch/task_ids.h"
+#include "probes/guard/task_ids.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/guard.h"
 #include "kernel/btf.h"
+#include "probes/emit.h"
 #include "symbols/elf/file.h"
 
 #define FIRST_INLINING_RELEASE "7.0"
@@ -47,19 +48,18 @@ static bool any_asks_for_ids(const insn_list *insns)
 /* The call would have overwritten r1 too. */
 static void replace_calls(struct code *code, s16 pid, s16 tgid)
 {
-	struct bpf_insn loads[] = {
-		{ BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_current_task_btf },
-		{ BPF_LDX | BPF_MEM | BPF_W, BPF_REG_1, BPF_REG_0, pid, 0 },
-		{ BPF_LDX | BPF_MEM | BPF_W, BPF_REG_0, BPF_REG_0, tgid, 0 },
-		{ BPF_ALU64 | BPF_LSH | BPF_K, BPF_REG_0, .imm = 32 },
-		{ BPF_ALU64 | BPF_OR | BPF_X, BPF_REG_0, BPF_REG_1, 0, 0 },
-	};
-	const insn_list replacement = { .items = loads, .count = ARRAY_SIZE(loads) };
+	insn_list loads = {};
 
+	emit_call(&loads, BPF_FUNC_get_current_task_btf);
+	emit(&loads, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_1, BPF_REG_0, pid, 0);
+	emit(&loads, BPF_LDX | BPF_MEM | BPF_W, BPF_REG_0, BPF_REG_0, tgid, 0);
+	emit_with_number(&loads, BPF_LSH, BPF_REG_0, 32);
+	emit_with_register(&loads, BPF_OR, BPF_REG_0, BPF_REG_1);
 	/* Where a jump would no longer reach, the call stays. */
 	for (u32 at = code->insns.count; at--;)
 		if (asks_for_ids(&code->insns.items[at]))
-			code_replace(code, at, &replacement);
+			code_replace(code, at, &loads);
+	vec_free(&loads);
 }
 
 void task_ids_inline(struct code *code)
