@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "records/clock_event.h"
 #include "records/stream/record.h"
 
 /* With STREAM_SAMPLE_FIELDS, every sample of a stream starts like this, */
@@ -25,11 +26,6 @@ struct trailer {
 static inline const struct trailer *trailer_of(const struct perf_event_header *header)
 {
 	return (const struct trailer *)((const u8 *)header + header->size) - 1;
-}
-
-static inline bool perf_attr_is_clock(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
 }
 
 /* Sets what all events of a run share: the clock, and the id, task and time in each record. */

@@ -1,6 +1,7 @@
 #include "timeline/spans/join_events.h"
 
 #include "base/guard.h"
+#include "records/clock_event.h"
 
 static bool is_called(const struct event *event, const char *name)
 {
@@ -49,9 +50,7 @@ static u64 sample_gap(const struct perf_event_attr *attr)
 {
 	if (attr->freq)
 		return attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : 0;
-	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
-		return attr->sample_period;
-	return 0;
+	return perf_attr_is_clock(attr) ? attr->sample_period : 0;
 }
 
 int join_events_find(struct join_events *events, const struct catalog *catalog,

@@ -2,6 +2,7 @@
 #include "views/pprof/pprof.h"
 
 #include "base/guard.h"
+#include "records/clock_event.h"
 #include "records/schema/leaves.h"
 #include "views/aggregates/rows.h"
 #include "views/aggregates/unit.h"
@@ -64,17 +65,13 @@ static u32 measure_of(struct pprof *pprof, const char *name, const char *ending,
 	return tallies->measures.count;
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
-}
-
 /* 0 if the kernel varies it. */
 static u64 period_of(const struct perf_event_attr *attr)
 {
 	if (!attr->freq)
 		return attr->sample_period;
-	return is_clock(attr) && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq : 0;
+	return perf_attr_is_clock(attr) && attr->sample_freq ? NS_PER_SECOND / attr->sample_freq :
+							       0;
 }
 
 static bool has_several_sampled(const struct catalog *catalog)
@@ -91,7 +88,7 @@ static struct stack_head measure_samples(struct pprof *pprof, const struct event
 					 bool has_amounts)
 {
 	const bool several = has_several_sampled(pprof->counter.output.catalog);
-	const bool clock = is_clock(&event->attr);
+	const bool clock = perf_attr_is_clock(&event->attr);
 	struct stack_head head = {};
 
 	head.measures[0] = several ? measure_of(pprof, event->name, "_samples", "count") :
