@@ -1,6 +1,6 @@
 """Objects that earlier releases compiled keep running.
 
-released/NAME-N.o is NAME-N.c as built by a release whose ABI version is N, without its DWARF.
+released/NAME-N.o is NAME-1.c as built by a release whose ABI version is N, without its DWARF.
 Never rebuild one: add another.
 """
 import pytest
@@ -18,8 +18,9 @@ def payloads(result):
     return [line.split(" bpf:")[1] for line in result.lines if " bpf:" in line]
 
 
-def test_an_object_that_uses_the_header():
-    result = run("header-1.o", "--set", "factor=10", "--map-size", "full=2")
+@pytest.mark.parametrize("name", ["header-1.o", "header-2.o"])
+def test_an_object_that_uses_the_header(name):
+    result = run(name, "--set", "factor=10", "--map-size", "full=2")
     sent = payloads(result)
     assert sent[:3] == [
         "printf: factor 10",
@@ -32,7 +33,7 @@ def test_an_object_that_uses_the_header():
     assert [line.split()[2] for line in result.lines if line.startswith(("[0, 2)", "[2, 4)"))] == ["1", "2"]
     assert {"padded[odd=1 zero=0]: 4", "padded[odd=0 zero=0]: 2", "]: 3"} <= set(result.lines)
     assert " syscall+0x" in result.stdout
-    assert "the stopwatch in_call outlives its threads" in result.stderr
+    assert ("the stopwatch in_call outlives its threads" in result.stderr) == (name == "header-1.o")
     assert "1 update of full: the map was full" in result.stderr
 
 

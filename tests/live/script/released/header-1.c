@@ -1,4 +1,4 @@
-/* The source of header-1.o. It uses each part of the ABI, on the calls of workloads/messenger.c. */
+/* The source of header-N.o. It uses each part of the ABI, on the calls of workloads/messenger.c. */
 #include <bpftrace-lite.h>
 
 PARAM(u32, factor, 1);
