@@ -90,7 +90,8 @@ struct btl_watch {
  */
 struct btl_writers {
 	__u64 busy;
-	__u64 unused[15];
+	__u64 direct; /* likewise, the one update that has this CPU's part of btl_direct_cells */
+	__u64 unused[14];
 };
 
 #define BTL_WRITER(generation) (1ULL << ((generation)&1) * 32)

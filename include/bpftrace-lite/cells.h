@@ -5,7 +5,8 @@
  * it is also the fallback when the kernel cannot allocate. Without a key there is nothing to hash,
  * so each CPU has the usual buckets in an array. The tool adds all three up.
  *
- * Every update is atomic, since a uprobe's program can be preempted.
+ * A program can be preempted or interrupted at any point. So an update of the array takes the CPU's
+ * part of it for itself, and any other update is atomic.
  */
 #pragma once
 
@@ -98,27 +99,14 @@ static __always_inline int btl_add_cell(void *map, const struct btl_cell_id *id)
 	return bpf_map_update_elem(map, id, &empty, 1 /* BPF_NOEXIST */);
 }
 
-static __always_inline struct btl_cell *btl_direct_cell(const volatile struct btl_direct *direct,
-							const struct btl_cell_id *id, __u32 cpu)
-{
-	__u32 index;
-
-	if (!direct || id->fine >= direct->buckets)
-		return 0;
-	index = cpu * direct->stride + direct->first + id->generation % 2 * direct->buckets +
-		id->fine;
-	return bpf_map_lookup_elem(&btl_direct_cells, &index);
-}
-
 /* Finds or creates the cell. id->cpu ends up 0 only for a shared cell. On failure sets *error. */
-static __always_inline struct btl_cell *btl_find_cell(const volatile struct btl_direct *direct,
-						      void *cells, void *hot,
+static __always_inline struct btl_cell *btl_find_cell(void *cells, void *hot,
 						      struct btl_cell_id *id, __u32 cpu, int *error)
 {
-	struct btl_cell *cell = btl_direct_cell(direct, id, cpu);
+	struct btl_cell *cell;
 
 	id->cpu = cpu + 1;
-	cell = cell ?: bpf_map_lookup_elem(hot, id);
+	cell = bpf_map_lookup_elem(hot, id);
 	if (cell)
 		return cell;
 	id->cpu = 0;
@@ -162,6 +150,58 @@ static __always_inline int btl_add_value(struct btl_cell *cell, __u64 kind, __u6
 	return 1;
 }
 
+static __always_inline void btl_add_to_own(struct btl_cell *cell, __u64 kind, __u64 magnitude)
+{
+	cell->count++;
+	if (kind == BTL_COUNT)
+		return;
+	if (kind != BTL_SUM && kind != BTL_MEAN) {
+		if (magnitude < cell->least)
+			cell->least = magnitude;
+		if (magnitude > cell->most)
+			cell->most = magnitude;
+	}
+	cell->sum += magnitude;
+	if (cell->sum < magnitude)
+		cell->carries++;
+}
+
+/* On x86 every store is a release. */
+static __always_inline void btl_release(__u64 *lock)
+{
+#ifdef __TARGET_ARCH_x86
+	asm volatile("" : : : "memory");
+	*(volatile __u64 *)lock = 0;
+#else
+	__sync_lock_test_and_set(lock, 0);
+#endif
+}
+
+/* Returns 0 if the array has no such cell, or another update on this CPU has it. */
+static __always_inline int btl_update_direct(const volatile struct btl_direct *direct,
+					     struct btl_writers *writers,
+					     volatile struct btl_control *control, __u32 cpu,
+					     __u64 kind, __u32 fine, __u64 magnitude)
+{
+	const __u32 generation = control->generation;
+	struct btl_cell *cell;
+	__u32 index;
+
+	if (!direct || fine >= direct->buckets)
+		return 0;
+	index = cpu * direct->stride + direct->first + generation % 2 * direct->buckets + fine;
+	cell = bpf_map_lookup_elem(&btl_direct_cells, &index);
+	if (!cell || __sync_val_compare_and_swap(&writers->direct, 0, BTL_WRITER(generation)))
+		return 0;
+	if (control->generation != generation) {
+		btl_release(&writers->direct);
+		return 0;
+	}
+	btl_add_to_own(cell, kind, magnitude);
+	btl_release(&writers->direct);
+	return 1;
+}
+
 /* `id` is the start of the whole key. `bits` is the value, in two's complement if `negative`. */
 static __always_inline void btl_update(struct btl_aggregate *aggregate,
 				       const struct btl_shape *shape,
@@ -183,9 +223,11 @@ static __always_inline void btl_update(struct btl_aggregate *aggregate,
 		id->fine |= btl_fine_bucket(magnitude);
 	if (shape->kind == BTL_LINEAR_HIST)
 		id->linear = btl_linear_bucket(shape, bits, negative);
+	if (btl_update_direct(direct, writers, control, cpu, shape->kind, id->fine, magnitude))
+		return;
 
 	announced = btl_begin_update(writers, control, id);
-	cell = btl_find_cell(direct, cells, hot, id, cpu, &error);
+	cell = btl_find_cell(cells, hot, id, cpu, &error);
 	if (!cell) {
 		btl_count_lost(aggregate, error);
 	} else if (!btl_add_value(cell, shape->kind, magnitude)) {

@@ -107,6 +107,7 @@ static void aggregates_stay(void **state)
 	assert_offset(btl_cell, carries, 32);
 	assert_offset(btl_cell, created, 40);
 	assert_int_equal(sizeof(struct btl_writers), 128);
+	assert_offset(btl_writers, direct, 8);
 	assert_int_equal(BTL_WRITER(3), 1ULL << 32);
 	assert_int_equal(sizeof(struct btl_stack_v1), 16);
 	assert_offset(btl_stack_v1, user, 4);

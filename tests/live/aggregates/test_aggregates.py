@@ -224,6 +224,11 @@ def test_a_merged_interval_has_all_its_updates():
     assert (keyless["value"], keyed["value"]) == (1, 1)
 
 
+def test_the_cells_that_a_preempted_update_has_are_left_to_it():
+    result = tool_json("run", script("stalled_direct"), "--interval", "10ms", "--", "sleep", 60)
+    assert result.records("count", "keyless")[0]["value"] == 12
+
+
 @pytest.mark.host_and_guest("6.1")
 def test_many_cells_are_taken_once_each_by_a_program():
     """On the host they are more than one run of it takes."""

@@ -92,6 +92,12 @@ struct snapshots *snapshots_create(const script_list *scripts, struct btl_contro
 	return snapshots;
 }
 
+static u64 updates_in_progress(const struct btl_writers *writers)
+{
+	return __atomic_load_n(&writers->busy, __ATOMIC_SEQ_CST) |
+	       __atomic_load_n(&writers->direct, __ATOMIC_SEQ_CST);
+}
+
 /* Waits until no program is updating the cells of `generation`. False after `deadline`. */
 static bool await_writers(const struct snapshots *snapshots, u32 generation, u64 deadline)
 {
@@ -99,7 +105,7 @@ static bool await_writers(const struct snapshots *snapshots, u32 generation, u64
 
 	vec_for_each(writers, &snapshots->writers) {
 		for (u32 cpu = 0; cpu < bpf_map__max_entries(writers->map); cpu++) {
-			while (__atomic_load_n(&writers->cpus[cpu].busy, __ATOMIC_SEQ_CST) & mask) {
+			while (updates_in_progress(&writers->cpus[cpu]) & mask) {
 				if (monotonic_ns() > deadline)
 					return false;
 				if (monotonic_ns() > spin_until)
