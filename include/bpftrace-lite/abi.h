@@ -7,7 +7,7 @@
 
 #include "names_abi.h"
 
-#define BTL_ABI_VERSION 2
+#define BTL_ABI_VERSION 3
 
 #define BTL_MAX_CPUS 8192
 #define BTL_MAX_PIDS (4 * 1024 * 1024) /* the kernel's PID_MAX_LIMIT */

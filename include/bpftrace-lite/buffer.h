@@ -15,7 +15,7 @@ struct {
 } btl_output SEC(".maps");
 BTL_DECLARED(BTL_OUTPUT_MAP);
 
-/* A slot is a tag of 8 bytes, which is 0 while it is free, followed by the payload. */
+/* A slot starts with a tag of 8 bytes, which is 0 while it is free. */
 struct {
 	__uint(type, 6 /* BPF_MAP_TYPE_PERCPU_ARRAY */);
 	__uint(max_entries, BTL_SCRATCH_SLOTS);
@@ -48,13 +48,14 @@ static __always_inline void btl_release_slot(btl_word **slot)
 		*(volatile btl_word *)*slot = 0;
 }
 
-/* The word before the buffer is spare. In a slot it is the tag, which a stamp leaves nonzero. */
+/* Before the buffer there is room for a struct btl_stamped. */
 static __always_inline void btl_send_buffer(void *ctx, __u32 first, __u64 stamp, btl_word *buffer,
 					    __u64 size)
 {
 	if (stamp) {
+		*--buffer = bpf_ktime_get_ns();
 		*--buffer = stamp << BTL_STAMP_SHIFT | bpf_get_current_pid_tgid();
-		size += sizeof(*buffer);
+		size += sizeof(struct btl_stamped);
 	}
 	btl_send(ctx, &btl_output, first, buffer, size);
 }
@@ -64,20 +65,22 @@ static __always_inline void btl_send_buffer(void *ctx, __u32 first, __u64 stamp,
 	btl_send_buffer((void *)ctx, BTL_CALL.first, BTL_CALL.stamp, btl_buffer, sizeof(type))
 
 #define btl_words(type) ((sizeof(type) + 7) / 8)
+#define BTL_STAMP_WORDS btl_words(struct btl_stamped)
 #define btl_fits_stack(type) (sizeof(type) <= BTL_STACK_PAYLOAD)
 
 /*
  * Runs the next statement with btl_buffer pointing at room for a `type`. Skips it if the task is
  * outside the target or no slot is free. The slot is released even on break, goto or return.
  */
-#define btl_with_buffer(type)                                                           \
-	for (btl_word btl_stack[btl_fits_stack(type) ? 1 + (btl_words(type) ?: 1) : 1], \
-	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,                  \
-		       *btl_buffer = !btl_wanted()	  ? 0 :                         \
-				     btl_fits_stack(type) ? btl_stack + 1 :             \
-				     (btl_slot = btl_take_slot(BTL_SCRATCH_SLOTS, 1)) ? \
-							    btl_slot + 1 :              \
-							    0;                          \
+#define btl_with_buffer(type)                                                                     \
+	for (btl_word btl_stack[btl_fits_stack(type) ? BTL_STAMP_WORDS + (btl_words(type) ?: 1) : \
+						       1],                                        \
+	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,                            \
+		       *btl_buffer = !btl_wanted()	  ? 0 :                                   \
+				     btl_fits_stack(type) ? btl_stack + BTL_STAMP_WORDS :         \
+				     (btl_slot = btl_take_slot(BTL_SCRATCH_SLOTS, 1)) ?           \
+							    btl_slot + 1 + BTL_STAMP_WORDS :      \
+							    0;                                    \
 	     btl_buffer; btl_buffer = 0)
 
 /*

@@ -1,10 +1,14 @@
 /*
- * For a sample's id and task the kernel makes some ten function calls. Where the tool gives an
- * output call a stamp, the program sends one word before the payload in their place: the result of
- * bpf_get_current_pid_tgid(), with the stamp in the bits that no pid reaches. Compiled objects
- * depend on this.
+ * For a sample's id, task and time the kernel makes a dozen function calls. Where the tool gives an
+ * output call a stamp, the program sends this before the payload in their place. The rules of
+ * abi.h apply.
  */
 #pragma once
 
-#define BTL_STAMP_SHIFT 54
+#define BTL_STAMP_SHIFT 22 /* no thread id reaches these bits */
 #define BTL_MAX_STAMP 1023
+
+struct btl_stamped {
+	__u64 ids;  /* bpf_get_current_pid_tgid(), with the stamp above the thread's id */
+	__u64 time; /* bpf_ktime_get_ns() */
+};

@@ -97,7 +97,7 @@ static void add_payload(struct out *sample, const struct bench *bench)
 	const struct script_output *output = bench->source->output;
 	const u64 stamp = (u64)output->stamp << BTL_STAMP_SHIFT | (u64)bench->origin.pid << 32 |
 			  bench->origin.tid;
-	const u64 payload[] = { stamp, 8, -1, bench->samples, 0 };
+	const u64 payload[] = { stamp, bench->origin.time, 8, -1, bench->samples, 0 };
 	const u32 size = sizeof(payload) + output->padding;
 
 	out_object(sample, size);
@@ -232,7 +232,6 @@ static void map_rings(struct bench *bench)
 		ring->data = (const u8 *)ring->page + getpagesize();
 		ring->size = size;
 		table_put(&bench->set.sources_by_id, 1 + *cpu, bench->source);
-		bench->set.largest_id = 1 + *cpu;
 	}
 }
 

@@ -188,7 +188,7 @@ static void tune_sources(const struct plan *plan)
 		if ((*source)->role != ROLE_OUTPUT)
 			continue;
 		if ((*source)->output->stamp)
-			(*source)->attr.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_RAW;
+			(*source)->attr.sample_type = PERF_SAMPLE_RAW;
 		else
 			(*source)->attr.sample_type &= ~omitted;
 	}

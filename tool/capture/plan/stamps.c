@@ -1,6 +1,8 @@
 #include "capture/plan/stamps.h"
 
-/* A plain call, or one of an older object, has no room for the word. */
+#include "bpftrace-lite/stamp_abi.h"
+
+/* A plain call, or one of an older object, has no room for a stamp. */
 static bool can_stamp(const struct script *script, const struct script_output *output)
 {
 	bool has_sender = false;

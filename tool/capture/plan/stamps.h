@@ -1,7 +1,6 @@
-/* Numbering the outputs that can do without the kernel's id and task fields: see stamp_abi.h. */
+/* Numbering the outputs that can do without the kernel's id, task and time: see stamp_abi.h. */
 #pragma once
 
-#include "bpftrace-lite/stamp_abi.h"
 #include "script/state.h"
 
 /* Before loading. Sets output->stamp, from 1, and tells the calls. Others keep 0. */

@@ -167,50 +167,61 @@ static inline u64 take_output(struct drain *drain, const struct source *source,
 	return start.time;
 }
 
-/* A sample that has only the time and the raw data, which starts with the word of stamp_abi.h. */
+/* A sample that has only its raw data, which starts with a struct btl_stamped. */
 struct stamped_sample {
 	struct perf_event_header header;
-	u64 time;
 	u32 raw_size;
-	u32 tid, pid_and_stamp;
+	u32 tid_and_stamp, pid;
+	u64 time;
 } __attribute__((packed));
 
-#define PID_BITS (BTL_STAMP_SHIFT - 32)
-
 /*
- * NULL for any other sample. Those have an id where this has its time, and ids are smaller: they
- * count the events opened since boot, each of which took more than a nanosecond.
+ * NULL for any other sample. Those have an id, whose upper half lies where this has its stamp. Ids
+ * count the events opened since boot, and never get as far as the stamp's bits.
  */
 static inline const struct source *source_of_stamp(const struct event_set *set,
 						   const struct stamped_sample *sample)
 {
-	if (sample->header.size < sizeof(*sample) || sample->time <= set->largest_id)
+	if (sample->header.size < sizeof(*sample))
 		return NULL;
-	return set->sources_by_stamp[sample->pid_and_stamp >> PID_BITS];
+	return set->sources_by_stamp[sample->tid_and_stamp >> BTL_STAMP_SHIFT];
 }
 
-/* The stamp's word is as long as the payload's head, which takes its place. */
-static inline void take_stamped(struct drain *drain, const struct source *source,
-				const struct stamped_sample *sample, u32 cpu)
+/*
+ * A program can be preempted between reading the clock and sending. If later records have been
+ * passed on meanwhile, their time too is one at which the call was under way.
+ */
+static inline u64 time_of_stamped(const struct drain *drain, const struct stamped_sample *sample)
 {
-	const size_t rest_size = sample->header.size - offsetof(struct stamped_sample, raw_size);
+	return MAX(sample->time, drain->complete + 1);
+}
+
+/* The time is as long as the payload's head, which takes its place. Returns the sample's time. */
+static inline u64 take_stamped(struct drain *drain, const struct source *source,
+			       const struct stamped_sample *sample, u32 cpu)
+{
+	const size_t copied_from = offsetof(struct stamped_sample, pid);
+	const size_t rest_size = sample->header.size - copied_from;
 	const size_t size = sizeof(struct sample_start) + rest_size;
+	const u32 raw_size = sample->raw_size - sizeof(u64);
 	const struct sample_start start = {
 		.header.misc = sample->header.misc,
 		.id = source->event->index + 1,
-		.pid = sample->pid_and_stamp % (1U << PID_BITS),
-		.tid = sample->tid,
-		.time = sample->time,
+		.pid = sample->pid,
+		.tid = sample->tid_and_stamp % (1U << BTL_STAMP_SHIFT),
+		.time = time_of_stamped(drain, sample),
 		.cpu = cpu,
 	};
 	u8 *to;
 
 	if (is_dropped(drain, source, &start))
-		return;
+		return start.time;
 	drain->has_results = true;
 	to = put_start(order_reserve(drain->order, start.time, size), &start, size);
-	memcpy(to, (const u8 *)sample + offsetof(struct stamped_sample, raw_size), rest_size);
-	finish_payload(to, sample->raw_size, source, start.tid);
+	memcpy(to, (const u8 *)sample + copied_from, rest_size);
+	memcpy(to, &raw_size, sizeof(raw_size));
+	finish_payload(to, raw_size, source, start.tid);
+	return start.time;
 }
 
 static inline void take_sample(struct drain *drain, const struct source *source,
@@ -260,21 +271,31 @@ struct lost_record {
 	struct trailer trailer;
 };
 
-/* LOST gets the next event's trailer. That of a script lacks the CPU, or all but the time. */
-static const struct perf_event_header *with_usual_trailer(const struct perf_event_header *header,
+/* The kernel writes LOST together with the record after it. */
+static u64 time_of_next_stamped(const struct drain *drain, struct ring ring)
+{
+	const struct stamped_sample *next = (const void *)ring_next(&ring);
+
+	return next && source_of_stamp(drain->set, next) ? time_of_stamped(drain, next) :
+							   monotonic_ns();
+}
+
+/* LOST gets the next event's trailer. That of a script lacks the CPU, or is empty. */
+static const struct perf_event_header *with_usual_trailer(const struct drain *drain,
+							  const struct perf_event_header *header,
 							  u32 cpu, struct lost_record *spare)
 {
 	const size_t before_trailer = offsetof(struct lost_record, trailer);
 	const size_t before_cpu = offsetof(struct lost_record, trailer.cpu);
-	const u64 last_word = load_u64((const u8 *)header + header->size - sizeof(u64));
 
 	if (header->size == before_cpu + sizeof(u64)) {
 		memcpy(spare, header, before_cpu);
-		spare->trailer.id = last_word;
-	} else if (header->size == before_trailer + sizeof(u64)) {
+		spare->trailer.id = load_u64((const u8 *)header + before_cpu);
+	} else if (header->size == before_trailer) {
+		const u64 time = time_of_next_stamped(drain, drain->set->rings[cpu].ring);
+
 		memcpy(spare, header, before_trailer);
-		spare->trailer =
-			(struct trailer){ NO_TASK, NO_TASK, last_word, .id = spare->body.id };
+		spare->trailer = (struct trailer){ NO_TASK, NO_TASK, time, .id = spare->body.id };
 	} else {
 		return header;
 	}
@@ -382,8 +403,7 @@ static void drain_ring(struct drain *drain, u32 cpu)
 			const struct source *source = source_of_stamp(drain->set, stamped);
 
 			if (source) {
-				time = stamped->time;
-				take_stamped(drain, source, stamped, cpu);
+				time = take_stamped(drain, source, stamped, cpu);
 				continue;
 			}
 			source = source_of(drain, sample->id);
@@ -401,7 +421,7 @@ static void drain_ring(struct drain *drain, u32 cpu)
 			continue;
 		}
 		if (header->type == PERF_RECORD_LOST) {
-			header = with_usual_trailer(header, cpu, &spare);
+			header = with_usual_trailer(drain, header, cpu, &spare);
 			lost += ((const struct lost_body *)(header + 1))->count;
 			lost_at = lost_at ?: time;
 			note_gap(drain, cpu, time, trailer_of(header)->time);
@@ -462,5 +482,6 @@ u64 drain_rings(struct drain *drain)
 		drain_ring(drain, cpu);
 		complete = MIN(complete, complete_until(ring, now, cpu == our_cpu));
 	}
+	drain->complete = MAX(drain->complete, complete);
 	return complete;
 }

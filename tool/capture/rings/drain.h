@@ -31,6 +31,7 @@ struct drain {
 	u32_list *loaded_programs; /* if not NULL, gets the ids of BPF programs as they load */
 	VEC(struct ring_gap) gaps; /* for mend_gaps(), as is the next */
 	u64 dropped_tasks_at; /* when the queue was first too full for a record about tasks; or 0 */
+	u64 complete;	      /* the latest that drain_rings() has returned */
 	u64 last_id;
 	struct source *last_source;
 };

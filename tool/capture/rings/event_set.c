@@ -120,7 +120,6 @@ static int connect_instance(struct event_set *set, struct source *source, u32 cp
 			return fail_errno(err, "cannot send %s to the ring of CPU %u", source->name,
 					  cpu);
 		table_put(&set->sources_by_id, id, source);
-		set->largest_id = MAX(set->largest_id, id);
 	}
 	if (source->role == ROLE_OUTPUT && source->output->stamp)
 		set->sources_by_stamp[source->output->stamp] = source;

@@ -72,7 +72,6 @@ struct event_set {
 	const struct target *target;
 	VEC(struct source *) sources;
 	struct table sources_by_id;
-	u64 largest_id;
 	const struct source *sources_by_stamp[BTL_MAX_STAMP + 1];
 	struct cpu_ring *rings; /* by CPU; the ring is unmapped if the CPU was never online */
 	size_t ring_size;

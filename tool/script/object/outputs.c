@@ -6,6 +6,7 @@
 #include "base/containers/cursor.h"
 #include "bpftrace-lite/abi.h"
 #include "bpftrace-lite/plain_abi.h"
+#include "bpftrace-lite/stamp_abi.h"
 #include "script/object/rows.h"
 #include "script/plain/outputs.h"
 #include "script/plain/printk.h"
@@ -139,8 +140,9 @@ static u32 count_rows(const struct script *script, const struct bpf_map *map)
 /* Sets errno. */
 static int size_scratch(const struct script *script, struct bpf_map *map)
 {
-	const u32 off_stack =
-		script->largest_payload > BTL_STACK_PAYLOAD ? script->largest_payload : 0;
+	const u32 off_stack = script->largest_payload > BTL_STACK_PAYLOAD ?
+				      sizeof(struct btl_stamped) + script->largest_payload :
+				      0;
 	const u32 size = ROUND_UP(MAX(off_stack, script->largest_slot), 8);
 
 	if (!size)
