@@ -7,6 +7,7 @@
 #include "base/containers/table.h"
 #include "base/containers/word_sort.h"
 #include "base/text/escape.h"
+#include "base/text/lines.h"
 #include "base/text/suggest.h"
 #include "base/text/units.h"
 
@@ -163,6 +164,18 @@ static void the_nearest_name_is_offered_first(void **state)
 	assert_string_equal(err.hint, "did you mean vfs_read or vfs_readv?");
 }
 
+static void only_its_format_ends_a_line_of_an_error(void **state)
+{
+	struct error err;
+
+	(void)state;
+	fail(&err, "%s, 9%%-s %*d\n" AS_LINES "%.2s", "a\nb", 2, 1, "c\n\t\033", "d\ne");
+	error_prefix(&err, "%s", "f\n");
+	error_hint(&err, "%s\n%c", "g\nh", '\n');
+	assert_string_equal(err.message, "f\\n: a\\nb, 9%-s  1\nc\n\t\\x1bd\\n");
+	assert_string_equal(err.hint, "g\\nh\n\\n");
+}
+
 static void an_arena_that_gives_little_gets_few_spares(void **state)
 {
 	struct arena busy = {}, quiet = {};
@@ -234,6 +247,7 @@ int main(void)
 		cmocka_unit_test(durations_and_sizes_print_three_digits),
 		cmocka_unit_test(ranges_are_sorted_and_bounded),
 		cmocka_unit_test(the_nearest_name_is_offered_first),
+		cmocka_unit_test(only_its_format_ends_a_line_of_an_error),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,17 +3,23 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/text/lines.h"
 
 static void (*notice_printer)(const char *text);
 
 __attribute__((format(printf, 3, 0))) static void append(char *text, size_t size,
 							 const char *format, va_list args)
 {
+	const int saved = errno;
 	const size_t used = strlen(text);
+	struct out more = {};
 
-	vsnprintf(text + used, size - used, format, args);
+	lines_vprintf(&more, format, args);
+	snprintf(text + used, size - used, "%s", out_text(&more));
+	out_free(&more);
+	errno = saved;
 }
 
 __attribute__((format(printf, 2, 0))) static void set(struct error *err, const char *format,
@@ -22,7 +28,8 @@ __attribute__((format(printf, 2, 0))) static void set(struct error *err, const c
 	/* The arguments may quote the error that this one replaces. */
 	char message[sizeof(err->message)];
 
-	vsnprintf(message, sizeof(message), format, args);
+	message[0] = '\0';
+	append(message, sizeof(message), format, args);
 	memcpy(err->message, message, strlen(message) + 1);
 	err->hint[0] = '\0';
 	err->code = 0;
@@ -99,17 +106,16 @@ int error_prefix(struct error *err, const char *format, ...)
 void notice(const char *format, ...)
 {
 	const int saved = errno;
-	char *text;
+	struct out text = {};
 	va_list args;
 
 	if (!notice_printer)
 		return;
 	va_start(args, format);
-	if (vasprintf(&text, format, args) < 0)
-		text = NULL;
+	lines_vprintf(&text, format, args);
 	va_end(args);
-	notice_printer(text ? text : format);
-	free(text);
+	notice_printer(out_text(&text));
+	out_free(&text);
 	errno = saved;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 #include "base/text/suggest.h"
 #include "probes/probe.h"
 #include "probes/sections.h"
@@ -199,20 +200,24 @@ static void describe_omission(const struct probe *probe, struct omissions *omitt
 	const struct probe *other = chosen_alternative(probe);
 
 	if (other)
-		out_printf(&omitted->alternatives, "\n  %s (%s/%s), not %s (%s)", probe_name(other),
-			   other->kind->name, other->target, probe_name(probe), probe->kind->name);
+		lines_printf(&omitted->alternatives, "\n  %s (%s/%s), not %s (%s)",
+			     probe_name(other), other->kind->name, other->target, probe_name(probe),
+			     probe->kind->name);
 	else if (probe->lack)
-		out_printf(&omitted->absent, "\n  %s: %s", probe_name(probe), probe->lack);
+		lines_printf(&omitted->absent, "\n  %s: " AS_LINES, probe_name(probe), probe->lack);
 }
 
 static int refuse_empty(const struct script *script, struct omissions *omitted, struct error *err)
 {
 	if (omitted->absent_count) {
 		*err = omitted->first;
-		if (omitted->absent_count > 1)
-			snprintf(err->message, sizeof(err->message),
-				 "%s: none of its programs can attach:%s", script->name,
-				 out_text(&omitted->absent));
+		if (omitted->absent_count > 1) {
+			AUTO(out_free) struct out text = {};
+
+			lines_printf(&text, "%s: none of its programs can attach:" AS_LINES,
+				     script->name, out_text(&omitted->absent));
+			snprintf(err->message, sizeof(err->message), "%s", out_text(&text));
+		}
 		return error_hint(err, "--attach PROGRAM=TARGET gives a program another target");
 	}
 	if (omitted->unaimed.size) {
@@ -238,10 +243,10 @@ static int report(const struct script *script, struct omissions *omitted, struct
 	if (!any)
 		return refuse_empty(script, omitted, err);
 	if (omitted->alternatives.size)
-		notice("%s: of two programs for one hook, using:%s", script->name,
+		notice("%s: of two programs for one hook, using:" AS_LINES, script->name,
 		       out_text(&omitted->alternatives));
 	if (omitted->absent.size)
-		notice("%s: skipping what cannot attach here:%s", script->name,
+		notice("%s: skipping what cannot attach here:" AS_LINES, script->name,
 		       out_text(&omitted->absent));
 	if (omitted->unaimed.size)
 		notice("%s: skipping what has no target (see --attach): %s", script->name,

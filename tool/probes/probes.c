@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 #include "probes/probe.h"
 #include "kernel/features.h"
 #include "probes/counters.h"
@@ -155,7 +156,7 @@ int probes_attach(struct script *script, const struct script_host *host, struct 
 		}
 		if (probe->kind->family != &fentry_family || !probe_may_lack(probe, err))
 			return probe_blame(probe, err);
-		notice("%s: skipping %s: %s", script->name, probe_name(probe), err->message);
+		notice("%s: skipping %s: " AS_LINES, script->name, probe_name(probe), err->message);
 		lacking = probe;
 		lack = *err;
 	}

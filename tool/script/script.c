@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/files/file_limit.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 #include "kernel/btf.h"
 #include "script/aggregates/declared.h"
 #include "script/aggregates/map_sizes.h"
@@ -214,7 +215,7 @@ static int load(struct bpf_object *object, const char *name, const struct out *i
 	if (!bpf_object__load(object))
 		return 0;
 	if (libbpf_log_is_verbose() && *log)
-		notice("the verifier's log:\n%s", log);
+		notice("the verifier's log:\n" AS_LINES, log);
 	refusal_explain(object, name, image, log, err);
 	return libbpf_log_is_verbose() ? -1 : old_kernel_explain(name, has_our_code, err);
 }

@@ -1,5 +1,7 @@
 #include "timeline/ledger.h"
 
+#include "base/guard.h"
+#include "base/text/lines.h"
 #include "base/text/units.h"
 
 /* Beyond this many totals, losses are added up without their subjects. */
@@ -106,7 +108,7 @@ void dump_describe(struct out *out, const struct dump_body *dump)
 		out_duration(out, dump->end - dump->wanted_start);
 		out_char(out, ')');
 	}
-	out_printf(out, ", triggered by %s", dump->trigger);
+	lines_printf(out, ", triggered by %s", dump->trigger);
 	out_printf(out, " at %llu.%06llu", dump->trigger_time / NS_PER_SECOND,
 		   dump->trigger_time % NS_PER_SECOND / NS_PER_US);
 	if (dump->triggers > 1)
@@ -120,12 +122,13 @@ void ledger_describe(struct out *out, const struct ledger *ledger)
 	struct out lines = {};
 
 	vec_for_each(loss, &ledger->losses) {
+		AUTO(out_free) struct out text = {};
+
 		if (loss->count == LOSS_UNKNOWN)
 			continue;
-		out_string(&lines, "\n  ");
-		loss_describe(&lines, loss);
-		if (loss->remedy[0])
-			out_printf(&lines, "; %s", loss->remedy);
+		loss_describe(&text, loss);
+		lines_printf(&lines, "\n  %s%s%s", out_text(&text), loss->remedy[0] ? "; " : "",
+			     loss->remedy);
 	}
 	if (ledger->dump.end) {
 		out_string(out, "A dump of ");

@@ -35,6 +35,16 @@ def test_six_arguments_and_the_result_in_the_command_and_its_child():
     assert results(result) == SUMS * 2
 
 
+def test_the_name_of_a_file_adds_no_line_to_a_message():
+    program = shutil.copy(workload("return_oddities"), "./a\nforged")
+    listed = tool("list", "-v", f"{program}:odd_data").stdout
+    refused = tool("latency", ":absent", "--", program, status=1).stderr
+    noticed = tool("latency", f"{program}:odd_p*", "--", program, status=None).stderr
+    lost = tool("latency", f"{shutil.copy(workload('return_shapes--O2'), program)}:timed_longjmp", "--", program, status=None).stderr
+    for text in listed, refused, noticed, lost:
+        assert "a\\nforged" in text and "\nforged" not in text
+
+
 def test_the_command_by_its_name_or_by_none():
     for target in ("probed:probed_sum", ":probed_sum"):
         assert traced(target, workload("probed"), "calls") == SUMS

@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include "base/containers/intern.h"
-#include "base/containers/out.h"
 #include "base/error.h"
+#include "base/text/lines.h"
 
 void notice_once(const char *format, ...)
 {
@@ -15,12 +15,12 @@ void notice_once(const char *format, ...)
 	bool is_new;
 
 	va_start(args, format);
-	out_vprintf(&text, format, args);
+	lines_vprintf(&text, format, args);
 	va_end(args);
 	pthread_mutex_lock(&lock);
 	is_new = !intern_bytes(&said, text.data, text.size)->value++;
 	pthread_mutex_unlock(&lock);
 	if (is_new)
-		notice("%s", out_text(&text));
+		notice(AS_LINES, out_text(&text));
 	out_free(&text);
 }

@@ -13,6 +13,7 @@
 #include "base/files/file.h"
 #include "base/guard.h"
 #include "base/text/escape.h"
+#include "base/text/lines.h"
 #include "base/text/units.h"
 
 void list_numbered(const char *folder, u32_list *numbers)
@@ -252,7 +253,7 @@ void target_describe(const struct target *target, struct out *out)
 			out_printf(out, " and %zu descendant%s", descendants,
 				   descendants > 1 ? "s" : "");
 	} else if (target->kind == TARGET_CGROUP) {
-		out_printf(out, "cgroup %s", target->cgroup_path);
+		lines_printf(out, "cgroup %s", target->cgroup_path);
 	} else {
 		out_string(out, "the whole system");
 	}

@@ -6,6 +6,7 @@
 #include "base/containers/intern.h"
 #include "base/guard.h"
 #include "base/text/escape.h"
+#include "base/text/lines.h"
 #include "base/text/units.h"
 #include "cli/command.h"
 #include "cli/commands/list_tools.h"
@@ -203,8 +204,8 @@ static void describe_function(struct out *out, const struct user_functions *func
 		layout_of_function(functions, subprograms_open(functions), function, &layout);
 	layout_describe(&layout, INDENT, out);
 	if (is_mangled)
-		out_printf(out, INDENT "%s\n", function->name);
-	out_printf(out, INDENT "at %#llx in %s\n", function->offset, functions->path);
+		lines_printf(out, INDENT "%s\n", function->name);
+	lines_printf(out, INDENT "at %#llx in %s\n", function->offset, functions->path);
 }
 
 static int by_name(const void *left, const void *right)
@@ -262,8 +263,8 @@ static void describe_usdt(struct out *out, const struct user_functions *function
 	for (u32 i = 0; i < count; i++) {
 		out_printf(out, INDENT "%c%u arg%u", shown[i].type, shown[i].size * CHAR_BIT, i);
 		if (shown[i].obstacle)
-			out_printf(out, " (unreadable as %.*s: %s)", shown[i].operand_length,
-				   shown[i].operand, shown[i].obstacle);
+			lines_printf(out, " (unreadable as %.*s: %s)", shown[i].operand_length,
+				     shown[i].operand, shown[i].obstacle);
 		out_char(out, '\n');
 	}
 }
@@ -334,7 +335,7 @@ static void list_defaults(struct listing *listing, bool tell_of_gaps)
 		if (sources[i].by_default &&
 		    list_kind(listing, sources[i].kind, sources[i].list, &err) && tell_of_gaps &&
 		    err.code != EOPNOTSUPP)
-			notice("%s", err.message);
+			notice(AS_LINES, err.message);
 }
 
 static int list_all(struct listing *listing, struct error *err)

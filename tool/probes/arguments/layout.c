@@ -1,5 +1,7 @@
 #include "probes/arguments/layout.h"
 
+#include "base/guard.h"
+#include "base/text/lines.h"
 #include "base/text/text.h"
 #include "probes/arguments/conventions.h"
 #include "probes/dwarf/places.h"
@@ -306,10 +308,13 @@ static void describe_list(struct layout *layout, bool results, const char *inden
 	const struct words *words = results ? &layout->results : &layout->arguments;
 
 	for (u32 i = 0; i < list->count; i++) {
+		AUTO(out_free) struct out declaration = {};
+
 		if (list->items[i].is_hidden)
 			continue;
-		out_printf(out, "%s%s", indent, results ? "returns " : "");
-		out_parameter(out, &layout->signature, &list->items[i]);
+		out_parameter(&declaration, &layout->signature, &list->items[i]);
+		lines_printf(out, "%s%s%s", indent, results ? "returns " : "",
+			     out_text(&declaration));
 		if (!is_one_to_one(words, list->count))
 			describe_words(words, i, results ? "result" : "arg", out);
 		out_char(out, '\n');

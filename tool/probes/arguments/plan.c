@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/containers/intern.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 #include "probes/arguments/reads.h"
 #include "probes/arguments/result_type.h"
 
@@ -212,22 +213,23 @@ static void explain(const struct argument_plan *plan, const struct planned_site 
 			  name ? " (" : "", name ?: "", name ? ")" : "");
 
 	if (site->fault == FAULT_DOUBTFUL)
-		out_printf(out, "%s of %s means nothing if no caller uses it", word, function);
+		lines_printf(out, "%s of %s means nothing if no caller uses it", word, function);
 	else if (site->fault == FAULT_ABSENT)
-		out_printf(out, "%s has no %s, which reads as 0", function, word);
+		lines_printf(out, "%s has no %s, which reads as 0", function, word);
 	else if (site->fault == FAULT_ELSEWHERE)
-		out_printf(out,
-			   "%s of %s is not in the register that the program reads; use ON_ENTRY() "
-			   "or PT_REGS_PARMn(), and compile it with this tool",
-			   word, function);
+		lines_printf(
+			out,
+			"%s of %s is not in the register that the program reads; use ON_ENTRY() "
+			"or PT_REGS_PARMn(), and compile it with this tool",
+			word, function);
 	else if (site->fault == FAULT_UNKNOWN)
-		out_printf(out, "%s of %s cannot be known%s%s", word, function,
-			   site->has_signature || plan->of_results ? "" : " without DWARF",
-			   plan->of_results ? ", and reads as 0" : "");
+		lines_printf(out, "%s of %s cannot be known%s%s", word, function,
+			     site->has_signature || plan->of_results ? "" : " without DWARF",
+			     plan->of_results ? ", and reads as 0" : "");
 	else
-		out_printf(out,
-			   "%s takes its arguments in a way of its own, beyond the limit of %d",
-			   function, LAYOUTS_MAX);
+		lines_printf(out,
+			     "%s takes its arguments in a way of its own, beyond the limit of %d",
+			     function, LAYOUTS_MAX);
 }
 
 /* Lists the first few of the faulty sites that are left out, or that are kept. */
@@ -281,20 +283,22 @@ int arguments_settle(struct probe *probe, struct error *err)
 	if (!plan->is_decided)
 		judge_sites(plan, &any_register);
 	if (explain_all(probe, true, &left_out) == probe->sites.count) {
-		fail(err, "it reads an argument that is out of reach:%s", out_text(&left_out));
+		fail(err, "it reads an argument that is out of reach:" AS_LINES,
+		     out_text(&left_out));
 		return error_hint(
 			err,
 			"leave that argument unused; `bpftrace-lite list -v` shows the others");
 	}
 	if (left_out.size)
-		notice("%s: program %s misses the calls at which an argument is out of reach:%s",
+		notice("%s: program %s misses the calls at which an argument is out of "
+		       "reach:" AS_LINES,
 		       probe->script->name, probe_name(probe), out_text(&left_out));
 	if (plan->results_differ)
 		notice("%s: program %s: the functions of %s return different types, so the result "
 		       "is the bare register",
 		       probe->script->name, probe_name(probe), probe->target);
 	else if (explain_all(probe, false, &kept))
-		notice("%s: program %s:%s", probe->script->name, probe_name(probe),
+		notice("%s: program %s:" AS_LINES, probe->script->name, probe_name(probe),
 		       out_text(&kept));
 	drop_sites(probe);
 	return 0;

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 #include "base/text/suggest.h"
 #include "base/text/text.h"
 #include "bpftrace-lite/names_abi.h"
@@ -151,7 +152,7 @@ void cure_hint(const char *text, const char *source, struct error *err)
 		suggest_from(strchr(text, '\'') + 1, source, err);
 	for (size_t i = 0; i < ARRAY_SIZE(cures); i++) {
 		if (strstr(text, cures[i].symptom)) {
-			error_hint(err, "%s", cures[i].hint);
+			error_hint(err, AS_LINES, cures[i].hint);
 			return;
 		}
 	}

@@ -6,12 +6,14 @@
 #include "base/containers/intern.h"
 #include "base/containers/out.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 #include "base/text/text.h"
 #include "bpftrace-lite/names_abi.h"
 #include "script/compile/headers.h"
 #include "script/explain/cures.h"
 
 #define MAX_SHOWN 3
+#define MAX_SHOWN_BYTES 4000
 #define MAX_QUOTE_BYTES 600
 
 enum severity {
@@ -187,12 +189,12 @@ int diagnostics_fail(const char *script, const char *source, const char *message
 	AUTO(out_free) struct out brief = {};
 
 	if (verbose)
-		notice("%s", messages);
+		notice(AS_LINES, messages);
 	summarize(messages, SEVERITY_ERROR, &brief);
-	fail(err, "cannot compile %s:\n%.4000s", script,
-	     brief.size ? out_text(&brief) :
-	     *messages	? messages :
-			  "clang failed without a word");
+	if (!brief.size)
+		out_string(&brief, *messages ? messages : "clang failed without a word");
+	brief.size = MIN(brief.size, MAX_SHOWN_BYTES);
+	fail(err, "cannot compile %s:\n" AS_LINES, script, out_text(&brief));
 	return add_cure(messages, source, err);
 }
 
@@ -205,5 +207,5 @@ void diagnostics_warn(const char *messages, bool verbose)
 	else
 		summarize(messages, SEVERITY_WARNING, &brief);
 	if (brief.size)
-		notice("%s", out_text(&brief));
+		notice(AS_LINES, out_text(&brief));
 }

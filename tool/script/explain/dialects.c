@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/containers/out.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 
 #define GROUPS 8
 #define MAX_TRANSLATIONS 8
@@ -218,7 +219,7 @@ static int refuse_old_map(const char *script, const char *at, struct error *err)
 	     rest += groups[0].rm_eo)
 		expand("\t__uint($1, $2);\n", rest, groups, &members);
 	fail(err, "%s defines a map in SEC(\"maps\"), which libbpf dropped in version 1.0", script);
-	return error_hint(err, "define it so:\nstruct {\n%s} %s SEC(\".maps\");",
+	return error_hint(err, "define it so:\nstruct {\n" AS_LINES "} %s SEC(\".maps\");",
 			  members.size ? out_text(&members) :
 					 "\t__uint(type, BPF_MAP_TYPE_HASH);\n"
 					 "\t__uint(max_entries, 1024);\n"

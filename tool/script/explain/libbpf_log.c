@@ -5,6 +5,7 @@
 #include "base/containers/out.h"
 #include "base/error.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 #include "base/text/text.h"
 
 #define PREFIX "libbpf: "
@@ -25,7 +26,7 @@ static int keep(enum libbpf_print_level level, const char *format, va_list value
 		message.size--;
 	text = out_text(&message);
 	if (printing)
-		notice("%s", text);
+		notice(AS_LINES, text);
 	if (warnings.size)
 		out_char(&warnings, '\n');
 	out_string(&warnings, text + (starts_with(text, PREFIX) ? strlen(PREFIX) : 0));

@@ -7,6 +7,7 @@
 #include "base/alloc.h"
 #include "base/containers/vec.h"
 #include "base/guard.h"
+#include "base/text/lines.h"
 #include "base/text/suggest.h"
 #include "base/text/text.h"
 #include "kernel/btf.h"
@@ -220,23 +221,23 @@ static int explain_verifier(const struct verifier_log *log, struct line_table *t
 			    strerror(code));
 	lacks_field = read_missing_field(out_text(&reason), &missing);
 	verdict = verdict_for(out_text(&reason));
-	out_printf(&text, "the kernel refuses the program %s of %s:\n", log->program, name);
+	lines_printf(&text, "the kernel refuses the program %s of %s:\n", log->program, name);
 	if (!table || !find_culprit(log, table, &line))
 		line = (struct script_line){ .text = "" };
 	else if (lacks_field)
 		find_use(log, table, missing.name, &line);
 	if (line.number)
-		out_printf(&text, "%s:%u: ", line.file, line.number);
+		lines_printf(&text, "%s:%u: ", line.file, line.number);
 	out_string(&text, verdict ? verdict->meaning : out_text(&reason));
 	if (*line.text)
 		out_printf(&text, "\n    %.*s", (int)MIN(strcspn(line.text, "\r"), MAX_LINE),
 			   line.text);
-	fail(err, "%s", out_text(&text));
+	fail(err, AS_LINES, out_text(&text));
 
 	if (!may_trace())
 		explain_denial(err);
 	else if (verdict)
-		error_hint(err, "%s", verdict->cure);
+		error_hint(err, AS_LINES, verdict->cure);
 	if (lacks_field)
 		suggest_field(&missing, err);
 	if (verdict)
