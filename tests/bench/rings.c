@@ -248,7 +248,8 @@ static void make_sample(struct out *sample, struct bench *bench, struct record_o
 		add_word(sample, call_site(0));
 	if (fields & PERF_SAMPLE_TID)
 		add_word(sample, origin.pid | (u64)origin.tid << 32);
-	add_word(sample, origin.time);
+	if (fields & PERF_SAMPLE_TIME)
+		add_word(sample, origin.time);
 	if (fields & PERF_SAMPLE_CPU)
 		add_word(sample, origin.cpu);
 	if (fields & PERF_SAMPLE_PERIOD)
@@ -347,6 +348,8 @@ static void read_rings(struct bench *bench, struct queue *queue)
 			bench->set.rings[*cpu].ring.page->data_head = *head++;
 		queue_refill(queue, bench->drain.order);
 		bench->drain.queued = queue_size(queue);
+		/* The drain goes by the real clock, and these records have their own. */
+		bench->drain.complete = released;
 		drain_rings(&bench->drain);
 		if (complete - released < HELD_BACK_NS)
 			continue;
