@@ -4,6 +4,7 @@
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "probes/usdt/operand.h"
+#include "symbols/cfi/cfi.h"
 #include "symbols/go/pclntab.h"
 #include "symbols/jit/code.h"
 #include "targets.h"
@@ -27,6 +28,35 @@ void fuzz_go_table(struct cursor input)
 	vec_for_each(symbol, &symbols.symbols)
 		if (!*symbol_name(&symbols, symbol))
 			abort();
+}
+
+/* A byte of flags, the addresses of the header and the section, the header's size, then both. */
+void fuzz_unwind_rules(struct cursor input)
+{
+	const u8 flags = cursor_u8(&input);
+	struct cfi_section header = { .is_32_bit = flags & 1, .address = cursor_u32(&input) };
+	AUTO(cfi_free) struct cfi cfi = {};
+	AUTO_FREE u8 *header_copy = NULL;
+	struct cfi_entry entry;
+
+	cfi.section = (struct cfi_section){ .address = cursor_u32(&input),
+					    .is_32_bit = flags & 1,
+					    .is_debug_frame = flags & 2 };
+	header.size = cursor_u8(&input);
+	header.data = cursor_take(&input, header.size);
+	if (!cursor_left(&input))
+		return;
+	/* Apart, so that a read past either is seen. */
+	header.data = header_copy = xmemdup(header.data, header.size);
+	cfi.section.size = cursor_left(&input);
+	cfi.section.data = xmemdup(input.at, cfi.section.size);
+	cfi_index_make(&cfi.index, &cfi.section, &header);
+	vec_for_each(place, &cfi.index)
+		unwind_anything(cfi_rule_at(&cfi, place->start));
+	for (u64 offset = 0; cfi_next_entry(&cfi.section, &offset, &entry);) {
+		unwind_anything(cfi_rule_at(&cfi, entry.start + (entry.end - entry.start) / 2));
+		unwind_anything(cfi_rule_at(&cfi, entry.end - 1));
+	}
 }
 
 static bool resolve_anything(const struct operand_site *site, const char *symbol,

@@ -8,16 +8,6 @@
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size);
 size_t LLVMFuzzerCustomMutator(u8 *data, size_t size, size_t room, unsigned int seed);
 size_t LLVMFuzzerMutate(u8 *data, size_t size, size_t room);
-const char *__asan_default_options(void);
-
-/*
- * libdw allocates by the register numbers in unwind rules, and copes if that fails. An allocation
- * of ours that fails ends the process, and so is still found.
- */
-const char *__asan_default_options(void)
-{
-	return "allocator_may_return_null=1:max_allocation_size_mb=128";
-}
 
 static const struct fuzz_target *chosen_target(void)
 {

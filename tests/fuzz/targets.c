@@ -12,6 +12,7 @@ const struct fuzz_target fuzz_targets[] = {
 	{ "jit_map", fuzz_jit_map, false },
 	{ "jit_dump", fuzz_jit_dump, false },
 	{ "go_table", fuzz_go_table, true },
+	{ "unwind_rules", fuzz_unwind_rules, true },
 	{ "usdt_operands", fuzz_usdt_operands, false },
 	{ "elf_files", fuzz_elf_files, true },
 	{ "small_inputs", fuzz_small_inputs, false },

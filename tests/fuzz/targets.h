@@ -21,6 +21,7 @@ void fuzz_one_liner(struct cursor input);
 void fuzz_jit_map(struct cursor input);
 void fuzz_jit_dump(struct cursor input);
 void fuzz_go_table(struct cursor input);
+void fuzz_unwind_rules(struct cursor input);
 void fuzz_usdt_operands(struct cursor input);
 void fuzz_elf_files(struct cursor input);
 void fuzz_small_inputs(struct cursor input);

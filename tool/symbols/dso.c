@@ -1,9 +1,11 @@
 #include "symbols/dso.h"
 
 #include "base/alloc.h"
+#include "base/containers/intern.h"
 #include "base/guard.h"
 #include "base/text/notice_once.h"
 #include "base/text/text.h"
+#include "symbols/debug/sections.h"
 #include "symbols/elf/symbols.h"
 #include "symbols/held/held_files.h"
 
@@ -168,37 +170,43 @@ u64 dso_lost_addresses(void)
 	return lost_addresses;
 }
 
-/* Reads the DWARF of the binary or of its debug file, whichever has the section `needed`. */
-static void load_debug_info(struct dso *dso, const char *needed)
+/* Opens the binary or its debug file, whichever has the section .debug_NAME. */
+static bool open_dwarf(const struct dso *dso, const char *name, struct elf_file *file, u64 *bias)
 {
 	AUTO(elf_file_close) struct elf_file binary = {};
-	AUTO(elf_file_close) struct elf_file debug = {};
+	AUTO_FREE char *needed = xasprintf(".debug_%s", name);
 	struct elf_section section;
-	AUTO_FREE char *packed = xasprintf(".z%s", needed + 1);
 
-	if (dso->debug_info.file.elf || !open_binary(dso, &binary))
-		return;
-	if (elf_section_named(&binary, needed, &section) ||
-	    elf_section_named(&binary, packed, &section))
-		debug_info_open(&dso->debug_info, &binary, 0,
-				debug_owner_of(dso->sources, &dso->identity));
-	else if (locate_debug_file(dso->sources, &dso->identity, &binary, needed, &debug))
-		debug_info_open(&dso->debug_info, &debug, debug_file_bias(&binary, &debug),
-				debug_owner_of(dso->sources, &dso->identity));
+	*bias = 0;
+	if (!open_binary(dso, &binary))
+		return false;
+	if (debug_section_named(&binary, name, &section))
+		SWAP(*file, binary);
+	else if (locate_debug_file(dso->sources, &dso->identity, &binary, needed, file))
+		*bias = debug_file_bias(&binary, file);
+	return file->elf;
 }
 
-static Dwarf_CFI *debug_frame(void *context, u64 *bias)
+static void load_debug_info(struct dso *dso)
 {
-	struct dso *dso = context;
+	AUTO(elf_file_close) struct elf_file file = {};
+	u64 bias;
 
+	dso->has_debug_info = true;
+	if (open_dwarf(dso, "line", &file, &bias))
+		debug_info_open(&dso->debug_info, &file, bias,
+				debug_owner_of(dso->sources, &dso->identity));
+	debug_info_tell_of_fault(&dso->debug_info);
+}
+
+static void load_debug_frame(struct dso *dso)
+{
+	AUTO(elf_file_close) struct elf_file file = {};
+
+	dso->has_debug_frame = true;
 	/* Go's own table says more, and is far smaller than its DWARF. */
-	if (!dso->has_debug_frame && !dso->go_frames.count) {
-		dso->has_debug_frame = true;
-		load_debug_info(dso, ".debug_frame");
-		dso->debug_frame = dwarf_getcfi(dso->debug_info.dwarf);
-	}
-	*bias = dso->debug_info.bias;
-	return dso->debug_frame;
+	if (!dso->go_frames.count && open_dwarf(dso, "frame", &file, &dso->debug_frame_bias))
+		cfi_read_debug_frame(&dso->debug_frame, &file);
 }
 
 static void load_cfi(struct dso *dso)
@@ -213,7 +221,8 @@ static void load_cfi(struct dso *dso)
 	read_segments(dso, &binary);
 	dso->entry = binary.header.e_entry;
 	go_frames_read(&binary, &dso->go_frames);
-	cfi_open(&dso->cfi, &binary);
+	cfi_read_eh_frame(&dso->eh_frame, &binary);
+	dso->is_unwindable = true;
 }
 
 /* Unwinding reads no symbols. */
@@ -221,20 +230,24 @@ static bool unwind_address(struct dso *dso, u64 offset, u64 *address)
 {
 	if (unlikely(!dso->has_cfi) && !dso->jit.pid)
 		load_cfi(dso);
-	return dso->cfi.file.elf && segment_address(dso, offset, address);
+	return dso->is_unwindable && segment_address(dso, offset, address);
 }
 
 const struct cfi_rule *dso_unwind_rule(struct dso *dso, u64 offset, u64 time)
 {
+	const struct cfi_rule *rule;
 	u64 address;
 
 	if (dso->jit.pid) {
 		jit_code_read(&dso->jit, dso->sources, time);
 		return jit_code_rule(&dso->jit, time, offset);
 	}
-	return unwind_address(dso, offset, &address) ?
-		       cfi_rule_at(&dso->cfi, address, debug_frame, dso) :
-		       NULL;
+	if (!unwind_address(dso, offset, &address))
+		return NULL;
+	rule = cfi_rule_at(&dso->eh_frame, address);
+	if (!rule && !dso->has_debug_frame)
+		load_debug_frame(dso);
+	return rule ?: cfi_rule_at(&dso->debug_frame, address - dso->debug_frame_bias);
 }
 
 const struct go_frame *dso_go_frame(struct dso *dso, u64 offset)
@@ -259,11 +272,8 @@ static bool debug_address(struct dso *dso, u64 offset, u64 *address)
 {
 	if (!linked_address(dso, offset, address))
 		return false;
-	if (!dso->has_debug_info) {
-		dso->has_debug_info = true;
-		load_debug_info(dso, ".debug_line");
-		debug_info_tell_of_fault(&dso->debug_info);
-	}
+	if (!dso->has_debug_info)
+		load_debug_info(dso);
 	return true;
 }
 
@@ -292,7 +302,8 @@ void dso_unload(struct dso *dso)
 	range_map_free(&dso->sent);
 	vec_free(&dso->segments);
 	symbol_table_free(&dso->symbols);
-	cfi_close(&dso->cfi);
+	cfi_free(&dso->eh_frame);
+	cfi_free(&dso->debug_frame);
 	vec_free(&dso->go_frames);
 	debug_info_close(&dso->debug_info);
 }

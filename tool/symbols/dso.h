@@ -1,7 +1,7 @@
 /* A mapped ELF file, or a process's JIT code. Each part is loaded on first use. */
 #pragma once
 
-#include "symbols/dwarf/cfi.h"
+#include "symbols/cfi/cfi.h"
 #include "symbols/dwarf/debug_info.h"
 #include "symbols/go/pclntab.h"
 #include "symbols/jit/code.h"
@@ -27,11 +27,13 @@ struct dso {
 	struct build_id found_build_id; /* of the file that the symbols came from */
 	VEC(struct segment) segments;
 	struct symbol_table symbols;
-	struct cfi cfi;
-	u64 entry; /* read with `cfi` */
-	struct debug_info debug_info;
-	Dwarf_CFI *debug_frame;
+	bool is_unwindable; /* the binary was found, and the next three were read from it */
+	struct cfi eh_frame;
+	u64 entry;
 	go_frame_list go_frames;
+	struct cfi debug_frame; /* for code that .eh_frame does not cover */
+	u64 debug_frame_bias;
+	struct debug_info debug_info;
 
 	/* The labels that came with a recording, by offset; and those that went into one. */
 	bool is_recorded, is_sent, is_announced;

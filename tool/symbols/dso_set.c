@@ -89,7 +89,7 @@ struct dso *dso_set_file(struct dso_set *set, const struct file_identity *identi
 	/* The file vanished with an earlier process, but this one may still have it open. */
 	if (dso->is_absent && set->sources.live) {
 		dso->has_symbols = dso->symbols.symbols.count;
-		dso->has_cfi = dso->cfi.file.elf;
+		dso->has_cfi = dso->is_unwindable;
 		dso->is_absent = false;
 	}
 	dso->identity = *identity;

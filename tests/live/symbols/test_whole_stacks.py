@@ -59,6 +59,17 @@ def test_stacks_are_whole_or_say_so(way):
     }
 
 
+def test_rules_that_are_only_in_debug_frame():
+    source = ROOT / "tests/live/symbols/workloads/shapes.c"
+    flags = "-O2", "-g", "-D_GNU_SOURCE", "-pthread", "-fno-optimize-sibling-calls", "-fno-asynchronous-unwind-tables"
+    execute("gcc", *flags, source, "-o", "whole")
+    execute("objcopy", "--compress-debug-sections=zlib-gnu", "whole", "packed")
+    execute("objcopy", "--compress-debug-sections=zlib", "--only-keep-debug", "whole", "split.debug")
+    execute("objcopy", "--strip-debug", "--add-gnu-debuglink=split.debug", "whole", "split")
+    for program in "./packed", "./split":
+        assert callers_of_leaf(sampled("-g", program, WORK, "sparse")) == {("leaf", "sparse", "main", "_start")}
+
+
 @pytest.mark.parametrize("way", ["-g", "profile"])
 def test_stock_programs_and_brief_processes(way):
     source = ROOT / "tests/live/symbols/workloads/shapes.c"

@@ -347,13 +347,11 @@ static void add_files(struct call_plan *plan, const struct linkage *linkage, wis
 static bool hides_caller(const struct call_plan *plan, struct place place)
 {
 	const struct elf_code *code = &place.module->code;
-	AUTO_FREE Dwarf_Frame *frame = NULL;
 
 	if (code->decoder.machine != EM_AARCH64)
 		return code->decoder.machine == EM_386;
 	return !plan->is_go &&
-	       (!code->cfi || dwarf_cfi_addrframe(code->cfi, place.address, &frame) ||
-		elf_code_has_frame(code, place.address));
+	       (!cfi_rule_at(code->cfi, place.address) || elf_code_has_frame(code, place.address));
 }
 
 static void plan_breakpoints(const struct probe *probe, const struct linkage *linkage)

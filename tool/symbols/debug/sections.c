@@ -61,7 +61,7 @@ static const char *unpack(const struct elf_file *file, struct elf_section *secti
 
 const char *debug_sections_unpack(const struct elf_file *file, section_buffers *buffers)
 {
-	const char *fault = elf_sections_fit(file, "debug") ? NULL : "it is too large, or damaged";
+	const char *fault = elf_debug_sections_fit(file) ? NULL : "it is too large, or damaged";
 
 	for (struct elf_section section = {}; !fault && elf_next_section(file, &section);)
 		if (section.header.sh_type != SHT_NOBITS && starts_with(section.name, ".debug_"))
@@ -76,17 +76,37 @@ void section_buffers_free(section_buffers *buffers)
 	vec_free(buffers);
 }
 
-struct cursor debug_section_bytes(const struct elf_file *file, const char *name)
+bool debug_section_named(const struct elf_file *file, const char *name, struct elf_section *section)
 {
 	AUTO_FREE char *plain = xasprintf(".debug_%s", name);
 	AUTO_FREE char *gnu_style = xasprintf(".zdebug_%s", name);
-	struct elf_section section;
-	const Elf_Data *data = NULL;
 
-	if (elf_section_named(file, plain, &section) ||
-	    elf_section_named(file, gnu_style, &section))
-		data = elf_section_data(&section);
+	return elf_section_named(file, plain, section) ||
+	       elf_section_named(file, gnu_style, section);
+}
+
+struct cursor debug_section_bytes(const struct elf_file *file, const char *name)
+{
+	struct elf_section section;
+	const Elf_Data *data =
+		debug_section_named(file, name, &section) ? elf_section_data(&section) : NULL;
+
 	return data ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+int debug_section_copy(const struct elf_file *file, struct elf_section *section, struct out *to)
+{
+	AUTO(section_buffers_free) section_buffers buffers = {};
+	const Elf_Data *data;
+
+	if (elf_unpacked_size(section) > ELF_SECTION_MAX ||
+	    (starts_with(section->name, ".zdebug") ? elf_compress_gnu(section->handle, 0, 0) < 0 :
+						     !!unpack(file, section, &buffers)))
+		return -1;
+	data = elf_section_data(section);
+	if (data)
+		out_bytes(to, data->d_buf, data->d_size);
+	return data ? 0 : -1;
 }
 
 void debug_sections_end_strings(const struct elf_file *file)

@@ -44,7 +44,7 @@ void debug_info_open_whole(struct debug_info *info, struct elf_file *file, u64 b
 			   struct debug_owner owner);
 void debug_info_close(struct debug_info *info);
 
-/* Gives a notice if it could not all be read. Unwinding needs little of it, and does not ask. */
+/* Gives a notice if it could not all be read. */
 void debug_info_tell_of_fault(struct debug_info *info);
 
 /* The unit that has the code at an address of the binary, or NULL. Never a skeleton. */

@@ -88,9 +88,13 @@ static bool find_value(const struct unwind *unwind, const struct cfi_value *how,
 		       u64 *value)
 {
 	*value = frame;
-	if (how->expression ? !unwind_evaluate(unwind, how->expression, how->length, frame, value) :
-			      how->base != CFI_FRAME && !unwind_register(unwind, how->base, value))
+	if (how->expression) {
+		if (!unwind_evaluate(unwind, cursor_over(how->expression, how->length), frame,
+				     value))
+			return false;
+	} else if (how->base != CFI_FRAME && !unwind_register(unwind, how->base, value)) {
 		return false;
+	}
 	*value += how->offset;
 	return !how->in_memory || unwind_load(unwind, *value, value);
 }

@@ -3,7 +3,7 @@
 
 #include "base/containers/cursor.h"
 #include "records/stream/record.h"
-#include "symbols/dwarf/cfi.h"
+#include "symbols/cfi/rule.h"
 
 struct unwind_arch {
 	u8 sampled_pc;			 /* by perf's numbers */
@@ -54,8 +54,7 @@ bool unwind_from_arm64_signal(struct unwind *unwind);
 bool unwind_has_own_frame(const struct unwind *unwind, const struct cfi_rule *rule);
 
 /* Evaluates a DWARF expression. `frame` is the CFA, or 0 while that is being worked out. */
-bool unwind_evaluate(const struct unwind *unwind, const Dwarf_Op *ops, u32 length, u64 frame,
-		     u64 *value);
+bool unwind_evaluate(const struct unwind *unwind, struct cursor code, u64 frame, u64 *value);
 
 static inline bool unwind_register(const struct unwind *unwind, u64 number, u64 *value)
 {

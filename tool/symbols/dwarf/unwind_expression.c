@@ -1,10 +1,12 @@
 /*
  * The DWARF operations that call frame information uses: in PLTs, signal frames, realigned stacks
- * and hand-written cryptography. libdw parses expressions but has no public evaluator.
+ * and hand-written cryptography. None of them jumps.
  */
 #include "symbols/dwarf/unwind.h"
 
 #include <dwarf.h>
+
+#include "symbols/cfi/leb128.h"
 
 #define DEPTH_MAX 16
 
@@ -66,51 +68,74 @@ static u64 combine(struct operands *stack, u8 operation)
 	}
 }
 
-/* The value that an operation pushes. */
-static u64 result_of(const struct unwind *unwind, const Dwarf_Op *op, u64 frame,
+static u64 read_constant(struct cursor *code, u8 operation)
+{
+	switch (operation) {
+	case DW_OP_const1u:
+		return cursor_u8(code);
+	case DW_OP_const1s:
+		return (s8)cursor_u8(code);
+	case DW_OP_const2u:
+		return cursor_u16(code);
+	case DW_OP_const2s:
+		return (s16)cursor_u16(code);
+	case DW_OP_const4u:
+		return cursor_u32(code);
+	case DW_OP_const4s:
+		return (s32)cursor_u32(code);
+	case DW_OP_constu:
+		return cursor_uleb(code);
+	case DW_OP_consts:
+		return cursor_sleb(code);
+	default:
+		return cursor_u64(code);
+	}
+}
+
+/* The value that an operation pushes. Its operands are next in `code`. */
+static u64 result_of(const struct unwind *unwind, u8 operation, struct cursor *code,
 		     struct operands *stack)
 {
 	u64 value = 0;
 
-	switch (op->atom) {
+	switch (operation) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		return op->atom - DW_OP_lit0;
+		return operation - DW_OP_lit0;
 	case DW_OP_const1u ... DW_OP_consts:
-		return op->number;
+		return read_constant(code, operation);
 	case DW_OP_breg0 ... DW_OP_breg31:
-		stack->failed |= !unwind_register(unwind, op->atom - DW_OP_breg0, &value);
-		return value + op->number;
+		stack->failed |= !unwind_register(unwind, operation - DW_OP_breg0, &value);
+		return value + cursor_sleb(code);
 	case DW_OP_bregx:
-		stack->failed |= !unwind_register(unwind, op->number, &value);
-		return value + op->number2;
-	case DW_OP_call_frame_cfa:
-		return frame;
+		stack->failed |= !unwind_register(unwind, cursor_uleb(code), &value);
+		return value + cursor_sleb(code);
 	case DW_OP_deref:
 		if (!unwind_load(unwind, pop(stack), &value))
 			stack->failed = true;
 		return value;
 	case DW_OP_plus_uconst:
-		return pop(stack) + op->number;
+		return pop(stack) + cursor_uleb(code);
 	case DW_OP_dup:
 		return peek(stack, 0);
 	case DW_OP_over:
 		return peek(stack, 1);
 	default:
-		return combine(stack, op->atom);
+		return combine(stack, operation);
 	}
 }
 
-bool unwind_evaluate(const struct unwind *unwind, const Dwarf_Op *ops, u32 length, u64 frame,
-		     u64 *value)
+bool unwind_evaluate(const struct unwind *unwind, struct cursor code, u64 frame, u64 *value)
 {
-	struct operands stack = {};
+	struct operands stack = { .items = { frame }, .depth = !!frame };
 
-	for (const Dwarf_Op *op = ops; op < ops + length && !stack.failed; op++) {
-		if (op->atom == DW_OP_drop)
+	while (cursor_left(&code) && !stack.failed) {
+		const u8 operation = cursor_u8(&code);
+
+		if (operation == DW_OP_drop)
 			pop(&stack);
 		else
-			push(&stack, result_of(unwind, op, frame, &stack));
+			push(&stack, result_of(unwind, operation, &code, &stack));
 	}
 	*value = pop(&stack);
-	return !stack.failed;
+	return !stack.failed && !code.failed;
 }

@@ -121,7 +121,7 @@ Elf_Data *elf_section_data(const struct elf_section *section)
 	return data && data->d_buf && data->d_size ? data : NULL;
 }
 
-static u64 unpacked_size(const struct elf_section *section)
+u64 elf_unpacked_size(const struct elf_section *section)
 {
 	const bool gnu_style = !strncmp(section->name, ".zdebug", strlen(".zdebug"));
 	const Elf_Data *data;
@@ -140,12 +140,12 @@ static u64 unpacked_size(const struct elf_section *section)
 	return data->d_size < 12 ? UINT64_MAX : be64toh(load_u64((const u8 *)data->d_buf + 4));
 }
 
-bool elf_sections_fit(const struct elf_file *file, const char *name_part)
+bool elf_debug_sections_fit(const struct elf_file *file)
 {
 	u64 room = DEBUG_SECTIONS_MAX;
 
 	for (struct elf_section section = {}; elf_next_section(file, &section);) {
-		const u64 size = strstr(section.name, name_part) ? unpacked_size(&section) : 0;
+		const u64 size = strstr(section.name, "debug") ? elf_unpacked_size(&section) : 0;
 
 		if (size > room)
 			return false;

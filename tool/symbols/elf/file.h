@@ -38,8 +38,11 @@ bool elf_section_of_type(const struct elf_file *file, u32 type, struct elf_secti
 /* NULL for a section that is absent from this file, too large or damaged. */
 Elf_Data *elf_section_data(const struct elf_section *section);
 
-/* Whether the sections with such names are small enough, once unpacked, for libdw to read. */
-bool elf_sections_fit(const struct elf_file *file, const char *name_part);
+/* As the section itself claims; UINT64_MAX if it is damaged. */
+u64 elf_unpacked_size(const struct elf_section *section);
+
+/* Whether the debug sections are small enough, once unpacked, for libdw to read. */
+bool elf_debug_sections_fit(const struct elf_file *file);
 
 /* A descriptor of a file in memory with these contents, or -1. */
 int elf_image_fd(const void *image, size_t size);

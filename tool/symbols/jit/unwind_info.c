@@ -2,60 +2,34 @@
 
 #include <dwarf.h>
 
-#include "base/alloc.h"
 #include "base/guard.h"
-#include "symbols/dwarf/image.h"
-
-#define FRAMES_KEPT 4096
 
 #ifdef __x86_64__
-#define OUR_MACHINE EM_X86_64
+#define IS_X86 true
 #else
-#define OUR_MACHINE EM_AARCH64
+#define IS_X86 false
 #endif
 
 /* The trampoline is: [endbr64;] sub $8,%rsp; call *%rcx; add $8,%rsp; ret */
 #define TRAMPOLINE_SIZE 11
 #define ENDBR_SIZE 4
 
-static Dwarf_CFI *no_fallback(void *context, u64 *bias)
-{
-	(void)context;
-	*bias = 0;
-	return NULL;
-}
-
-/* In the file that this makes, the function is at address 0. */
-static struct cfi *load(u64 code_size, const u8 *eh_frame, size_t size)
-{
-	const struct image_section section = { ".eh_frame", eh_frame, size,
-					       ROUND_UP(code_size, 8) };
-	struct cfi *cfi = NEW(struct cfi);
-	struct elf_file file;
-
-	if (elf_file_open(&file, elf_image_of_sections(OUR_MACHINE, &section, 1)))
-		cfi_open(cfi, &file);
-	return cfi;
-}
-
 const struct cfi_rule *jit_dumped_rule(struct jit_unwind_info *info,
 				       const struct jit_function *function, u64 offset)
 {
-	struct out *key = &info->key;
-	struct interned *entry;
-	struct cfi *cfi;
+	/* The function is taken to be at address 0. */
+	const struct cfi_section section = {
+		.data = function->eh_frame,
+		.size = MIN(function->eh_frame_size, CFI_ENTRY_MAX),
+		.address = ROUND_UP(function->size, 8),
+	};
+	struct cfi_entry entry;
 
-	if (info->frames.entries.count == FRAMES_KEPT)
-		jit_unwind_info_free(info);
-	key->size = 0;
-	out_object(key, function->size);
-	out_bytes(key, function->eh_frame, function->eh_frame_size);
-	entry = intern_bytes(&info->frames, key->data, key->size);
-	if (!entry->value)
-		entry->value = (uintptr_t)load(function->size, function->eh_frame,
-					       function->eh_frame_size);
-	cfi = (struct cfi *)(uintptr_t)entry->value;
-	return cfi->file.elf ? cfi_rule_at(cfi, offset, no_fallback, NULL) : NULL;
+	jit_unwind_info_free(info);
+	for (u64 at = 0; cfi_next_entry(&section, &at, &entry);)
+		if (cfi_entry_covers(&entry, offset))
+			return info->last = cfi_rule_make(&entry, offset);
+	return NULL;
 }
 
 const struct cfi_rule *jit_trampoline_rule(struct jit_unwind_info *info, u64 size, u64 offset)
@@ -75,19 +49,12 @@ const struct cfi_rule *jit_trampoline_rule(struct jit_unwind_info *info, u64 siz
 					       .eh_frame = eh_frame,
 					       .eh_frame_size = sizeof(eh_frame) };
 
-	if (OUR_MACHINE != EM_X86_64 ||
-	    (size != TRAMPOLINE_SIZE && size != ENDBR_SIZE + TRAMPOLINE_SIZE))
+	if (!IS_X86 || (size != TRAMPOLINE_SIZE && size != ENDBR_SIZE + TRAMPOLINE_SIZE))
 		return NULL;
 	return jit_dumped_rule(info, &function, offset);
 }
 
 void jit_unwind_info_free(struct jit_unwind_info *info)
 {
-	vec_for_each(entry, &info->frames.entries) {
-		AUTO_FREE struct cfi *cfi = (struct cfi *)(uintptr_t)(*entry)->value;
-
-		cfi_close(cfi);
-	}
-	intern_free(&info->frames);
-	out_free(&info->key);
+	free(TAKE(info->last));
 }

@@ -1,13 +1,12 @@
 /* Unwind rules for JIT functions. All zeroes has none loaded. */
 #pragma once
 
-#include "base/containers/intern.h"
-#include "symbols/dwarf/cfi.h"
+#include "symbols/cfi/rule.h"
 #include "symbols/jit/dump.h"
 
 struct jit_unwind_info {
-	struct intern frames; /* by a function's size and .eh_frame; the value is its struct cfi */
-	struct out key;
+	struct cfi_rule
+		*last; /* JIT functions are many and their rules short, so no more are kept */
 };
 
 /* These give the rule at an offset in a function, or NULL. It is valid until the next call. */

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/containers/intern.h"
 #include "records/stream/record.h"
 #include "symbols/dso_set.h"
 #include "timeline/machine/tasks.h"

@@ -1,7 +1,6 @@
 #include "probes/returns/decode/elf_code.h"
 
 #include <capstone.h>
-#include <dwarf.h>
 
 #include "base/alloc.h"
 #include "base/containers/cursor.h"
@@ -34,80 +33,27 @@ static int open_decoder(struct decoder *decoder, u16 machine)
 	return 0;
 }
 
-/* A pointer of .eh_frame, without what it is relative to. */
-static u64 read_encoded(struct cursor *cursor, u8 encoding, u32 word_size)
-{
-	switch (encoding & 0xf) {
-	case DW_EH_PE_absptr:
-		return word_size == 4 ? cursor_u32(cursor) : cursor_u64(cursor);
-	case DW_EH_PE_udata4:
-		return cursor_u32(cursor);
-	case DW_EH_PE_sdata4:
-		return (s32)cursor_u32(cursor);
-	case DW_EH_PE_udata8:
-	case DW_EH_PE_sdata8:
-		return cursor_u64(cursor);
-	default:
-		cursor->failed = true;
-		return 0;
-	}
-}
-
-/* How the entries that refer to this CIE encode their addresses. */
-static u8 address_encoding(const Dwarf_CIE *cie, u32 word_size)
-{
-	struct cursor data = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
-
-	for (const char *letter = cie->augmentation; *letter; letter++) {
-		if (*letter == 'R')
-			return cursor_u8(&data);
-		if (*letter == 'L')
-			cursor_u8(&data);
-		else if (*letter == 'P')
-			read_encoded(&data, cursor_u8(&data), word_size);
-	}
-	return DW_EH_PE_absptr;
-}
-
 static int by_start(const void *left, const void *right)
 {
 	return COMPARE(((const struct body *)left)->start, ((const struct body *)right)->start);
 }
 
-/* .eh_frame gives the extent of each function, even in a stripped file. libdw does not tell it. */
+/* .eh_frame gives the extent of each function, even in a stripped file. */
 static void read_frames(struct elf_code *code)
 {
-	const struct elf_file *file = &code->functions->file;
-	struct elf_section section;
-	Elf_Data *data =
-		elf_section_named(file, ".eh_frame", &section) ? elf_section_data(&section) : NULL;
-	Dwarf_CFI_Entry entry, common;
-	Dwarf_Off at = 0, ignored;
+	struct cfi_entry entry;
 
-	while (data && !dwarf_next_cfi(file->header.e_ident, data, true, at, &at, &entry)) {
-		struct cursor cursor;
-		struct body body = {};
-		u8 encoding;
-
-		if (dwarf_cfi_cie_p(&entry) ||
-		    dwarf_next_cfi(file->header.e_ident, data, true, entry.fde.CIE_pointer,
-				   &ignored, &common) ||
-		    !dwarf_cfi_cie_p(&common))
-			continue;
-		encoding = address_encoding(&common.cie, elf_code_word_size(code));
-		cursor = cursor_over(entry.fde.start, entry.fde.end - entry.fde.start);
-		if ((encoding & 0x70) == DW_EH_PE_pcrel)
-			body.start = section.header.sh_addr + (entry.fde.start - (u8 *)data->d_buf);
-		body.start += read_encoded(&cursor, encoding, elf_code_word_size(code));
-		body.end = body.start + read_encoded(&cursor, encoding, elf_code_word_size(code));
-		body.has_landing_pads = strchr(common.cie.augmentation, 'L');
+	code->cfi = NEW(struct cfi);
+	cfi_read_eh_frame(code->cfi, &code->functions->file);
+	for (u64 offset = 0; cfi_next_entry(&code->cfi->section, &offset, &entry);) {
 		/* A signal frame's entry starts a byte early. */
-		if (!cursor.failed && body.start < body.end &&
-		    !strchr(common.cie.augmentation, 'S'))
-			vec_push(&code->frames, body);
+		if (!entry.is_signal)
+			vec_push(&code->frames,
+				 (struct body){ .start = entry.start,
+						.end = entry.end,
+						.has_landing_pads = entry.has_landing_pads });
 	}
 	vec_sort(&code->frames, by_start);
-	code->cfi = data ? dwarf_getcfi_elf(file->elf) : NULL;
 }
 
 /* The section has one note, of properties: each a type, a size and a value padded to 8 bytes. */
@@ -169,7 +115,8 @@ void elf_code_close(struct elf_code *code)
 		return;
 	cs_free(TAKE(code->decoder.scratch), 1);
 	cs_close(&code->decoder.handle);
-	dwarf_cfi_end(code->cfi);
+	cfi_free(code->cfi);
+	free(code->cfi);
 	free(code->jump_targets);
 	table_free(&code->blocks, free);
 	table_free(&code->listings, free_listing);
@@ -306,15 +253,10 @@ bool elf_code_has_frame(const struct elf_code *code, u64 address)
 	const u16 machine = code->decoder.machine;
 	const u64 stack_pointer = machine == EM_AARCH64 ? 31 : machine == EM_386 ? 4 : 7;
 	const u64 return_address = machine == EM_AARCH64 ? 0 : elf_code_word_size(code);
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-	Dwarf_Op *rule;
-	size_t length;
+	const struct cfi_rule *rule = cfi_rule_at(code->cfi, address);
 
-	if (!code->cfi || dwarf_cfi_addrframe(code->cfi, address, &frame) ||
-	    dwarf_frame_cfa(frame, &rule, &length) || !length)
-		return false;
-	return length > 1 || rule->atom != DW_OP_bregx || rule->number != stack_pointer ||
-	       rule->number2 > return_address;
+	return rule && (rule->frame.expression || rule->frame.base != stack_pointer ||
+			(u64)rule->frame.offset > return_address);
 }
 
 bool elf_code_is_cold(const struct elf_code *code, const struct body *body)

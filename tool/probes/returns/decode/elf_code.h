@@ -1,11 +1,10 @@
 /* The machine code of an ELF file: its instructions, and which of them belong together. */
 #pragma once
 
-#include <elfutils/libdw.h>
-
 #include "base/containers/table.h"
 #include "probes/returns/decode/instruction.h"
 #include "probes/user/functions.h"
+#include "symbols/cfi/cfi.h"
 
 /* A function, or a part that the compiler has moved out of one. Addresses are as linked. */
 struct body {
@@ -23,7 +22,7 @@ struct elf_code {
 	u8 *jump_targets; /* a bit for each offset in the file, once they have been asked for */
 	u64 jump_targets_end;
 	bool allows_shadow_stack; /* of x86 */
-	Dwarf_CFI *cfi;
+	struct cfi *cfi;
 	struct table blocks;   /* what has been read of the file, by offset */
 	struct table listings; /* by a body's start */
 };
