@@ -33,21 +33,31 @@ struct {
 } btl_direct_cells SEC(".maps");
 BTL_DECLARED(BTL_DIRECT_MAP);
 
-/* Here and below, arithmetic replaces branches, since the verifier would explore each of those. */
+/*
+ * Of a value below 2^63. Here and below, arithmetic replaces branches, since the verifier would
+ * explore each of those.
+ */
+static __always_inline __u64 btl_is_nonzero(__u64 value)
+{
+	value = -value;
+	asm("" : "+r"(value));
+	return value >> 63;
+}
+
+/* Where the highest digit of `width` bits starts, in a value that has at most four. */
+static __always_inline __u64 btl_top_digit(__u64 value, __u32 width)
+{
+	return width * (btl_is_nonzero(value >> width) + btl_is_nonzero(value >> 2 * width) +
+			btl_is_nonzero(value >> 3 * width));
+}
+
 static __always_inline __u64 btl_log2(__u64 value)
 {
-	__u64 result = 0;
+	const __u64 logs_of_nibbles = 0xffffaa50; /* two bits each */
+	const __u64 quarter = btl_top_digit(value, 16);
+	const __u64 nibble = quarter + btl_top_digit(value >> quarter, 4);
 
-#pragma unroll
-	for (int step = 5; step >= 0; step--) {
-		__u64 shift = -(value >> (1 << step));
-
-		asm("" : "+r"(shift));
-		shift = shift >> 63 << step;
-		value >>= shift;
-		result |= shift;
-	}
-	return result;
+	return nibble + (logs_of_nibbles >> 2 * (value >> nibble) & 3);
 }
 
 /* 32 buckets per power of two: a bucket's midpoint is within 1.6% of any value in it. */
