@@ -39,8 +39,7 @@ struct sched_entity___scheduler {
 };
 
 struct task_struct___scheduler {
-	int pid, tgid;
-	char comm[16];
+	int pid;
 	unsigned int flags;
 	unsigned int in_iowait : 1;
 	void *stack;
@@ -92,42 +91,11 @@ struct {
 	__type(value, struct cpu_turns);
 } btl_cpu_turns SEC(".maps");
 
-/* Each helper call is paid for at every switch. The current task can be read without one. */
-static __always_inline const struct task_struct___scheduler *current_task(void)
-{
-	return (const void *)bpf_get_current_task_btf();
-}
-
-/* Those of the initial namespace. */
-struct task_ids {
-	__u32 thread, process;
-};
-
-static __always_inline struct task_ids ids_of(const struct task_struct___scheduler *task)
-{
-	struct task_ids ids;
-
-	bpf_core_read(&ids, sizeof(ids), &task->pid);
-	if (bpf_core_field_offset(task->tgid) != bpf_core_field_offset(task->pid) + sizeof(int))
-		ids.process = BPF_CORE_READ(task, tgid);
-	return ids;
-}
-
-static __always_inline int has_own_namespace(void)
-{
-	volatile struct btl_control *control = btl_control_block();
-
-	return control && control->pid_namespace_level;
-}
-
 static __always_inline void describe_current(struct scheduler_task *task)
 {
-	const struct task_struct___scheduler *current = current_task();
-
-	*task = has_own_namespace() ? (struct scheduler_task){ pid(), tid() } :
-				      (struct scheduler_task){ current->tgid, current->pid };
-	if (current->pid)
-		__builtin_memcpy(task->comm, current->comm, sizeof(task->comm));
+	*task = (struct scheduler_task){ pid(), tid() };
+	if ((__u32)bpf_get_current_pid_tgid())
+		bpf_get_current_comm(task->comm, sizeof(task->comm));
 }
 
 static __always_inline long send(void *ctx, enum scheduler_row row, void *data, __u64 size)
@@ -136,9 +104,9 @@ static __always_inline long send(void *ctx, enum scheduler_row row, void *data, 
 				     row * cpu_slots + bpf_get_smp_processor_id(), data, size);
 }
 
-static __always_inline struct queued *slot_of(__u32 thread)
+static __always_inline struct queued *slot_of(const struct task_struct___scheduler *task)
 {
-	const __u32 slot = thread % SCHEDULER_QUEUED_SLOTS;
+	const __u32 slot = (__u32)BPF_CORE_READ(task, pid) % SCHEDULER_QUEUED_SLOTS;
 
 	return bpf_map_lookup_elem(&SCHEDULER_QUEUED_MAP, &slot);
 }
@@ -187,7 +155,7 @@ static __always_inline enum scheduler_row choose_row(void *ctx, __u64 asleep_sin
 /* As btl_address_space_id(), whose header would bring its maps along. */
 static __always_inline __u32 current_address_space(void)
 {
-	const struct task_struct___scheduler *task = current_task();
+	const struct task_struct___scheduler *task = (const void *)bpf_get_current_task_btf();
 
 	return task->group_leader->start_time + task->self_exec_id;
 }
@@ -198,18 +166,17 @@ int SCHEDULER_WAKING_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
 	const struct task_struct___scheduler *task = (const void *)ctx->args[0];
 	struct scheduler_waking waking = { SCHEDULER_WAKING };
-	const struct task_ids ids = ids_of(task);
 	const struct queued *queued;
 	enum scheduler_row row;
 
-	if (!btl_process_in_target(task, ids.process))
+	if (!in_target(task))
 		return 0;
-	waking.tid = has_own_namespace() ? task_tid(task) : ids.thread;
-	queued = slot_of(ids.thread);
+	waking.tid = task_tid(task);
+	queued = slot_of(task);
 	if (!waking.tid || !queued)
 		return 0;
 	describe_current(&waking.current);
-	waking.current_in_target = btl_process_in_target(current_task(), current_task()->tgid);
+	waking.current_in_target = in_target((const void *)bpf_get_current_task());
 	waking.in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
 	row = choose_row(ctx, queued->task == (__u64)task ? queued->time : 0, &waking);
 	if (row == SCHEDULER_BOTH_STACKS)
@@ -227,10 +194,9 @@ static __always_inline __u64 throttled_ns(const struct cfs_rq___scheduler *queue
 	return BPF_CORE_READ(queue, throttled_clock_pelt_time);
 }
 
-static __always_inline void note_woken(const struct task_struct___scheduler *task)
+static __always_inline void note_queued(const struct task_struct___scheduler *task)
 {
-	const struct task_ids ids = ids_of(task);
-	struct queued *queued = btl_process_in_target(task, ids.process) ? slot_of(ids.thread) : 0;
+	struct queued *queued = in_target(task) ? slot_of(task) : 0;
 
 	if (!queued)
 		return;
@@ -241,33 +207,18 @@ static __always_inline void note_woken(const struct task_struct___scheduler *tas
 	queued->throttled_ns = throttled_ns(queued->queue);
 }
 
-static __always_inline void note_leaving(__u64 now)
-{
-	const struct task_struct___scheduler *task = current_task();
-	struct queued *queued = btl_process_in_target(task, task->tgid) ? slot_of(task->pid) : 0;
-
-	if (!queued)
-		return;
-	*queued = (struct queued){ (__u64)task, now };
-	if (!bpf_core_field_exists(task->se.cfs_rq))
-		return;
-	queued->queue = task->se.cfs_rq;
-	if (bpf_core_field_exists(queued->queue->throttled_clock_pelt_time))
-		queued->throttled_ns = task->se.cfs_rq->throttled_clock_pelt_time;
-}
-
 /* By now it has its queue. */
 SEC("raw_tp/sched_wakeup")
 int SCHEDULER_WAKEUP_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
-	note_woken((const void *)ctx->args[0]);
+	note_queued((const void *)ctx->args[0]);
 	return 0;
 }
 
 SEC("raw_tp/sched_wakeup_new")
 int SCHEDULER_BIRTH_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
-	note_woken((const void *)ctx->args[0]);
+	note_queued((const void *)ctx->args[0]);
 	return 0;
 }
 
@@ -289,7 +240,7 @@ int SCHEDULER_SWITCH_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 {
 	const struct task_struct___scheduler *next = (const void *)ctx->args[2];
 	struct cpu_turns *cpu = bpf_map_lookup_elem(&btl_cpu_turns, &(__u32){ 0 });
-	const struct queued *queued = slot_of(BPF_CORE_READ(next, pid));
+	const struct queued *queued = slot_of(next);
 	const __u64 now = bpf_ktime_get_ns();
 
 	if (!cpu || !queued)
@@ -303,6 +254,6 @@ int SCHEDULER_SWITCH_PROGRAM(struct bpf_raw_tracepoint_args *ctx)
 		cpu->delay.throttled_ns = throttled_ns(queued->queue) - queued->throttled_ns;
 		send(ctx, SCHEDULER_BARE, &cpu->delay, sizeof(cpu->delay));
 	}
-	note_leaving(now);
+	note_queued((const void *)ctx->args[1]);
 	return 0;
 }

@@ -108,9 +108,12 @@ static __always_inline int btl_in_cgroup(const struct task_struct___btl_ids *tas
 	return BPF_CORE_READ(group, kn, id) == id;
 }
 
-static __always_inline int btl_process_in_target(const void *task, __u32 process)
+/* Whether a task belongs to the run's target. With no target, every task but the tool does. */
+static __always_inline int btl_in_target(const void *any_task)
 {
 	volatile struct btl_control *control = btl_control_block();
+	const struct task_struct___btl_ids *task = any_task;
+	const __u32 process = BPF_CORE_READ(task, tgid);
 	__u32 filter;
 
 	if (!control || (process == control->self_pid && !control->include_self))
@@ -120,14 +123,6 @@ static __always_inline int btl_process_in_target(const void *task, __u32 process
 		return 0;
 	return !(filter & BTL_BY_CGROUP) ||
 	       btl_in_cgroup(task, control->cgroup_level, control->cgroup_id);
-}
-
-/* Whether a task belongs to the run's target. With no target, every task but the tool does. */
-static __always_inline int btl_in_target(const void *any_task)
-{
-	const struct task_struct___btl_ids *task = any_task;
-
-	return btl_process_in_target(task, BPF_CORE_READ(task, tgid));
 }
 
 #define in_target(task) btl_in_target(task)
