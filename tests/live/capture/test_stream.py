@@ -7,7 +7,7 @@ import time
 
 import pytest
 from seeking import MANY, Waiting, count_overtaken, numbers_by_thread, seeker, seeks, up_to
-from support import start, start_json, tool, tool_json
+from support import script, start, start_json, tool, tool_json
 
 core = pytest.mark.host_and_guest("6.12", "arm64")
 
@@ -33,6 +33,16 @@ def test_an_event_has_its_address_where_that_is_asked_for():
     for result in tool("run", seeks(), *fields, *command), tool("script", *fields):
         (words,) = (line.split() for line in result.lines if "bpf:seek" in line)
         assert words[0] == f"[{cpu:03}]" and int(words[-1], 16) >> 63
+
+
+def test_an_event_whose_program_was_preempted_is_not_late():
+    target = Waiting("calls", 1, "wait", "calls", 1, "wait")
+    tracer = start_json("run", script("preempted_seeks"), "-p", target.pid)
+    target.advance()
+    first = tracer.read_record("event")
+    target.advance()
+    assert first["time"] < tracer.read_record("event")["time"] < time.monotonic_ns()
+    assert "late" not in tracer.stop().stderr
 
 
 def test_an_idle_cpu_holds_nothing_back():
