@@ -3,9 +3,9 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "base/alloc.h"
@@ -14,10 +14,11 @@
 #include "kernel/btf.h"
 #include "kernel/events/dynamic_events.h"
 #include "kernel/events/perf_event.h"
+#include "kernel/events/pmu.h"
+#include "kernel/events/uprobe_multi.h"
 #include "kernel/names.h"
 #include "kernel/privileges.h"
 #include "kernel/tracefs.h"
-#include "kernel/events/pmu.h"
 
 /* Hooks that every kernel has, and that seldom fire. */
 #define QUIET_FUNCTION SYSCALL_PREFIX "sethostname"
@@ -307,28 +308,6 @@ static int confirm_uprobes(struct out *found, struct error *err)
 	return try_event(attr, "a uprobe", BPF_PROG_TYPE_KPROBE, err);
 }
 
-int uprobe_multi_link(int program, const struct uprobe_multi *uprobes)
-{
-	/* The link_create member of union bpf_attr, as of Linux 6.6. */
-	const struct {
-		u32 program, target, attach_type, flags;
-		u64 path, offsets, semaphores, cookies;
-		u32 count, on_return, pid, padding;
-	} attr = {
-		.program = program,
-		.attach_type = ATTACH_UPROBE_MULTI,
-		.path = (uintptr_t)uprobes->path,
-		.offsets = (uintptr_t)uprobes->offsets,
-		.semaphores = (uintptr_t)uprobes->semaphores,
-		.cookies = (uintptr_t)uprobes->cookies,
-		.count = uprobes->count,
-		.on_return = uprobes->on_return,
-		.pid = uprobes->pid,
-	};
-
-	return (int)syscall(SYS_bpf, BPF_LINK_CREATE, &attr, sizeof(attr));
-}
-
 /* A kernel that supports these links fails only because "/" is not a regular file. */
 static int detect_uprobe_multi(struct error *err)
 {
@@ -456,13 +435,16 @@ static const struct error *why_missing(enum feature feature)
 		bool tried;
 		struct error *why;
 	} results[FEATURE_COUNT];
+	static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 	struct error why;
 
+	pthread_mutex_lock(&lock);
 	if (!results[feature].tried && probes[feature].detect && probes[feature].detect(&why)) {
 		results[feature].why = NEW(struct error);
 		*results[feature].why = why;
 	}
 	results[feature].tried = true;
+	pthread_mutex_unlock(&lock);
 	return results[feature].why;
 }
 

@@ -1,7 +1,7 @@
 /*
  * What the running kernel supports. A feature is learnt by trying it and never from a version
- * number, so backports count. Each is tried at most once, when first asked for, and only on the
- * main thread. To add one, give it a name here and a row in the table of features.c.
+ * number, so backports count. Each is tried at most once, when first asked for. To add one, give
+ * it a name here and a row in the table of features.c.
  */
 #pragma once
 
@@ -63,17 +63,3 @@ int feature_examine(enum feature feature, struct out *found, struct error *err);
  * say, and one that never returns takes no fexit.
  */
 bool kernel_allows_fentry_on(u32 function_id, bool at_return);
-
-/* The kernel's number for BPF_TRACE_UPROBE_MULTI, which older headers lack. */
-#define ATTACH_UPROBE_MULTI 48
-
-struct uprobe_multi {
-	const char *path;
-	const u64 *offsets, *semaphores, *cookies; /* the last two may be NULL */
-	u32 count;
-	u32 pid; /* 0 for every process */
-	bool on_return;
-};
-
-/* One link for uprobes at many offsets of a file. Returns -1 with errno set on failure. */
-int uprobe_multi_link(int program, const struct uprobe_multi *uprobes);

@@ -8,7 +8,7 @@
 #include "base/thread.h"
 #include "kernel/closing.h"
 #include "kernel/events/pmu.h"
-#include "kernel/features.h"
+#include "kernel/events/uprobe_multi.h"
 #include "probes/probe.h"
 
 #define SEMAPHORE_SHIFT 32 /* within the uprobe PMU's config */

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
-#include "kernel/features.h"
+#include "kernel/events/uprobe_multi.h"
 #include "probes/guard/syscall_filter.h"
 #include "probes/sites/names.h"
 #include "script/patch/code.h"

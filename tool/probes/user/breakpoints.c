@@ -1,6 +1,7 @@
 #include "probes/user/breakpoints.h"
 
 #include "base/guard.h"
+#include "kernel/events/uprobe_multi.h"
 #include "kernel/features.h"
 #include "probes/links.h"
 #include "probes/planting/planting.h"
