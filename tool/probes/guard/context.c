@@ -278,7 +278,7 @@ static void open_global_functions(const struct script *script)
 	const Elf_Data *code;
 	GElf_Sym symbol;
 
-	if (!elf_file_open(&file, elf_image_fd(script->image.data, script->image.size)) ||
+	if (!elf_image_open(&file, script->image.data, script->image.size) ||
 	    !elf_section_named(&file, ".text", &text) || !(code = elf_section_data(&text)) ||
 	    !has_context_mark(code->d_buf, code->d_size / sizeof(struct bpf_insn)) ||
 	    !elf_section_of_type(&file, SHT_SYMTAB, &table))

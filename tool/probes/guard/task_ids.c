@@ -24,8 +24,7 @@ bool task_ids_can_inline(const struct out *image)
 
 	uname(&kernel);
 	return strverscmp(kernel.release, FIRST_INLINING_RELEASE) >= 0 &&
-	       !access(KERNEL_BTF_PATH, R_OK) &&
-	       elf_file_open(&file, elf_image_fd(image->data, image->size)) &&
+	       !access(KERNEL_BTF_PATH, R_OK) && elf_image_open(&file, image->data, image->size) &&
 	       elf_section_named(&file, "license", &section) &&
 	       (license = elf_section_data(&section)) &&
 	       (is_licensed(license, "GPL") || is_licensed(license, "Dual BSD/GPL"));

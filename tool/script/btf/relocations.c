@@ -82,8 +82,7 @@ struct relocations relocations_of(const void *image, size_t size)
 	AUTO(needs_free) struct needs needs = {};
 	AUTO(out_free) struct out excerpt = {};
 
-	if (!elf_file_open(&file, elf_image_fd(image, size)) ||
-	    !(needs.btf = object_btf_read(&file)) ||
+	if (!elf_image_open(&file, image, size) || !(needs.btf = object_btf_read(&file)) ||
 	    !ext_each_record(&file, EXT_RELOCATIONS, note_need, &needs) || !needs.has_relocations)
 		return (struct relocations){};
 	/* A type that the kernel lacks may be a module's, and only libbpf's own search finds those.

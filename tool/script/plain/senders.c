@@ -30,7 +30,7 @@ bool senders_include_unable(const struct out *image)
 	struct elf_section text;
 	bool functions_send;
 
-	if (!elf_file_open(&file, elf_image_fd(image->data, image->size)))
+	if (!elf_image_open(&file, image->data, image->size))
 		return false;
 	functions_send = elf_section_named(&file, ".text", &text) && is_marked(&text);
 	for (struct elf_section section = {}; elf_next_section(&file, &section);)

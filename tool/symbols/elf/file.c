@@ -12,26 +12,27 @@
 #define DEBUG_SECTIONS_MAX (4 * ELF_SECTION_MAX)
 #define NATIVE_ORDER (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? ELFDATA2LSB : ELFDATA2MSB)
 
+union either_header {
+	Elf32_Ehdr narrow;
+	Elf64_Ehdr wide;
+};
+
+static pthread_once_t libelf_started = PTHREAD_ONCE_INIT;
+
 static void start_libelf(void)
 {
 	elf_version(EV_CURRENT);
 }
 
 /* libelf allocates for each section at once, and an extended count may be in the billions. */
-static bool has_plain_counts(int fd)
+static bool has_plain_counts(const union either_header *header)
 {
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} header;
-
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0 ||
-	    header.wide.e_ident[EI_DATA] != NATIVE_ORDER)
+	if (memcmp(header->wide.e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header->wide.e_ident[EI_DATA] != NATIVE_ORDER)
 		return false;
-	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32)
-		return header.narrow.e_shnum || !header.narrow.e_shoff;
-	return header.wide.e_shnum || !header.wide.e_shoff;
+	if (header->wide.e_ident[EI_CLASS] == ELFCLASS32)
+		return header->narrow.e_shnum || !header->narrow.e_shoff;
+	return header->wide.e_shnum || !header->wide.e_shoff;
 }
 
 static bool has_sound_header(struct elf_file *file)
@@ -47,15 +48,31 @@ static bool has_sound_header(struct elf_file *file)
 
 bool elf_file_open(struct elf_file *file, int fd)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	union either_header header;
 
-	pthread_once(&once, start_libelf);
+	pthread_once(&libelf_started, start_libelf);
 	*file = (struct elf_file){ .fd = fd };
-	if (fd >= 0 && has_plain_counts(fd))
+	if (fd >= 0 && pread(fd, &header, sizeof(header), 0) == sizeof(header) &&
+	    has_plain_counts(&header))
 		file->elf = elf_begin(fd, ELF_C_READ, NULL);
 	if (!file->elf)
 		guard_close(&file->fd);
 	else if (!has_sound_header(file))
+		elf_file_close(file);
+	return file->elf;
+}
+
+bool elf_image_open(struct elf_file *file, const void *image, size_t size)
+{
+	struct cursor bytes = cursor_over(image, size);
+	union either_header header;
+
+	pthread_once(&libelf_started, start_libelf);
+	*file = (struct elf_file){ .fd = -1 };
+	cursor_copy(&bytes, &header, sizeof(header));
+	if (!bytes.failed && has_plain_counts(&header))
+		file->elf = elf_memory((char *)image, size);
+	if (file->elf && !has_sound_header(file))
 		elf_file_close(file);
 	return file->elf;
 }

@@ -26,6 +26,9 @@ struct elf_section {
 bool elf_file_open(struct elf_file *file, int fd);
 void elf_file_close(struct elf_file *file);
 
+/* Reads `image` in place, so it must outlive the file. Not for libdw, which unpacks sections. */
+bool elf_image_open(struct elf_file *file, const void *image, size_t size);
+
 /* Closes the descriptor, and keeps what has been read. */
 void elf_file_detach(struct elf_file *file);
 
