@@ -83,6 +83,15 @@ static __always_inline void btl_send_buffer(void *ctx, __u32 first, __u64 stamp,
 							    0;                                    \
 	     btl_buffer; btl_buffer = 0)
 
+/* It is cleared by one call: the verifier would take milliseconds over a store for each word. */
+#define btl_is_large(type) (sizeof(type) > 1024)
+
+/* A read that fails clears its buffer. This address is refused without a page fault. */
+static __always_inline void btl_clear(btl_word *buffer, __u32 words)
+{
+	bpf_probe_read_user(buffer, words * sizeof(*buffer), (const void *)-1L);
+}
+
 /*
  * Sets each word btl_i of the buffer to `value`. The stores are volatile so that clang does not
  * turn them into memset(), which BPF lacks. They come in runs short enough for clang to unroll.
@@ -93,7 +102,8 @@ static __always_inline void btl_send_buffer(void *ctx, __u32 first, __u64 stamp,
 		enum { btl_end = btl_lesser(btl_words(type), 512 * (run + 1)) };              \
 		_Pragma("clang loop unroll(full)")                                            \
 		for (long btl_i = 512 * run; btl_i < btl_end; btl_i++)                        \
-			((volatile btl_word *)btl_buffer)[btl_i] = (value);                   \
+			if (!btl_is_large(type) || !__builtin_constant_p(value) || (value))   \
+				((volatile btl_word *)btl_buffer)[btl_i] = (value);           \
 	}
 /* clang-format on */
 
@@ -101,6 +111,8 @@ static __always_inline void btl_send_buffer(void *ctx, __u32 first, __u64 stamp,
 	({                                                                           \
 		_Static_assert(sizeof(type) <= BTL_MAX_PAYLOAD,                      \
 			       "an event or a printf can send 32760 bytes at most"); \
+		if (btl_is_large(type))                                              \
+			btl_clear(btl_buffer, btl_words(type));                      \
 		btl_fill_run(type, 0, value);                                        \
 		btl_fill_run(type, 1, value);                                        \
 		btl_fill_run(type, 2, value);                                        \
