@@ -48,9 +48,9 @@ static int follow_target(struct capture *capture, struct error *err)
 {
 	struct target *target = &capture->target;
 
-	if (capture->scripts->count || capture->options->off_cpu)
+	if (capture->options->off_cpu)
 		return control_open(&capture->control, target, capture->options, err);
-	if (target_is_tasks(target) && control_can_filter_events() &&
+	if (control_filters_events(target) &&
 	    control_open(&capture->control, target, capture->options, err)) {
 		notice("%s", err->message);
 		control_close(&capture->control);
@@ -61,17 +61,18 @@ static int follow_target(struct capture *capture, struct error *err)
 	return 0;
 }
 
+static u32_list uprobe_pids(const struct target *target, const struct probe_options *probes)
+{
+	return probes->confine_uprobes ? target->pids : target->family;
+}
+
 static int load_scripts(struct capture *capture, const struct script_options *options,
 			struct error *err)
 {
 	const struct target *target = &capture->target;
 
-	if (follow_target(capture, err))
-		return -1;
 	if (stacks_open(&capture->stacks, capture->control.control_map, err))
 		return -1;
-	if (!capture->scripts->count)
-		return 0;
 	capture->host = (struct script_host){
 		.control_map = capture->control.control_map,
 		.failures_map = capture->control.failures_map,
@@ -80,8 +81,8 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 		.copier = capture->stacks.copier.object,
 		.cpu_slots = target->cpu_slots,
 		.control = capture->control.block,
-		.pids = options->probes.confine_uprobes ? target->pids : target->family,
-		.filters_samplers = target->sample_filter >= 0,
+		.pids = uprobe_pids(target, &options->probes),
+		.filters_samplers = control_filters_events(target),
 		.pids_are_command = target->kind == TARGET_COMMAND,
 		.command_path = target->child.path,
 		.planting = create_planting(capture, &options->probes),
@@ -93,10 +94,29 @@ static int load_scripts(struct capture *capture, const struct script_options *op
 	vec_for_each(script, capture->scripts)
 		if (own_programs_load(&capture->own, *script, options, &capture->host, err))
 			return -1;
-	if (stopwatches_open(&capture->stopwatches, capture->scripts, &options->probes,
-			     capture->control.control_map, err))
+	return stopwatches_open(&capture->stopwatches, capture->scripts, &options->probes,
+				capture->control.control_map, err);
+}
+
+static int load_programs(struct capture *capture, const struct script_options *options,
+			 struct error *err)
+{
+	struct control *control = &capture->control;
+	struct target *target = &capture->target;
+	bool failed;
+
+	if (!capture->scripts->count)
+		return follow_target(capture, err) ?:
+			       stacks_open(&capture->stacks, control->control_map, err);
+	if (control_begin(control, target, capture->options, err))
 		return -1;
-	capture->snapshots = snapshots_create(capture->scripts, capture->control.block, err);
+	failed = load_scripts(capture, options, err);
+	/* If both fail, the tracker's error tells more. */
+	if (control_finish(control, target, err) || failed ||
+	    stopwatches_attach(&capture->stopwatches, err))
+		return -1;
+	capture->host.pids = uprobe_pids(target, &options->probes); /* it may have grown */
+	capture->snapshots = snapshots_create(capture->scripts, control->block, err);
 	return capture->snapshots ? 0 : -1;
 }
 
@@ -140,7 +160,7 @@ static int set_up(struct capture *capture, const struct script_options *script_o
 	family_find(&capture->target);
 	event_set_init(&capture->set, &capture->target);
 	capture->hotplug = hotplug_open();
-	if (plan_events(&capture->plan, err) || load_scripts(capture, script_options, err) ||
+	if (plan_events(&capture->plan, err) || load_programs(capture, script_options, err) ||
 	    plan_scripts(&capture->plan, capture->control.scheduler, err))
 		return -1;
 	if (options->off_cpu && !options->wishes.bare_switches &&

@@ -16,6 +16,7 @@
 #include "kernel/btf.h"
 #include "kernel/features.h"
 #include "kernel/privileges.h"
+#include "script/background.h"
 #include "script/script.h"
 
 #define ROOT_CGROUP_ID 1
@@ -80,6 +81,11 @@ bool control_can_filter_events(void)
 	       kernel_has(FEATURE_CPU_WIDE_EVENTS) && kernel_has(FEATURE_BASELINE);
 }
 
+bool control_filters_events(const struct target *target)
+{
+	return target_is_tasks(target) && control_can_filter_events();
+}
+
 static int map_tracker_arrays(struct control *control, bool local_pids, struct error *err)
 {
 	control->state = map_array(bpf_map__fd(map_named(control, BTL_STRING(TARGET_STATE_MAP))),
@@ -92,12 +98,16 @@ static int map_tracker_arrays(struct control *control, bool local_pids, struct e
 	return control->local_pids ? 0 : -1;
 }
 
-/* Loads just the programs that this run needs. */
+static bool has_local_pids(const struct target *target)
+{
+	return target_is_tasks(target) && !in_initial_pid_namespace();
+}
+
+/* Starts to load just the programs that this run needs. */
 static int load_tracker(struct control *control, const struct target *target,
 			const struct capture_options *options, struct error *err)
 {
-	const bool tasks = target_is_tasks(target), filters = tasks && control_can_filter_events();
-	const bool local_pids = tasks && !in_initial_pid_namespace();
+	const bool tasks = target_is_tasks(target);
 	const struct {
 		const char *name;
 		bool needed;
@@ -110,8 +120,8 @@ static int load_tracker(struct control *control, const struct target *target,
 		{ BTL_STRING(SCHEDULER_WAKEUP_PROGRAM), options->off_cpu },
 		{ BTL_STRING(SCHEDULER_BIRTH_PROGRAM), options->off_cpu },
 		{ BTL_STRING(SCHEDULER_SWITCH_PROGRAM), options->off_cpu },
-		/* The rest are not attached here. */
-		{ BTL_STRING(TARGET_FILTER_PROGRAM), filters },
+		/* The rest are no hooks. */
+		{ BTL_STRING(TARGET_FILTER_PROGRAM), control_filters_events(target) },
 		{ BTL_STRING(TARGET_LIST_PIDS_PROGRAM), !in_initial_pid_namespace() },
 		{ BTL_STRING(TARGET_FIND_CGROUP_PROGRAM), target->kind == TARGET_CGROUP },
 	};
@@ -120,9 +130,13 @@ static int load_tracker(struct control *control, const struct target *target,
 		object_open(target_prog, EMBEDDED_SIZE(target_prog), BTL_PREFIX "target");
 	if (!control->tracker)
 		return bpf_failed("open the programs that follow the target", err);
-	for (size_t i = 0; i < ARRAY_SIZE(programs); i++)
-		bpf_program__set_autoload(program_named(control, programs[i].name),
-					  programs[i].needed);
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+		struct bpf_program *program = program_named(control, programs[i].name);
+
+		bpf_program__set_autoload(program, programs[i].needed);
+		if (i < ARRAY_SIZE(control->hooks) && programs[i].needed)
+			control->hooks[i] = program;
+	}
 	control->scheduler = map_named(control, BTL_STRING(SCHEDULER_OUTPUT_MAP));
 	control->bare_tasks = map_named(control, BTL_STRING(TARGET_BARE_TASKS_MAP));
 	control->bell = map_named(control, BTL_STRING(TARGET_BELL_MAP));
@@ -132,7 +146,7 @@ static int load_tracker(struct control *control, const struct target *target,
 	if (options->off_cpu)
 		bpf_map__set_max_entries(map_named(control, BTL_STRING(SCHEDULER_QUEUED_MAP)),
 					 SCHEDULER_QUEUED_SLOTS);
-	if (local_pids)
+	if (has_local_pids(target))
 		bpf_map__set_max_entries(map_named(control, BTL_STRING(TARGET_LOCAL_PIDS_MAP)),
 					 PID_SET_SIZE / sizeof(u64));
 	if (bpf_map__reuse_fd(map_named(control, BTL_STRING(BTL_CONTROL_MAP)),
@@ -140,18 +154,31 @@ static int load_tracker(struct control *control, const struct target *target,
 	    bpf_map__reuse_fd(map_named(control, BTL_STRING(BTL_FAILURES_MAP)),
 			      control->failures_map))
 		return bpf_failed("share a BPF map", err);
-	if (object_load(control->tracker, "the programs that follow the target", err) ||
-	    map_tracker_arrays(control, local_pids, err))
+	control->loading =
+		background_load_start(control->tracker, "the programs that follow the target");
+	return 0;
+}
+
+/* Does nothing if that is done, or if there is no tracker. */
+static int attach_tracker(struct control *control, struct target *target, struct error *err)
+{
+	if (!control->loading)
+		return 0;
+	if (background_load_finish(TAKE(control->loading), err) ||
+	    map_tracker_arrays(control, has_local_pids(target), err))
 		return -1;
 	control->state->no_inherit = target->no_inherit;
 	control->state->exec_time = target->kind == TARGET_COMMAND ? UINT64_MAX : 0;
 	for (size_t i = 0; i < ARRAY_SIZE(control->links); i++) {
-		if (!programs[i].needed)
+		if (!control->hooks[i])
 			continue;
-		control->links[i] = bpf_program__attach(program_named(control, programs[i].name));
+		control->links[i] = bpf_program__attach(control->hooks[i]);
 		if (!control->links[i])
 			return bpf_failed("attach the programs that follow the target", err);
 	}
+	target->state = control->state;
+	target->sample_filter =
+		MAX(bpf_program__fd(program_named(control, BTL_STRING(TARGET_FILTER_PROGRAM))), -1);
 	return 0;
 }
 
@@ -239,16 +266,12 @@ static int name_tasks(struct control *control, struct target *target, struct err
 	block->pid_namespace = pid_namespace();
 	block->pid_namespace_level = find_pid(&pairs, getpid()).level;
 	block->self_pid = find_pid(&pairs, getpid()).global;
-	target->state = control->state;
 	if (!target_is_tasks(target))
 		return 0;
 	block->filter |= BTL_BY_PID;
 	target->members = control->local_pids ?: block->pids;
-	target->sample_filter =
-		MAX(bpf_program__fd(program_named(control, BTL_STRING(TARGET_FILTER_PROGRAM))), -1);
-	if (target->kind == TARGET_PIDS)
-		return name_processes(control, target, err);
-	block->exec_pid = find_pid(&pairs, target->child.pid).global;
+	if (target->kind == TARGET_COMMAND)
+		block->exec_pid = find_pid(&pairs, target->child.pid).global;
 	return 0;
 }
 
@@ -295,14 +318,17 @@ static int name_cgroup(struct control *control, const struct target *target, str
 	return 0;
 }
 
-int control_open(struct control *control, struct target *target,
-		 const struct capture_options *options, struct error *err)
+int control_begin(struct control *control, struct target *target,
+		  const struct capture_options *options, struct error *err)
 {
-	const bool needs_tracker =
-		target->kind != TARGET_SYSTEM || !in_initial_pid_namespace() || options->off_cpu;
+	/* Its programs tell the ids here and the cgroup's level, and scripts share its outputs. */
+	const bool needs_tracker_now =
+		!in_initial_pid_namespace() || target->kind == TARGET_CGROUP || options->off_cpu;
+	const bool needs_tracker = needs_tracker_now || target_is_tasks(target);
 
 	if (create_maps(control, err) ||
-	    (needs_tracker && load_tracker(control, target, options, err)))
+	    (needs_tracker && load_tracker(control, target, options, err)) ||
+	    (needs_tracker_now && attach_tracker(control, target, err)))
 		return -1;
 	control->block->filter = BTL_STOPPED | (target->chosen_cpus->count ? BTL_BY_CPU : 0);
 	control->block->include_self = options->target.include_self;
@@ -313,14 +339,26 @@ int control_open(struct control *control, struct target *target,
 	return target->kind == TARGET_CGROUP ? name_cgroup(control, target, err) : 0;
 }
 
+int control_finish(struct control *control, struct target *target, struct error *err)
+{
+	if (attach_tracker(control, target, err))
+		return -1;
+	return target->kind == TARGET_PIDS ? name_processes(control, target, err) : 0;
+}
+
+int control_open(struct control *control, struct target *target,
+		 const struct capture_options *options, struct error *err)
+{
+	return control_begin(control, target, options, err) ?: control_finish(control, target, err);
+}
+
 int control_watch_execs(struct control *control, struct target *target,
 			const struct capture_options *options, struct error *err)
 {
 	if ((!control->block && control_open(control, target, options, err)) ||
 	    (!control->tracker && load_tracker(control, target, options, err)))
 		return -1;
-	target->state = control->state;
-	return 0;
+	return attach_tracker(control, target, err);
 }
 
 void control_start(struct control *control)
@@ -331,6 +369,8 @@ void control_start(struct control *control)
 
 void control_close(struct control *control)
 {
+	if (control->loading)
+		background_load_finish(control->loading, &(struct error){});
 	/* The kernel waits if a tracepoint's first program leaves before its second. */
 	for (size_t i = ARRAY_SIZE(control->links); i--;)
 		bpf_link__destroy(control->links[i]);

@@ -29,12 +29,10 @@ static struct bpf_map *map_named(const struct stopwatch *stopwatch, const char *
 	return bpf_object__find_map_by_name(stopwatch->ender, name);
 }
 
-static int follow_threads(const struct stopwatches *stopwatches, struct stopwatch *stopwatch,
-			  struct error *err)
+static int load_ender(const struct stopwatches *stopwatches, struct stopwatch *stopwatch,
+		      struct error *err)
 {
 	const u8 times_frames = stopwatches->are_calls;
-	struct bpf_link **link = stopwatch->links;
-	struct bpf_program *program;
 
 	stopwatch->ender =
 		object_open(stopwatch_prog, EMBEDDED_SIZE(stopwatch_prog), BTL_PREFIX "watch");
@@ -46,8 +44,14 @@ static int follow_threads(const struct stopwatches *stopwatches, struct stopwatc
 	    bpf_map__set_initial_value(map_named(stopwatch, ".rodata.settings"), &times_frames,
 				       sizeof(times_frames)))
 		return fail_errno(err, "cannot set up the programs that end stopwatches");
-	if (object_load(stopwatch->ender, "the programs that end stopwatches", err))
-		return -1;
+	return object_load(stopwatch->ender, "the programs that end stopwatches", err);
+}
+
+static int attach_ender(struct stopwatch *stopwatch, struct error *err)
+{
+	struct bpf_link **link = stopwatch->links;
+	struct bpf_program *program;
+
 	bpf_object__for_each_program(program, stopwatch->ender)
 		if (!(*link++ = bpf_program__attach(program)))
 			return fail_errno(err, "cannot attach the programs that end stopwatches");
@@ -100,7 +104,15 @@ int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts
 		add_script(stopwatches, *script);
 	vec_for_each(stopwatch, &stopwatches->all)
 		if (bpf_map__key_size(stopwatch->aggregate->map) == sizeof(struct stopwatch_key) &&
-		    follow_threads(stopwatches, stopwatch, err))
+		    load_ender(stopwatches, stopwatch, err))
+			return -1;
+	return 0;
+}
+
+int stopwatches_attach(struct stopwatches *stopwatches, struct error *err)
+{
+	vec_for_each(stopwatch, &stopwatches->all)
+		if (stopwatch->ender && attach_ender(stopwatch, err))
 			return -1;
 	return 0;
 }

@@ -25,6 +25,9 @@ struct stopwatches {
 int stopwatches_open(struct stopwatches *stopwatches, const script_list *scripts,
 		     const struct probe_options *options, int control_map, struct error *err);
 
+/* After the tracker, which is detached later: the other order would make the kernel wait. */
+int stopwatches_attach(struct stopwatches *stopwatches, struct error *err);
+
 /*
  * Once the scripts have stopped, at `time`: adds a PRIVATE_UNFINISHED for each that still runs. The
  * losses of the whole run, such as spans that had a START and no END, go to `totals`.

@@ -36,7 +36,8 @@ static int keep(enum libbpf_print_level level, const char *format, va_list value
 
 void libbpf_log_start(bool verbose)
 {
-	printing |= verbose;
+	if (verbose)
+		printing = true;
 	libbpf_set_print(keep);
 }
 

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -64,7 +65,19 @@ static const struct {
 	{ "lsm+", BPF_PROG_TYPE_LSM },
 };
 
-static struct table requests; /* by program */
+/* By program. Only the main thread changes it, but others may be loading the tool's own objects. */
+static struct table requests;
+static pthread_mutex_t requests_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct request *find_request(const struct bpf_program *program)
+{
+	struct request *request;
+
+	pthread_mutex_lock(&requests_lock);
+	request = table_get(&requests, (uintptr_t)program);
+	pthread_mutex_unlock(&requests_lock);
+	return request;
+}
 
 /*
  * libbpf turns what it cannot relocate into a call of no helper. That is fine in dead code, which
@@ -133,7 +146,7 @@ static void fulfil(struct request *request, struct code *code)
 
 static int before_load(struct bpf_program *program, struct bpf_prog_load_opts *options, long flags)
 {
-	struct request *request = table_get(&requests, (uintptr_t)program);
+	struct request *request = find_request(program);
 	const size_t count = bpf_program__insn_cnt(program);
 	struct code code = { .options = options };
 	int result;
@@ -211,12 +224,14 @@ bool code_can_patch(const char *section)
 static struct request *request_for(const struct bpf_object *object,
 				   const struct bpf_program *program)
 {
-	struct request *request = table_get(&requests, (uintptr_t)program);
+	struct request *request = find_request(program);
 
 	if (!request) {
 		request = NEW(struct request);
 		request->btf = bpf_object__btf(object);
+		pthread_mutex_lock(&requests_lock);
 		table_put(&requests, (uintptr_t)program, request);
+		pthread_mutex_unlock(&requests_lock);
 	}
 	return request;
 }
@@ -244,7 +259,7 @@ void code_trust_relocations(const struct bpf_object *object)
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, object) {
-		struct request *request = table_get(&requests, (uintptr_t)program);
+		struct request *request = find_request(program);
 
 		if (request)
 			request->trusts_relocations = true;
@@ -259,14 +274,14 @@ void code_finish_on_load(const struct bpf_object *object, const struct bpf_progr
 
 u32 code_prefix_size(const struct bpf_program *program)
 {
-	const struct request *request = table_get(&requests, (uintptr_t)program);
+	const struct request *request = find_request(program);
 
 	return request && request->has_prefix ? request->prefix.count : 0;
 }
 
 u32 code_original_index(const struct bpf_program *program, u32 index)
 {
-	const struct request *request = table_get(&requests, (uintptr_t)program);
+	const struct request *request = find_request(program);
 
 	for (size_t i = request ? request->insertions.count : 0; i--;) {
 		const struct insertion *insertion = &request->insertions.items[i];
@@ -279,16 +294,19 @@ u32 code_original_index(const struct bpf_program *program, u32 index)
 
 void code_patch_cancel(const struct bpf_program *program)
 {
-	struct request *request = table_remove(&requests, (uintptr_t)program);
+	struct request *request;
 
+	pthread_mutex_lock(&requests_lock);
+	request = table_remove(&requests, (uintptr_t)program);
+	if (!requests.count)
+		table_free(&requests, NULL);
+	pthread_mutex_unlock(&requests_lock);
 	if (request) {
 		vec_free(&request->patches);
 		vec_free(&request->prefix);
 		vec_free(&request->insertions);
 	}
 	free(request);
-	if (!requests.count)
-		table_free(&requests, NULL);
 }
 
 int code_find_function(const struct code *code, const char *name)
