@@ -49,8 +49,5 @@ static void account(void *ctx, u64 ns, long bytes, enum direction direction)
 			read_kernel_str(event->file, file_name(file));
 }
 
-TIME_SYSCALLS(read, "read", in_call, account(ctx, ns, result, reading));
-TIME_SYSCALLS(readv, "readv", in_call, account(ctx, ns, result, reading));
-TIME_SYSCALLS(pread, "pread*", in_call, account(ctx, ns, result, reading));
-TIME_SYSCALLS(write, "write*", in_call, account(ctx, ns, result, writing));
-TIME_SYSCALLS(pwrite, "pwrite*", in_call, account(ctx, ns, result, writing));
+TIME_SYSCALLS(read, "read,readv,pread*", in_call, account(ctx, ns, result, reading));
+TIME_SYSCALLS(write, "write*,pwrite*", in_call, account(ctx, ns, result, writing));

@@ -24,8 +24,6 @@ static void report(void *ctx, u64 ns, long result, struct file *file)
 			read_kernel_str(event->file, file_name(file));
 }
 
-/* fsync and fdatasync; syncfs and sync_file_range. */
-TIME_SYSCALLS(fsync, "f*sync", in_sync, report(ctx, ns, result, file_of_fd(syscall_argument(0))));
-TIME_SYSCALLS(syncfs, "sync?*", in_sync, report(ctx, ns, result, file_of_fd(syscall_argument(0))));
-TIME_SYSCALLS(sync, "sync", in_sync, report(ctx, ns, result, NULL));
-TIME_SYSCALLS(msync, "msync", in_sync, report(ctx, ns, result, NULL));
+TIME_SYSCALLS(fsync, "fsync,fdatasync,syncfs,sync_file_range*", in_sync,
+	      report(ctx, ns, result, file_of_fd(syscall_argument(0))));
+TIME_SYSCALLS(sync, "sync,msync", in_sync, report(ctx, ns, result, NULL));

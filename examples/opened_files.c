@@ -12,16 +12,23 @@ EVENT(open, {
 	char path[4096];
 });
 
+#ifdef __TARGET_ARCH_x86
+#define OPENING_CALLS "openat*,open,creat"
+#define HAS_PATH_FIRST(call) ((call) == 2 /* open */ || (call) == 85 /* creat */)
+#else
+#define OPENING_CALLS "openat*"
+#define HAS_PATH_FIRST(call) ((void)(call), false)
+#endif
+
 /* The path is read at the return: at the entry its page may not be present yet. */
-static void report(void *ctx, u64 ns, long result, u64 path)
+static void report(void *ctx, u64 ns, long result)
 {
+	const int call = syscall_number();
+	const u64 path = HAS_PATH_FIRST(call) ? syscall_argument(0) : syscall_argument(1);
+
 	if (result < 0 || !failed_only)
 		emit_span_with(open, ns, event, .result = result)
 			read_user_str(event->path, path);
 }
 
-TIME_SYSCALLS(openat, "openat*", in_open, report(ctx, ns, result, syscall_argument(1)));
-#ifdef __TARGET_ARCH_x86
-TIME_SYSCALLS(open, "open", in_open, report(ctx, ns, result, syscall_argument(0)));
-TIME_SYSCALLS(creat, "creat", in_open, report(ctx, ns, result, syscall_argument(0)));
-#endif
+TIME_SYSCALLS(open, OPENING_CALLS, in_open, report(ctx, ns, result));

@@ -23,10 +23,11 @@ static void report(void *ctx, u64 ns, long result, u64 path)
 	}
 }
 
-TIME_SYSCALLS(fstatat, "fstatat", in_stat, report(ctx, ns, result, syscall_argument(1)));
-TIME_SYSCALLS(statx, "statx", in_stat, report(ctx, ns, result, syscall_argument(1)));
-TIME_SYSCALLS(statfs, "statfs", in_stat, report(ctx, ns, result, syscall_argument(0)));
 #ifdef __TARGET_ARCH_x86
-TIME_SYSCALLS(stat, "stat", in_stat, report(ctx, ns, result, syscall_argument(0)));
-TIME_SYSCALLS(lstat, "lstat", in_stat, report(ctx, ns, result, syscall_argument(0)));
+#define CALLS_BY_PATH "statfs,stat,lstat"
+#else
+#define CALLS_BY_PATH "statfs"
 #endif
+
+TIME_SYSCALLS(stat_at, "fstatat,statx", in_stat, report(ctx, ns, result, syscall_argument(1)));
+TIME_SYSCALLS(stat, CALLS_BY_PATH, in_stat, report(ctx, ns, result, syscall_argument(0)));

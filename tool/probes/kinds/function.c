@@ -54,12 +54,18 @@ const char *syscall_of_tracepoint(const char *tracepoint, bool returns)
 	return starts_with(tracepoint, prefix) ? tracepoint + strlen(prefix) : NULL;
 }
 
-static int prepare_syscall(struct probe *probe, const char *call, struct error *err)
+static int prepare_syscall(struct probe *probe, const char *calls, struct error *err)
 {
-	AUTO_FREE char *target = syscall_tracepoint(call, probe_is(probe, PROBE_RETURN));
+	AUTO_FREE char *copy = xstrdup(calls);
+	AUTO(out_free) struct out target = {};
 
+	for (char *rest = copy, *call; (call = strsep(&rest, ","));) {
+		AUTO_FREE char *name = syscall_tracepoint(call, probe_is(probe, PROBE_RETURN));
+
+		out_printf(&target, "%s%s", name, rest ? "," : "");
+	}
 	probe->takes_any_mechanism = true;
-	return probe_become(probe, "tracepoint", target, err);
+	return probe_become(probe, "tracepoint", out_text(&target), err);
 }
 
 /*

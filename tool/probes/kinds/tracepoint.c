@@ -31,43 +31,64 @@ static int find_id(struct probe_site *site, struct error *err)
 }
 
 /* A C name cannot hold the dash of a system such as xhci-hcd, so TRACEPOINT() has _ for it. */
-static int search_all(struct probe *probe, struct error *err)
+static int search_all(const char *name, site_list *found, struct error *err)
 {
 	const site_list *all = kernel_tracepoints(err);
 	AUTO_FREE char *pattern = NULL;
 
 	if (!all)
 		return -1;
-	pattern = xasprintf("%s%s", strchr(probe->target, '/') ? "" : "*/", probe->target);
-	sites_select(&probe->sites, all, pattern);
-	if (!probe->sites.count && !is_wildcard(pattern))
+	pattern = xasprintf("%s%s", strchr(name, '/') ? "" : "*/", name);
+	sites_select(found, all, pattern);
+	if (!found->count && !is_wildcard(pattern))
 		vec_for_each(site, all)
 			if (tracepoint_names_agree(site->name, pattern))
-				sites_add(&probe->sites, site->name, 0);
-	return probe->sites.count ? 0 : unknown_tracepoint(probe->target, all, err);
+				sites_add(found, site->name, 0);
+	return found->count ? 0 : unknown_tracepoint(name, all, err);
 }
 
+static int add_matches(struct probe *probe, char *name, struct error *err)
+{
+	AUTO(sites_free) site_list found = {};
+	struct probe_site exact = { .name = name };
+
+	if (!is_wildcard(name) && strchr(name, '/') && !find_id(&exact, err)) {
+		sites_add(&probe->sites, name, exact.where);
+		return 0;
+	}
+	kernel_tracepoints_select(&found, name);
+	if (!found.count && search_all(name, &found, err))
+		return -1;
+	vec_for_each(site, &found)
+		sites_add(&probe->sites, site->name, 0);
+	return 0;
+}
+
+/* Only syscall: takes a list. */
 static int find_matches(struct probe *probe, struct error *err)
 {
-	kernel_tracepoints_select(&probe->sites, probe->target);
-	if ((!probe->sites.count && search_all(probe, err)) || probe_check_site_count(probe, err))
+	AUTO_FREE char *names = xstrdup(probe->target);
+
+	for (char *rest = names; rest;)
+		if (add_matches(probe, strsep(&rest, probe->takes_any_mechanism ? "," : ""), err))
+			return -1;
+	if (probe_check_site_count(probe, err))
 		return -1;
 	vec_for_each(site, &probe->sites)
-		if (find_id(site, err))
+		if (!site->where && find_id(site, err))
 			return -1;
+	if (strchr(probe->target, ','))
+		sites_drop_aliases(&probe->sites);
 	return 0;
 }
 
 static int prepare_tracepoint(struct probe *probe, struct error *err)
 {
-	struct probe_site exact = { .name = probe->target };
 	char *colon = strchr(probe->target, ':');
 
 	if (colon)
 		*colon = '/';
-	if (!is_wildcard(exact.name) && strchr(exact.name, '/') && !find_id(&exact, err))
-		sites_add(&probe->sites, exact.name, exact.where);
-	else if (find_matches(probe, err))
+	if (find_matches(probe, err))
 		return -1;
 	syscall_filter_plan(probe);
 	return 0;
