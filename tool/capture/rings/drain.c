@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include "base/containers/cursor.h"
 #include "base/text/units.h"
@@ -466,6 +467,30 @@ static u64 complete_until(const struct cpu_ring *ring, u64 now, bool is_our_cpu)
 		   now - (is_our_cpu ? QUIET_RING_NS : PAUSED_CPU_NS));
 }
 
+/* The kernel reads an event that is enabled for a whole CPU on that CPU, and waits for it. */
+static bool cpu_answers(const struct event_set *set, u32 cpu)
+{
+	u64 reading[4];
+
+	vec_for_each(source, &set->sources)
+		if ((*source)->role == ROLE_OUTPUT && (*source)->instances[cpu].count)
+			return read((*source)->instances[cpu].items->fd, reading, sizeof(reading)) >
+			       0;
+	return false;
+}
+
+u64 drain_call_roll(struct drain *drain)
+{
+	const u64 now = monotonic_ns();
+
+	for (u32 cpu = 0; cpu < drain->set->target->cpu_slots; cpu++)
+		if (drain->set->rings[cpu].ring.page && !cpu_answers(drain->set, cpu))
+			return UINT64_MAX;
+	drain->roll_called = now;
+	drain->roll_settles = monotonic_ns() + IN_FLIGHT_NS;
+	return drain->roll_settles;
+}
+
 u64 drain_rings(struct drain *drain)
 {
 	const u64 now = monotonic_ns();
@@ -482,6 +507,8 @@ u64 drain_rings(struct drain *drain)
 		drain_ring(drain, cpu);
 		complete = MIN(complete, complete_until(ring, now, cpu == our_cpu));
 	}
+	if (now >= drain->roll_settles)
+		complete = MAX(complete, drain->roll_called);
 	drain->complete = MAX(drain->complete, complete);
 	return complete;
 }

@@ -32,6 +32,7 @@ struct drain {
 	VEC(struct ring_gap) gaps; /* for mend_gaps(), as is the next */
 	u64 dropped_tasks_at; /* when the queue was first too full for a record about tasks; or 0 */
 	u64 complete;	      /* the latest that drain_rings() has returned */
+	u64 roll_called, roll_settles; /* see drain_call_roll() */
 	u64 last_id;
 	struct source *last_source;
 };
@@ -44,3 +45,9 @@ static inline bool tells_of_tasks(const struct perf_event_header *header)
 
 /* Empties every ring, and returns the time up to which no record should still be on its way. */
 u64 drain_rings(struct drain *drain);
+
+/*
+ * Interrupts every CPU. One that answers is not paused, which a silent ring cannot show.
+ * Returns the time from which the rings count as complete up to this call, or UINT64_MAX.
+ */
+u64 drain_call_roll(struct drain *drain);

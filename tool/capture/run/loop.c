@@ -25,7 +25,10 @@
 
 /* Somebody is waiting for the first line, so a tick is at most this part of the run so far. */
 #define YOUNG_TICK_SHARE 4
-#define FIRST_TICK_NS (17 * NS_PER_MS) /* drain_rings() holds the first records about so long */
+#define SHORTEST_TICK_NS NS_PER_MS
+
+/* Results that come so early would be held back for longer than the run has lasted. */
+#define ROLL_CALL_WITHIN_NS (15 * NS_PER_MS)
 
 /* Each wake-up finds the caches cold, so a run that can wait has few. */
 #define PROFILE_TICK_NS (1600 * NS_PER_MS)
@@ -58,6 +61,7 @@ struct loop {
 	u64 tick_ns, next_tick, next_periodic, next_interval, next_checkpoint;
 	u64 released; /* the time up to which the output thread may pass records on */
 	u64 flushed_at;
+	u64 first_release; /* when the roll call settles; 0 before it */
 	bool flush_is_due;
 	bool is_iterating;
 };
@@ -249,12 +253,22 @@ static void keep_time(struct loop *loop, u64 now, bool snapshot_is_due)
 		loop->flush_is_due |= has_records || loop->released > loop->flushed_at ||
 				      now > loop->flushed_at + IDLE_FLUSH_NS;
 		loop->tick_ns = hurries ? BUSY_TICK_NS : MIN(2 * loop->tick_ns, longest);
-		loop->next_tick =
-			MIN(now + loop->tick_ns,
-			    MAX(start + FIRST_TICK_NS, now + (now - start) / YOUNG_TICK_SHARE));
+		loop->next_tick = now + MIN(loop->tick_ns, MAX((now - start) / YOUNG_TICK_SHARE,
+							       SHORTEST_TICK_NS));
 	} else if (hurries) {
 		loop->next_tick = MIN(loop->next_tick, now + BUSY_TICK_NS);
 	}
+}
+
+static void hasten_first_results(struct loop *loop, u64 now)
+{
+	struct drain *drain = &loop->capture->drain;
+
+	if (!loop->first_release && drain->has_results &&
+	    now < drain->start_time + ROLL_CALL_WITHIN_NS && is_awaited(loop, now))
+		loop->first_release = drain_call_roll(drain);
+	if (now < loop->first_release)
+		loop->next_tick = MIN(loop->next_tick, loop->first_release);
 }
 
 static int pass_records_on(struct loop *loop, u64 now, struct error *err)
@@ -266,6 +280,7 @@ static int pass_records_on(struct loop *loop, u64 now, struct error *err)
 	if (gather_records(loop, &complete, err))
 		return -1;
 	keep_time(loop, now, loop->intervals && intervals_are_busy(loop->intervals));
+	hasten_first_results(loop, now);
 	flush = loop->flush_is_due;
 	if (complete <= loop->released || !queue_is_ready(loop->queue))
 		return 0;
