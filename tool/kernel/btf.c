@@ -106,42 +106,48 @@ static s64 offset_of(const struct btf *btf, u32 id, const char *path)
 	return -1;
 }
 
-/* Kept, since a caller asks for several members, or once for each probe. */
-static const struct btf *excerpt_of_struct(const char *name)
+/* Kept, since a caller asks for several members, or once for each probe. NULL if there is none. */
+static const struct btf *excerpt_of(u32 kind, const char *name)
 {
 	static struct table excerpts;
 	static struct intern names;
-	const u32 index = intern_bytes(&names, name, strlen(name))->index;
 	AUTO(intern_free) struct intern wanted = {};
 	AUTO(out_free) struct out raw = {};
-	struct btf *excerpt = table_get(&excerpts, index);
+	struct interned *known;
+	struct btf *excerpt;
 
-	excerpt_want(&wanted, BTF_KIND_STRUCT, name);
-	if (!excerpt && kernel_btf_excerpt(&wanted, &raw) &&
+	excerpt_want(&wanted, kind, name);
+	pthread_mutex_lock(&lock);
+	known = intern_bytes(&names, wanted.entries.items[0]->bytes, wanted.entries.items[0]->size);
+	if (!known->value++ && kernel_btf_excerpt(&wanted, &raw) &&
 	    (excerpt = btf__new(raw.data, raw.size)))
-		table_put(&excerpts, index, excerpt);
+		table_put(&excerpts, known->index, excerpt);
+	excerpt = table_get(&excerpts, known->index);
+	pthread_mutex_unlock(&lock);
 	return excerpt;
 }
 
 s64 kernel_member_offset(const char *type_name, const char *path)
 {
-	const struct btf *btf;
-	int id;
+	const struct btf *btf = excerpt_of(BTF_KIND_STRUCT, type_name);
+	const int id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
 
-	pthread_mutex_lock(&lock);
-	btf = excerpt_of_struct(type_name);
-	pthread_mutex_unlock(&lock);
-	id = btf ? btf__find_by_name_kind(btf, type_name, BTF_KIND_STRUCT) : -1;
 	return id > 0 ? offset_of(btf, id, path) : -1;
+}
+
+const struct btf_type *kernel_resolve_typedef(const char *name)
+{
+	const struct btf *btf = excerpt_of(BTF_KIND_TYPEDEF, name);
+	int id = btf ? btf__find_by_name_kind(btf, name, BTF_KIND_TYPEDEF) : -1;
+
+	if (id > 0)
+		id = btf__resolve_type(btf, id);
+	return id > 0 ? btf__type_by_id(btf, id) : NULL;
 }
 
 bool kernel_defines_function(const char *name)
 {
-	AUTO(intern_free) struct intern wanted = {};
-	AUTO(out_free) struct out raw = {};
-
-	excerpt_want(&wanted, BTF_KIND_FUNC, name);
-	return kernel_btf_excerpt(&wanted, &raw);
+	return excerpt_of(BTF_KIND_FUNC, name);
 }
 
 static void print(void *out, const char *format, va_list args)

@@ -7,6 +7,7 @@
 #define KERNEL_BTF_PATH "/sys/kernel/btf/vmlinux"
 
 struct btf;
+struct btf_type;
 struct intern;
 
 /* The running kernel's, read once and kept until kernel_btf_forget(). */
@@ -18,6 +19,9 @@ bool kernel_btf_excerpt(const struct intern *wanted, struct out *raw);
 
 /* Where a member of one of its structs starts, or -1. `path` may be nested: thread.fsbase. */
 s64 kernel_member_offset(const char *type_name, const char *path);
+
+/* The type that one of its typedefs comes down to, or NULL. */
+const struct btf_type *kernel_resolve_typedef(const char *name);
 
 /* Whether it has a function of this name that is not inlined everywhere. */
 bool kernel_defines_function(const char *name);

@@ -36,7 +36,9 @@ struct background_load *background_load_start(struct bpf_object *object, const c
 	load->name = name;
 	load->has_thread =
 		!file_limit_is_near(FILES_FOR_TWO_LOADS) && !thread_start(&load->thread, run, load);
-	if (!load->has_thread)
+	if (load->has_thread)
+		thread_move_aside(load->thread);
+	else
 		run(load);
 	return load;
 }

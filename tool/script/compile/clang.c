@@ -13,6 +13,7 @@
 #include "base/files/file.h"
 #include "base/files/path_search.h"
 #include "base/guard.h"
+#include "base/thread.h"
 #include "script/compile/headers.h"
 #include "script/compile/kernel_types.h"
 
@@ -230,7 +231,10 @@ int clang_start(const struct clang *clang, const char *stage, const struct out *
 int clang_start_early(const struct clang *clang, const char *stage, const struct out *input,
 		      struct clang_run *run, struct error *err)
 {
-	return start(clang, stage, input, true, run, err);
+	if (start(clang, stage, input, true, run, err))
+		return -1;
+	process_move_aside(run->pid);
+	return 0;
 }
 
 static int reap(struct clang_run *run, int *status)

@@ -87,18 +87,6 @@ static const char *unqualified(const char *type)
 	return starts_with(type, "const ") ? type + strlen("const ") : type;
 }
 
-/* NULL if the kernel has no such name. */
-static const struct btf_type *resolve_named(const char *name)
-{
-	struct error ignored;
-	const struct btf *btf = kernel_btf(&ignored);
-	int id = btf ? btf__find_by_name_kind(btf, name, BTF_KIND_TYPEDEF) : -1;
-
-	if (id > 0)
-		id = btf__resolve_type(btf, id);
-	return id > 0 ? btf__type_by_id(btf, id) : NULL;
-}
-
 /* A system call's format gives every argument 8 unsigned bytes. Use its declared type instead. */
 static void narrow_argument(const char *type, u32 *size, bool *is_signed)
 {
@@ -110,7 +98,7 @@ static void narrow_argument(const char *type, u32 *size, bool *is_signed)
 		*is_signed = *type == 'i';
 	} else if (strstr(type, "long")) {
 		*is_signed = !starts_with(type, "unsigned");
-	} else if ((named = resolve_named(type)) && btf_is_int(named)) {
+	} else if ((named = kernel_resolve_typedef(type)) && btf_is_int(named)) {
 		*size = MIN(named->size, *size);
 		*is_signed = btf_int_encoding(named) & BTF_INT_SIGNED;
 	}
