@@ -21,6 +21,7 @@
 #include "bpftrace-lite/displays.h"
 #include "bpftrace-lite/dump.h"
 #include "bpftrace-lite/events.h"
+#include "bpftrace-lite/key_types.h"
 #include "bpftrace-lite/plain.h"
 #include "bpftrace-lite/plain_printk.h"
 #include "bpftrace-lite/plain_ring.h"

@@ -18,8 +18,7 @@
 	(_Alignof(type) == 8 && !__builtin_types_compatible_p(type, struct btl_stack) && \
 	 !__builtin_types_compatible_p(type, STRING(sizeof(type))))
 
-/* The first arguments fill a struct btl_shape; the rest are the key's type, commas and all. */
-#define BTL_DECLARE(name, kind, low, high, step, ...)                                              \
+#define BTL_DECLARE_KEY(name, kind, ...)                                                           \
 	typedef typeof(__VA_ARGS__) btl_keytype_##name;                                            \
 	struct btl_key_##name {                                                                    \
 		struct btl_cell_id id;                                                             \
@@ -28,13 +27,17 @@
 			owner[(kind) != BTL_STOPWATCH && BTL_MAY_HOLD_SYMBOL(btl_keytype_##name)]; \
 	};                                                                                         \
 	_Static_assert(sizeof(BTL_KEY_OF(name)) <= BTL_MAX_KEY,                                    \
-		       "the key of " #name " is larger than 192 bytes");                           \
-	enum {                                                                                     \
-		btl_kind_##name = kind                                                             \
-	};                                                                                         \
-	static const struct btl_shape btl_shape_##name                                             \
-		__attribute__((unused)) = { kind, low, high, step };                               \
-	struct btl_aggregate BTL_AGGREGATE_STATE(name)                                             \
+		       "the key of " #name " is larger than 192 bytes")
+
+/* The first arguments fill a struct btl_shape; the rest are the key's type, commas and all. */
+#define BTL_DECLARE(name, kind, low, high, step, ...)                \
+	BTL_DECLARE_KEY(name, kind, __VA_ARGS__);                    \
+	enum {                                                       \
+		btl_kind_##name = kind                               \
+	};                                                           \
+	static const struct btl_shape btl_shape_##name               \
+		__attribute__((unused)) = { kind, low, high, step }; \
+	struct btl_aggregate BTL_AGGREGATE_STATE(name)               \
 		SEC(".data") = { .shape = { kind, low, high, step } }
 
 #define BTL_KEY_OF(name) (((struct btl_key_##name *)0)->key)

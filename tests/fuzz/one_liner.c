@@ -37,8 +37,10 @@ void fuzz_one_liner(struct cursor input)
 	free(one_liner_globals(&liner));
 	vec_for_each(block, &liner.blocks)
 		one_liner_is_choice_of_literals(&liner, block->body);
-	if (!key_types_guess(&liner, &used) || key_types_check(&liner, &used, &err))
-		return;
-	vec_for_each(aggregate, &used)
+	vec_for_each(aggregate, &used) {
+		vec_for_each(type, &aggregate->types)
+			type->text = xstrdup("int");
 		uses_declare(&liner, aggregate, &declarations);
+	}
+	key_types_check(&liner, &used, &err);
 }

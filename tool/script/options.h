@@ -8,7 +8,7 @@ struct script_source {
 	const void *built_in; /* a compiled object in memory, or NULL */
 	size_t built_in_size;
 	const char *text;	       /* C that the tool has written, or NULL */
-	const struct origins *origins; /* if that is a one-liner */
+	const struct origins *origins; /* or else a one-liner */
 };
 
 /* How to attach to a kernel function, if the script leaves that open. */

@@ -60,6 +60,19 @@ static int refuse_object(const struct script *script, struct error *err)
 	return -1;
 }
 
+static int compile_one_liner(const struct origins *origins, const struct compile_options *options,
+			     struct out *image, struct error *err)
+{
+	int result;
+
+	do {
+		image->size = 0;
+		result = compile_text(origins->name, origins->source.data, options, image, err) ?:
+				 origins->revise(origins->writer, image, err);
+	} while (result > 0);
+	return result;
+}
+
 static int compile(struct script *script, const struct script_source *source,
 		   const struct script_options *options, struct error *err)
 {
@@ -76,7 +89,9 @@ static int compile(struct script *script, const struct script_source *source,
 		vec_push(&all.defines, named_types);
 	if (options->whole_stacks)
 		vec_push(&all.defines, "BTL_WHOLE_STACKS");
-	if (source->text)
+	if (source->origins)
+		result = compile_one_liner(source->origins, &all, &script->image, err);
+	else if (source->text)
 		result = compile_text(source->path, source->text, &all, &script->image, err);
 	else
 		result = compile_script(source->path, &all, &script->image, &script->from_source,

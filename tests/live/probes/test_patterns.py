@@ -29,6 +29,12 @@ def test_tracepoints():
     assert hits("classic=syscalls/sys_enter_get[ps][gi]*d") == named("syscalls:sys_enter_{}", CALLS)
 
 
+@pytest.mark.host_and_guest("6.1")
+def test_a_list_of_system_calls_has_each_once():
+    assert hits("enter=syscall:getsid,get[ps][gi]*d") == named("syscalls:sys_enter_{}", CALLS)
+    assert "sys_enter_absent" in tool("run", script("probe_names"), "--attach=enter=syscall:getsid,absent", "--", "true", status=1).stderr
+
+
 @pytest.mark.parametrize("program, kind", [("raw", "raw_tp"), pytest.param("typed", "tp_btf", marks=pytest.mark.guest("6.1"))])
 def test_raw_tracepoints(program, kind):
     assert hits(f"{program}=sched_process_ex[ei][ct]") == {f"{kind}/sched_process_{name}": 1 for name in ("exec", "exit")}

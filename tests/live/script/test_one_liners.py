@@ -1,5 +1,6 @@
 """-x: the script that it writes, what that does, and where its errors point."""
 
+import os
 import re
 from pathlib import Path
 
@@ -30,6 +31,21 @@ def test_keys_get_the_types_of_their_expressions():
     assert sorted(keys(result, "wide")) == [(10, 1), (2**40, 1)]
     assert keys(result, "pairs") == [({"key": 1, "sig": -10, "key_2": "x"}, 1)]
     assert ({"oldcomm": "sh", "newcomm": "new"}, 1) in keys(result, "names")
+
+
+def test_uses_that_agree_on_their_keys_take_one_run_of_clang():
+    clang = Path("counting-clang")
+    clang.write_text(f'#!/bin/sh\ncase "$*" in -c*"-xc -"*) echo >>runs;; esac\nexec {os.environ.get("CLANG") or "clang"} "$@"\n')
+    clang.chmod(0o755)
+    result = tool_json("run", "-x", """syscall:kill { count(sent, (signal_t)sig); count(sides, "in", sig & 7); stopwatch_start(busy, sig); }
+        return/syscall:kill { u64 ns; count(sides, "out", -1); hist(took, stopwatch_stop(busy, &ns, 10L), (char *)16); }
+        task:task_rename { count(names, ctx->oldcomm, comm()); count(olds, ctx->oldcomm); }""",
+                       "--", "sh", "-c", "trap '' 10; kill -10 $$; printf new >/proc/self/comm", env={"CLANG": str(clang.resolve())})
+    assert Path("runs").read_text() == "\n"
+    assert keys(result, "sent") == [("SIGUSR1", 1)] and ("sh", 1) in keys(result, "olds")
+    assert sorted(keys(result, "sides"), key=str) == [({"key": "in", "sig": 2}, 1), ({"key": "out", "sig": -1}, 1)]
+    assert ({"oldcomm": "sh", "comm": "sh"}, 1) in keys(result, "names")
+    assert keys(result, "took") == [("0x10", 1)] and result.one("hist", "took")["max"] == 1
 
 
 def test_a_choice_of_literals_is_a_string():

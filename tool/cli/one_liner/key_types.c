@@ -9,25 +9,11 @@
 #include "base/text/text.h"
 #include "bpftrace-lite/names_abi.h"
 #include "kernel/btf.h"
+#include "script/btf/ext.h"
 
 #define KEYS_PREFIX BTL_PREFIX "keys_"
-#define COMM_SIZE 16
-
-static const struct known_call {
-	const char *name;
-	u32 argument_count;
-	struct key_type type;
-} known_calls[] = {
-	{ "comm", 0, { KEY_STRING, "comm_t", .size = COMM_SIZE } },
-	{ "user_str", 1, { KEY_STRING, "str_t", .size = KEY_STR_SIZE } },
-	{ "kernel_str", 1, { KEY_STRING, "str_t", .size = KEY_STR_SIZE } },
-	{ "pid", 0, { KEY_INTEGER, "u32", .size = sizeof(u32) } },
-	{ "tid", 0, { KEY_INTEGER, "u32", .size = sizeof(u32) } },
-	{ "probe", 0, { .text = "probe_t" } },
-	{ "kernel_stack", 0, { .text = "callstack_t" } },
-	{ "user_stack", 0, { .text = "callstack_t" } },
-	{ "full_stack", 0, { .text = "callstack_t" } },
-};
+#define KEY_PREFIX BTL_PREFIX "key_"
+#define SHORTEST_STRING 16
 
 /* What scripts call the header's types: mostly their names without the prefix. */
 static const struct {
@@ -37,52 +23,6 @@ static const struct {
 	{ BTL_STRING(BTL_IPV6_TYPE), "ipv6_t" },
 	{ "btl_stack", "callstack_t" },
 };
-
-static const struct known_call *known_call_of(const struct one_liner *liner, struct extent key)
-{
-	const struct known_call *found = NULL;
-	AUTO_FREE char *name = NULL;
-	extent_list arguments = {};
-	struct extent word, inside;
-	size_t at = key.start;
-
-	if (!one_liner_next_word(liner, &at, key.end, &word) || word.start != key.start ||
-	    !one_liner_arguments(liner, at, &inside) || inside.end + 1 != key.end)
-		return NULL;
-	name = one_liner_text(liner, word);
-	one_liner_split(liner, inside, ',', &arguments);
-	for (size_t i = 0; i < ARRAY_SIZE(known_calls); i++)
-		if (!strcmp(name, known_calls[i].name) &&
-		    arguments.count == known_calls[i].argument_count)
-			found = &known_calls[i];
-	vec_free(&arguments);
-	return found;
-}
-
-static bool guess_use(const struct one_liner *liner, struct used_aggregate *aggregate,
-		      const extent_list *keys)
-{
-	for (size_t i = 0; i < MIN(keys->count, aggregate->types.count); i++) {
-		const struct known_call *call = known_call_of(liner, keys->items[i]);
-		struct key_type type;
-
-		if (!call)
-			return false;
-		type = call->type;
-		type.text = xstrdup(type.text);
-		uses_merge_type(&aggregate->types.items[i], type);
-	}
-	return true;
-}
-
-bool key_types_guess(const struct one_liner *liner, used_list *used)
-{
-	vec_for_each(aggregate, used)
-		vec_for_each(keys, &aggregate->uses)
-			if (!guess_use(liner, aggregate, keys))
-				return false;
-	return true;
-}
 
 static const char *name_of(const struct btf *btf, const struct btf_type *type)
 {
@@ -104,7 +44,11 @@ static const char *public_name(const char *name)
 
 static struct key_type string_type(u32 size, bool is_array)
 {
-	return (struct key_type){ KEY_STRING, xasprintf("STRING(%u)", size), size,
+	u32 stored = SHORTEST_STRING;
+
+	while (stored < size)
+		stored *= 2;
+	return (struct key_type){ KEY_STRING, xasprintf("STRING(%u)", stored), stored,
 				  .is_array = is_array };
 }
 
@@ -157,35 +101,77 @@ static struct key_type type_of(const struct btf *btf, u32 id, bool is_literal)
 	return (struct key_type){ .text = print_type(btf, *name_of(btf, bare) ? bare_id : named) };
 }
 
-static void read_use(const struct btf *btf, const struct btf_type *keys,
-		     struct used_aggregate *aggregate)
+static bool is_struct_of(const struct btf *btf, u32 id, const char *prefix, const char *aggregate)
 {
-	for (size_t i = 0; i < MIN(btf_vlen(keys) / 2U, aggregate->types.count); i++) {
-		const struct btf_member *pair = btf_members(keys) + 2 * i;
+	const struct btf_type *type = btf__type_by_id(btf, id);
 
-		uses_merge_type(
-			&aggregate->types.items[i],
-			type_of(btf, pair[0].type, btf__resolve_size(btf, pair[1].type) > 0));
+	return btf_is_struct(type) && starts_with(name_of(btf, type), prefix) &&
+	       !strcmp(name_of(btf, type) + strlen(prefix), aggregate);
+}
+
+/* Returns the struct that this use has made its whole key. */
+static u32 read_use(const struct btf *btf, const struct btf_type *note,
+		    struct used_aggregate *aggregate)
+{
+	for (size_t i = 0; i < MIN(btf_vlen(note) / 2U, aggregate->types.count); i++) {
+		const struct btf_member *pair = btf_members(note) + 1 + 2 * i;
+		const struct key_type type =
+			type_of(btf, pair[0].type, btf__resolve_size(btf, pair[1].type) > 0);
+
+		if (uses_is_untyped_stopwatch(aggregate) &&
+		    (type.class == KEY_INTEGER || type.class == KEY_POINTER))
+			free(type.text);
+		else
+			uses_merge_type(&aggregate->types.items[i], type);
+	}
+	return btf_members(note)->type;
+}
+
+/* A map's definition gives its key by a pointer. */
+static void adopt(const struct btf *btf, struct used_aggregate *aggregate)
+{
+	u32 key = 0;
+
+	for (u32 id = 1; id < btf__type_cnt(btf); id++)
+		if (is_struct_of(btf, id, KEYS_PREFIX, aggregate->name))
+			key = read_use(btf, btf__type_by_id(btf, id), aggregate);
+	for (u32 id = 1; key && id < btf__type_cnt(btf); id++) {
+		struct btf_type *type = (struct btf_type *)btf__type_by_id(btf, id);
+
+		if (btf_is_ptr(type) && is_struct_of(btf, type->type, KEY_PREFIX, aggregate->name))
+			type->type = key;
 	}
 }
 
-void key_types_read(const struct out *object, used_list *used)
+void key_types_adopt(struct out *object, used_list *used)
 {
-	struct bpf_object *opened = bpf_object__open_mem(object->data, object->size, NULL);
-	const struct btf *btf = opened ? bpf_object__btf(opened) : NULL;
+	AUTO(elf_file_close) struct elf_file file = { .fd = -1 };
+	struct elf_section section;
+	struct btf *btf;
+	const void *raw;
+	u32 size;
 
-	uses_forget_types(used);
-	for (u32 id = 1; btf && id < btf__type_cnt(btf); id++) {
-		const struct btf_type *type = btf__type_by_id(btf, id);
-		const char *name = name_of(btf, type);
+	if (!elf_image_open(&file, object->data, object->size) ||
+	    !elf_section_named(&file, ".BTF", &section) || !(btf = object_btf_read(&file)))
+		return;
+	vec_for_each(aggregate, used)
+		adopt(btf, aggregate);
+	raw = btf__raw_data(btf, &size);
+	memcpy(object->data + section.header.sh_offset, raw, MIN(size, section.header.sh_size));
+	btf__free(btf);
+}
 
-		if (!btf_is_struct(type) || !starts_with(name, KEYS_PREFIX))
-			continue;
-		vec_for_each(aggregate, used)
-			if (!strcmp(name + strlen(KEYS_PREFIX), aggregate->name))
-				read_use(btf, type, aggregate);
+bool key_types_agree(const used_list *used)
+{
+	vec_for_each(aggregate, used) {
+		vec_for_each(use, &aggregate->uses)
+			if (use->keys.count != aggregate->types.count)
+				return false;
+		vec_for_each(type, &aggregate->types)
+			if (type->is_uneven)
+				return false;
 	}
-	bpf_object__close(opened);
+	return true;
 }
 
 static int check_key(const struct used_aggregate *aggregate, const struct key_type *type,
@@ -212,7 +198,7 @@ int key_types_check(const struct one_liner *liner, const used_list *used, struct
 	vec_for_each(aggregate, used)
 		for (size_t i = 0; i < aggregate->types.count; i++)
 			if (check_key(aggregate, &aggregate->types.items[i], err))
-				return one_liner_blame(liner, aggregate->uses.items->items[i].start,
-						       err);
+				return one_liner_blame(
+					liner, aggregate->uses.items->keys.items[i].start, err);
 	return 0;
 }

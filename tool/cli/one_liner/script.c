@@ -6,10 +6,18 @@
 #include "cli/one_liner/program.h"
 #include "script/explain/dialects.h"
 
+#define KEY_STR_SIZE 64 /* of a str_t */
+
 struct program {
 	const struct block *block;
 	size_t probe; /* where it was typed */
 	struct program_head head;
+};
+
+/* Text that goes into a statement. */
+struct insertion {
+	size_t at, rank; /* at one place, they keep the order in which they were made */
+	char *text;
 };
 
 struct draft {
@@ -17,17 +25,9 @@ struct draft {
 	used_list used;
 	VEC(struct program) programs;
 	struct origins *script;
-	bool is_trial;
+	bool knows_types; /* of the keys; until then, each use infers them */
+	VEC(struct insertion) insertions;
 };
-
-static void draft_free(struct draft *draft)
-{
-	vec_for_each(program, &draft->programs)
-		out_free(&program->head.text);
-	vec_free(&draft->programs);
-	uses_free(&draft->used);
-	one_liner_free(&draft->liner);
-}
 
 static int add_programs(struct draft *draft, const struct script_host *host, struct error *err)
 {
@@ -65,11 +65,13 @@ static void copy(struct origins *script, size_t start, size_t end)
 	out_bytes(&script->source, script->typed + start, end - start);
 }
 
-/* A key that has to be read as a string. */
-struct text_key {
-	struct extent key;
-	u32 size;
-};
+/* Takes `text`. */
+static void insert(struct draft *draft, size_t at, char *text)
+{
+	const struct insertion insertion = { at, draft->insertions.count, text };
+
+	vec_push(&draft->insertions, insertion);
+}
 
 /* 0 for a key that serves as it is. C cannot fill a member from an array. */
 static u32 size_to_read(const struct draft *draft, const struct used_aggregate *aggregate,
@@ -79,27 +81,50 @@ static u32 size_to_read(const struct draft *draft, const struct used_aggregate *
 
 	if (one_liner_is_choice_of_literals(&draft->liner, key))
 		return KEY_STR_SIZE;
-	return !draft->is_trial && aggregate->types.count > 1 && type->is_array ? type->size : 0;
+	return aggregate->types.count > 1 && type->is_array ? type->size : 0;
 }
 
-/* The first in `within`. Its size is 0 if there is none. */
-static struct text_key next_text_key(const struct draft *draft, struct extent within)
+/* A use with other keys than the first is left for the compiler to refuse. */
+static void plan_use(struct draft *draft, const struct used_aggregate *aggregate,
+		     const struct use *use)
 {
-	struct text_key first = { { within.end, within.end }, 0 };
+	const size_t count = MIN(use->keys.count, aggregate->types.count);
+	const bool infers = !draft->knows_types && count && count == use->keys.count;
 
-	vec_for_each(aggregate, &draft->used) {
-		vec_for_each(keys, &aggregate->uses) {
-			for (size_t i = 0; i < MIN(aggregate->types.count, keys->count); i++) {
-				const struct extent key = keys->items[i];
-				const u32 size = size_to_read(draft, aggregate, i, key);
-
-				if (size && key.start >= within.start &&
-				    key.start < first.key.start)
-					first = (struct text_key){ key, size };
-			}
-		}
+	if (infers) {
+		insert(draft, use->call.start, xstrdup("btl_infer("));
+		insert(draft, use->call.end, xstrdup(", "));
+		insert(draft, use->head_end, xstrdup(")"));
 	}
-	return first;
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *member = uses_member_name(&draft->liner, aggregate, i);
+		const struct extent key = use->keys.items[i];
+		const u32 size = size_to_read(draft, aggregate, i, key);
+
+		if (infers)
+			insert(draft, key.start, xasprintf("(%s, ", member));
+		if (size) {
+			insert(draft, key.start, xstrdup("kernel_str("));
+			insert(draft, key.end, xasprintf(", %u)", size));
+		}
+		if (infers)
+			insert(draft, key.end, xstrdup(")"));
+	}
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct insertion *a = left, *b = right;
+
+	return COMPARE(a->at, b->at) ?: COMPARE(a->rank, b->rank);
+}
+
+static void plan_insertions(struct draft *draft)
+{
+	vec_for_each(aggregate, &draft->used)
+		vec_for_each(use, &aggregate->uses)
+			plan_use(draft, aggregate, use);
+	vec_sort(&draft->insertions, by_place);
 }
 
 static void write_statement(const struct draft *draft, struct extent statement)
@@ -107,12 +132,12 @@ static void write_statement(const struct draft *draft, struct extent statement)
 	struct origins *script = draft->script;
 
 	out_char(&script->source, '\t');
-	for (struct text_key text; (text = next_text_key(draft, statement)).size;) {
-		copy(script, statement.start, text.key.start);
-		out_string(&script->source, "kernel_str(");
-		copy(script, text.key.start, text.key.end);
-		out_printf(&script->source, ", %u)", text.size);
-		statement.start = text.key.end;
+	vec_for_each(insertion, &draft->insertions) {
+		if (insertion->at < statement.start || insertion->at > statement.end)
+			continue;
+		copy(script, statement.start, insertion->at);
+		out_string(&script->source, insertion->text);
+		statement.start = insertion->at;
 	}
 	copy(script, statement.start, statement.end);
 	out_string(&script->source, ";\n");
@@ -134,61 +159,89 @@ static void write_program(const struct draft *draft, const struct program *progr
 	vec_free(&statements);
 }
 
-static void write_source(const struct draft *draft)
+static void write_source(struct draft *draft)
 {
 	struct origins *script = draft->script;
 	struct out *source = &script->source;
 	bool has_usdt = false;
 
+	plan_insertions(draft);
 	source->size = script->all.count = 0;
 	vec_for_each(program, &draft->programs)
 		has_usdt |= program->head.is_usdt;
-	out_printf(source, "#include <bpftrace-lite.h>\n%s%s",
-		   has_usdt ? "#include <bpf/usdt.bpf.h>\n" : "",
-		   draft->is_trial ? "#include <" KEY_TYPES_HEADER ">\n" : "");
+	out_printf(source, "#include <bpftrace-lite.h>\n%s",
+		   has_usdt ? "#include <bpf/usdt.bpf.h>\n" : "");
 	if (draft->liner.declarations.count || draft->used.count)
 		out_char(source, '\n');
 	vec_for_each(declaration, &draft->liner.declarations) {
 		copy(script, declaration->start, declaration->end);
 		out_char(source, '\n');
 	}
-	for (size_t i = 0; !draft->is_trial && i < draft->used.count; i++) {
-		stand_for(script, draft->used.items[i].first_use);
-		uses_declare(&draft->liner, &draft->used.items[i], source);
+	vec_for_each(aggregate, &draft->used) {
+		stand_for(script, aggregate->first_use);
+		uses_declare(&draft->liner, aggregate, source);
 		out_char(source, '\n');
 	}
 	vec_for_each(program, &draft->programs)
 		write_program(draft, program);
+	out_text(source);
+	vec_for_each(insertion, &draft->insertions)
+		free(insertion->text);
+	vec_free(&draft->insertions);
 }
 
-static int find_key_types(struct draft *draft, struct compile_options options, struct error *err)
+static int learn_key_types(struct draft *draft, struct out *object, struct error *err)
 {
-	AUTO(out_free) struct out object = {};
+	key_types_adopt(object, &draft->used);
+	draft->knows_types = true;
+	return key_types_check(&draft->liner, &draft->used, err);
+}
 
-	if (key_types_guess(&draft->liner, &draft->used))
+/* C cannot widen a key to suit a use in another function, so that takes a declaration. */
+static int revise(void *writer, struct out *object, struct error *err)
+{
+	struct draft *draft = writer;
+
+	if (draft->knows_types)
 		return 0;
-	draft->is_trial = true;
-	write_source(draft);
-	draft->is_trial = false;
-	options.origins = draft->script;
-	if (compile_text(ONE_LINER_NAME, out_text(&draft->script->source), &options, &object, err))
+	if (learn_key_types(draft, object, err))
 		return -1;
-	key_types_read(&object, &draft->used);
+	if (key_types_agree(&draft->used))
+		return 0;
+	write_source(draft);
+	return 1;
+}
+
+int one_liner_write(struct origins *script, const struct script_host *host, struct error *err)
+{
+	struct draft *draft = NEW(struct draft);
+
+	*draft = (struct draft){ .script = script, .knows_types = true };
+	script->name = ONE_LINER_NAME;
+	script->revise = revise;
+	script->writer = draft;
+	if (dialect_refuse_one_liner(ONE_LINER_NAME, script->typed, err) ||
+	    one_liner_parse(script->typed, &draft->liner, err) ||
+	    uses_find(&draft->liner, &draft->used, err) || add_programs(draft, host, err))
+		return -1;
+	vec_for_each(aggregate, &draft->used)
+		draft->knows_types &= !aggregate->types.count;
+	write_source(draft);
 	return 0;
 }
 
-int one_liner_write(struct origins *script, const struct script_host *host,
-		    const struct compile_options *options, struct error *err)
+int one_liner_declare_keys(const struct origins *script, struct compile_options options,
+			   struct error *err)
 {
-	AUTO(draft_free) struct draft draft = { .script = script };
+	AUTO(out_free) struct out object = {};
+	struct draft *draft = script->writer;
 
-	script->name = ONE_LINER_NAME;
-	if (dialect_refuse_one_liner(ONE_LINER_NAME, script->typed, err) ||
-	    one_liner_parse(script->typed, &draft.liner, err) ||
-	    uses_find(&draft.liner, &draft.used, err) || add_programs(&draft, host, err) ||
-	    find_key_types(&draft, *options, err) ||
-	    key_types_check(&draft.liner, &draft.used, err))
+	if (draft->knows_types)
+		return 0;
+	options.origins = script;
+	if (compile_text(script->name, script->source.data, &options, &object, err) ||
+	    learn_key_types(draft, &object, err))
 		return -1;
-	write_source(&draft);
+	write_source(draft);
 	return 0;
 }

@@ -5,8 +5,11 @@
 #include "script/state.h"
 
 /*
- * Writes script->source from script->typed. That may take a trial compile, for the types of keys.
- * Of `host`, only the processes and the command are used.
+ * Writes script->source from script->typed. Both last as long as the process. Of `host`, only the
+ * processes and the command are used.
  */
-int one_liner_write(struct origins *script, const struct script_host *host,
-		    const struct compile_options *options, struct error *err);
+int one_liner_write(struct origins *script, const struct script_host *host, struct error *err);
+
+/* Rewrites the source as a person would have it, with the types of its keys. That takes clang. */
+int one_liner_declare_keys(const struct origins *script, struct compile_options options,
+			   struct error *err);

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "base/alloc.h"
-#include "base/containers/intern.h"
 #include "base/guard.h"
 
 static const struct update {
@@ -62,7 +61,7 @@ static int refuse_form(const struct update *update, struct error *err)
 			  value, update->call, comma, value);
 }
 
-static int add_use(const struct one_liner *liner, const struct update *update,
+static int add_use(const struct one_liner *liner, const struct update *update, struct extent call,
 		   const extent_list *arguments, used_list *used, struct error *err)
 {
 	struct extent word = {}, first = arguments->count ? arguments->items[0] : word;
@@ -86,7 +85,7 @@ static int add_use(const struct one_liner *liner, const struct update *update,
 		while (aggregate->types.count < keys.count)
 			vec_push(&aggregate->types, (struct key_type){});
 	}
-	vec_push(&aggregate->uses, keys);
+	vec_push(&aggregate->uses, (struct use){ call, arguments->items[first_key - 1].end, keys });
 	return 0;
 }
 
@@ -103,7 +102,7 @@ static int find_in(const struct one_liner *liner, struct extent body, used_list 
 			    !one_liner_arguments(liner, word.end, &inside))
 				continue;
 			one_liner_split(liner, inside, ',', &arguments);
-			result = add_use(liner, &updates[i], &arguments, used, err);
+			result = add_use(liner, &updates[i], word, &arguments, used, err);
 			vec_free(&arguments);
 			if (result)
 				return one_liner_blame(liner, word.start, err);
@@ -127,22 +126,13 @@ int uses_find(const struct one_liner *liner, used_list *used, struct error *err)
 	return 0;
 }
 
-void uses_forget_types(used_list *used)
-{
-	vec_for_each(aggregate, used) {
-		vec_for_each(type, &aggregate->types) {
-			free(type->text);
-			*type = (struct key_type){};
-		}
-	}
-}
-
 void uses_free(used_list *used)
 {
-	uses_forget_types(used);
 	vec_for_each(aggregate, used) {
-		vec_for_each(keys, &aggregate->uses)
-			vec_free(keys);
+		vec_for_each(use, &aggregate->uses)
+			vec_free(&use->keys);
+		vec_for_each(type, &aggregate->types)
+			free(type->text);
 		vec_free(&aggregate->uses);
 		vec_free(&aggregate->types);
 		free(aggregate->name);
@@ -157,6 +147,9 @@ void uses_merge_type(struct key_type *into, struct key_type type)
 		into->is_mixed ||
 		(into->text && (into->class != type.class ||
 				(type.class == KEY_OTHER && strcmp(into->text, type.text) != 0)));
+	const bool is_uneven =
+		into->is_uneven || is_mixed ||
+		(into->text && (into->size != type.size || into->is_signed != type.is_signed));
 
 	if (into->class == KEY_INTEGER && type.class == KEY_INTEGER &&
 	    into->is_signed != type.is_signed) {
@@ -169,6 +162,7 @@ void uses_merge_type(struct key_type *into, struct key_type type)
 		SWAP(*into, type);
 	}
 	into->is_array = is_array;
+	into->is_uneven = is_uneven;
 	into->is_mixed = is_mixed;
 	free(type.text);
 }
@@ -190,11 +184,9 @@ static bool can_name_member(const char *word)
 }
 
 /* After the last name in its expression: comm for comm(), and fd for ctx->fd. */
-static void add_member_name(const struct one_liner *liner, struct extent key, struct intern *taken,
-			    struct out *out)
+static char *name_key(const struct one_liner *liner, struct extent key)
 {
-	AUTO_FREE char *name = xstrdup("key");
-	u64 repeats;
+	char *name = xstrdup("key");
 
 	for (struct extent word; one_liner_next_word(liner, &key.start, key.end, &word);) {
 		AUTO_FREE char *text = one_liner_text(liner, word);
@@ -202,10 +194,22 @@ static void add_member_name(const struct one_liner *liner, struct extent key, st
 		if (can_name_member(text))
 			SWAP(name, text);
 	}
-	repeats = intern_bytes(taken, name, strlen(name))->value++;
-	out_string(out, name);
-	if (repeats)
-		out_printf(out, "_%llu", repeats + 1);
+	return name;
+}
+
+char *uses_member_name(const struct one_liner *liner, const struct used_aggregate *aggregate,
+		       size_t index)
+{
+	const struct extent *keys = aggregate->uses.items->keys.items;
+	AUTO_FREE char *name = name_key(liner, keys[index]);
+	u32 number = 1;
+
+	for (size_t i = 0; i < index; i++) {
+		AUTO_FREE char *earlier = name_key(liner, keys[i]);
+
+		number += !strcmp(earlier, name);
+	}
+	return number > 1 ? xasprintf("%s_%u", name, number) : TAKE(name);
 }
 
 bool uses_is_untyped_stopwatch(const struct used_aggregate *aggregate)
@@ -220,8 +224,7 @@ void uses_declare(const struct one_liner *liner, const struct used_aggregate *ag
 		  struct out *out)
 {
 	const struct key_type *types = aggregate->types.items;
-	const size_t count = aggregate->types.count;
-	AUTO(intern_free) struct intern taken = {};
+	const size_t count = types && types->text ? aggregate->types.count : 0;
 
 	out_printf(out, "%s(%s", aggregate->macro, aggregate->name);
 	if (count == 1 && !uses_is_untyped_stopwatch(aggregate))
@@ -229,10 +232,10 @@ void uses_declare(const struct one_liner *liner, const struct used_aggregate *ag
 	if (count > 1) {
 		out_string(out, ", struct {");
 		for (size_t i = 0; i < count; i++) {
-			out_printf(out, types[i].class == KEY_POINTER ? " %s" : " %s ",
-				   types[i].text);
-			add_member_name(liner, aggregate->uses.items->items[i], &taken, out);
-			out_char(out, ';');
+			AUTO_FREE char *name = uses_member_name(liner, aggregate, i);
+
+			out_printf(out, types[i].class == KEY_POINTER ? " %s%s;" : " %s %s;",
+				   types[i].text, name);
 		}
 		out_string(out, " }");
 	}

@@ -118,23 +118,24 @@ static int add_one_liner(struct live_options *options, struct error *err)
 		out_printf(&typed, "%s%s", typed.size ? "\n" : "", *text);
 	script.typed = out_text(&typed);
 	libbpf_log_start(false);
-	if (one_liner_write(&script, &host, &options->script.compile, err))
+	if (one_liner_write(&script, &host, err))
 		return -1;
-	vec_push(&options->sources,
-		 (struct script_source){ script.name, .text = out_text(&script.source),
-					 .origins = &script });
+	vec_push(&options->sources, (struct script_source){ script.name, .origins = &script });
 	return 0;
 }
 
 static int print_one_liner(const struct live_options *options)
 {
-	const char *text = options->one_liners.count ? vec_last(&options->sources)->text : NULL;
+	const struct origins *script =
+		options->one_liners.count ? vec_last(&options->sources)->origins : NULL;
 	struct error err;
 
-	if (text)
-		return write_all(STDOUT_FILENO, text, strlen(text)) ? EXIT_FAILURE : 0;
-	fail_usage(&err, "--print-script would have no effect: there is no -x");
-	return report_error(&err);
+	if (!script)
+		fail_usage(&err, "--print-script would have no effect: there is no -x");
+	if (!script || one_liner_declare_keys(script, options->script.compile, &err))
+		return report_error(&err);
+	return write_all(STDOUT_FILENO, script->source.data, script->source.size) ? EXIT_FAILURE :
+										    0;
 }
 
 static int describe_scripts(const struct live_options *options)
@@ -176,7 +177,7 @@ static int find_script_help(const struct syntax *syntax, int argc, char **argv)
 static bool are_all_tools(const struct live_options *options)
 {
 	vec_for_each(source, &options->sources)
-		if (source->text || !is_tool_name(source->path))
+		if (source->origins || !is_tool_name(source->path))
 			return false;
 	return true;
 }

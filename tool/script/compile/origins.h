@@ -16,6 +16,10 @@ struct origins {
 	const char *typed;
 	struct out source;
 	VEC(struct origin) all; /* in the order of the source */
+
+	/* Completes the object. Returns 1 if it has rewritten the source instead, 0 or -1. */
+	int (*revise)(void *writer, struct out *object, struct error *err);
+	void *writer;
 };
 
 /* Appends NAME:LINE:COLUMN, the text after it, and under that the typed line and a caret. */
