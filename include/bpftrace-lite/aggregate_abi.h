@@ -38,6 +38,7 @@ struct btl_aggregate {
 	struct btl_shape shape;
 	__u64 lost[BTL_MISSES];
 	__u64 padding[BTL_MAX_KEY / 8]; /* set by the tool: a mask of the key's padding */
+	__u64 has_new_cells; /* in its maps; cleared by the tool. Older objects end before it */
 };
 
 /* Every map key starts with this. The script's own key follows, as the member `key`. */

@@ -110,8 +110,9 @@ static __always_inline int btl_add_cell(void *map, const struct btl_cell_id *id)
 }
 
 /* Finds or creates the cell. id->cpu ends up 0 only for a shared cell. On failure sets *error. */
-static __always_inline struct btl_cell *btl_find_cell(void *cells, void *hot,
-						      struct btl_cell_id *id, __u32 cpu, int *error)
+static __always_inline struct btl_cell *btl_find_cell(struct btl_aggregate *aggregate, void *cells,
+						      void *hot, struct btl_cell_id *id, __u32 cpu,
+						      int *error)
 {
 	struct btl_cell *cell;
 
@@ -123,6 +124,9 @@ static __always_inline struct btl_cell *btl_find_cell(void *cells, void *hot,
 	cell = bpf_map_lookup_elem(cells, id);
 	if (cell)
 		return cell;
+	/* It is seldom written, so that all CPUs can keep it in their caches. */
+	if (!*(volatile __u64 *)&aggregate->has_new_cells)
+		aggregate->has_new_cells = 1;
 	*error = btl_add_cell(cells, id);
 	cell = bpf_map_lookup_elem(cells, id);
 	if (cell || *error == -BTL_E2BIG)
@@ -237,7 +241,7 @@ static __always_inline void btl_update(struct btl_aggregate *aggregate,
 		return;
 
 	announced = btl_begin_update(writers, control, id);
-	cell = btl_find_cell(cells, hot, id, cpu, &error);
+	cell = btl_find_cell(aggregate, cells, hot, id, cpu, &error);
 	if (!cell) {
 		btl_count_lost(aggregate, error);
 	} else if (!btl_add_value(cell, shape->kind, magnitude)) {

@@ -87,7 +87,7 @@ static void aggregates_stay(void **state)
 		assert_int_equal(kinds[i][1], i);
 	}
 	assert_int_equal(BTL_STOPWATCH, 64);
-	assert_int_equal(sizeof(struct btl_aggregate), 248);
+	assert_int_equal(sizeof(struct btl_aggregate), 256);
 	assert_offset(btl_aggregate, shape.low, 8);
 	assert_offset(btl_aggregate, shape.high, 16);
 	assert_offset(btl_aggregate, shape.step, 24);
@@ -95,6 +95,7 @@ static void aggregates_stay(void **state)
 	assert_offset(btl_aggregate, lost[BTL_NO_MEMORY], 40);
 	assert_offset(btl_aggregate, lost[BTL_MAP_BUSY], 48);
 	assert_offset(btl_aggregate, padding, 56);
+	assert_offset(btl_aggregate, has_new_cells, 248);
 	assert_int_equal(sizeof(struct btl_cell_id), 8);
 	assert_offset(btl_cell_id, generation, 0);
 	assert_offset(btl_cell_id, fine, 4);

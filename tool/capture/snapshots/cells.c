@@ -249,6 +249,23 @@ void set_direct_cells_aside(struct aggregate_reader *reader, u32 generation)
 	}
 }
 
+/*
+ * Finding a large map empty takes milliseconds. The cells that were new at the last reading may be
+ * of the generation that it left.
+ */
+static bool maps_may_have_cells(struct aggregate_reader *reader)
+{
+	struct btl_aggregate *state = (void *)(reader->section + reader->aggregate->offset);
+	const bool had_new_cells = reader->had_new_cells;
+
+	if (!reader->aggregate->notes_new_cells)
+		return true;
+	reader->had_new_cells = __atomic_exchange_n(&state->has_new_cells, 0, __ATOMIC_SEQ_CST);
+	if (!reader->had_new_cells)
+		reader->shared.last_count = reader->hot.last_count = 0;
+	return reader->had_new_cells || had_new_cells;
+}
+
 int read_cells(struct aggregate_reader *reader, u32 current_generation,
 	       struct snapshot_table *table, struct error *err)
 {
@@ -261,7 +278,8 @@ int read_cells(struct aggregate_reader *reader, u32 current_generation,
 		reading.kept = &reader->kept;
 	schema_each_leaf(aggregate->key_schema, aggregate->head.key_size, count_bytes_as_given,
 			 &reading);
-	if (sweep_cells(&reader->shared, &shared, err) || sweep_cells(&reader->hot, &hot, err))
+	if (maps_may_have_cells(reader) &&
+	    (sweep_cells(&reader->shared, &shared, err) || sweep_cells(&reader->hot, &hot, err)))
 		return -1;
 	for (u32 parity = 0; parity < 2; parity++)
 		if (current_generation == NO_GENERATION || current_generation % 2 != parity)

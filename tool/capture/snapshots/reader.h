@@ -43,6 +43,7 @@ struct aggregate_reader {
 	struct kept_cells kept;
 	VEC(struct direct_cell) aside; /* for the next reading */
 	struct sweeper shared, hot;
+	bool had_new_cells; /* at the last reading */
 
 	/* For a plain histogram: its keys, and the slots of each at the last snapshot. */
 	struct intern keys;

@@ -45,6 +45,7 @@ struct script_aggregate {
 	/* Where the global is; for the header's aggregates, their struct btl_aggregate. */
 	struct bpf_map *section;
 	u32 offset;
+	bool notes_new_cells; /* that struct has the member has_new_cells */
 
 	/* For plain maps and globals. */
 	bool chosen; /* with --print-map */

@@ -127,9 +127,11 @@ static int add_declared(struct script *script, const struct global *global, stru
 		.hot = find_map(script, BTL_STRING(BTL_HOT_MAP()), name),
 		.section = global->section,
 		.offset = global->offset,
+		.notes_new_cells = global->size == sizeof(*state),
 	};
 
-	if (global->size != sizeof(*state) || !aggregate.map)
+	if (!aggregate.map || (!aggregate.notes_new_cells &&
+			       global->size != offsetof(struct btl_aggregate, has_new_cells)))
 		return fail_damaged(script, name, err);
 	if (state->shape.kind == BTL_STOPWATCH)
 		aggregate.storage = STORED_IN_STOPWATCH;
