@@ -32,9 +32,16 @@ struct block {
 	struct place place;
 };
 
+/* What realloc() was given, and keeps if it fails. */
+struct old_block {
+	u64 pointer;
+	struct block block;
+};
+
 PARAM(u64, min_age_ms, 0);
 PARAM(u64, show_size, 0);
 PER_THREAD(requests, struct block);
+PER_THREAD(old_blocks, struct old_block);
 PER_THREAD(result_places, void *);
 TABLE(blocks, struct address, struct block, 1 << 20);
 SUM(unfreed_bytes, struct place);
@@ -75,14 +82,6 @@ static int given(u64 pointer)
 	return 0;
 }
 
-static int released(u64 pointer)
-{
-	const struct address address = address_of(pointer);
-
-	bpf_map_delete_elem(&blocks, &address);
-	return 0;
-}
-
 PROBE("entry", ALLOCATOR, "malloc") int ON_ENTRY(enter_malloc, size_t size)
 {
 	return asked(ctx, size);
@@ -91,13 +90,6 @@ PROBE("entry", ALLOCATOR, "malloc") int ON_ENTRY(enter_malloc, size_t size)
 PROBE("entry", ALLOCATOR, "calloc") int ON_ENTRY(enter_calloc, size_t count, size_t size)
 {
 	return asked(ctx, count * size);
-}
-
-/* The old block goes now: by the return, another thread may have its address. */
-PROBE("entry", ALLOCATOR, "realloc") int ON_ENTRY(enter_realloc, u64 old, size_t size)
-{
-	released(old);
-	return asked(ctx, size);
 }
 
 PROBE("entry", ALLOCATOR, "aligned_alloc") int ON_ENTRY(enter_aligned, size_t to, size_t size)
@@ -119,9 +111,32 @@ PROBE("entry", ALLOCATOR, "memalign") int ON_ENTRY(enter_memalign, size_t to, si
 
 RETURNS_BLOCK(malloc);
 RETURNS_BLOCK(calloc);
-RETURNS_BLOCK(realloc);
 RETURNS_BLOCK(aligned_alloc);
 RETURNS_BLOCK(memalign);
+
+/* The old block goes now: by the return, another thread may have its address. */
+PROBE("entry", ALLOCATOR, "realloc") int ON_ENTRY(enter_realloc, u64 pointer, size_t size)
+{
+	struct old_block *old = per_thread(old_blocks);
+	const struct address address = address_of(pointer);
+
+	/* With a size of 0, NULL is no failure. */
+	if (old)
+		old->pointer = table_take(blocks, &address, &old->block) && size ? pointer : 0;
+	return asked(ctx, size);
+}
+
+PROBE("return", ALLOCATOR, "realloc") int ON_RETURN(leave_realloc, u64 pointer)
+{
+	struct old_block *old = per_thread(old_blocks);
+
+	if (old && old->pointer && !pointer) {
+		const struct address address = address_of(old->pointer);
+
+		table_put(blocks, &address, &old->block);
+	}
+	return given(pointer);
+}
 
 PROBE("entry", ALLOCATOR, "posix_memalign")
 int ON_ENTRY(enter_posix, void *place, size_t to, size_t size)
@@ -145,7 +160,10 @@ PROBE("return", ALLOCATOR, "posix_memalign") int ON_RETURN(leave_posix, int erro
 
 PROBE("entry", ALLOCATOR, "free") int ON_ENTRY(enter_free, u64 pointer)
 {
-	return released(pointer);
+	const struct address address = address_of(pointer);
+
+	bpf_map_delete_elem(&blocks, &address);
+	return 0;
 }
 
 static long report(void *map, struct address *address, struct block *block, u64 *latest)

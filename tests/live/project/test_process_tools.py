@@ -173,7 +173,7 @@ def test_memory_leaks():
     result = tool_json("run", example("memory_leaks"), "--set", "show_size=1003", "--", workload("leaker"))
     ours = [(key["stack"][1]["sym"], size) for key, size in values(result, "unfreed_bytes") if key["stack"][1]["dso"].endswith("/leaker")]
     assert dict(ours) == {"by_malloc": 10010, "by_calloc": 10020, "by_first_realloc": 10030, "by_growing": 2000040,
-                          "by_aligned_alloc": 10880, "by_memalign": 10050, "by_posix_memalign": 10060}
+                          "by_failing_to_grow": 10040, "by_aligned_alloc": 10880, "by_memalign": 10050, "by_posix_memalign": 10060}
     assert values(result, "by_size_bytes")[0] == (200004, 2000040)
     assert result.fields() == [{"size": 1003}] * 10
 

@@ -1,6 +1,7 @@
 /* Leaks a known number of bytes through each function of the allocator, and frees the rest. */
 #include <malloc.h>
 #include <pthread.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #define SITE __attribute__((noinline)) static void
@@ -27,6 +28,12 @@ SITE by_growing(void)
 {
 	block = malloc(8);
 	block = realloc(block, 200004);
+}
+
+SITE by_failing_to_grow(void)
+{
+	block = malloc(1004);
+	block = realloc(block, PTRDIFF_MAX);
 }
 
 SITE by_aligned_alloc(void)
@@ -59,6 +66,8 @@ SITE tidy(void)
 	block = calloc(1, 77);
 	block = realloc(block, 7777);
 	free(block);
+	block = malloc(7);
+	block = realloc(block, 0); /* NOLINT(clang-analyzer-optin.portability.UnixAPI) */
 	pthread_create(&thread, NULL, free_block, malloc(777));
 	pthread_join(thread, NULL);
 }
@@ -70,6 +79,7 @@ int main(void)
 		by_calloc();
 		by_first_realloc();
 		by_growing();
+		by_failing_to_grow();
 		by_aligned_alloc();
 		by_memalign();
 		by_posix_memalign();
