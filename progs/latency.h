@@ -15,11 +15,11 @@
 
 #if defined(__TARGET_ARCH_arm64)
 #define RETURN_ADDRESS_SIZE 0
+#define FRAME_POINTER_WORD 29
 #else
 #define RETURN_ADDRESS_SIZE 8
+#define REGISTERS_SIZE (21 * 8) /* struct pt_regs */
 #endif
-
-#define MOST_NESTED 32
 
 const volatile __u64 threshold_ns = -1;
 BTL_DECLARED(LATENCY_THRESHOLD);
@@ -79,53 +79,42 @@ static __always_inline __u64 kernel_call_id(void *ctx, __u8 form, int returning)
 	return bpf_get_current_task();
 }
 
-/* Whether an entry is this thread's, and not left by one that exited. exec may change its id. */
-static __always_inline int is_own(const struct btl_watch *watch)
-{
-	const __u64 ids = bpf_get_current_pid_tgid();
-
-	return watch->tid == (__u32)ids || watch->pid == (__u32)ids;
-}
-
 /*
- * The return probe of a pattern may lack the stack pointer. So the calls that a thread has running
- * in one function are numbered from 1, in the low bits of its task's address. 0 is no call.
+ * From Linux 6.14, the return probe of a multi-link has no stack pointer to rely on. On arm64 it
+ * has the frame pointer. On x86 its registers are saved just below the return address, or on some
+ * kernels over it.
  */
-static __always_inline __u64 nested_call_id(__u32 function, int returning)
+static __always_inline __u64 matched_call_id(void *ctx, __u32 function, int returning)
 {
-	const __u64 base = bpf_get_current_task() + FUNCTION_SALT(function);
+#if defined(__TARGET_ARCH_arm64)
+	return BTL_CONTEXT_WORD(ctx, FRAME_POINTER_WORD) + FUNCTION_SALT(function);
+#else
+	const __u64 place = returning ? address_of(ctx) + REGISTERS_SIZE : btl_stack_pointer(ctx);
+	const struct stopwatch_key key = { .number = place + FUNCTION_SALT(function) };
 
-#pragma nounroll
-	for (__u64 depth = 1; depth <= MOST_NESTED + returning; depth++) {
-		const struct stopwatch_key key = { .number = base + depth };
-		const struct btl_watch *watch = bpf_map_lookup_elem(&BTL_CELLS_MAP(calls), &key);
-
-		if (!watch || !is_own(watch))
-			return base + depth - returning;
-	}
-	btl_count_lost(&BTL_AGGREGATE_STATE(calls), -BTL_E2BIG);
-	return 0;
+	if (returning && !bpf_map_lookup_elem(&BTL_CELLS_MAP(calls), &key))
+		return key.number - RETURN_ADDRESS_SIZE;
+	return key.number;
+#endif
 }
 
 #define call_id(program, user_id, function, returning)                                   \
 	(btl_call_form_##program.is_user ?                                               \
 		 user_id(ctx, btl_call_form_##program.is_go) + FUNCTION_SALT(function) : \
-	 (function) && btl_form_##program != BTL_FORM_SYSCALL ?                          \
-		 nested_call_id(function, returning) :                                   \
+	 (function) && btl_form_##program == BTL_FORM_REGISTERS ?                        \
+		 matched_call_id(ctx, function, returning) :                             \
 		 kernel_call_id(ctx, btl_form_##program, returning))
 
 SEC("?entry")
 int ON_ENTRY(enter)
 {
 	__u32 function;
-	__u64 id;
 
 	if (!btl_wanted())
 		return 0;
 	function = current_function();
-	id = call_id(enter, entry_call_id, function, 0);
-	if (id)
-		start_timing(ctx, id, btl_timed_ids(btl_call_form_enter.is_go));
+	start_timing(ctx, call_id(enter, entry_call_id, function, 0),
+		     btl_timed_ids(btl_call_form_enter.is_go));
 	return 0;
 }
 

@@ -1,9 +1,10 @@
 """probe() tells the matches of a pattern apart, and `latency` has a histogram for each."""
 
 import os
+from pathlib import Path
 
 import pytest
-from support import ARM64, script, tool, tool_json, workload
+from support import ARM64, execute, script, tool, tool_json, workload
 
 PREFIX = "__arm64_sys_" if ARM64 else "__x64_sys_"
 LEGS = {"leg_first": 1, "leg_middle": 3, "leg_last": 7, "leg_nested": 5}
@@ -93,6 +94,20 @@ def test_latency_of_each_kernel_function(pattern):
     result, counts = timed(PREFIX + pattern)
     assert {name: count for name, count in counts.items() if name.endswith(tuple(CALLS))} == named(PREFIX + "{}", CALLS)
     assert not result.summary["unfinished"]
+
+
+@pytest.mark.guest("6.1", "7.2")
+def test_latency_pairs_the_levels_of_a_deep_kernel_recursion():
+    """Each qdisc of a chain destroys the next. Newer kernels allow only 8. There are enough matches for a multi-link."""
+    parents = ["root", *(f"parent {level}:1" for level in range(1, 40))]
+    Path("chain").write_text("".join(f"qdisc add dev lo {parent} handle {level}: prio\n" for level, parent in enumerate(parents, 1)))
+    execute("modprobe", "sch_prio")
+    steps = "tc -batch chain; tc qdisc show >made; tc qdisc del dev lo root"
+    result = tool_json("latency", "[pq][rd]i[os][_c]*", "--threshold", 0, "--", "unshare", "-n", "sh", "-c", steps)
+    depth = Path("made").read_text().count("qdisc prio")
+    calls = [event for event in result.records("event") if event["fields"]["function"] == "prio_destroy"]
+    starts = [call["time"] - call["duration"] for call in calls[-depth:]]
+    assert len(starts) == depth >= 8 and starts == sorted(starts, reverse=True)
 
 
 def test_latency_takes_what_list_prints():
