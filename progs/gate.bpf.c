@@ -24,6 +24,7 @@
 #define PAGE_OF(address) ((__u32)(address) >> 12)
 #define MOST_RUNS 32 /* the kernel allows one hit about as many tail calls */
 #define PROCESS_BUCKETS 4096
+#define NS_PER_SECOND 1000000000
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct signal_struct___gate {
@@ -79,6 +80,18 @@ struct {
 	__type(key, __u32);
 	__type(value, __u64);
 } btl_returns SEC(".maps");
+
+struct pace {
+	__u64 since, strays, own;
+};
+
+/* The returns of this second. All the gates of a script share it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct pace);
+} btl_pace SEC(".maps");
 
 /* The tool puts the script's table of probes here. */
 struct {
@@ -202,17 +215,25 @@ static __always_inline int is_another_caller(__u32 before, __u32 now)
 	return before != now && before && now && !is_trampoline(before) && !is_trampoline(now);
 }
 
+/* A script's entry probe needs a call noted only while it jumps back, and so needs no returns. */
+static __always_inline int notes_only_loops(void)
+{
+	return settings.runs_at_entry && !settings.merges_cycles;
+}
+
 /* This and on_return() tell how many times the script is to run. */
 static __always_inline __u32 on_entry(struct gate_call *now)
 {
 	struct gate_call *before = find(now);
 
+	if (notes_only_loops())
+		return !before || !forget(now);
 	if (before && before->jumping_back) {
 		const int is_call = before->jumping_back == GATE_CYCLE && !settings.merges_cycles;
 
 		before->jumping_back = 0;
 		before->reentries += is_call;
-		return is_call && settings.runs_at_entry;
+		return 0;
 	}
 	if (before) {
 		/* Its frame is in use again, so it is gone. Its stopwatch is about to restart. */
@@ -233,7 +254,10 @@ static __always_inline void on_loop(struct gate_call *now, __u8 role)
 {
 	struct gate_call *call = find(now);
 
-	if (call) {
+	if (call && notes_only_loops()) {
+		if (role != GATE_LOOP)
+			forget(now);
+	} else if (call) {
 		call->jumping_back = role == GATE_LOOP_EXIT ? 0 : role;
 	} else if (role == GATE_LOOP) {
 		now->jumping_back = role;
@@ -260,6 +284,27 @@ static __always_inline __u32 on_return(struct gate_call *now)
 	return settings.runs_at_entry ? 0 : calls;
 }
 
+/* A breakpoint cannot tell callers apart, so only the run's end spares the others its traps. */
+static __always_inline void limit_strays(int is_stray)
+{
+	struct pace *pace = bpf_map_lookup_elem(&btl_pace, &(__u32){ 0 });
+	__u64 now;
+
+	if (!pace)
+		return;
+	pace->own += !is_stray;
+	if (!is_stray || !settings.limits_strays)
+		return;
+	now = bpf_ktime_get_ns();
+	if (now - pace->since > NS_PER_SECOND)
+		*pace = (struct pace){ .since = now };
+	if (++pace->strays > MOST_STRAYS && pace->strays > MOST_STRAYS_PER_CALL * pace->own &&
+	    btl_wanted()) {
+		counts.has_ended_run = 1;
+		btl_exit();
+	}
+}
+
 static __always_inline void count_return(int is_stray)
 {
 	__u64 *count = bpf_map_lookup_elem(&btl_returns,
@@ -267,6 +312,7 @@ static __always_inline void count_return(int is_stray)
 
 	if (count)
 		__sync_fetch_and_add(count, 1);
+	limit_strays(is_stray);
 }
 
 static __always_inline int gate(void *ctx, union gate_cookie cookie)

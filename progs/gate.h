@@ -38,6 +38,7 @@ struct gate_settings {
 	__u8 merges_cycles; /* a call that comes back to the function by tail calls counts once */
 	__u8 probe_way;	    /* if not 0, the script calls probe() and has a table for it */
 	__u8 levels;	    /* those in use: the verifier goes through each */
+	__u8 limits_strays; /* too many of them end the run */
 };
 
 struct gate_call {
@@ -61,7 +62,12 @@ enum return_kind {
 	RETURN_KINDS,
 };
 
+/* The limit: on one CPU in a second, so many of those, and so many for each call that is probed. */
+#define MOST_STRAYS 20000
+#define MOST_STRAYS_PER_CALL 10
+
 struct gate_counts {
 	__u64 left;	  /* calls that did not return */
 	__u64 unfollowed; /* for want of room */
+	__u64 has_ended_run;
 };

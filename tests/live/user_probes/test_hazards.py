@@ -1,7 +1,7 @@
 """x86 code in which a breakpoint would harm the program, or lose its calls."""
 
 import pytest
-from support import ARM64, script, tool, workload
+from support import ARM64, Process, script, start, tool, tool_json, workload
 
 pytestmark = pytest.mark.skipif(ARM64, reason="the code is x86's")
 
@@ -34,3 +34,28 @@ def test_a_call_counts_if_its_return_address_is_not_paged_in():
 def test_the_traps_that_a_tail_call_costs_other_callers_are_reported():
     assert latency("ends_in_shared", 2000).stderr.count("other calls have hit") == 1
     assert "other calls" not in latency("ends_in_shared").stderr
+
+
+def test_a_wildcard_puts_no_breakpoint_where_others_would_hit_it():
+    result = tool_json("latency", ":ends_*", "--", workload("hazards"))
+    assert {row["key"]: row["count"] for row in result.records("hist")} == {"ends_alone": ROUNDS, "ends_in_match": ROUNDS}
+    named = result.stderr.split("would slow them: ")[1].splitlines()[0]
+    assert set(named.split(", ")) == {"ends_in_shared", "ends_in_loop", "ends_either_way", "ends_with_it", "ends_by_detour"}
+    assert "return of shared is clear" in result.stderr and not result.summary["unfinished"]
+
+
+def test_a_wildcard_that_matches_only_such_functions_needs_unsafe():
+    assert "--unsafe" in latency("ends_in_sh*", status=1).stderr
+    result = tool("latency", ":ends_in_sh*", "--unsafe", "--", workload("hazards"))
+    assert f"count {ROUNDS}," in result.stdout and "return of shared is clear" in result.stderr
+
+
+def test_an_entry_probe_on_a_loop_needs_no_breakpoint_in_its_tail_call():
+    result = tool_json("run", script("returns_by_number"), "--only", "enter", "--attach", "enter=:ends_in_loop", "--", workload("hazards"))
+    assert [(row["key"], row["value"]) for row in result.records("count", "entries")] == [(3, ROUNDS)]
+    assert "return of shared is clear" in result.stderr
+
+
+def test_the_run_ends_when_a_tail_call_slows_a_running_process():
+    target = Process(workload("hazards"), -1)
+    assert "ended the run" in start("latency", ":ends_in_shared", "-p", target.pid).wait().stderr

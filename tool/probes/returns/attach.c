@@ -103,6 +103,33 @@ static int settle_races(const struct probe *probe, struct error *err)
 	return 0;
 }
 
+static int file_of(const struct probe *probe, const struct gated_file *file)
+{
+	return file == probe->calls->files.items ? probe->binary : file->fd;
+}
+
+static bool has_breakpoint(const struct probe *probe, int fd, u64 offset)
+{
+	vec_for_each(file, &probe->calls->files)
+		vec_for_each(breakpoint, &file->breakpoints)
+			if (breakpoint->offset == offset && is_same_file(file_of(probe, file), fd))
+				return true;
+	return false;
+}
+
+/* An entry's gate needs no breakpoint that the gate of the returns does without. */
+static void drop_breakpoints(const struct probe *probe, const struct probe *returns)
+{
+	vec_for_each(file, &probe->calls->files) {
+		size_t kept = 0;
+
+		vec_for_each(breakpoint, &file->breakpoints)
+			if (has_breakpoint(returns, file_of(probe, file), breakpoint->offset))
+				file->breakpoints.items[kept++] = *breakpoint;
+		file->breakpoints.count = kept;
+	}
+}
+
 /* `latency` must start no stopwatch in a function that it cannot follow to its return. */
 static int drop_unreturned(const struct probe *probe, struct error *err)
 {
@@ -118,6 +145,8 @@ static int drop_unreturned(const struct probe *probe, struct error *err)
 		vec_for_each(function, &other->calls->functions)
 			if (function->route != ROUTE_NONE)
 				table_put(&followed, function->where, function);
+		if (!probe->options->unsafe)
+			drop_breakpoints(probe, other);
 	}
 	vec_for_each(function, &probe->calls->functions)
 		if (!table_get(&followed, function->where))
@@ -155,6 +184,14 @@ static int plant_file(struct probe *probe, int fd, const breakpoint_list *planne
 	return refused ? -1 : 0;
 }
 
+static const struct gate *open_sibling(const struct probe *probe)
+{
+	vec_for_each(other, &probe->script->probes->all)
+		if (other->calls && other->calls->gate.object)
+			return &other->calls->gate;
+	return NULL;
+}
+
 /* The probed file comes last, and its entries last of all: no call is noted before it can end. */
 static int plant_gate(struct probe *probe, struct error *err)
 {
@@ -165,10 +202,10 @@ static int plant_gate(struct probe *probe, struct error *err)
 		fail(err, "it cannot run at the return of %s: %s", probe->target, obstacle);
 		return error_hint(err, UNSAFE_HINT);
 	}
-	if (!is_sleepable(probe) && gate_open(&plan->gate, probe, err))
+	if (!is_sleepable(probe) && gate_open(&plan->gate, probe, open_sibling(probe), err))
 		return -1;
 	for (size_t i = plan->files.count; i--;)
-		if (plant_file(probe, i ? plan->files.items[i].fd : probe->binary,
+		if (plant_file(probe, file_of(probe, &plan->files.items[i]),
 			       &plan->files.items[i].breakpoints, obstacle))
 			return fail_errno(err, "cannot put a uprobe on %s", probe->target);
 	return 0;

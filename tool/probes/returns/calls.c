@@ -8,6 +8,7 @@
 #include "base/text/notice_once.h"
 #include "probes/returns/places.h"
 #include "probes/returns/plan.h"
+#include "probes/returns/tails.h"
 #include "script/object/globals.h"
 
 #include "bpftrace-lite/call_abi.h"
@@ -182,10 +183,6 @@ static int plan_function(const struct probe *probe, struct linkage *linkage,
 		return blame_site(site, offset, true, err);
 	if (!probe_is(probe, PROBE_RETURN) && !offset)
 		plan_loops(probe, linkage, function);
-	if (probe->options->times_only) {
-		cheapen_entry(probe, &linkage->probed.code, function);
-		cheapen_exits(probe, function);
-	}
 	return 0;
 }
 
@@ -433,9 +430,16 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 	u8 levels = 0;
 
 	if (linkage_open(&linkage, probe->binary, functions, probe->host, err) ||
-	    plan_functions(probe, &linkage, offset, is_wildcard, err)) {
+	    plan_functions(probe, &linkage, offset, is_wildcard, err) ||
+	    tails_spare_others(probe, &linkage, is_wildcard, err)) {
 		calls_free(probe);
 		return -1;
+	}
+	vec_for_each(function, &plan->functions) {
+		if (function->route == ROUTE_NONE || !probe->options->times_only)
+			continue;
+		cheapen_entry(probe, &linkage.probed.code, function);
+		cheapen_exits(probe, function);
 	}
 	assign_levels(probe);
 	vec_for_each(function, &plan->functions) {
@@ -452,6 +456,9 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 		/* Calls that share a frame would share their stopwatch too. */
 		.merges_cycles = probe->options->times_calls,
 		.levels = levels,
+		/* Ending the run would end a COMMAND too. */
+		.limits_strays = plan->has_tail_calls && !probe->options->unsafe &&
+				 !probe->host->pids_are_command,
 	};
 	if (linkage.probed.code.decoder.machine != EM_AARCH64)
 		plan->view.return_size = (s16)elf_code_word_size(&linkage.probed.code);

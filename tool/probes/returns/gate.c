@@ -74,13 +74,14 @@ static int follow_processes(const struct gate *gate, struct probe *probe)
 	return 0;
 }
 
-int gate_open(struct gate *gate, struct probe *probe, struct error *err)
+int gate_open(struct gate *gate, struct probe *probe, const struct gate *sibling, struct error *err)
 {
 	const int script = bpf_program__fd(probe->program);
 	const u32 first = 0;
 
 	gate->object = object_open(gate_prog, EMBEDDED_SIZE(gate_prog), "btl_gate");
 	if (!gate->object || set_up_maps(gate, probe) ||
+	    (sibling && share(gate, "btl_pace", map_named(sibling, "btl_pace"))) ||
 	    bpf_map__set_initial_value(map_named(gate, ".rodata.settings"), &gate->settings,
 				       sizeof(gate->settings)))
 		return fail_errno(err, "cannot set up the programs that follow its calls");
@@ -198,6 +199,15 @@ static u64 count_returns(const struct gate *gate, u32 kind)
 	return total;
 }
 
+static void tell_of_ending(struct gate *gate, const struct probe *probe)
+{
+	gate->has_told_of_ending = gate->has_told_of_strays = true;
+	notice("ended the run to spare the target: %s tail-calls code whose other callers hit its "
+	       "breakpoints over %d times a second. Probe its caller, or give --unsafe for the "
+	       "kernel's return probe",
+	       probe->target, MOST_STRAYS);
+}
+
 static void tell_of_strays(struct gate *gate, const struct probe *probe)
 {
 	const u64 strays = count_returns(gate, RETURNS_STRAY);
@@ -227,6 +237,8 @@ void gate_report(struct gate *gate, const struct probe *probe, struct order *ord
 	report_calls(probe, order, time, LOSS_MAP_FULL, counts.unfollowed,
 		     "too many at once: enlarge a stopwatch with --map-size, unless they were tail "
 		     "calls");
+	if (counts.has_ended_run && !gate->has_told_of_ending)
+		tell_of_ending(gate, probe);
 	if (!gate->has_told_of_strays)
 		tell_of_strays(gate, probe);
 }

@@ -13,11 +13,15 @@ struct gate {
 	struct bpf_program *program; /* the one to plant */
 	struct gate_settings settings;
 	const struct bpf_map *stopwatch; /* that of `latency`, or NULL */
-	bool has_told_of_strays;
+	bool has_told_of_strays, has_told_of_ending;
 };
 
-/* Loads a gate with these settings in front of the probe's program, which is already loaded. */
-int gate_open(struct gate *gate, struct probe *probe, struct error *err);
+/*
+ * Loads a gate with these settings in front of the probe's program, which is already loaded.
+ * `sibling` is an open one of the same script, or NULL.
+ */
+int gate_open(struct gate *gate, struct probe *probe, const struct gate *sibling,
+	      struct error *err);
 void gate_close(struct gate *gate);
 
 /* Reports the calls whose return the script did not see. Some take `checks_calls` to find. */

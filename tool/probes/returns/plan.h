@@ -20,6 +20,7 @@ struct planned_function {
 	u16 depth;		 /* of the stack at `entry` */
 	u8 level;
 	bool is_empty;	 /* `entry` is its return instruction */
+	bool is_shared;	 /* calls that are not probed use one of its return instructions too */
 	mark_list marks; /* while the plan is made */
 	size_t tail_calls;
 };
@@ -35,7 +36,8 @@ struct call_plan {
 	struct gate gate;
 	struct return_view view;
 	bool is_go;
-	bool hides_callers; /* from the stack of an event at some return instruction */
+	bool has_tail_calls; /* some function returns from outside its own body */
+	bool hides_callers;  /* from the stack of an event at some return instruction */
 };
 
 /* No tail call reaches such a program, so it cannot have a gate. */

@@ -49,10 +49,11 @@ static const char *older_version(const struct elf_file *file, Elf_Data *versions
 	return NULL;
 }
 
-static u32 flags_of(const GElf_Sym *symbol)
+static u32 flags_of(const GElf_Sym *symbol, u32 table)
 {
 	return (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? FUNCTION_INDIRECT : 0) |
-	       (GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? FUNCTION_LOCAL : 0);
+	       (GELF_ST_BIND(symbol->st_info) == STB_LOCAL ? FUNCTION_LOCAL : 0) |
+	       (table == SHT_DYNSYM ? FUNCTION_EXPORTED : 0);
 }
 
 static void add_function(struct user_functions *functions, char *name, u64 address, u64 size,
@@ -90,7 +91,7 @@ static bool add_symbols(const struct elf_file *file, u32 table, struct user_func
 			     version ? xasprintf("%s@%s", name, version) :
 				       xstrndup(name,
 						(strstr(name, "@@") ?: name + strlen(name)) - name),
-			     symbol.st_value + bias, symbol.st_size, flags_of(&symbol));
+			     symbol.st_value + bias, symbol.st_size, flags_of(&symbol, table));
 	}
 	return data;
 }
@@ -121,10 +122,12 @@ static void sort_functions(struct user_functions *functions)
 
 	vec_sort(&functions->all, by_offset_and_name);
 	vec_for_each(function, &functions->all) {
-		if (kept && !by_offset_and_name(&functions->all.items[kept - 1], function))
+		if (kept && !by_offset_and_name(&functions->all.items[kept - 1], function)) {
+			functions->all.items[kept - 1].flags |= function->flags & FUNCTION_EXPORTED;
 			free(function->name);
-		else
+		} else {
 			functions->all.items[kept++] = *function;
+		}
 	}
 	functions->all.count = kept;
 }

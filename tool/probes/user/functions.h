@@ -13,6 +13,7 @@ struct script_host;
 #define FUNCTION_GO 0x8
 #define FUNCTION_GO_ASSEMBLY 0x10
 #define FUNCTION_GO_STACK_ABI 0x20 /* ABI0, where a symbol tells */
+#define FUNCTION_EXPORTED 0x40
 
 struct user_function {
 	char *name;  /* as the linker has it; an older version is name@VERSION */

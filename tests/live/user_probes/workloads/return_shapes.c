@@ -23,6 +23,19 @@ OPAQUE int shared_tail(int number)
 	return number;
 }
 
+/* Optimised, only jumps of timed functions lead here. */
+OPAQUE int private_tail(int number)
+{
+	sink ^= number;
+	return number;
+}
+
+OPAQUE __attribute__((cold)) int give_up(int number)
+{
+	sink |= number;
+	return number;
+}
+
 OPAQUE __attribute__((cold)) int complain(int number)
 {
 	sink -= number;
@@ -44,7 +57,7 @@ OPAQUE int timed_switch(int number, int choice)
 		return number;
 	case 1:
 		sink *= 5;
-		return shared_tail(number);
+		return private_tail(number);
 	case 2:
 		sink ^= complain(number);
 		return number;
@@ -58,7 +71,7 @@ OPAQUE int timed_switch(int number, int choice)
 		sink <<= 1;
 		return number;
 	case 6:
-		return complain(number);
+		return give_up(number);
 	default:
 		return number;
 	}
@@ -77,7 +90,7 @@ second:
 	sink *= 3;
 	return number;
 third:
-	return shared_tail(number);
+	return private_tail(number);
 }
 
 OPAQUE int timed_tail_call(int number)
