@@ -5,8 +5,16 @@
 #include <bpftrace-lite/cookies.h>
 #include "gate.h"
 
+#if defined(__TARGET_ARCH_arm64)
+#define FRAME_POINTER_WORD 29
+#else
+#define FRAME_POINTER_WORD 4
+#endif
+
 static __always_inline __u64 entry_stack_pointer(void *ctx, union gate_cookie cookie)
 {
+	if (cookie.by_frame_pointer)
+		return BTL_CONTEXT_WORD(ctx, FRAME_POINTER_WORD) - cookie.popped;
 	return btl_stack_pointer(ctx) - cookie.popped;
 }
 

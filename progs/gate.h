@@ -28,7 +28,8 @@ union gate_cookie {
 		__s16 popped;	 /* how far the stack pointer is above where it was at entry */
 		__u16 levels;	 /* a bit for each */
 		__u8 role;
-		__u8 is_whole_call; /* the return instruction is all of a probed function */
+		__u8 is_whole_call : 1;	   /* the return instruction is all of a probed function */
+		__u8 by_frame_pointer : 1; /* `popped` is said of the frame pointer */
 	};
 };
 

@@ -15,7 +15,6 @@
 
 #if defined(__TARGET_ARCH_arm64)
 #define RETURN_ADDRESS_SIZE 0
-#define FRAME_POINTER_WORD 29
 #else
 #define RETURN_ADDRESS_SIZE 8
 #define REGISTERS_SIZE (21 * 8) /* struct pt_regs */

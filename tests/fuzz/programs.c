@@ -99,8 +99,7 @@ static void find_returns(struct linkage *linkage, const struct user_function *fu
 	walk_function(linkage, function->address, &marks, &err);
 	vec_for_each(mark, &marks)
 		if (mark->kind == MARK_RETURN)
-			place_cheap_exit(&mark->place.module->code, mark->place.address, true,
-					 &depth);
+			place_cheap_exit(&mark->place.module->code, mark->place.address, true);
 	vec_free(&marks);
 }
 

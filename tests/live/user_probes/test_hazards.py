@@ -31,6 +31,12 @@ def test_a_call_counts_if_its_return_address_is_not_paged_in():
     assert f"count {ROUNDS}," in result.stdout and " 0 lost" in result.stderr
 
 
+def test_a_call_with_a_frame_pointer_ends_at_its_stack_protector():
+    result = latency("framed_by_*")
+    assert result.stdout.count(f"count {ROUNDS},") == 2 and " 0 lost" in result.stderr
+    assert "0 returns of frames are probed" in result.stderr
+
+
 def test_the_traps_that_a_tail_call_costs_other_callers_are_reported():
     assert latency("ends_in_shared", 2000).stderr.count("other calls have hit") == 1
     assert "other calls" not in latency("ends_in_shared").stderr

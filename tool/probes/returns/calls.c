@@ -145,18 +145,18 @@ static void cheapen_entry(const struct probe *probe, struct elf_code *code,
 static void cheapen_exits(const struct probe *probe, struct planned_function *function)
 {
 	vec_for_each(mark, &function->marks) {
-		u16 depth;
-		u64 address;
+		struct exit_place cheap;
 
 		if (mark->kind != MARK_RETURN)
 			continue;
-		address = place_cheap_exit(&mark->place.module->code, mark->place.address,
-					   !probe->options->ignores_result, &depth);
+		cheap = place_cheap_exit(&mark->place.module->code, mark->place.address,
+					 !probe->options->ignores_result);
 		/* Programs on one breakpoint run in no set order. */
-		if (address != mark->place.address && address != function->entry)
-			*mark = (struct mark){ { mark->place.module, address },
+		if (cheap.address != mark->place.address && cheap.address != function->entry)
+			*mark = (struct mark){ { mark->place.module, cheap.address },
 					       MARK_EPILOGUE,
-					       (s16)-depth };
+					       (s16)-cheap.depth,
+					       cheap.by_frame_pointer };
 	}
 }
 
@@ -297,6 +297,7 @@ static void wish_for_mark(const struct planned_function *function, const struct 
 	     is_loop_too(function, mark)))
 		return;
 	cookie.popped = mark->popped;
+	cookie.by_frame_pointer = mark->by_frame_pointer;
 	if (cookie.role)
 		vec_push(wishes, (struct wish){ mark->place, cookie });
 }

@@ -82,26 +82,28 @@ static bool is_canary_check(const struct instruction *jump, const instruction_li
 	const struct instruction *failure = listing_find(listing, jump->target);
 
 	return jump->flow == FLOW_BRANCH && !jump->is_unprobeable && jump - listing->items >= 2 &&
-	       (jump[-1].reads_canary || (jump[-2].reads_canary && jump[-1].is_brief)) && failure &&
-	       failure->flow == FLOW_CALL;
+	       (jump[-1].reads_canary || (jump[-2].reads_canary && jump[-1].is_brief_in_frame)) &&
+	       failure && failure->flow == FLOW_CALL;
 }
 
-u64 place_cheap_exit(struct elf_code *code, u64 address, bool needs_result, u16 *depth)
+struct exit_place place_cheap_exit(struct elf_code *code, u64 address, bool needs_result)
 {
 	const struct body body = elf_code_body(code, address);
 	const instruction_list *listing = elf_code_listing(code, &body);
 	const struct instruction *at = listing_find(listing, address);
+	bool in_frame = false;
 	s64 released = 0;
 
-	*depth = 0;
 	if (!at || at == listing->items)
-		return address;
-	for (at--; at > listing->items && at->is_brief && !(needs_result && at->changes_result);
-	     at--)
+		return (struct exit_place){ .address = address };
+	for (at--; at > listing->items && !(needs_result && at->changes_result); at--) {
+		if (in_frame ? !at->is_brief_in_frame : !at->is_brief && !at->unwinds_frame)
+			break;
 		released -= at->stack_growth;
+		in_frame |= at->unwinds_frame;
+	}
 	if (!is_canary_check(at, listing) || released < 0 || released > INT16_MAX ||
 	    may_be_jumped_to(code, instruction_end(at), address))
-		return address;
-	*depth = released;
-	return at->address;
+		return (struct exit_place){ .address = address };
+	return (struct exit_place){ at->address, released, in_frame };
 }

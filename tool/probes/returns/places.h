@@ -16,8 +16,14 @@ u64 place_entry(struct elf_code *code, u64 address);
  */
 u64 place_cheap_entry(struct elf_code *code, u64 entry, u16 *depth);
 
+struct exit_place {
+	u64 address;
+	u16 depth;
+	bool by_frame_pointer; /* the depth is that of the frame pointer, not the stack pointer */
+};
+
 /*
  * The same for the return instruction at `address`: the jump of the stack protector's check, if
  * only the epilogue lies between them. With `needs_result`, that must leave the result alone.
  */
-u64 place_cheap_exit(struct elf_code *code, u64 address, bool needs_result, u16 *depth);
+struct exit_place place_cheap_exit(struct elf_code *code, u64 address, bool needs_result);

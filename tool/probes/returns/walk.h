@@ -16,6 +16,7 @@ struct mark {
 	struct place place;
 	enum mark_kind kind;
 	s16 popped; /* after a return, how far the stack pointer is above where it was at entry */
+	bool by_frame_pointer; /* that is said of the frame pointer */
 };
 
 typedef VEC(struct mark) mark_list;

@@ -34,6 +34,14 @@ FUNCTION(second_tail, "ret");
 FUNCTION(ends_by_detour, "jmp detour");
 FUNCTION(detour, "jmp third_tail");
 FUNCTION(third_tail, "ret");
+/* Frames of varying size with a stack protector, as gcc and clang end them. */
+#define GUARDED(check, epilogue)                                                \
+	"push %rbp\nmov %rsp, %rbp\npush %rbx\nmov %fs:0x28, %rax\npush %rax\n" \
+	"sub %rdi, %rsp\n" check "\njne 1f\n" epilogue "\nret\n1: call abort"
+FUNCTION(framed_by_gcc, GUARDED("mov -16(%rbp), %rdx\nsub %fs:0x28, %rdx",
+				"mov -8(%rbp), %rbx\nleave\ngcc_return:"));
+FUNCTION(framed_by_clang, GUARDED("mov %fs:0x28, %rcx\ncmp -16(%rbp), %rcx",
+				  "lea -8(%rbp), %rsp\npop %rbx\npop %rbp\nclang_return:"));
 /* madvise(), on the page that has its return address. */
 FUNCTION(unmaps_stack, "mov $28, %eax\nsyscall\nret");
 FUNCTION(on_stack, "push %rbp\nmov %rsp, %rbp\nlea (%rdi,%rsi), %rsp\ncall unmaps_stack\n"
@@ -42,6 +50,8 @@ FUNCTION(on_stack, "push %rbp\nmov %rsp, %rbp\nlea (%rdi,%rsi), %rsp\ncall unmap
 int saves_flags(void), calls_kernel(void), calls_over_data(void), calls_first(void);
 int ends_in_shared(void), shared(void), on_stack(void *page, size_t size, int advice);
 void ends_in_loop(int turns), ends_in_match(void), detour(void);
+void framed_by_gcc(long size), framed_by_clang(long size);
+extern const volatile unsigned char gcc_return[], clang_return[];
 void copies(void *to, const void *from, long unused, size_t size);
 
 int main(int argc, char **argv)
@@ -54,6 +64,8 @@ int main(int argc, char **argv)
 		ends_in_loop(3);
 		ends_in_match();
 		detour();
+		framed_by_gcc(16L * i);
+		framed_by_clang(16L * i);
 		fprintf(stderr, "%d %d %x %d %d %d\n", saves_flags(), calls_kernel(),
 			calls_over_data(), calls_first(), ends_in_shared(),
 			on_stack(page, PAGE, MADV_DONTNEED));
@@ -61,6 +73,8 @@ int main(int argc, char **argv)
 	for (int i = argc > 1 ? atoi(argv[1]) : 0; i; i -= i > 0)
 		shared();
 	fprintf(stderr, "the entry of calls_first is %s\n", *entry == INT3 ? "probed" : "clear");
+	fprintf(stderr, "%d returns of frames are probed\n",
+		(gcc_return[0] == INT3) + (clang_return[0] == INT3));
 	fprintf(stderr, "the return of shared is %s\n", *end == INT3 ? "probed" : "clear");
 	return 0;
 }

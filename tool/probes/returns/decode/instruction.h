@@ -44,8 +44,10 @@ struct instruction {
 	/* For x86 only. */
 	bool is_emulated; /* under a uprobe; the others are single-stepped */
 	bool is_brief;	  /* it cannot block, and moves the stack pointer only by `stack_growth` */
-	bool changes_result; /* if it is brief */
-	bool reads_canary;   /* of the stack protector */
+	bool changes_result;	/* if it is brief */
+	bool reads_canary;	/* of the stack protector */
+	bool is_brief_in_frame; /* it is brief if the frame pointer is one, and leaves that alone */
+	bool unwinds_frame; /* it sets the stack pointer to the frame pointer less `stack_growth` */
 	s32 stack_growth;
 };
 

@@ -176,7 +176,7 @@ static void describe_data(const cs_insn *insn, struct instruction *out)
 }
 
 /* Arithmetic on registers, the stack and the stack protector's canary: it cannot take long. */
-static bool is_brief(const cs_insn *insn)
+static bool is_brief(const cs_insn *insn, bool has_frame)
 {
 	static const u16 brief[] = { X86_INS_MOV,    X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_MOVSX,
 				     X86_INS_MOVSXD, X86_INS_LEA,    X86_INS_ADD,   X86_INS_SUB,
@@ -190,8 +190,12 @@ static bool is_brief(const cs_insn *insn)
 		found |= insn->id == brief[i];
 	for (u8 i = 0; i < x86->op_count && insn->id != X86_INS_LEA; i++) {
 		const x86_op_mem *memory = &x86->operands[i].mem;
+		u8 base;
 
-		if (x86->operands[i].type == X86_OP_MEM && general_register(memory->base) != SP &&
+		if (x86->operands[i].type != X86_OP_MEM)
+			continue;
+		base = general_register(memory->base);
+		if (base != SP && !(base == BP && has_frame) &&
 		    (memory->segment != X86_REG_FS || memory->base))
 			return false;
 	}
@@ -233,7 +237,7 @@ static bool cannot_be_stepped(const cs_insn *insn)
 		is_among(x86->opcode[0], STRING_OPCODES));
 }
 
-static void describe_cost(const cs_insn *insn, struct instruction *out)
+static void describe_cost(const cs_insn *insn, bool is_64, struct instruction *out)
 {
 	const cs_x86_op *operands = insn->detail->x86.operands;
 
@@ -244,11 +248,20 @@ static void describe_cost(const cs_insn *insn, struct instruction *out)
 	    operands[1].type == X86_OP_IMM)
 		out->stack_growth =
 			(s32)(insn->id == X86_INS_SUB ? operands[1].imm : -operands[1].imm);
-	out->is_brief = is_brief(insn) && (!(out->written & 1 << SP) || out->stack_growth);
+	out->is_brief = is_brief(insn, false) && (!(out->written & 1 << SP) || out->stack_growth);
 	if (insn->id == X86_INS_POP && operands[0].type == X86_OP_REG) {
 		out->stack_growth = -operands[0].size;
 		out->is_brief = general_register(operands[0].reg) > AX &&
 				general_register(operands[0].reg) != SP;
+	}
+	out->is_brief_in_frame = is_brief(insn, true) && !(out->written & (1 << SP | 1 << BP));
+	if (insn->id == X86_INS_LEAVE) {
+		out->unwinds_frame = true;
+		out->stack_growth = is_64 ? -8 : -4;
+	} else if (insn->id == X86_INS_LEA && out->result == SP && out->value.base == BP &&
+		   !out->value.index) {
+		out->unwinds_frame = true;
+		out->stack_growth = -(s32)out->value.constant;
 	}
 	out->changes_result = out->written & (1 << AX | 1 << DX) || insn->id == X86_INS_MOVAPS ||
 			      insn->id == X86_INS_PXOR;
@@ -351,7 +364,7 @@ bool decode_x86(struct decoder *decoder, const u8 *code, size_t size, struct ins
 		return false;
 	out->size = decoder->scratch->size;
 	describe(decoder, out);
-	describe_cost(decoder->scratch, out);
+	describe_cost(decoder->scratch, is_64, out);
 	out->is_unprobeable |=
 		cannot_be_stepped(decoder->scratch) || (is_64 && is_mistreated(decoder->scratch));
 	out->is_skippable = out->is_unprobeable && is_padding(decoder->scratch);
