@@ -24,7 +24,9 @@ void file_map_open(struct file_map *map, int fd, u64 size)
 	const u8 *data = own < 0 ? NULL : map_at(NULL, size, own);
 
 	if (data)
-		*map = (struct file_map){ .data = data, .size = size, .fd = take_fd(&own) };
+		*map = (struct file_map){
+			.data = data, .size = size, .wanted_from = SIZE_MAX, .fd = take_fd(&own)
+		};
 }
 
 void file_map_close(struct file_map *map)
@@ -49,8 +51,12 @@ int file_map_check(const struct file_map *map, struct error *err)
 /* Maps the file again in place. MADV_DONTNEED keeps the page tables, and slows each time. */
 int file_map_forget_pages(struct file_map *map, struct error *err)
 {
+	const size_t oldest = map->front - MIN(map->front, FILE_MAP_KEPT_MAX);
+	const size_t wanted = MAX(MIN(map->wanted_from, map->front), oldest);
+
 	map->used = 0;
-	if (!map->data || map_at(map->data, map->size, map->fd))
+	map->kept_from = wanted - wanted % getpagesize();
+	if (!map->kept_from || map_at(map->data, map->kept_from, map->fd))
 		return 0;
 	return fail_errno(err, "cannot map it into memory");
 }

@@ -191,7 +191,7 @@ static enum input_status next_record(struct reader *reader, struct perf_event_he
 		int result;
 
 		if (likely(status == INPUT_RECORD) &&
-		    file_map_use(&reader->map, (*header)->size, err))
+		    file_map_use(&reader->map, *header, (*header)->size, err))
 			return INPUT_FAILED;
 		if (unlikely(status == INPUT_END)) {
 			result = start_thread_file(reader, err);

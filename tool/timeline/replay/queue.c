@@ -79,7 +79,7 @@ static int write_sorted(struct replay_queue *queue, struct error *err)
 
 	while ((header = order_next(queue->order, UINT64_MAX))) {
 		out_bytes(&queue->unwritten, header, header->size);
-		if (file_map_use(queue->map, header->size, err) ||
+		if (file_map_use(queue->map, header, header->size, err) ||
 		    (queue->unwritten.size >= READ_BUFFER_SIZE && write_spilled(queue, err)))
 			return -1;
 	}

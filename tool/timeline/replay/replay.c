@@ -32,7 +32,8 @@ struct replay {
 	struct replay_queue *queue; /* NULL if the file is in order */
 	u64 newest;		    /* of the times in the queue */
 	u64 newest_last_round;
-	bool releasing; /* the queue gives up its records, as far as `release_until` */
+	size_t round_start; /* in the map */
+	bool releasing;	    /* the queue gives up its records, as far as `release_until` */
 	u64 release_until;
 	bool queue_failed;
 
@@ -54,8 +55,10 @@ struct replay *replay_create(struct reader *reader, const struct catalog *catalo
 	replay->translating = replay->is_perfs && options->bpf_programs;
 	if (replay->translating)
 		translate_header(&replay->translator, &reader_recording(reader)->features);
-	if (reader_needs_sorting(reader))
+	if (reader_needs_sorting(reader)) {
 		replay->queue = replay_queue_create(catalog, replay->map, QUEUE_MEMORY);
+		replay->map->wanted_from = 0;
+	}
 	return replay;
 }
 
@@ -77,6 +80,16 @@ read_record(struct replay *replay, const struct perf_event_header **header, stru
 					 reader_recording(replay->reader)->size,
 					 replay->options.context);
 	return reader_next(replay->reader, header, err);
+}
+
+static void start_round(struct replay *replay)
+{
+	replay->releasing = false;
+	if (replay_queue_is_empty(replay->queue))
+		replay->newest = 0;
+	/* What is left in the queue is of the round that has just ended. */
+	replay->map->wanted_from = replay->round_start;
+	replay->round_start = replay->map->front;
 }
 
 static void end_round(struct replay *replay)
@@ -142,13 +155,12 @@ next_sorted(struct replay *replay, const struct perf_event_header **header, stru
 					    &replay->queue_failed, err);
 		/* Its page may have been unmapped while it waited, and is then read again. */
 		if (likely(*header))
-			return file_map_use(replay->map, (*header)->size, err) ? INPUT_FAILED :
-										 INPUT_RECORD;
+			return file_map_use(replay->map, *header, (*header)->size, err) ?
+				       INPUT_FAILED :
+				       INPUT_RECORD;
 		if (replay->queue_failed || replay->stopped)
 			return replay->queue_failed ? INPUT_FAILED : INPUT_END;
-		replay->releasing = false;
-		if (replay_queue_is_empty(replay->queue))
-			replay->newest = 0;
+		start_round(replay);
 	}
 }
 
