@@ -9,6 +9,7 @@
 #define PAGE 4096ULL
 #define NAME_SIZE_MAX (64 << 10) /* a longer one is cut: aliases are compared by name */
 #define NESTING_MAX 64
+#define BUCKETS_PER_SYMBOL_MAX 8
 #define DIGIT_BITS 8
 #define DIGITS (1U << DIGIT_BITS)
 
@@ -167,17 +168,23 @@ static u64 bucket_of(const struct symbol_table *table, u64 address)
 	return (address - table->symbols.items->start) >> table->guide_shift;
 }
 
+/* The first half sets the size of a bucket: a kernel's modules lie far beyond its own code. */
 static void make_guide(struct symbol_table *table)
 {
 	const size_t count = table->symbols.count;
 
 	table->guide.count = table->guide_shift = 0;
 	while (count && table->guide_shift < 63 &&
-	       bucket_of(table, vec_last(&table->symbols)->start) > count)
+	       bucket_of(table, table->symbols.items[count / 2].start) > count / 2)
 		table->guide_shift++;
-	for (u32 i = 0; i < count; i++)
-		while (table->guide.count <= bucket_of(table, table->symbols.items[i].start))
+	for (u32 i = 0; i < count; i++) {
+		const u64 bucket = bucket_of(table, table->symbols.items[i].start);
+
+		if (bucket > BUCKETS_PER_SYMBOL_MAX * count)
+			break;
+		while (table->guide.count <= bucket)
 			vec_push(&table->guide, i);
+	}
 }
 
 void symbol_table_settle(struct symbol_table *table)

@@ -115,10 +115,35 @@ static inline void add_to_stack(struct interned *stack, u64 weight)
 		stack->value = UINT64_MAX;
 }
 
+static void add_pending(struct profile *profile)
+{
+	const struct pending_stack *end = profile->pending + profile->pending_count;
+
+	for (const struct pending_stack *each = profile->pending; each < end; each++)
+		__builtin_prefetch(table_get(&profile->stacks.by_hash, each->hash));
+	for (const struct pending_stack *each = profile->pending; each < end; each++)
+		add_to_stack(intern_bytes(&profile->stacks,
+					  profile->pending_keys.data + each->start, each->size),
+			     each->weight);
+	profile->pending_count = profile->pending_keys.size = 0;
+}
+
+/* A large profile misses the CPU's cache twice for each stack. In a batch, those misses overlap. */
 static void add_weight(struct profile *profile, u64 weight)
 {
-	if (weight)
-		add_to_stack(intern_key(profile), weight);
+	const struct table *table = &profile->stacks.by_hash;
+	const u32 size = profile->key.count * sizeof(u32);
+	const u64 hash = hash_bytes(profile->key.items, size);
+
+	if (!weight)
+		return;
+	if (table->count)
+		__builtin_prefetch(&table->slots[table_home(table, hash)]);
+	profile->pending[profile->pending_count++] =
+		(struct pending_stack){ profile->pending_keys.size, size, hash, weight };
+	out_bytes(&profile->pending_keys, profile->key.items, size);
+	if (profile->pending_count == PENDING_STACKS_MAX)
+		add_pending(profile);
 }
 
 static void end_key(struct counter *counter, const struct counted *counted)
@@ -204,6 +229,7 @@ static void name_late_levels(struct profile *profile)
 		}
 		add_weight(profile, (*stack)->value);
 	}
+	add_pending(profile);
 	intern_free(&stacks);
 }
 
@@ -211,6 +237,7 @@ void profile_sort(struct profile *profile)
 {
 	struct level origin;
 
+	add_pending(profile);
 	vec_for_each(total, &profile->totals)
 		add_to_stack(total->stack, total->weight);
 	if (profile->unnamed.count)
@@ -269,6 +296,7 @@ void profile_release(struct output *output)
 	counter_release(&profile->counter);
 	out_free(&profile->name);
 	vec_free(&profile->key);
+	out_free(&profile->pending_keys);
 	vec_free(&profile->unnamed);
 	vec_free(&profile->totals);
 	out_free(&profile->path_texts);

@@ -32,6 +32,14 @@ struct stack_weight {
 	u64 weight;
 };
 
+#define PENDING_STACKS_MAX 32
+
+/* A stack that is yet to be looked up. */
+struct pending_stack {
+	u32 start, size; /* in profile.pending_keys */
+	u64 hash, weight;
+};
+
 struct profile {
 	struct counter counter;
 	struct intern levels; /* each a name, a NUL, and a byte for its kind */
@@ -39,6 +47,9 @@ struct profile {
 	struct intern sums;   /* the origins whose weights are sums of values, and no counts */
 	struct out name;
 	u32_list key;
+	struct pending_stack pending[PENDING_STACKS_MAX];
+	u32 pending_count;
+	struct out pending_keys;
 	const struct interned *last_origin, *last_comm;
 	struct known_frame known_frames[1 << KNOWN_FRAME_BITS];
 
