@@ -6,7 +6,7 @@
 #include "base/text/escape.h"
 #include "records/values/stencil.h"
 #include "symbols/symbol_table.h"
-#include "timeline/machine/frame_cache.h"
+#include "timeline/machine/frames/frame_cache.h"
 
 static void fill_with_dots(struct out *out, const void *hole, const void *context)
 {

@@ -1,9 +1,9 @@
-/* A machine's state. machine.c updates it, and stacks.c resolves addresses from it. */
+/* A machine's state. machine.c updates it, and frames/ resolves addresses from it. */
 #pragma once
 
 #include "symbols/kernel/bpf_sources.h"
 #include "symbols/unwind/walk.h"
-#include "timeline/machine/frame_cache.h"
+#include "timeline/machine/frames/frame_cache.h"
 #include "timeline/machine/kernel_space.h"
 #include "timeline/machine/options.h"
 #include "timeline/names/user_names.h"
