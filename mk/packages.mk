@@ -11,7 +11,7 @@ $(BUILD)/requirements-met:
 		$(PROTOC) --version >/dev/null && command -v protoc-gen-c >/dev/null && \
 		$(CC) -E -include libiberty/demangle.h -x c /dev/null >/dev/null; } || { \
 		echo 'The build needs clang, pkg-config, libbpf 1.1 or later, libelf, libdw,'; \
-		echo 'libtraceevent, libzstd, liblzma, zlib, libiberty, Capstone, protobuf-c and'; \
-		echo 'libmicrohttpd, with their headers, and protoc with its plugin for C.'; \
+		echo 'libtraceevent, libzstd, liblzma, zlib, libdeflate, libiberty, Capstone,'; \
+		echo 'protobuf-c and libmicrohttpd, with their headers, and protoc with its plugin for C.'; \
 		echo "On Debian or Ubuntu, 'make packages-build' installs them."; false; } >&2
 	@mkdir -p $(@D) && touch $@

@@ -9,7 +9,7 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_OBJECTS)
 PROGS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard progs/*.bpf.c))
 SCRIPT_HEADERS := $(sort $(shell find include -name "*.h"))
 
-LIBRARIES = libbpf libelf libdw libtraceevent libzstd liblzma zlib capstone libprotobuf-c
+LIBRARIES = libbpf libelf libdw libtraceevent libzstd liblzma zlib libdeflate capstone libprotobuf-c
 # CI sets WERROR=-Werror. Anyone else's build must survive a new compiler's new warnings.
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 LIBRARY_INCLUDES = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags-only-I $(LIBRARIES)))

@@ -1,13 +1,18 @@
 #include "symbols/debug/sections.h"
 
+#include <libdeflate.h>
+#include <stdatomic.h>
 #include <zstd.h>
 
 #include "base/alloc.h"
 #include "base/guard.h"
 #include "base/text/text.h"
+#include "base/thread.h"
 
 /* Newer than the oldest headers that we build with. */
 #define COMPRESSED_WITH_ZSTD 2
+
+#define WORTH_A_THREAD (256 << 10)
 
 void debug_section_replace(struct elf_section *section, struct cursor bytes)
 {
@@ -26,47 +31,113 @@ void debug_section_replace(struct elf_section *section, struct cursor bytes)
 	gelf_update_shdr(section->handle, &section->header);
 }
 
-static bool unpack_zstd(const struct elf_file *file, struct elf_section *section, size_t size,
-			section_buffers *buffers)
-{
-	const size_t head = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
-	const Elf_Data *packed = elf_section_data(section);
-	void *bytes = xmalloc(MAX(size, 1));
+/* A compressed section, and the room for its contents. */
+struct packed_section {
+	struct elf_section section;
+	struct cursor packed;
+	bool is_zstd, is_sound;
+	void *bytes;
+	size_t size;
+};
 
-	vec_push(buffers, bytes);
-	if (!packed || packed->d_size < head ||
-	    ZSTD_decompress(bytes, size, (const u8 *)packed->d_buf + head, packed->d_size - head) !=
-		    size)
-		return false;
-	debug_section_replace(section, cursor_over(bytes, size));
-	return true;
-}
+struct unpacking {
+	VEC(struct packed_section) sections;
+	atomic_size_t next;
+};
 
-static const char *unpack(const struct elf_file *file, struct elf_section *section,
-			  section_buffers *buffers)
+static const char damaged[] = "a compressed section is damaged";
+
+static const char *add_packed(struct unpacking *work, const struct elf_file *file,
+			      const struct elf_section *section, section_buffers *buffers)
 {
-	static const char damaged[] = "a compressed section is damaged";
+	struct packed_section added = { .section = *section };
+	const Elf_Data *data;
 	GElf_Chdr header;
 
 	if (!(section->header.sh_flags & SHF_COMPRESSED))
 		return NULL;
-	if (!gelf_getchdr(section->handle, &header))
+	data = elf_section_data(section);
+	if (!data || !gelf_getchdr(section->handle, &header))
 		return damaged;
-	if (header.ch_type == ELFCOMPRESS_ZLIB)
-		return elf_compress(section->handle, 0, 0) < 0 ? damaged : NULL;
-	if (header.ch_type == COMPRESSED_WITH_ZSTD)
-		return unpack_zstd(file, section, header.ch_size, buffers) ? NULL : damaged;
-	return "it is compressed with neither zlib nor zstd";
+	if (header.ch_type != ELFCOMPRESS_ZLIB && header.ch_type != COMPRESSED_WITH_ZSTD)
+		return "it is compressed with neither zlib nor zstd";
+	added.is_zstd = header.ch_type == COMPRESSED_WITH_ZSTD;
+	added.packed = cursor_over(data->d_buf, data->d_size);
+	cursor_take(&added.packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
+	added.size = header.ch_size;
+	added.bytes = xmalloc(added.size);
+	vec_push(buffers, added.bytes);
+	vec_push(&work->sections, added);
+	return NULL;
+}
+
+/* libdeflate is twice as fast as the zlib that libelf would use. */
+static bool decompress(const struct packed_section *section)
+{
+	const void *packed = section->packed.at;
+	const size_t packed_size = cursor_left(&section->packed);
+	struct libdeflate_decompressor *state;
+	bool is_sound;
+
+	if (section->is_zstd)
+		return ZSTD_decompress(section->bytes, section->size, packed, packed_size) ==
+		       section->size;
+	state = libdeflate_alloc_decompressor();
+	is_sound = state && libdeflate_zlib_decompress(state, packed, packed_size, section->bytes,
+						       section->size, NULL) == LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(state);
+	return is_sound;
+}
+
+static void *decompress_rest(void *context)
+{
+	struct unpacking *work = context;
+
+	for (size_t i; (i = work->next++) < work->sections.count;)
+		work->sections.items[i].is_sound = decompress(&work->sections.items[i]);
+	return NULL;
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	return COMPARE(((const struct packed_section *)right)->size,
+		       ((const struct packed_section *)left)->size);
+}
+
+/* .debug_info is usually over half of it all, so a third thread would not help. */
+static const char *unpack(struct unpacking *work)
+{
+	bool has_helper;
+	pthread_t helper;
+
+	vec_sort(&work->sections, largest_first);
+	has_helper = work->sections.count > 1 && work->sections.items[1].size >= WORTH_A_THREAD &&
+		     !thread_start(&helper, decompress_rest, work);
+	decompress_rest(work);
+	if (has_helper)
+		pthread_join(helper, NULL);
+	vec_for_each(each, &work->sections) {
+		if (!each->is_sound)
+			return damaged;
+		debug_section_replace(&each->section, cursor_over(each->bytes, each->size));
+	}
+	return NULL;
+}
+
+static void unpacking_free(struct unpacking *work)
+{
+	vec_free(&work->sections);
 }
 
 const char *debug_sections_unpack(const struct elf_file *file, section_buffers *buffers)
 {
 	const char *fault = elf_debug_sections_fit(file) ? NULL : "it is too large, or damaged";
+	AUTO(unpacking_free) struct unpacking work = {};
 
 	for (struct elf_section section = {}; !fault && elf_next_section(file, &section);)
 		if (section.header.sh_type != SHT_NOBITS && starts_with(section.name, ".debug_"))
-			fault = unpack(file, &section, buffers);
-	return fault;
+			fault = add_packed(&work, file, &section, buffers);
+	return fault ?: unpack(&work);
 }
 
 void section_buffers_free(section_buffers *buffers)
@@ -97,11 +168,13 @@ struct cursor debug_section_bytes(const struct elf_file *file, const char *name)
 int debug_section_copy(const struct elf_file *file, struct elf_section *section, struct out *to)
 {
 	AUTO(section_buffers_free) section_buffers buffers = {};
+	AUTO(unpacking_free) struct unpacking work = {};
 	const Elf_Data *data;
 
 	if (elf_unpacked_size(section) > ELF_SECTION_MAX ||
-	    (starts_with(section->name, ".zdebug") ? elf_compress_gnu(section->handle, 0, 0) < 0 :
-						     !!unpack(file, section, &buffers)))
+	    (starts_with(section->name, ".zdebug") &&
+	     elf_compress_gnu(section->handle, 0, 0) < 0) ||
+	    add_packed(&work, file, section, &buffers) || unpack(&work))
 		return -1;
 	data = elf_section_data(section);
 	if (data)
