@@ -7,7 +7,9 @@
 #include "base/files/file.h"
 #include "base/files/proc_maps.h"
 #include "base/guard.h"
+#include "kernel/events/pmu.h"
 #include "probes/spelling/functions.h"
+#include "probes/user/binary.h"
 #include "script/cache/cache.h"
 #include "script/cache/inputs.h"
 #include "script/explain/diagnostics.h"
@@ -73,6 +75,30 @@ static void read_mappings(const char *text)
 	for (struct proc_mapping mapping; proc_maps_next(&maps, &mapping);)
 		if (strlen(mapping.path) > strlen(text))
 			abort();
+}
+
+static void check_library(const char *path, void *file)
+{
+	if (strlen(path) > ((const struct out *)file)->size)
+		abort();
+}
+
+static void read_loader_cache(struct cursor input)
+{
+	AUTO(out_free) struct out file = {};
+
+	out_bytes(&file, input.at, cursor_left(&input));
+	loader_cache_each(&file, check_library, &file);
+}
+
+/* As the format of a PMU's term, and as the terms of one of its events. */
+static void read_pmu_file(char *text)
+{
+	struct perf_event_attr attr = {};
+	struct error err;
+
+	pmu_apply_terms(NULL, text, &attr, &err);
+	pmu_apply_format(text, "term", strlen(text), &attr, &err);
 }
 
 static bool add_symbol(const struct kallsyms_entry *entry, void *table)
@@ -152,6 +178,10 @@ static void run_parser(char letter, struct cursor input)
 		return spell_probes(text);
 	case 'm':
 		return read_mappings(text);
+	case 'l':
+		return read_loader_cache(input);
+	case 'u':
+		return read_pmu_file(text);
 	case 'k':
 		return read_kallsyms(text);
 	case 'K':

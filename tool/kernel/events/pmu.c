@@ -26,9 +26,8 @@ static u64 *config_named(struct perf_event_attr *attr, const char *name)
 	return strcmp(name, "config2") == 0 ? &attr->config2 : NULL;
 }
 
-/* A format such as "config:0-7,32-35" takes the value's bits from the lowest up. */
-static int scatter(char *format, const char *term, u64 value, struct perf_event_attr *attr,
-		   struct error *err)
+int pmu_apply_format(char *format, const char *term, u64 value, struct perf_event_attr *attr,
+		     struct error *err)
 {
 	u64 *config = config_named(attr, strsep(&format, ":"));
 	u32_list bits = {};
@@ -60,7 +59,7 @@ static int apply_term(const char *pmu, char *term, struct perf_event_attr *attr,
 	} else if (config_named(attr, name)) {
 		*config_named(attr, name) = value;
 	} else if (format) {
-		return scatter(format, name, value, attr, err);
+		return pmu_apply_format(format, name, value, attr, err);
 	} else {
 		fail(err, "'%s' is not a term or an event of %s", name, pmu ?: "this PMU");
 		return error_hint(err, "every event takes period=N and freq=N; " PMU_ROOT

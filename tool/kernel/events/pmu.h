@@ -16,6 +16,10 @@ int pmu_type(const char *pmu);
 int pmu_apply_terms(const char *pmu, const char *terms, struct perf_event_attr *attr,
 		    struct error *err);
 
+/* A term's format, such as "config:0-7,32-35", takes the value's bits from the lowest up. */
+int pmu_apply_format(char *format, const char *term, u64 value, struct perf_event_attr *attr,
+		     struct error *err);
+
 void pmu_each_event(void (*visit)(const char *pmu, const char *event, void *context),
 		    void *context);
 

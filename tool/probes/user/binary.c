@@ -161,8 +161,9 @@ static void search_command(struct search *search, const char *program)
 /* Where the dynamic linker looks on a system without ld.so.cache, such as a minimal image. */
 #define LOADER_FOLDERS "/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib"
 
-/* glibc's ld.so.cache: a 48-byte header, then 24-byte entries that point into its strings. */
-static void search_loader_cache(struct search *search)
+/* It has a 48-byte header, then 24-byte entries that point into its strings. */
+void loader_cache_each(struct out *file, void (*visit)(const char *path, void *context),
+		       void *context)
 {
 	static const char magic[] = "glibc-ld.so.cache1.1";
 	enum {
@@ -170,26 +171,34 @@ static void search_loader_cache(struct search *search)
 		ENTRY_SIZE = 24,
 		PATH_AT = 8
 	};
-	AUTO_CLOSE int fd = user_file_open(search->host, "/etc/ld.so.cache");
-	AUTO(out_free) struct out file = { 0 };
-	const char *cache;
-	size_t size;
+	const char *cache = memmem(out_text(file), file->size, magic, strlen(magic));
+	const size_t size = cache ? file->size - (cache - file->data) : 0;
 	u32 count, path;
 
-	if (fd < 0 || read_fd(fd, MAX_LIST_SIZE, &file)) {
-		search_folders(search, LOADER_FOLDERS, NULL);
-		return;
-	}
-	cache = memmem(out_text(&file), file.size, magic, strlen(magic));
-	size = cache ? file.size - (cache - file.data) : 0;
 	if (size < HEADER_SIZE)
 		return;
 	memcpy(&count, cache + strlen(magic), sizeof(count));
 	for (size_t i = 0; i < MIN(count, (size - HEADER_SIZE) / ENTRY_SIZE); i++) {
 		memcpy(&path, cache + HEADER_SIZE + i * ENTRY_SIZE + PATH_AT, sizeof(path));
-		if (path < size)
-			offer(search, cache + path);
+		if (path < size && strnlen(cache + path, PATH_MAX) < PATH_MAX)
+			visit(cache + path, context);
 	}
+}
+
+static void offer_library(const char *path, void *search)
+{
+	offer(search, path);
+}
+
+static void search_loader_cache(struct search *search)
+{
+	AUTO_CLOSE int fd = user_file_open(search->host, "/etc/ld.so.cache");
+	AUTO(out_free) struct out file = { 0 };
+
+	if (fd < 0 || read_fd(fd, MAX_LIST_SIZE, &file))
+		search_folders(search, LOADER_FOLDERS, NULL);
+	else
+		loader_cache_each(&file, offer_library, search);
 }
 
 static bool offer_command(const char *path, void *context)

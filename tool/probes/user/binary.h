@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+struct out;
 struct proc_mapping;
 struct script_host;
 
@@ -12,6 +13,10 @@ struct script_host;
  */
 int user_binary_open(const char *name, const struct script_host *host, char **path,
 		     struct error *err);
+
+/* Visits the libraries in the contents of glibc's ld.so.cache, which may be a container's. */
+void loader_cache_each(struct out *file, void (*visit)(const char *path, void *context),
+		       void *context);
 
 /* The target's first process, if it already runs its own program; else 0. */
 u32 running_pid(const struct script_host *host);
