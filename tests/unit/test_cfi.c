@@ -21,7 +21,7 @@
 
 #define BYTES(...) cursor_over((const u8[]){ __VA_ARGS__ }, sizeof((const u8[]){ __VA_ARGS__ }))
 
-/* So that this program has both. */
+/* So that this file's code has both. */
 __asm__(".cfi_sections .eh_frame, .debug_frame");
 
 const char *__asan_default_options(void);
@@ -100,7 +100,7 @@ static bool same_rule(const struct cfi_rule *ours, Dwarf_Frame *frame)
 }
 
 /* At both ends of each of libdw's rows, and at each address that has none. Counts the rows. */
-static u32 compare_rows(const char *path, Elf *elf, struct cfi *ours, Dwarf_CFI *theirs, u64 most)
+static u32 compare_rows(const char *path, Elf *elf, struct cfi *ours, Dwarf_CFI *theirs)
 {
 	GElf_Phdr code;
 	u32 rows = 0;
@@ -108,7 +108,7 @@ static u32 compare_rows(const char *path, Elf *elf, struct cfi *ours, Dwarf_CFI 
 	for (int i = 0; gelf_getphdr(elf, i, &code); i++) {
 		if (code.p_type != PT_LOAD || !(code.p_flags & PF_X))
 			continue;
-		for (Dwarf_Addr at = code.p_vaddr, end; at < code.p_vaddr + MIN(code.p_memsz, most);
+		for (Dwarf_Addr at = code.p_vaddr, end; at < code.p_vaddr + code.p_memsz;
 		     at = end) {
 			AUTO_FREE Dwarf_Frame *frame = NULL;
 
@@ -135,7 +135,7 @@ static u32 compare_eh_frame(const char *path, int our_fd)
 	assert_true(elf_file_open(&reference, open(path, O_RDONLY)));
 	cfi_read_eh_frame(&ours, &file);
 	theirs = dwarf_getcfi_elf(reference.elf);
-	rows = compare_rows(path, reference.elf, &ours, theirs, UINT64_MAX);
+	rows = compare_rows(path, reference.elf, &ours, theirs);
 	dwarf_cfi_end(theirs);
 	return rows;
 }
@@ -202,8 +202,7 @@ static void debug_frame_reads_as_in_libdw(void **state)
 	(void)state;
 	assert_true(elf_file_open(&file, dup(fd)));
 	cfi_read_debug_frame(&ours, &file);
-	/* This file's code comes first. */
-	assert_true(compare_rows("its own", file.elf, &ours, dwarf_getcfi(dwarf), 1 << 16) > 50);
+	assert_true(compare_rows("its own", file.elf, &ours, dwarf_getcfi(dwarf)) > 50);
 	dwarf_end(dwarf);
 }
 
