@@ -2,11 +2,13 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <sched.h>
 
 #include "base/guard.h"
 #include "base/text/units.h"
 #include "capture/sideband/program_details.h"
 #include "kernel/events/perf_event.h"
+#include "kernel/features.h"
 #include "probes/probes.h"
 
 /* Room for about 1,500 functions. */
@@ -27,29 +29,66 @@ static void note_ids(struct own_programs *own, const struct script *script)
 	sort_unique(&own->ids);
 }
 
-int own_programs_load(struct own_programs *own, struct script *script,
-		      const struct script_options *options, const struct script_host *host,
-		      struct error *err)
+/* Returns the CPU, or -1 if the thread stays free to move. */
+static int stay_on_this_cpu(cpu_set_t *before)
+{
+	const int cpu = sched_getcpu();
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(cpu, &one);
+	if (sched_getaffinity(0, sizeof(*before), before) ||
+	    sched_setaffinity(0, sizeof(one), &one))
+		return -1;
+	return cpu;
+}
+
+/* The records come from an event on `cpu`, or if that is -1, on this thread. */
+static int load_with_records(struct own_programs *own, struct script *script,
+			     const struct script_options *options, const struct script_host *host,
+			     int cpu, struct error *err)
 {
 	struct perf_event_attr attr = perf_attr_dummy();
 	AUTO(ring_unmap) struct ring ring = {};
 	AUTO_CLOSE int fd = -1;
+	const u32 self = gettid();
 
 	attr.ksymbol = attr.bpf_event = 1;
-	fd = perf_open(&attr, 0, -1, 0);
+	fd = perf_open(&attr, cpu < 0 ? 0 : -1, cpu, 0);
 	if (fd < 0)
 		return perf_open_failed(&attr, "for the script's own symbols", err);
-	if (ring_map(&ring, fd, LOAD_RING_SIZE, err) ||
-	    probes_prepare(script, &options->probes, host, err) ||
-	    script_load(script, options, host, err) || probes_name_sites(script, err))
+	if (ring_map(&ring, fd, LOAD_RING_SIZE, err) || script_load(script, options, host, err))
 		return -1;
 	ring_begin(&ring);
 	for (const struct perf_event_header *header; (header = ring_next(&ring));)
-		out_bytes(&own->records, header, header->size);
+		if (trailer_of(header)->tid == self)
+			out_bytes(&own->records, header, header->size);
 	if (ring.head > ring.size - 1024)
 		notice("%s has too many functions for all to be named", script->name);
-	note_ids(own, script);
+	if (cpu >= 0 && cpu != sched_getcpu())
+		notice("CPU %d was taken away during the load: functions of %s may lack names", cpu,
+		       script->name);
 	return 0;
+}
+
+/* The machine's first event on a thread waits for RCU, up to 20 ms. One on a CPU does not. */
+int own_programs_load(struct own_programs *own, struct script *script,
+		      const struct script_options *options, const struct script_host *host,
+		      struct error *err)
+{
+	cpu_set_t cpus;
+	int cpu, result;
+
+	if (probes_prepare(script, &options->probes, host, err))
+		return -1;
+	cpu = kernel_has(FEATURE_CPU_WIDE_EVENTS) ? stay_on_this_cpu(&cpus) : -1;
+	result = load_with_records(own, script, options, host, cpu, err);
+	if (cpu >= 0)
+		sched_setaffinity(0, sizeof(cpus), &cpus);
+	if (result)
+		return -1;
+	note_ids(own, script);
+	return probes_name_sites(script, err);
 }
 
 static const struct perf_event_header *record_at(const struct own_programs *own, size_t offset)
