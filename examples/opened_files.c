@@ -13,10 +13,10 @@ EVENT(open, {
 });
 
 #ifdef __TARGET_ARCH_x86
-#define OPENING_CALLS "openat*,open,creat"
+#define OPENING_CALLS "openat,openat2,open,creat"
 #define HAS_PATH_FIRST(call) ((call) == 2 /* open */ || (call) == 85 /* creat */)
 #else
-#define OPENING_CALLS "openat*"
+#define OPENING_CALLS "openat,openat2"
 #define HAS_PATH_FIRST(call) ((void)(call), false)
 #endif
 

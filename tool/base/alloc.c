@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define LEAST_MAPPED (16 << 20) /* an allocation that gets a mapping of its own */
@@ -40,6 +41,18 @@ void *xmalloc(size_t size)
 void *xcalloc(size_t count, size_t size)
 {
 	return checked(count && size ? calloc(count, size) : calloc(1, 1));
+}
+
+void *xzalloc_sparse(size_t size)
+{
+	const size_t page = sysconf(_SC_PAGESIZE);
+	u8 *memory = xmalloc(size);
+	const size_t head = MIN(-(uintptr_t)memory % page, size), tail = (size - head) % page;
+
+	if (madvise(memory + head, size - head - tail, MADV_DONTNEED))
+		return memset(memory, 0, size);
+	memset(memory + size - tail, 0, tail);
+	return memset(memory, 0, head);
 }
 
 void *xreallocarray(void *old, size_t count, size_t size)

@@ -125,7 +125,7 @@ struct view *output_create(const struct view_type *type, const struct catalog *c
 			   const struct view_options *options, const struct span_options *spans,
 			   struct error *err)
 {
-	struct output *output = xcalloc(1, type->size);
+	struct output *output = xzalloc_sparse(type->size);
 
 	*output = (struct output){ type->view, catalog, options, spans, type, .fd = -1 };
 	/* The report of the slowest spans shows their stacks itself. */

@@ -274,7 +274,8 @@ static bool is_sampled_event(const char *typed)
 	struct error ignored;
 
 	return (!is_raw || strpbrk(typed, "0123456789")) && !is_wildcard(typed) &&
-	       !event_name_parse(typed, &attr, &ignored) && attr.type != PERF_TYPE_TRACEPOINT;
+	       !starts_with(typed, SYSCALL_TARGET) && !event_name_parse(typed, &attr, &ignored) &&
+	       attr.type != PERF_TYPE_TRACEPOINT;
 }
 
 void probe_spell_any(const char *typed, const struct script_host *host, struct spelt_probe *probe)

@@ -12,7 +12,7 @@
 
 struct machine *machine_create(const struct catalog *catalog, const struct machine_options *options)
 {
-	struct machine *machine = NEW(struct machine);
+	struct machine *machine = xzalloc_sparse(sizeof(*machine));
 
 	machine->catalog = catalog;
 	machine->max_stack =
