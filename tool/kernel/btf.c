@@ -145,9 +145,14 @@ const struct btf_type *kernel_resolve_typedef(const char *name)
 	return id > 0 ? btf__type_by_id(btf, id) : NULL;
 }
 
+/* Newer libbpf will not parse this excerpt, whose function has no prototype. */
 bool kernel_defines_function(const char *name)
 {
-	return excerpt_of(BTF_KIND_FUNC, name);
+	AUTO(intern_free) struct intern wanted = {};
+	AUTO(out_free) struct out raw = {};
+
+	excerpt_want(&wanted, BTF_KIND_FUNC, name);
+	return kernel_btf_excerpt(&wanted, &raw);
 }
 
 static void print(void *out, const char *format, va_list args)
