@@ -214,7 +214,7 @@ static int load(struct bpf_object *object, const char *name, const struct out *i
 		bool has_our_code, struct error *err)
 {
 	const size_t size = libbpf_log_is_verbose() ? VERBOSE_LOG_BYTES : LOG_BYTES;
-	AUTO_FREE char *log = xcalloc(size, 1);
+	AUTO_FREE char *log = xzalloc_sparse(size);
 	struct bpf_program *program;
 
 	/* libbpf would take a feature that it had no descriptor to try for a missing one. */

@@ -106,7 +106,7 @@ static void drop_sends(insn_list *insns)
 static bool is_refused_over_poison(const struct bpf_program *program, const insn_list *insns,
 				   struct bpf_prog_load_opts *options)
 {
-	AUTO_FREE char *log = xcalloc(TRIAL_LOG_BYTES, 1);
+	AUTO_FREE char *log = xzalloc_sparse(TRIAL_LOG_BYTES);
 	AUTO_CLOSE int trial = -1;
 
 	options->log_buf = log;
