@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/alloc.h"
 #include "base/containers/arena.h"
 #include "base/containers/intern.h"
 #include "base/containers/table.h"
@@ -234,6 +235,20 @@ static void words_sort_in_order_and_stably(void **state)
 	}
 }
 
+static void sparse_memory_is_zero_even_if_it_was_used(void **state)
+{
+	(void)state;
+	for (size_t size = 1; size < 100000; size = 3 * size + 1) {
+		u8 *memory;
+
+		free(memset(xmalloc(size), 0xff, size));
+		memory = xzalloc_sparse(size);
+		for (size_t i = 0; i < size; i++)
+			assert_int_equal(memory[i], 0);
+		free(memory);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -241,6 +256,7 @@ int main(void)
 		cmocka_unit_test(a_table_agrees_with_an_array),
 		cmocka_unit_test(equal_bytes_are_interned_once),
 		cmocka_unit_test(an_arena_that_gives_little_gets_few_spares),
+		cmocka_unit_test(sparse_memory_is_zero_even_if_it_was_used),
 		cmocka_unit_test(words_sort_in_order_and_stably),
 		cmocka_unit_test(hostile_text_stays_text),
 		cmocka_unit_test(durations_and_sizes_parse),

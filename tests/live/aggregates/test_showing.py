@@ -68,6 +68,16 @@ def test_sigusr1_ends_an_interval_early():
     tracer.stop()
 
 
+def test_maps_that_stayed_empty_are_read_again_once_they_have_a_key():
+    target = Process(sys.executable, "-c", SEEKER)
+    tracer = start_json("run", script("seek_sizes"), "--interval", "1000s", "-p", target.pid)
+    for calls in (1, 0, 0, 0, 5, 0):
+        seek(target, f"-2 7 {calls}")
+        tracer.send_signal(signal.SIGUSR1)
+        assert tracer.read_record("hist")["count"] == calls
+    tracer.stop()
+
+
 @pytest.mark.host_and_guest("6.1")
 def test_a_user_address_in_a_key_is_named_after_its_processes_have_gone():
     file = workload("relay")
