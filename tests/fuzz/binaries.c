@@ -47,7 +47,8 @@ void fuzz_unwind_rules(struct cursor input)
 	if (!cursor_left(&input))
 		return;
 	/* Apart, so that a read past either is seen. */
-	header.data = header_copy = xmemdup(header.data, header.size);
+	header_copy = xmemdup(header.data, header.size);
+	header.data = header_copy;
 	cfi.section.size = cursor_left(&input);
 	cfi.section.data = xmemdup(input.at, cfi.section.size);
 	cfi_index_make(&cfi.index, &cfi.section, &header);
