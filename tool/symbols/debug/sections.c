@@ -12,6 +12,10 @@
 /* Newer than the oldest headers that we build with. */
 #define COMPRESSED_WITH_ZSTD 2
 
+/* The most that one byte can stand for in each format. */
+#define ZLIB_RATIO_MAX 1032
+#define ZSTD_RATIO_MAX 32768
+
 #define WORTH_A_THREAD (256 << 10)
 
 void debug_section_replace(struct elf_section *section, struct cursor bytes)
@@ -62,6 +66,8 @@ static const char *add_packed(struct unpacking *work, const struct elf_file *fil
 	if (header.ch_type != ELFCOMPRESS_ZLIB && header.ch_type != COMPRESSED_WITH_ZSTD)
 		return "it is compressed with neither zlib nor zstd";
 	added.is_zstd = header.ch_type == COMPRESSED_WITH_ZSTD;
+	if (header.ch_size / (added.is_zstd ? ZSTD_RATIO_MAX : ZLIB_RATIO_MAX) > data->d_size)
+		return damaged;
 	added.packed = cursor_over(data->d_buf, data->d_size);
 	cursor_take(&added.packed, gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT));
 	added.size = header.ch_size;
