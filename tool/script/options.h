@@ -22,16 +22,17 @@ struct probe_options {
 	string_list only, skip; /* programs, by name or pattern */
 	string_list targets;	/* --attach PROGRAM=TARGET */
 	enum probe_mechanism mechanism;
-	bool unsafe;		/* attach even what is known to break its target */
-	bool confine_uprobes;	/* to the target's one process, without its children */
-	bool times_calls;	/* the run is `latency FUNCTION` */
-	bool per_function;	/* and that is a pattern */
-	bool joins_calls;	/* each with the samples and switches of its thread */
-	bool shows_stacks;	/* of events */
-	bool times_only;	/* its programs read no argument, address or stack */
-	bool ignores_result;	/* nor the result */
-	const char *two_probes; /* the run is `latency START..END`: a short name for that */
-	bool sees_abandoning;	/* a third probe tells when a thread will skip END */
+	bool unsafe;		 /* attach even what is known to break its target */
+	bool skips_shared_tails; /* the functions that return from code which others call too */
+	bool confine_uprobes;	 /* to the target's one process, without its children */
+	bool times_calls;	 /* the run is `latency FUNCTION` */
+	bool per_function;	 /* and that is a pattern */
+	bool joins_calls;	 /* each with the samples and switches of its thread */
+	bool shows_stacks;	 /* of events */
+	bool times_only;	 /* its programs read no argument, address or stack */
+	bool ignores_result;	 /* nor the result */
+	const char *two_probes;	 /* the run is `latency START..END`: a short name for that */
+	bool sees_abandoning;	 /* a third probe tells when a thread will skip END */
 };
 
 struct output_options {

@@ -104,6 +104,7 @@ TESTED_IN = {
     "--attach": "probes/test_probes.py",
     "--probe-with": "probes/test_kprobes.py",
     "--confine-uprobes": "user_probes/test_confinement.py",
+    "--skip-shared-tails": "user_probes/test_hazards.py",
     "--unsafe": "user_probes/test_returns.py",
     "--type": "script/test_plain_output.py",
     "--field-format": "script/test_plain_output.py",

@@ -42,16 +42,19 @@ def test_the_traps_that_a_tail_call_costs_other_callers_are_reported():
     assert "other calls" not in latency("ends_in_shared").stderr
 
 
-def test_a_wildcard_puts_no_breakpoint_where_others_would_hit_it():
-    result = tool_json("latency", ":ends_*", "--", workload("hazards"))
+def test_shared_tails_can_be_skipped():
+    result = tool_json("latency", ":ends_*", "--skip-shared-tails", "--", workload("hazards"))
     assert {row["key"]: row["count"] for row in result.records("hist")} == {"ends_alone": ROUNDS, "ends_in_match": ROUNDS}
-    named = result.stderr.split("would slow them: ")[1].splitlines()[0]
+    named = result.stderr.split("others call too: ")[1].splitlines()[0]
     assert set(named.split(", ")) == {"ends_in_shared", "ends_in_loop", "ends_either_way", "ends_with_it", "ends_by_detour"}
     assert "return of shared is clear" in result.stderr and not result.summary["unfinished"]
 
 
-def test_a_wildcard_that_matches_only_such_functions_needs_unsafe():
-    assert "--unsafe" in latency("ends_in_sh*", status=1).stderr
+def test_skipping_every_match_is_refused():
+    assert "leaves nothing" in tool("latency", ":ends_in_sh*", "--skip-shared-tails", "--", workload("hazards"), status=1).stderr
+
+
+def test_unsafe_puts_no_breakpoint_in_a_shared_tail():
     result = tool("latency", ":ends_in_sh*", "--unsafe", "--", workload("hazards"))
     assert f"count {ROUNDS}," in result.stdout and "return of shared is clear" in result.stderr
 
@@ -62,6 +65,7 @@ def test_an_entry_probe_on_a_loop_needs_no_breakpoint_in_its_tail_call():
     assert "return of shared is clear" in result.stderr
 
 
-def test_the_run_ends_when_a_tail_call_slows_a_running_process():
+@pytest.mark.parametrize("functions, way_out", [(":ends_in_shared", "its caller"), (":ends_*", "--skip-shared-tails")])
+def test_the_run_ends_when_a_tail_call_slows_a_running_process(functions, way_out):
     target = Process(workload("hazards"), -1)
-    assert "ended the run" in start("latency", ":ends_in_shared", "-p", target.pid).wait().stderr
+    assert way_out in start("latency", functions, "-p", target.pid).wait().stderr.split("ended the run")[1]

@@ -11,7 +11,6 @@ STATUS = 7
 EVERYWHERE = pytest.mark.host_and_guest("6.1", "6.12", "arm64")
 ALSO_6_1 = pytest.mark.host_and_guest("6.1")
 ARM64_ONLY = pytest.mark.guest("arm64")
-SHARED_TAILS = {"timed_tail_call": 4, "timed_library_tail": 6}
 GO = "return_goroutines--O2"
 
 
@@ -74,9 +73,9 @@ def test_every_entry_and_return_counts_once(name):
     functions = "main.timed*[gG]" if "goroutines" in name else "timed_*"
     result, alone = traced("run", *aim("returns_by_number", f"{program}:{functions}"), program=[program])
     rows = [[int(word) for word in line.split()] for line in alone.lines]
-    left_out = {SHARED_TAILS[name] for names in re.findall("leaving out .*: (.*)", result.stderr) for name in names.split(", ")}
+    assert "leaving out" not in result.stderr
     assert counts(result, "entries") == {number: entries for number, entries, _ in rows}
-    assert counts(result, "returns") == {number: returns for number, _, returns in rows if returns and number not in left_out}
+    assert counts(result, "returns") == {number: returns for number, _, returns in rows if returns}
     assert left(result) == sum(max(entries - returns, 0) for _, entries, returns in rows)
 
 
@@ -85,11 +84,7 @@ def test_every_entry_and_return_counts_once(name):
     [
         pytest.param("return_shapes--O2", "timed_recursion", 100, 0, marks=EVERYWHERE),
         ("return_shapes--O2", "timed_switch", ROUNDS, 0),
-        pytest.param("return_shapes--O2", "timed_library_tail", ROUNDS, 0, marks=pytest.mark.host_and_guest("arm64")),
-        ("return_shapes--gcc-O2-static", "timed_library_tail", ROUNDS, 0),
-        ("return_shapes--gcc-O2-m32-nopie", "timed_library_tail", ROUNDS, 0),
-        ("return_shapes--gcc-O2-cet", "timed_library_tail", ROUNDS, 0),
-        ("return_shapes--O2", "timed_tail_call", ROUNDS, 0),
+        ("return_shapes--O2", "timed_library_tail", ROUNDS, 0),
         ("return_shapes--O2", "timed_fiber", 2 * ROUNDS - 2, 2),
         ("return_shapes--O2", "timed_fork", 1, 0),
         ("return_shapes--gcc-O2-cet", "timed_switch", ROUNDS, 0),

@@ -50,6 +50,9 @@ void declare_function_options(struct syntax *syntax, struct probe_options *optio
 	option_flag(syntax, "confine-uprobes", 0, &options->confine_uprobes,
 		    "Keep uprobes out of the children of the target's one process");
 	option_add_premise(syntax, WITH_UPROBES);
+	option_flag(syntax, "skip-shared-tails", 0, &options->skips_shared_tails,
+		    "Leave out the user functions that end in code which others call too");
+	option_add_premise(syntax, WITH_UPROBES);
 	option_flag(syntax, "unsafe", 0, &options->unsafe,
 		    "Attach the user probes that are refused since they can crash their target");
 }

@@ -432,7 +432,7 @@ int calls_prepare(struct probe *probe, const struct user_functions *functions, u
 
 	if (linkage_open(&linkage, probe->binary, functions, probe->host, err) ||
 	    plan_functions(probe, &linkage, offset, is_wildcard, err) ||
-	    tails_spare_others(probe, &linkage, is_wildcard, err)) {
+	    tails_spare_others(probe, &linkage, err)) {
 		calls_free(probe);
 		return -1;
 	}

@@ -203,9 +203,11 @@ static void tell_of_ending(struct gate *gate, const struct probe *probe)
 {
 	gate->has_told_of_ending = gate->has_told_of_strays = true;
 	notice("ended the run to spare the target: %s tail-calls code whose other callers hit its "
-	       "breakpoints over %d times a second. Probe its caller, or give --unsafe for the "
-	       "kernel's return probe",
-	       probe->target, MOST_STRAYS);
+	       "breakpoints over %d times a second. %s, or give --unsafe for the kernel's return "
+	       "probe",
+	       probe->target, MOST_STRAYS,
+	       probe->sites.count > 1 ? "Leave such matches out with --skip-shared-tails" :
+					"Probe its caller");
 }
 
 static void tell_of_strays(struct gate *gate, const struct probe *probe)

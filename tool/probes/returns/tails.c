@@ -82,21 +82,20 @@ static int leave_out(const struct probe *probe, struct error *err)
 		vec_free(&function->marks);
 	}
 	if (!kept) {
-		fail(err, "each match ends in code that others call too, and would slow them: %s",
-		     out_text(&names));
-		return error_hint(err, "name one without a wildcard, or give --unsafe for the "
-				       "kernel's return probe");
+		fail(err,
+		     "--skip-shared-tails leaves nothing: %s end%s in code that others call too",
+		     out_text(&names), shared == 1 ? "s" : "");
+		return error_hint(err, "leave that option out, or probe a caller");
 	}
 	if (shared)
-		notice("%s: program %s: leaving out %zu of the %zu functions that match %s (see "
-		       "--unsafe): they end in code that others call too, and would slow them: %s",
+		notice("%s: program %s: leaving out %zu of the %zu functions that match %s, since "
+		       "they end in code that others call too: %s",
 		       probe->script->name, probe_name(probe), shared, probe->sites.count,
 		       probe->target, out_text(&names));
 	return 0;
 }
 
-int tails_spare_others(struct probe *probe, struct linkage *linkage, bool is_wildcard,
-		       struct error *err)
+int tails_spare_others(struct probe *probe, struct linkage *linkage, struct error *err)
 {
 	struct call_plan *plan = probe->calls;
 
@@ -108,10 +107,11 @@ int tails_spare_others(struct probe *probe, struct linkage *linkage, bool is_wil
 	}
 	vec_for_each(function, &plan->functions)
 		plan->has_tail_calls |= returns_elsewhere(function, &linkage->probed);
-	if (!plan->has_tail_calls || (!probe->options->unsafe && !is_wildcard))
+	if (!plan->has_tail_calls ||
+	    !(probe->options->unsafe || probe->options->skips_shared_tails))
 		return 0;
 	sharing_find(plan, &linkage->probed);
-	if (!probe->options->unsafe)
+	if (probe->options->skips_shared_tails)
 		return leave_out(probe, err);
 	use_uretprobes(plan, &linkage->probed.code);
 	return 0;

@@ -7,8 +7,8 @@
 #include "probes/returns/plan.h"
 
 /*
- * Once the functions of a plan have their marks. One whose returns others use too is left out of a
- * wildcard, with a notice, or gets the kernel's return probe under --unsafe. Fails if none is left.
+ * Once the functions of a plan have their marks. One whose returns others use too is left out under
+ * --skip-shared-tails, which fails if none is left, or gets the kernel's return probe under
+ * --unsafe.
  */
-int tails_spare_others(struct probe *probe, struct linkage *linkage, bool is_wildcard,
-		       struct error *err);
+int tails_spare_others(struct probe *probe, struct linkage *linkage, struct error *err);

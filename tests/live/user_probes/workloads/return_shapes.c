@@ -23,19 +23,6 @@ OPAQUE int shared_tail(int number)
 	return number;
 }
 
-/* Optimised, only jumps of timed functions lead here. */
-OPAQUE int private_tail(int number)
-{
-	sink ^= number;
-	return number;
-}
-
-OPAQUE __attribute__((cold)) int give_up(int number)
-{
-	sink |= number;
-	return number;
-}
-
 OPAQUE __attribute__((cold)) int complain(int number)
 {
 	sink -= number;
@@ -57,7 +44,7 @@ OPAQUE int timed_switch(int number, int choice)
 		return number;
 	case 1:
 		sink *= 5;
-		return private_tail(number);
+		return shared_tail(number);
 	case 2:
 		sink ^= complain(number);
 		return number;
@@ -71,7 +58,7 @@ OPAQUE int timed_switch(int number, int choice)
 		sink <<= 1;
 		return number;
 	case 6:
-		return give_up(number);
+		return complain(number);
 	default:
 		return number;
 	}
@@ -90,7 +77,7 @@ second:
 	sink *= 3;
 	return number;
 third:
-	return private_tail(number);
+	return shared_tail(number);
 }
 
 OPAQUE int timed_tail_call(int number)
