@@ -133,6 +133,7 @@ def test_a_name_may_have_commas_and_braces():
     ("u64 total, count; ^vfs_read { count++; }", "count is both a parameter"),
     ("BEGIN { u64 ns; stopwatch_start(a); stopwatch_stop(^b, &ns); }", "nothing starts the stopwatch b"),
     ("BEGIN { ^stopwatch_stop(a); }", "stopwatch_stop(NAME, &ns)"),
+    ("#define BARE count(a)\nBEGIN { count(a, 1); ^BARE; }", "give a a key"),
     ("BEGIN { count(a, ^(bool)1); count(a, 300); }", "another type in another use"),
     ("BEGIN { count(a, ^pid()); count(a, comm()); }", "another type in another use"),
     ("sched:sched_process_exec { count(a, ^ctx->filename); }", "tracepoint_data(FIELD)"),

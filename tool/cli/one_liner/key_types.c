@@ -165,7 +165,8 @@ bool key_types_agree(const used_list *used)
 {
 	vec_for_each(aggregate, used) {
 		vec_for_each(use, &aggregate->uses)
-			if (use->keys.count != aggregate->types.count)
+			if (use->keys.count != aggregate->types.count &&
+			    (use->keys.count || !uses_is_untyped_stopwatch(aggregate)))
 				return false;
 		vec_for_each(type, &aggregate->types)
 			if (type->is_uneven)

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "base/text/text.h"
 #include "cli/one_liner/key_types.h"
 #include "cli/one_liner/program.h"
 #include "script/explain/dialects.h"
@@ -197,6 +198,18 @@ static int learn_key_types(struct draft *draft, struct out *object, struct error
 	return key_types_check(&draft->liner, &draft->used, err);
 }
 
+/* A use inside a macro has inferred nothing, and must be checked against a declaration. */
+static bool may_hide_uses(const struct one_liner *liner)
+{
+	vec_for_each(declaration, &liner->declarations) {
+		const char *text = liner->typed + declaration->start;
+
+		if (*text == '#' && !starts_with(text, "#include <"))
+			return true;
+	}
+	return false;
+}
+
 /* C cannot widen a key to suit a use in another function, so that takes a declaration. */
 static int revise(void *writer, struct out *object, struct error *err)
 {
@@ -206,7 +219,7 @@ static int revise(void *writer, struct out *object, struct error *err)
 		return 0;
 	if (learn_key_types(draft, object, err))
 		return -1;
-	if (key_types_agree(&draft->used))
+	if (key_types_agree(&draft->used) && !may_hide_uses(&draft->liner))
 		return 0;
 	write_source(draft);
 	return 1;
