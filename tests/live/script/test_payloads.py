@@ -80,6 +80,7 @@ def test_strings_are_whole_or_marked():
     ]
     whole = ["a", "", None, *words[3:6], "e" * 4092 + "..."]
     assert result.fields("whole") == [{"text": text, "after": 7} for text in whole]
+    assert result.fields("blank") == len(words) * [{"text": "", "after": 0}]
     assert [fields["text"] for fields in result.fields("path")] == whole
     assert result.prints == [
         "messenger/messenger: " + ("<unreadable>" if text is None else text) for text in whole

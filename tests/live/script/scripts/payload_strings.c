@@ -18,6 +18,10 @@ EVENT(path, {
 	u8 index;
 	char text[4096];
 });
+EVENT(blank, {
+	char text[4096];
+	u32 after;
+});
 COUNT(seen, str_t);
 
 ON_MESSAGE(strings)
@@ -30,6 +34,7 @@ ON_MESSAGE(strings)
 	     .tid = task_tid(task), .targeted = in_target(task));
 	emit_with(whole, event, .after = 7)
 		read_user_str(event->text, ctx->text);
+	emit(blank); /* in the slot that has just been filled */
 	emit_with(path, event, .index = ctx->index)
 		read_user_str(event->text, ctx->text);
 	printf("%s/%s: %s\n", comm(), task->comm, user_str(ctx->text, 4096));
