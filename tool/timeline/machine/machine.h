@@ -80,6 +80,9 @@ u32 machine_max_stack(const struct machine *machine);
 const struct frame *machine_caller(struct machine *machine, u32 pid, u64 time, u64 address,
 				   const char *callee);
 
+/* Where machine_frame() finds a user address, or NULL. Valid until machine_apply(). */
+const struct range *machine_mapping(const struct machine *machine, u32 pid, u64 time, u64 address);
+
 /* The code that a process has now, for unwinding. Valid until machine_apply(). */
 struct user_space machine_user_space(struct machine *machine, u32 pid, u64 time);
 

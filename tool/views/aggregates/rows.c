@@ -6,6 +6,7 @@
 #include "base/guard.h"
 #include "base/text/escape.h"
 #include "records/schema/leaves.h"
+#include "symbols/dso.h"
 #include "timeline/counted_stack.h"
 #include "views/aggregates/aggregate.h"
 #include "views/aggregates/order.h"
@@ -43,6 +44,40 @@ static void add_calls(struct aggregate_rows *rows, u32 pid, u64 time, u64 addres
 	}
 }
 
+struct named_caller {
+	const struct range *mapping;
+	u32 pid;
+	struct frame frame;
+};
+
+/* JIT code's names depend on the time. And inlined calls are more frames than one. */
+static bool is_worth_keeping(const struct frame *frame, size_t added)
+{
+	return added == 1 && frame->symbol && frame->file && !frame->file->jit.pid;
+}
+
+/* Most frames are user callers, and the same few make up most stacks. */
+static void add_user_caller(struct aggregate_rows *rows, u32 pid, u64 time, u64 address)
+{
+	const struct range *mapping =
+		machine_mapping(rows->moment->machine, pid, time, address - 1);
+	const u64 key = address ^ (u64)pid << 42;
+	const struct named_caller *known = table_get(&rows->callers, key);
+	const size_t before = rows->frames.count;
+
+	if (known && known->mapping == mapping && known->pid == pid) {
+		vec_push(&rows->frames, known->frame);
+		return;
+	}
+	add_calls(rows, pid, time, address, true);
+	if (mapping && address < mapping->end &&
+	    is_worth_keeping(vec_last(&rows->frames), rows->frames.count - before)) {
+		const struct named_caller named = { mapping, pid, *vec_last(&rows->frames) };
+
+		free(table_put(&rows->callers, key, xmemdup(&named, sizeof(named))));
+	}
+}
+
 /* Appends its frames to rows->frames, up to --max-stack. Their names last as long as the rows. */
 static void aggregate_rows_resolve(struct aggregate_rows *rows, const struct aggregate_stack *stack)
 {
@@ -62,6 +97,8 @@ static void aggregate_rows_resolve(struct aggregate_rows *rows, const struct agg
 
 		if (address > STACK_NOTES)
 			vec_push(&rows->frames, missing);
+		else if (i > counted.kernel_depth && !is_kernel_address(address))
+			add_user_caller(rows, stack->pid, counted.user_time, address);
 		else
 			add_calls(rows, stack->pid,
 				  in_kernel ? counted.kernel_time : counted.user_time, address,
@@ -297,6 +334,7 @@ void aggregate_rows_close(struct aggregate_rows *rows)
 	merged_rows_free(&rows->merged);
 	vec_free(&rows->frames);
 	intern_free(&rows->names);
+	table_free(&rows->callers, free);
 }
 
 /* Gathers one row's name and frames: first the stacks that are all kernel, and then the rest. */

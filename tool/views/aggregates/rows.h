@@ -18,6 +18,7 @@ struct aggregate_rows {
 	struct merged_rows merged;
 	VEC(struct frame) frames;
 	struct intern names;
+	struct table callers; /* that have been named, by address and process */
 };
 
 /* False, after a notice, if the record cannot be read. */

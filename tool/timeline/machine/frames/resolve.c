@@ -89,6 +89,11 @@ void scope_look_up(const struct scope *scope, enum side side, u64 version, u64 a
 		frame_cache_add(&scope->machine->frames, version, frame);
 }
 
+const struct range *machine_mapping(const struct machine *machine, u32 pid, u64 time, u64 address)
+{
+	return tasks_find_range(&machine->tasks, pid, time, address);
+}
+
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address)
 {
 	const u64 past = time == ANY_TIME ? 0 : time;
@@ -100,7 +105,7 @@ const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u6
 	if (is_kernel_address(address))
 		kernel_space_describe(&machine->kernel, time, frame);
 	else
-		describe_user(machine, tasks_find_range(&machine->tasks, pid, time, address),
+		describe_user(machine, machine_mapping(machine, pid, time, address),
 			      (struct name_query){
 				      .pid = pid, .past = past, .time = past ?: machine->now },
 			      frame);
