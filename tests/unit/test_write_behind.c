@@ -7,6 +7,7 @@
 #include "base/files/file.h"
 #include "base/files/write_behind.h"
 #include "base/guard.h"
+#include "views/output.h"
 
 static struct write_behind *writer_for(int fd)
 {
@@ -59,11 +60,49 @@ static void a_failed_write_is_reported_from_then_on(void **state)
 	write_behind_free(writer);
 }
 
+static void a_live_run_writes_behind_only_while_it_lags(void **state)
+{
+	static const struct view_type type = { .size = sizeof(struct output) };
+	AUTO(out_free) struct out path = {}, written = {};
+	AUTO_CLOSE int fd = memfd_create("written", MFD_CLOEXEC);
+	const struct catalog catalog = { .live = true };
+	struct view_options options = {};
+	const struct span_options spans = {};
+	struct output *output;
+	struct error err;
+	struct view *view;
+	u32 sent = 0;
+
+	(void)state;
+	write_behind_free(writer_for(fd));
+	out_printf(&path, "/proc/self/fd/%d", fd);
+	options.path = out_text(&path);
+	view = output_create(&type, &catalog, &options, &spans, &err);
+	assert_non_null(view);
+	output = output_of(view);
+	for (u32 tick = 0; tick < 4; tick++) {
+		const bool lags = tick % 2;
+
+		for (u32 i = 0; i < (lags ? 50 : 20); i++) {
+			out_repeat(&output->buffer, (char)sent++, VIEW_FLUSH_SIZE);
+			assert_int_equal(view_flush_if_large(view, &err), 0);
+		}
+		assert_int_equal(output->is_behind, lags);
+		assert_int_equal(view->flush(view, &err), 0);
+		assert_int_equal(read_fd(fd, SIZE_MAX, &written), 0);
+		assert_int_equal(written.size, (size_t)sent * VIEW_FLUSH_SIZE);
+	}
+	for (size_t i = 0; i < sent; i++)
+		assert_int_equal((u8)written.data[i * VIEW_FLUSH_SIZE], i);
+	view->free(view);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(what_is_written_behind_arrives_in_order),
 		cmocka_unit_test(a_failed_write_is_reported_from_then_on),
+		cmocka_unit_test(a_live_run_writes_behind_only_while_it_lags),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,9 @@
 #include "base/guard.h"
 #include "views/terminal.h"
 
+/* A run that keeps up flushes at each tick, and cannot make so much text in between. */
+#define LIVE_BUFFERS_IN_A_ROW ((8 << 20) / VIEW_FLUSH_SIZE)
+
 static bool is_recording(const char *path)
 {
 	AUTO_CLOSE int fd = open_regular(AT_FDCWD, path);
@@ -62,10 +65,8 @@ static int check_source(const struct output *output, struct error *err)
 	return output->options->source ? file_map_check(output->options->source, err) : 0;
 }
 
-int output_flush(struct view *view, struct error *err)
+static int write_buffer(struct output *output, struct error *err)
 {
-	struct output *output = output_of(view);
-
 	if (check_source(output, err))
 		return -1;
 	if (output->options->in_memory)
@@ -74,38 +75,45 @@ int output_flush(struct view *view, struct error *err)
 		terminal_fit(&output->buffer, terminal_width(output->fd));
 	/* Truncate only at the first write, so that a run which fails to start destroys nothing. */
 	if ((output->holds_old_contents && ftruncate(output->fd, 0)) ||
-	    (output->behind && write_behind_wait(output->behind)) ||
+	    (output->is_behind && write_behind_wait(output->behind)) ||
 	    out_write(&output->buffer, output->fd))
 		return fail_to_write(output, err);
-	output->holds_old_contents = false;
+	output->holds_old_contents = output->is_behind = false;
 	return 0;
 }
 
-static int make_room_behind(struct view *view, struct error *err)
+int output_flush(struct view *view, struct error *err)
 {
-	struct output *output = output_of(view);
+	output_of(view)->buffers_in_a_row = 0;
+	return write_buffer(output_of(view), err);
+}
 
-	if (check_source(output, err))
-		return -1;
-	return write_behind_add(output->behind, &output->buffer) ? fail_to_write(output, err) : 0;
+/* Not a pipe: it may share a terminal with standard error, and a notice could land in a line. */
+static bool can_write_behind(struct output *output)
+{
+	struct stat status;
+
+	if (!output->behind && !fstat(output->fd, &status) && S_ISREG(status.st_mode))
+		output->behind = write_behind_create(output->fd);
+	return output->behind;
 }
 
 /*
- * The buffer has filled for the first time. From now on a replay writes a file on a second thread.
- * A live run leaves the other CPUs to the traced program. A pipe is never written that way, since
- * it may share a terminal with standard error, and a notice could land in the middle of a line.
+ * A replay writes a file on a second thread. A live run leaves the other CPUs to the traced
+ * program, unless it is falling behind.
  */
-static int make_room_first(struct view *view, struct error *err)
+static int make_room(struct view *view, struct error *err)
 {
 	struct output *output = output_of(view);
-	struct stat status;
+	const u32 written_directly = output->catalog->live ? LIVE_BUFFERS_IN_A_ROW : 1;
 
-	if (output_flush(view, err))
+	if (output->buffers_in_a_row++ == written_directly)
+		output->is_behind = can_write_behind(output);
+	if (!output->is_behind)
+		return write_buffer(output, err);
+	if (check_source(output, err))
 		return -1;
-	if (!output->catalog->live && !fstat(output->fd, &status) && S_ISREG(status.st_mode))
-		output->behind = write_behind_create(output->fd);
-	view->make_room = output->behind ? make_room_behind : output_flush;
-	return 0;
+	return write_behind_add(output->behind, &output->buffer) ? fail_to_write(output, err) : 0;
 }
 
 static void output_free(struct view *view)
@@ -131,7 +139,7 @@ struct view *output_create(const struct view_type *type, const struct catalog *c
 	/* The report of the slowest spans shows their stacks itself. */
 	output->hides_stacks = options->hide_call_graph || (spans->slowest && type->view.slowest);
 	output->view.flush = output_flush;
-	output->view.make_room = make_room_first;
+	output->view.make_room = make_room;
 	output->view.free = output_free;
 	output->view.buffer = &output->buffer;
 	if ((type->start && type->start(output, err)) || open_output(output, err) ||

@@ -16,6 +16,8 @@ struct output {
 	int fd;
 	const char *name;	     /* of the file, for messages */
 	struct write_behind *behind; /* or NULL */
+	u32 buffers_in_a_row;	     /* that have filled since the last flush */
+	bool is_behind;		     /* full buffers go to `behind` */
 	bool holds_old_contents;
 	bool fitted; /* to a terminal's width */
 	bool coloured;
