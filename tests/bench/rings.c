@@ -366,10 +366,12 @@ static void warm_heap(void)
 {
 	u8 *blocks[WARM_BLOCKS];
 
+	heap_keep_large_blocks(true);
 	for (int i = 0; i < WARM_BLOCKS; i++)
 		explicit_bzero(blocks[i] = xmalloc(WARM_BLOCK_SIZE), WARM_BLOCK_SIZE);
 	for (int i = 0; i < WARM_BLOCKS; i++)
 		free(blocks[i]);
+	heap_keep_large_blocks(false);
 }
 
 static u64 time_flood(struct bench *bench, struct record_sink *sink)

@@ -9,10 +9,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define LEAST_MAPPED (16 << 20) /* an allocation that gets a mapping of its own */
+/* From these sizes on, an allocation gets a mapping of its own. */
+#define LARGE_BLOCK (256 << 10)
+#define HUGE_BLOCK (16 << 20)
 
 /* A thread's heap starts with this much. Beyond it, each new page costs an mprotect(). */
-#define HEAP_STEP (8 << 20)
+#define HEAP_STEP (1 << 20)
 
 void heap_keep(int size)
 {
@@ -20,8 +22,19 @@ void heap_keep(int size)
 
 	kept = MAX(kept, size);
 	mallopt(M_TRIM_THRESHOLD, kept);
-	mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED);
 	mallopt(M_TOP_PAD, HEAP_STEP);
+}
+
+void heap_keep_large_blocks(bool keeps)
+{
+	mallopt(M_MMAP_THRESHOLD, keeps ? HUGE_BLOCK : LARGE_BLOCK);
+}
+
+void prefault(void *memory, size_t size)
+{
+	const size_t into_page = (uintptr_t)memory % getpagesize();
+
+	madvise((u8 *)memory - into_page, into_page + size, MADV_POPULATE_WRITE);
 }
 
 static void *checked(void *memory)

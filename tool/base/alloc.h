@@ -20,4 +20,10 @@ NEVER_NULL PRINTF_LIKE(1) char *xasprintf(const char *format, ...);
 /* From now on malloc keeps at least this much freed memory, which spares page faults. */
 void heap_keep(int size);
 
+/* Whether that includes blocks of megabytes. Those that are used only once would leave holes. */
+void heap_keep_large_blocks(bool keeps);
+
+/* For memory that is about to be filled: one system call is cheaper than a fault for each page. */
+void prefault(void *memory, size_t size);
+
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))

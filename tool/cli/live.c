@@ -242,6 +242,7 @@ static int start(struct live *live, struct error *err)
 	AUTO(out_free) struct out line = {};
 
 	heap_keep(HEAP_KEPT);
+	heap_keep_large_blocks(true);
 	if (options->sources.count)
 		capture_warm_up();
 	if (settle_watching(options, err) || settle_flight_options(options, err) ||
@@ -263,6 +264,7 @@ static int start(struct live *live, struct error *err)
 	    capture_start(live->capture, err))
 		return -1;
 	kernel_btf_forget();
+	heap_keep_large_blocks(options->capture.interval_ns || options->capture.checkpoint_ns);
 	malloc_trim(0);
 	report_settings(&live->scripts);
 	report_triggers(live);

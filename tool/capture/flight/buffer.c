@@ -23,7 +23,7 @@ void chunk_buffer_seal(struct chunk_buffer *buffer, struct chunk_head next)
 
 	/* The next is likely to be about as large, and growing would copy it. */
 	buffer->open = (struct out){};
-	out_reserve(&buffer->open, chunk->size + chunk->size / 8);
+	prefault(out_reserve(&buffer->open, chunk->size + chunk->size / 8), chunk->size);
 }
 
 const struct chunk *chunk_buffer_oldest(const struct chunk_buffer *buffer)
