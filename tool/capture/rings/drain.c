@@ -9,6 +9,7 @@
 #include "capture/filter/sieve.h"
 #include "capture/rings/losses.h"
 #include "capture/rings/scheduler.h"
+#include "capture/rings/stamped.h"
 #include "kernel/events/perf_event.h"
 #include "script/object/outputs.h"
 
@@ -168,61 +169,21 @@ static inline u64 take_output(struct drain *drain, const struct source *source,
 	return start.time;
 }
 
-/* A sample that has only its raw data, which starts with a struct btl_stamped. */
-struct stamped_sample {
-	struct perf_event_header header;
-	u32 raw_size;
-	u32 tid_and_stamp, pid;
-	u64 time;
-} __attribute__((packed));
-
-/*
- * NULL for any other sample. Those have an id, whose upper half lies where this has its stamp. Ids
- * count the events opened since boot, and never get as far as the stamp's bits.
- */
-static inline const struct source *source_of_stamp(const struct event_set *set,
-						   const struct stamped_sample *sample)
-{
-	if (sample->header.size < sizeof(*sample))
-		return NULL;
-	return set->sources_by_stamp[sample->tid_and_stamp >> BTL_STAMP_SHIFT];
-}
-
-/*
- * A program can be preempted between reading the clock and sending. If later records have been
- * passed on meanwhile, their time too is one at which the call was under way.
- */
-static inline u64 time_of_stamped(const struct drain *drain, const struct stamped_sample *sample)
-{
-	return MAX(sample->time, drain->complete + 1);
-}
-
-/* The time is as long as the payload's head, which takes its place. Returns the sample's time. */
+/* Returns the time of the last sample that it took. */
 static inline u64 take_stamped(struct drain *drain, const struct source *source,
-			       const struct stamped_sample *sample, u32 cpu)
+			       const struct stamped_sample *sample, const struct stamped_pass *pass)
 {
-	const size_t copied_from = offsetof(struct stamped_sample, pid);
-	const size_t rest_size = sample->header.size - copied_from;
-	const size_t size = sizeof(struct sample_start) + rest_size;
-	const u32 raw_size = sample->raw_size - sizeof(u64);
 	const struct sample_start start = {
-		.header.misc = sample->header.misc,
-		.id = source->event->index + 1,
 		.pid = sample->pid,
-		.tid = sample->tid_and_stamp % (1U << BTL_STAMP_SHIFT),
-		.time = time_of_stamped(drain, sample),
-		.cpu = cpu,
+		.tid = tid_of_stamped(sample),
+		.time = time_of_stamped(sample, pass->complete),
+		.cpu = pass->cpu,
 	};
-	u8 *to;
 
 	if (is_dropped(drain, source, &start))
 		return start.time;
 	drain->has_results = true;
-	to = put_start(order_reserve(drain->order, start.time, size), &start, size);
-	memcpy(to, (const u8 *)sample + copied_from, rest_size);
-	memcpy(to, &raw_size, sizeof(raw_size));
-	finish_payload(to, raw_size, source, start.tid);
-	return start.time;
+	return stamped_copy(pass, source, sample);
 }
 
 static inline void take_sample(struct drain *drain, const struct source *source,
@@ -277,7 +238,7 @@ static u64 time_of_next_stamped(const struct drain *drain, struct ring ring)
 {
 	const struct stamped_sample *next = (const void *)ring_next(&ring);
 
-	return next && source_of_stamp(drain->set, next) ? time_of_stamped(drain, next) :
+	return next && source_of_stamp(drain->set, next) ? time_of_stamped(next, drain->complete) :
 							   monotonic_ns();
 }
 
@@ -388,6 +349,7 @@ static void note_gap(struct drain *drain, u32 cpu, u64 start, u64 end)
 static void drain_ring(struct drain *drain, u32 cpu)
 {
 	struct cpu_ring *ring = &drain->set->rings[cpu];
+	const struct stamped_pass pass = { &ring->ring, drain->order, drain->complete, cpu };
 	const u64 start = ring->ring.tail;
 	u64 time = ring->last_time, lost_at = 0, lost = 0;
 	bool was_full;
@@ -404,7 +366,7 @@ static void drain_ring(struct drain *drain, u32 cpu)
 			const struct source *source = source_of_stamp(drain->set, stamped);
 
 			if (source) {
-				time = take_stamped(drain, source, stamped, cpu);
+				time = take_stamped(drain, source, stamped, &pass);
 				continue;
 			}
 			source = source_of(drain, sample->id);

@@ -62,6 +62,17 @@ static inline const struct perf_event_header *ring_next(struct ring *ring)
 	return header;
 }
 
+/* The next record, and the bytes from there to the end of the pass or of the ring. */
+static inline const void *ring_unread(const struct ring *ring)
+{
+	return ring->data + (ring->tail & (ring->size - 1));
+}
+
+static inline size_t ring_unbroken(const struct ring *ring)
+{
+	return MIN(ring->head - ring->tail, ring->size - (ring->tail & (ring->size - 1)));
+}
+
 /* Before ring_end(): whether the record of a mapping with a long path might not have fitted. */
 static inline bool ring_is_full(const struct ring *ring)
 {

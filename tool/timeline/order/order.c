@@ -3,22 +3,11 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "base/containers/arena.h"
-#include "timeline/order/time_sort.h"
 
 /* The records lie all over memory, often in another CPU's cache, so prefetch this many ahead. */
 #define LOOK_AHEAD 16
 
 #define RECORDS_PER_SIZE_UPDATE 1024
-
-struct order {
-	const struct catalog *catalog;
-	struct arena arena; /* marked by time */
-	VEC(struct timed) records;
-	size_t gone;   /* the first so many have been taken out */
-	size_t sorted; /* and the first so many are in order */
-	struct time_sorter sorter;
-};
 
 struct order *order_create(const struct catalog *catalog)
 {
@@ -36,19 +25,6 @@ void order_free(struct order *order)
 	vec_free(&order->records);
 	time_sorter_free(&order->sorter);
 	free(order);
-}
-
-void order_borrow(struct order *order, u64 time, const struct perf_event_header *header)
-{
-	vec_push(&order->records, (struct timed){ time, header });
-}
-
-void *order_reserve(struct order *order, u64 time, size_t size)
-{
-	void *room = arena_take(&order->arena, size, time);
-
-	order_borrow(order, time, room);
-	return room;
 }
 
 void order_add(struct order *order, const void *records, size_t size)
@@ -128,13 +104,13 @@ static ALWAYS_INLINE const struct perf_event_header *take_next(struct order *ord
 		return NULL;
 	}
 	next = &order->records.items[order->gone];
-	if (unlikely(order->arena.oldest && order->arena.oldest->highest_mark < next->time))
+	if (order->arena.oldest && unlikely(order->arena.oldest->highest_mark < next->time))
 		arena_drop_below(&order->arena, next->time);
 	if (unlikely(next->time > time)) {
 		close_gap(order);
 		return NULL;
 	}
-	if (++order->gone + LOOK_AHEAD < order->records.count)
+	if (likely(++order->gone + LOOK_AHEAD < order->records.count))
 		record_prefetch(next[LOOK_AHEAD].item);
 	return next->item;
 }
@@ -151,10 +127,10 @@ int order_release(struct order *order, u64 time, struct record_sink *sink, atomi
 	struct record record;
 
 	for (u32 count = 1; (header = take_next(order, time)); count++) {
-		if (record_parse(order->catalog, header, &record, err) ||
-		    sink->put(sink, &record, err))
+		if (unlikely(record_parse(order->catalog, header, &record, err) ||
+			     sink->put(sink, &record, err)))
 			return -1;
-		if (count % RECORDS_PER_SIZE_UPDATE == 0 && size)
+		if (unlikely(count % RECORDS_PER_SIZE_UPDATE == 0) && size)
 			*size = order_size(order);
 	}
 	if (size)

@@ -3,20 +3,43 @@
 
 #include <stdatomic.h>
 
+#include "base/containers/arena.h"
 #include "records/stream/catalog.h"
 #include "records/stream/loss.h"
 #include "records/stream/private.h"
+#include "timeline/order/time_sort.h"
 
-struct order;
+struct order {
+	const struct catalog *catalog;
+	struct arena arena; /* marked by time */
+	VEC(struct timed) records;
+	size_t gone;   /* the first so many have been taken out */
+	size_t sorted; /* and the first so many are in order */
+	struct time_sorter sorter;
+};
 
 struct order *order_create(const struct catalog *catalog);
 void order_free(struct order *order);
 
-/* Room for one record, aligned for u64, to be filled before the next call. */
-void *order_reserve(struct order *order, u64 time, size_t size);
-
 /* Without a copy: the record must stay as it is until it has been released. */
-void order_borrow(struct order *order, u64 time, const struct perf_event_header *header);
+static inline void order_borrow(struct order *order, u64 time,
+				const struct perf_event_header *header)
+{
+	const size_t count = order->records.count++;
+
+	if (unlikely(count == order->records.capacity))
+		vec_reserve(&order->records, count + 1);
+	order->records.items[count] = (struct timed){ time, header };
+}
+
+/* Room for one record, aligned for u64, to be filled before the next call. */
+static inline void *order_reserve(struct order *order, u64 time, size_t size)
+{
+	void *room = arena_take(&order->arena, size, time);
+
+	order_borrow(order, time, room);
+	return room;
+}
 
 /* Copies whole records that lie end to end, as records/stream/build.h makes them. */
 void order_add(struct order *order, const void *records, size_t size);
