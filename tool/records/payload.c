@@ -24,8 +24,9 @@ void value_json(struct out *out, const struct schema *schema, const void *data, 
 	value_print_bare(out, &(struct value){ type_of(schema), data, size, context, true });
 }
 
-void payload_print(struct out *out, const struct schema *schema, const void *data, size_t size,
-		   const struct payload_context *context, bool json)
+static ALWAYS_INLINE void print_payload(struct out *out, const struct schema *schema,
+					const void *data, size_t size,
+					const struct payload_context *context, bool json)
 {
 	const struct value value = { type_of(schema), data, size, context, json };
 
@@ -35,6 +36,12 @@ void payload_print(struct out *out, const struct schema *schema, const void *dat
 		print_format_without_arguments(out, schema->print_format, json);
 	else
 		value_print_fields(out, &value);
+}
+
+void payload_print(struct out *out, const struct schema *schema, const void *data, size_t size,
+		   const struct payload_context *context, bool json)
+{
+	print_payload(out, schema, data, size, context, json);
 }
 
 void payload_print_field(struct out *out, const struct schema *schema, const char *name,
@@ -53,11 +60,11 @@ static inline void print_sample(struct out *out, const struct record *record,
 {
 	const struct event *event = record->event;
 
-	if (event->schema || !event->tracepoint ||
+	if (likely(event->schema) || !event->tracepoint ||
 	    !(json ? trace_format_json(out, event->tracepoint, record->body, record->body_size) :
 		     trace_format_print(out, event->tracepoint, record->body, record->body_size,
 					context)))
-		payload_print(out, event->schema, record->body, record->body_size, context, json);
+		print_payload(out, event->schema, record->body, record->body_size, context, json);
 }
 
 void payload_text(struct out *out, const struct record *record,

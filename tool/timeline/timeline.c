@@ -40,7 +40,8 @@ static bool list_admits(const u32_list *list, u32 value)
 	return !list->count || sorted_has(list, value);
 }
 
-static bool filter_admits(const struct timeline_filter *filter, const struct moment *moment)
+static NEVER_INLINE bool filter_admits(const struct timeline_filter *filter,
+				       const struct moment *moment)
 {
 	const struct record *record = moment->record;
 
@@ -72,7 +73,7 @@ static NEVER_INLINE void count_late(struct ledger *ledger)
 
 static void note_time(struct ledger *ledger, const struct record *record)
 {
-	if (!record->time || record->private_kind)
+	if (unlikely(!record->time || record->private_kind))
 		return;
 	if (unlikely(!ledger->first_time))
 		ledger->first_time = record->time;
@@ -98,15 +99,15 @@ static void note_dump(struct ledger *ledger, const struct record *record)
 
 static void count_sample(struct ledger *ledger, const struct record *sample)
 {
-	if (sample->event->kind == EVENT_SAMPLED)
-		ledger->samples++;
-	else if (sample->event->kind != EVENT_SWITCH_OUT)
-		ledger->events++;
+	const enum event_kind kind = sample->event->kind;
+
+	ledger->samples += kind == EVENT_SAMPLED;
+	ledger->events += kind != EVENT_SAMPLED && kind != EVENT_SWITCH_OUT;
 }
 
-static bool is_admitted(const struct timeline *timeline, const struct moment *moment)
+static inline bool is_admitted(const struct timeline *timeline, const struct moment *moment)
 {
-	return !timeline->filter || filter_admits(timeline->filter, moment);
+	return likely(!timeline->filter) || filter_admits(timeline->filter, moment);
 }
 
 static void take_sample(struct timeline *timeline, struct moment *moment)
@@ -118,10 +119,10 @@ static void take_sample(struct timeline *timeline, struct moment *moment)
 	if (unlikely(timeline->join))
 		shown = join_take(timeline->join, moment) &&
 			(record->event->schema || !timeline->report_replaces_samples);
-	if (record->event->kind == EVENT_SWITCH_OUT || !is_admitted(timeline, moment))
+	if (unlikely(record->event->kind == EVENT_SWITCH_OUT) || !is_admitted(timeline, moment))
 		return;
 	count_sample(&timeline->ledger, record);
-	if (shown && timeline->view->sample)
+	if (likely(shown && timeline->view->sample))
 		timeline->view->sample(timeline->view, moment);
 }
 

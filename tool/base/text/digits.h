@@ -31,7 +31,11 @@ static inline char *put_6_digits(char *at, u32 value)
 
 static inline char *put_9_digits(char *at, u32 value)
 {
-	return put_6_digits(put_3_digits(at, value / 1000000), value % 1000000);
+	const u32 millions = value / 1000000, thousands = value / 1000;
+
+	/* So that neither division waits for the other. */
+	at = put_3_digits(put_3_digits(at, millions), thousands - 1000 * millions);
+	return put_3_digits(at, value - 1000 * thousands);
 }
 
 static inline char *put_below_thousand(char *at, u32 value)
@@ -58,6 +62,8 @@ char *put_billions(char *at, u64 value);
 
 static inline char *put_unsigned(char *at, u64 value)
 {
+	if (likely(value < 1000))
+		return put_below_thousand(at, value);
 	return value < 1000000000 ? put_below_billion(at, value) : put_billions(at, value);
 }
 

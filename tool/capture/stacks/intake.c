@@ -22,10 +22,10 @@ static size_t size_of(const struct copy_parts *copy)
 
 static void start_copy(struct copy_parts *copy, u64 address_space, u8 flags)
 {
-	const struct stack_copy head = { .address_space = address_space, .flags = flags };
-
 	copy->start.size = copy->rest_size = 0;
-	out_object(&copy->start, head);
+	out_reserve(&copy->start, sizeof(struct stack_copy));
+	copy->start.size = sizeof(struct stack_copy);
+	*head_of(copy) = (struct stack_copy){ .address_space = address_space, .flags = flags };
 }
 
 static u64 *room_for_registers(struct copy_parts *copy)

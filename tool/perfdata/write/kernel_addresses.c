@@ -3,6 +3,7 @@
 #include "records/payload.h"
 #include "records/stream/aggregate.h"
 #include "records/stream/scheduling.h"
+#include "symbols/frame.h"
 
 static void note_address(u64 address, void *excerpt)
 {
@@ -17,7 +18,8 @@ static void note_sample(struct kernel_excerpt *excerpt, const struct record *sam
 	if (sample->addr)
 		kernel_excerpt_note(excerpt, sample->addr);
 	for (u32 i = 0; i < sample->callchain_depth; i++)
-		if (sample->callchain[i] < PERF_CONTEXT_MAX)
+		if (is_kernel_address(sample->callchain[i]) &&
+		    sample->callchain[i] < PERF_CONTEXT_MAX)
 			kernel_excerpt_note(excerpt, sample->callchain[i]);
 	if (sample->event->schema || sample->event->tracepoint)
 		payload_each_address(sample, note_address, excerpt);

@@ -46,8 +46,8 @@ static ALWAYS_INLINE const struct event *event_of(const struct catalog *catalog,
 	u32 at;
 
 	/* A run numbers its events from 1, which spares each of its samples the look-up. */
-	if (catalog->live && header->type == PERF_RECORD_SAMPLE && count &&
-	    word[0] - 1 < catalog->events.count)
+	if (likely(catalog->live && header->type == PERF_RECORD_SAMPLE && count &&
+		   word[0] - 1 < catalog->events.count))
 		return catalog->events.items[word[0] - 1];
 	if (unlikely(!catalog->events.count))
 		return NULL;
@@ -278,18 +278,18 @@ int record_parse(const struct catalog *catalog, const struct perf_event_header *
 	u64 fields;
 
 	clear(record, header);
-	if (header->type != PERF_RECORD_SAMPLE || header->size < sizeof(*header))
+	if (unlikely(header->type != PERF_RECORD_SAMPLE || header->size < sizeof(*header)))
 		return parse_other(catalog, record, err);
 	record->event = event_of(catalog, header);
 	fields = record->event ? record->event->attr.sample_type : 0;
 	/* The hot path. With the sample type a constant, parsing compiles to a few loads. */
-	if (fields == PAYLOAD_FIELDS)
+	if (likely(fields == PAYLOAD_FIELDS))
 		is_whole = parse_sample(&cursor, record, PAYLOAD_FIELDS);
 	else if (fields == TRACEPOINT_FIELDS)
 		is_whole = parse_sample(&cursor, record, TRACEPOINT_FIELDS);
 	else
 		return parse_any_sample(record, err);
-	return is_whole ? 0 : fail_to_parse(record, err);
+	return likely(is_whole) ? 0 : fail_to_parse(record, err);
 }
 
 u64 record_time(const struct catalog *catalog, const struct perf_event_header *header)

@@ -23,8 +23,8 @@ struct stencil_step {
 	u8 value; /* an enum step_value */
 	u8 width;
 	char fill;
-	bool is_narrow; /* 4 bytes rather than 8 */
-	u32 offset;
+	u8 spare_bits;		 /* 32 for an integer of 4 bytes, else 0 */
+	u32 offset, high_offset; /* of its first four bytes, and of its last */
 	const void *hole;
 };
 
@@ -75,8 +75,9 @@ bool stencil_add_integer(struct stencil *stencil, struct stencil_integer integer
 	step->value = value;
 	step->width = MAX(conversion->width, 0);
 	step->fill = conversion->zero ? '0' : ' ';
-	step->is_narrow = size == sizeof(u32);
+	step->spare_bits = 64 - 8 * size;
 	step->offset = integer.offset;
+	step->high_offset = integer.offset + size - sizeof(u32);
 	return true;
 }
 
@@ -93,16 +94,20 @@ void stencil_free(struct stencil *stencil)
 	vec_free(&stencil->steps);
 }
 
+/* The integer, in the highest bits. This takes less time than a branch on its size. */
+static inline u64 load_high(const struct stencil_step *step, const u8 *payload)
+{
+	return (u64)load_u32(payload + step->high_offset) << 32 | load_u32(payload + step->offset);
+}
+
 static inline u64 load_unsigned(const struct stencil_step *step, const u8 *payload)
 {
-	return step->is_narrow ? load_u32(payload + step->offset) :
-				 load_u64(payload + step->offset);
+	return load_high(step, payload) >> step->spare_bits;
 }
 
 static inline s64 load_signed(const struct stencil_step *step, const u8 *payload)
 {
-	return step->is_narrow ? (s32)load_u32(payload + step->offset) :
-				 (s64)load_u64(payload + step->offset);
+	return (s64)load_high(step, payload) >> step->spare_bits;
 }
 
 void stencil_print(struct out *out, const struct stencil *stencil, const u8 *payload,
@@ -117,7 +122,7 @@ void stencil_print(struct out *out, const struct stencil *stencil, const u8 *pay
 
 		memcpy(at, step->text, STEP_TEXT_SIZE);
 		at += step->text_size;
-		if (value == STEP_UNSIGNED) {
+		if (likely(value == STEP_UNSIGNED)) {
 			at = put_unsigned(at, load_unsigned(step, payload));
 		} else if (value == STEP_SIGNED) {
 			at = put_signed(at, load_signed(step, payload));

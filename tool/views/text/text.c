@@ -309,7 +309,7 @@ static void text_sample(struct view *view, const struct moment *moment)
 	const struct layout *layout = layout_of(text, event);
 	const u32 columns = layout->columns;
 
-	if (!columns)
+	if (unlikely(!columns))
 		return;
 	put_sample_head(text, layout, moment);
 	if ((columns & COLUMN_TRACE) && (event->schema || (event->tracepoint && record->body_size)))
