@@ -48,7 +48,7 @@ static __always_inline void btl_release_slot(btl_word **slot)
 		*(volatile btl_word *)*slot = 0;
 }
 
-/* Before the buffer there is room for a struct btl_stamped. */
+/* With a stamp, there is room for a struct btl_stamped before the buffer. */
 static __always_inline void btl_send_buffer(void *ctx, __u32 first, __u64 stamp, btl_word *buffer,
 					    __u64 size)
 {
@@ -65,22 +65,24 @@ static __always_inline void btl_send_buffer(void *ctx, __u32 first, __u64 stamp,
 	btl_send_buffer((void *)ctx, BTL_CALL.first, BTL_CALL.stamp, btl_buffer, sizeof(type))
 
 #define btl_words(type) ((sizeof(type) + 7) / 8)
-#define BTL_STAMP_WORDS btl_words(struct btl_stamped)
+#define btl_stamp_words(type) \
+	(sizeof(type) <= BTL_MAX_STAMPED_PAYLOAD ? btl_words(struct btl_stamped) : 0)
 #define btl_fits_stack(type) (sizeof(type) <= BTL_STACK_PAYLOAD)
 
 /*
  * Runs the next statement with btl_buffer pointing at room for a `type`. Skips it if the task is
  * outside the target or no slot is free. The slot is released even on break, goto or return.
  */
-#define btl_with_buffer(type)                                                                     \
-	for (btl_word btl_stack[btl_fits_stack(type) ? BTL_STAMP_WORDS + (btl_words(type) ?: 1) : \
-						       1],                                        \
-	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,                            \
-		       *btl_buffer = !btl_wanted()	  ? 0 :                                   \
-				     btl_fits_stack(type) ? btl_stack + BTL_STAMP_WORDS :         \
-				     (btl_slot = btl_take_slot(BTL_SCRATCH_SLOTS, 1)) ?           \
-							    btl_slot + 1 + BTL_STAMP_WORDS :      \
-							    0;                                    \
+#define btl_with_buffer(type)                                                                      \
+	for (btl_word btl_stack[btl_fits_stack(type) ?                                             \
+					btl_stamp_words(type) + (btl_words(type) ?: 1) :           \
+					1],                                                        \
+	     *btl_slot __attribute__((cleanup(btl_release_slot))) = 0,                             \
+		       *btl_buffer = !btl_wanted()	  ? 0 :                                    \
+				     btl_fits_stack(type) ? btl_stack + btl_stamp_words(type) :    \
+				     (btl_slot = btl_take_slot(BTL_SCRATCH_SLOTS, 1)) ?            \
+							    btl_slot + 1 + btl_stamp_words(type) : \
+							    0;                                     \
 	     btl_buffer; btl_buffer = 0)
 
 /* It is cleared by one call: the verifier would take milliseconds over a store for each word. */

@@ -123,6 +123,12 @@ def test_running_out_of_scratch_space_is_counted():
     assert result.summary["lost_events"] == 2
 
 
+def test_the_largest_payloads_arrive_whole():
+    result = tool_json("run", script("payload_largest"), "--", workload("messenger"), "a")
+    for name in "stamped", "unstamped", "largest":
+        assert result.fields(name) == [{"first": 1, "text": "", "last": 7}]
+
+
 def refusal(statement, declarations=""):
     path = write_script(
         f"{declarations}\n"

@@ -70,6 +70,7 @@ static int add_header_call(struct script *script, const struct constant *call, s
 	struct script_output output = { .map = rows_own_map(script), .row = rows_next(script) };
 	const struct constant stamp = constant_member(call, "stamp");
 	void *first = constant_member(call, "first").value;
+	u32 size;
 
 	if (!output.map)
 		return fail(err, "a call that sends is not described in full");
@@ -82,9 +83,10 @@ static int add_header_call(struct script *script, const struct constant *call, s
 		schema_free(output.schema);
 		return -1;
 	}
-	script->largest_payload = MAX(script->largest_payload, output.schema->fields.items->size);
-	rows_assign(script, output, output.schema->fields.items->size, first, true);
-	if (first && stamp.size == sizeof(u32))
+	size = output.schema->fields.items->size;
+	script->largest_payload = MAX(script->largest_payload, size);
+	rows_assign(script, output, size, first, true);
+	if (first && stamp.size == sizeof(u32) && size <= BTL_MAX_STAMPED_PAYLOAD)
 		vec_last(&script->senders)->stamp = stamp.value;
 	return 0;
 }
@@ -140,9 +142,9 @@ static u32 count_rows(const struct script *script, const struct bpf_map *map)
 /* Sets errno. */
 static int size_scratch(const struct script *script, struct bpf_map *map)
 {
-	const u32 off_stack = script->largest_payload > BTL_STACK_PAYLOAD ?
-				      sizeof(struct btl_stamped) + script->largest_payload :
-				      0;
+	const u32 stamped =
+		MIN(sizeof(struct btl_stamped) + script->largest_payload, BTL_MAX_PAYLOAD);
+	const u32 off_stack = script->largest_payload > BTL_STACK_PAYLOAD ? stamped : 0;
 	const u32 size = ROUND_UP(MAX(off_stack, script->largest_slot), 8);
 
 	if (!size)
