@@ -83,6 +83,12 @@ const struct frame *machine_caller(struct machine *machine, u32 pid, u64 time, u
 /* Where machine_frame() finds a user address, or NULL. Valid until machine_apply(). */
 const struct range *machine_mapping(const struct machine *machine, u32 pid, u64 time, u64 address);
 
+/*
+ * Gives a user frame a serial, if its address in its mapping has the same names at any time. JIT
+ * code does not, and a runtime may name a part of its own binary.
+ */
+bool machine_settle_frame(struct machine *machine, u32 pid, struct frame *frame);
+
 /* The code that a process has now, for unwinding. Valid until machine_apply(). */
 struct user_space machine_user_space(struct machine *machine, u32 pid, u64 time);
 

@@ -6,7 +6,6 @@
 #include "base/guard.h"
 #include "base/text/escape.h"
 #include "records/schema/leaves.h"
-#include "symbols/dso.h"
 #include "timeline/counted_stack.h"
 #include "views/aggregates/aggregate.h"
 #include "views/aggregates/order.h"
@@ -50,12 +49,6 @@ struct named_caller {
 	struct frame frame;
 };
 
-/* JIT code's names depend on the time. And inlined calls are more frames than one. */
-static bool is_worth_keeping(const struct frame *frame, size_t added)
-{
-	return added == 1 && frame->symbol && frame->file && !frame->file->jit.pid;
-}
-
 /* Most frames are user callers, and the same few make up most stacks. */
 static void add_user_caller(struct aggregate_rows *rows, u32 pid, u64 time, u64 address)
 {
@@ -70,8 +63,9 @@ static void add_user_caller(struct aggregate_rows *rows, u32 pid, u64 time, u64 
 		return;
 	}
 	add_calls(rows, pid, time, address, true);
-	if (mapping && address < mapping->end &&
-	    is_worth_keeping(vec_last(&rows->frames), rows->frames.count - before)) {
+	/* Inlined calls are more frames than one, and are not kept. */
+	if (mapping && address < mapping->end && rows->frames.count == before + 1 &&
+	    machine_settle_frame(rows->moment->machine, pid, vec_last(&rows->frames))) {
 		const struct named_caller named = { mapping, pid, *vec_last(&rows->frames) };
 
 		free(table_put(&rows->callers, key, xmemdup(&named, sizeof(named))));

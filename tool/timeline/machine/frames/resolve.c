@@ -94,6 +94,16 @@ const struct range *machine_mapping(const struct machine *machine, u32 pid, u64 
 	return tasks_find_range(&machine->tasks, pid, time, address);
 }
 
+bool machine_settle_frame(struct machine *machine, u32 pid, struct frame *frame)
+{
+	const struct process *process = tasks_find_process(&machine->tasks, pid);
+
+	if (!frame->file || frame->file->jit.pid || (!frame->symbol && process && process->jit))
+		return false;
+	frame->serial = ++machine->frames.added * FRAME_SERIAL_STEP;
+	return true;
+}
+
 const struct frame *machine_frame(struct machine *machine, u32 pid, u64 time, u64 address)
 {
 	const u64 past = time == ANY_TIME ? 0 : time;
