@@ -324,13 +324,17 @@ static int trace(struct live *live, struct error *err)
 	result = capture_run(live->capture, &live->sink, err);
 	finish(&live->sink, &(struct error){});
 	report_release_notices();
-	if (!result)
-		report_totals(live);
-	if (!result && live->failed) {
+	if (result)
+		return -1;
+	report_totals(live);
+	if (live->failed) {
 		*err = live->failure;
 		return -1;
 	}
-	return result;
+	vec_for_each(script, &live->scripts)
+		if (probes_check_end(*script, err))
+			return -1;
+	return 0;
 }
 
 int live_run(struct live_options *options)

@@ -183,6 +183,14 @@ void probes_report_misses(struct script *script, struct order *order, u64 time, 
 	counters_report_failures(script, order, time);
 }
 
+int probes_check_end(const struct script *script, struct error *err)
+{
+	vec_for_each(probe, &script->probes->all)
+		if (probe->calls && calls_check_end(probe, err))
+			return -1;
+	return 0;
+}
+
 static void probes_free(struct probes *probes)
 {
 	vec_for_each(probe, &probes->all) {

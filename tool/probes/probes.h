@@ -37,5 +37,8 @@ const struct bpf_program *probes_entry_point(const struct script *script,
  */
 void probes_report_misses(struct script *script, struct order *order, u64 time, bool checks_calls);
 
+/* After a run. Fails if a probe has ended it early, since it was slowing the target. */
+int probes_check_end(const struct script *script, struct error *err);
+
 /* Detaches the probes of all these scripts in parallel, since each may wait for the kernel. */
 void probes_close(struct script *const *scripts, size_t count);

@@ -1,7 +1,7 @@
 """x86 code in which a breakpoint would harm the program, or lose its calls."""
 
 import pytest
-from support import ARM64, Process, script, start, tool, tool_json, workload
+from support import ARM64, Process, script, tool, tool_json, workload
 
 pytestmark = pytest.mark.skipif(ARM64, reason="the code is x86's")
 
@@ -68,4 +68,4 @@ def test_an_entry_probe_on_a_loop_needs_no_breakpoint_in_its_tail_call():
 @pytest.mark.parametrize("functions, way_out", [(":ends_in_shared", "its caller"), (":ends_*", "--skip-shared-tails")])
 def test_the_run_ends_when_a_tail_call_slows_a_running_process(functions, way_out):
     target = Process(workload("hazards"), -1)
-    assert way_out in start("latency", functions, "-p", target.pid).wait().stderr.split("ended the run")[1]
+    assert way_out in tool("latency", functions, "-p", target.pid, status=1).stderr.split("ended the run")[1]

@@ -272,3 +272,8 @@ void calls_report(const struct probe *probe, struct order *order, u64 time, bool
 {
 	gate_report(&probe->calls->gate, probe, order, time, checks_calls);
 }
+
+int calls_check_end(const struct probe *probe, struct error *err)
+{
+	return gate_check_end(&probe->calls->gate, probe, err);
+}

@@ -28,5 +28,6 @@ const struct bpf_program *calls_gate(const struct probe *probe);
 
 /* Adds the calls that never returned, as losses. */
 void calls_report(const struct probe *probe, struct order *order, u64 time, bool checks_calls);
+int calls_check_end(const struct probe *probe, struct error *err);
 
 void calls_free(struct probe *probe);

@@ -199,15 +199,26 @@ static u64 count_returns(const struct gate *gate, u32 kind)
 	return total;
 }
 
-static void tell_of_ending(struct gate *gate, const struct probe *probe)
+static struct gate_counts counts_of(const struct gate *gate)
 {
-	gate->has_told_of_ending = gate->has_told_of_strays = true;
-	notice("ended the run to spare the target: %s tail-calls code whose other callers hit its "
-	       "breakpoints over %d times a second. %s, or give --unsafe for the kernel's return "
-	       "probe",
-	       probe->target, MOST_STRAYS,
-	       probe->sites.count > 1 ? "Leave such matches out with --skip-shared-tails" :
-					"Probe its caller");
+	struct gate_counts counts = {};
+
+	bpf_map_lookup_elem(bpf_map__fd(map_named(gate, ".data.counts")), &(u32){ 0 }, &counts);
+	return counts;
+}
+
+int gate_check_end(const struct gate *gate, const struct probe *probe, struct error *err)
+{
+	if (!gate->object || !counts_of(gate).has_ended_run)
+		return 0;
+	fail(err,
+	     "ended the run to spare the target: %s tail-calls code whose other callers hit its "
+	     "breakpoints over %d times a second",
+	     probe->target, MOST_STRAYS);
+	return error_hint(err, "%s, or give --unsafe for the kernel's return probe",
+			  probe->sites.count > 1 ?
+				  "leave such matches out with --skip-shared-tails" :
+				  "probe its caller");
 }
 
 static void tell_of_strays(struct gate *gate, const struct probe *probe)
@@ -219,28 +230,24 @@ static void tell_of_strays(struct gate *gate, const struct probe *probe)
 	gate->has_told_of_strays = true;
 	notice("%s tail-calls code that is mostly called from elsewhere: %llu other calls have hit "
 	       "its breakpoints so far. Each slows the target by microseconds, which measured "
-	       "times "
-	       "include",
+	       "times include",
 	       probe->target, strays);
 }
 
 void gate_report(struct gate *gate, const struct probe *probe, struct order *order, u64 time,
 		 bool checks_calls)
 {
-	struct gate_counts counts = {};
-	const u32 first = 0;
+	struct gate_counts counts;
 
 	skipped_report_task_hooks(gate->object, "follow calls", time, order);
 	if (!gate->object || gate->settings.runs_at_entry)
 		return;
-	bpf_map_lookup_elem(bpf_map__fd(map_named(gate, ".data.counts")), &first, &counts);
+	counts = counts_of(gate);
 	report_calls(probe, order, time, LOSS_NO_RETURN,
 		     counts.left + (checks_calls ? count_lingering(gate) : 0), "");
 	report_calls(probe, order, time, LOSS_MAP_FULL, counts.unfollowed,
 		     "too many at once: enlarge a stopwatch with --map-size, unless they were tail "
 		     "calls");
-	if (counts.has_ended_run && !gate->has_told_of_ending)
-		tell_of_ending(gate, probe);
-	if (!gate->has_told_of_strays)
+	if (!gate->has_told_of_strays && !counts.has_ended_run)
 		tell_of_strays(gate, probe);
 }

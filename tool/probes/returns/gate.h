@@ -13,7 +13,7 @@ struct gate {
 	struct bpf_program *program; /* the one to plant */
 	struct gate_settings settings;
 	const struct bpf_map *stopwatch; /* that of `latency`, or NULL */
-	bool has_told_of_strays, has_told_of_ending;
+	bool has_told_of_strays;
 };
 
 /*
@@ -27,3 +27,6 @@ void gate_close(struct gate *gate);
 /* Reports the calls whose return the script did not see. Some take `checks_calls` to find. */
 void gate_report(struct gate *gate, const struct probe *probe, struct order *order, u64 time,
 		 bool checks_calls);
+
+/* Fails if the gate has ended the run. */
+int gate_check_end(const struct gate *gate, const struct probe *probe, struct error *err);
