@@ -15,14 +15,16 @@
 
 /* C cannot see a typedef, so this only rules out what is too narrow, a string or a stack. */
 #define BTL_MAY_HOLD_SYMBOL(type)                                                        \
-	(_Alignof(type) == 8 && !__builtin_types_compatible_p(type, struct btl_stack) && \
+	(_Alignof(type) >= 8 && !__builtin_types_compatible_p(type, struct btl_stack) && \
 	 !__builtin_types_compatible_p(type, STRING(sizeof(type))))
 
+/* The key follows the id without a gap, even if it has an __int128. */
 #define BTL_DECLARE_KEY(name, kind, ...)                                                           \
 	typedef typeof(__VA_ARGS__) btl_keytype_##name;                                            \
+	typedef btl_keytype_##name btl_placed_##name __attribute__((aligned(8)));                  \
 	struct btl_key_##name {                                                                    \
 		struct btl_cell_id id;                                                             \
-		btl_keytype_##name key;                                                            \
+		btl_placed_##name key;                                                             \
 		struct btl_key_owner                                                               \
 			owner[(kind) != BTL_STOPWATCH && BTL_MAY_HOLD_SYMBOL(btl_keytype_##name)]; \
 	};                                                                                         \

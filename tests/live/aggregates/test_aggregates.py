@@ -168,6 +168,7 @@ def test_keys_of_each_sort():
     lines += [(3, 0, 1), (4, 11), (5, 0, 1), (5, 22, 1), (5, 33, 1)]
     result = tool_json("run", script("aggregate_keys"), "--map-size", "holes=1", *feed(lines))
     assert values(result, "count", "numbers") == [(-3, 2), (5, 1)]
+    assert values(result, "count", "wide") == [(2**70 + 253, 2), (2**70 + 5, 1)]
     words = dict(values(result, "count", "words"))
     assert words == {"ab": 50, "much to": 50, "feed": 50, None: 50}
     assert values(result, "count", "commands") == [("feed", 100)]

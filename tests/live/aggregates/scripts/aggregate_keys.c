@@ -15,6 +15,7 @@ struct named {
 };
 
 COUNT(numbers, s32);
+COUNT(wide, unsigned __int128);
 COUNT(words, char[8]);
 COUNT(commands, comm_t);
 COUNT(pairs, struct named);
@@ -47,6 +48,7 @@ int take(u64 *ctx)
 	fill(&padded, fed.value);
 	if (fed.channel == 0) {
 		count(numbers, fed.key);
+		count(wide, (unsigned __int128)1 << 70 | (u8)fed.key);
 	} else if (fed.channel == 1) {
 		word[5] = (char)fed.value;
 		count(words, word);
