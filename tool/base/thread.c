@@ -1,8 +1,12 @@
 #include "base/thread.h"
 
+#include <ctype.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdbool.h>
+
+#include "base/files/file.h"
+#include "base/guard.h"
 
 int thread_start(pthread_t *thread, void *(*run)(void *context), void *context)
 {
@@ -23,9 +27,18 @@ int thread_run(void *(*run)(void *context), void *context)
 	return thread_start(&thread, run, context) ?: pthread_join(thread, NULL);
 }
 
+static bool has_cpus(const char *kind)
+{
+	AUTO_FREE char *list = read_setting("/sys/devices/system/cpu/%s", kind);
+
+	return list && isdigit((u8)*list);
+}
+
+/* A cpuset may include isolated CPUs. The kernel could pick one, and would leave the task there. */
 static bool find_other_cpus(cpu_set_t *ours, cpu_set_t *others)
 {
-	if (sched_getaffinity(0, sizeof(*ours), ours))
+	if (has_cpus("isolated") || has_cpus("nohz_full") ||
+	    sched_getaffinity(0, sizeof(*ours), ours))
 		return false;
 	*others = *ours;
 	CPU_CLR(sched_getcpu(), others);

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from pathlib import Path
 
 import pytest
 from seeking import Waiting, numbers_by_thread, seeker, seeks, up_to
@@ -66,6 +67,20 @@ def test_the_tool_is_left_out_of_its_own_trace_unless_asked_for(included):
                        *["--include-self"] * included, under=on_itself)
     assert {event["comm"] for event in result.records("event")} == ({"bpftrace-lite"} if included else set())
     assert any(row["value"] for row in result.records("count")) == included
+
+
+def test_the_start_leaves_the_choice_of_cpus_as_it_was():
+    allowed = "grep -hs Cpus_allowed_list /proc/$$/status /proc/$PPID/task/*/status; :"
+    lines = [line for line in tool("run", seeks(), "--", "sh", "-c", allowed).lines if line.startswith("Cpus_allowed")]
+    assert len(lines) > 1 and set(lines) == set(execute("grep", "Cpus_allowed_list", "/proc/self/status").lines)
+
+
+def test_no_thread_is_pushed_onto_another_cpu_where_some_are_isolated():
+    Path("isolated").write_text("1\n")
+    mount = 'mount --bind isolated /sys/devices/system/cpu/isolated && exec "$@"'
+    result = tool_json("run", "-e", "syscalls:sys_enter_sched_setaffinity", "--",
+                       "unshare", "-m", "sh", "-c", mount, "sh", TOOL, "run", seeks(), "-o", "/dev/null", "--", "true")
+    assert {fields["pid"] for fields in result.fields("syscalls:sys_enter_sched_setaffinity")} == {0}
 
 
 def test_two_tracers_at_once_each_see_their_own():
