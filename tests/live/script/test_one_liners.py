@@ -23,7 +23,7 @@ def keys(result, name):
 def test_keys_get_the_types_of_their_expressions():
     result = run("""
         syscall:kill { count(sent, (signal_t)sig, comm()); count(words, "a"); count(words, "more than sixteen letters");
-                       count(wide, sig); count(wide, 1L << 40); count(pairs, (u8)1, -sig, "x") }
+                       count(wide, sig); count(wide, 1L << 40); count(pairs, (u8)1, -sig, "x"); int idle }
         task:task_rename { count(names, ctx->oldcomm, ctx->newcomm) }
         """, "sh", "-c", "trap '' 10; kill -10 $$; printf new >/proc/self/comm")
     assert keys(result, "sent") == [({"sig": "SIGUSR1", "comm": "sh"}, 1)]
@@ -31,6 +31,7 @@ def test_keys_get_the_types_of_their_expressions():
     assert sorted(keys(result, "wide")) == [(10, 1), (2**40, 1)]
     assert keys(result, "pairs") == [({"key": 1, "sig": -10, "key_2": "x"}, 1)]
     assert ({"oldcomm": "sh", "newcomm": "new"}, 1) in keys(result, "names")
+    assert result.stderr.count("unused variable 'idle'") == 1
 
 
 def test_uses_that_agree_on_their_keys_take_one_run_of_clang():
@@ -38,7 +39,8 @@ def test_uses_that_agree_on_their_keys_take_one_run_of_clang():
     clang.write_text(f'#!/bin/sh\ncase "$*" in -c*"-xc -"*) echo >>runs;; esac\nexec {os.environ.get("CLANG") or "clang"} "$@"\n')
     clang.chmod(0o755)
     result = tool_json("run", "-x", """syscall:kill { count(sent, (signal_t)sig); count(sides, "in", sig & 7); stopwatch_start(busy, sig); }
-        return/syscall:kill { u64 ns; count(sides, "out", -1); hist(took, stopwatch_stop(busy, &ns, 10L), (char *)16); }
+        return/syscall:kill { u64 ns; count(sides, "out", -1); hist(took, stopwatch_stop(busy, &ns, 10L), (char *)16);
+                              count(again, stopwatch_stop(busy, &ns, 10L)); }
         task:task_rename { count(names, ctx->oldcomm, comm()); count(olds, ctx->oldcomm); }""",
                        "--", "sh", "-c", "trap '' 10; kill -10 $$; printf new >/proc/self/comm", env={"CLANG": str(clang.resolve())})
     assert Path("runs").read_text() == "\n"
@@ -46,6 +48,7 @@ def test_uses_that_agree_on_their_keys_take_one_run_of_clang():
     assert sorted(keys(result, "sides"), key=str) == [({"key": "in", "sig": 2}, 1), ({"key": "out", "sig": -1}, 1)]
     assert ({"oldcomm": "sh", "comm": "sh"}, 1) in keys(result, "names")
     assert keys(result, "took") == [("0x10", 1)] and result.one("hist", "took")["max"] == 1
+    assert keys(result, "again") == [(0, 1)]
 
 
 def test_a_choice_of_literals_is_a_string():
@@ -136,6 +139,9 @@ def test_a_name_may_have_commas_and_braces():
     ("#define BARE count(a)\nBEGIN { count(a, 1); ^BARE; }", "give a a key"),
     ("BEGIN { count(a, ^(bool)1); count(a, 300); }", "another type in another use"),
     ("BEGIN { count(a, ^pid()); count(a, comm()); }", "another type in another use"),
+    ("BEGIN { { struct k { int x; } v = {}; count(a, ^v); } struct k { long x, y; } v = {}; count(a, v); }", "another type in another use"),
+    ("BEGIN { count(a, 1); ^count(a, 1, 2); }", "a has 2 keys here, and 1 in its first use"),
+    ("BEGIN { u8 bytes[6] = {}; count(a, ^bytes); }", "with an expression of type 'u8[6]'"),
     ("sched:sched_process_exec { count(a, ^ctx->filename); }", "tracepoint_data(FIELD)"),
     ("BEGIN { if (comm() ^== \"sh\") exit(); }", "str_equal(a, b)"),
     ("^vfs_read { sum(a, arg4); }", "there is no arg4"),
@@ -147,7 +153,7 @@ def test_an_error_points_into_what_was_typed(text, message):
     typed = before.split("\n")[-1] + after
     assert result.status and message in result.stderr and f"-x:{line}:{column + 1}: " in result.stderr
     quote, caret = re.search(rf"^(.*){re.escape(typed)}\n(.*)\^$", result.stderr, re.M).groups()
-    assert len(caret) - len(quote) == column and "stdin" not in result.stderr
+    assert len(caret) - len(quote) == column and "stdin" not in result.stderr and "-fmacro" not in result.stderr
 
 
 @pytest.mark.parametrize("statement", ['printf("%s", 1);', "sum(a, *(int *)ctx->pid);"])

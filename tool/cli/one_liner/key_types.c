@@ -98,7 +98,8 @@ static struct key_type type_of(const struct btf *btf, u32 id, bool is_literal)
 					  xasprintf("%c%u", is_signed ? 's' : 'u', size * CHAR_BIT),
 					  size, .is_signed = is_signed };
 	}
-	return (struct key_type){ .text = print_type(btf, *name_of(btf, bare) ? bare_id : named) };
+	return (struct key_type){ .text = print_type(btf, *name_of(btf, bare) ? bare_id : named),
+				  .id = bare_id };
 }
 
 static bool is_struct_of(const struct btf *btf, u32 id, const char *prefix, const char *aggregate)
@@ -165,8 +166,8 @@ bool key_types_agree(const used_list *used)
 {
 	vec_for_each(aggregate, used) {
 		vec_for_each(use, &aggregate->uses)
-			if (use->keys.count != aggregate->types.count &&
-			    (use->keys.count || !uses_is_untyped_stopwatch(aggregate)))
+			if (use->keys.count < aggregate->types.count &&
+			    !uses_is_untyped_stopwatch(aggregate))
 				return false;
 		vec_for_each(type, &aggregate->types)
 			if (type->is_uneven)

@@ -17,7 +17,8 @@ struct program {
 
 /* Text that goes into a statement. */
 struct insertion {
-	size_t at, rank; /* at one place, they keep the order in which they were made */
+	size_t at;
+	size_t use, rank; /* at one place an outer use comes first, and each keeps its own order */
 	char *text;
 };
 
@@ -67,9 +68,9 @@ static void copy(struct origins *script, size_t start, size_t end)
 }
 
 /* Takes `text`. */
-static void insert(struct draft *draft, size_t at, char *text)
+static void insert(struct draft *draft, const struct use *use, size_t at, char *text)
 {
-	const struct insertion insertion = { at, draft->insertions.count, text };
+	const struct insertion insertion = { at, use->call.start, draft->insertions.count, text };
 
 	vec_push(&draft->insertions, insertion);
 }
@@ -85,17 +86,16 @@ static u32 size_to_read(const struct draft *draft, const struct used_aggregate *
 	return aggregate->types.count > 1 && type->is_array ? type->size : 0;
 }
 
-/* A use with other keys than the first is left for the compiler to refuse. */
 static void plan_use(struct draft *draft, const struct used_aggregate *aggregate,
 		     const struct use *use)
 {
 	const size_t count = MIN(use->keys.count, aggregate->types.count);
-	const bool infers = !draft->knows_types && count && count == use->keys.count;
+	const bool infers = !draft->knows_types && count;
 
 	if (infers) {
-		insert(draft, use->call.start, xstrdup("btl_infer("));
-		insert(draft, use->call.end, xstrdup(", "));
-		insert(draft, use->head_end, xstrdup(")"));
+		insert(draft, use, use->call.start, xstrdup("btl_infer("));
+		insert(draft, use, use->call.end, xstrdup(", "));
+		insert(draft, use, use->head_end, xstrdup(")"));
 	}
 	for (size_t i = 0; i < count; i++) {
 		AUTO_FREE char *member = uses_member_name(&draft->liner, aggregate, i);
@@ -103,13 +103,13 @@ static void plan_use(struct draft *draft, const struct used_aggregate *aggregate
 		const u32 size = size_to_read(draft, aggregate, i, key);
 
 		if (infers)
-			insert(draft, key.start, xasprintf("(%s, ", member));
+			insert(draft, use, key.start, xasprintf("(%s, ", member));
 		if (size) {
-			insert(draft, key.start, xstrdup("kernel_str("));
-			insert(draft, key.end, xasprintf(", %u)", size));
+			insert(draft, use, key.start, xstrdup("kernel_str("));
+			insert(draft, use, key.end, xasprintf(", %u)", size));
 		}
 		if (infers)
-			insert(draft, key.end, xstrdup(")"));
+			insert(draft, use, key.end, xstrdup(")"));
 	}
 }
 
@@ -117,7 +117,7 @@ static int by_place(const void *left, const void *right)
 {
 	const struct insertion *a = left, *b = right;
 
-	return COMPARE(a->at, b->at) ?: COMPARE(a->rank, b->rank);
+	return COMPARE(a->at, b->at) ?: COMPARE(a->use, b->use) ?: COMPARE(a->rank, b->rank);
 }
 
 static void plan_insertions(struct draft *draft)

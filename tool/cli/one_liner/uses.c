@@ -61,6 +61,18 @@ static int refuse_form(const struct update *update, struct error *err)
 			  value, update->call, comma, value);
 }
 
+/* A stopwatch without a key has that of its thread. */
+static int check_key_count(const struct used_aggregate *aggregate, size_t count, struct error *err)
+{
+	const size_t first = aggregate->types.count;
+
+	if (count == first || (!strcmp(aggregate->macro, "STOPWATCH") && count + first == 1))
+		return 0;
+	fail_usage(err, "%s has %zu key%s here, and %zu in its first use", aggregate->name, count,
+		   count == 1 ? "" : "s", first);
+	return error_hint(err, "give them the same keys, or each use a name of its own");
+}
+
 static int add_use(const struct one_liner *liner, const struct update *update, struct extent call,
 		   const extent_list *arguments, used_list *used, struct error *err)
 {
@@ -86,7 +98,7 @@ static int add_use(const struct one_liner *liner, const struct update *update, s
 			vec_push(&aggregate->types, (struct key_type){});
 	}
 	vec_push(&aggregate->uses, (struct use){ call, arguments->items[first_key - 1].end, keys });
-	return 0;
+	return check_key_count(aggregate, keys.count, err);
 }
 
 static int find_in(const struct one_liner *liner, struct extent body, used_list *used,
@@ -140,13 +152,16 @@ void uses_free(used_list *used)
 	vec_free(used);
 }
 
+static bool have_common_type(const struct key_type *a, const struct key_type *b)
+{
+	return a->class == b->class &&
+	       (a->class != KEY_OTHER || (a->id == b->id && !strcmp(a->text, b->text)));
+}
+
 void uses_merge_type(struct key_type *into, struct key_type type)
 {
 	const bool is_array = type.is_array && (!into->text || into->is_array);
-	const bool is_mixed =
-		into->is_mixed ||
-		(into->text && (into->class != type.class ||
-				(type.class == KEY_OTHER && strcmp(into->text, type.text) != 0)));
+	const bool is_mixed = into->is_mixed || (into->text && !have_common_type(into, &type));
 	const bool is_uneven =
 		into->is_uneven || is_mixed ||
 		(into->text && (into->size != type.size || into->is_signed != type.is_signed));

@@ -13,6 +13,7 @@ struct key_type {
 	} class;
 	char *text; /* in C; NULL until it is known */
 	u32 size;
+	u32 id; /* in the BTF, where the text may stand for several: blocks can reuse a tag */
 	bool is_signed;
 	bool is_array;	/* in every use, and never a literal */
 	bool is_uneven; /* its uses would store it in different ways */

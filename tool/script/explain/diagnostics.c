@@ -7,6 +7,7 @@
 #include "base/containers/out.h"
 #include "base/guard.h"
 #include "base/text/lines.h"
+#include "base/text/notice_once.h"
 #include "base/text/text.h"
 #include "bpftrace-lite/names_abi.h"
 #include "script/compile/headers.h"
@@ -78,7 +79,7 @@ static bool is_caret_line(const char *line)
 
 static bool is_chatter(const char *text)
 {
-	return starts_with(text, "too many errors emitted") ||
+	return starts_with(text, "too many errors emitted") || starts_with(text, "(skipping ") ||
 	       starts_with(text, "clang frontend command failed") ||
 	       starts_with(text, "forward declaration of 'struct " BTL_PREFIX);
 }
@@ -206,6 +207,6 @@ void diagnostics_warn(const char *messages, bool verbose)
 		out_string(&brief, messages);
 	else
 		summarize(messages, SEVERITY_WARNING, &brief);
-	if (brief.size)
-		notice(AS_LINES, out_text(&brief));
+	if (brief.size) /* a one-liner may be compiled twice */
+		notice_once(AS_LINES, out_text(&brief));
 }
