@@ -82,7 +82,8 @@ def test_latency_of_each_function_with_a_label_and_for_each_process():
     }
 
 
-@pytest.mark.parametrize("pattern", ["syscall:get[ps][gi]*d", pytest.param("syscall:*", marks=pytest.mark.host_and_guest("arm64"))])
+@pytest.mark.parametrize("pattern", ["syscall:get[ps][gi]*d", "syscall:" + ",".join(CALLS),
+                                     pytest.param("syscall:*", marks=pytest.mark.host_and_guest("arm64"))])
 def test_latency_of_each_system_call(pattern):
     counts = timed(pattern)[1]
     assert {name: count for name, count in counts.items() if name in CALLS} == CALLS

@@ -58,7 +58,9 @@ bool function_is_pattern(const char *target, const struct script_host *host)
 	struct error ignored;
 	const char *name;
 
-	if (!is_wildcard(target) || !strchr(target, ':') || starts_with(target, SYSCALL_TARGET))
+	if (starts_with(target, SYSCALL_TARGET))
+		return is_wildcard(target) || strchr(target, ',');
+	if (!is_wildcard(target) || !strchr(target, ':'))
 		return is_wildcard(target);
 	name = user_target_split(target, host, &file);
 	fd = user_binary_open(file, host, &path, &ignored);
