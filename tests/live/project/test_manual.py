@@ -13,7 +13,7 @@ BPFTRACE_LENGTHS = [45, 48, 99, 70, 91, 74, 151, 86, 52, 68, 71, 109]
 # Running these here would recurse. Each has the file that runs it, and the words that do.
 RUN_ELSEWHERE = {
     "make demo": ("tests/live/project/test_install.py", 'make("demo")'),
-    "make test": (".ci/run", "\nmake test "),
+    "make test": (".ci/run", "\nstep make test\n"),
 }
 
 # What the one-liners' output is of.

@@ -317,4 +317,4 @@ def test_the_records_of_tasks_and_mappings_need_no_event():
 
 def test_a_picture_names_the_aggregates_that_it_leaves_out(recordings):
     result = tool("script", "-i", recordings / "only-aggregates.data", "--format", "folded")
-    assert re.findall(r"leaves out the aggregate (\w+)", result.stderr) == ["numbers"] and "descend" in result.stdout
+    assert re.findall(r"leaves out the aggregate (\w+)", result.stderr) == ["numbers", "wide"] and "descend" in result.stdout
