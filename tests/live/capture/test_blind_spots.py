@@ -158,6 +158,15 @@ def test_a_second_clock_runs_only_while_another_tracer_has_a_probe_in_the_kernel
 
 
 @pytest.mark.guest("6.1")
+def test_two_tracers_both_see_a_program_load():
+    """This kernel makes those records too long for all but one listener."""
+    tracers = [start_json("run", "-e", "cpu-clock", "-F", 1, "--show-bpf-events") for _ in range(2)]
+    tool("run", script("burner"), "--", "true")
+    for tracer in tracers:
+        assert "_burn" in tracer.stop().stdout
+
+
+@pytest.mark.guest("6.1")
 def test_an_unfiltered_script_acts_while_the_tool_is_the_current_task():
     tracer = start_json("run", script("after_whom"), "--duration", "300ms")
     result = tracer.wait()

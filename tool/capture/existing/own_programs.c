@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sched.h>
+#include <sys/utsname.h>
 
 #include "base/guard.h"
 #include "base/text/units.h"
@@ -27,6 +28,15 @@ static void note_ids(struct own_programs *own, const struct script *script)
 			vec_push(&own->ids, info.id);
 	}
 	sort_unique(&own->ids);
+}
+
+/* On older kernels that would spoil the records of other perf users: see ring_trim(). */
+static bool can_listen_on_cpu(void)
+{
+	struct utsname kernel = {};
+
+	uname(&kernel);
+	return strverscmp(kernel.release, "7.3") >= 0 && kernel_has(FEATURE_CPU_WIDE_EVENTS);
 }
 
 /* Returns the CPU, or -1 if the thread stays free to move. */
@@ -81,7 +91,7 @@ int own_programs_load(struct own_programs *own, struct script *script,
 
 	if (probes_prepare(script, &options->probes, host, err))
 		return -1;
-	cpu = kernel_has(FEATURE_CPU_WIDE_EVENTS) ? stay_on_this_cpu(&cpus) : -1;
+	cpu = can_listen_on_cpu() ? stay_on_this_cpu(&cpus) : -1;
 	result = load_with_records(own, script, options, host, cpu, err);
 	if (cpu >= 0)
 		sched_setaffinity(0, sizeof(cpus), &cpus);

@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 #include "base/guard.h"
+#include "kernel/events/perf_event.h"
+#include "records/stream/layouts.h"
 
 size_t ring_usual_size(size_t cpus)
 {
@@ -52,4 +54,24 @@ const struct perf_event_header *ring_unwrap(struct ring *ring, size_t offset, si
 	memcpy(ring->wrapped, ring->data + offset, first);
 	memcpy((u8 *)ring->wrapped + first, ring->data, size - first);
 	return (const void *)ring->wrapped;
+}
+
+/*
+ * Before Linux 7.3, a KSYMBOL or BPF_EVENT record grows by a trailer for each event that it is sent
+ * to. So all but the first get one that ends in old bytes of their ring, after its own trailer.
+ */
+const struct perf_event_header *ring_trim(struct ring *ring, const struct perf_event_header *header)
+{
+	const struct ksymbol_body *symbol = (const void *)(header + 1);
+	const size_t body_size = header->type == PERF_RECORD_KSYMBOL ?
+					 sizeof(*symbol) + ROUND_UP(strlen(symbol->name) + 1, 8) :
+					 sizeof(struct bpf_event_body);
+	const size_t size = sizeof(*header) + body_size + sizeof(struct trailer);
+	struct perf_event_header *copy = (void *)ring->wrapped;
+
+	if (header->size <= size)
+		return header;
+	memmove(copy, header, size);
+	copy->size = size;
+	return copy;
 }

@@ -18,7 +18,7 @@ struct ring {
 	const u8 *data;
 	size_t size;
 	u64 head, tail;
-	u64 *wrapped; /* room for a record that straddles the end */
+	u64 *wrapped; /* room for a record that straddles the end, or is trimmed */
 
 	/*
 	 * The kernel sends a payload too large for a record's 16-bit size all the same, and can
@@ -34,6 +34,8 @@ int ring_map(struct ring *ring, int fd, size_t size, struct error *err);
 void ring_unmap(struct ring *ring);
 
 const struct perf_event_header *ring_unwrap(struct ring *ring, size_t offset, size_t size);
+const struct perf_event_header *ring_trim(struct ring *ring,
+					  const struct perf_event_header *header);
 
 /* A pass over what has arrived: ring_begin(), ring_next() until NULL, then ring_end(). */
 static inline void ring_begin(struct ring *ring)
@@ -58,7 +60,9 @@ static inline const struct perf_event_header *ring_next(struct ring *ring)
 	__builtin_prefetch(ring->data + ((offset + RING_LOOK_AHEAD) & (ring->size - 1)));
 	ring->tail += header->size;
 	if (unlikely(offset + header->size > ring->size))
-		return ring_unwrap(ring, offset, header->size);
+		header = ring_unwrap(ring, offset, header->size);
+	if (unlikely(header->type == PERF_RECORD_KSYMBOL || header->type == PERF_RECORD_BPF_EVENT))
+		return ring_trim(ring, header);
 	return header;
 }
 
