@@ -484,3 +484,11 @@ int feature_examine(enum feature feature, struct out *found, struct error *err)
 		return probe->confirm ? probe->confirm(found, err) : 0;
 	return probe->remedy && err->code == EOPNOTSUPP ? error_hint(err, "%s", probe->remedy) : -1;
 }
+
+bool kernel_is_at_least(const char *release)
+{
+	struct utsname kernel = {};
+
+	uname(&kernel);
+	return strverscmp(kernel.release, release) >= 0;
+}

@@ -63,3 +63,6 @@ int feature_examine(enum feature feature, struct out *found, struct error *err);
  * say, and one that never returns takes no fexit.
  */
 bool kernel_allows_fentry_on(u32 function_id, bool at_return);
+
+/* For the few differences that no trial can find. `release` is the start of uname's: "7.3". */
+bool kernel_is_at_least(const char *release);

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <sched.h>
-#include <sys/utsname.h>
 
 #include "base/guard.h"
 #include "base/text/units.h"
@@ -33,10 +32,7 @@ static void note_ids(struct own_programs *own, const struct script *script)
 /* On older kernels that would spoil the records of other perf users: see ring_trim(). */
 static bool can_listen_on_cpu(void)
 {
-	struct utsname kernel = {};
-
-	uname(&kernel);
-	return strverscmp(kernel.release, "7.3") >= 0 && kernel_has(FEATURE_CPU_WIDE_EVENTS);
+	return kernel_is_at_least("7.3") && kernel_has(FEATURE_CPU_WIDE_EVENTS);
 }
 
 /* Returns the CPU, or -1 if the thread stays free to move. */

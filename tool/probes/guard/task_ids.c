@@ -1,10 +1,10 @@
 #include "probes/guard/task_ids.h"
 
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/guard.h"
 #include "kernel/btf.h"
+#include "kernel/features.h"
 #include "probes/emit.h"
 #include "symbols/elf/file.h"
 
@@ -19,12 +19,10 @@ bool task_ids_can_inline(const struct out *image)
 {
 	AUTO(elf_file_close) struct elf_file file = { .fd = -1 };
 	struct elf_section section;
-	struct utsname kernel = {};
 	const Elf_Data *license;
 
-	uname(&kernel);
-	return strverscmp(kernel.release, FIRST_INLINING_RELEASE) >= 0 &&
-	       !access(KERNEL_BTF_PATH, R_OK) && elf_image_open(&file, image->data, image->size) &&
+	return kernel_is_at_least(FIRST_INLINING_RELEASE) && !access(KERNEL_BTF_PATH, R_OK) &&
+	       elf_image_open(&file, image->data, image->size) &&
 	       elf_section_named(&file, "license", &section) &&
 	       (license = elf_section_data(&section)) &&
 	       (is_licensed(license, "GPL") || is_licensed(license, "Dual BSD/GPL"));
